@@ -1,0 +1,70 @@
+// The one interface to files that outlive a worker: tables and checkpoints.
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "common/base/clock.h"
+#include "common/base/status.h"
+
+namespace weir {
+
+struct FileInfo {
+  std::string name;
+  uint64_t size = 0;
+  Millis modified = 0;
+  bool is_directory = false;
+};
+
+class ReadableFile {
+ public:
+  virtual ~ReadableFile() = default;
+  // Gives fewer bytes than fit only at the end of the file.
+  virtual StatusOr<size_t> ReadAt(uint64_t offset, std::span<char> into) = 0;
+};
+
+// Unbuffered. Destroying it without Close leaves unknown contents.
+class WritableFile {
+ public:
+  virtual ~WritableFile() = default;
+  virtual Status Append(std::string_view bytes) = 0;
+  // Once either is OK, the contents so far and the name are durable.
+  virtual Status Sync() = 0;
+  virtual Status Close() = 0;
+};
+
+// Thread-safe. Every error names the path, and is NotFound if the path is missing.
+class FileSystem {
+ public:
+  // The file system of a plain path or a "file:" URI, which its methods then accept. It lives as
+  // long as the process. Unsupported, by name, for other schemes.
+  static StatusOr<FileSystem*> For(std::string_view path);
+  virtual ~FileSystem() = default;
+
+  // Unsupported for a pipe, a socket or a device, as is OpenForRead.
+  virtual StatusOr<FileInfo> Stat(const std::string& path) = 0;
+  // The entries of a directory, sorted by name.
+  virtual StatusOr<std::vector<FileInfo>> List(const std::string& directory) = 0;
+  virtual StatusOr<std::unique_ptr<ReadableFile>> OpenForRead(const std::string& path) = 0;
+  // Replaces any file that is there.
+  virtual StatusOr<std::unique_ptr<WritableFile>> Create(const std::string& path) = 0;
+  // With its parents, durably. OK if it exists.
+  virtual Status MakeDirectory(const std::string& path) = 0;
+  // Atomic and durable. Replaces `to`.
+  virtual Status Rename(const std::string& from, const std::string& to) = 0;
+  // A file, or a directory with all in it. OK if it is missing.
+  virtual Status Remove(const std::string& path) = 0;
+
+  StatusOr<std::string> ReadAll(const std::string& path);
+  // Readers see the old contents or the new, even after a crash. After an error, either may hold.
+  Status WriteAtomically(const std::string& path, std::string_view contents);
+};
+
+// Resolves a relative local path against the working directory, and leaves others alone.
+std::string AbsolutePath(std::string_view path);
+
+}  // namespace weir

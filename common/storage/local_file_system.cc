@@ -1,0 +1,210 @@
+#include "common/storage/local_file_system.h"
+
+#include <fcntl.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <cctype>
+#include <cerrno>
+#include <cstdio>
+#include <filesystem>
+#include <utility>
+
+namespace weir {
+namespace {
+
+class Descriptor {
+ public:
+  explicit Descriptor(int number) : number_(number) {}
+  Descriptor(Descriptor&& other) noexcept : number_(std::exchange(other.number_, -1)) {}
+  ~Descriptor() {
+    if (number_ >= 0) ::close(number_);
+  }
+
+  int number() const { return number_; }
+  bool Close() { return ::close(std::exchange(number_, -1)) == 0; }
+
+ private:
+  int number_;
+};
+
+std::string Plain(const std::string& path) { return std::string(LocalPath(path).value_or(path)); }
+
+std::string ParentOf(std::string_view path) {
+  while (path.size() > 1 && path.back() == '/') path.remove_suffix(1);
+  const size_t slash = path.rfind('/');
+  if (slash == std::string_view::npos) return ".";
+  return std::string(path.substr(0, std::max<size_t>(slash, 1)));
+}
+
+Status SyncDirectory(const std::string& path) {
+  const Descriptor directory(::open(path.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC));
+  // Some network file systems answer EINVAL: their directories need no syncing.
+  if (directory.number() < 0 || (::fsync(directory.number()) != 0 && errno != EINVAL)) {
+    return SystemError(errno, "sync", path);
+  }
+  return OkStatus();
+}
+
+Status RefuseSpecial(const struct stat& about, const std::string& path) {
+  if (S_ISREG(about.st_mode) || S_ISDIR(about.st_mode)) return OkStatus();
+  return Unsupported("'{}' is a {}, which cannot be read again after a failure; save the data to a file", path,
+                     S_ISFIFO(about.st_mode) ? "pipe" : "device or a socket");
+}
+
+FileInfo InfoOf(std::string name, const struct stat& about) {
+  return {.name = std::move(name),
+          .size = static_cast<uint64_t>(about.st_size),
+          .modified = (about.st_mtim.tv_sec * 1000) + (about.st_mtim.tv_nsec / 1'000'000),
+          .is_directory = S_ISDIR(about.st_mode)};
+}
+
+class LocalReadableFile final : public ReadableFile {
+ public:
+  LocalReadableFile(Descriptor file, std::string path) : file_(std::move(file)), path_(std::move(path)) {}
+
+  StatusOr<size_t> ReadAt(uint64_t offset, std::span<char> into) override {
+    size_t done = 0;
+    while (done < into.size()) {
+      const ssize_t count = ::pread(file_.number(), into.data() + done, into.size() - done, offset + done);
+      if (count == 0) break;
+      if (count < 0 && errno != EINTR) return SystemError(errno, "read", path_);
+      if (count > 0) done += count;
+    }
+    return done;
+  }
+
+ private:
+  Descriptor file_;
+  std::string path_;
+};
+
+class LocalWritableFile final : public WritableFile {
+ public:
+  LocalWritableFile(Descriptor file, std::string path) : file_(std::move(file)), path_(std::move(path)) {}
+
+  Status Append(std::string_view bytes) override {
+    while (!bytes.empty()) {
+      const ssize_t count = ::write(file_.number(), bytes.data(), bytes.size());
+      if (count < 0 && errno != EINTR) return SystemError(errno, "write", path_);
+      if (count > 0) bytes.remove_prefix(count);
+    }
+    return OkStatus();
+  }
+
+  Status Sync() override {
+    if (::fdatasync(file_.number()) != 0) return SystemError(errno, "write", path_);
+    if (!name_synced_) WEIR_RETURN_IF_ERROR(SyncDirectory(ParentOf(path_)));
+    name_synced_ = true;
+    return OkStatus();
+  }
+
+  Status Close() override {
+    WEIR_RETURN_IF_ERROR(Sync());
+    return file_.Close() ? OkStatus() : SystemError(errno, "write", path_);
+  }
+
+ private:
+  Descriptor file_;
+  std::string path_;
+  bool name_synced_ = false;
+};
+
+class LocalFileSystem final : public FileSystem {
+ public:
+  StatusOr<FileInfo> Stat(const std::string& uri) override {
+    const std::string path = Plain(uri);
+    struct stat about = {};
+    if (::stat(path.c_str(), &about) != 0) return SystemError(errno, "find", path);
+    WEIR_RETURN_IF_ERROR(RefuseSpecial(about, path));
+    return InfoOf(path.substr(path.rfind('/') + 1), about);
+  }
+
+  StatusOr<std::vector<FileInfo>> List(const std::string& uri) override {
+    const std::string path = Plain(uri);
+    std::vector<FileInfo> entries;
+    std::error_code error;
+    for (std::filesystem::directory_iterator entry(path, error), end; !error && entry != end; entry.increment(error)) {
+      struct stat about = {};
+      if (::stat(entry->path().c_str(), &about) == 0) {
+        entries.push_back(InfoOf(entry->path().filename(), about));
+      } else if (errno != ENOENT) {  // Others may be removing entries meanwhile.
+        return SystemError(errno, "find", entry->path().native());
+      }
+    }
+    if (error) return SystemError(error.value(), "list", path);
+    std::ranges::sort(entries, {}, &FileInfo::name);
+    return entries;
+  }
+
+  StatusOr<std::unique_ptr<ReadableFile>> OpenForRead(const std::string& uri) override {
+    std::string path = Plain(uri);
+    // Without O_NONBLOCK, opening a pipe would wait for a writer.
+    Descriptor file(::open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK));
+    struct stat about = {};
+    if (file.number() < 0 || ::fstat(file.number(), &about) != 0) return SystemError(errno, "open", path);
+    WEIR_RETURN_IF_ERROR(RefuseSpecial(about, path));
+    return std::make_unique<LocalReadableFile>(std::move(file), std::move(path));
+  }
+
+  StatusOr<std::unique_ptr<WritableFile>> Create(const std::string& uri) override {
+    std::string path = Plain(uri);
+    Descriptor file(::open(path.c_str(), O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0666));
+    if (file.number() < 0) return SystemError(errno, "create", path);
+    return std::make_unique<LocalWritableFile>(std::move(file), std::move(path));
+  }
+
+  Status MakeDirectory(const std::string& uri) override {
+    const std::string path = Plain(uri);
+    const std::string parent = ParentOf(path);
+    int result = ::mkdir(path.c_str(), 0777);
+    if (result != 0 && errno == ENOENT && parent != path) {
+      WEIR_RETURN_IF_ERROR(MakeDirectory(parent));
+      result = ::mkdir(path.c_str(), 0777);
+    }
+    if (result == 0) return SyncDirectory(parent);
+    const int cause = errno;
+    std::error_code ignored;
+    if (std::filesystem::is_directory(path, ignored)) return OkStatus();
+    return SystemError(cause == EEXIST ? ENOTDIR : cause, "create the directory", path);
+  }
+
+  Status Rename(const std::string& from_uri, const std::string& to_uri) override {
+    const std::string from = Plain(from_uri);
+    const std::string to = Plain(to_uri);
+    if (std::rename(from.c_str(), to.c_str()) != 0) return SystemError(errno, "rename", from);
+    if (ParentOf(from) != ParentOf(to)) WEIR_RETURN_IF_ERROR(SyncDirectory(ParentOf(from)));
+    return SyncDirectory(ParentOf(to));
+  }
+
+  Status Remove(const std::string& uri) override {
+    const std::string path = Plain(uri);
+    std::error_code error;
+    // A concurrent removal of something inside ends the walk early.
+    do {
+      std::filesystem::remove_all(path, error);
+    } while (error == std::errc::no_such_file_or_directory);
+    return error ? SystemError(error.value(), "remove", path) : OkStatus();
+  }
+};
+
+}  // namespace
+
+FileSystem& LocalFiles() {
+  static auto* const files = new LocalFileSystem();
+  return *files;
+}
+
+std::optional<std::string_view> LocalPath(std::string_view path) {
+  for (const std::string_view prefix : {"file:///", "file://localhost/"}) {
+    if (path.starts_with(prefix)) return path.substr(prefix.size() - 1);
+  }
+  const std::string_view scheme = path.substr(0, path.find("://"));
+  const auto fits_scheme = [](unsigned char c) { return std::isalnum(c) != 0 || c == '+' || c == '-' || c == '.'; };
+  if (scheme.size() < path.size() && std::ranges::all_of(scheme, fits_scheme)) return std::nullopt;
+  if (path.starts_with("file:")) path.remove_prefix(5);
+  return path;
+}
+
+}  // namespace weir

@@ -1,0 +1,16 @@
+// Local disks and shared mounts.
+#pragma once
+
+#include <optional>
+#include <string_view>
+
+#include "common/storage/file_system.h"
+
+namespace weir {
+
+FileSystem& LocalFiles();
+
+// The plain path that `path` names, or nothing if it is a URI of another file system or host.
+std::optional<std::string_view> LocalPath(std::string_view path);
+
+}  // namespace weir
