@@ -1,0 +1,36 @@
+// The calling side of gRPC, and errors on both sides.
+#pragma once
+
+#include <memory>
+#include <string>
+
+#include "common/base/status.h"
+
+namespace grpc {
+class Channel;
+class Status;
+}  // namespace grpc
+
+namespace weir {
+
+namespace v1 {
+class Failure;
+}  // namespace v1
+
+// The largest message that is sent or accepted.
+inline constexpr int kMaxMessageBytes = 1 << 30;
+
+// A channel to HOST:PORT or "unix:PATH", with a connection of its own. It connects at the first call,
+// never through a proxy, and tries again within half a second for as long as it is used.
+std::shared_ptr<grpc::Channel> Connect(const std::string& address);
+
+Status FromGrpc(const grpc::Status& status);
+// Shortens a message that is too long for gRPC's trailers.
+grpc::Status ToGrpc(const Status& status);
+
+// Never OK, whatever the code.
+Status FromFailure(const v1::Failure& failure);
+// Bytes that are not UTF-8, which Protocol Buffers would refuse, become '?'.
+v1::Failure ToFailure(const Status& status);
+
+}  // namespace weir

@@ -1,0 +1,36 @@
+// A coordinator: stores jobs, gives them the workers' slots, and takes them through checkpoints and restarts.
+#pragma once
+
+#include <memory>
+#include <string>
+
+#include "common/base/options.h"
+#include "common/base/status.h"
+
+namespace weir {
+
+struct CoordinatorConfig {
+  // For clients and workers alike: HOST:PORT, where port 0 picks a free one, or "unix:PATH".
+  std::string listen;
+  // For jobs, and for checkpoints unless an option says otherwise. It belongs to this coordinator alone.
+  std::string data_dir;
+  Options options;
+  // False if no other coordinator will read `data_dir`, so that jobs need not be stored.
+  bool store_jobs = true;
+  // False leaves the unfinished jobs of `data_dir` STOPPED, until they are submitted with `resume`.
+  bool resume_jobs = true;
+};
+
+class Coordinator {
+ public:
+  // Serves weir.v1.Coordinator and weir.v1.WorkerGateway once it returns.
+  // DataLoss, naming the file, if a stored job is damaged.
+  static StatusOr<std::unique_ptr<Coordinator>> Start(CoordinatorConfig config);
+  // Ends all calls, upon which workers cancel their tasks. Unfinished jobs stay in `data_dir`.
+  virtual ~Coordinator() = default;
+
+  // `listen`, with the port that was bound.
+  virtual const std::string& address() const = 0;
+};
+
+}  // namespace weir
