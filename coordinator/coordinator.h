@@ -25,7 +25,7 @@ class Coordinator {
  public:
   // Serves weir.v1.Coordinator and weir.v1.WorkerGateway once it returns.
   // DataLoss, naming the file, if a stored job is damaged.
-  static StatusOr<std::unique_ptr<Coordinator>> Start(CoordinatorConfig config);
+  static StatusOr<std::unique_ptr<Coordinator>> Start(const CoordinatorConfig& config);
   // Ends all calls, upon which workers cancel their tasks. Unfinished jobs stay in `data_dir`.
   virtual ~Coordinator() = default;
 

@@ -1,0 +1,61 @@
+// Every option. common/base/option_list.cc gives each its key, default and help.
+#pragma once
+
+#include "common/base/options.h"
+
+namespace weir::opt {
+
+extern const OptionSpec kParallelism;
+extern const OptionSpec kMaxParallelism;
+extern const OptionSpec kJobName;
+extern const OptionSpec kOperatorChaining;
+extern const OptionSpec kRuntimeMode;
+extern const OptionSpec kBatchRows;
+extern const OptionSpec kBufferTimeout;
+
+extern const OptionSpec kLocalTimeZone;
+extern const OptionSpec kStateTtl;
+extern const OptionSpec kSourceIdleTimeout;
+extern const OptionSpec kCdcEventsDuplicate;
+extern const OptionSpec kNotNullEnforcer;
+extern const OptionSpec kUpsertMaterialize;
+
+extern const OptionSpec kCheckpointInterval;
+extern const OptionSpec kCheckpointDir;
+extern const OptionSpec kCheckpointTimeout;
+extern const OptionSpec kCheckpointMinPause;
+extern const OptionSpec kCheckpointsRetained;
+extern const OptionSpec kTolerableCheckpointFailures;
+extern const OptionSpec kCheckpointRetention;
+extern const OptionSpec kRestoreOlderCheckpoint;
+
+extern const OptionSpec kRestartStrategy;
+extern const OptionSpec kFixedDelayAttempts;
+extern const OptionSpec kFixedDelay;
+extern const OptionSpec kExponentialInitialBackoff;
+extern const OptionSpec kExponentialMaxBackoff;
+extern const OptionSpec kExponentialMultiplier;
+extern const OptionSpec kExponentialAttempts;
+extern const OptionSpec kFailureRateMaxFailures;
+extern const OptionSpec kFailureRateInterval;
+extern const OptionSpec kFailureRateDelay;
+
+extern const OptionSpec kHeartbeatInterval;
+extern const OptionSpec kHeartbeatTimeout;
+extern const OptionSpec kClientTimeout;
+extern const OptionSpec kLogLevel;
+
+extern const OptionSpec kStateMemory;
+extern const OptionSpec kNetworkMemory;
+extern const OptionSpec kBufferSize;
+extern const OptionSpec kBuffersPerChannel;
+extern const OptionSpec kFloatingBuffersPerGate;
+extern const OptionSpec kMaxBuffersPerChannel;
+extern const OptionSpec kWorkerHost;
+extern const OptionSpec kWorkerDataPort;
+extern const OptionSpec kWorkerRpcPort;
+
+extern const OptionSpec kDrillCrashAfterRows;
+extern const OptionSpec kDrillRestartParallelism;
+
+}  // namespace weir::opt

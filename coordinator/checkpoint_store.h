@@ -1,0 +1,41 @@
+// One job's checkpoint directory: a file `checkpoint-<id>` for each, and the workers' files in `state`.
+#pragma once
+
+#include <cstdint>
+#include <span>
+#include <string>
+
+#include "common/base/status.h"
+#include "common/storage/file_system.h"
+#include "weir/v1/checkpoint.pb.h"
+
+namespace weir {
+
+// For one thread at a time.
+class CheckpointStore {
+ public:
+  CheckpointStore(FileSystem& files, std::string directory, std::string job_id);
+
+  Status MakeDirectories();
+  // REQUIRES: every state file that `metadata` names is durable.
+  Status Write(const v1::CheckpointMetadata& metadata);
+  // DataLoss, naming the file, if the metadata is missing or damaged, or if a state file is missing or
+  // of the wrong size. Workers check the contents of state files.
+  StatusOr<v1::CheckpointMetadata> Load(uint64_t id);
+
+  // Deletes the files with an id up to the last of `retained` that none of `retained` names. Those of
+  // later checkpoints, which may be under way, stay. Deletes nothing if one of `retained` cannot be read.
+  Status Sweep(std::span<const uint64_t> retained);
+  Status Discard() { return files_.Remove(directory_); }
+
+ private:
+  std::string PathOf(uint64_t id) const;
+  StatusOr<v1::CheckpointMetadata> Read(uint64_t id);
+
+  FileSystem& files_;
+  std::string directory_;
+  std::string state_directory_;
+  std::string job_id_;
+};
+
+}  // namespace weir

@@ -1,0 +1,207 @@
+#include "coordinator/cluster.h"
+
+#include <algorithm>
+#include <set>
+
+#include "common/base/option_list.h"
+#include "common/base/strings.h"
+
+namespace weir {
+namespace {
+
+template <typename Operators>
+std::set<std::string> UidsOf(const Operators& operators) {
+  std::set<std::string> uids;
+  for (const auto& op : operators) uids.insert(op.uid());
+  return uids;
+}
+
+}  // namespace
+
+Cluster::Cluster(ClusterConfig config) : config_(std::move(config)), workers_(config_.heartbeat_timeout) {}
+
+Status Cluster::Recover(Step& step, std::vector<v1::JobRecord> records, bool resume) {
+  std::ranges::sort(records, {}, [](const v1::JobRecord& record) { return record.status().submitted_at_ms(); });
+  for (v1::JobRecord& record : records) {
+    StatusOr<JobConfig> config = ConfigOf(record.request(), config_.checkpoint_dir);
+    if (!config.ok()) return Annotate(config.status(), "the stored job " + record.request().job_id());
+    jobs_.push_back(std::make_shared<Job>(step, std::move(record), *std::move(config),
+                                          resume ? Job::Origin::kRecovered : Job::Origin::kSuspended));
+  }
+  Advance(step);
+  return OkStatus();
+}
+
+Status Cluster::Submit(Step& step, const v1::SubmitRequest& request) {
+  WEIR_ASSIGN_OR_RETURN(v1::SubmitRequest admitted, Admit(request, config_.options));
+  WEIR_ASSIGN_OR_RETURN(JobConfig config, ConfigOf(admitted, config_.checkpoint_dir));
+  v1::JobRecord record;
+  if (const std::shared_ptr<Job> known = Lookup(request.job_id())) {
+    const bool resume = request.resume() && known->ended() && known->record().status().resumable();
+    const bool has_state = !known->record().retained().empty();
+    if ((!resume || has_state) && UidsOf(known->record().status().operators()) != UidsOf(request.graph().operators())) {
+      return FailedPrecondition("job {} was started from another query, whose state does not fit this one",
+                                request.job_id());
+    }
+    if (!resume) return OkStatus();
+    if (has_state && known->config().key_groups != config.key_groups) {
+      return FailedPrecondition("the state of job {} is in {} key groups, so {} must stay at that", request.job_id(),
+                                known->config().key_groups, opt::kMaxParallelism.key);
+    }
+    record = known->record();
+    std::erase(jobs_, known);
+  }
+  *record.mutable_request() = std::move(admitted);
+  jobs_.push_back(std::make_shared<Job>(step, std::move(record), std::move(config), Job::Origin::kSubmitted));
+  Advance(step);
+  return OkStatus();
+}
+
+Status Cluster::Cancel(Step& step, const std::string& job_id) {
+  WEIR_ASSIGN_OR_RETURN(const std::shared_ptr<Job> job, Find(job_id));
+  job->Cancel(step);
+  Advance(step);
+  return OkStatus();
+}
+
+Status Cluster::Stop(Step& step, const std::string& job_id) {
+  WEIR_ASSIGN_OR_RETURN(const std::shared_ptr<Job> job, Find(job_id));
+  job->Stop(step);
+  Advance(step);
+  return OkStatus();
+}
+
+Status Cluster::OnWorkerHello(Step& step, const v1::Hello& hello) {
+  WEIR_RETURN_IF_ERROR(workers_.Add(hello, step.now));
+  step.Log(LogLevel::kInfo, fmt::format("{} joined with {} slot(s)", DescribeWorker(hello), hello.slots()));
+  v1::CoordinatorMessage message;
+  message.mutable_welcome()->set_heartbeat_interval_ms(config_.heartbeat_interval);
+  message.mutable_welcome()->set_heartbeat_timeout_ms(config_.heartbeat_timeout);
+  step.actions.emplace_back(SendToWorker{hello.worker_id(), std::move(message)});
+  Advance(step);
+  return OkStatus();
+}
+
+void Cluster::OnWorkerMessage(Step& step, const std::string& worker, const v1::WorkerMessage& message) {
+  if (workers_.Find(worker) == nullptr) return;
+  workers_.OnMessage(worker, message, step.now);
+  if (message.has_heartbeat()) {
+    v1::CoordinatorMessage pong;
+    pong.mutable_pong();
+    step.actions.emplace_back(SendToWorker{worker, std::move(pong)});
+    for (const v1::AttemptMetrics& metrics : message.heartbeat().attempts()) {
+      if (const auto job = Lookup(metrics.attempt().job_id())) job->OnMetrics(metrics);
+    }
+  } else if (message.has_task_event()) {
+    if (const auto job = Lookup(message.task_event().attempt().job_id())) job->OnTaskEvent(step, message.task_event());
+  } else if (message.has_released()) {
+    if (const auto job = Lookup(message.released().attempt().job_id())) job->OnReleased(worker, message.released());
+  }
+  Advance(step);
+}
+
+void Cluster::OnWorkerGone(Step& step, const std::string& worker) {
+  Evict(step, worker, "its connection was closed");
+  Advance(step);
+}
+
+void Cluster::OnStored(Step& step, const std::string& job_id, StorageResult result) {
+  // A job awaits nothing once it has ended, and only then can it be forgotten or replaced.
+  const std::shared_ptr<Job> job = Lookup(job_id);
+  WEIR_CHECK(job != nullptr);
+  job->OnStored(step, std::move(result));
+  Advance(step);
+}
+
+void Cluster::Advance(Step& step) {
+  for (const std::string& worker : workers_.Silent(step.now)) {
+    Evict(step, worker, fmt::format("it sent no heartbeat for {} ms", config_.heartbeat_timeout));
+  }
+  for (const std::shared_ptr<Job>& job : jobs_) {
+    for (const std::string& worker : job->StuckWorkers(step.now)) {
+      Evict(step, worker, fmt::format("it did not end the tasks of job {}", job->id()));
+    }
+  }
+  for (const std::shared_ptr<Job>& job : jobs_) job->Advance(step);
+  Schedule(step);
+  TrimHistory(step, false);
+  TrimHistory(step, true);
+}
+
+Millis Cluster::NextDeadline() const {
+  Millis deadline = workers_.NextDeadline();
+  for (const std::shared_ptr<Job>& job : jobs_) deadline = std::min(deadline, job->NextDeadline());
+  return deadline;
+}
+
+std::shared_ptr<Job> Cluster::Lookup(const std::string& job_id) const {
+  const auto found = std::ranges::find(jobs_, job_id, &Job::id);
+  return found == jobs_.end() ? nullptr : *found;
+}
+
+StatusOr<std::shared_ptr<Job>> Cluster::Find(const std::string& job_id) const {
+  if (std::shared_ptr<Job> job = Lookup(job_id)) return job;
+  return NotFound("there is no job {}: `weir list` shows those that the coordinator knows", Quoted(job_id));
+}
+
+v1::ListJobsResponse Cluster::ListJobs() const {
+  v1::ListJobsResponse response;
+  for (const std::shared_ptr<Job>& job : jobs_) {
+    v1::JobStatus& status = *response.add_jobs() = job->Describe();
+    status.clear_operators();
+  }
+  return response;
+}
+
+SlotUsage Cluster::Usage() const {
+  SlotUsage usage;
+  for (const std::shared_ptr<Job>& job : jobs_) {
+    for (const v1::Deploy::Slot& slot : job->placement()) ++usage[slot.worker_id()];
+  }
+  return usage;
+}
+
+void Cluster::Evict(Step& step, const std::string& worker, const std::string& reason) {
+  const v1::Hello* hello = workers_.Find(worker);
+  if (hello == nullptr) return;
+  const Status cause = Unavailable("{} was lost: {}", DescribeWorker(*hello), reason);
+  step.Log(LogLevel::kInfo, std::string(Message(cause)));
+  step.actions.emplace_back(DisconnectWorker{worker});
+  workers_.Remove(worker);
+  for (const std::shared_ptr<Job>& job : jobs_) job->OnWorkerLost(step, worker, cause);
+}
+
+// A job that does not fit holds up none behind it. A restarting job asks for slots in the step in
+// which it gave them up, and goes first, so that no waiting job takes them.
+void Cluster::Schedule(Step& step) {
+  for (const bool restarting : {true, false}) {
+    for (const std::shared_ptr<Job>& job : jobs_) {
+      const uint32_t wanted = job->wanted_slots();
+      if (wanted == 0 || job->previous_placement().empty() == restarting) continue;
+      const SlotUsage usage = Usage();
+      if (wanted > workers_.FreeSlots(usage)) continue;
+      job->Grant(workers_.Place(wanted, job->previous_placement(), usage));
+      job->Advance(step);
+    }
+  }
+  for (const std::shared_ptr<Job>& job : jobs_) {
+    if (job->wanted_slots() > 0) job->OnTooFewSlots(step, workers_.FreeSlots(Usage()));
+  }
+}
+
+void Cluster::TrimHistory(Step& step, bool resumable) {
+  if (jobs_.size() <= config_.history) return;
+  std::vector<std::shared_ptr<Job>> ended;
+  for (const std::shared_ptr<Job>& job : jobs_) {
+    if (job->ended() && job->record().status().resumable() == resumable) ended.push_back(job);
+  }
+  if (ended.size() <= config_.history) return;
+  std::ranges::sort(ended, {}, [](const auto& job) { return job->record().status().ended_at_ms(); });
+  ended.resize(ended.size() - config_.history);
+  for (const std::shared_ptr<Job>& job : ended) {
+    step.actions.emplace_back(StorageRequest{job->id(), job->config().checkpoint_dir, ForgetJob{}, false});
+    std::erase(jobs_, job);
+  }
+}
+
+}  // namespace weir

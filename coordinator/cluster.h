@@ -1,0 +1,68 @@
+// The root of the coordinator's state machines: routes events to jobs, and gives them slots.
+#pragma once
+
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "common/base/options.h"
+#include "coordinator/job.h"
+#include "coordinator/step.h"
+#include "coordinator/worker_pool.h"
+
+namespace weir {
+
+struct ClusterConfig {
+  Millis heartbeat_interval = 1000;
+  Millis heartbeat_timeout = 10'000;
+  // For jobs that name no other place.
+  std::string checkpoint_dir;
+  // The defaults of job options.
+  Options options;
+  // This many ended jobs are remembered, and as many again that can be resumed.
+  size_t history = 100;
+};
+
+// Not thread-safe. Every method that takes a Step also does whatever has become due.
+class Cluster {
+ public:
+  explicit Cluster(ClusterConfig config);
+
+  // Takes over what an earlier coordinator stored. Unless `resume`, unfinished jobs are STOPPED.
+  Status Recover(Step& step, std::vector<v1::JobRecord> records, bool resume);
+
+  // As the calls of weir.v1.Coordinator, but they return at once.
+  Status Submit(Step& step, const v1::SubmitRequest& request);
+  Status Cancel(Step& step, const std::string& job_id);
+  Status Stop(Step& step, const std::string& job_id);
+
+  Status OnWorkerHello(Step& step, const v1::Hello& hello);
+  // These two ignore a worker that has left.
+  void OnWorkerMessage(Step& step, const std::string& worker, const v1::WorkerMessage& message);
+  void OnWorkerGone(Step& step, const std::string& worker);
+
+  void OnStored(Step& step, const std::string& job_id, StorageResult result);
+
+  // Call at NextDeadline(), and after using a job directly.
+  void Advance(Step& step);
+  Millis NextDeadline() const;
+
+  // A job that is resumed or forgotten stays ended for those who hold it.
+  StatusOr<std::shared_ptr<Job>> Find(const std::string& job_id) const;
+  v1::ListJobsResponse ListJobs() const;
+  v1::ListWorkersResponse ListWorkers(Millis now) const { return workers_.List(Usage(), now); }
+
+ private:
+  std::shared_ptr<Job> Lookup(const std::string& job_id) const;
+  SlotUsage Usage() const;
+  void Evict(Step& step, const std::string& worker, const std::string& reason);
+  void Schedule(Step& step);
+  void TrimHistory(Step& step, bool resumable);
+
+  ClusterConfig config_;
+  WorkerPool workers_;
+  // Oldest first, which is also their order in the queue for slots.
+  std::vector<std::shared_ptr<Job>> jobs_;
+};
+
+}  // namespace weir

@@ -1,0 +1,60 @@
+#include "coordinator/coordinator.h"
+
+#include "common/base/option_list.h"
+#include "common/rpc/server.h"
+#include "coordinator/services.h"
+#include "coordinator/shell.h"
+
+namespace weir {
+namespace {
+
+StatusOr<ClusterConfig> ClusterConfigOf(const CoordinatorConfig& config) {
+  ClusterConfig cluster{.heartbeat_interval = config.options.Integer(opt::kHeartbeatInterval),
+                        .heartbeat_timeout = config.options.Integer(opt::kHeartbeatTimeout),
+                        .checkpoint_dir = AbsolutePath(config.data_dir) + "/checkpoints",
+                        .options = config.options};
+  if (cluster.heartbeat_timeout <= cluster.heartbeat_interval) {
+    return InvalidArgument("{} ({} ms) must be longer than {} ({} ms)", opt::kHeartbeatTimeout.key,
+                           cluster.heartbeat_timeout, opt::kHeartbeatInterval.key, cluster.heartbeat_interval);
+  }
+  if (const std::string dir = config.options.Text(opt::kCheckpointDir); !dir.empty()) {
+    WEIR_RETURN_IF_ERROR(FileSystem::For(dir).status());
+    WEIR_RETURN_IF_ERROR(cluster.options.Set(opt::kCheckpointDir.key, AbsolutePath(dir)).status());
+  }
+  return cluster;
+}
+
+class ServingCoordinator final : public Coordinator {
+ public:
+  ServingCoordinator(const ClusterConfig& config, JobStorage storage) : shell_(config, std::move(storage)) {}
+  ~ServingCoordinator() override { shell_.Close(); }
+
+  Status Serve(const CoordinatorConfig& config, std::vector<v1::JobRecord> records) {
+    // Calls wait for this lock, so none sees the cluster without its stored jobs.
+    Shell::Access access(shell_);
+    WEIR_ASSIGN_OR_RETURN(server_, RpcServer::Start(config.listen, {clients_.get(), workers_.get()}));
+    return access.Apply(
+        [&](Step& step) { return access.cluster().Recover(step, std::move(records), config.resume_jobs); });
+  }
+
+  const std::string& address() const override { return server_->address(); }
+
+ private:
+  Shell shell_;
+  std::shared_ptr<grpc::Service> clients_ = MakeClientService(shell_);
+  std::shared_ptr<grpc::Service> workers_ = MakeWorkerGateway(shell_);
+  std::unique_ptr<RpcServer> server_;
+};
+
+}  // namespace
+
+StatusOr<std::unique_ptr<Coordinator>> Coordinator::Start(const CoordinatorConfig& config) {
+  WEIR_ASSIGN_OR_RETURN(const ClusterConfig cluster, ClusterConfigOf(config));
+  JobStorage storage(config.store_jobs ? config.data_dir + "/jobs" : "");
+  WEIR_ASSIGN_OR_RETURN(std::vector<v1::JobRecord> records, storage.LoadJobs());
+  auto coordinator = std::make_unique<ServingCoordinator>(cluster, std::move(storage));
+  WEIR_RETURN_IF_ERROR(coordinator->Serve(config, std::move(records)));
+  return coordinator;
+}
+
+}  // namespace weir

@@ -1,0 +1,153 @@
+#include "coordinator/job_config.h"
+
+#include <algorithm>
+#include <set>
+
+#include "common/base/option_list.h"
+#include "common/base/strings.h"
+#include "common/storage/file_system.h"
+
+namespace weir {
+namespace {
+
+constexpr size_t kMaxJobIdSize = 64;
+
+// Such names are safe in paths.
+bool IsPlainName(std::string_view name) {
+  return !name.empty() &&
+         std::ranges::all_of(name, [](char c) { return (c >= 'a' && c <= 'z') || (c >= '0' && c <= '9') || c == '-'; });
+}
+
+Status CheckOperator(const v1::JobGraph& graph, uint32_t index, bool first_of_vertex) {
+  const v1::Operator& op = graph.operators(index);
+  const bool singleton = graph.vertices(op.vertex()).singleton();
+  if (op.spec_case() == v1::Operator::SPEC_NOT_SET) return InvalidArgument("its kind is unknown to this coordinator");
+  if ((op.has_source() || op.has_values()) != op.inputs().empty()) {
+    return InvalidArgument("sources have no inputs, and other operators have some");
+  }
+  if (op.has_values() && !singleton) return InvalidArgument("constant rows need a singleton vertex");
+  if (!first_of_vertex && op.inputs_size() != 1) return InvalidArgument("a chained operator has one input");
+  for (const v1::Edge& edge : op.inputs()) {
+    if (edge.from() >= index) return InvalidArgument("its input {} does not come before it", edge.from());
+    if (!v1::Edge::Partitioning_IsValid(edge.partitioning())) return InvalidArgument("its partitioning is unknown");
+    const v1::Operator& from = graph.operators(edge.from());
+    const bool forward = edge.partitioning() == v1::Edge::FORWARD;
+    if (!first_of_vertex && (!forward || from.vertex() != op.vertex())) {
+      return InvalidArgument("a chained operator takes a forward edge from its own vertex");
+    }
+    if (forward && graph.vertices(from.vertex()).singleton() != singleton) {
+      return InvalidArgument("the ends of a forward edge differ in parallelism");
+    }
+    for (const uint32_t key : edge.keys()) {
+      if (std::cmp_greater_equal(key, from.output_type().fields_size())) {
+        return InvalidArgument("its key {} is not a column of its input", key);
+      }
+    }
+  }
+  return OkStatus();
+}
+
+Status CheckGraph(const v1::JobGraph& graph) {
+  if (graph.operators().empty()) return InvalidArgument("it has no operators");
+  std::set<std::string_view> uids;
+  std::set<uint32_t> vertices;
+  for (int index = 0; index < graph.operators_size(); ++index) {
+    const v1::Operator& op = graph.operators(index);
+    if (!IsPlainName(op.uid()) || !uids.insert(op.uid()).second) {
+      return InvalidArgument("operator {}: its uid {} is not unique and made of [a-z0-9-]", index, Quoted(op.uid()));
+    }
+    if (std::cmp_greater_equal(op.vertex(), graph.vertices_size())) {
+      return InvalidArgument("operator {}: there is no vertex {}", index, op.vertex());
+    }
+    WEIR_RETURN_IF_ERROR(Annotate(CheckOperator(graph, index, vertices.insert(op.vertex()).second),
+                                  fmt::format("operator {} ({})", index, op.uid())));
+  }
+  if (std::ssize(vertices) != graph.vertices_size()) return InvalidArgument("a vertex has no operators");
+  return OkStatus();
+}
+
+StatusOr<Options> OptionsOf(const v1::JobGraph& graph) {
+  StatusOr<Options> options = Options::From(graph.options());
+  if (!options.ok()) return InvalidArgument("{}", Message(options.status()));
+  return options;
+}
+
+RestartConfig RestartConfigOf(const Options& options) {
+  using Strategy = RestartConfig::Strategy;
+  const std::string type = options.Text(opt::kRestartStrategy);
+  if (type.starts_with("fixed")) {
+    return {.strategy = Strategy::kFixedDelay,
+            .limit = options.Integer(opt::kFixedDelayAttempts),
+            .delay = options.Integer(opt::kFixedDelay)};
+  }
+  if (type.starts_with("failure")) {
+    return {.strategy = Strategy::kFailureRate,
+            .limit = options.Integer(opt::kFailureRateMaxFailures),
+            .delay = options.Integer(opt::kFailureRateDelay),
+            .interval = options.Integer(opt::kFailureRateInterval)};
+  }
+  if (type.starts_with("exponential")) {
+    return {.strategy = Strategy::kExponentialDelay,
+            .limit = options.Integer(opt::kExponentialAttempts),
+            .delay = options.Integer(opt::kExponentialInitialBackoff),
+            .max_delay = options.Integer(opt::kExponentialMaxBackoff),
+            .multiplier = options.Number(opt::kExponentialMultiplier)};
+  }
+  return {.strategy = Strategy::kNone};
+}
+
+CheckpointConfig CheckpointConfigOf(const Options& options) {
+  const std::string retention = options.Text(opt::kCheckpointRetention);
+  return {.interval = options.Integer(opt::kCheckpointInterval),
+          .min_pause = options.Integer(opt::kCheckpointMinPause),
+          .timeout = options.Integer(opt::kCheckpointTimeout),
+          .tolerable_failures = options.Integer(opt::kTolerableCheckpointFailures),
+          .retained = options.Integer(opt::kCheckpointsRetained),
+          .keep_when_canceled = retention == "retain_on_cancellation",
+          .keep_when_failed = retention != "no_externalized_checkpoints",
+          .restore_older = options.Switch(opt::kRestoreOlderCheckpoint)};
+}
+
+}  // namespace
+
+StatusOr<v1::SubmitRequest> Admit(v1::SubmitRequest request, const Options& defaults) {
+  if (!IsPlainName(request.job_id()) || request.job_id().size() > kMaxJobIdSize) {
+    return InvalidArgument("the job id {} is not 1 to {} of [a-z0-9-]", Quoted(request.job_id()), kMaxJobIdSize);
+  }
+  WEIR_RETURN_IF_ERROR(Annotate(CheckGraph(request.graph()), "the job's graph is malformed"));
+  WEIR_ASSIGN_OR_RETURN(const Options own, OptionsOf(request.graph()));
+  auto& options = *request.mutable_graph()->mutable_options();
+  for (const OptionSpec* option : AllOptions()) {
+    if (option->scope == OptionScope::kJob && !own.Has(*option) && defaults.Has(*option)) {
+      options[std::string(option->key)] = defaults.values().find(option->key)->second;
+    }
+  }
+  return request;
+}
+
+StatusOr<JobConfig> ConfigOf(const v1::SubmitRequest& request, const std::string& default_dir) {
+  WEIR_ASSIGN_OR_RETURN(const Options options, OptionsOf(request.graph()));
+  const int64_t first = request.parallelism() != 0 ? request.parallelism() : options.Integer(opt::kParallelism);
+  const int64_t drill = options.Integer(opt::kDrillRestartParallelism);
+  const int64_t key_groups = options.Integer(opt::kMaxParallelism);
+  if (std::max(first, drill) > key_groups) {
+    return InvalidArgument("the parallelism {} is above {}, which is {}: lower the one or raise the other",
+                           std::max(first, drill), opt::kMaxParallelism.key, key_groups);
+  }
+  std::string base = options.Text(opt::kCheckpointDir);
+  if (base.empty()) base = default_dir;
+  if (const Status usable = FileSystem::For(base).status(); !usable.ok()) {
+    return InvalidArgument("{}: {}", opt::kCheckpointDir.key, Message(usable));
+  }
+  const bool serial = std::ranges::all_of(request.graph().vertices(), &v1::Vertex::singleton);
+  const auto slots = [&](int64_t parallelism) { return static_cast<uint32_t>(serial ? 1 : parallelism); };
+  return JobConfig{.parallelism = slots(first),
+                   .restart_parallelism = slots(drill != 0 ? drill : first),
+                   .key_groups = static_cast<uint32_t>(key_groups),
+                   .checkpoint_dir = base + (base.ends_with('/') ? "" : "/") + request.job_id(),
+                   .checkpoints = CheckpointConfigOf(options),
+                   .restarts = RestartConfigOf(options),
+                   .client_timeout = options.Integer(opt::kClientTimeout)};
+}
+
+}  // namespace weir

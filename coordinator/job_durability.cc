@@ -1,0 +1,180 @@
+// The part of Job that keeps its record saved and takes its checkpoints.
+#include <algorithm>
+
+#include "common/base/option_list.h"
+#include "common/rpc/channel.h"
+#include "coordinator/job.h"
+
+namespace weir {
+namespace {
+
+constexpr Millis kSaveRetryInterval = 500;
+// A job fails if its record cannot be saved for this long, or for its checkpoint timeout.
+constexpr Millis kSavePatience = 60'000;
+// A bounded job would otherwise restart for as long as its disk is full.
+constexpr int kMaxLastCheckpointFailures = 3;
+
+}  // namespace
+
+void Job::Await(Step& step, Awaited awaited, StorageRequest::Operation operation) {
+  WEIR_CHECK(awaited_ == Awaited::kNothing);
+  awaited_ = awaited;
+  step.actions.emplace_back(StorageRequest{id(), config_.checkpoint_dir, std::move(operation)});
+}
+
+void Job::OnStored(Step& step, StorageResult result) {
+  switch (std::exchange(awaited_, Awaited::kNothing)) {
+    case Awaited::kSave: return OnSaved(step, result.status());
+    case Awaited::kPrepare: return OnPrepared(step, std::move(result));
+    case Awaited::kWrite: return OnWritten(step, result.status());
+    case Awaited::kDiscard:
+      if (!result.ok()) step.Log(LogLevel::kWarning, fmt::format("job {}: {}", id(), Message(result.status())));
+      return End(step);
+    case Awaited::kNothing: WEIR_CHECK(false);
+  }
+}
+
+void Job::SaveIfDue(Step& step) {
+  if (ended() || !unsaved_ || awaited_ != Awaited::kNothing || step.now < retry_save_at_) return;
+  unsaved_ = false;
+  // This reserves the next id. However that checkpoint ends, the record is saved before another begins.
+  record_.set_highest_checkpoint(last_triggered_ + 1);
+  Await(step, Awaited::kSave, SaveJob{record_});
+}
+
+void Job::OnSaved(Step& step, const Status& status) {
+  if (status != save_error_) {
+    ++revision_;
+    if (!status.ok()) step.Log(LogLevel::kWarning, fmt::format("job {}: cannot be stored: {}", id(), Message(status)));
+  }
+  save_error_ = status;
+  if (status.ok()) {
+    accepted_ = true;
+    give_up_saving_at_ = kMaxTime;
+    return;
+  }
+  const Millis patience = accepted_ ? std::min(kSavePatience, config_.checkpoints.timeout) : 0;
+  give_up_saving_at_ = std::min(give_up_saving_at_, step.now + patience);
+  unsaved_ = true;
+  if (step.now < give_up_saving_at_) {
+    retry_save_at_ = step.now + kSaveRetryInterval;
+  } else if (phase_ == Phase::kRecordingEnd) {
+    // The record is in doubt, so the checkpoints stay.
+    if (outcome_->cause.ok()) {
+      *record_.mutable_status()->mutable_failure() =
+          ToFailure(Annotate(status, "the job's end cannot be stored, so a restarted coordinator may resume it"));
+    }
+    End(step);
+  } else {
+    Conclude(step, v1::JobStatus::FAILED, Annotate(status, "the job cannot be stored"));
+    retry_save_at_ = execution_ ? step.now + kSaveRetryInterval : step.now;
+  }
+}
+
+void Job::DriveCheckpoints(Step& step) {
+  const CheckpointTracker& tracker = execution_->checkpoints();
+  if (step.now >= tracker.deadline()) {
+    const auto [vertex, subtask] = *tracker.pending()->waiting.begin();
+    return FailCheckpoint(step, Unavailable("{} task(s) did not answer within {} ms ({}), such as subtask {} of {}",
+                                            tracker.pending()->waiting.size(), config_.checkpoints.timeout,
+                                            opt::kCheckpointTimeout.key, subtask, graph_->vertices(vertex).name()));
+  }
+  if (!settled()) return;
+  if (!tracker.pending()) {
+    const bool last = stop_requested_ || execution_->all_finished();
+    if (!last && step.now < tracker.due()) return;
+    state_after_commit_ = execution_->all_finished() ? v1::JobStatus::FINISHED : v1::JobStatus::STOPPED;
+    WEIR_CHECK(last_triggered_ < record_.highest_checkpoint());
+    execution_->Trigger(step, ++last_triggered_, *record_.retained().rbegin(), last);
+    ++revision_;
+  } else if (tracker.pending()->waiting.empty()) {
+    WriteCheckpoint write{tracker.pending()->metadata};
+    write.metadata.set_job_id(id());
+    write.metadata.set_completed_at_ms(step.wall);
+    Await(step, Awaited::kWrite, std::move(write));
+  }
+}
+
+void Job::OnWritten(Step& step, const Status& status) {
+  // A file that the record does not list means nothing, and a later sweep takes it.
+  if (phase_ != Phase::kRunning) return;
+  if (!status.ok()) return FailCheckpoint(step, status);
+
+  const CheckpointTracker::Pending& pending = *execution_->checkpoints().pending();
+  auto& retained = *record_.mutable_retained();
+  retained.Add(pending.id);
+  while (retained.size() > config_.checkpoints.retained || retained[0] == 0) retained.erase(retained.begin());
+  unsaved_ = true;
+
+  uint64_t state_bytes = 0;
+  uint64_t uploaded_bytes = 0;
+  for (const v1::SubtaskState& state : pending.metadata.states()) {
+    for (const v1::StateFile& file : state.files()) state_bytes += file.size();
+    uploaded_bytes += state.uploaded_bytes();
+  }
+  v1::CheckpointStatus& shown = *record_.mutable_status()->mutable_checkpoints();
+  before_publishing_ = shown;
+  shown.set_completed(shown.completed() + 1);
+  shown.set_latest_id(pending.id);
+  shown.set_latest_at_ms(step.wall);
+  shown.set_latest_duration_ms(step.now - pending.began);
+  shown.set_latest_state_bytes(state_bytes);
+  shown.set_latest_uploaded_bytes(uploaded_bytes);
+  shown.set_total_uploaded_bytes(shown.total_uploaded_bytes() + uploaded_bytes);
+}
+
+void Job::OnPublished(Step& step) {
+  before_publishing_.reset();
+  ++revision_;
+  const v1::CheckpointStatus& shown = record_.status().checkpoints();
+  step.Log(LogLevel::kDebug, fmt::format("job {}: checkpoint {} completed in {} ms, with {} of {} bytes uploaded", id(),
+                                         shown.latest_id(), shown.latest_duration_ms(), shown.latest_uploaded_bytes(),
+                                         shown.latest_state_bytes()));
+  restart_policy_.OnCheckpointCompleted();
+  results_.OnCheckpointCompleted(shown.latest_id());
+  if (phase_ == Phase::kRunning) {
+    if (execution_->checkpoints().pending()->last) {
+      phase_deadline_ = SaturatingAdd(step.now, config_.checkpoints.timeout);
+      Enter(Phase::kCommitting);
+    }
+    execution_->Complete(step);
+  }
+  SweepCheckpoints sweep{{record_.retained().begin(), record_.retained().end()}};
+  step.actions.emplace_back(StorageRequest{id(), config_.checkpoint_dir, std::move(sweep), false});
+}
+
+void Job::FailCheckpoint(Step& step, const Status& cause) {
+  CheckpointTracker& tracker = execution_->checkpoints();
+  const bool last = tracker.pending()->last;
+  // Whatever the cause's code, another try may succeed.
+  const Status failure =
+      Unavailable("{}checkpoint {} failed: {}", last ? "the last " : "", tracker.pending()->id, Message(cause));
+  step.Log(LogLevel::kWarning, fmt::format("job {}: {}", id(), Message(failure)));
+  v1::CheckpointStatus& shown = *record_.mutable_status()->mutable_checkpoints();
+  shown.set_failed(shown.failed() + 1);
+  shown.set_latest_failure(ToFailure(failure).message());
+  unsaved_ = true;
+  ++revision_;
+
+  const bool tolerated = tracker.Fail(step.now);
+  if (last && ++last_checkpoint_failures_ >= kMaxLastCheckpointFailures) {
+    Conclude(step, v1::JobStatus::FAILED, failure);
+  } else if (last) {
+    FailAttempt(step, {failure, true});
+  } else if (!tolerated) {
+    FailAttempt(step, {Unavailable("{} (more in a row than {}, which is {})", Message(failure),
+                                   opt::kTolerableCheckpointFailures.key, config_.checkpoints.tolerable_failures),
+                       true});
+  }
+}
+
+bool Job::FallBack(Step& step, const Status& cause) {
+  if (!absl::IsDataLoss(cause) || !config_.checkpoints.restore_older || record_.retained_size() < 2) return false;
+  record_.mutable_retained()->RemoveLast();
+  unsaved_ = true;
+  step.Log(LogLevel::kWarning, fmt::format("job {}: {}; going back to checkpoint {}, which may repeat committed output",
+                                           id(), Message(cause), *record_.retained().rbegin()));
+  return true;
+}
+
+}  // namespace weir

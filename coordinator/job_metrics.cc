@@ -1,0 +1,50 @@
+#include "coordinator/job_metrics.h"
+
+#include <algorithm>
+
+namespace weir {
+
+void JobMetrics::Update(const v1::AttemptMetrics& metrics, bool over) {
+  for (const v1::TaskMetrics& totals : metrics.tasks()) {
+    Sample& sample = tasks_[{totals.task().vertex(), totals.task().subtask()}];
+    if (totals.elapsed_us() < sample.totals.elapsed_us()) continue;
+    const v1::TaskMetrics& before = over ? v1::TaskMetrics::default_instance() : sample.totals;
+    if (const auto elapsed = static_cast<double>(totals.elapsed_us() - before.elapsed_us()); elapsed > 0) {
+      const auto share = [&](uint64_t from, uint64_t to) {
+        return std::clamp((static_cast<double>(to) - static_cast<double>(from)) / elapsed, 0.0, 1.0);
+      };
+      sample.backpressured = share(before.backpressured_us(), totals.backpressured_us());
+      sample.busy = std::max(0.0, 1 - sample.backpressured - share(before.idle_us(), totals.idle_us()));
+    }
+    sample.totals = totals;
+  }
+}
+
+void JobMetrics::Describe(const v1::JobGraph& graph, v1::JobStatus& status) const {
+  status.clear_operators();
+  for (const v1::Operator& op : graph.operators()) {
+    v1::OperatorStatus& sum = *status.add_operators();
+    sum.set_uid(op.uid());
+    sum.set_name(op.name());
+    sum.set_vertex(op.vertex());
+    sum.set_parallelism(graph.vertices(op.vertex()).singleton() ? 1 : status.parallelism());
+  }
+  for (const auto& [task, sample] : tasks_) {
+    for (const v1::OperatorMetrics& part : sample.totals.operators()) {
+      if (std::cmp_greater_equal(part.index(), status.operators_size())) continue;
+      v1::OperatorStatus& sum = *status.mutable_operators(part.index());
+      sum.set_rows_in(sum.rows_in() + part.rows_in());
+      sum.set_rows_out(sum.rows_out() + part.rows_out());
+      sum.set_late_rows(sum.late_rows() + part.late_rows());
+      sum.set_bad_rows(sum.bad_rows() + part.bad_rows());
+      sum.set_state_memory_bytes(sum.state_memory_bytes() + part.state_memory_bytes());
+      sum.set_backpressured(std::max(sum.backpressured(), sample.backpressured));
+      sum.set_busy(std::max(sum.busy(), sample.busy));
+      if (part.has_watermark() && (!sum.has_watermark() || part.watermark() < sum.watermark())) {
+        sum.set_watermark(part.watermark());
+      }
+    }
+  }
+}
+
+}  // namespace weir

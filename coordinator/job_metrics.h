@@ -1,0 +1,28 @@
+#pragma once
+
+#include <map>
+
+#include "coordinator/checkpoint_tracker.h"
+#include "weir/v1/coordinator.pb.h"
+
+namespace weir {
+
+// The latest metrics of one attempt's tasks.
+class JobMetrics {
+ public:
+  // `over` says that the tasks have ended, so that shares of time cover their whole run.
+  void Update(const v1::AttemptMetrics& metrics, bool over);
+  // Replaces status.operators.
+  void Describe(const v1::JobGraph& graph, v1::JobStatus& status) const;
+
+ private:
+  struct Sample {
+    v1::TaskMetrics totals;
+    double backpressured = 0;
+    double busy = 0;
+  };
+
+  std::map<TaskKey, Sample> tasks_;
+};
+
+}  // namespace weir

@@ -1,0 +1,34 @@
+// Carries out the state machines' storage requests.
+#pragma once
+
+#include <functional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "common/storage/file_system.h"
+#include "coordinator/step.h"
+
+namespace weir {
+
+// Thread-safe for requests of different jobs. Its methods block.
+class JobStorage {
+ public:
+  using FileSystemFinder = std::function<StatusOr<FileSystem*>(std::string_view path)>;
+
+  // Records are the files `<job id>.job` of `jobs_dir`. If that is empty, they are not kept.
+  explicit JobStorage(std::string jobs_dir, FileSystemFinder find_files = &FileSystem::For);
+
+  // Makes the directory if it is missing. Call it first.
+  StatusOr<std::vector<v1::JobRecord>> LoadJobs() const;
+  StorageResult Run(const StorageRequest& request) const;
+
+ private:
+  // Saves `record`, or deletes the job's if that is null.
+  Status ReplaceRecord(const std::string& job_id, const v1::JobRecord* record) const;
+
+  std::string jobs_dir_;
+  FileSystemFinder find_files_;
+};
+
+}  // namespace weir

@@ -1,0 +1,96 @@
+#include "coordinator/shell.h"
+
+#include <chrono>
+
+namespace weir {
+namespace {
+
+Status ShuttingDown() { return Unavailable("the coordinator is shutting down"); }
+
+}  // namespace
+
+Status Shell::Access::Apply(const std::function<Status(Step&)>& event) {
+  if (shell_.closed_) return ShuttingDown();
+  Step step{.now = Now(), .wall = WallMillis()};
+  Status status = event(step);
+  for (Action& action : step.actions) shell_.Perform(std::move(action));
+  if (cluster().NextDeadline() < shell_.timer_sleeps_until_) shell_.timer_wake_.notify_one();
+  Notify();
+  return status;
+}
+
+Status Shell::Access::Await(const std::function<bool()>& done, const std::function<bool()>& abandoned) {
+  while (!done()) {
+    if (shell_.closed_) return ShuttingDown();
+    if (abandoned()) return Cancelled("the caller has gone");
+    shell_.changed_.wait_for(lock_, std::chrono::seconds(1));
+  }
+  return OkStatus();
+}
+
+Shell::Shell(const ClusterConfig& config, JobStorage storage)
+    : storage_(std::move(storage)),
+      cluster_(config),
+      // A pause takes a quarter of the time by which a heartbeat may be late.
+      clock_((config.heartbeat_timeout - config.heartbeat_interval) / 4, SteadyMillis()),
+      timer_([this] { KeepTime(); }) {}
+
+Shell::~Shell() {
+  Close();
+  timer_.join();
+}
+
+void Shell::Close() {
+  const std::lock_guard lock(mutex_);
+  closed_ = true;
+  changed_.notify_all();
+  timer_wake_.notify_one();
+}
+
+void Shell::Perform(Action action) {
+  if (auto* send = std::get_if<SendToWorker>(&action)) {
+    if (const auto link = links_.find(send->worker); link != links_.end()) link->second->Send(std::move(send->message));
+  } else if (const auto* disconnect = std::get_if<DisconnectWorker>(&action)) {
+    if (const auto link = links_.extract(disconnect->worker)) link.mapped()->Close();
+  } else if (const auto* log = std::get_if<WriteLog>(&action)) {
+    Logger{log->level}("{}", log->text);
+  } else {
+    auto request = std::make_shared<const StorageRequest>(std::get<StorageRequest>(std::move(action)));
+    storage_queues_.Add(request->job_id, [this, request] { Store(*request); });
+  }
+}
+
+void Shell::Store(const StorageRequest& request) {
+  StorageResult result = storage_.Run(request);
+  if (!request.awaited) {
+    if (!result.ok()) LogWarning("job {}: cannot clean up: {}", request.job_id, Message(result.status()));
+    return;
+  }
+  Access(*this)
+      .Apply([&](Step& step) {
+        cluster_.OnStored(step, request.job_id, std::move(result));
+        return OkStatus();
+      })
+      .IgnoreError();
+}
+
+void Shell::KeepTime() {
+  Access access(*this);
+  const auto advance = [&](Step& step) {
+    cluster_.Advance(step);
+    return OkStatus();
+  };
+  while (!closed_) {
+    if (cluster_.NextDeadline() <= access.Now()) access.Apply(advance).IgnoreError();
+    timer_sleeps_until_ = cluster_.NextDeadline();
+    if (timer_sleeps_until_ == kMaxTime) {
+      timer_wake_.wait(access.lock_);
+    } else {
+      const Millis now = access.Now();
+      const Millis wait = std::min(std::max(timer_sleeps_until_, now + 1) - now, clock_.period());
+      timer_wake_.wait_for(access.lock_, std::chrono::milliseconds(wait));
+    }
+  }
+}
+
+}  // namespace weir

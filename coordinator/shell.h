@@ -1,0 +1,80 @@
+// Gives the state machines their lock, their clock and their storage threads.
+#pragma once
+
+#include <condition_variable>
+#include <functional>
+#include <map>
+#include <mutex>
+#include <string>
+#include <thread>
+
+#include "coordinator/awake_clock.h"
+#include "coordinator/cluster.h"
+#include "coordinator/job_storage.h"
+#include "coordinator/serial_queues.h"
+
+namespace weir {
+
+// The stream to one worker. Its methods are called under the shell's lock, so they must not block.
+class WorkerLink {
+ public:
+  virtual ~WorkerLink() = default;
+  virtual void Send(v1::CoordinatorMessage message) = 0;
+  virtual void Close() = 0;
+};
+
+// Thread-safe. No storage or socket is waited for under its lock.
+class Shell {
+ public:
+  // Holds the shell's lock, and gives access to all that it guards.
+  class Access {
+   public:
+    explicit Access(Shell& shell) : shell_(shell), lock_(shell.mutex_) {}
+
+    Cluster& cluster() { return shell_.cluster_; }
+    // By worker id. The shell removes a link when it closes it.
+    std::map<std::string, WorkerLink*>& links() { return shell_.links_; }
+    Millis Now() { return shell_.clock_.Read(SteadyMillis()); }
+
+    // Runs `event`, starts its actions, and wakes those who wait. Unavailable, with nothing done,
+    // once the shell is closed.
+    Status Apply(const std::function<Status(Step&)>& event);
+    // Wakes those who wait, after a change that was not made through Apply.
+    void Notify() { shell_.changed_.notify_all(); }
+    // Gives up the lock until `done`. Fails if the shell closes, or if `abandoned`, which is asked every second.
+    Status Await(const std::function<bool()>& done, const std::function<bool()>& abandoned);
+
+   private:
+    friend class Shell;
+
+    Shell& shell_;
+    std::unique_lock<std::mutex> lock_;
+  };
+
+  Shell(const ClusterConfig& config, JobStorage storage);
+  // Waits for storage requests that have been made.
+  ~Shell();
+
+  // Freezes the state machines, so that the workers' leaving fails no job, and ends all waits.
+  void Close();
+
+ private:
+  void Perform(Action action);
+  void Store(const StorageRequest& request);
+  void KeepTime();
+
+  const JobStorage storage_;
+  std::mutex mutex_;
+  std::condition_variable changed_;
+  std::condition_variable timer_wake_;
+  Cluster cluster_;
+  AwakeClock clock_;
+  std::map<std::string, WorkerLink*> links_;
+  Millis timer_sleeps_until_ = kMinTime;
+  bool closed_ = false;
+  // Last, as their threads use all of the above.
+  SerialQueues storage_queues_;
+  std::thread timer_;
+};
+
+}  // namespace weir
