@@ -1,0 +1,24 @@
+cmake_minimum_required(VERSION 3.25)
+project(Weir VERSION 0.1.0 LANGUAGES C CXX)
+
+set(CMAKE_CXX_STANDARD 20)
+set(CMAKE_CXX_STANDARD_REQUIRED ON)
+set(CMAKE_CXX_EXTENSIONS OFF)
+set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
+
+include(cmake/dependencies.cmake)
+include(cmake/targets.cmake)
+
+foreach(folder IN ITEMS
+    proto
+    common/base common/data common/expr common/expr/aggregates common/storage common/format common/connector common/rpc
+    coordinator
+    worker/state worker/network worker/operators worker/task worker
+    client/sql client/local client/cli)
+  add_subdirectory(${folder})
+endforeach()
+
+enable_testing()
+add_subdirectory(tests)

@@ -1,0 +1,58 @@
+// The commands of the `weir` program, once their arguments are read.
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <vector>
+
+#include "client/cli/console.h"
+#include "client/cli/result_printer.h"
+#include "common/base/status.h"
+
+namespace weir {
+
+enum class ExitStatus : uint8_t {
+  kDone = 0,
+  // The job or the call failed.
+  kFailed = 1,
+  // The script or the arguments were refused before anything ran.
+  kRefused = 2,
+};
+
+struct Arguments {
+  // A script's path, or "-".
+  std::string job;
+  std::string job_id;
+  // Each is KEY=VALUE. `-p` comes last among them.
+  std::vector<std::string> assignments;
+  OutputFormat format = OutputFormat::kTable;
+  std::string state_dir;
+  std::string coordinators = "127.0.0.1:6123";
+  bool detach = false;
+};
+
+using Command = ExitStatus(const Arguments& arguments, Console& console);
+
+// In script_commands.cc.
+Command RunCommand;
+Command SubmitCommand;
+Command ExplainCommand;
+
+// In cluster_commands.cc.
+Command ListCommand;
+Command WorkersCommand;
+Command StatusCommand;
+Command WaitCommand;
+Command CancelCommand;
+
+// In option_reference.cc.
+Command OptionsCommand;
+
+// Reports an error, if `status` is one, and gives the exit status.
+inline ExitStatus Conclude(const Status& status, Console& console, ExitStatus if_error = ExitStatus::kFailed) {
+  if (status.ok()) return ExitStatus::kDone;
+  console.Note(fmt::format("error: {}", Message(status)));
+  return if_error;
+}
+
+}  // namespace weir

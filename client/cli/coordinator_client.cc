@@ -1,0 +1,210 @@
+#include "client/cli/coordinator_client.h"
+
+#include <grpc/grpc.h>
+#include <grpcpp/client_context.h>
+
+#include <chrono>
+#include <condition_variable>
+#include <mutex>
+#include <optional>
+#include <utility>
+
+#include "common/base/strings.h"
+#include "common/rpc/channel.h"
+#include "common/rpc/server.h"
+#include "weir/v1/coordinator.grpc.pb.h"
+
+namespace weir {
+namespace {
+
+using Stub = v1::Coordinator::Stub;
+
+// How long a call goes on looking for a coordinator, which may be starting.
+constexpr Millis kCallPatience = 2000;
+// How long a coordinator may take over a call that waits for nothing, or only for its disk.
+constexpr Millis kAnswerTimeout = 10'000;
+constexpr Millis kSubmitTimeout = 60'000;
+constexpr std::chrono::milliseconds kRetryPause{100};
+
+v1::JobRequest RequestAbout(const std::string& job_id) {
+  v1::JobRequest request;
+  request.set_job_id(job_id);
+  return request;
+}
+
+// A coordinator that shuts down cancels its calls.
+bool MeansNoCoordinator(const Status& status) {
+  return absl::IsUnavailable(status) || absl::IsDeadlineExceeded(status) || absl::IsCancelled(status);
+}
+
+// Gives each event to `take` until it returns false.
+Status ReadStatuses(Stub& stub, grpc::ClientContext& context, const std::string& job_id,
+                    const std::function<bool(const v1::ResultEvent&)>& take) {
+  const auto stream = stub.WatchJob(&context, RequestAbout(job_id));
+  v1::ResultEvent event;
+  while (stream->Read(event.mutable_status())) {
+    if (take(event)) continue;
+    context.TryCancel();
+    break;
+  }
+  return FromGrpc(stream->Finish());
+}
+
+Status ReadResults(Stub& stub, grpc::ClientContext& context, const std::string& job_id,
+                   const std::function<bool(const v1::ResultEvent&)>& take) {
+  const auto stream = stub.StreamResults(&context);
+  v1::ResultRequest request;
+  request.set_job_id(job_id);
+  // A write fails only on a stream that has ended, which the next read finds out.
+  stream->Write(request);
+  v1::ResultEvent event;
+  while (stream->Read(&event)) {
+    if (!take(event)) {
+      context.TryCancel();
+      break;
+    }
+    if (!event.has_rows()) continue;
+    request.mutable_ack()->set_attempt(event.rows().chunk().attempt().number());
+    request.mutable_ack()->set_sequence(event.rows().sequence());
+    stream->Write(request);
+  }
+  return FromGrpc(stream->Finish());
+}
+
+}  // namespace
+
+class CoordinatorClient::Connection {
+ public:
+  Connection(std::vector<std::string> addresses, Console& console, std::stop_token stop)
+      : addresses_(std::move(addresses)), console_(console), stop_(std::move(stop)) {
+    // Never undone: gRPC takes a while to shut down, and would do so whenever the last channel goes.
+    static std::once_flag once;
+    std::call_once(once, grpc_init);
+  }
+
+  template <typename Request, typename Response>
+  StatusOr<Response> Call(grpc::Status (Stub::*method)(grpc::ClientContext*, const Request&, Response*),
+                          const Request& request, std::optional<Millis> timeout) {
+    const Millis give_up_at = SteadyMillis() + kCallPatience;
+    for (size_t tries = 1;; ++tries) {
+      Response response;
+      const Status status = Try(timeout, [&](Stub& stub, grpc::ClientContext& context) {
+        return FromGrpc((stub.*method)(&context, request, &response));
+      });
+      if (status.ok()) return response;
+      WEIR_RETURN_IF_ERROR(PrepareRetry(status, tries >= addresses_.size() && SteadyMillis() >= give_up_at));
+    }
+  }
+
+  StatusOr<v1::JobStatus> Follow(const std::string& job_id, bool results, Millis patience, const EventHandler& handle) {
+    std::optional<Millis> lost_at;
+    std::optional<StatusOr<v1::JobStatus>> outcome;
+    const auto take = [&](const v1::ResultEvent& event) {
+      if (std::exchange(lost_at, std::nullopt)) console_.Note("found the coordinator again");
+      if (Status handled = handle(event); !handled.ok()) {
+        outcome = std::move(handled);
+      } else if (event.status().ended()) {
+        outcome = event.status();
+      }
+      return !outcome;
+    };
+    while (true) {
+      Status status = Try(std::nullopt, [&](Stub& stub, grpc::ClientContext& context) {
+        return results ? ReadResults(stub, context, job_id, take) : ReadStatuses(stub, context, job_id, take);
+      });
+      if (outcome) return *std::move(outcome);
+      if (status.ok()) status = Unavailable("it hung up");
+      WEIR_RETURN_IF_ERROR(PrepareRetry(status, lost_at && SteadyMillis() - *lost_at >= patience));
+      if (lost_at) continue;
+      lost_at = SteadyMillis();
+      console_.Note(fmt::format("lost the coordinator, and looking for it for up to {:g} s", patience / 1000.0));
+    }
+  }
+
+ private:
+  Status Try(std::optional<Millis> timeout, const std::function<Status(Stub&, grpc::ClientContext&)>& call) {
+    if (!stub_) stub_ = v1::Coordinator::NewStub(Connect(addresses_[current_]));
+    grpc::ClientContext context;
+    if (timeout) context.set_deadline(std::chrono::system_clock::now() + std::chrono::milliseconds(*timeout));
+    const std::stop_callback cancel(stop_, [&context] { context.TryCancel(); });
+    return call(*stub_, context);
+  }
+
+  // Moves on to the next address, or gives the error that ends the call.
+  Status PrepareRetry(const Status& failure, bool out_of_patience) {
+    if (stop_.stop_requested()) return Cancelled("interrupted");
+    if (!MeansNoCoordinator(failure)) return failure;
+    if (out_of_patience) {
+      const std::string_view message = Message(failure);
+      const size_t colon = message.rfind(": ");
+      return Unavailable(
+          "cannot reach a coordinator at {} ({}): start weir-coordinator there, or name another with --coordinator "
+          "or WEIR_COORDINATOR",
+          JoinText(addresses_, ","), colon == std::string_view::npos ? message : message.substr(colon + 2));
+    }
+    // A new channel connects at once, where the old one would back off.
+    stub_.reset();
+    current_ = (current_ + 1) % addresses_.size();
+    if (current_ == 0) {
+      std::mutex mutex;
+      std::unique_lock lock(mutex);
+      std::condition_variable_any().wait_for(lock, stop_, kRetryPause, [] { return false; });
+    }
+    return OkStatus();
+  }
+
+  std::vector<std::string> addresses_;
+  Console& console_;
+  std::stop_token stop_;
+  size_t current_ = 0;
+  std::unique_ptr<Stub> stub_;
+};
+
+StatusOr<std::vector<std::string>> ParseCoordinators(std::string_view list) {
+  std::vector<std::string> addresses;
+  for (const std::string_view part : SplitText(list, ',')) {
+    const std::string& address = addresses.emplace_back(TrimSpace(part));
+    if (!address.starts_with("unix:")) WEIR_RETURN_IF_ERROR(Annotate(ParseHostPort(address).status(), "--coordinator"));
+  }
+  if (addresses.empty()) return InvalidArgument("--coordinator takes HOST:PORT");
+  return addresses;
+}
+
+CoordinatorClient::CoordinatorClient(std::vector<std::string> addresses, Console& console, std::stop_token stop)
+    : connection_(std::make_unique<Connection>(std::move(addresses), console, std::move(stop))) {}
+
+CoordinatorClient::~CoordinatorClient() = default;
+
+StatusOr<v1::JobStatus> CoordinatorClient::Submit(const v1::SubmitRequest& request) {
+  return connection_->Call(&Stub::Submit, request, kSubmitTimeout);
+}
+
+StatusOr<v1::ListJobsResponse> CoordinatorClient::ListJobs() {
+  return connection_->Call(&Stub::ListJobs, v1::ListJobsRequest(), kAnswerTimeout);
+}
+
+StatusOr<v1::ListWorkersResponse> CoordinatorClient::ListWorkers() {
+  return connection_->Call(&Stub::ListWorkers, v1::ListWorkersRequest(), kAnswerTimeout);
+}
+
+StatusOr<v1::JobStatus> CoordinatorClient::GetJob(const std::string& job_id) {
+  return connection_->Call(&Stub::GetJob, RequestAbout(job_id), kAnswerTimeout);
+}
+
+// These may rightly take long, so a call with a deadline first finds a coordinator that answers.
+StatusOr<v1::JobStatus> CoordinatorClient::CancelJob(const std::string& job_id) {
+  WEIR_RETURN_IF_ERROR(GetJob(job_id).status());
+  return connection_->Call(&Stub::CancelJob, RequestAbout(job_id), std::nullopt);
+}
+
+StatusOr<v1::JobStatus> CoordinatorClient::StopJob(const std::string& job_id) {
+  WEIR_RETURN_IF_ERROR(GetJob(job_id).status());
+  return connection_->Call(&Stub::StopJob, RequestAbout(job_id), std::nullopt);
+}
+
+StatusOr<v1::JobStatus> CoordinatorClient::Follow(const std::string& job_id, bool results, Millis patience,
+                                                  const EventHandler& handle) {
+  return connection_->Follow(job_id, results, patience, handle);
+}
+
+}  // namespace weir

@@ -1,0 +1,48 @@
+// Calls to a coordinator that may be away for a while.
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <stop_token>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "client/cli/console.h"
+#include "common/base/clock.h"
+#include "common/base/status.h"
+#include "weir/v1/coordinator.pb.h"
+
+namespace weir {
+
+// The addresses of "HOST:PORT[,...]".
+StatusOr<std::vector<std::string>> ParseCoordinators(std::string_view list);
+
+// Every call is safe to repeat, and is repeated on each address in turn until a coordinator answers.
+// It gives Unavailable when none has for some seconds, and Cancelled as soon as `stop` is requested.
+// Not thread-safe, but cheap: give each thread its own.
+class CoordinatorClient {
+ public:
+  CoordinatorClient(std::vector<std::string> addresses, Console& console, std::stop_token stop = {});
+  ~CoordinatorClient();
+
+  StatusOr<v1::JobStatus> Submit(const v1::SubmitRequest& request);
+  StatusOr<v1::ListJobsResponse> ListJobs();
+  StatusOr<v1::ListWorkersResponse> ListWorkers();
+  StatusOr<v1::JobStatus> GetJob(const std::string& job_id);
+  // These two return once the job has ended.
+  StatusOr<v1::JobStatus> CancelJob(const std::string& job_id);
+  StatusOr<v1::JobStatus> StopJob(const std::string& job_id);
+
+  // Gives `handle` the job's events until it has ended, and returns its last status, or the first
+  // error of `handle`. Without `results` the events are statuses only. Rows are acknowledged once
+  // handled. A coordinator that is lost is looked for during `patience`, and events may then repeat.
+  using EventHandler = std::function<Status(const v1::ResultEvent&)>;
+  StatusOr<v1::JobStatus> Follow(const std::string& job_id, bool results, Millis patience, const EventHandler& handle);
+
+ private:
+  class Connection;
+  std::unique_ptr<Connection> connection_;
+};
+
+}  // namespace weir

@@ -1,0 +1,68 @@
+#include "client/cli/job_reporter.h"
+
+#include <algorithm>
+
+namespace weir {
+
+JobReporter::JobReporter(Console& console, const v1::JobStatus& known, bool embedded)
+    : console_(console),
+      embedded_(embedded),
+      restarts_(known.restarts()),
+      attempt_(known.attempt()),
+      failed_checkpoints_(known.checkpoints().failed()) {}
+
+void JobReporter::Report(const v1::JobStatus& status) {
+  if (status.checkpoints().failed() > failed_checkpoints_) {
+    failed_checkpoints_ = status.checkpoints().failed();
+    console_.Note("warning: " + status.checkpoints().latest_failure());
+  }
+  ReportRestarts(status);
+  const bool for_own_worker = embedded_ && status.waiting().starts_with("waiting for slots");
+  if (status.waiting() != waiting_ && !for_own_worker) {
+    waiting_ = status.waiting();
+    if (!waiting_.empty()) console_.Note(fmt::format("job {} is {}", status.id(), waiting_));
+  }
+  ReportDroppedRows(status);
+}
+
+void JobReporter::ReportRestarts(const v1::JobStatus& status) {
+  if (status.restarts() > restarts_) {
+    const int listed = status.recent_restarts_size();
+    const int fresh = std::min<int>(listed, status.restarts() - restarts_);
+    for (int i = listed - fresh; i < listed; ++i) {
+      console_.Note(fmt::format("warning: the job is restarting: {}", status.recent_restarts(i).cause()));
+    }
+    restarts_ = status.restarts();
+  }
+  if (status.attempt() <= attempt_) return;
+  attempt_ = status.attempt();
+  if (attempt_ == 1) return;
+  const uint64_t checkpoint = status.restored_checkpoint();
+  console_.Note(fmt::format("the job goes on from {} at parallelism {}",
+                            checkpoint == 0 ? "its start" : fmt::format("checkpoint {}", checkpoint),
+                            status.parallelism()));
+}
+
+// A job that drops rows all day says so at the first, at each tenfold, and at its end.
+void JobReporter::ReportDroppedRows(const v1::JobStatus& status) {
+  const auto report = [&](const v1::OperatorStatus& op, uint64_t count, uint64_t& reported, std::string_view verb,
+                          std::string_view kind) {
+    if (count <= reported || (!status.ended() && count < reported * 10)) return;
+    reported = count;
+    console_.Note(fmt::format("warning: {} {} {} {} {}{}", op.name(), verb, count, kind, count == 1 ? "row" : "rows",
+                              status.ended() ? "" : " so far"));
+  };
+  for (const v1::OperatorStatus& op : status.operators()) {
+    report(op, op.late_rows(), late_rows_[op.uid()], "dropped", "late");
+    report(op, op.bad_rows(), bad_rows_[op.uid()], "met", "bad");
+  }
+}
+
+Status OutcomeOf(const v1::JobStatus& status) {
+  const std::string& cause = status.failure().message();
+  if (status.state() == v1::JobStatus::FAILED) return Internal("the job failed: {}", cause);
+  if (status.state() != v1::JobStatus::CANCELED) return OkStatus();
+  return Cancelled("the job was cancelled{}{}", cause.empty() ? "" : ": ", cause);
+}
+
+}  // namespace weir

@@ -1,0 +1,205 @@
+// The `weir` program: reads the command line, and hands it to a command.
+#include <fcntl.h>
+#include <unistd.h>
+
+#include <CLI/CLI.hpp>
+#include <array>
+#include <csignal>
+#include <map>
+
+#include "client/cli/commands.h"
+#include "common/base/option_list.h"
+#include "common/base/strings.h"
+
+namespace weir {
+namespace {
+
+constexpr const char* kOverview = R"(Try:
+  weir run examples/demo.sql           a streaming job, with no cluster to set up
+  echo "SELECT 6 * 7" | weir run -     a script from standard input
+  weir submit -p 4 --detach job.sql    the same engine, on a cluster
+  weir run --help                      more about one command
+
+Results go to standard output, and all else to standard error. The exit status is 0 when
+done, 1 if the job or the call failed, and 2 if the script or the arguments were refused.)";
+
+constexpr const char* kRunHelp = R"(The script's jobs run one after another. Ctrl-C takes a last checkpoint and commits what the
+sinks hold; a second Ctrl-C exits at once.
+
+Examples:
+  weir run examples/demo.sql
+  weir run -p 4 --set state.memory=256mb --format json query.sql | jq .row
+  weir run --state-dir state job.sql     kill it, run it again, and it goes on where it was)";
+
+constexpr const char* kSubmitHelp = R"(The job waits until the workers have a free slot for each unit of parallelism. Without
+--detach, the client prints results as `run` does, and Ctrl-C ends the job.
+
+Examples:
+  weir submit -p 4 query.sql
+  id=$(weir submit --detach job.sql) && weir wait "$id")";
+
+constexpr const char* kExplainHelp = R"(Nothing runs, and no cluster is needed, so this also checks a script for errors.
+
+Example:
+  weir explain examples/demo.sql)";
+
+constexpr const char* kStatusHelp = R"(A job's bottleneck is the first operator that is busy but not backpressured.
+
+Example:
+  weir status --format json ID | jq .checkpoints.completed)";
+
+constexpr std::array<std::string_view, 7> kUnsupportedCommands = {"savepoint", "stop", "rescale", "upgrade",
+                                                                  "inspect",   "top",  "sql"};
+
+class CommandLine {
+ public:
+  CommandLine() {
+    app_.footer(kOverview);
+    app_.set_version_flag("--version", "weir " WEIR_VERSION);
+    app_.require_subcommand(0, 1);
+    app_.get_formatter()->column_width(34);
+
+    CLI::App& run = Add("run", RunCommand, "Run a script in this process", kRunHelp);
+    AddScript(run);
+    AddFormat(run, {"table", "csv", "json"});
+    run.add_option("--state-dir", arguments_.state_dir, "Keep checkpoints here, and go on from them next time")
+        ->type_name("DIR")
+        ->check([](const std::string& path) { return path.empty() ? "the path is empty" : ""; });
+
+    CLI::App& submit = Add("submit", SubmitCommand, "Run a script on a cluster", kSubmitHelp);
+    AddScript(submit);
+    AddFormat(submit, {"table", "csv", "json"});
+    AddCoordinator(submit);
+    submit.add_flag("-d,--detach", arguments_.detach, "Print only the job's id, and leave it running");
+
+    AddScript(Add("explain", ExplainCommand, "Show the plan of a script", kExplainHelp));
+    AddInquiry("list", ListCommand, "List a cluster's jobs", "Jobs that have ended are listed too.");
+    AddInquiry("workers", WorkersCommand, "List a cluster's workers, with their slots and memory",
+               "Add one with: weir-worker --coordinator HOST:PORT --slots N --data-dir DIR");
+    AddJobId(AddInquiry("status", StatusCommand, "Show a job's state, checkpoints and operators", kStatusHelp));
+    AddJobId(AddInquiry("wait", WaitCommand, "Wait for a job to end",
+                        "Prints how it ended. The exit status is 1 if it failed or was cancelled."));
+    AddJobId(AddInquiry("cancel", CancelCommand, "End a job at once",
+                        "Output that no checkpoint has committed is dropped. Returns once the job's slots are free."));
+    Add("options", OptionsCommand, "Print every option that --set takes, as Markdown", "");
+  }
+
+  ExitStatus Execute(std::vector<std::string> words, Console& console) {
+    if (words.empty()) {
+      console.NoteVerbatim(app_.help());
+      return ExitStatus::kRefused;
+    }
+    if (words[0] == "help") {
+      words.erase(words.begin());
+      words.emplace_back("--help");
+    }
+    if (const Status known = CheckNames(words); !known.ok()) return Conclude(known, console, ExitStatus::kRefused);
+    const std::string help = words[0].starts_with('-') ? "weir --help" : fmt::format("weir {} --help", words[0]);
+    try {
+      std::ranges::reverse(words);
+      app_.parse(words);
+    } catch (const CLI::CallForVersion& version) {
+      return Conclude(console.Write(fmt::format("{}\n", version.what())), console);
+    } catch (const CLI::CallForHelp&) {
+      return Conclude(console.Write(app_.help()), console);
+    } catch (const CLI::ParseError& error) {
+      return Conclude(InvalidArgument("{}; see `{}`", error.what(), help), console, ExitStatus::kRefused);
+    }
+    if (app_.get_subcommands().empty()) {
+      return Conclude(InvalidArgument("a command is needed; see `{}`", help), console, ExitStatus::kRefused);
+    }
+    const CLI::App& chosen = *app_.get_subcommands().front();
+    if (const CLI::Option* given = chosen.get_option_no_throw("-p"); given != nullptr && !given->empty()) {
+      arguments_.assignments.push_back(fmt::format("{}={}", opt::kParallelism.key, parallelism_));
+    }
+    if (format_ != "table") arguments_.format = format_ == "csv" ? OutputFormat::kCsv : OutputFormat::kJson;
+    return commands_.at(chosen.get_name())(arguments_, console);
+  }
+
+ private:
+  Status CheckNames(const std::vector<std::string>& words) const {
+    const std::string& name = words[0];
+    if (std::ranges::find(kUnsupportedCommands, name) != kUnsupportedCommands.end()) {
+      return Unsupported("the command '{}' is not supported; `weir --help` lists those that are", name);
+    }
+    if (std::ranges::any_of(words, [](const std::string& word) { return word.starts_with("--from-savepoint"); })) {
+      return Unsupported("--from-savepoint is not supported; `weir run --state-dir` goes on from a checkpoint");
+    }
+    if (name.starts_with('-') || commands_.contains(name)) return OkStatus();
+    if (name.ends_with(".sql")) return InvalidArgument("a command comes first, as in `weir run {}`", name);
+    std::vector<std::string> names;
+    names.reserve(commands_.size());
+    for (const auto& [known, command] : commands_) names.push_back(known);
+    const std::string hint = DidYouMean(name, names);
+    return InvalidArgument("unknown command {}; {}", Quoted(name), hint.empty() ? "see `weir --help`" : hint);
+  }
+
+  CLI::App& Add(const std::string& name, Command* command, const std::string& summary, const std::string& details) {
+    commands_[name] = command;
+    return *app_.add_subcommand(name, summary)->footer(details);
+  }
+
+  CLI::App& AddInquiry(const std::string& name, Command* command, const std::string& summary,
+                       const std::string& details) {
+    CLI::App& inquiry = Add(name, command, summary, details);
+    AddFormat(inquiry, {"table", "json"});
+    AddCoordinator(inquiry);
+    return inquiry;
+  }
+
+  void AddScript(CLI::App& command) {
+    command.add_option("JOB", arguments_.job, "A SQL script, or - for standard input")->type_name("")->required();
+    command.add_option("-p,--parallelism", parallelism_, "Subtasks of each operator (default: 1)")
+        ->type_name("N")
+        ->take_last();
+    command.add_option("--set", arguments_.assignments, "An option from `weir options`; may be repeated")
+        ->type_name("KEY=VALUE")
+        ->allow_extra_args(false);
+  }
+
+  void AddFormat(CLI::App& command, const std::vector<std::string>& formats) {
+    command.add_option("--format", format_, "How results are printed (default: table)")
+        ->type_name(JoinText(formats, "|"))
+        ->take_last()
+        ->check(CLI::IsMember(formats).description(""));
+  }
+
+  void AddCoordinator(CLI::App& command) {
+    command
+        .add_option("--coordinator", arguments_.coordinators,
+                    fmt::format("Where the cluster is (default: {})", arguments_.coordinators))
+        ->type_name("HOST:PORT[,...]")
+        ->take_last()
+        ->envname("WEIR_COORDINATOR");
+  }
+
+  void AddJobId(CLI::App& command) {
+    command.add_option("ID", arguments_.job_id, "A job's id, as `weir list` shows it")->type_name("")->required();
+  }
+
+  CLI::App app_{"Weir runs Flink SQL, in one process or on a cluster.", "weir"};
+  std::map<std::string, Command*> commands_;
+  Arguments arguments_;
+  std::string parallelism_;
+  std::string format_ = "table";
+};
+
+// A standard descriptor that is closed would go to the next file or socket, and results with it.
+void OccupyStandardDescriptors() {
+  for (const int descriptor : {STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO}) {
+    if (fcntl(descriptor, F_GETFD) < 0) open("/dev/null", O_RDONLY);
+  }
+}
+
+}  // namespace
+}  // namespace weir
+
+// NOLINTNEXTLINE(bugprone-exception-escape): CLI11 throws while it is set up only if it is misused.
+int main(int argc, char** argv) {
+  weir::OccupyStandardDescriptors();
+  // A closed pipe or a file past its size limit gives an error where it is written.
+  std::signal(SIGPIPE, SIG_IGN);
+  std::signal(SIGXFSZ, SIG_IGN);
+  weir::Console console(STDOUT_FILENO, STDERR_FILENO);
+  return static_cast<int>(weir::CommandLine().Execute({argv + 1, argv + argc}, console));
+}

@@ -1,0 +1,142 @@
+#include "client/cli/script_loader.h"
+
+#include <fcntl.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <array>
+#include <cerrno>
+#include <cstdlib>
+#include <ctime>
+#include <filesystem>
+
+#include "client/cli/text_table.h"
+#include "client/sql/script_limits.h"
+#include "common/base/option_list.h"
+#include "common/base/strings.h"
+#include "common/base/time_zone.h"
+#include "common/storage/file_system.h"
+
+namespace weir {
+namespace {
+
+// Stops a little past the longest script, which the planner then refuses.
+StatusOr<std::string> ReadToEnd(int descriptor, const std::string& path) {
+  std::string text;
+  std::array<char, 64 << 10> buffer{};
+  while (text.size() <= kMaxScriptBytes) {
+    const ssize_t size = read(descriptor, buffer.data(), buffer.size());
+    if (size == 0) break;
+    if (size < 0 && errno != EINTR) return SystemError(errno, "read the script", path);
+    if (size > 0) text.append(buffer.data(), size);
+  }
+  return text;
+}
+
+StatusOr<std::string> ReadScript(const std::string& path) {
+  if (path == "-") return ReadToEnd(STDIN_FILENO, path);
+  const Status compiled = Unsupported("{} is not a SQL script, and compiled jobs are not supported", Quoted(path));
+  if (path.ends_with(".so") || path.ends_with(".jar")) return compiled;
+  const int descriptor = open(path.c_str(), O_RDONLY | O_CLOEXEC);
+  if (descriptor < 0) return SystemError(errno, "open the script", path);
+  StatusOr<std::string> text = ReadToEnd(descriptor, path);
+  close(descriptor);
+  if (text.ok() && text->starts_with("\177ELF")) return compiled;
+  return text;
+}
+
+// A name for this machine's zone that another machine understands, or failing that its present offset.
+std::string LocalZoneName() {
+  std::string name;
+  if (const char* variable = std::getenv("TZ")) name = variable + (*variable == ':' ? 1 : 0);
+  if (std::getenv("TZ") == nullptr || name.starts_with('/')) {
+    std::error_code error;
+    const std::string path = name.empty() ? "/etc/localtime" : name;
+    const std::filesystem::path target = std::filesystem::read_symlink(path, error);
+    name = error ? path : target.native();
+    constexpr std::string_view kFolder = "zoneinfo/";
+    if (const size_t at = name.rfind(kFolder); at != std::string::npos) name.erase(0, at + kFolder.size());
+  }
+  const std::time_t now = std::time(nullptr);
+  std::tm local{};
+  localtime_r(&now, &local);
+  // To the C library "GMT+8" is west of Greenwich, so the offsets are compared.
+  const StatusOr<TimeZone> zone = TimeZone::Load(name);
+  if (name != "default" && zone.ok() && zone->OffsetAtInstant(now) == local.tm_gmtoff) {
+    return name == "Etc/UTC" ? "UTC" : name;
+  }
+  if (local.tm_gmtoff == 0) return "UTC";
+  const int64_t minutes = std::abs(local.tm_gmtoff) / 60;
+  return fmt::format("GMT{}{:02}:{:02}", local.tm_gmtoff < 0 ? '-' : '+', minutes / 60, minutes % 60);
+}
+
+// Spells out what would mean something else on a worker.
+Status ResolveLocalOptions(Options& options) {
+  if (options.Text(opt::kLocalTimeZone) == "default") {
+    WEIR_RETURN_IF_ERROR(options.Set(opt::kLocalTimeZone.key, LocalZoneName()).status());
+  }
+  if (!options.Has(opt::kCheckpointDir)) return OkStatus();
+  return options.Set(opt::kCheckpointDir.key, AbsolutePath(options.Text(opt::kCheckpointDir))).status();
+}
+
+std::string JobNameOf(const ScriptStep& step, const std::string& file_name) {
+  if (std::string name = step.options.Text(opt::kJobName); !name.empty()) return name;
+  std::vector<std::string> sinks;
+  for (const v1::Operator& op : step.job->operators()) {
+    const std::string& table = op.sink().table().name();
+    if (op.has_sink() && std::ranges::find(sinks, table) == sinks.end()) sinks.push_back(table);
+  }
+  return sinks.empty() ? std::filesystem::path(file_name).filename().native() : JoinText(sinks, ", ");
+}
+
+Status CompleteJob(ScriptStep& step, const std::string& file_name, Options& daemon_options) {
+  WEIR_RETURN_IF_ERROR(ResolveLocalOptions(step.options));
+  step.job->set_name(Printable(JobNameOf(step, file_name)));
+  auto& job_options = *step.job->mutable_options();
+  for (const OptionSpec* option : AllOptions()) {
+    if (!step.options.Has(*option)) continue;
+    const std::string key(option->key);
+    const std::string& value = step.options.values().find(key)->second;
+    if (option->scope == OptionScope::kJob) {
+      job_options[key] = value;
+    } else {
+      job_options.erase(key);
+      WEIR_RETURN_IF_ERROR(daemon_options.Set(key, value).status());
+    }
+  }
+  return OkStatus();
+}
+
+}  // namespace
+
+std::optional<LoadedScript> LoadScript(const Arguments& arguments, Console& console) {
+  const auto refuse = [&](const Status& status) {
+    Conclude(status, console);
+    return std::nullopt;
+  };
+  std::vector<std::string> notices;
+  StatusOr<Options> options = LoadOptions("", arguments.assignments, notices);
+  if (!options.ok()) return refuse(options.status());
+  for (const std::string& notice : notices) console.Note(notice);
+  if (const Status resolved = ResolveLocalOptions(*options); !resolved.ok()) return refuse(resolved);
+
+  StatusOr<std::string> text = ReadScript(arguments.job);
+  if (!text.ok()) return refuse(text.status());
+  const std::string file_name = arguments.job == "-" ? "<stdin>" : arguments.job;
+  StatusOr<Script> script = PlanScript(*text, file_name, *options);
+  if (!script.ok()) {
+    console.NoteVerbatim(Message(script.status()));
+    return std::nullopt;
+  }
+  for (const std::string& warning : script->warnings) console.NoteVerbatim(warning);
+  if (script->steps.empty()) console.Note("the script has no query and no INSERT, so there is nothing to run");
+
+  LoadedScript loaded{.text = *std::move(text), .steps = std::move(script->steps)};
+  for (ScriptStep& step : loaded.steps) {
+    if (!step.job) continue;
+    if (const Status status = CompleteJob(step, file_name, loaded.daemon_options); !status.ok()) return refuse(status);
+  }
+  return loaded;
+}
+
+}  // namespace weir

@@ -1,0 +1,23 @@
+// From a command line's JOB to jobs that mean the same on any machine.
+#pragma once
+
+#include <optional>
+#include <string>
+
+#include "client/cli/commands.h"
+#include "client/sql/script.h"
+
+namespace weir {
+
+struct LoadedScript {
+  std::string text;
+  // Each job has a name, and options of the job's scope only, with nothing relative to this client.
+  std::vector<ScriptStep> steps;
+  // The options of other scopes, from the arguments and the script alike.
+  Options daemon_options;
+};
+
+// Reports notices and warnings. If the script or the options are refused, reports why and gives nothing.
+std::optional<LoadedScript> LoadScript(const Arguments& arguments, Console& console);
+
+}  // namespace weir

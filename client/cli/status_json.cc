@@ -1,0 +1,137 @@
+// Protocol Buffers' own JSON would quote 64-bit counts, and tie this interface to the wire's names.
+#include <optional>
+#include <vector>
+
+#include "client/cli/status_text.h"
+#include "common/base/strings.h"
+#include "common/data/scalar_text.h"
+
+namespace weir {
+namespace {
+
+std::string JsonText(std::string_view text) {
+  std::string json;
+  WriteJsonString(text, json);
+  return json;
+}
+
+template <typename Items, typename Convert>
+std::string JsonArray(const Items& items, Convert convert) {
+  std::vector<std::string> elements;
+  elements.reserve(items.size());
+  for (const auto& item : items) elements.push_back(convert(item));
+  return fmt::format("[{}]", JoinText(elements, ","));
+}
+
+class JsonObject {
+ public:
+  JsonObject& Json(std::string_view key, std::string_view json) {
+    members_.push_back(fmt::format("\"{}\":{}", key, json));
+    return *this;
+  }
+  JsonObject& Text(std::string_view key, std::string_view text) { return Json(key, JsonText(text)); }
+  JsonObject& TextOrNull(std::string_view key, std::string_view text) {
+    return Json(key, text.empty() ? "null" : JsonText(text));
+  }
+  // A number or a bool.
+  template <typename T>
+  JsonObject& Value(std::string_view key, T value, bool present = true) {
+    return Json(key, present ? fmt::format("{}", value) : "null");
+  }
+  std::string Finish() const { return fmt::format("{{{}}}", JoinText(members_, ",")); }
+
+ private:
+  std::vector<std::string> members_;
+};
+
+std::string OperatorObject(const v1::OperatorStatus& op) {
+  return JsonObject()
+      .Text("uid", op.uid())
+      .Text("name", op.name())
+      .Value("vertex", op.vertex())
+      .Value("parallelism", op.parallelism())
+      .Value("rows_in", op.rows_in())
+      .Value("rows_out", op.rows_out())
+      .Value("late_rows", op.late_rows())
+      .Value("bad_rows", op.bad_rows())
+      .Value("watermark", op.watermark(), op.has_watermark() && op.watermark() != kMinTime)
+      .Value("state_memory_bytes", op.state_memory_bytes())
+      .Json("busy", fmt::format("{:.3f}", op.busy()))
+      .Json("backpressured", fmt::format("{:.3f}", op.backpressured()))
+      .Finish();
+}
+
+std::string CheckpointsObject(const v1::CheckpointStatus& checkpoints) {
+  const bool any = checkpoints.completed() > 0;
+  return JsonObject()
+      .Value("completed", checkpoints.completed())
+      .Value("failed", checkpoints.failed())
+      .Value("in_progress", checkpoints.in_progress(), checkpoints.in_progress() != 0)
+      .Value("latest_id", checkpoints.latest_id(), any)
+      .Value("latest_at_ms", checkpoints.latest_at_ms(), any)
+      .Value("latest_duration_ms", checkpoints.latest_duration_ms(), any)
+      .Value("latest_state_bytes", checkpoints.latest_state_bytes(), any)
+      .Value("latest_uploaded_bytes", checkpoints.latest_uploaded_bytes(), any)
+      .Value("total_uploaded_bytes", checkpoints.total_uploaded_bytes())
+      .TextOrNull("latest_failure", checkpoints.latest_failure())
+      .Text("directory", checkpoints.directory())
+      .Finish();
+}
+
+std::string RestartObject(const v1::JobStatus::Restart& restart) {
+  return JsonObject().Value("at_ms", restart.at_ms()).Text("cause", restart.cause()).Finish();
+}
+
+JsonObject JobSummary(const v1::JobStatus& job) {
+  return JsonObject()
+      .Text("id", job.id())
+      .Text("name", job.name())
+      .Text("state", v1::JobStatus::State_Name(job.state()))
+      .Value("ended", job.ended())
+      .TextOrNull("waiting", job.waiting())
+      .TextOrNull("failure", job.failure().message())
+      .Value("parallelism", job.parallelism())
+      .Value("attempt", job.attempt())
+      .Value("restored_checkpoint", job.restored_checkpoint(), job.restored_checkpoint() != 0)
+      .Value("restarts", job.restarts())
+      .Json("recent_restarts", JsonArray(job.recent_restarts(), RestartObject))
+      .Json("checkpoints", CheckpointsObject(job.checkpoints()))
+      .Value("submitted_at_ms", job.submitted_at_ms())
+      .Value("ended_at_ms", job.ended_at_ms(), job.ended())
+      .Json("workers", JsonArray(job.workers(), JsonText));
+}
+
+std::string WorkerObject(const v1::WorkerStatus& worker) {
+  const v1::Heartbeat& beat = worker.heartbeat();
+  return JsonObject()
+      .Text("id", worker.hello().worker_id())
+      .Value("pid", worker.hello().pid())
+      .Text("data_address", worker.hello().data_address())
+      .Text("rpc_address", worker.hello().rpc_address())
+      .Value("slots", worker.hello().slots())
+      .Value("free_slots", worker.free_slots())
+      .Value("silent_for_ms", worker.silent_for_ms())
+      .Value("state_bytes_used", beat.state_bytes_used())
+      .Value("state_bytes_limit", beat.state_bytes_limit())
+      .Value("network_bytes_used", beat.network_bytes_used())
+      .Value("network_bytes_peak", beat.network_bytes_peak())
+      .Value("network_bytes_limit", beat.network_bytes_limit())
+      .Value("data_connections", beat.data_connections())
+      .Finish();
+}
+
+}  // namespace
+
+std::string JobAsJson(const v1::JobStatus& job) {
+  return JobSummary(job).Json("operators", JsonArray(job.operators(), OperatorObject)).Finish() + "\n";
+}
+
+std::string JobsAsJson(const v1::ListJobsResponse& jobs) {
+  return JsonArray(jobs.jobs(), [](const v1::JobStatus& job) { return JobSummary(job).Finish(); }) + "\n";
+}
+
+std::string WorkersAsJson(const v1::ListWorkersResponse& workers) {
+  return JsonArray(workers.workers(), WorkerObject) + "\n";
+}
+
+}  // namespace weir

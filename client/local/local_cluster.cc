@@ -1,0 +1,89 @@
+#include "client/local/local_cluster.h"
+
+#include <fcntl.h>
+#include <unistd.h>
+
+#include <array>
+#include <cerrno>
+#include <cstdlib>
+#include <filesystem>
+
+#include "coordinator/coordinator.h"
+#include "worker/worker.h"
+
+namespace weir {
+namespace {
+
+StatusOr<std::string> MakePrivateDirectory() {
+  std::error_code error;
+  std::filesystem::path parent = std::filesystem::temp_directory_path(error);
+  if (!error) parent = std::filesystem::absolute(parent, error);
+  if (error) return Unavailable("there is no temporary directory ({}): set TMPDIR to one", error.message());
+  std::string path = parent / "weir-XXXXXX";
+  if (mkdtemp(path.data()) == nullptr) return SystemError(errno, "make a directory in", parent.native());
+  return path;
+}
+
+Status MakeDataDirectory(const std::string& path) {
+  std::error_code error;
+  std::filesystem::create_directories(path, error);
+  return error ? SystemError(error.value(), "make the directory", path) : OkStatus();
+}
+
+void RemoveScratchDirectory(const std::string& path) {
+  // Tasks that still run may add a file to a directory that is being removed.
+  constexpr int kTries = 3;
+  for (int i = 0; i < kTries && !path.empty(); ++i) {
+    std::error_code error;
+    std::filesystem::remove_all(path, error);
+    if (!error) return;
+  }
+}
+
+}  // namespace
+
+StatusOr<std::unique_ptr<LocalCluster>> LocalCluster::Start(const LocalClusterConfig& config) {
+  std::unique_ptr<LocalCluster> cluster(new LocalCluster());
+  WEIR_ASSIGN_OR_RETURN(cluster->temporary_dir_, MakePrivateDirectory());
+  cluster->temporary_dir_descriptor_ = open(cluster->temporary_dir_.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+  if (cluster->temporary_dir_descriptor_ < 0) return SystemError(errno, "open", cluster->temporary_dir_);
+  // A socket's path is limited to 107 bytes and is read as a URI, while TMPDIR may be anything.
+  const std::string socket = fmt::format("unix:/proc/self/fd/{}/rpc", cluster->temporary_dir_descriptor_);
+
+  const bool durable = !config.state_dir.empty();
+  const std::string& home = durable ? config.state_dir : cluster->temporary_dir_;
+  const std::string coordinator_dir = home + "/coordinator";
+  cluster->worker_dir_ = home + "/worker";
+  WEIR_RETURN_IF_ERROR(MakeDataDirectory(coordinator_dir));
+  WEIR_RETURN_IF_ERROR(MakeDataDirectory(cluster->worker_dir_));
+
+  WEIR_ASSIGN_OR_RETURN(cluster->coordinator_, Coordinator::Start({.listen = socket,
+                                                                   .data_dir = coordinator_dir,
+                                                                   .options = config.options,
+                                                                   .store_jobs = durable,
+                                                                   .resume_jobs = false}));
+  WEIR_ASSIGN_OR_RETURN(cluster->worker_, Worker::Start({.coordinators = {cluster->address()},
+                                                         .slots = config.slots,
+                                                         .data_dir = cluster->worker_dir_,
+                                                         .options = config.options,
+                                                         .listen = false}));
+  return cluster;
+}
+
+LocalCluster::~LocalCluster() {
+  // In the other order, the coordinator would count the worker's leaving as a failure of the job.
+  coordinator_.reset();
+  worker_.reset();
+  if (temporary_dir_descriptor_ >= 0) close(temporary_dir_descriptor_);
+  Cleanup()();
+}
+
+const std::string& LocalCluster::address() const { return coordinator_->address(); }
+
+std::function<void()> LocalCluster::Cleanup() const {
+  return [directories = std::array{worker_dir_, temporary_dir_}] {
+    for (const std::string& directory : directories) RemoveScratchDirectory(directory);
+  };
+}
+
+}  // namespace weir

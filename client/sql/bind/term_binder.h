@@ -1,0 +1,65 @@
+// From expressions as written to typed ones.
+#pragma once
+
+#include <functional>
+#include <string>
+#include <string_view>
+
+#include "client/sql/bind/scope.h"
+#include "client/sql/logical/plan.h"
+
+namespace weir::sql {
+
+// An aggregate call whose arguments are not yet columns.
+struct BoundAggregate {
+  std::string function;
+  Exprs arguments;
+  bool distinct = false;
+  ExprPtr filter;
+  Type result;
+
+  AggregateCall Place(ColumnId id, Projector& projector) const;
+};
+
+// Binds scalar expressions. Aggregates, window functions and subqueries mean something only in
+// some clauses, so they are errors unless the clause's extension takes them.
+class TermBinder {
+ public:
+  // Sees every term first, and gives null to leave it to the binder.
+  using Extension = std::function<StatusOr<ExprPtr>(const ast::Term&)>;
+
+  // `clause` is for messages, such as "WHERE". The context and the scope are borrowed.
+  TermBinder(const PlanContext& context, const Scope& scope, std::string_view clause, Extension extension = nullptr)
+      : context_(context), scope_(scope), clause_(clause), extension_(std::move(extension)) {}
+
+  StatusOr<ExprPtr> Bind(const ast::Term& term) const;
+  StatusOr<Exprs> BindAll(std::span<const ast::TermPtr> terms) const;
+  // A BOOLEAN.
+  StatusOr<ExprPtr> BindCondition(const ast::Term& term) const;
+  // The call itself, with its arguments bound by this binder.
+  StatusOr<BoundAggregate> BindAggregate(const ast::Term& call) const;
+
+  // Constants. `what` begins a sentence, such as "the size of TUMBLE".
+  StatusOr<int64_t> BindCount(const ast::Term& term, std::string_view what) const;
+  StatusOr<Millis> BindDuration(const ast::Term& term, std::string_view what) const;
+
+ private:
+  StatusOr<ExprPtr> BindName(const ast::Term& name) const;
+  StatusOr<ExprPtr> BindCall(const ast::Term& call) const;
+  StatusOr<ExprPtr> BindSimpleCase(const ast::Term& call) const;
+  Status CheckScalarCall(const ast::Term& call) const;
+
+  const PlanContext& context_;
+  const Scope& scope_;
+  std::string_view clause_;
+  Extension extension_;
+};
+
+// Whether it calls an aggregate function, with or without OVER.
+bool IsAggregateCall(const ast::Term& term);
+// MakeCall for a comparison, but rows are compared field by field.
+StatusOr<ExprPtr> Compare(std::string_view comparison, const ExprPtr& left, const ExprPtr& right);
+// An error if sharing its parts has made the expression too large to walk.
+Status CheckSize(const Expr& expr, Span span);
+
+}  // namespace weir::sql

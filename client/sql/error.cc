@@ -1,0 +1,90 @@
+#include "client/sql/error.h"
+
+#include <absl/strings/cord.h>
+
+#include <algorithm>
+#include <cstring>
+#include <optional>
+
+namespace weir::sql {
+namespace {
+
+constexpr const char* kSpanPayload = "weir.sql/span";
+constexpr const char* kHintPayload = "weir.sql/hint";
+// Of a longer line, this many bytes are shown on each side of the caret.
+constexpr size_t kContextBytes = 100;
+
+bool ContinuesCharacter(char byte) { return (static_cast<unsigned char>(byte) & 0xC0) == 0x80; }
+
+size_t CountCharacters(std::string_view text) { return text.size() - std::ranges::count_if(text, ContinuesCharacter); }
+
+Status WithHint(Status status, std::string_view hint) {
+  if (!hint.empty()) status.SetPayload(kHintPayload, absl::Cord(std::string(hint)));
+  return status;
+}
+
+std::optional<Span> SpanOf(const Status& status) {
+  const auto payload = status.GetPayload(kSpanPayload);
+  if (!payload) return std::nullopt;
+  Span span;
+  std::memcpy(&span, std::string(*payload).data(), sizeof(span));
+  return span;
+}
+
+}  // namespace
+
+Status SqlError(Span span, std::string_view problem, std::string_view hint) {
+  return WithHint(At(span, InvalidArgument("{}", problem)), hint);
+}
+
+Status NotSupported(Span span, std::string_view feature, std::string_view hint) {
+  return WithHint(At(span, Unsupported("{} is not supported", feature)), hint);
+}
+
+Status At(Span span, Status status) {
+  if (!status.ok() && !SpanOf(status)) {
+    status.SetPayload(kSpanPayload, absl::Cord(std::string(reinterpret_cast<const char*>(&span), sizeof(span))));
+  }
+  return status;
+}
+
+ErrorRenderer::Position ErrorRenderer::Locate(Span span) const {
+  const std::string_view before = script_.substr(0, span.begin);
+  const size_t line_begin = before.rfind('\n') + 1;
+  return {.line = static_cast<size_t>(std::ranges::count(before, '\n')) + 1,
+          .line_begin = line_begin,
+          .column = CountCharacters(before.substr(line_begin)) + 1};
+}
+
+Status ErrorRenderer::Render(const Status& error) const {
+  const std::optional<Span> span = SpanOf(error);
+  if (!span) return {error.code(), fmt::format("{}: error: {}", file_name_, Message(error))};
+
+  const Position position = Locate(*span);
+  const size_t line_end = std::min(script_.find_first_of("\r\n", span->begin), script_.size());
+  size_t first = span->begin - std::min<size_t>(span->begin - position.line_begin, kContextBytes);
+  size_t last = std::min(line_end, span->begin + kContextBytes);
+  while (first < span->begin && ContinuesCharacter(script_[first])) ++first;
+  while (last > span->begin && last < line_end && ContinuesCharacter(script_[last])) --last;
+
+  std::string before = first > position.line_begin ? "..." : "";
+  before += script_.substr(first, span->begin - first);
+  const std::string_view rest = script_.substr(span->begin, last - span->begin);
+  std::string line = fmt::format("{}{}{}", before, rest, last < line_end ? "..." : "");
+  std::ranges::replace_if(line, [](char c) { return static_cast<unsigned char>(c) < ' '; }, ' ');
+  const size_t carets = std::max<size_t>(1, CountCharacters(rest.substr(0, span->end - span->begin)));
+
+  const std::string number = std::to_string(position.line);
+  std::string text = fmt::format("{}:{}:{}: error: {}\n  {} | {}\n  {} | {}{}", file_name_, number, position.column,
+                                 Message(error), number, line, std::string(number.size(), ' '),
+                                 std::string(CountCharacters(before), ' '), std::string(carets, '^'));
+  if (const auto hint = error.GetPayload(kHintPayload)) text += "\nhint: " + std::string(*hint);
+  return {error.code(), text};
+}
+
+std::string ErrorRenderer::Render(const Warning& warning) const {
+  const Position position = Locate(warning.span);
+  return fmt::format("{}:{}:{}: {}", file_name_, position.line, position.column, warning.text);
+}
+
+}  // namespace weir::sql

@@ -1,0 +1,261 @@
+// What each kind of step in a plan computes. They follow proto/weir/v1/operators.proto, whose
+// enumerations they share, but name their columns by id. The binder fills in what SQL says; the
+// fields marked "chosen" are set by the optimiser.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <variant>
+#include <vector>
+
+#include "client/sql/logical/columns.h"
+#include "common/base/clock.h"
+#include "common/connector/connector.h"
+#include "common/data/batch.h"
+
+namespace weir::sql {
+
+// A column that passes through a step keeps its id.
+struct Assignment {
+  ColumnId id = 0;
+  ExprPtr expr;
+};
+using Assignments = std::vector<Assignment>;
+
+struct SortKey {
+  ColumnId column = 0;
+  bool descending = false;
+  bool nulls_first = true;
+};
+
+struct AggregateCall {
+  ColumnId id = 0;
+  std::string function;
+  ColumnIds arguments;
+  bool distinct = false;
+  std::optional<ColumnId> filter;
+  // For LAG and LEAD.
+  int64_t offset = 0;
+};
+
+struct Window {
+  enum class Kind : uint8_t { kTumble, kHop, kCumulate, kSession, kAttached };
+  Kind kind = Kind::kAttached;
+  Millis size = 0;
+  Millis slide = 0;
+  Millis offset = 0;
+  // The input's time attribute, unless kAttached.
+  ColumnId time = 0;
+  // Outputs. For kAttached, the first two are also inputs.
+  ColumnId start = 0;
+  ColumnId end = 0;
+  ColumnId last_instant = 0;
+  bool local_zone = false;
+  // Chosen.
+  bool processing_time = false;
+};
+
+namespace step {
+
+// Emits `fields`, `metadata` and `computed`. All uses of a table share one.
+struct Scan {
+  TableSpec table;
+  ChangeMode change_mode = ChangeMode::kInsertOnly;
+  bool bounded = true;
+  // Named and typed as the connector has them.
+  ColumnIds fields;
+  ColumnIds metadata;
+  // The time column, unless it is one of `fields`.
+  Assignments computed;
+  // Of `fields`. Empty unless all are read.
+  ColumnIds primary_key;
+
+  std::optional<ColumnId> time;
+  // Null if no later step needs one.
+  ExprPtr watermark;
+  bool watermark_on_event = false;
+  Millis idle_timeout = 0;
+};
+
+struct Values {
+  ColumnIds ids;
+  Batch rows;
+};
+
+struct Calc {
+  // Applied in order.
+  Exprs filters;
+  Assignments items;
+};
+
+struct Union {
+  ColumnIds ids;
+  // For each input, its columns that become `ids`.
+  std::vector<ColumnIds> sources;
+};
+
+// Emits the keys, the calls, and the window's three columns.
+struct Aggregate {
+  ColumnIds keys;
+  std::vector<AggregateCall> calls;
+  // Chosen.
+  std::optional<Window> window;
+  bool emit_when_empty = false;
+};
+
+struct WindowAssign {
+  Window window;
+  ColumnIds keys;
+};
+
+// Emits each row once for each variant, followed by `ids`.
+struct Expand {
+  ColumnIds ids;
+  std::vector<Exprs> variants;
+};
+
+struct Unnest {
+  ColumnId collection = 0;
+  ColumnIds ids;
+  bool with_ordinality = false;
+  bool outer = false;
+};
+
+struct Join {
+  enum class Kind : uint8_t { kInner, kLeft, kRight, kFull, kSemi, kAnti };
+  enum class Strategy : uint8_t { kRegular, kInterval, kWindow, kTemporal };
+  struct Key {
+    ColumnId left = 0;
+    ColumnId right = 0;
+    bool null_safe = false;
+  };
+
+  Kind kind = Kind::kInner;
+  // The optimiser moves equalities from here to `keys`.
+  Exprs conditions;
+  std::vector<Key> keys;
+  // The binder sets kTemporal with `left_time` and `versioned_table`. The rest is chosen.
+  Strategy strategy = Strategy::kRegular;
+  std::string versioned_table;
+  ColumnId left_time = 0;
+  ColumnId right_time = 0;
+  Millis lower = 0;
+  Millis upper = 0;
+  bool processing_time = false;
+  Window left_window;
+  Window right_window;
+
+  bool emits_right() const { return kind != Kind::kSemi && kind != Kind::kAnti; }
+  // Whether that side's columns can be padded with NULLs.
+  bool pads_left() const { return kind == Kind::kRight || kind == Kind::kFull; }
+  bool pads_right() const { return kind == Kind::kLeft || kind == Kind::kFull; }
+};
+
+struct Over {
+  enum class Order : uint8_t { kEventTime, kProcessingTime, kGeneral };
+  struct Frame {
+    bool rows = false;
+    std::optional<int64_t> lower;
+    std::optional<int64_t> upper;
+
+    friend bool operator==(const Frame&, const Frame&) = default;
+  };
+
+  ColumnIds keys;
+  std::vector<SortKey> order;
+  Frame frame;
+  std::vector<AggregateCall> calls;
+  // Chosen.
+  Order order_kind = Order::kGeneral;
+};
+
+// Top-N and LIMIT.
+struct Rank {
+  enum class Function : uint8_t { kRowNumber, kRank, kDenseRank };
+  static constexpr int64_t kUnlimited = INT64_MAX;
+
+  Function function = Function::kRowNumber;
+  ColumnIds keys;
+  std::vector<SortKey> order;
+  int64_t first = 1;
+  int64_t last = 1;
+  std::optional<ColumnId> rank;
+  // Chosen.
+  std::optional<Window> window;
+};
+
+struct Deduplicate {
+  ColumnIds keys;
+  bool keep_last = false;
+  std::optional<ColumnId> time;
+};
+
+struct Sort {
+  std::vector<SortKey> order;
+  // Above a LIMIT, whose streaming result is a changing set of rows.
+  bool only_in_batch_mode = false;
+  // Chosen.
+  bool by_event_time = false;
+};
+
+// Emits the keys, then the measures.
+struct Match {
+  struct Reference {
+    enum class Kind : uint8_t { kLast, kFirst, kAggregate };
+    // The column by which conditions and measures know it.
+    ColumnId id = 0;
+    Kind kind = Kind::kLast;
+    std::optional<uint32_t> variable;
+    ColumnId column = 0;
+    uint32_t offset = 0;
+    AggregateCall aggregate;
+  };
+  struct Variable {
+    std::string name;
+    ExprPtr condition;
+    uint32_t min_count = 1;
+    std::optional<uint32_t> max_count;
+    bool reluctant = false;
+  };
+  enum class Skip : uint8_t { kToNextRow, kPastLastRow, kToFirst, kToLast };
+
+  ColumnIds keys;
+  // The optimiser empties it for processing time.
+  std::vector<SortKey> order;
+  std::vector<Variable> variables;
+  std::vector<Reference> references;
+  Assignments measures;
+  // The measures that are MATCH_ROWTIME().
+  ColumnIds time_measures;
+  Skip skip = Skip::kToNextRow;
+  uint32_t skip_variable = 0;
+  Millis within = 0;
+};
+
+struct Normalize {
+  ColumnIds keys;
+};
+
+struct UpsertMaterialize {
+  ColumnIds keys;
+};
+
+struct FinalResult {};
+
+// The root of a plan: a sink, or without a table, the client.
+struct Write {
+  ColumnIds columns;
+  std::vector<std::string> names;
+  std::optional<TableSpec> table;
+  ChangeMode accepts = ChangeMode::kRetract;
+  ColumnIds primary_key;
+};
+
+}  // namespace step
+
+using Step = std::variant<step::Scan, step::Values, step::Calc, step::Union, step::Aggregate, step::WindowAssign,
+                          step::Expand, step::Unnest, step::Join, step::Over, step::Rank, step::Deduplicate, step::Sort,
+                          step::Match, step::Normalize, step::UpsertMaterialize, step::FinalResult, step::Write>;
+
+}  // namespace weir::sql

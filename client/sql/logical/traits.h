@@ -1,0 +1,10 @@
+#pragma once
+
+#include "client/sql/logical/plan.h"
+
+namespace weir::sql {
+
+// Change kinds, unique keys and time attributes, from the node's step and outputs and its inputs' traits.
+Traits DeriveTraits(const Node& node);
+
+}  // namespace weir::sql

@@ -1,0 +1,293 @@
+#include "client/sql/parse/lexer.h"
+
+#include <algorithm>
+#include <charconv>
+#include <optional>
+
+#include "client/sql/script_limits.h"
+#include "common/base/strings.h"
+
+namespace weir::sql {
+namespace {
+
+bool IsDigit(char c) { return c >= '0' && c <= '9'; }
+bool IsBlank(char c) { return c == ' ' || (c >= '\t' && c <= '\r'); }
+bool StartsWord(char c) {
+  return (c >= 'a' && c <= 'z') || (c >= 'A' && c <= 'Z') || c == '_' || c == '$' || (c & 0x80) != 0;
+}
+
+// The first `digits` characters of `text` as a number.
+std::optional<uint32_t> LeadingNumber(std::string_view text, size_t digits, int base) {
+  if (text.size() < digits) return std::nullopt;
+  uint32_t value = 0;
+  const auto [end, error] = std::from_chars(text.data(), text.data() + digits, value, base);
+  if (error != std::errc() || end != text.data() + digits) return std::nullopt;
+  return value;
+}
+
+void AppendCodePoint(uint32_t code, std::string& out) {
+  const int trailing = (code >= 0x80) + (code >= 0x800) + (code >= 0x10000);
+  constexpr uint8_t kLeads[] = {0x00, 0xC0, 0xE0, 0xF0};
+  out += static_cast<char>(kLeads[trailing] | (code >> (6 * trailing)));
+  for (int i = trailing - 1; i >= 0; --i) out += static_cast<char>(0x80 | ((code >> (6 * i)) & 0x3F));
+}
+
+// The body of U&'...'.
+std::optional<std::string> DecodeUnicodeEscapes(std::string_view text, char escape) {
+  std::string out;
+  uint32_t high_surrogate = 0;
+  while (!text.empty()) {
+    if (text[0] != escape || (text.size() > 1 && text[1] == escape)) {
+      if (high_surrogate != 0) return std::nullopt;
+      out += text[0];
+      text.remove_prefix(text[0] == escape ? 2 : 1);
+      continue;
+    }
+    const bool is_long = text.size() > 1 && text[1] == '+';
+    text.remove_prefix(is_long ? 2 : 1);
+    const std::optional<uint32_t> code = LeadingNumber(text, is_long ? 6 : 4, 16);
+    if (!code || *code > 0x10FFFF) return std::nullopt;
+    text.remove_prefix(is_long ? 6 : 4);
+    const bool is_low = *code >= 0xDC00 && *code < 0xE000;
+    if (is_low != (high_surrogate != 0)) return std::nullopt;
+    if (*code >= 0xD800 && *code < 0xDC00) {
+      high_surrogate = *code;
+    } else {
+      AppendCodePoint(is_low ? 0x10000 + ((high_surrogate - 0xD800) << 10) + (*code - 0xDC00) : *code, out);
+      high_surrogate = 0;
+    }
+  }
+  if (high_surrogate != 0) return std::nullopt;
+  return out;
+}
+
+// The body of E'...'.
+std::optional<std::string> DecodeBackslashEscapes(std::string_view text) {
+  constexpr std::string_view kLetters = "bfnrt";
+  constexpr std::string_view kControls = "\b\f\n\r\t";
+  std::string out;
+  for (size_t i = 0; i < text.size(); ++i) {
+    if (text[i] != '\\' || i + 1 == text.size()) {
+      out += text[i];
+      continue;
+    }
+    const char c = text[++i];
+    if (c == 'u' || c == 'U' || c == 'x' || IsDigit(c)) {
+      const bool octal = IsDigit(c);
+      const std::string_view rest = text.substr(octal ? i : i + 1);
+      size_t digits = c == 'u' ? 4 : c == 'U' ? 8 : octal ? 3 : 2;
+      while ((octal || c == 'x') && digits > 1 && !LeadingNumber(rest, digits, octal ? 8 : 16)) --digits;
+      const std::optional<uint32_t> code = LeadingNumber(rest, digits, octal ? 8 : 16);
+      if (!code || *code > 0x10FFFF || (*code >= 0xD800 && *code < 0xE000)) return std::nullopt;
+      AppendCodePoint(*code, out);
+      i += octal ? digits - 1 : digits;
+    } else {
+      out += kLetters.find(c) == std::string_view::npos ? c : kControls[kLetters.find(c)];
+    }
+  }
+  return out;
+}
+
+class Lexer {
+ public:
+  explicit Lexer(std::string_view script) : script_(script) {}
+
+  StatusOr<std::vector<Token>> Run() {
+    Skip("\xEF\xBB\xBF");
+    while (true) {
+      WEIR_RETURN_IF_ERROR(SkipBlanksAndComments());
+      begin_ = at_;
+      if (at_ == script_.size()) break;
+      if (tokens_.size() >= kMaxTokens) return Error(fmt::format("the script has more than {} tokens", kMaxTokens));
+      WEIR_RETURN_IF_ERROR(ReadToken());
+    }
+    // An error at the end points behind the last token, not at a blank line.
+    begin_ = at_ = tokens_.empty() ? 0 : tokens_.back().span.end;
+    Emit(Token::Kind::kEnd, "");
+    for (const uint32_t open : open_parentheses_) tokens_[open].closer = tokens_.size() - 1;
+    return std::move(tokens_);
+  }
+
+ private:
+  char Peek(size_t ahead = 0) const { return at_ + ahead < script_.size() ? script_[at_ + ahead] : '\0'; }
+  bool Sees(std::string_view text) const { return script_.substr(at_).starts_with(text); }
+  bool Skip(std::string_view text) {
+    if (!Sees(text)) return false;
+    at_ += text.size();
+    return true;
+  }
+  void SkipWhile(bool (*test)(char)) {
+    while (test(Peek())) ++at_;
+  }
+  std::string_view Lexeme() const { return script_.substr(begin_, at_ - begin_); }
+  void Emit(Token::Kind kind, std::string_view text) { tokens_.push_back({kind, {begin_, at_}, std::string(text)}); }
+  Status Error(std::string_view problem, std::string_view hint = {}) const {
+    return SqlError({begin_, std::max(at_, begin_ + 1)}, problem, hint);
+  }
+
+  Status SkipBlanksAndComments() {
+    while (true) {
+      SkipWhile(IsBlank);
+      begin_ = at_;
+      if (Skip("--") || Skip("//")) {
+        at_ = std::min(script_.find_first_of("\r\n", at_), script_.size());
+      } else if (!Sees("/*+") && Skip("/*")) {
+        const size_t end = script_.find("*/", at_);
+        if (end == std::string_view::npos) return Error("this comment has no end", "close it with */");
+        at_ = end + 2;
+      } else {
+        return OkStatus();
+      }
+    }
+  }
+
+  Status ReadToken() {
+    const char c = Peek();
+    const char upper = static_cast<char>(c & ~0x20);
+    if (c == '\'' || c == '`') {
+      WEIR_ASSIGN_OR_RETURN(const std::string text, ReadQuoted(false));
+      if (c == '`' && text.empty()) return Error("a name cannot be empty");
+      Emit(c == '`' ? Token::Kind::kQuotedName : Token::Kind::kString, text);
+      return OkStatus();
+    }
+    if (upper == 'U' && Peek(1) == '&' && Peek(2) == '\'') return ReadUnicodeString();
+    if (upper == 'X' && Peek(1) == '\'') return ReadBytes();
+    if (upper == 'E' && Peek(1) == '\'') return ReadEscapedString();
+    if (IsDigit(c) || (c == '.' && IsDigit(Peek(1)))) return ReadNumber();
+    if (StartsWord(c)) return ReadWord();
+    return ReadSymbol();
+  }
+
+  StatusOr<std::string> ReadQuoted(bool backslash_escapes) {
+    const char quote = script_[at_++];
+    std::string text;
+    while (at_ < script_.size()) {
+      const char c = script_[at_++];
+      if (c == quote) {
+        if (Peek() != quote) return text;
+        ++at_;
+      }
+      text += c;
+      if (backslash_escapes && c == '\\' && at_ < script_.size()) text += script_[at_++];
+    }
+    return Error(quote == '`' ? "this name has no closing backtick" : "this string has no closing quote",
+                 "a quote inside quotes is written twice");
+  }
+
+  Status EmitDecoded(const std::optional<std::string>& text) {
+    if (!text) return Error(fmt::format("malformed escape in {}", Quoted(Lexeme())));
+    Emit(Token::Kind::kString, *text);
+    return OkStatus();
+  }
+
+  Status ReadUnicodeString() {
+    at_ += 2;
+    WEIR_ASSIGN_OR_RETURN(const std::string body, ReadQuoted(false));
+    const uint32_t end = at_;
+    SkipWhile(IsBlank);
+    if (!EqualsIgnoreCase(script_.substr(at_, 7), "UESCAPE")) {
+      at_ = end;
+      return EmitDecoded(DecodeUnicodeEscapes(body, '\\'));
+    }
+    at_ += 7;
+    SkipWhile(IsBlank);
+    if (Peek() != '\'' || Peek(2) != '\'') return Error("UESCAPE takes one character in quotes");
+    const char escape = Peek(1);
+    at_ += 3;
+    return EmitDecoded(DecodeUnicodeEscapes(body, escape));
+  }
+
+  Status ReadEscapedString() {
+    ++at_;
+    WEIR_ASSIGN_OR_RETURN(const std::string body, ReadQuoted(true));
+    return EmitDecoded(DecodeBackslashEscapes(body));
+  }
+
+  Status ReadBytes() {
+    ++at_;
+    WEIR_ASSIGN_OR_RETURN(const std::string digits, ReadQuoted(false));
+    std::string bytes;
+    for (size_t i = 0; i < digits.size(); i += 2) {
+      const std::optional<uint32_t> byte = LeadingNumber(std::string_view(digits).substr(i), 2, 16);
+      if (!byte) return Error(fmt::format("{} is not pairs of hexadecimal digits", Quoted(digits)));
+      bytes += static_cast<char>(*byte);
+    }
+    Emit(Token::Kind::kBytes, bytes);
+    return OkStatus();
+  }
+
+  Status ReadNumber() {
+    SkipWhile(IsDigit);
+    if (Skip(".")) SkipWhile(IsDigit);
+    const size_t sign = Peek(1) == '+' || Peek(1) == '-' ? 1 : 0;
+    if ((Peek() == 'e' || Peek() == 'E') && IsDigit(Peek(1 + sign))) {
+      at_ += 1 + sign;
+      SkipWhile(IsDigit);
+    }
+    Emit(Token::Kind::kNumber, Lexeme());
+    return OkStatus();
+  }
+
+  Status ReadWord() {
+    SkipWhile([](char c) { return StartsWord(c) || IsDigit(c); });
+    const bool starts_statement =
+        tokens_.empty() || (tokens_.back().kind == Token::Kind::kSymbol && tokens_.back().text == ";");
+    Emit(Token::Kind::kWord, ToUpper(Lexeme()));
+    if (!starts_statement || (tokens_.back().text != "SET" && tokens_.back().text != "RESET")) return OkStatus();
+
+    WEIR_RETURN_IF_ERROR(SkipBlanksAndComments());
+    if (Peek() == '\'' || Peek() == ';' || at_ == script_.size()) return OkStatus();
+    ReadBareText("=;\n");
+    begin_ = at_;
+    if (!Skip("=")) return OkStatus();
+    Emit(Token::Kind::kSymbol, "=");
+    SkipWhile(IsBlank);
+    if (Peek() != '\'') ReadBareText(";\n");
+    return OkStatus();
+  }
+
+  void ReadBareText(std::string_view stops) {
+    begin_ = at_;
+    at_ = std::min(script_.find_first_of(stops, at_), script_.size());
+    Emit(Token::Kind::kString, TrimSpace(Lexeme()));
+  }
+
+  Status ReadSymbol() {
+    if (Skip("/*+")) {
+      in_hint_ = true;
+    } else if (in_hint_ && Skip("*/")) {
+      in_hint_ = false;
+    } else if (!(Skip("<=") || Skip(">=") || Skip("<>") || Skip("!=") || Skip("||") || Skip("=>"))) {
+      const char c = script_[at_++];
+      if (c == '"') {
+        return Error("unexpected '\"'", "strings go in single quotes, and names in backticks: 'text', `name`");
+      }
+      if (std::string_view("()[]{},;.+-*/%=<>?|^").find(c) == std::string_view::npos) {
+        return Error(fmt::format("unexpected character {}", Quoted(Lexeme())));
+      }
+      if (c == '(') open_parentheses_.push_back(tokens_.size());
+      if (c == ')' && !open_parentheses_.empty()) {
+        tokens_[open_parentheses_.back()].closer = tokens_.size();
+        open_parentheses_.pop_back();
+      }
+    }
+    Emit(Token::Kind::kSymbol, Lexeme() == "!=" ? "<>" : Lexeme());
+    return OkStatus();
+  }
+
+  std::string_view script_;
+  uint32_t begin_ = 0;
+  uint32_t at_ = 0;
+  bool in_hint_ = false;
+  std::vector<Token> tokens_;
+  std::vector<uint32_t> open_parentheses_;
+};
+
+}  // namespace
+
+StatusOr<std::vector<Token>> Tokenize(std::string_view script) {
+  if (script.size() > kMaxScriptBytes) return InvalidArgument("the script is larger than {} MB", kMaxScriptBytes >> 20);
+  return Lexer(script).Run();
+}
+
+}  // namespace weir::sql

@@ -1,0 +1,41 @@
+// The SQL front end: from the text of a script to the jobs that it runs.
+#pragma once
+
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "common/base/options.h"
+#include "common/base/status.h"
+#include "common/data/batch.h"
+#include "weir/v1/job_graph.pb.h"
+
+namespace weir {
+
+// A statement that runs a job or prints something.
+struct ScriptStep {
+  // With the options in force at the statement. Absent if `rows` is the whole answer, as for SHOW.
+  std::optional<v1::JobGraph> job;
+  // The ROW type of what is printed. Absent for INSERT.
+  std::optional<Type> result_type;
+  // Whether printed rows can be retracted.
+  bool updating = false;
+  Batch rows;
+  // The job's plan, for `weir explain`.
+  std::string explanation;
+  // The options in force, which say how to print times.
+  Options options;
+};
+
+struct Script {
+  std::vector<ScriptStep> steps;
+  // Notices and warnings, ready to print.
+  std::vector<std::string> warnings;
+};
+
+// Plans every statement, so that a script with an error anywhere runs nothing. An error's message is
+// ready to print: `file_name`, the line, a caret and a hint. SET statements override `options`.
+StatusOr<Script> PlanScript(std::string_view text, std::string_view file_name, const Options& options);
+
+}  // namespace weir

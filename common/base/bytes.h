@@ -1,0 +1,80 @@
+// Reading and writing the numbers and strings of binary formats. Fixed widths are little-endian.
+#pragma once
+
+#include <bit>
+#include <cstdint>
+#include <cstring>
+#include <string>
+#include <string_view>
+
+namespace weir {
+
+static_assert(std::endian::native == std::endian::little);
+
+template <typename T>
+T Load(const char* from) {
+  T value;
+  std::memcpy(&value, from, sizeof(T));
+  return value;
+}
+
+template <typename T>
+void Store(char* to, T value) {
+  std::memcpy(to, &value, sizeof(T));
+}
+
+template <typename T>
+void PutFixed(std::string& out, T value) {
+  out.append(reinterpret_cast<const char*>(&value), sizeof(T));
+}
+
+// A 32-bit length, then the bytes.
+inline void PutSized(std::string& out, std::string_view bytes) {
+  PutFixed(out, static_cast<uint32_t>(bytes.size()));
+  out.append(bytes);
+}
+
+// Eight bytes that sort as the number does.
+inline uint64_t ToOrdered(int64_t value) {
+  return __builtin_bswap64(static_cast<uint64_t>(value) ^ (uint64_t{1} << 63));
+}
+inline int64_t FromOrdered(uint64_t bits) {
+  return static_cast<int64_t>(__builtin_bswap64(bits) ^ (uint64_t{1} << 63));
+}
+inline void PutOrdered(std::string& out, int64_t value) { PutFixed(out, ToOrdered(value)); }
+inline int64_t LoadOrdered(const char* from) { return FromOrdered(Load<uint64_t>(from)); }
+
+// Reads untrusted bytes. A read past the end gives zero or nothing, and clears ok() for good.
+class ByteReader {
+ public:
+  explicit ByteReader(std::string_view bytes) : rest_(bytes) {}
+
+  std::string_view Bytes(size_t size) {
+    if (size > rest_.size()) {
+      ok_ = false;
+      rest_ = {};
+      return {};
+    }
+    const std::string_view bytes = rest_.substr(0, size);
+    rest_.remove_prefix(size);
+    return bytes;
+  }
+  template <typename T>
+  T Fixed() {
+    const std::string_view bytes = Bytes(sizeof(T));
+    return ok_ ? Load<T>(bytes.data()) : T{};
+  }
+  std::string_view Sized() { return Bytes(Fixed<uint32_t>()); }
+
+  std::string_view rest() const { return rest_; }
+  bool ok() const { return ok_; }
+
+ private:
+  std::string_view rest_;
+  bool ok_ = true;
+};
+
+// XXH3 (64 bits). Stored formats depend on its values.
+uint64_t HashBytes(std::string_view bytes);
+
+}  // namespace weir

@@ -1,0 +1,25 @@
+#include "common/connector/blackhole/blackhole.h"
+
+namespace weir {
+namespace {
+
+class BlackholeWriter final : public SinkWriter {
+ public:
+  Status Write(const Batch& /*batch*/) override { return OkStatus(); }
+};
+
+class BlackholeSink final : public Sink {
+ public:
+  ChangeMode change_mode() const override { return ChangeMode::kRetract; }
+  StatusOr<std::unique_ptr<SinkWriter>> Open(const WriteRequest& /*request*/) const override {
+    return std::make_unique<BlackholeWriter>();
+  }
+};
+
+}  // namespace
+
+std::unique_ptr<Sink> MakeBlackholeSink(const TableSpec& /*table*/, TableOptions& /*options*/) {
+  return std::make_unique<BlackholeSink>();
+}
+
+}  // namespace weir

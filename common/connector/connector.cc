@@ -1,0 +1,117 @@
+#include "common/connector/connector.h"
+
+#include <algorithm>
+#include <array>
+
+#include "common/base/strings.h"
+#include "common/connector/blackhole/blackhole.h"
+#include "common/connector/datagen/datagen.h"
+#include "common/connector/filesystem/file_sink.h"
+#include "common/connector/filesystem/file_source.h"
+#include "common/connector/print/print.h"
+#include "common/data/type_proto.h"
+#include "common/format/table_options.h"
+#include "common/storage/file_system.h"
+#include "weir/v1/operators.pb.h"
+
+namespace weir {
+namespace {
+
+// A factory reports errors to `options`, and what it returns is used only if there are none.
+struct ConnectorEntry {
+  std::string_view name;
+  std::unique_ptr<Source> (*make_source)(const TableSpec& table, TableOptions& options);
+  std::unique_ptr<Sink> (*make_sink)(const TableSpec& table, TableOptions& options);
+  // The option that holds a path, if one does.
+  std::string_view path_key = {};
+};
+
+constexpr auto kConnectors = std::to_array<ConnectorEntry>({
+    {"filesystem", MakeFileSource, MakeFileSink, "path"},
+    {"datagen", MakeDatagenSource, nullptr},
+    {"print", nullptr, MakePrintSink},
+    {"blackhole", nullptr, MakeBlackholeSink},
+});
+
+constexpr auto kOtherFlinkConnectors = std::to_array<std::string_view>(
+    {"kafka", "upsert-kafka", "jdbc", "kinesis", "firehose", "dynamodb", "mongodb", "hive", "hbase-2.2", "opensearch",
+     "elasticsearch-7"});
+
+StatusOr<const ConnectorEntry*> FindConnector(const TableSpec& table) {
+  std::vector<std::string> names;
+  const auto option = table.options.find("connector");
+  for (const ConnectorEntry& entry : kConnectors) {
+    if (option != table.options.end() && option->second == entry.name) return &entry;
+    names.emplace_back(entry.name);
+  }
+  const std::string offer = "the connectors are " + JoinText(names, ", ");
+  if (option == table.options.end()) return InvalidArgument("the option 'connector' is required; {}", offer);
+  if (std::ranges::count(kOtherFlinkConnectors, option->second) > 0) {
+    return Unsupported("the connector '{}' is not supported; {}", option->second, offer);
+  }
+  const std::string hint = DidYouMean(option->second, names);
+  return InvalidArgument("unknown connector {}; {}", Quoted(option->second), hint.empty() ? offer : hint);
+}
+
+// The options that any table may have.
+TableOptions CommonOptions(const TableSpec& table, std::vector<std::string>* warnings) {
+  TableOptions options(table.options, warnings);
+  options.Text("connector");
+  // The planner acts on these two.
+  options.Choice("scan.watermark.emit.strategy", {"on-periodic", "on-event"});
+  options.Duration("scan.watermark.idle-timeout");
+  options.OnlyTunesFlink({"scan.parallelism", "sink.parallelism", "property-version", "scan.watermark.alignment.group",
+                          "scan.watermark.alignment.max-drift", "scan.watermark.alignment.update-interval"});
+  return options;
+}
+
+}  // namespace
+
+void TableToProto(const TableSpec& table, v1::Table* proto) {
+  proto->set_name(table.name);
+  TypeToProto(table.row_type, proto->mutable_row_type());
+  proto->mutable_primary_key()->Assign(table.primary_key.begin(), table.primary_key.end());
+  proto->mutable_partition_keys()->Assign(table.partition_keys.begin(), table.partition_keys.end());
+  for (const auto& [key, value] : table.options) (*proto->mutable_options())[key] = value;
+}
+
+StatusOr<TableSpec> TableFromProto(const v1::Table& proto) {
+  WEIR_ASSIGN_OR_RETURN(Type row_type, TypeFromProto(proto.row_type()));
+  if (row_type.id() != TypeId::kRow) return InvalidArgument("the type of table '{}' is not a ROW", proto.name());
+  return TableSpec{.name = proto.name(),
+                   .row_type = std::move(row_type),
+                   .primary_key = {proto.primary_key().begin(), proto.primary_key().end()},
+                   .partition_keys = {proto.partition_keys().begin(), proto.partition_keys().end()},
+                   .options = {proto.options().begin(), proto.options().end()}};
+}
+
+StatusOr<std::unique_ptr<Source>> MakeSource(const TableSpec& table, std::vector<std::string>* warnings) {
+  WEIR_ASSIGN_OR_RETURN(const ConnectorEntry* connector, FindConnector(table));
+  if (connector->make_source == nullptr) {
+    return InvalidArgument("the connector '{}' can only be written to, so the table cannot be read", connector->name);
+  }
+  TableOptions options = CommonOptions(table, warnings);
+  std::unique_ptr<Source> source = connector->make_source(table, options);
+  WEIR_RETURN_IF_ERROR(options.Finish());
+  return source;
+}
+
+StatusOr<std::unique_ptr<Sink>> MakeSink(const TableSpec& table, std::vector<std::string>* warnings) {
+  WEIR_ASSIGN_OR_RETURN(const ConnectorEntry* connector, FindConnector(table));
+  if (connector->make_sink == nullptr) {
+    return InvalidArgument("the connector '{}' can only be read, so the table cannot be a sink", connector->name);
+  }
+  TableOptions options = CommonOptions(table, warnings);
+  std::unique_ptr<Sink> sink = connector->make_sink(table, options);
+  WEIR_RETURN_IF_ERROR(options.Finish());
+  return sink;
+}
+
+void ResolvePaths(TableSpec& table) {
+  const StatusOr<const ConnectorEntry*> connector = FindConnector(table);
+  if (!connector.ok() || (*connector)->path_key.empty()) return;
+  const auto path = table.options.find(std::string((*connector)->path_key));
+  if (path != table.options.end()) path->second = AbsolutePath(path->second);
+}
+
+}  // namespace weir

@@ -1,0 +1,148 @@
+// What the planner, the coordinator and tasks know of a table's connector.
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <memory>
+#include <optional>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "common/base/clock.h"
+#include "common/base/status.h"
+#include "common/base/time_zone.h"
+#include "common/data/batch.h"
+
+namespace weir {
+
+namespace v1 {
+class Table;
+}  // namespace v1
+
+// A table as its DDL declares it.
+struct TableSpec {
+  std::string name;
+  // The physical columns, partition keys included.
+  Type row_type;
+  std::vector<std::string> primary_key;
+  std::vector<std::string> partition_keys;
+  std::map<std::string, std::string> options;
+};
+
+void TableToProto(const TableSpec& table, v1::Table* proto);
+StatusOr<TableSpec> TableFromProto(const v1::Table& proto);
+
+// A part of a source that one reader reads in order. Splits move between subtasks at a restore.
+struct Split {
+  std::string id;
+  // The connector's own record of where to read next. A stored format, so it begins with a version.
+  std::string position;
+  // Roughly how much is left to read, for balancing.
+  uint64_t weight = 0;
+  // Kept by the engine. A split that is cut up gives it to each part.
+  Millis watermark = kMinTime;
+};
+
+struct ReadRequest {
+  // The table's row type without the fields, at any depth, that are not needed. Matched by name.
+  Type read_type;
+  // Some of Source::metadata(). Their columns follow those of read_type.
+  std::vector<Field> metadata;
+  TimeZone zone;
+};
+
+struct ReadResult {
+  // May be empty.
+  Batch batch;
+  // Rows or fields that ignore-parse-errors passed over.
+  uint64_t bad_rows = 0;
+  // No rows follow these.
+  bool ended = false;
+  // If not 0, nothing more can be read before this SteadyMicros().
+  int64_t ready_at_us = 0;
+};
+
+// Reads one split on its task's thread. It never waits for data to appear.
+class SplitReader {
+ public:
+  virtual ~SplitReader() = default;
+  // At most `max_rows` rows and a few megabytes, unless one record holds more.
+  // InvalidArgument, with the place and the cure, for a malformed row.
+  virtual StatusOr<ReadResult> Read(size_t max_rows) = 0;
+  // The split that holds exactly the rows that Read has not yet returned. A reader may be destroyed
+  // at any time and opened again from this.
+  virtual Split Remaining() const = 0;
+};
+
+enum class ChangeMode : uint8_t {
+  kInsertOnly,
+  kRetract,  // All four kinds of change, with whole rows.
+  kUpsert,   // +I and +U replace the row of their primary key, -D removes it, and there is no -U.
+};
+
+// Immutable, so any thread may use it.
+class Source {
+ public:
+  virtual ~Source() = default;
+  virtual ChangeMode change_mode() const = 0;
+  virtual bool bounded() const = 0;
+  // The metadata columns on offer, named by key.
+  virtual std::vector<Field> metadata() const { return {}; }
+
+  // The coordinator calls this once, when the job starts.
+  virtual StatusOr<std::vector<Split>> Enumerate(int parallelism) const = 0;
+  // The coordinator calls this before every attempt, with all splits that are left. It may cut
+  // them up, so that more subtasks have work.
+  virtual StatusOr<std::vector<Split>> Resplit(std::vector<Split> splits, int /*parallelism*/) const { return splits; }
+  virtual StatusOr<std::unique_ptr<SplitReader>> Open(const Split& split, const ReadRequest& request) const = 0;
+};
+
+struct WriteRequest {
+  std::string job_id;
+  // Of the sink's operator, as one job may write a table twice.
+  std::string operator_uid;
+  uint32_t attempt = 0;
+  uint32_t subtask = 0;
+  uint32_t parallelism = 1;
+  TimeZone zone;
+  // What Prepare returned for the restored checkpoint, from all subtasks of that time.
+  std::span<const std::string> restored;
+};
+
+// Writes one subtask's rows on its task's thread, and commits them in two phases.
+class SinkWriter {
+ public:
+  virtual ~SinkWriter() = default;
+  virtual Status Write(const Batch& batch) = 0;
+  // The watermark has risen. It reaches kMaxTime when the input has ended.
+  virtual Status AdvanceWatermark(Millis /*watermark*/) { return OkStatus(); }
+  // Makes all rows so far durable. Returns what a restore needs in order to commit them, and all
+  // earlier rows that are not yet committed. If `last`, no rows follow.
+  virtual StatusOr<std::vector<std::string>> Prepare(uint64_t /*checkpoint*/, bool /*last*/) {
+    return std::vector<std::string>();
+  }
+  // Publishes what was prepared for this checkpoint and earlier ones. May be repeated.
+  virtual Status Commit(uint64_t /*checkpoint*/) { return OkStatus(); }
+};
+
+// Immutable, so any thread may use it.
+class Sink {
+ public:
+  virtual ~Sink() = default;
+  // The most that it accepts.
+  virtual ChangeMode change_mode() const = 0;
+  // Commits what `request.restored` has pending, which may have been done before, and removes what
+  // earlier attempts of this job left behind.
+  virtual StatusOr<std::unique_ptr<SinkWriter>> Open(const WriteRequest& request) const = 0;
+};
+
+// These check the table's options and touch nothing outside the process. InvalidArgument or
+// Unsupported names what is wrong. What deserves only a warning is appended to `warnings`, if given.
+StatusOr<std::unique_ptr<Source>> MakeSource(const TableSpec& table, std::vector<std::string>* warnings = nullptr);
+StatusOr<std::unique_ptr<Sink>> MakeSink(const TableSpec& table, std::vector<std::string>* warnings = nullptr);
+
+// Makes the paths in the table's options absolute, so that they mean the same on every machine.
+void ResolvePaths(TableSpec& table);
+
+}  // namespace weir

@@ -1,0 +1,33 @@
+// A file's contents as a decoder wants them: unpacked, in UTF-8, and without a byte order mark.
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <span>
+#include <string>
+
+#include "common/base/status.h"
+#include "common/storage/file_system.h"
+
+namespace weir {
+
+class ByteStream {
+ public:
+  // The least room that Read needs, as it gives whole characters.
+  static constexpr size_t kMinRead = 8;
+
+  virtual ~ByteStream() = default;
+  // Gives 0 only at the end. InvalidArgument, without the place, if the file is damaged there; the
+  // message is as that of a Decoder.
+  virtual StatusOr<size_t> Read(std::span<char> into) = 0;
+  // Passes over `count` bytes that an earlier stream gave. False if the stream is now shorter.
+  virtual StatusOr<bool> Skip(uint64_t count);
+};
+
+// Gzip and Zstandard are recognised by the file's extension and, for text, by its first bytes.
+// `charset` is as Format::charset() gives it.
+StatusOr<std::unique_ptr<ByteStream>> OpenByteStream(FileSystem& files, const std::string& path,
+                                                     const std::optional<std::string>& charset);
+
+}  // namespace weir

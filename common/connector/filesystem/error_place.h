@@ -1,0 +1,15 @@
+#pragma once
+
+#include <cstdint>
+#include <string_view>
+
+#include "common/base/status.h"
+#include "common/connector/filesystem/byte_stream.h"
+
+namespace weir {
+
+// Adds the file, line, column and text to a decoder's error at `offset`. It reads the unused
+// `stream` up to there, so that good rows never pay for counting lines.
+Status PlaceError(const Status& error, std::string_view path, ByteStream& stream, uint64_t offset);
+
+}  // namespace weir

@@ -1,0 +1,209 @@
+#include "common/connector/filesystem/file_reader.h"
+
+#include <algorithm>
+
+#include "common/base/bytes.h"
+#include "common/connector/filesystem/byte_stream.h"
+#include "common/connector/filesystem/error_place.h"
+#include "common/connector/filesystem/read_buffer.h"
+
+#include "common/format/scan.h"
+#include "common/storage/local_file_system.h"
+
+namespace weir {
+namespace {
+
+constexpr uint8_t kFileSplitVersion = 1;
+constexpr size_t kMaxBytesPerRead = 4 << 20;
+
+// One row with the value of a metadata column.
+StatusOr<ColumnPtr> MetadataValue(const Field& field, const FileSplit& file) {
+  const std::vector<Field> offered = FileMetadataFields();
+  if (std::ranges::count(offered, field) == 0) return InvalidArgument("files have no metadata '{}'", field.name);
+  const MutableColumnPtr column = Column::Make(field.type);
+  if (field.name == "file.path") {
+    column->AppendCopy(LocalPath(file.path).value_or(file.path));
+  } else if (field.name == "file.name") {
+    column->AppendCopy(file.path.substr(file.path.rfind('/') + 1));
+  } else if (field.name == "file.size") {
+    column->Append(static_cast<int64_t>(file.size));
+  } else {
+    column->Append(file.modified * 1000);
+  }
+  return column;
+}
+
+class FileReader final : public SplitReader {
+ public:
+  FileReader(std::shared_ptr<const FileTable> table, FileSplit file, const Type& decoded_type,
+             std::vector<ColumnPtr> constants)
+      : table_(std::move(table)), file_(std::move(file)), filler_(decoded_type), constants_(std::move(constants)) {}
+
+  Status Open(const TimeZone& zone) {
+    WEIR_ASSIGN_OR_RETURN(decoder_, table_->format->MakeDecoder(filler_, zone, file_.decoder_state));
+    WEIR_ASSIGN_OR_RETURN(stream_, OpenStream());
+    const StatusOr<bool> skipped = stream_->Skip(file_.offset);
+    if (!skipped.ok()) return Annotate(skipped.status(), file_.path);
+    if (!*skipped) {
+      return DataLoss("'{}' has become shorter than the {} bytes that were read of it; put it back as it was",
+                      file_.path, file_.offset);
+    }
+    end_offset_ = file_.offset;
+    return OkStatus();
+  }
+
+  StatusOr<ReadResult> Read(size_t max_rows) override {
+    const uint64_t start = offset();
+    if (!buffer_) WEIR_RETURN_IF_ERROR(Refill());
+    ReadResult result;
+    while (true) {
+      filler_.Retain(buffer_);
+      if (const Status status = decoder_->Decode(input_, max_rows); !status.ok()) return Place(status, offset());
+      result.ended = input_.last && filler_.size() < max_rows;
+      if (result.ended || filler_.size() >= max_rows || offset() - start >= kMaxBytesPerRead) break;
+      WEIR_RETURN_IF_ERROR(Refill());
+    }
+    result.bad_rows = std::exchange(input_.bad_rows, 0);
+    result.batch = WithConstants(filler_.Finish());
+    return result;
+  }
+
+  Split Remaining() const override {
+    FileSplit rest = file_;
+    rest.offset = offset();
+    rest.decoder_state = decoder_->state();
+    return rest.ToSplit();
+  }
+
+ private:
+  uint64_t offset() const { return end_offset_ - (input_.end - input_.next); }
+
+  StatusOr<std::unique_ptr<ByteStream>> OpenStream() const {
+    return OpenByteStream(*table_->files, file_.path, table_->format->charset());
+  }
+
+  // Moves what is left to a new buffer, as batches may point into the old one, and fills that.
+  Status Refill() {
+    const std::string_view rest(input_.next, input_.end);
+    if (!damage_.ok()) return Place(damage_, end_offset_);
+    if (rest.size() > kMaxRecordBytes) {
+      return Place(InvalidArgument("the record is longer than the limit of {} MB\nlook for a quote that is never "
+                                   "closed, and check the table's 'format'",
+                                   kMaxRecordBytes >> 20),
+                   offset());
+    }
+    const size_t capacity = std::clamp(rest.size() * 2, kReadBufferBytes, kMaxRecordBytes + kReadBufferBytes);
+    std::shared_ptr<char[]> buffer = TakeReadBuffer(capacity);
+    char* end = std::ranges::copy(rest, buffer.get()).out;
+    const char* const limit = buffer.get() + capacity;
+    while (!input_.last && static_cast<size_t>(limit - end) >= ByteStream::kMinRead) {
+      const StatusOr<size_t> count = stream_->Read({end, static_cast<size_t>(limit - end)});
+      if (!count.ok()) {
+        damage_ = count.status();
+        break;
+      }
+      input_.last = *count == 0;
+      end += *count;
+      end_offset_ += *count;
+    }
+    std::fill_n(end, kScanPadding, '\0');
+    input_.next = buffer.get();
+    input_.end = end;
+    buffer_ = std::move(buffer);
+    return OkStatus();
+  }
+
+  Status Place(const Status& error, uint64_t at) const {
+    if (error.code() != absl::StatusCode::kInvalidArgument) return error;
+    WEIR_ASSIGN_OR_RETURN(const std::unique_ptr<ByteStream> again, OpenStream());
+    return PlaceError(error, file_.path, *again, at);
+  }
+
+  Batch WithConstants(Batch batch) {
+    if (constants_.empty()) return batch;
+    first_row_.resize(batch.size);
+    const std::vector<ColumnPtr> decoded = std::exchange(batch.columns, {});
+    auto next = decoded.begin();
+    for (const ColumnPtr& constant : constants_) batch.columns.push_back(constant ? constant->Take(first_row_) : *next++);
+    return batch;
+  }
+
+  std::shared_ptr<const FileTable> table_;
+  FileSplit file_;
+  BatchFiller filler_;
+  // For each column of the result, its one value, or null if it is decoded. Empty if all are.
+  std::vector<ColumnPtr> constants_;
+  std::vector<uint32_t> first_row_;
+  std::unique_ptr<Decoder> decoder_;
+  std::unique_ptr<ByteStream> stream_;
+  std::shared_ptr<char[]> buffer_;
+  DecodeInput input_;
+  // Where input_.end is in the stream, and why it cannot be read past there, if so.
+  uint64_t end_offset_ = 0;
+  Status damage_;
+};
+
+}  // namespace
+
+Split FileSplit::ToSplit() const {
+  Split split = {.id = path, .weight = size - std::min(size, offset) + 1};
+  PutFixed(split.position, kFileSplitVersion);
+  PutSized(split.position, partition);
+  PutFixed(split.position, size);
+  PutFixed(split.position, modified);
+  PutFixed(split.position, offset);
+  PutSized(split.position, decoder_state);
+  return split;
+}
+
+StatusOr<FileSplit> FileSplit::FromSplit(const Split& split) {
+  ByteReader reader(split.position);
+  const auto version = reader.Fixed<uint8_t>();
+  FileSplit file = {.path = split.id,
+                    .partition = std::string(reader.Sized()),
+                    .size = reader.Fixed<uint64_t>(),
+                    .modified = reader.Fixed<Millis>(),
+                    .offset = reader.Fixed<uint64_t>(),
+                    .decoder_state = std::string(reader.Sized())};
+  if (version != kFileSplitVersion || !reader.ok()) {
+    return DataLoss("the stored position of '{}' is not one of a file", split.id);
+  }
+  return file;
+}
+
+std::vector<Field> FileMetadataFields() {
+  return {{"file.path", Type::String().WithNullable(false)},
+          {"file.name", Type::String().WithNullable(false)},
+          {"file.size", Type::BigInt().WithNullable(false)},
+          {"file.modification-time", Type::TimestampLtz(3).WithNullable(false)}};
+}
+
+StatusOr<std::unique_ptr<SplitReader>> OpenFileReader(std::shared_ptr<const FileTable> table, FileSplit split,
+                                                      const ReadRequest& request) {
+  const Partitioning& partitioning = table->partitioning;
+  const std::span<const Field> keys = partitioning.keys();
+  const std::vector<std::string> values = partitioning.ValuesOf(split.partition);
+  std::vector<Field> decoded;
+  std::vector<ColumnPtr> constants;
+  for (const Field& field : request.read_type.fields()) {
+    const size_t key = std::ranges::find(keys, field.name, &Field::name) - keys.begin();
+    if (key == keys.size()) {
+      decoded.push_back(field);
+      constants.emplace_back();
+      continue;
+    }
+    StatusOr<ColumnPtr> value = partitioning.ParseValue(key, values[key], request.zone);
+    if (!value.ok()) return Annotate(value.status(), split.path);
+    constants.push_back(*std::move(value));
+  }
+  for (const Field& field : request.metadata) {
+    WEIR_ASSIGN_OR_RETURN(constants.emplace_back(), MetadataValue(field, split));
+  }
+  if (constants.size() == decoded.size()) constants.clear();
+  auto reader = std::make_unique<FileReader>(std::move(table), std::move(split), Type::Row(std::move(decoded)),
+                                             std::move(constants));
+  WEIR_RETURN_IF_ERROR(reader->Open(request.zone));
+  return reader;
+}
+
+}  // namespace weir

@@ -1,0 +1,153 @@
+#include "common/connector/filesystem/file_sink.h"
+
+#include <deque>
+
+#include "common/base/bytes.h"
+#include "common/connector/filesystem/part_writer.h"
+
+namespace weir {
+namespace {
+
+// What one subtask has pending at a checkpoint.
+struct PendingOutput {
+  static constexpr uint8_t kVersion = 1;
+
+  // The table's directory, to which the names are relative.
+  std::string directory;
+  std::vector<StagedFile> files;
+  PartitionProgress partitions;
+
+  std::string Serialize() const {
+    std::string bytes;
+    PutFixed(bytes, kVersion);
+    PutSized(bytes, directory);
+    partitions.Serialize(bytes);
+    for (const StagedFile& file : files) {
+      PutSized(bytes, file.hidden_name);
+      PutSized(bytes, file.partition);
+      PutSized(bytes, file.name);
+      PutFixed(bytes, file.size);
+      PutFixed<uint8_t>(bytes, file.open ? 1 : 0);
+    }
+    return bytes;
+  }
+
+  static StatusOr<PendingOutput> Deserialize(std::string_view bytes) {
+    ByteReader reader(bytes);
+    if (reader.Fixed<uint8_t>() != kVersion) return DataLoss("the file sink's stored state has an unknown version");
+    PendingOutput pending = {.directory = std::string(reader.Sized())};
+    pending.partitions = PartitionProgress::Deserialize(reader);
+    while (!reader.rest().empty()) {
+      pending.files.push_back({.hidden_name = std::string(reader.Sized()),
+                               .partition = std::string(reader.Sized()),
+                               .name = std::string(reader.Sized()),
+                               .size = reader.Fixed<uint64_t>(),
+                               .open = reader.Fixed<uint8_t>() != 0});
+    }
+    if (!reader.ok()) return DataLoss("the file sink's stored state is cut short");
+    return pending;
+  }
+};
+
+class FileSinkWriter final : public SinkWriter {
+ public:
+  FileSinkWriter(std::shared_ptr<const FileTable> table, std::unique_ptr<Encoder> encoder, const WriteRequest& request)
+      : table_(std::move(table)),
+        is_first_subtask_(request.subtask == 0),
+        staging_(table_, request),
+        partitions_(table_, staging_, request),
+        parts_(*table_, std::move(encoder), staging_, partitions_) {}
+
+  // One subtask finishes the work of all, whatever the parallelism was. No later checkpoint can
+  // complete before it has.
+  Status Recover(std::span<const std::string> restored) {
+    WEIR_RETURN_IF_ERROR(table_->files->MakeDirectory(table_->path));
+    if (!is_first_subtask_) return OkStatus();
+    for (const std::string& bytes : restored) {
+      WEIR_ASSIGN_OR_RETURN(const PendingOutput pending, PendingOutput::Deserialize(bytes));
+      if (pending.directory != table_->path && !pending.files.empty()) {
+        return FailedPrecondition("the checkpoint has output to commit in '{}', but the table's 'path' is now '{}'",
+                                  pending.directory, table_->path);
+      }
+      for (const StagedFile& file : pending.files) WEIR_RETURN_IF_ERROR(staging_.Commit(file));
+      partitions_.Adopt(pending.partitions);
+    }
+    return staging_.RemoveLeftovers();
+  }
+
+  Status Write(const Batch& batch) override { return parts_.Write(batch); }
+
+  Status AdvanceWatermark(Millis watermark) override {
+    watermark_ = watermark;
+    return OkStatus();
+  }
+
+  StatusOr<std::vector<std::string>> Prepare(uint64_t checkpoint, bool last) override {
+    PendingOutput pending = {.directory = table_->path, .partitions = partitions_.Snapshot(watermark_, last)};
+    WEIR_ASSIGN_OR_RETURN(std::vector<StagedFile> files, parts_.Flush(pending.partitions));
+    for (const Prepared& earlier : prepared_) {
+      pending.files.insert(pending.files.end(), earlier.closed_files.begin(), earlier.closed_files.end());
+    }
+    pending.files.insert(pending.files.end(), files.begin(), files.end());
+    std::erase_if(files, [](const StagedFile& file) { return file.open; });
+    prepared_.push_back({checkpoint, std::move(files), pending.partitions});
+    return std::vector{pending.Serialize()};
+  }
+
+  Status Commit(uint64_t checkpoint) override {
+    std::optional<PartitionProgress> progress;
+    for (; !prepared_.empty() && prepared_.front().checkpoint <= checkpoint; prepared_.pop_front()) {
+      for (const StagedFile& file : prepared_.front().closed_files) WEIR_RETURN_IF_ERROR(staging_.Commit(file));
+      progress = std::move(prepared_.front().partitions);
+    }
+    if (!progress) return OkStatus();
+    WEIR_RETURN_IF_ERROR(partitions_.Commit(*progress));
+    // A writer that was paused may have left more since the restore.
+    return progress->last && is_first_subtask_ ? staging_.RemoveLeftovers() : OkStatus();
+  }
+
+ private:
+  struct Prepared {
+    uint64_t checkpoint;
+    std::vector<StagedFile> closed_files;
+    PartitionProgress partitions;
+  };
+
+  std::shared_ptr<const FileTable> table_;
+  bool is_first_subtask_;
+  StagingArea staging_;
+  PartitionCommitter partitions_;
+  PartWriter parts_;
+  Millis watermark_ = kMinTime;
+  std::deque<Prepared> prepared_;
+};
+
+class FileSink final : public Sink {
+ public:
+  explicit FileSink(std::shared_ptr<const FileTable> table) : table_(std::move(table)) {}
+
+  ChangeMode change_mode() const override { return table_->change_mode(); }
+
+  StatusOr<std::unique_ptr<SinkWriter>> Open(const WriteRequest& request) const override {
+    WEIR_ASSIGN_OR_RETURN(std::unique_ptr<Encoder> encoder, table_->format->MakeEncoder());
+    auto writer = std::make_unique<FileSinkWriter>(table_, std::move(encoder), request);
+    WEIR_RETURN_IF_ERROR(writer->Recover(request.restored));
+    return writer;
+  }
+
+ private:
+  std::shared_ptr<const FileTable> table_;
+};
+
+}  // namespace
+
+std::unique_ptr<Sink> MakeFileSink(const TableSpec& table, TableOptions& options) {
+  std::shared_ptr<const FileTable> files = ReadFileTable(table, options);
+  if (options.Switch("auto-compaction", false)) {
+    options.NotSupported("auto-compaction", "set 'sink.rolling-policy.rollover-interval' to get fewer, larger files");
+  }
+  if (options.status().ok() && files->format) options.Fail(files->format->MakeEncoder().status());
+  return std::make_unique<FileSink>(std::move(files));
+}
+
+}  // namespace weir

@@ -1,0 +1,13 @@
+// Reading with the connector 'filesystem'. Each file is a split.
+#pragma once
+
+#include <memory>
+
+#include "common/connector/connector.h"
+#include "common/format/table_options.h"
+
+namespace weir {
+
+std::unique_ptr<Source> MakeFileSource(const TableSpec& table, TableOptions& options);
+
+}  // namespace weir

@@ -1,0 +1,78 @@
+#include "common/connector/filesystem/file_table.h"
+
+#include "common/base/strings.h"
+
+namespace weir {
+namespace {
+
+RollingPolicy ReadRollingPolicy(TableOptions& options) {
+  constexpr Millis kHalfAnHour = 1'800'000;
+  options.OnlyTunesFlink({"sink.rolling-policy.check-interval"});
+  return {.file_bytes = static_cast<size_t>(options.ByteSize("sink.rolling-policy.file-size").value_or(128 << 20)),
+          .age = options.Duration("sink.rolling-policy.rollover-interval"),
+          .inactivity = options.Duration("sink.rolling-policy.inactivity-interval").value_or(kHalfAnHour)};
+}
+
+std::string ReadSuccessFile(TableOptions& options) {
+  const std::string name_key = "sink.partition-commit.success-file.name";
+  const std::string name = options.Text(name_key).value_or("_SUCCESS");
+  if (name.empty() || name == "." || name == ".." || name.find('/') != std::string::npos) {
+    options.Reject(name_key, "must be the name of a file, without a directory");
+  }
+  const std::string kinds = options.Text("sink.partition-commit.policy.kind").value_or("");
+  if (kinds.empty()) return "";
+  for (const std::string_view kind : SplitText(kinds, ',')) {
+    if (EqualsIgnoreCase(TrimSpace(kind), "success-file")) continue;
+    options.Fail(Unsupported("the 'sink.partition-commit.policy.kind' {} is not supported; use 'success-file'",
+                             Quoted(kind)));
+  }
+  return name;
+}
+
+PartitionCommitPolicy ReadCommitPolicy(const TableSpec& table, TableOptions& options) {
+  PartitionCommitPolicy policy = {
+      .success_file = ReadSuccessFile(options),
+      .by_partition_time =
+          options.Choice("sink.partition-commit.trigger", {"process-time", "partition-time"}) == "partition-time",
+      .delay = options.Duration("sink.partition-commit.delay").value_or(0),
+      .time_pattern = options.Text("partition.time-extractor.timestamp-pattern")
+                          .value_or(table.partition_keys.empty() ? "" : "$" + table.partition_keys.front()),
+      .read_time = ReadTimePatternOption("partition.time-extractor.timestamp-formatter", options)};
+  if (!policy.read_time) policy.read_time = ReadYearFirstTime;
+  const std::string zone_key = "sink.partition-commit.watermark-time-zone";
+  const StatusOr<TimeZone> zone = TimeZone::Load(options.Text(zone_key).value_or("UTC"));
+  if (!zone.ok()) options.Reject(zone_key, "names no known time zone");
+  policy.watermark_zone = zone.value_or(TimeZone());
+
+  options.Choice("partition.time-extractor.kind", {"default"});
+  for (const char* key : {"partition.time-extractor.class", "sink.partition-commit.policy.class",
+                          "sink.partition-commit.policy.class.parameters"}) {
+    options.NotSupported(key, "Weir cannot load Java classes");
+  }
+  return policy;
+}
+
+}  // namespace
+
+std::shared_ptr<const FileTable> ReadFileTable(const TableSpec& table, TableOptions& options) {
+  std::string path = options.Required("path");
+  while (path.size() > 1 && path.ends_with('/') && !path.ends_with(":///")) path.pop_back();
+  const StatusOr<FileSystem*> files = FileSystem::For(path);
+  options.Fail(files.status());
+  Partitioning partitioning(table, options);
+  std::shared_ptr<const Format> format = MakeFormat(partitioning.stored_type(), options);
+  options.OnlyTunesFlink({"source.report-statistics", "sink.shuffle-by-partition.enable", "compaction.file-size",
+                          "compaction.parallelism"});
+  // Each side refuses its own.
+  options.Text("source.monitor-interval");
+  options.Switch("auto-compaction", false);
+  return std::make_shared<FileTable>(FileTable{.path = std::move(path),
+                                               .files = files.value_or(nullptr),
+                                               .partitioning = std::move(partitioning),
+                                               .format = std::move(format),
+                                               .path_filter = NameFilter("source.path.regex-pattern", options),
+                                               .rolling = ReadRollingPolicy(options),
+                                               .commit = ReadCommitPolicy(table, options)});
+}
+
+}  // namespace weir

@@ -1,0 +1,56 @@
+// A table of the connector 'filesystem'. One table may be read and written, so both know all options.
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "common/connector/connector.h"
+#include "common/connector/filesystem/partitioning.h"
+#include "common/format/format.h"
+#include "common/format/name_filter.h"
+#include "common/format/text_value.h"
+#include "common/storage/file_system.h"
+
+namespace weir {
+
+struct RollingPolicy {
+  size_t file_bytes = 0;
+  // If set, a file stays open across checkpoints until it is this old.
+  std::optional<Millis> age;
+  Millis inactivity = 0;
+};
+
+// When a partition counts as complete, and gets its success file.
+struct PartitionCommitPolicy {
+  // Empty if partitions are not committed.
+  std::string success_file;
+  // By the watermark and the time in the partition's name, rather than by the clock.
+  bool by_partition_time = false;
+  Millis delay = 0;
+  // With a $key for each partition value that it uses.
+  std::string time_pattern;
+  TimeReader read_time;
+  TimeZone watermark_zone;
+};
+
+struct FileTable {
+  // Without a slash at its end.
+  std::string path;
+  FileSystem* files = nullptr;
+  Partitioning partitioning;
+  // For the columns that are not partition keys.
+  std::shared_ptr<const Format> format;
+  NameFilter path_filter;
+  RollingPolicy rolling;
+  PartitionCommitPolicy commit;
+
+  ChangeMode change_mode() const { return format->is_changelog() ? ChangeMode::kRetract : ChangeMode::kInsertOnly; }
+};
+
+// It may be used only if `options` has no error afterwards.
+std::shared_ptr<const FileTable> ReadFileTable(const TableSpec& table, TableOptions& options);
+
+}  // namespace weir

@@ -1,0 +1,75 @@
+// Spreads one subtask's rows over partitions and hidden files, and rolls the files.
+#pragma once
+
+#include <absl/container/flat_hash_map.h>
+
+#include <cstdint>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "common/connector/filesystem/file_table.h"
+#include "common/connector/filesystem/partition_committer.h"
+#include "common/connector/filesystem/staging_area.h"
+
+namespace weir {
+
+// Rows wait in memory until there are enough to write, so a stream that touches many partitions
+// still makes few files, and has few of them open.
+class PartWriter {
+ public:
+  static constexpr size_t kMaxOpenFiles = 64;
+
+  // The references must outlive it.
+  PartWriter(const FileTable& table, std::unique_ptr<Encoder> encoder, StagingArea& staging,
+             PartitionCommitter& partitions);
+  PartWriter(const PartWriter&) = delete;
+  PartWriter& operator=(const PartWriter&) = delete;
+  // Removes the files that Flush never returned, as no checkpoint can name them.
+  ~PartWriter();
+
+  Status Write(const Batch& batch);
+
+  // Makes all rows durable. Returns the files that were closed since the last call, and those that
+  // stay open, which a file does only if the rolling policy wants it and its partition is not due.
+  StatusOr<std::vector<StagedFile>> Flush(const PartitionProgress& progress);
+
+ private:
+  // The file that is being written in one partition.
+  struct Part {
+    std::string partition;
+    // Its size counts what was written to `file`, which is null until then.
+    StagedFile staged;
+    std::unique_ptr<WritableFile> file;
+    std::string unwritten;
+    Millis started = 0;
+    Millis last_row = 0;
+    // Those of the current batch.
+    std::vector<uint32_t> rows;
+
+    bool empty() const { return !file && unwritten.empty(); }
+  };
+
+  Status Distribute(const Batch& batch);
+  Part& PartFor(const std::string& partition);
+  Status Append(Part& part, const Batch& stored, Millis now);
+  bool IsOld(const Part& part, Millis now) const;
+  Status WriteOut(Part& part);
+  Status Roll(Part& part);
+  Status LimitMemory();
+
+  const FileTable& table_;
+  std::unique_ptr<Encoder> encoder_;
+  StagingArea& staging_;
+  PartitionCommitter& partitions_;
+  absl::flat_hash_map<std::string, std::unique_ptr<Part>> parts_;
+  std::vector<Part*> in_batch_;
+  std::vector<Part*> open_;
+  size_t unwritten_bytes_ = 0;
+  std::vector<StagedFile> closed_;
+  // The hidden names of files that no checkpoint knows.
+  std::vector<std::string> unprepared_;
+  std::string directory_;
+};
+
+}  // namespace weir

@@ -1,0 +1,41 @@
+#include "common/connector/filesystem/read_buffer.h"
+
+#include <mutex>
+#include <vector>
+
+#include "common/format/scan.h"
+
+namespace weir {
+namespace {
+
+class ReadBufferPool {
+ public:
+  std::unique_ptr<char[]> Take() {
+    const std::lock_guard lock(mutex_);
+    if (spare_.empty()) return std::make_unique_for_overwrite<char[]>(kReadBufferBytes + kScanPadding);
+    std::unique_ptr<char[]> buffer = std::move(spare_.back());
+    spare_.pop_back();
+    return buffer;
+  }
+
+  void GiveBack(std::unique_ptr<char[]> buffer) {
+    const std::lock_guard lock(mutex_);
+    if (spare_.size() < kMaxSpareBytes / kReadBufferBytes) spare_.push_back(std::move(buffer));
+  }
+
+ private:
+  static constexpr size_t kMaxSpareBytes = 4 << 20;
+
+  std::mutex mutex_;
+  std::vector<std::unique_ptr<char[]>> spare_;
+};
+
+}  // namespace
+
+std::shared_ptr<char[]> TakeReadBuffer(size_t size) {
+  if (size != kReadBufferBytes) return std::make_unique_for_overwrite<char[]>(size + kScanPadding);
+  static thread_local const auto pool = std::make_shared<ReadBufferPool>();
+  return {pool->Take().release(), [owner = pool](char* buffer) { owner->GiveBack(std::unique_ptr<char[]>(buffer)); }};
+}
+
+}  // namespace weir

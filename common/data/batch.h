@@ -1,0 +1,76 @@
+// The unit of data everywhere between a source and a sink.
+#pragma once
+
+#include <cstdint>
+#include <span>
+#include <string_view>
+#include <vector>
+
+#include "common/data/column.h"
+
+namespace weir {
+
+// The numbers are part of the wire encoding.
+enum class Change : uint8_t { kInsert = 0, kUpdateBefore = 1, kUpdateAfter = 2, kDelete = 3 };
+
+inline bool IsRetraction(Change change) { return (static_cast<uint8_t>(change) & 1) != 0; }
+// "+I", "-U", "+U" or "-D".
+std::string_view ChangeSymbol(Change change);
+
+// Copying a batch shares its columns. It may have rows but no columns.
+struct Batch {
+  size_t size = 0;
+  std::vector<ColumnPtr> columns;
+  // One for each row, or none if all are inserts.
+  std::vector<Change> changes;
+
+  const Column& column(size_t index) const { return *columns[index]; }
+  Change change(size_t row) const { return changes.empty() ? Change::kInsert : changes[row]; }
+
+  // See Column::Take. A kNullRow is an insert.
+  Batch Take(Rows rows) const;
+  Batch Slice(size_t first, size_t count) const;
+  Batch Select(std::span<const uint32_t> column_indexes) const;
+  // The bytes that a deep copy of each row takes.
+  void RowSizes(std::vector<uint32_t>& sizes) const;
+};
+
+// Collects deep copies of rows.
+class BatchBuilder {
+ public:
+  explicit BatchBuilder(Type row_type);
+
+  size_t size() const { return size_; }
+  void AppendRows(const Batch& from, Rows rows);
+  void AppendBatch(const Batch& from);
+
+  // For writing values directly: append one to each column, then call EndRow.
+  Column& column(size_t index) { return *columns_[index]; }
+  std::span<const MutableColumnPtr> columns() { return columns_; }
+  void EndRow(Change change = Change::kInsert) {
+    if (change != Change::kInsert || !changes_.empty()) {
+      changes_.resize(size_);
+      changes_.push_back(change);
+    }
+    ++size_;
+  }
+  // Drops what was appended since the last EndRow.
+  void AbandonRow();
+
+  // Leaves the builder empty, with new columns.
+  Batch Finish();
+
+ private:
+  Type row_type_;
+  size_t size_ = 0;
+  std::vector<MutableColumnPtr> columns_;
+  std::vector<Change> changes_;
+};
+
+// One empty column for each field.
+std::vector<MutableColumnPtr> MakeColumns(const Type& row_type);
+
+// Replaces `rows` with those where the BOOLEAN column is TRUE.
+void TrueRows(const Column& condition, std::vector<uint32_t>& rows);
+
+}  // namespace weir

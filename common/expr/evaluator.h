@@ -1,0 +1,40 @@
+// Computes expressions a batch at a time.
+#pragma once
+
+#include <memory>
+#include <span>
+#include <vector>
+
+#include "common/base/clock.h"
+#include "common/base/status.h"
+#include "common/base/time_zone.h"
+#include "common/data/batch.h"
+#include "common/expr/expr.h"
+
+namespace weir {
+
+struct EvalContext {
+  TimeZone zone;
+  // What CURRENT_WATERMARK reads, if set. It must outlive the evaluator.
+  const Millis* watermark = nullptr;
+};
+
+// A compiled list of expressions, for one thread. Subexpressions that they share are computed once.
+// An argument of AND, OR, CASE, IF or COALESCE fails only for rows that reach it.
+class Evaluator {
+ public:
+  // `filter` may be null. Constant arguments, such as patterns, are prepared and checked here.
+  static StatusOr<std::unique_ptr<Evaluator>> Compile(const ExprPtr& filter, std::span<const ExprPtr> projections,
+                                                      const EvalContext& context);
+  virtual ~Evaluator() = default;
+
+  // The projections of the rows that pass the filter, with their changes. InvalidArgument, naming
+  // the value, if a row makes an expression fail.
+  virtual StatusOr<Batch> Evaluate(const Batch& input) = 0;
+};
+
+// Replaces deterministic calls of literals by their values. A call that fails is left to fail when
+// a row reaches it.
+ExprPtr FoldConstants(const ExprPtr& expr, const EvalContext& context);
+
+}  // namespace weir

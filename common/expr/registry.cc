@@ -1,0 +1,166 @@
+#include "common/expr/registry.h"
+
+#include <algorithm>
+
+#include "common/base/strings.h"
+
+namespace weir {
+namespace {
+
+constexpr std::string_view kReferenceHead = R"(# Scalar functions
+
+This page is generated from the registry in `common/expr/functions`. To refresh it, run `expr_test` with
+`WEIR_UPDATE_DOCS=1`. [Expressions](expressions.md) covers types, casts, patterns and the differences from Flink.
+
+| Notation | Meaning |
+| --- | --- |
+| `INT`, `STRING`, `BYTES`, `TIMESTAMP` | As a parameter: any integer, text, binary or timestamp type |
+| `NUMBER`, `DOUBLE` | Any numeric type; the second is cast to `DOUBLE` |
+| `DATETIME` | `DATE`, `TIME`, `TIMESTAMP` or `TIMESTAMP_LTZ` |
+| `T`, `K`, `V` | The common type of the arguments that share the letter |
+| `KEYWORD` | A bare word, placed as the description shows |
+| `[INT n]`, `INT n = 1`, `T values...` | Optional; optional with a default; one or more |
+| `-> x` | The result has the type of the parameter `x` |
+| `-> INT?`, `-> INT!` | The result may be NULL for any arguments; it is never NULL |
+
+A NULL argument gives NULL unless the description says otherwise. Positions count from 1, and text counts in
+characters. Operators are listed as calls: `+(a, b)` is written `a + b`.
+)";
+
+std::string TableCell(std::string_view text) {
+  std::string cell;
+  for (const char c : text) {
+    if (c == '|') cell += '\\';
+    cell += c;
+  }
+  return cell;
+}
+
+std::string NoOverloadFits(std::span<const Function* const> overloads) {
+  std::vector<std::string> forms;
+  for (const Function* overload : overloads) {
+    const std::string_view text = overload->signature.text();
+    const size_t open = text.find('(');
+    forms.emplace_back(text.substr(open, text.rfind(" -> ") - open));
+  }
+  return "it takes " + JoinText(forms, " or ");
+}
+
+}  // namespace
+
+Registry::Registry() {
+  const auto add_section = [this](std::string_view name, std::initializer_list<void (*)(Registry&)> parts) {
+    section_ = name;
+    for (const auto part : parts) part(*this);
+  };
+  add_section("Comparison", {RegisterComparison});
+  add_section("Logic and conditions", {RegisterConditional});
+  add_section("Arithmetic", {RegisterArithmetic, RegisterMath});
+  add_section("Types", {RegisterCasts});
+  add_section("Text", {RegisterStrings});
+  add_section("Patterns", {RegisterPatterns});
+  add_section("Encodings and hashes", {RegisterEncodings});
+  add_section("Time", {RegisterTimeArithmetic, RegisterTimeConversion});
+  add_section("Rows, arrays and maps", {RegisterNested, RegisterCollections});
+  add_section("JSON", {RegisterJson});
+}
+
+const Registry& Registry::Get() {
+  static const auto* const kRegistry = new Registry;
+  return *kRegistry;
+}
+
+Function& Registry::Add(std::string_view signature, std::string_view help, KernelFactory make_kernel) {
+  Function& function = functions_.emplace_back(Function{Signature(signature), section_, help, make_kernel});
+  for (const std::string_view name : function.signature.names()) by_name_[name].push_back(&function);
+  return function;
+}
+
+std::span<const Function* const> Registry::Find(std::string_view name) const {
+  const auto found = by_name_.find(name);
+  if (found == by_name_.end()) return {};
+  return found->second;
+}
+
+Status Replace(Expr& call, const StatusOr<ExprPtr>& with) {
+  if (with.ok()) call = **with;
+  return with.status();
+}
+
+Status CastArgument(Expr& call, size_t index, const Type& type) {
+  WEIR_ASSIGN_OR_RETURN(call.arguments[index], MakeCast(call.arguments[index], type));
+  return OkStatus();
+}
+
+Status WrongArguments(const Expr& call, std::string_view reason) {
+  constexpr size_t kMostShown = 8;
+  std::vector<std::string> types;
+  for (const ExprPtr& argument : call.arguments) {
+    types.push_back(types.size() < kMostShown ? argument->type.WithNullable(true).ToString() : "...");
+    if (types.size() > kMostShown) break;
+  }
+  return InvalidArgument("'{}' cannot take ({}): {}", call.function, JoinText(types, ", "), reason);
+}
+
+StatusOr<size_t> KeywordIndex(const Expr& call, size_t argument, std::span<const std::string_view> words) {
+  const std::string_view word = ConstantOf<std::string_view>(call.arguments[argument]).value_or("");
+  const auto found = std::ranges::find(words, word);
+  if (found != words.end()) return found - words.begin();
+  const std::vector<std::string> known(words.begin(), words.end());
+  return InvalidArgument("{} does not take {} here; use one of {}", call.function, Quoted(word), JoinText(known, ", "));
+}
+
+StatusOr<ExprPtr> MakeCall(std::string_view function, std::vector<ExprPtr> arguments) {
+  Expr call = {.kind = Expr::Kind::kCall, .function = ToUpper(function), .arguments = std::move(arguments)};
+  const auto overloads = Registry::Get().Find(call.function);
+  if (overloads.empty()) {
+    const std::string hint = DidYouMean(call.function, ScalarFunctionNames());
+    return NotFound("unknown function {}{}{}", Quoted(function), hint.empty() ? "" : "; ", hint);
+  }
+  for (const Function* overload : overloads) {
+    if (!overload->signature.Apply(call)) continue;
+    call.overload = overload;
+    if (overload->bind != nullptr) WEIR_RETURN_IF_ERROR(overload->bind(call));
+    if (call.overload == overload) call.function = overload->signature.names().front();
+    ExprPtr result = Seal(std::move(call));
+    if (result->depth > kMaxExprDepth) {
+      return InvalidArgument("an expression is nested more than {} levels deep; split it up", kMaxExprDepth);
+    }
+    return result;
+  }
+  return WrongArguments(call, NoOverloadFits(overloads));
+}
+
+bool IsScalarFunction(std::string_view name) { return !Registry::Get().Find(ToUpper(name)).empty(); }
+
+std::vector<std::string> ScalarFunctionNames() {
+  std::vector<std::string> names;
+  for (const Function& function : Registry::Get().functions()) {
+    for (const std::string_view name : function.signature.names()) {
+      if (!name.starts_with('$')) names.emplace_back(name);
+    }
+  }
+  std::ranges::sort(names);
+  names.erase(std::unique(names.begin(), names.end()), names.end());
+  return names;
+}
+
+std::string ScalarFunctionReference() {
+  std::string page(kReferenceHead);
+  const std::deque<Function>& functions = Registry::Get().functions();
+  for (size_t first = 0, end = 0; first < functions.size(); first = end) {
+    const Function& function = functions[first];
+    if (first == 0 || function.section != functions[first - 1].section) {
+      page += fmt::format("\n## {}\n\n| Function | Description |\n| --- | --- |\n", function.section);
+    }
+    std::vector<std::string> forms;
+    for (; end < functions.size() && (end == first || functions[end].help.empty()); ++end) {
+      const std::string_view text = functions[end].signature.text();
+      if (!text.starts_with('$')) forms.push_back("`" + TableCell(text) + "`");
+    }
+    page += fmt::format("| {} | {} |\n", JoinText(forms, "<br>"), TableCell(function.help));
+  }
+  return page;
+}
+
+}  // namespace weir

@@ -1,0 +1,106 @@
+#include "common/format/batch_filler.h"
+
+#include <algorithm>
+#include <cstring>
+
+namespace weir {
+namespace {
+
+constexpr size_t kFirstCapacity = 16;
+
+bool HoldsStrings(const Type& type) {
+  return type.layout() == Layout::kString ||
+         std::ranges::any_of(type.fields(), [](const Field& field) { return HoldsStrings(field.type); });
+}
+
+}  // namespace
+
+ColumnFiller::ColumnFiller(Type type) : type_(std::move(type)) {
+  children_.reserve(type_.fields().size());
+  for (const Field& field : type_.fields()) children_.emplace_back(field.type);
+}
+
+void ColumnFiller::ClearPresent(size_t row) {
+  nulls_[row] = Flag::kNull;
+  if (type_.id() != TypeId::kRow) return;
+  for (ColumnFiller& field : children_) field.Clear(row);
+}
+
+uint32_t ColumnFiller::AddElement() {
+  if (element_count_ == children_.front().nulls_.size()) {
+    for (ColumnFiller& child : children_) child.Grow(std::max(kFirstCapacity, size_t{element_count_} * 2));
+  }
+  return element_count_++;
+}
+
+void ColumnFiller::Attach(Column& column) {
+  column_ = &column;
+  nulls_.clear();
+  element_count_ = 0;
+  for (size_t i = 0; i < children_.size(); ++i) children_[i].Attach(column.mutable_child(i));
+}
+
+void ColumnFiller::Grow(size_t rows) {
+  column_->Resize(rows);
+  values_ = column_->mutable_values<char>();
+  nulls_.resize(rows, Flag::kNull);
+  if (type_.id() != TypeId::kRow) return;
+  for (ColumnFiller& field : children_) field.Grow(rows);
+}
+
+void ColumnFiller::Finish(size_t rows, const std::vector<std::shared_ptr<const void>>& owners) {
+  column_->Resize(rows);
+  if (rows > 0 && std::memchr(nulls_.data(), static_cast<int>(Flag::kNull), rows) != nullptr) {
+    std::memcpy(column_->mutable_nulls(), nulls_.data(), rows);
+  }
+  if (type_.layout() == Layout::kString) {
+    for (const auto& owner : owners) column_->Retain(owner);
+  }
+  for (ColumnFiller& child : children_) child.Finish(type_.id() == TypeId::kRow ? rows : element_count_, owners);
+}
+
+BatchFiller::BatchFiller(const Type& row_type)
+    : root_(row_type), columns_(Column::Make(row_type)), has_strings_(HoldsStrings(row_type)) {
+  root_.Attach(*columns_);
+}
+
+size_t BatchFiller::AddRow(Change change) {
+  changes_.resize(size_);
+  changes_.push_back(change);
+  return AddRow();
+}
+
+void BatchFiller::Truncate(size_t size) {
+  for (; size_ > size; --size_) root_.ClearPresent(size_ - 1);
+  if (changes_.size() > size) changes_.resize(size);
+}
+
+void BatchFiller::Retain(std::shared_ptr<const void> owner) {
+  if (has_strings_ && (owners_.empty() || owners_.back() != owner)) owners_.push_back(std::move(owner));
+}
+
+void BatchFiller::Grow() {
+  capacity_ = std::max({kFirstCapacity, expected_size_, capacity_ * 2});
+  root_.Grow(capacity_);
+}
+
+Batch BatchFiller::Finish() {
+  Batch batch = {.size = size_};
+  // One owner for all, so that taking rows from a column has a single count to raise.
+  if (owners_.size() > 1) owners_ = {std::make_shared<decltype(owners_)>(std::move(owners_))};
+  root_.Finish(size_, owners_);
+  for (size_t i = 0; i < columns_->child_count(); ++i) batch.columns.push_back(columns_->shared_child(i));
+  if (std::ranges::any_of(changes_, [](Change change) { return change != Change::kInsert; })) {
+    changes_.resize(size_);
+    batch.changes = changes_;
+  }
+  changes_.clear();
+  owners_.clear();
+  expected_size_ = std::exchange(size_, 0);
+  capacity_ = 0;
+  columns_ = Column::Make(root_.type());
+  root_.Attach(*columns_);
+  return batch;
+}
+
+}  // namespace weir

@@ -1,0 +1,97 @@
+// Where decoders put values. Every cell starts as NULL and is set by its row number, so fields may
+// come in any order, and one that is missing or NULL costs nothing.
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <string_view>
+#include <vector>
+
+#include "common/data/batch.h"
+
+namespace weir {
+
+// Fills one column, and through its children the columns inside it. It stays at its address, and
+// serves batch after batch.
+class ColumnFiller {
+ public:
+  explicit ColumnFiller(Type type);
+
+  const Type& type() const { return type_; }
+  ColumnFiller& child(size_t index) { return children_[index]; }
+
+  // T is the C++ type of the layout. A string is not copied.
+  template <typename T>
+  void Set(size_t row, T value) {
+    static_cast<T*>(values_)[row] = value;
+    SetPresent(row);
+  }
+  void SetCopy(size_t row, std::string_view text) { Set(row, Keep(text)); }
+  // A copy that lasts as long as the column.
+  std::string_view Keep(std::string_view text) { return column_->arena().Copy(text); }
+  // For a ROW.
+  void SetPresent(size_t row) { nulls_[row] = Flag::kPresent; }
+  bool IsNull(size_t row) const { return nulls_[row] == Flag::kNull; }
+  // Makes the cell NULL again, with the fields of a ROW.
+  void Clear(size_t row) {
+    if (!IsNull(row)) ClearPresent(row);
+  }
+
+  // For a list: adds a row to the children, and returns its number.
+  uint32_t AddElement();
+  uint32_t element_count() const { return element_count_; }
+
+ private:
+  friend class BatchFiller;
+  // Not a character type, whose stores the compiler would have to assume to change anything.
+  enum class Flag : uint8_t { kPresent = 0, kNull = 1 };
+
+  void ClearPresent(size_t row);
+  void Attach(Column& column);
+  void Grow(size_t rows);
+  void Finish(size_t rows, const std::vector<std::shared_ptr<const void>>& owners);
+
+  void* values_ = nullptr;
+  std::vector<Flag> nulls_;
+  Type type_;
+  Column* column_ = nullptr;
+  std::vector<ColumnFiller> children_;
+  uint32_t element_count_ = 0;
+};
+
+class BatchFiller {
+ public:
+  explicit BatchFiller(const Type& row_type);
+
+  // The ROW whose fields are the batch's columns.
+  ColumnFiller& root() { return root_; }
+  size_t size() const { return size_; }
+
+  // Adds a row of NULLs, and returns its number.
+  size_t AddRow() {
+    if (size_ == capacity_) [[unlikely]] Grow();
+    return size_++;
+  }
+  size_t AddRow(Change change);
+  // Drops the rows from `size` on.
+  void Truncate(size_t size);
+
+  // Keeps `owner` alive as long as the current batch, if that has strings to point into it.
+  void Retain(std::shared_ptr<const void> owner);
+  // Leaves the filler empty.
+  Batch Finish();
+
+ private:
+  void Grow();
+
+  ColumnFiller root_;
+  MutableColumnPtr columns_;
+  bool has_strings_;
+  size_t size_ = 0;
+  size_t capacity_ = 0;
+  size_t expected_size_ = 0;
+  std::vector<Change> changes_;
+  std::vector<std::shared_ptr<const void>> owners_;
+};
+
+}  // namespace weir

@@ -1,0 +1,36 @@
+// Works out from its first lines how a CSV file is laid out.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "common/format/csv_format.h"
+
+namespace weir {
+
+struct CsvLayout {
+  std::string delimiter;
+  // How many fields a row has.
+  uint32_t width = 0;
+  // For each column of the table, the number of its field.
+  std::vector<uint32_t> fields;
+
+  // The layout without a header.
+  static CsvLayout InOrder(std::string delimiter, size_t columns);
+
+  // Stored in checkpoints, as a decoder's state.
+  std::string Serialize() const;
+  static StatusOr<CsvLayout> Deserialize(std::string_view bytes, size_t columns);
+};
+
+// Moves `input` past a "sep=;" line, titles and a header. Gives nothing if it needs more input.
+// Errors are as those of Decoder::Decode.
+//
+// A header names all the columns, in any order and among others, whatever the letter case, spaces
+// and punctuation between words. It is looked for only above the first row of data.
+StatusOr<std::optional<CsvLayout>> DetectCsvLayout(DecodeInput& input, const CsvOptions& options);
+
+}  // namespace weir

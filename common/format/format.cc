@@ -1,0 +1,53 @@
+#include "common/format/format.h"
+
+#include <algorithm>
+#include <array>
+
+#include "common/base/strings.h"
+#include "common/format/changelog_format.h"
+#include "common/format/csv_format.h"
+#include "common/format/json_format.h"
+#include "common/format/raw_format.h"
+
+namespace weir {
+namespace {
+
+struct FormatEntry {
+  std::string_view name;
+  std::shared_ptr<const Format> (*make)(const Type& row_type, TableOptions& options);
+};
+
+constexpr auto kFormats = std::to_array<FormatEntry>({
+    {"csv", MakeCsvFormat},
+    {"json", MakeJsonFormat},
+    {"raw", MakeRawFormat},
+    {"debezium-json", MakeDebeziumFormat},
+    {"canal-json", MakeCanalFormat},
+    {"maxwell-json", MakeMaxwellFormat},
+});
+
+constexpr auto kOtherFlinkFormats = std::to_array<std::string_view>(
+    {"avro", "avro-confluent", "debezium-avro-confluent", "ogg-json", "orc", "parquet", "protobuf"});
+
+}  // namespace
+
+std::shared_ptr<const Format> MakeFormat(const Type& row_type, TableOptions& options) {
+  const std::string name = options.Required("format");
+  if (name.empty()) return nullptr;
+  options.TolerateUnknown(name + ".");
+  std::vector<std::string> names;
+  for (const FormatEntry& entry : kFormats) {
+    if (entry.name == name) return entry.make(row_type, options);
+    names.emplace_back(entry.name);
+  }
+  const std::string offer = "the formats are " + JoinText(names, ", ");
+  if (std::ranges::count(kOtherFlinkFormats, name) > 0) {
+    options.Fail(Unsupported("the format '{}' is not supported; {}", name, offer));
+  } else {
+    const std::string hint = DidYouMean(name, names);
+    options.Fail(InvalidArgument("unknown format {}; {}", Quoted(name), hint.empty() ? offer : hint));
+  }
+  return nullptr;
+}
+
+}  // namespace weir

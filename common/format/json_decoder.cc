@@ -1,0 +1,117 @@
+#include "common/format/json_decoder.h"
+
+#include <algorithm>
+
+namespace weir {
+namespace {
+
+// Where the decoder is in an array of records. The values are stored in checkpoints.
+enum class ArrayPlace : char { kOutside = 'o', kAtStart = 's', kAfterRecord = 'r', kAfterComma = 'c' };
+
+class JsonDecoder final : public Decoder {
+ public:
+  JsonDecoder(BatchFiller& out, const JsonReadOptions& options, const TimeZone& zone, ArrayPlace place,
+              std::unique_ptr<JsonEnvelope> envelope)
+      : out_(out),
+        options_(options),
+        rows_(out.root(), scanner_, options, zone),
+        envelope_(std::move(envelope)),
+        place_(place) {}
+
+  Status Decode(DecodeInput& input, size_t max_rows) override {
+    while (out_.size() < max_rows) {
+      const char* start = input.next = JsonScanner::SkipSpace(input.next);
+      if (start == input.end && (!input.last || place_ == ArrayPlace::kOutside)) break;
+      const size_t size = out_.size();
+      const char* after = *start == '{' && place_ != ArrayPlace::kAfterRecord ? Record(start) : Punctuation(start);
+      const uint64_t bad_values = rows_.TakeBadValues();
+      if (after != nullptr) [[likely]] {
+        input.next = after;
+        input.bad_rows += bad_values;
+        continue;
+      }
+      out_.Truncate(size);
+      // The longest token that can be cut short is a pair of \u escapes.
+      constexpr ptrdiff_t kLookahead = 12;
+      if (!input.last && input.end - scanner_.fault().reach <= kLookahead) break;
+      if (!options_.ignore_errors) return Complain(input);
+      if (!SkipBadText(input)) break;
+    }
+    return OkStatus();
+  }
+
+  std::string state() const override { return {static_cast<char>(place_)}; }
+
+ private:
+  const char* Record(const char* p) {
+    p = envelope_ ? envelope_->Parse(p, scanner_, rows_, out_) : rows_.Parse(p, out_.AddRow());
+    if (p != nullptr && place_ != ArrayPlace::kOutside) place_ = ArrayPlace::kAfterRecord;
+    return p;
+  }
+
+  const char* Punctuation(const char* p) {
+    switch (place_) {
+      case ArrayPlace::kOutside:
+        // Flink overlooks a comma after a record.
+        if (*p != '[' && *p != ',') return scanner_.Expected(p, "an object");
+        if (*p == '[') place_ = ArrayPlace::kAtStart;
+        break;
+      case ArrayPlace::kAtStart:
+        if (*p != ']') return scanner_.Expected(p, "an object or ']'");
+        place_ = ArrayPlace::kOutside;
+        break;
+      case ArrayPlace::kAfterRecord:
+        if (*p != ']' && *p != ',') return scanner_.Expected(p, "',' or ']'");
+        place_ = *p == ',' ? ArrayPlace::kAfterComma : ArrayPlace::kOutside;
+        break;
+      case ArrayPlace::kAfterComma: return scanner_.Expected(p, "an object");
+    }
+    return p + 1;
+  }
+
+  Status Complain(DecodeInput& input) const {
+    const JsonFault& fault = scanner_.fault();
+    const char* line_end = std::find(input.next, fault.at, '\n');
+    // In JSON Lines, a record that is cut short takes in the next line before anything looks wrong.
+    const bool cut_short = line_end != fault.at && *input.next == '{' &&
+                           (line_end[1] == '{' || JsonScanner::SkipSpace(line_end) == input.end);
+    input.next = cut_short ? line_end : fault.at;
+    return InvalidArgument("{}\ncorrect it, or set '{}.ignore-parse-errors' = 'true' to pass over what is bad",
+                           cut_short ? "this is not valid JSON: the line ends inside a record" : fault.problem,
+                           options_.format);
+  }
+
+  // Gives up the line on which the bad record starts. False if its end has not been read.
+  bool SkipBadText(DecodeInput& input) {
+    // What follows an array that lacks its end may be a good record.
+    if (place_ != ArrayPlace::kAfterRecord) {
+      const char* line_end = std::find(input.next, input.end, '\n');
+      if (line_end == input.end && !input.last) return false;
+      input.next = line_end;
+    }
+    place_ = ArrayPlace::kOutside;
+    ++input.bad_rows;
+    return true;
+  }
+
+  BatchFiller& out_;
+  JsonReadOptions options_;
+  JsonScanner scanner_;
+  JsonRowParser rows_;
+  std::unique_ptr<JsonEnvelope> envelope_;
+  ArrayPlace place_;
+};
+
+}  // namespace
+
+StatusOr<std::unique_ptr<Decoder>> MakeJsonDecoder(BatchFiller& out, const JsonReadOptions& options,
+                                                   const TimeZone& zone, std::string_view state,
+                                                   std::unique_ptr<JsonEnvelope> envelope) {
+  if (state.size() > 1 || state.find_first_not_of("osrc") != std::string_view::npos) {
+    return DataLoss("the stored position is not that of a JSON reader");
+  }
+  const ArrayPlace place = state.empty() ? ArrayPlace::kOutside : static_cast<ArrayPlace>(state.front());
+  return std::make_unique<JsonDecoder>(out, options, zone, place, std::move(envelope));
+}
+
+}  // namespace weir

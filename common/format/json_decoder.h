@@ -1,0 +1,25 @@
+// Finds the records in a stream of JSON: objects on lines of their own or indented, or arrays of them.
+#pragma once
+
+#include <memory>
+#include <string>
+
+#include "common/format/format.h"
+#include "common/format/json_row_parser.h"
+
+namespace weir {
+
+// Turns one record into any number of changes, for formats whose records wrap the rows.
+class JsonEnvelope {
+ public:
+  virtual ~JsonEnvelope() = default;
+  // Parses the object at `p`, and returns as JsonScanner does.
+  virtual const char* Parse(const char* p, JsonScanner& scanner, JsonRowParser& rows, BatchFiller& out) = 0;
+};
+
+// Without an envelope, each record is a row.
+StatusOr<std::unique_ptr<Decoder>> MakeJsonDecoder(BatchFiller& out, const JsonReadOptions& options,
+                                                   const TimeZone& zone, std::string_view state,
+                                                   std::unique_ptr<JsonEnvelope> envelope = nullptr);
+
+}  // namespace weir

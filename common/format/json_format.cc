@@ -1,0 +1,90 @@
+#include "common/format/json_format.h"
+
+#include "common/format/json_decoder.h"
+
+namespace weir {
+namespace {
+
+Status CheckJsonType(const Type& type) {
+  if ((type.id() == TypeId::kMap || type.id() == TypeId::kMultiset) && !type.child(0).is_text()) {
+    return Unsupported("JSON cannot hold a {}, as its keys are not strings", type.ToString());
+  }
+  for (const Field& field : type.fields()) WEIR_RETURN_IF_ERROR(CheckJsonType(field.type));
+  return OkStatus();
+}
+
+class JsonEncoder final : public Encoder {
+ public:
+  JsonEncoder(const Type& row_type, const JsonWriteOptions& options, JsonWrapping addition, JsonWrapping retraction)
+      : writer_(row_type, options), addition_(addition), retraction_(retraction) {}
+
+  StatusOr<size_t> Encode(const Batch& batch, Rows rows, size_t max_bytes, std::string& out) override {
+    size_t count = 0;
+    do {
+      const uint32_t row = rows[count++];
+      const JsonWrapping& wrapping = IsRetraction(batch.change(row)) ? retraction_ : addition_;
+      out += wrapping.before;
+      writer_.WriteRow(batch, row, out);
+      out += wrapping.after;
+      out += '\n';
+    } while (count < rows.size() && out.size() < max_bytes);
+    WEIR_RETURN_IF_ERROR(writer_.status());
+    return count;
+  }
+
+ private:
+  JsonWriter writer_;
+  JsonWrapping addition_;
+  JsonWrapping retraction_;
+};
+
+class JsonFormat final : public Format {
+ public:
+  JsonFormat(Type row_type, JsonOptions options) : row_type_(std::move(row_type)), options_(std::move(options)) {}
+
+  StatusOr<std::unique_ptr<Decoder>> MakeDecoder(BatchFiller& out, const TimeZone& zone,
+                                                 std::string_view state) const override {
+    return MakeJsonDecoder(out, options_.read, zone, state);
+  }
+  StatusOr<std::unique_ptr<Encoder>> MakeEncoder() const override { return MakeJsonEncoder(row_type_, options_.write); }
+
+ private:
+  Type row_type_;
+  JsonOptions options_;
+};
+
+}  // namespace
+
+JsonOptions ReadJsonOptions(const std::string& format, const Type& row_type, TableOptions& options) {
+  options.Fail(CheckJsonType(row_type));
+  JsonOptions json = {.read = {.format = format}, .write = {.format = format}};
+  json.read.ignore_errors = options.Switch(format + ".ignore-parse-errors", false);
+  // Readers take both standards.
+  if (options.Choice(format + ".timestamp-format.standard", {"SQL", "ISO-8601"}) != "SQL") {
+    json.write.time_separator = 'T';
+  }
+  json.write.scientific_decimals = !options.Switch(format + ".encode.decimal-as-plain-number", false);
+  json.write.omit_null_fields = options.Switch(format + ".encode.ignore-null-fields", false);
+  const std::string_view null_key = options.Choice(format + ".map-null-key.mode", {"FAIL", "DROP", "LITERAL"});
+  if (null_key == "DROP") json.write.null_key = JsonWriteOptions::NullKey::kDrop;
+  if (null_key == "LITERAL") json.write.null_key = JsonWriteOptions::NullKey::kLiteral;
+  json.write.null_key_literal = options.Text(format + ".map-null-key.literal").value_or("null");
+  return json;
+}
+
+std::unique_ptr<Encoder> MakeJsonEncoder(const Type& row_type, const JsonWriteOptions& options, JsonWrapping addition,
+                                         JsonWrapping retraction) {
+  return std::make_unique<JsonEncoder>(row_type, options, addition, retraction);
+}
+
+std::shared_ptr<const Format> MakeJsonFormat(const Type& row_type, TableOptions& options) {
+  JsonOptions json = ReadJsonOptions("json", row_type, options);
+  json.read.fail_on_missing_field = options.Switch("json.fail-on-missing-field", false);
+  if (json.read.fail_on_missing_field && json.read.ignore_errors) {
+    options.Reject("json.fail-on-missing-field", "cannot be combined with 'json.ignore-parse-errors'");
+  }
+  options.OnlyTunesFlink({"json.decode.json-parser.enabled"});
+  return std::make_shared<JsonFormat>(row_type, std::move(json));
+}
+
+}  // namespace weir

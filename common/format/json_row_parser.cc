@@ -1,0 +1,294 @@
+#include "common/format/json_row_parser.h"
+
+#include <absl/container/flat_hash_map.h>
+
+#include <cmath>
+#include <deque>
+
+#include "common/base/strings.h"
+#include "common/format/text_value.h"
+
+namespace weir {
+namespace {
+
+// Objects that serve as maps would otherwise teach us keys without end.
+constexpr size_t kMaxUnreadKeys = 512;
+
+// Which quick way there is to parse a value.
+enum class Shortcut : uint8_t { kNone, kInteger, kText, kTimestamp, kRow };
+
+Shortcut ShortcutFor(const Type& type) {
+  if (type.is_integer()) return Shortcut::kInteger;
+  if (type.is_text()) return Shortcut::kText;
+  if (type.id() == TypeId::kTimestamp) return Shortcut::kTimestamp;
+  return type.id() == TypeId::kRow ? Shortcut::kRow : Shortcut::kNone;
+}
+
+// Reads an integer that surely fits 64 bits, or returns nullptr.
+inline const char* ScanPlainInteger(const char* p, int64_t& value) {
+  const bool negative = *p == '-';
+  const char* digits = p + (negative ? 1 : 0);
+  uint64_t magnitude = 0;
+  p = ScanDigits(digits, magnitude);
+  const auto count = static_cast<size_t>(p - digits);
+  if (count - 1 >= 18 || (*digits == '0' && count > 1) || *p == '.' || (*p | 0x20) == 'e') return nullptr;
+  value = negative ? -static_cast<int64_t>(magnitude) : static_cast<int64_t>(magnitude);
+  return p;
+}
+
+}  // namespace
+
+// The bytes expected next, from a '{' or the end of a value to the start of the next value.
+struct JsonRowParser::Guess {
+  static constexpr uint32_t kMaxSize = 32;
+
+  bool Matches(const char* p) const {
+    const uint32_t same =
+        LaneBits(LoadLanes(p) == LoadLanes(text)) | (LaneBits(LoadLanes(p + 16) == LoadLanes(text + 16)) << 16);
+    return static_cast<uint32_t>(std::countr_one(same)) >= size;
+  }
+
+  char text[kMaxSize] = {};
+  // Above kMaxSize, it never matches.
+  uint32_t size = kMaxSize + 1;
+  Member* member = nullptr;
+};
+
+struct JsonRowParser::Member {
+  Guess next;
+  // Null if the member is not read.
+  Node* node = nullptr;
+  // The number of the last object that had it.
+  uint64_t seen_in = 0;
+  std::string name;
+};
+
+struct JsonRowParser::Node {
+  Shortcut shortcut;
+  ColumnFiller* out;
+  int64_t max_integer;
+  TextValueReader reader;
+  // For messages: "bid.price".
+  std::string path;
+  std::vector<std::unique_ptr<Node>> children;
+
+  // Of a ROW. The first members are its fields.
+  Guess first;
+  uint64_t objects = 0;
+  std::deque<Member> members;
+  absl::flat_hash_map<std::string_view, Member*> members_by_name;
+  Member any_other_member;
+  // Of a MAP: where the current one has each key.
+  absl::flat_hash_map<std::string_view, uint32_t> entries;
+
+  Member& AddMember(std::string_view name, Node* node) {
+    Member& member = members.emplace_back(Member{.node = node, .name = std::string(name)});
+    members_by_name[member.name] = &member;
+    return member;
+  }
+};
+
+JsonRowParser::JsonRowParser(ColumnFiller& row, JsonScanner& scanner, const JsonReadOptions& options,
+                             const TimeZone& zone)
+    : scanner_(scanner),
+      ignore_errors_(options.ignore_errors),
+      fail_on_missing_field_(options.fail_on_missing_field),
+      root_(Plan(row, "", zone)) {}
+
+JsonRowParser::~JsonRowParser() = default;
+
+std::unique_ptr<JsonRowParser::Node> JsonRowParser::Plan(ColumnFiller& out, std::string path, const TimeZone& zone) {
+  const Type& type = out.type();
+  auto node = std::make_unique<Node>(Node{.shortcut = ShortcutFor(type),
+                                          .out = &out,
+                                          .max_integer = MaxOfInteger(type.id()),
+                                          .reader = TextValueReader(out, {}, zone),
+                                          .path = std::move(path)});
+  for (size_t i = 0; i < type.fields().size(); ++i) {
+    const std::string& name = type.fields()[i].name;
+    const bool is_field = type.id() == TypeId::kRow;
+    const char* dot = is_field && !node->path.empty() ? "." : "";
+    node->children.push_back(Plan(out.child(i), node->path + dot + (is_field ? name : ""), zone));
+    if (is_field) node->AddMember(name, node->children.back().get());
+  }
+  return node;
+}
+
+// The usual spellings of the usual types. AnyValue knows all.
+[[gnu::always_inline]] inline const char* JsonRowParser::Value(const char* p, Node* node, size_t row) {
+  if (node == nullptr) {
+    int64_t ignored = 0;
+    if (*p == '"') {
+      const char* stop = JsonScanner::SkipPlainText(p + 1);
+      if (*stop == '"') return stop + 1;
+    } else if (const char* after = ScanPlainInteger(p, ignored)) {
+      return after;
+    }
+    return scanner_.SkipValue(p);
+  }
+  ColumnFiller& out = *node->out;
+  if (node->shortcut == Shortcut::kInteger) {
+    int64_t value = 0;
+    const char* after = ScanPlainInteger(p, value);
+    if (after != nullptr && value <= node->max_integer && value >= ~node->max_integer) {
+      out.Set(row, value);
+      return after;
+    }
+  } else if (*p == '"') {
+    if (node->shortcut == Shortcut::kText) {
+      const char* stop = JsonScanner::SkipPlainText(p + 1);
+      if (*stop == '"') {
+        out.Set(row, std::string_view(p + 1, stop));
+        return stop + 1;
+      }
+    } else if (node->shortcut == Shortcut::kTimestamp) {
+      const char* stop = p + 1 + TextValueReader::kRecentTimestampSize;
+      if (*stop == '"' && node->reader.ReadRecentTimestamp(p + 1, row)) return stop + 1;
+    }
+  } else if (*p == '{' && node->shortcut == Shortcut::kRow) {
+    out.Clear(row);  // The last of repeated keys counts.
+    return Object(p, *node, row);
+  }
+  if (JsonScanner::IsNull(p)) {
+    out.Clear(row);
+    return p + 4;
+  }
+  return AnyValue(p, *node, row);
+}
+
+const char* JsonRowParser::Parse(const char* p, size_t row) {
+  return *p == '{' ? Object(p, *root_, row) : scanner_.Expected(p, "an object");
+}
+
+const char* JsonRowParser::Object(const char* p, Node& node, size_t row) {
+  const char* const start = p;
+  const uint64_t number = ++node.objects;
+  node.out->SetPresent(row);
+  Guess* guess = &node.first;
+  while (true) {
+    if (guess->Matches(p)) [[likely]] {
+      p += guess->size;
+    } else {
+      if (*p == '}') break;
+      const bool first = p == start;
+      if (const char* next = JsonScanner::SkipSpace(first ? p + 1 : p); *next == '}') {
+        p = next;
+        break;
+      }
+      p = LearnKey(p, first, node, *guess);
+      if (p == nullptr) return nullptr;
+    }
+    Member& member = *guess->member;
+    member.seen_in = number;
+    p = Value(p, member.node, row);
+    if (p == nullptr) [[unlikely]] return nullptr;
+    guess = &member.next;
+  }
+  return fail_on_missing_field_ ? CheckMissing(start, p + 1, node) : p + 1;
+}
+
+const char* JsonRowParser::LearnKey(const char* p, bool first, Node& node, Guess& guess) {
+  const char* separator = JsonScanner::SkipSpace(p);
+  if (!first && *separator != ',') return scanner_.Expected(separator, "',' or '}'");
+  std::string_view name;
+  const char* value = scanner_.Key(separator + 1, name);
+  if (value == nullptr) return nullptr;
+  if (const auto known = node.members_by_name.find(name); known != node.members_by_name.end()) {
+    guess.member = known->second;
+  } else if (node.members.size() < node.children.size() + kMaxUnreadKeys && name.size() < Guess::kMaxSize) {
+    guess.member = &node.AddMember(name, nullptr);
+  } else {
+    guess.member = &node.any_other_member;
+  }
+  guess.size = value - p;
+  std::memcpy(guess.text, p, Guess::kMaxSize);
+  return value;
+}
+
+const char* JsonRowParser::CheckMissing(const char* start, const char* after, const Node& node) {
+  for (size_t i = 0; i < node.children.size(); ++i) {
+    if (node.members[i].seen_in == node.objects) continue;
+    return scanner_.Fail(start, start,
+                         fmt::format("the field '{}' is missing, and fail-on-missing-field is set",
+                                     node.children[i]->path));
+  }
+  return after;
+}
+
+const char* JsonRowParser::AnyValue(const char* p, Node& node, size_t row) {
+  p = JsonScanner::SkipSpace(p);
+  ColumnFiller& out = *node.out;
+  const Type& type = out.type();
+  out.Clear(row);
+  if (JsonScanner::IsNull(p)) return p + 4;
+  if (*p == '[' && type.id() == TypeId::kArray) return Array(p, node, row);
+  if (*p == '{' && type.id() == TypeId::kRow) return Object(p, node, row);
+  if (*p == '{' && (type.id() == TypeId::kMap || type.id() == TypeId::kMultiset)) return Map(p, node, row);
+
+  std::string_view text;
+  const char* after = *p == '"' ? scanner_.String(p, text) : scanner_.SkipValue(p);
+  if (after == nullptr) return nullptr;
+  if (*p != '"') {
+    text = {p, after};
+    if (!type.is_nested() && Scalar(text, node, row)) return after;
+  } else if (type.is_text() && !scanner_.IsUnescaped(text)) {
+    out.Set(row, text);
+    return after;
+  } else if (!type.is_nested() && node.reader.Read(text, row)) {
+    return after;
+  }
+  if (!ignore_errors_) {
+    return scanner_.Fail(p, after, fmt::format("column '{}': {}", node.path, DescribeBadValue(text, type)));
+  }
+  ++bad_values_;
+  return after;
+}
+
+// A value other than a string, for a scalar column.
+bool JsonRowParser::Scalar(std::string_view token, Node& node, size_t row) {
+  const Type& type = node.out->type();
+  if (token.front() == '[' || token.front() == '{') {
+    if (!type.is_text()) return false;
+    scratch_.clear();
+    scanner_.WriteCompact(token.data(), scratch_);
+    node.out->SetCopy(row, scratch_);
+    return true;
+  }
+  if (type.is_binary()) return false;
+  if (node.reader.Read(token, row)) return true;
+  // Flink cuts a fraction off for these two types.
+  if (type.id() != TypeId::kInt && type.id() != TypeId::kBigInt) return false;
+  const double whole = std::trunc(ParseDouble(token).value_or(NAN));
+  const double limit = -static_cast<double>(~node.max_integer);
+  const bool is_integer = token.find_first_of(".eE") == std::string_view::npos;
+  if (is_integer || !(whole >= -limit && whole < limit)) return false;
+  node.out->Set(row, static_cast<int64_t>(whole));
+  return true;
+}
+
+const char* JsonRowParser::Array(const char* p, Node& node, size_t row) {
+  ColumnFiller& out = *node.out;
+  const uint32_t first = out.element_count();
+  p = scanner_.ForEach(p, [&](const char* at) { return Value(at, node.children[0].get(), out.AddElement()); });
+  out.Set(row, Range{.offset = first, .size = out.element_count() - first});
+  return p;
+}
+
+const char* JsonRowParser::Map(const char* p, Node& node, size_t row) {
+  ColumnFiller& out = *node.out;
+  const uint32_t first = out.element_count();
+  node.entries.clear();
+  p = scanner_.ForEach(p, [&](const char* at) -> const char* {
+    std::string_view key;
+    at = scanner_.Key(at, key);
+    if (at == nullptr) return nullptr;
+    if (scanner_.IsUnescaped(key)) key = out.child(0).Keep(key);
+    const auto [entry, is_new] = node.entries.try_emplace(key, out.element_count());
+    if (is_new) out.child(0).Set(out.AddElement(), key);
+    return Value(at, node.children[1].get(), entry->second);
+  });
+  out.Set(row, Range{.offset = first, .size = out.element_count() - first});
+  return p;
+}
+
+}  // namespace weir

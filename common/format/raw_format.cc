@@ -1,0 +1,159 @@
+#include "common/format/raw_format.h"
+
+#include <algorithm>
+#include <bit>
+
+#include "common/base/strings.h"
+#include "common/format/charset.h"
+#include "common/format/scan.h"
+
+namespace weir {
+namespace {
+
+// The bytes of a number or a BOOLEAN, and 0 for other types.
+size_t RawWidth(TypeId id) {
+  switch (id) {
+    case TypeId::kBoolean:
+    case TypeId::kTinyInt: return 1;
+    case TypeId::kSmallInt: return 2;
+    case TypeId::kInt:
+    case TypeId::kFloat: return 4;
+    case TypeId::kBigInt:
+    case TypeId::kDouble: return 8;
+    default: return 0;
+  }
+}
+
+class RawDecoder final : public Decoder {
+ public:
+  RawDecoder(BatchFiller& out, bool big_endian) : out_(out), big_endian_(big_endian) {}
+
+  Status Decode(DecodeInput& input, size_t max_rows) override {
+    while (out_.size() < max_rows && input.next != input.end) {
+      const std::string_view rest(input.next, input.end);
+      const size_t line_end = rest.find('\n');
+      if (line_end == std::string_view::npos && !input.last) break;
+      const size_t row = out_.AddRow();
+      if (!out_.root().type().fields().empty()) WEIR_RETURN_IF_ERROR(Set(rest.substr(0, line_end), row));
+      input.next = line_end == std::string_view::npos ? input.end : input.next + line_end + 1;
+    }
+    return OkStatus();
+  }
+
+ private:
+  Status Set(std::string_view line, size_t row) {
+    ColumnFiller& column = out_.root().child(0);
+    const Type& type = column.type();
+    const size_t width = RawWidth(type.id());
+    if (line.size() > width && line.ends_with('\r')) line.remove_suffix(1);
+    if (width == 0) {
+      const bool malformed = type.is_text() && Utf8Prefix(line) < line.size();
+      column.Set(row, malformed ? column.Keep(Repaired(line)) : line);
+      return OkStatus();
+    }
+    if (line.size() != width) {
+      return InvalidArgument("a raw {} takes {} bytes, but the line has {}\nuse the format 'csv' for numbers in text",
+                             type.WithNullable(true).ToString(), width, line.size());
+    }
+    int64_t bits = 0;
+    for (size_t i = 0; i < width; ++i) {
+      const char byte = line[big_endian_ ? i : width - 1 - i];
+      bits = i == 0 ? static_cast<signed char>(byte) : (bits * 256) + static_cast<unsigned char>(byte);
+    }
+    switch (type.id()) {
+      case TypeId::kBoolean: column.Set(row, bits != 0); break;
+      case TypeId::kFloat: column.Set<double>(row, std::bit_cast<float>(static_cast<int32_t>(bits))); break;
+      case TypeId::kDouble: column.Set(row, std::bit_cast<double>(bits)); break;
+      default: column.Set(row, bits);
+    }
+    return OkStatus();
+  }
+
+  // Logs hold stray bytes. As in Java, each becomes the replacement character.
+  std::string_view Repaired(std::string_view line) {
+    repaired_.clear();
+    for (size_t good = Utf8Prefix(line); good < line.size(); good = Utf8Prefix(line)) {
+      repaired_.append(line.substr(0, good)).append("\uFFFD");
+      line.remove_prefix(good + 1);
+    }
+    return repaired_.append(line);
+  }
+
+  BatchFiller& out_;
+  bool big_endian_;
+  std::string repaired_;
+};
+
+class RawEncoder final : public Encoder {
+ public:
+  explicit RawEncoder(bool big_endian) : big_endian_(big_endian) {}
+
+  StatusOr<size_t> Encode(const Batch& batch, Rows rows, size_t max_bytes, std::string& out) override {
+    size_t count = 0;
+    do {
+      const uint32_t row = rows[count++];
+      if (!batch.column(0).IsNull(row)) Write(batch.column(0), row, out);
+      out += '\n';
+    } while (count < rows.size() && out.size() < max_bytes);
+    return count;
+  }
+
+ private:
+  void Write(const Column& column, size_t row, std::string& out) const {
+    const TypeId id = column.type().id();
+    const size_t width = RawWidth(id);
+    if (width == 0) {
+      out += column.at<std::string_view>(row);
+      return;
+    }
+    uint64_t bits = 0;
+    switch (id) {
+      case TypeId::kBoolean: bits = column.at<bool>(row) ? 1 : 0; break;
+      case TypeId::kFloat: bits = std::bit_cast<uint32_t>(static_cast<float>(column.at<double>(row))); break;
+      case TypeId::kDouble: bits = std::bit_cast<uint64_t>(column.at<double>(row)); break;
+      default: bits = column.at<int64_t>(row);
+    }
+    for (size_t i = 0; i < width; ++i) out += static_cast<char>(bits >> (8 * (big_endian_ ? width - 1 - i : i)));
+  }
+
+  bool big_endian_;
+};
+
+class RawFormat final : public Format {
+ public:
+  RawFormat(std::optional<std::string> charset, bool big_endian)
+      : charset_(std::move(charset)), big_endian_(big_endian) {}
+
+  std::optional<std::string> charset() const override { return charset_; }
+  StatusOr<std::unique_ptr<Decoder>> MakeDecoder(BatchFiller& out, const TimeZone& /*zone*/,
+                                                 std::string_view /*state*/) const override {
+    return std::make_unique<RawDecoder>(out, big_endian_);
+  }
+  StatusOr<std::unique_ptr<Encoder>> MakeEncoder() const override {
+    WEIR_RETURN_IF_ERROR(RequireUtf8ForWriting("raw.charset", charset_.value_or("")));
+    return std::make_unique<RawEncoder>(big_endian_);
+  }
+
+ private:
+  std::optional<std::string> charset_;
+  bool big_endian_;
+};
+
+}  // namespace
+
+std::shared_ptr<const Format> MakeRawFormat(const Type& row_type, TableOptions& options) {
+  const std::string charset = ReadCharsetOption("raw.charset", options);
+  const bool big_endian = options.Choice("raw.endianness", {"big-endian", "little-endian"}) == "big-endian";
+  if (row_type.fields().size() != 1) {
+    options.Fail(InvalidArgument("the format 'raw' needs exactly one physical column, but the table has {}",
+                                 row_type.fields().size()));
+    return nullptr;
+  }
+  const Type& type = row_type.child(0);
+  if (type.layout() != Layout::kString && RawWidth(type.id()) == 0) {
+    options.Fail(Unsupported("the format 'raw' cannot hold a {}; use STRING or BYTES", type.ToString()));
+  }
+  return std::make_shared<RawFormat>(type.is_text() ? std::optional(charset) : std::nullopt, big_endian);
+}
+
+}  // namespace weir

@@ -1,0 +1,12 @@
+// The format 'raw': each line is the value of the table's one column.
+#pragma once
+
+#include <memory>
+
+#include "common/format/format.h"
+
+namespace weir {
+
+std::shared_ptr<const Format> MakeRawFormat(const Type& row_type, TableOptions& options);
+
+}  // namespace weir

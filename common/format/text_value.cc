@@ -1,0 +1,260 @@
+#include "common/format/text_value.h"
+
+#include <algorithm>
+#include <array>
+#include <charconv>
+
+#include "common/base/strings.h"
+#include "common/data/calendar.h"
+#include "common/format/scan.h"
+
+namespace weir {
+namespace {
+
+// The nanoseconds in the last digit of a fraction with this many digits.
+constexpr std::array<int32_t, 10> kNanosPerDigit = {1'000'000'000, 100'000'000, 10'000'000, 1'000'000, 100'000,
+                                                    10'000,        1000,        100,        10,        1};
+
+class TimeScanner {
+ public:
+  explicit TimeScanner(std::string_view text) : rest_(text) {}
+
+  bool done() const { return rest_.empty(); }
+  bool Take(char c) {
+    if (!rest_.starts_with(c)) return false;
+    rest_.remove_prefix(1);
+    return true;
+  }
+
+  std::optional<int64_t> Days() {
+    const bool before_year_zero = Take('-');
+    if (!before_year_zero) Take('+');
+    const int year = Number(4, 5);
+    const char separator = rest_.starts_with('/') ? '/' : '-';
+    const int month = Take(separator) ? Number(1, 2) : -1;
+    const int day = Take(separator) ? Number(1, 2) : -1;
+    const CivilDate date = {.year = before_year_zero ? -year : year, .month = month, .day = day};
+    if (year < 0 || month < 1 || month > 12 || day < 1 || day > DaysInMonth(date.year, month)) return std::nullopt;
+    return DaysFromCivil(date);
+  }
+
+  std::optional<Timestamp> TimeOfDay() {
+    const int hour = Number(1, 2);
+    const int minute = Take(':') ? Number(2, 2) : -1;
+    int second = 0;
+    int nanos = 0;
+    if (Take(':')) {
+      second = Number(2, 2);
+      if (Take('.') || Take(',')) {
+        const size_t before = rest_.size();
+        nanos = Number(1, 9);
+        nanos = nanos < 0 ? nanos : nanos * kNanosPerDigit[before - rest_.size()];
+      }
+    }
+    if (std::min({hour, minute, second, nanos}) < 0 || hour > 23 || minute > 59 || second > 59) return std::nullopt;
+    return Timestamp{.seconds = (hour * 3600) + (minute * 60) + second, .nanos = nanos};
+  }
+
+  // All that is left, as seconds ahead of UTC.
+  std::optional<int> Offset() {
+    Take(' ');
+    if (rest_ == "Z" || rest_ == "z" || rest_ == "UTC") return 0;
+    const bool behind = Take('-');
+    if (!behind && !Take('+')) return std::nullopt;
+    const int hours = Number(2, 2);
+    const int minutes = Take(':') || !done() ? Number(2, 2) : 0;
+    if (hours < 0 || hours > 18 || minutes < 0 || minutes > 59 || !done()) return std::nullopt;
+    return ((hours * 3600) + (minutes * 60)) * (behind ? -1 : 1);
+  }
+
+ private:
+  // Negative if there are too few digits.
+  int Number(size_t min_digits, size_t max_digits) {
+    int value = 0;
+    size_t count = 0;
+    for (; count < std::min(max_digits, rest_.size()) && IsDecimalDigit(rest_[count]); ++count) {
+      value = (value * 10) + (rest_[count] - '0');
+    }
+    rest_.remove_prefix(count);
+    return count < min_digits ? -1 : value;
+  }
+
+  std::string_view rest_;
+};
+
+void DropFractionZeros(size_t start, std::string& out) {
+  if (out.find('.', start) == std::string::npos) return;
+  while (out.back() == '0') out.pop_back();
+  if (out.back() == '.') out.pop_back();
+}
+
+}  // namespace
+
+std::optional<WrittenTime> ReadYearFirstTime(std::string_view text) {
+  TimeScanner scanner(text);
+  const std::optional<int64_t> days = scanner.Days();
+  if (!days) return std::nullopt;
+  WrittenTime time = {.wall_clock = {.seconds = *days * kSecondsPerDay}};
+  if (scanner.done()) return time;
+  if (!scanner.Take(' ') && !scanner.Take('T') && !scanner.Take('t')) return std::nullopt;
+  const std::optional<Timestamp> of_day = scanner.TimeOfDay();
+  if (!of_day) return std::nullopt;
+  time.wall_clock.seconds += of_day->seconds;
+  time.wall_clock.nanos = of_day->nanos;
+  if (scanner.done()) return time;
+  time.offset = scanner.Offset();
+  return time.offset ? std::optional(time) : std::nullopt;
+}
+
+TextValueReader::TextValueReader(ColumnFiller& out, TextStyle style, const TimeZone& zone)
+    : out_(&out), style_(std::move(style)), zone_(zone) {}
+
+bool TextValueReader::Read(std::string_view text, size_t row) {
+  const Type& type = out_->type();
+  if (type.is_text()) {
+    out_->SetCopy(row, text);
+    return true;
+  }
+  text = TrimSpace(text);
+  switch (type.id()) {
+    case TypeId::kNull: return true;
+    case TypeId::kBoolean: out_->Set(row, EqualsIgnoreCase(text, "true")); return true;
+    case TypeId::kFloat:
+    case TypeId::kDouble:
+    case TypeId::kDecimal: return ReadNumber(text, row);
+    case TypeId::kBinary:
+    case TypeId::kVarbinary:
+      scratch_.clear();
+      if (!ReadBase64(text, scratch_)) return false;
+      out_->SetCopy(row, scratch_);
+      return true;
+    case TypeId::kDate: {
+      const std::optional<WrittenTime> time = style_.read_date ? style_.read_date(text) : ReadYearFirstTime(text);
+      if (!time) return false;
+      // Spreadsheets add midnight to a date. Any other time would be lost, unless a pattern allows it.
+      const bool midnight = time->wall_clock.seconds % kSecondsPerDay == 0 && time->wall_clock.nanos == 0;
+      if (!midnight && !style_.read_date) return false;
+      out_->Set(row, FloorDiv(time->wall_clock.seconds, kSecondsPerDay));
+      return true;
+    }
+    case TypeId::kTime: {
+      TimeScanner scanner(text);
+      const std::optional<Timestamp> time = scanner.TimeOfDay();
+      if (!time || !scanner.done()) return false;
+      const int32_t nanos = time->nanos - (time->nanos % kNanosPerDigit[type.precision()]);
+      out_->Set<int64_t>(row, (time->seconds * 1000) + (nanos / 1'000'000));
+      return true;
+    }
+    case TypeId::kTimestamp:
+    case TypeId::kTimestampLtz: return ReadTimestamp(text, row);
+    default: {
+      if (type.layout() != Layout::kInt64) return false;
+      const std::optional<int64_t> value = ToInteger(text);
+      const int64_t max = MaxOfInteger(type.id());
+      if (!value || *value > max || *value < ~max) return false;
+      out_->Set(row, *value);
+      return true;
+    }
+  }
+}
+
+bool TextValueReader::ReadNumber(std::string_view text, size_t row) {
+  if (style_.decimal_separator != '.') {
+    // A point would then group thousands, or be a mistake.
+    if (text.find('.') != std::string_view::npos) return false;
+    scratch_ = text;
+    std::ranges::replace(scratch_, style_.decimal_separator, '.');
+    text = scratch_;
+  }
+  const Type& type = out_->type();
+  if (type.id() == TypeId::kDecimal) {
+    Int128 unscaled = 0;
+    const DecimalParse result = ParseDecimal(text, type.precision(), type.scale(), unscaled);
+    if (result == DecimalParse::kOk) out_->Set(row, unscaled);
+    if (result == DecimalParse::kOverflow) out_->Clear(row);
+    return result != DecimalParse::kMalformed;
+  }
+  const std::optional<double> value =
+      type.id() == TypeId::kFloat ? std::optional<double>(ParseFloat(text)) : ParseDouble(text);
+  if (value) out_->Set(row, *value);
+  return value.has_value();
+}
+
+bool TextValueReader::ReadTimestamp(std::string_view text, size_t row) {
+  const std::optional<WrittenTime> time = style_.read_timestamp ? style_.read_timestamp(text) : ReadYearFirstTime(text);
+  if (!time) return false;
+  const Type& type = out_->type();
+  const bool is_instant = type.id() == TypeId::kTimestampLtz;
+  int64_t seconds = time->wall_clock.seconds;
+  if (time->offset) {
+    seconds -= *time->offset;
+  } else if (is_instant) {
+    seconds = zone_.ToInstant(seconds, 1);
+  }
+  const int32_t nanos = time->wall_clock.nanos - (time->wall_clock.nanos % kNanosPerDigit[type.precision()]);
+  if (type.layout() == Layout::kInt128) {
+    out_->Set(row, (Int128{seconds} * 1'000'000'000) + nanos);
+    return true;
+  }
+  out_->Set<int64_t>(row, (seconds * 1'000'000) + (nanos / 1000));
+  if (text.size() == kRecentTimestampSize && text[16] == ':' && text[19] == '.' && type.precision() >= 3 &&
+      !is_instant && !time->offset && !style_.read_timestamp) {
+    has_minute_ = true;
+    std::memcpy(minute_text_, text.data(), sizeof(minute_text_));
+    minute_micros_ = FloorDiv(seconds, 60) * 60'000'000;
+  }
+  return true;
+}
+
+std::string DescribeBadValue(std::string_view text, const Type& type) {
+  std::string_view digits = TrimSpace(text);
+  if (digits.starts_with('-')) digits.remove_prefix(1);
+  const bool too_large = type.is_integer() && !digits.empty() && std::ranges::all_of(digits, IsDecimalDigit);
+  return fmt::format("{} is {} {}", Quoted(text), too_large ? "out of the range of" : "not a valid",
+                     type.WithNullable(true).ToString());
+}
+
+void WriteStoredTime(const Column& column, size_t row, char separator, std::string& out) {
+  const size_t start = out.size();
+  const Type& type = column.type();
+  if (type.id() == TypeId::kDate) {
+    WriteDate(column.at<int64_t>(row), out);
+  } else if (type.id() == TypeId::kTime) {
+    WriteTime(column.at<int64_t>(row), type.precision(), out);
+  } else {
+    WriteTimestamp(TimestampAt(column, row), type.precision(), out);
+    if (separator != ' ') out[out.find(' ', start)] = separator;
+  }
+  if (type.precision() > 0) DropFractionZeros(start, out);
+  if (type.id() == TypeId::kTimestampLtz) out += 'Z';
+}
+
+void WriteStoredDecimal(Int128 unscaled, int scale, bool scientific, std::string& out) {
+  const size_t start = out.size();
+  if (!scientific || unscaled == 0) {
+    WriteDecimal(unscaled, scale, out);
+    DropFractionZeros(start, out);
+    return;
+  }
+  WriteDecimal(unscaled, 0, out);
+  for (; out.back() == '0'; --scale) out.pop_back();
+  const size_t first_digit = start + (unscaled < 0 ? 1 : 0);
+  const auto digits = static_cast<int>(out.size() - first_digit);
+  const int exponent = digits - 1 - scale;
+  // The choice of Java's BigDecimal.toString.
+  if (scale < 0 || exponent < -6) {
+    if (digits > 1) out.insert(first_digit + 1, 1, '.');
+    out += exponent < 0 ? "E" : "E+";
+    WriteInteger(exponent, out);
+  } else if (scale > 0) {
+    if (exponent < 0) out.insert(first_digit, -exponent, '0');
+    out.insert(out.size() - scale, 1, '.');
+  }
+}
+
+void WriteInteger(int64_t value, std::string& out) {
+  char digits[20];
+  out.append(digits, std::to_chars(digits, digits + sizeof(digits), value).ptr - digits);
+}
+
+}  // namespace weir

@@ -1,0 +1,122 @@
+#include "worker/operators/basic.h"
+
+#include "common/connector/connector.h"
+#include "common/data/wire.h"
+
+namespace weir {
+namespace {
+
+class CalcOperator final : public Operator {
+ public:
+  explicit CalcOperator(std::unique_ptr<Evaluator> evaluator) : evaluator_(std::move(evaluator)) {}
+
+  Status Process(int /*input*/, const Batch& batch, Output& out) override {
+    WEIR_ASSIGN_OR_RETURN(const Batch result, evaluator_->Evaluate(batch));
+    return out.Emit(result);
+  }
+
+ private:
+  std::unique_ptr<Evaluator> evaluator_;
+};
+
+class UnionOperator final : public Operator {
+ public:
+  Status Process(int /*input*/, const Batch& batch, Output& out) override { return out.Emit(batch); }
+};
+
+class SinkOperator final : public Operator {
+ public:
+  SinkOperator(std::unique_ptr<Sink> sink, std::unique_ptr<SinkWriter> writer)
+      : sink_(std::move(sink)), writer_(std::move(writer)) {}
+
+  Status Process(int /*input*/, const Batch& batch, Output& /*out*/) override { return writer_->Write(batch); }
+  Status AdvanceTo(Millis watermark, Output& /*out*/) override { return writer_->AdvanceWatermark(watermark); }
+  StatusOr<std::vector<std::string>> Prepare(uint64_t checkpoint, bool last) override {
+    return writer_->Prepare(checkpoint, last);
+  }
+  Status Commit(uint64_t checkpoint) override { return writer_->Commit(checkpoint); }
+
+ private:
+  std::unique_ptr<Sink> sink_;
+  std::unique_ptr<SinkWriter> writer_;
+};
+
+// Each delivery is a round trip to the client, so small batches wait for more until the task is idle.
+class CollectOperator final : public Operator {
+ public:
+  explicit CollectOperator(const OperatorContext& context)
+      : channel_(*context.results), after_checkpoint_(context.restored_checkpoint), waiting_(context.output_type) {}
+
+  Status Process(int /*input*/, const Batch& batch, Output& out) override {
+    constexpr size_t kEnoughBytes = size_t{64} << 10;
+    batch.RowSizes(sizes_);
+    for (const uint32_t size : sizes_) waiting_bytes_ += size;
+    waiting_.AppendBatch(batch);
+    return waiting_bytes_ < kEnoughBytes ? OkStatus() : Flush(out);
+  }
+
+  Status Flush(Output& /*out*/) override {
+    if (waiting_.size() == 0) return OkStatus();
+    std::string bytes;
+    EncodeBatch(waiting_.Finish(), bytes);
+    waiting_bytes_ = 0;
+    return channel_.Deliver(after_checkpoint_, std::move(bytes));
+  }
+
+  StatusOr<std::vector<std::string>> Prepare(uint64_t checkpoint, bool /*last*/) override {
+    after_checkpoint_ = checkpoint;
+    return std::vector<std::string>();
+  }
+
+ private:
+  ResultChannel& channel_;
+  uint64_t after_checkpoint_;
+  BatchBuilder waiting_;
+  size_t waiting_bytes_ = 0;
+  std::vector<uint32_t> sizes_;
+};
+
+Status CheckInputsMatchOutput(const OperatorContext& context) {
+  for (const Type& input : context.input_types) WEIR_RETURN_IF_ERROR(context.CheckOutput(input.fields()));
+  return OkStatus();
+}
+
+}  // namespace
+
+OperatorOr MakeCalc(OperatorContext& context) {
+  if (context.input_types.size() != 1) return InvalidArgument("malformed job graph: a Calc has one input");
+  const v1::CalcSpec& spec = context.spec.calc();
+  Type output;
+  WEIR_ASSIGN_OR_RETURN(std::unique_ptr<Evaluator> evaluator,
+                        CompileProtos(spec.has_filter() ? &spec.filter() : nullptr, spec.projections(),
+                                      context.input_types[0], context.eval, &output));
+  WEIR_RETURN_IF_ERROR(context.CheckOutput(output.fields()));
+  return std::make_unique<CalcOperator>(std::move(evaluator));
+}
+
+OperatorOr MakeUnion(OperatorContext& context) {
+  WEIR_RETURN_IF_ERROR(CheckInputsMatchOutput(context));
+  return std::make_unique<UnionOperator>();
+}
+
+OperatorOr MakeSinkOperator(OperatorContext& context) {
+  WEIR_RETURN_IF_ERROR(CheckInputsMatchOutput(context));
+  WEIR_ASSIGN_OR_RETURN(const TableSpec table, TableFromProto(context.spec.sink().table()));
+  WEIR_RETURN_IF_ERROR(context.CheckOutput(table.row_type.fields()));
+  WEIR_ASSIGN_OR_RETURN(std::unique_ptr<Sink> sink, MakeSink(table));
+  WEIR_ASSIGN_OR_RETURN(std::unique_ptr<SinkWriter> writer, sink->Open({.job_id = context.job_id,
+                                                                        .operator_uid = context.spec.uid(),
+                                                                        .attempt = context.attempt,
+                                                                        .subtask = context.subtask,
+                                                                        .parallelism = context.parallelism,
+                                                                        .zone = context.eval.zone,
+                                                                        .restored = context.restored_items}));
+  return std::make_unique<SinkOperator>(std::move(sink), std::move(writer));
+}
+
+OperatorOr MakeCollect(OperatorContext& context) {
+  WEIR_RETURN_IF_ERROR(CheckInputsMatchOutput(context));
+  return std::make_unique<CollectOperator>(context);
+}
+
+}  // namespace weir

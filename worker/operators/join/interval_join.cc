@@ -1,0 +1,165 @@
+// Pairs are emitted as their second row arrives. A row stays until no row that it could match is
+// expected, and only then is it shown alone. A late row still meets the rows that are left.
+#include <algorithm>
+#include <array>
+#include <vector>
+
+#include "worker/operators/join/joins.h"
+#include "worker/operators/join/pair_joiner.h"
+#include "worker/operators/rows/due_timers.h"
+#include "worker/operators/rows/row_bytes.h"
+#include "worker/operators/rows/rows_by_key.h"
+
+namespace weir {
+namespace {
+
+struct IntervalSide {
+  uint32_t time_column = 0;
+  // A row at time t matches those of the other side from t + earliest to t + latest.
+  Millis earliest = 0;
+  Millis latest = 0;
+  // key -> (time, sequence) -> (matches, row).
+  MapState* rows = nullptr;
+  TimerState* timers = nullptr;
+  // Timers are rounded up to a multiple of this, so that rows share them.
+  Millis timer_step = 1;
+
+  // One past the last match, as rows exactly at the watermark are common.
+  Millis ExpiryOf(Millis time) const { return SaturatingAdd(time, latest + 1); }
+};
+
+class IntervalJoin final : public Operator {
+ public:
+  IntervalJoin(OperatorContext& context, PairJoiner joiner, const std::array<IntervalSide, 2>& sides)
+      : context_(context),
+        processing_time_(context.spec.interval_join().processing_time()),
+        joiner_(std::move(joiner)),
+        sides_(sides),
+        keys_(context.key_group_count),
+        by_key_(context.key_group_count) {}
+
+  Status Process(int side, const Batch& batch, Output& out) override {
+    const IntervalSide& own = sides_[side];
+    MapState& other_rows = *sides_[1 - side].rows;
+    if (processing_time_) {
+      times_.assign(batch.size, WallMillis());
+    } else {
+      WEIR_RETURN_IF_ERROR(EventTimes(batch.column(own.time_column), times_));
+    }
+    keys_.Encode(batch, joiner_.shape().keys(side));
+    by_key_.Build(keys_);
+
+    WEIR_RETURN_IF_ERROR(other_rows.Find(by_key_.keys(), Access::kRead, maps_));
+    joiner_.Begin(side, batch, out);
+    for (uint32_t row = 0; row < batch.size; ++row) {
+      StateMap& map = *maps_[by_key_.key_of(row)];
+      const Millis last = SaturatingAdd(times_[row], own.latest);
+      for (auto item = map.LowerBound(OrderedBytes(SaturatingAdd(times_[row], own.earliest)));
+           item != map.end() && TimeOf(**item) <= last; ++item) {
+        WEIR_RETURN_IF_ERROR(joiner_.AddCandidate(row, {RowOf(**item), &map, *item}));
+      }
+    }
+    WEIR_RETURN_IF_ERROR(joiner_.End());
+    WEIR_RETURN_IF_ERROR(joiner_.SaveStoredMatches(other_rows, out));
+    return Keep(side, batch, out);
+  }
+
+  Status AdvanceTo(Millis watermark, Output& out) override {
+    return processing_time_ && watermark != kMaxTime ? OkStatus() : Expire(watermark, out);
+  }
+
+  Millis OutputWatermark(Millis input_watermark) const override {
+    if (processing_time_ || input_watermark == kMaxTime) return input_watermark;
+    return SaturatingAdd(input_watermark, -1 - std::max({Millis{0}, sides_[0].latest, sides_[1].latest}));
+  }
+
+  Millis NextWakeUp() const override {
+    return processing_time_ ? std::min(sides_[0].timers->earliest(), sides_[1].timers->earliest()) : kMaxTime;
+  }
+  Status WakeUp(Millis now, Output& out) override { return processing_time_ ? Expire(now, out) : OkStatus(); }
+
+ private:
+  static Millis TimeOf(const MapItem& item) { return LoadOrdered(item.key().data()); }
+  static std::string_view RowOf(const MapItem& item) { return item.value().substr(OrderedBytes::kSize); }
+
+  Status Keep(int side, const Batch& batch, Output& out) {
+    const IntervalSide& own = sides_[side];
+    const Millis now = processing_time_ ? times_[0] : context_.watermark;
+    EncodeRows(batch.columns, batch.size, rows_);
+    WEIR_RETURN_IF_ERROR(own.rows->Find(by_key_.keys(), Access::kAppend, maps_));
+    for (size_t key = 0; key < by_key_.size(); ++key) {
+      const bool can_match = !joiner_.shape().HasNullKey(side, batch, by_key_.rows(key)[0]);
+      Millis last_timer = kMinTime;
+      for (const uint32_t row : by_key_.rows(key)) {
+        const int64_t matches = joiner_.probe_matches(row);
+        const Millis expiry = own.ExpiryOf(times_[row]);
+        if (!can_match || expiry <= now) {
+          if (can_match && matches == 0 && times_[row] < now) ++context_.dropped.late;
+          WEIR_RETURN_IF_ERROR(joiner_.EmitAlone(side, rows_[row], matches, out));
+          continue;
+        }
+        own.rows->Put(*maps_[key], item_key_(OrderedBytes(times_[row]), OrderedBytes(context_.state.NextSequence())),
+                      item_value_(OrderedBytes(matches), rows_[row]));
+        const Millis timer = SaturatingAdd(expiry, FloorMod(-expiry, own.timer_step));
+        if (timer != std::exchange(last_timer, timer)) own.timers->Add(timer, by_key_.keys().group(key), by_key_.keys()[key]);
+      }
+    }
+    return joiner_.Flush(out);
+  }
+
+  Status Expire(Millis now, Output& out) {
+    for (const int side : {kLeftSide, kRightSide}) {
+      const IntervalSide& own = sides_[side];
+      WEIR_RETURN_IF_ERROR(FireDueTimers(context_, *own.timers, now, [&](const Keys& keys) {
+        WEIR_RETURN_IF_ERROR(own.rows->Find(keys, Access::kRead, maps_));
+        for (StateMap* map : maps_) {
+          for (auto item = map->begin(); item != map->end() && own.ExpiryOf(TimeOf(**item)) <= now;
+               item = own.rows->Erase(*map, item)) {
+            WEIR_RETURN_IF_ERROR(joiner_.EmitAlone(side, RowOf(**item), LoadOrdered((*item)->value().data()), out));
+          }
+        }
+        return OkStatus();
+      }));
+    }
+    return joiner_.Flush(out);
+  }
+
+  OperatorContext& context_;
+  const bool processing_time_;
+  PairJoiner joiner_;
+  const std::array<IntervalSide, 2> sides_;
+
+  Keys keys_;
+  RowsByKey by_key_;
+  ByteRows rows_;
+  std::vector<Millis> times_;
+  std::vector<StateMap*> maps_;
+  Concatenator item_key_;
+  Concatenator item_value_;
+};
+
+}  // namespace
+
+OperatorOr MakeIntervalJoin(OperatorContext& context) {
+  const v1::IntervalJoinSpec& spec = context.spec.interval_join();
+  WEIR_ASSIGN_OR_RETURN(PairJoiner joiner, PairJoiner::Make(context, spec.condition(), PairJoiner::Alone::kNone));
+  // Far beyond the span of all timestamps, yet safe to add and subtract.
+  constexpr Millis kWidest = kMaxTime / 4;
+  const Millis lower = std::clamp(spec.lower_ms(), -kWidest, kWidest);
+  const Millis upper = std::clamp(spec.upper_ms(), -kWidest, kWidest);
+  std::array<IntervalSide, 2> sides = {IntervalSide{spec.left_time(), -upper, -lower},
+                                       IntervalSide{spec.right_time(), lower, upper}};
+  const Type& key_type = joiner.shape().key_type();
+  for (const int side : {kLeftSide, kRightSide}) {
+    IntervalSide& own = sides[side];
+    if (!spec.processing_time()) WEIR_RETURN_IF_ERROR(context.CheckTimeColumn(side, own.time_column));
+    WEIR_ASSIGN_OR_RETURN(own.rows, context.state.DeclareMaps({JoinShape::TableName(side, "timed-rows"), key_type,
+                                                               context.input_types[side]}));
+    WEIR_ASSIGN_OR_RETURN(own.timers, context.state.DeclareTimers(JoinShape::TableName(side, "expiries"), key_type));
+    // A row that may be shown alone must leave on time. Any other may linger.
+    if (!joiner.shape().CountsMatches(side)) own.timer_step = std::max<Millis>(1, (upper - lower) / 2);
+  }
+  return std::make_unique<IntervalJoin>(context, std::move(joiner), sides);
+}
+
+}  // namespace weir

@@ -1,0 +1,170 @@
+// Left rows wait for the watermark, and then meet the right side's version at their time. Of the
+// versions behind the watermark, only each key's latest is kept.
+#include <iterator>
+#include <optional>
+#include <vector>
+
+#include "worker/operators/join/joins.h"
+#include "worker/operators/join/pair_joiner.h"
+#include "worker/operators/rows/due_timers.h"
+#include "worker/operators/rows/pending_rows.h"
+#include "worker/state/value_state.h"
+
+namespace weir {
+namespace {
+
+struct TemporalTables {
+  // key -> time -> the row, or nothing from a delete on. A version always has a column: its time.
+  MapState* versions = nullptr;
+  // One at each version's time, when those before it can go.
+  TimerState* timers = nullptr;
+  // Only if left rows can be retracted, by which time their version may be gone:
+  // (key, left row) -> (how many such rows there are, the version that they met).
+  ValueState* met = nullptr;
+};
+
+class TemporalJoin final : public Operator {
+ public:
+  TemporalJoin(OperatorContext& context, PairJoiner joiner, PendingRows pending, TemporalTables tables)
+      : context_(context),
+        spec_(context.spec.temporal_join()),
+        joiner_(std::move(joiner)),
+        pending_(std::move(pending)),
+        tables_(tables),
+        pruned_to_(context.watermark),
+        keys_(context.key_group_count),
+        row_keys_(context.key_group_count) {}
+
+  Status Process(int side, const Batch& batch, Output& /*out*/) override {
+    WEIR_RETURN_IF_ERROR(EventTimes(batch.column(side == kLeftSide ? spec_.left_time() : spec_.right_time()), times_));
+    return side == kLeftSide ? pending_.Add(batch, times_) : AddVersions(batch);
+  }
+
+  Status AdvanceTo(Millis watermark, Output& out) override {
+    OutputTo probe([&](const Batch& left) { return Probe(left, out); });
+    WEIR_RETURN_IF_ERROR(pending_.Release(watermark, probe));
+    pruned_to_ = watermark;
+    return FireDueTimers(context_, *tables_.timers, watermark, [&](const Keys& keys) { return Prune(keys, watermark); });
+  }
+
+ private:
+  Status AddVersions(const Batch& batch) {
+    keys_.Encode(batch, joiner_.shape().keys(kRightSide));
+    EncodeRows(batch.columns, batch.size, rows_);
+    WEIR_RETURN_IF_ERROR(tables_.versions->Find(keys_, Access::kAppend, maps_));
+    for (size_t row = 0; row < batch.size; ++row) {
+      // A -U has the time at which its version began, and that version still holds until the next.
+      const Change change = batch.change(row);
+      if (change == Change::kUpdateBefore || joiner_.shape().HasNullKey(kRightSide, batch, row)) continue;
+      tables_.versions->Put(*maps_[row], OrderedBytes(times_[row]), change == Change::kDelete ? "" : rows_[row]);
+      tables_.timers->Add(times_[row], keys_.group(row), keys_[row]);
+    }
+    return OkStatus();
+  }
+
+  Status Prune(const Keys& keys, Millis watermark) {
+    WEIR_RETURN_IF_ERROR(tables_.versions->Find(keys, Access::kRead, maps_));
+    const auto is_due = [&](StateMap::Iterator item) { return LoadOrdered((*item)->key().data()) <= watermark; };
+    for (StateMap* map : maps_) {
+      for (auto item = map->begin(); item != map->end() && is_due(item); item = tables_.versions->Erase(*map, item)) {
+        const bool superseded = std::next(item) != map->end() && is_due(std::next(item));
+        if (!superseded && !(*item)->value().empty()) break;
+      }
+    }
+    return OkStatus();
+  }
+
+  Status Probe(const Batch& input, Output& out) {
+    WEIR_RETURN_IF_ERROR(EventTimes(input.column(spec_.left_time()), times_));
+    keys_.Encode(input, joiner_.shape().keys(kLeftSide));
+    WEIR_RETURN_IF_ERROR(tables_.versions->Find(keys_, Access::kRead, maps_));
+    versions_.resize(input.size);
+    for (size_t row = 0; row < input.size; ++row) {
+      const auto after = maps_[row]->UpperBound(OrderedBytes(times_[row]));
+      const bool found = after != maps_[row]->begin();
+      versions_[row] = found ? (*std::prev(after))->value() : std::string_view();
+      if (!found && times_[row] < pruned_to_ && !IsRetraction(input.change(row))) ++context_.dropped.late;
+    }
+
+    Batch left = input;
+    Arena copies;
+    if (tables_.met != nullptr) WEIR_RETURN_IF_ERROR(RecallVersions(left, copies));
+    joiner_.Begin(kLeftSide, left, out);
+    for (uint32_t row = 0; row < left.size; ++row) {
+      if (!versions_[row].empty()) WEIR_RETURN_IF_ERROR(joiner_.AddCandidate(row, {versions_[row]}));
+    }
+    return joiner_.End();
+  }
+
+  // Gives equal left rows, and their retractions, the version that the first of them met. Drops the
+  // retractions of unknown rows.
+  Status RecallVersions(Batch& left, Arena& copies) {
+    EncodeRows(left.columns, left.size, rows_);
+    row_keys_.Clear();
+    for (size_t row = 0; row < left.size; ++row) row_keys_.Add(keys_.group(row), keys_[row], rows_[row]);
+    std::vector<ValueState::Handle> handles;
+    WEIR_RETURN_IF_ERROR(tables_.met->Find(row_keys_, Access::kWrite, handles));
+    std::vector<uint32_t> kept;
+    Concatenator value;
+    for (uint32_t row = 0; row < left.size; ++row) {
+      const ValueState::Handle handle = handles[row];
+      int64_t count = IsRetraction(left.change(row)) ? -1 : 1;
+      std::string_view version = versions_[row];
+      if (handle.exists()) {
+        count += LoadOrdered(handle.value().data());
+        version = copies.Copy(handle.value().substr(OrderedBytes::kSize));
+      }
+      if (count < 0) continue;
+      if (count == 0) {
+        tables_.met->Erase(handle);
+      } else {
+        tables_.met->Put(handle, value(OrderedBytes(count), version));
+      }
+      versions_[kept.size()] = version;
+      kept.push_back(row);
+    }
+    if (kept.size() != left.size) left = left.Take(kept);
+    return OkStatus();
+  }
+
+  OperatorContext& context_;
+  const v1::TemporalJoinSpec& spec_;
+  PairJoiner joiner_;
+  PendingRows pending_;
+  const TemporalTables tables_;
+  // A left row before this time that finds no version may have come too late for it.
+  Millis pruned_to_;
+
+  Keys keys_;
+  Keys row_keys_;
+  ByteRows rows_;
+  std::vector<Millis> times_;
+  std::vector<StateMap*> maps_;
+  std::vector<std::string_view> versions_;
+};
+
+}  // namespace
+
+OperatorOr MakeTemporalJoin(OperatorContext& context) {
+  const v1::TemporalJoinSpec& spec = context.spec.temporal_join();
+  if (spec.condition().kind() != v1::JoinCondition::INNER && spec.condition().kind() != v1::JoinCondition::LEFT) {
+    return InvalidArgument("a temporal join must be INNER or LEFT");
+  }
+  WEIR_ASSIGN_OR_RETURN(PairJoiner joiner, PairJoiner::Make(context, spec.condition(), PairJoiner::Alone::kProbing));
+  WEIR_RETURN_IF_ERROR(context.CheckTimeColumn(kLeftSide, spec.left_time()));
+  WEIR_RETURN_IF_ERROR(context.CheckTimeColumn(kRightSide, spec.right_time()));
+  WEIR_ASSIGN_OR_RETURN(PendingRows pending, PendingRows::Make(context, joiner.shape().keys(kLeftSide)));
+
+  const Type& key_type = joiner.shape().key_type();
+  const Millis ttl = context.spec.state_ttl_ms();
+  TemporalTables tables;
+  WEIR_ASSIGN_OR_RETURN(tables.versions,
+                        context.state.DeclareMaps({"versions", key_type, context.input_types[kRightSide], ttl}));
+  WEIR_ASSIGN_OR_RETURN(tables.timers, context.state.DeclareTimers("version-times", key_type));
+  if (context.spec.inputs(kLeftSide).updating()) {
+    WEIR_ASSIGN_OR_RETURN(tables.met, context.state.DeclareValues({"versions-met", key_type, PairType(context), ttl}));
+  }
+  return std::make_unique<TemporalJoin>(context, std::move(joiner), std::move(pending), tables);
+}
+
+}  // namespace weir

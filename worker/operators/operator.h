@@ -1,0 +1,124 @@
+// What an operator is to its task. It knows nothing of threads, sockets or files of checkpoints.
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "common/base/clock.h"
+#include "common/base/status.h"
+#include "common/data/batch.h"
+#include "common/expr/evaluator.h"
+#include "weir/v1/job_graph.pb.h"
+#include "worker/state/state_backend.h"
+
+namespace weir {
+
+// Where an operator's rows go.
+class Output {
+ public:
+  virtual ~Output() = default;
+  // Runs the rest of the chain, and waits while the next task is behind. So an operator with much
+  // to say emits it a batch at a time, and holds only one. An empty batch is dropped.
+  virtual Status Emit(const Batch& batch) = 0;
+};
+
+// All calls come from the task's thread. After an error, none follows.
+class Operator {
+ public:
+  virtual ~Operator() = default;
+
+  // `batch` is not empty.
+  virtual Status Process(int input, const Batch& batch, Output& out) = 0;
+
+  // No row with an event time at or before `watermark` is expected on any input. Emits what that
+  // makes final. Watermarks only rise, and reach kMaxTime when all inputs have ended.
+  virtual Status AdvanceTo(Millis /*watermark*/, Output& /*out*/) { return OkStatus(); }
+  // The watermark to pass on. Lower than the input's if rows with earlier times can still be emitted.
+  virtual Millis OutputWatermark(Millis input_watermark) const { return input_watermark; }
+
+  // The WallMillis() at which WakeUp should be called. Asked again after every call.
+  virtual Millis NextWakeUp() const { return kMaxTime; }
+  virtual Status WakeUp(Millis /*now*/, Output& /*out*/) { return OkStatus(); }
+
+  // Emits the rows that it holds outside its state. Comes before each barrier, when the task has
+  // nothing more to read, and at the buffer timeout.
+  virtual Status Flush(Output& /*out*/) { return OkStatus(); }
+  // All inputs have ended, and AdvanceTo(kMaxTime) is done. Emits whatever is left. No checkpoint
+  // holds the operator's keyed state after this.
+  virtual Status Finish(Output& /*out*/) { return OkStatus(); }
+
+  // For sinks; see SinkWriter.
+  virtual StatusOr<std::vector<std::string>> Prepare(uint64_t /*checkpoint*/, bool /*last*/) {
+    return std::vector<std::string>();
+  }
+  virtual Status Commit(uint64_t /*checkpoint*/) { return OkStatus(); }
+};
+
+// Rows that an operator passes over. They are shown in the job's status.
+struct DroppedRows {
+  uint64_t late = 0;
+  uint64_t bad = 0;
+};
+
+// The way to the attached client.
+class ResultChannel {
+ public:
+  virtual ~ResultChannel() = default;
+  // Returns once the client has the rows.
+  virtual Status Deliver(uint64_t after_checkpoint, std::string batch) = 0;
+};
+
+// Everything that an operator is made from. It outlives the operator.
+struct OperatorContext {
+  const v1::Operator& spec;
+  // ROW types.
+  std::vector<Type> input_types;
+  Type output_type;
+  // Already restored.
+  StateBackend& state;
+  // For Keys.
+  uint32_t key_group_count = 0;
+  // Emit batches of about this many rows at most.
+  size_t batch_rows = 0;
+  EvalContext eval;
+  // The latest input watermark, restored ones included. During AdvanceTo it is already the new one.
+  Millis watermark = kMinTime;
+  DroppedRows dropped;
+
+  // For sinks.
+  std::string job_id;
+  uint32_t attempt = 0;
+  uint32_t subtask = 0;
+  uint32_t parallelism = 1;
+  uint64_t restored_checkpoint = 0;
+  std::vector<std::string> restored_items;
+  ResultChannel* results = nullptr;
+
+  // A job graph can come from any client, so factories check what it says before they use it.
+  // These give InvalidArgument if there is no such input or column.
+  StatusOr<Type> ColumnType(size_t input, uint32_t column) const;
+  StatusOr<Type> ColumnsType(size_t input, std::span<const uint32_t> columns) const;
+  // Also checks that it is a timestamp.
+  Status CheckTimeColumn(size_t input, uint32_t column) const;
+  // InvalidArgument unless the output's columns have exactly these types.
+  Status CheckOutput(std::span<const Field> fields) const;
+};
+
+using OperatorOr = StatusOr<std::unique_ptr<Operator>>;
+
+// Any operator but a source, ready to process rows.
+OperatorOr MakeOperator(OperatorContext& context);
+
+// Compiles a filter, which may be null, and projections over a row of `input`. The result's type goes
+// to `output`, if given.
+StatusOr<std::unique_ptr<Evaluator>> CompileProtos(const v1::Expression* filter,
+                                                   const google::protobuf::RepeatedPtrField<v1::Expression>& projections,
+                                                   const Type& input, const EvalContext& context, Type* output = nullptr);
+
+// Replaces `times` with the column's values in milliseconds. InvalidArgument if one is NULL.
+Status EventTimes(const Column& column, std::vector<Millis>& times);
+
+}  // namespace weir

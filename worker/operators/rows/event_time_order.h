@@ -1,0 +1,24 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <span>
+
+#include "worker/operators/operator.h"
+#include "worker/operators/rows/row_bytes.h"
+
+namespace weir {
+
+struct EventTimeOrder {
+  std::span<const uint32_t> keys;
+  uint32_t time_column = 0;
+  SortKeyEncoder tie_breakers;
+  // Rows before the watermark are late, and are dropped and counted. So are those exactly at it, unless this is set.
+  bool admit_at_watermark = false;
+};
+
+// An operator that holds its input until the watermark passes, and then gives it to `inner`, each
+// key's rows in order. `inner` hears of a watermark after the rows that it released.
+OperatorOr InEventTimeOrder(OperatorContext& context, EventTimeOrder order, std::unique_ptr<Operator> inner);
+
+}  // namespace weir

@@ -1,0 +1,35 @@
+// Rows that are only ever added, and read in order, are stored many to a map item. That spreads the
+// cost of an item, in memory and in checkpoints, over the rows that a batch has for one key.
+#pragma once
+
+#include <string>
+#include <string_view>
+
+#include "common/base/bytes.h"
+#include "common/data/encoding.h"
+#include "worker/state/map_state.h"
+#include "worker/state/state_backend.h"
+
+namespace weir {
+
+// Adds the chosen `rows` to the end of `map`, which may have been found for Access::kAppend.
+void AppendPackedRows(StateBackend& backend, MapState& table, StateMap& map, const ByteRows& rows, Rows chosen,
+                      Buffer& scratch);
+
+// Takes the first row off an item's value. REQUIRES: it is not empty.
+inline std::string_view TakePackedRow(std::string_view& pack) {
+  const std::string_view row(pack.data() + sizeof(uint32_t), Load<uint32_t>(pack.data()));
+  pack.remove_prefix(sizeof(uint32_t) + row.size());
+  return row;
+}
+
+// Calls visit(row), which gives a Status, for each row of the map.
+template <typename Visit>
+Status ForEachPackedRow(const StateMap& map, const Visit& visit) {
+  for (const MapItem* item : map) {
+    for (std::string_view pack = item->value(); !pack.empty();) WEIR_RETURN_IF_ERROR(visit(TakePackedRow(pack)));
+  }
+  return OkStatus();
+}
+
+}  // namespace weir

@@ -1,0 +1,265 @@
+#include "worker/state/database.h"
+
+#include <rocksdb/cache.h>
+#include <rocksdb/compaction_filter.h>
+#include <rocksdb/db.h>
+#include <rocksdb/filter_policy.h>
+#include <rocksdb/slice_transform.h>
+#include <rocksdb/sst_file_writer.h>
+#include <rocksdb/table.h>
+
+#include <filesystem>
+#include <fstream>
+#include <future>
+
+#include "common/base/log.h"
+
+namespace weir {
+namespace {
+
+// Below this, a run goes through the memtable, as a file of its own would cost more.
+constexpr size_t kLeastEntriesToIngest = 2048;
+constexpr uint64_t kTargetFileSize = uint64_t{64} << 20;
+
+class MapPrefix final : public rocksdb::SliceTransform {
+ public:
+  const char* Name() const override { return "weir.MapPrefix"; }
+  bool InDomain(const rocksdb::Slice& slice) const override {
+    const std::string_view key = slice.ToStringView();
+    return key.size() >= kMapKeyStart && TableOf(key) >= kFirstMapTable && TableOf(key) < kFirstTimerTable &&
+           key.size() >= MapPrefixSize(key);
+  }
+  rocksdb::Slice Transform(const rocksdb::Slice& key) const override {
+    return {key.data(), MapPrefixSize(key.ToStringView())};
+  }
+};
+
+class ExpiryFilter final : public rocksdb::CompactionFilter {
+ public:
+  const char* Name() const override { return "weir.Expiry"; }
+  bool Filter(int /*level*/, const rocksdb::Slice& /*key*/, const rocksdb::Slice& value, std::string* /*new_value*/,
+              bool* /*value_changed*/) const override {
+    const Millis expires_at = StoredValue::Parse(value.ToStringView()).expires_at;
+    return expires_at != kMaxTime && expires_at <= WallMillis();
+  }
+};
+
+// Errors come back as statuses, so RocksDB's own log would only fill the disk.
+class NoLog final : public rocksdb::Logger {
+ public:
+  NoLog() : Logger(rocksdb::InfoLogLevel::FATAL_LEVEL) {}
+  using Logger::Logv;
+  void Logv(const char* /*format*/, va_list /*arguments*/) override {}
+};
+
+const rocksdb::Options& DatabaseOptions() {
+  // Never destroyed, as RocksDB's threads outlive main.
+  static const rocksdb::Options* const options = [] {
+    rocksdb::BlockBasedTableOptions table;
+    // The tables in memory are the real cache. This one serves all instances of the process.
+    table.block_cache = rocksdb::NewLRUCache(size_t{16} << 20);
+    table.filter_policy.reset(rocksdb::NewBloomFilterPolicy(10));
+    auto* made = new rocksdb::Options;
+    made->table_factory.reset(rocksdb::NewBlockBasedTableFactory(table));
+    made->create_if_missing = true;
+    made->info_log = std::make_shared<NoLog>();
+    made->prefix_extractor = std::make_shared<MapPrefix>();
+    made->compaction_filter = new ExpiryFilter;
+    made->compression = rocksdb::kLZ4Compression;
+    // Merges new files among themselves and rarely rewrites old ones, which checkpoints would upload again.
+    made->compaction_style = rocksdb::kCompactionStyleUniversal;
+    made->compaction_options_universal.max_size_amplification_percent = 100;
+    made->level0_file_num_compaction_trigger = 8;
+    made->target_file_size_base = kTargetFileSize;
+    made->write_buffer_size = size_t{8} << 20;
+    made->max_manifest_file_size = size_t{64} << 10;
+    made->max_file_opening_threads = 1;
+    made->allow_fallocate = false;
+    made->avoid_flush_during_shutdown = true;
+    made->stats_dump_period_sec = 0;
+    made->stats_persist_period_sec = 0;
+    return made;
+  }();
+  return *options;
+}
+
+Status FromRocks(const rocksdb::Status& status, const std::string& directory) {
+  if (status.ok()) return OkStatus();
+  // Even damage is not permanent: a restart takes the files from the checkpoint again.
+  return Unavailable("RocksDB in '{}': {}", directory, status.ToString());
+}
+
+class RocksCursor final : public Database::Cursor {
+ public:
+  RocksCursor(rocksdb::Iterator* iterator, const std::string& directory) : iterator_(iterator), directory_(directory) {}
+
+  void Seek(std::string_view key) override { iterator_->Seek(key); }
+  void Next() override { iterator_->Next(); }
+  std::string_view key() const override { return iterator_->Valid() ? iterator_->key().ToStringView() : ""; }
+  std::string_view value() const override { return iterator_->value().ToStringView(); }
+  Status status() const override { return FromRocks(iterator_->status(), directory_); }
+
+ private:
+  std::unique_ptr<rocksdb::Iterator> iterator_;
+  const std::string& directory_;
+};
+
+// Writes ascending entries into files, and ingests those.
+class Ingestion {
+ public:
+  Ingestion(rocksdb::DB& db, const std::string& directory)
+      : db_(db), directory_(directory), writer_(rocksdb::EnvOptions(), DatabaseOptions(), nullptr, false) {}
+
+  // An empty value is a deletion.
+  rocksdb::Status Add(std::string_view key, std::string_view value) {
+    if (!open_) {
+      paths_.push_back(fmt::format("{}/incoming-{}", directory_, paths_.size()));
+      if (rocksdb::Status opened = writer_.Open(paths_.back()); !opened.ok()) return opened;
+      open_ = true;
+    }
+    const rocksdb::Status added = value.empty() ? writer_.Delete(key) : writer_.Put(key, value);
+    return added.ok() && writer_.FileSize() >= kTargetFileSize ? CloseFile() : added;
+  }
+
+  rocksdb::Status Finish() {
+    if (rocksdb::Status closed = CloseFile(); !closed.ok() || paths_.empty()) return closed;
+    rocksdb::IngestExternalFileOptions options;
+    options.move_files = true;
+    options.write_global_seqno = false;
+    return db_.IngestExternalFile(paths_, options);
+  }
+
+ private:
+  rocksdb::Status CloseFile() { return std::exchange(open_, false) ? writer_.Finish() : rocksdb::Status::OK(); }
+
+  rocksdb::DB& db_;
+  const std::string& directory_;
+  rocksdb::SstFileWriter writer_;
+  std::vector<std::string> paths_;
+  bool open_ = false;
+};
+
+class RocksDatabase final : public Database {
+ public:
+  RocksDatabase(rocksdb::DB* db, std::string directory) : db_(db), directory_(std::move(directory)) {}
+  ~RocksDatabase() override {
+    closing_ = true;
+    if (purge_.valid()) purge_.wait();
+  }
+
+  Status Write(Run& run) override {
+    const std::span<const Run::Change> changes = run.Sorted();
+    if (changes.size() >= kLeastEntriesToIngest) {
+      Ingestion ingestion(*db_, directory_);
+      for (const Run::Change& change : changes) WEIR_RETURN_IF_ERROR(Check(ingestion.Add(change.key(), change.value())));
+      return Check(ingestion.Finish());
+    }
+    rocksdb::WriteBatch batch;
+    for (const Run::Change& change : changes) {
+      WEIR_RETURN_IF_ERROR(Check(change.is_deletion() ? batch.Delete(change.key()) : batch.Put(change.key(), change.value())));
+    }
+    rocksdb::WriteOptions options;
+    options.disableWAL = true;
+    return Check(db_->Write(options, &batch));
+  }
+
+  Status Import(Database& other, KeyGroupRange groups, const std::atomic<bool>& cancelled) override {
+    Ingestion ingestion(*db_, directory_);
+    const std::unique_ptr<Cursor> cursor = other.NewCursor(false);
+    cursor->Seek("");
+    for (std::string_view key = cursor->key(); !key.empty(); key = cursor->key()) {
+      if (cancelled) return Cancelled("the restore was cancelled");
+      if (groups.Contains(GroupOf(key))) {
+        WEIR_RETURN_IF_ERROR(Check(ingestion.Add(key, cursor->value())));
+        cursor->Next();
+      } else if (TableOf(key) >= kFirstTimerTable) {
+        cursor->Next();
+      } else {
+        const bool before = GroupOf(key) < groups.first;
+        cursor->Seek((before ? KeyPrefix(TableOf(key), groups.first) : KeyPrefix(TableOf(key) + 1)).view());
+      }
+    }
+    WEIR_RETURN_IF_ERROR(cursor->status());
+    return Check(ingestion.Finish());
+  }
+
+  void PurgeExpired() override {
+    if (purge_.valid() && purge_.wait_for(std::chrono::seconds(0)) != std::future_status::ready) return;
+    purge_ = std::async(std::launch::async, [this] {
+      rocksdb::CompactRangeOptions options;
+      options.exclusive_manual_compaction = false;
+      options.bottommost_level_compaction = rocksdb::BottommostLevelCompaction::kForce;
+      options.canceled = &closing_;
+      const Status purged = Check(db_->CompactRange(options, nullptr, nullptr));
+      if (!purged.ok() && !closing_) LogWarning("cannot drop expired state: {}", Message(purged));
+    });
+  }
+
+  Status WithLiveFiles(const std::function<Status(std::span<const LiveFile>)>& use) override {
+    WEIR_RETURN_IF_ERROR(Check(db_->DisableFileDeletions()));
+    const StatusOr<std::vector<LiveFile>> files = ListLiveFiles();
+    Status status = files.ok() ? use(*files) : files.status();
+    status.Update(Check(db_->EnableFileDeletions(false)));
+    return status;
+  }
+
+  Status Get(std::span<const std::string_view> keys,
+             const std::function<void(size_t, std::string_view)>& found) override {
+    const std::vector<rocksdb::Slice> slices(keys.begin(), keys.end());
+    std::vector<rocksdb::PinnableSlice> values(keys.size());
+    std::vector<rocksdb::Status> statuses(keys.size());
+    db_->MultiGet(rocksdb::ReadOptions(), db_->DefaultColumnFamily(), keys.size(), slices.data(), values.data(),
+                  statuses.data());
+    for (size_t i = 0; i < keys.size(); ++i) {
+      if (statuses[i].IsNotFound()) continue;
+      WEIR_RETURN_IF_ERROR(Check(statuses[i]));
+      found(i, values[i].ToStringView());
+    }
+    return OkStatus();
+  }
+
+  std::unique_ptr<Cursor> NewCursor(bool within_maps) override {
+    rocksdb::ReadOptions options;
+    options.total_order_seek = !within_maps;
+    options.prefix_same_as_start = within_maps;
+    options.fill_cache = within_maps;
+    return std::make_unique<RocksCursor>(db_->NewIterator(options), directory_);
+  }
+
+ private:
+  Status Check(const rocksdb::Status& status) const { return FromRocks(status, directory_); }
+
+  StatusOr<std::vector<LiveFile>> ListLiveFiles() {
+    std::vector<rocksdb::LiveFileStorageInfo> infos;
+    WEIR_RETURN_IF_ERROR(Check(db_->GetLiveFilesStorageInfo({}, &infos)));
+    std::vector<LiveFile> files;
+    for (const rocksdb::LiveFileStorageInfo& info : infos) {
+      const bool needed = info.file_type == rocksdb::kTableFile || info.file_type == rocksdb::kDescriptorFile;
+      if (needed) files.push_back({info.relative_filename, info.size});
+    }
+    return files;
+  }
+
+  std::unique_ptr<rocksdb::DB> db_;
+  const std::string directory_;
+  std::atomic<bool> closing_ = false;
+  std::future<void> purge_;
+};
+
+}  // namespace
+
+StatusOr<std::unique_ptr<Database>> Database::Open(const std::string& directory, std::span<const LiveFile> files) {
+  std::error_code error;
+  std::filesystem::create_directories(directory, error);
+  if (error) return SystemError(error.value(), "make the directory", directory);
+  rocksdb::Options options = DatabaseOptions();
+  options.create_if_missing = files.empty();
+  for (const LiveFile& file : files) {
+    if (!file.is_immutable()) std::ofstream(directory + "/CURRENT") << file.name << '\n';
+  }
+  rocksdb::DB* db = nullptr;
+  WEIR_RETURN_IF_ERROR(FromRocks(rocksdb::DB::Open(options, directory, &db), directory));
+  return std::make_unique<RocksDatabase>(db, directory);
+}
+
+}  // namespace weir

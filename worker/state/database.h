@@ -1,0 +1,61 @@
+// One RocksDB instance, in the layout of disk_format.h. Only database.cc sees RocksDB's headers.
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "common/base/status.h"
+#include "common/data/key_groups.h"
+#include "worker/state/run.h"
+
+namespace weir {
+
+// One thread may write while others read. There is no log: checkpoints are what survives a crash.
+class Database {
+ public:
+  // Sees the entries as they were when it was made.
+  class Cursor {
+   public:
+    virtual ~Cursor() = default;
+    virtual void Seek(std::string_view key) = 0;
+    virtual void Next() = 0;
+    // Empty past the end, and after an error.
+    virtual std::string_view key() const = 0;
+    virtual std::string_view value() const = 0;
+    virtual Status status() const = 0;
+  };
+
+  // The first `size` bytes of a file in the instance's directory.
+  struct LiveFile {
+    std::string name;
+    uint64_t size = 0;
+
+    // Any other is the manifest, which grows.
+    bool is_immutable() const { return name.ends_with(".sst"); }
+  };
+
+  // Opens the instance that these files make up in `directory`, or a new one if there are none.
+  static StatusOr<std::unique_ptr<Database>> Open(const std::string& directory, std::span<const LiveFile> files = {});
+  virtual ~Database() = default;
+
+  virtual Status Write(Run& run) = 0;
+  // Copies in the entries of `other` that belong to these key groups.
+  virtual Status Import(Database& other, KeyGroupRange groups, const std::atomic<bool>& cancelled) = 0;
+  // Starts a compaction of everything, which drops what has expired, unless one is running.
+  virtual void PurgeExpired() = 0;
+  // Calls `use` with files that hold all that was written, and keeps them in place meanwhile.
+  virtual Status WithLiveFiles(const std::function<Status(std::span<const LiveFile>)>& use) = 0;
+
+  // Calls found(i, value) for each keys[i] that has one.
+  virtual Status Get(std::span<const std::string_view> keys,
+                     const std::function<void(size_t, std::string_view)>& found) = 0;
+  // If `within_maps`, each Seek is to the start of a map and the cursor may end with it. Bloom
+  // filters then answer for most maps that do not exist.
+  virtual std::unique_ptr<Cursor> NewCursor(bool within_maps) = 0;
+};
+
+}  // namespace weir

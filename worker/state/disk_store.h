@@ -1,0 +1,69 @@
+#pragma once
+
+#include <condition_variable>
+#include <deque>
+#include <functional>
+#include <memory>
+#include <mutex>
+#include <string>
+#include <vector>
+
+#include "common/base/status.h"
+#include "common/data/encoding.h"
+#include "worker/state/database.h"
+#include "worker/state/run.h"
+#include "worker/state/state_backend.h"
+
+namespace weir {
+
+// The tier below the tables: RocksDB, and the runs that wait to be written to it. Reads see both.
+// For the task's thread, unless a method says otherwise.
+class DiskStore {
+ public:
+  explicit DiskStore(const StateConfig& config) : config_(config) {}
+
+  // Queues the run for the writer. It counts against the budget until it is in RocksDB.
+  void Write(const std::shared_ptr<Run>& run);
+  void AwaitWrites();
+  // The first error of a write. Nothing is written after it. For any thread.
+  Status status();
+
+  // Calls found(i, value) for each keys[i] that has one.
+  Status Get(const ByteRows& keys, const std::function<void(size_t, StoredValue)>& found);
+
+  // Reads ranges of keys, as they were when it was made.
+  class Scanner {
+   public:
+    // Calls visit(key, value) in order from `start` on, while keys begin with `prefix` and it gives true.
+    Status Scan(std::string_view start, std::string_view prefix,
+                const std::function<bool(std::string_view, StoredValue)>& visit);
+
+   private:
+    friend DiskStore;
+    // Newest first.
+    std::vector<std::shared_ptr<Run>> runs_;
+    std::vector<std::span<const Run::Change>> rests_;
+    std::unique_ptr<Database::Cursor> cursor_;
+  };
+  // See Database::NewCursor.
+  Scanner NewScanner(bool within_maps);
+
+  // Null until something has been written or restored. For any thread.
+  Database* database();
+  // For the writer's thread, or during a restore.
+  StatusOr<Database*> OpenDatabase(std::span<const Database::LiveFile> files = {});
+
+ private:
+  std::vector<std::shared_ptr<Run>> NewestRunsFirst();
+  Status Apply(Run& run);
+
+  const StateConfig& config_;
+  std::mutex mutex_;
+  std::condition_variable written_;
+  std::deque<std::shared_ptr<Run>> queued_;
+  size_t unfinished_writes_ = 0;
+  Status status_;
+  std::unique_ptr<Database> database_;
+};
+
+}  // namespace weir

@@ -1,0 +1,133 @@
+// The hash table under every state structure.
+#pragma once
+
+#include <cstdint>
+#include <string_view>
+#include <vector>
+
+#include "common/base/clock.h"
+#include "worker/state/keys.h"
+#include "worker/state/slab.h"
+
+namespace weir {
+
+// What memory knows of one RocksDB entry.
+struct StateRecord {
+  static constexpr uint32_t kClean = UINT32_MAX;
+
+  Millis expires_at = kMaxTime;
+  // Its place in the DirtyList, if it has changed since it was last written.
+  uint32_t dirty_index = kClean;
+  uint32_t key_size = 0;
+  uint32_t value_size = 0;
+  bool present = false;
+  // RocksDB may hold a version of it, so that erasing it must write a deletion.
+  bool stored = false;
+
+  bool dirty() const { return dirty_index != kClean; }
+};
+
+// The records that the next spill or checkpoint must write.
+template <typename Record>
+class DirtyList {
+ public:
+  // Call it after each change. A record that is gone and was never stored needs no write at all.
+  void Update(Record* record) {
+    const bool needs_write = record->present || record->stored;
+    if (needs_write && !record->dirty()) {
+      record->dirty_index = records_.size();
+      records_.push_back(record);
+    } else if (!needs_write && record->dirty()) {
+      records_[record->dirty_index] = records_.back();
+      records_.back()->dirty_index = record->dirty_index;
+      records_.pop_back();
+      record->dirty_index = StateRecord::kClean;
+    }
+  }
+
+  // Calls write(record) for each, after marking it as written.
+  template <typename Write>
+  void Drain(Write write) {
+    for (Record* record : records_) {
+      record->dirty_index = StateRecord::kClean;
+      record->stored = record->present;
+      write(record);
+    }
+    records_.clear();
+  }
+
+  size_t allocated_bytes() const { return records_.capacity() * sizeof(void*); }
+
+ private:
+  std::vector<Record*> records_;
+};
+
+// A key, whose bytes follow the struct, and what it maps to.
+struct TableEntry : StateRecord {
+  KeyGroup group = 0;
+  // On a list of its structure, and so not to be freed.
+  bool listed = false;
+  uint32_t hash = 0;
+  void* payload = nullptr;
+
+  std::string_view key() const { return {reinterpret_cast<const char*>(this + 1), key_size}; }
+};
+
+// Open addressing with linear probing. Entries stay in place until they are removed.
+class EntryTable {
+ public:
+  EntryTable() : slots_(kFirstCapacity) {}
+
+  // Null if there is none.
+  TableEntry* Find(std::string_view key, uint32_t hash) const {
+    for (size_t i = hash & mask();; i = (i + 1) & mask()) {
+      const Slot& slot = slots_[i];
+      if (slot.entry == nullptr || (slot.hash == hash && slot.entry->key() == key)) return slot.entry;
+    }
+  }
+  // REQUIRES: the key is not in the table.
+  TableEntry* Insert(std::string_view key, uint32_t hash, KeyGroup group);
+  void Remove(TableEntry* entry);
+
+  // Calls visit(i, Find(keys[i])) in order, while fetching the memory of later keys. It may insert.
+  template <typename Visit>
+  void Probe(const Keys& keys, Visit visit) {
+    constexpr size_t kAhead = 8;
+    for (size_t i = 0; i < keys.size(); ++i) {
+      if (i + (2 * kAhead) < keys.size()) __builtin_prefetch(&slots_[keys.hash(i + (2 * kAhead)) & mask()]);
+      if (i + kAhead < keys.size()) __builtin_prefetch(slots_[keys.hash(i + kAhead) & mask()].entry);
+      visit(i, Find(keys[i], keys.hash(i)));
+    }
+  }
+
+  // `visit` must not insert or remove.
+  template <typename Visit>
+  void ForEach(Visit visit) {
+    for (const Slot& slot : slots_) {
+      if (slot.entry != nullptr) visit(slot.entry);
+    }
+  }
+
+  Slab& slab() { return slab_; }
+  size_t size() const { return size_; }
+  size_t allocated_bytes() const {
+    return slab_.allocated_bytes() + ((slots_.size() - kFirstCapacity) * sizeof(Slot));
+  }
+
+ private:
+  static constexpr size_t kFirstCapacity = 16;
+
+  struct [[gnu::packed]] Slot {
+    TableEntry* entry = nullptr;
+    uint32_t hash = 0;
+  };
+
+  size_t mask() const { return slots_.size() - 1; }
+  void Place(Slot slot);
+
+  Slab slab_;
+  std::vector<Slot> slots_;
+  size_t size_ = 0;
+};
+
+}  // namespace weir

@@ -1,0 +1,49 @@
+#include "worker/state/keys.h"
+
+#include <bit>
+
+namespace weir {
+
+void Keys::Encode(const Batch& batch, std::span<const uint32_t> columns) {
+  std::vector<ColumnPtr> key_columns;
+  key_columns.reserve(columns.size());
+  for (const uint32_t column : columns) key_columns.push_back(batch.columns[column]);
+  EncodeKeys(key_columns, batch.size, bytes_);
+  hashes_.resize(batch.size);
+  groups_.resize(batch.size);
+  for (size_t row = 0; row < batch.size; ++row) {
+    const uint64_t hash = HashBytes(bytes_[row]);
+    hashes_[row] = static_cast<uint32_t>(hash);
+    groups_[row] = columns.empty() ? 0 : KeyGroupOf(hash, group_count_);
+  }
+}
+
+void Keys::Clear() {
+  bytes_.Clear();
+  hashes_.clear();
+  groups_.clear();
+}
+
+void DistinctKeys::Build(const Keys& all) {
+  constexpr uint32_t kFree = UINT32_MAX;
+  keys_.Clear();
+  first_rows_.clear();
+  ids_.resize(all.size());
+  slots_.assign(std::bit_ceil(all.size() * 2), kFree);
+  const size_t mask = slots_.size() - 1;
+  for (size_t row = 0; row < all.size(); ++row) {
+    const uint32_t hash = all.hash(row);
+    size_t slot = hash & mask;
+    while (slots_[slot] != kFree && (keys_.hash(slots_[slot]) != hash || keys_[slots_[slot]] != all[row])) {
+      slot = (slot + 1) & mask;
+    }
+    if (slots_[slot] == kFree) {
+      slots_[slot] = keys_.size();
+      keys_.AddFrom(all, row);
+      first_rows_.push_back(row);
+    }
+    ids_[row] = slots_[slot];
+  }
+}
+
+}  // namespace weir

@@ -1,0 +1,101 @@
+#pragma once
+
+#include <absl/container/btree_set.h>
+
+#include <string_view>
+#include <vector>
+
+#include "worker/state/entry_table.h"
+#include "worker/state/state_table.h"
+
+namespace weir {
+
+// One entry of a StateMap. The bytes of its key and its value follow the struct.
+struct MapItem : StateRecord {
+  TableEntry* owner = nullptr;
+
+  std::string_view key() const { return {reinterpret_cast<const char*>(this + 1), key_size}; }
+  std::string_view value() const { return {key().data() + key_size, value_size}; }
+};
+
+// The items of one key, ordered by the bytes of their own keys. MapState changes it. A change
+// invalidates its iterators, but leaves the other items, and views of them, in place.
+class StateMap {
+  struct ByKey {
+    using is_transparent = void;
+    // Abseil would search small nodes linearly, at a cache miss for each item.
+    using absl_btree_prefer_linear_node_search = std::false_type;
+    bool operator()(const MapItem* a, const MapItem* b) const { return a->key() < b->key(); }
+    bool operator()(const MapItem* a, std::string_view b) const { return a->key() < b; }
+    bool operator()(std::string_view a, const MapItem* b) const { return a < b->key(); }
+  };
+  using Items = absl::btree_set<MapItem*, ByKey, SlabAllocator<MapItem*>>;
+
+ public:
+  // Bidirectional, over pointers to MapItem.
+  using Iterator = Items::const_iterator;
+
+  StateMap(Slab* slab, TableEntry* entry) : items_(ByKey(), SlabAllocator<MapItem*>(slab)), entry_(entry) {}
+
+  size_t size() const { return items_.size(); }
+  bool empty() const { return items_.empty(); }
+  Iterator begin() const { return items_.begin(); }
+  Iterator end() const { return items_.end(); }
+  Iterator Find(std::string_view key) const { return items_.find(key); }
+  Iterator LowerBound(std::string_view key) const { return items_.lower_bound(key); }
+  Iterator UpperBound(std::string_view key) const { return items_.upper_bound(key); }
+
+ private:
+  friend class MapState;
+
+  Items items_;
+  TableEntry* entry_;
+  Millis next_expiry_ = kMaxTime;
+  // Erased items that wait to be written as deletions.
+  uint32_t deletions_ = 0;
+  // False while RocksDB may have items that are not here.
+  bool loaded_ = true;
+};
+
+// An ordered map for each key. Each item is stored, and expires, on its own, so one change to a
+// large map writes one entry. A map that is read is read into memory whole.
+class MapState final : public StateTable {
+ public:
+  using StateTable::StateTable;
+
+  // Replaces `found` with the map of each key. Equal keys have the same one. It lasts until
+  // StateBackend::Maintain. Under kAppend a map may lack items, and allows only Put.
+  Status Find(const Keys& keys, Access access, std::vector<StateMap*>& found);
+
+  // Adds or replaces an item. The views may point into the one that it replaces. A key that is
+  // greater than all others, such as a sequence number, costs no search.
+  StateMap::Iterator Put(StateMap& map, std::string_view key, std::string_view value);
+  // Gives the item after it.
+  StateMap::Iterator Erase(StateMap& map, StateMap::Iterator item);
+  void Clear(StateMap& map);
+
+  size_t memory_bytes() const override;
+  void Tidy() override;
+  void WriteChanges(Run& run) override;
+  void Evict() override;
+  Status Preload(size_t most_bytes) override;
+
+ private:
+  StateMap& AddMap(std::string_view key, uint32_t hash, KeyGroup group);
+  MapItem* NewItem(StateMap& map, std::string_view key, std::string_view value, Millis expires_at);
+  void FreeItem(MapItem* item);
+  void Retire(StateMap& map, MapItem* item);
+  void AddStoredItem(StateMap& map, std::string_view key, std::string_view value, Millis expires_at);
+  Status LoadMisses();
+  void DropExpired(StateMap& map);
+  void ListAsUnused(TableEntry* entry);
+
+  EntryTable table_;
+  DirtyList<MapItem> dirty_;
+  // Maps that may be empty by the time of the next Tidy.
+  std::vector<TableEntry*> unused_;
+  std::vector<StateMap*> misses_;
+  StateMap absent_{nullptr, nullptr};
+};
+
+}  // namespace weir

@@ -1,0 +1,79 @@
+#pragma once
+
+#include <array>
+#include <bit>
+#include <cstddef>
+#include <utility>
+#include <vector>
+
+#include "common/data/buffer.h"
+
+namespace weir {
+
+// The memory of one table: blocks by size class, aligned to 8, with a free list for each class.
+// Everything goes at once when the table is evicted, so what lives here needs no destructor.
+class Slab {
+ public:
+  void* Allocate(size_t size) {
+    const size_t size_class = ClassOf(size);
+    if (FreeBlock* block = free_[size_class]) {
+      free_[size_class] = block->next;
+      return block;
+    }
+    const size_t rounded = SizeOf(size_class);
+    if (rounded > static_cast<size_t>(end_ - next_)) [[unlikely]] return AllocateInNewChunk(rounded);
+    return std::exchange(next_, next_ + rounded);
+  }
+  // `size` is what was asked of Allocate.
+  void Free(void* block, size_t size) {
+    FreeBlock*& first = free_[ClassOf(size)];
+    first = new (block) FreeBlock{first};
+  }
+  static bool SameClass(size_t a, size_t b) { return ClassOf(a) == ClassOf(b); }
+
+  size_t allocated_bytes() const { return allocated_bytes_; }
+
+ private:
+  struct FreeBlock {
+    FreeBlock* next;
+  };
+
+  // Steps of 8 bytes up to kSmall, then four classes for each doubling.
+  static constexpr size_t kSmall = 512;
+  static constexpr size_t kSmallClasses = kSmall / 8;
+  static size_t ClassOf(size_t size) {
+    if (size <= kSmall) return size == 0 ? 0 : (size - 1) / 8;
+    const size_t bits = std::bit_width(size - 1);
+    return kSmallClasses + ((bits - 10) * 4) + (((size - 1) >> (bits - 3)) & 3);
+  }
+  static size_t SizeOf(size_t size_class) {
+    if (size_class < kSmallClasses) return (size_class + 1) * 8;
+    const size_t step = size_class - kSmallClasses;
+    return (5 + (step % 4)) << (7 + (step / 4));
+  }
+  void* AllocateInNewChunk(size_t size);
+
+  std::array<FreeBlock*, kSmallClasses + 128> free_ = {};
+  std::vector<Buffer> chunks_;
+  char* next_ = nullptr;
+  char* end_ = nullptr;
+  size_t allocated_bytes_ = 0;
+};
+
+// Lets a container live in a slab.
+template <typename T>
+struct SlabAllocator {
+  using value_type = T;
+
+  explicit SlabAllocator(Slab* memory) : slab(memory) {}
+  template <typename U>
+  SlabAllocator(const SlabAllocator<U>& other) : slab(other.slab) {}
+
+  T* allocate(size_t count) { return static_cast<T*>(slab->Allocate(count * sizeof(T))); }
+  void deallocate(T* block, size_t count) { slab->Free(block, count * sizeof(T)); }
+  friend bool operator==(SlabAllocator a, SlabAllocator b) = default;
+
+  Slab* slab;
+};
+
+}  // namespace weir

@@ -1,0 +1,106 @@
+// All the keyed state of one subtask of one operator.
+#pragma once
+
+#include <atomic>
+#include <cstdint>
+#include <functional>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "common/base/status.h"
+#include "common/data/key_groups.h"
+#include "worker/state/state_table.h"
+
+namespace weir {
+
+namespace v1 {
+class SubtaskState;
+}  // namespace v1
+
+class MapState;
+class SerialExecutor;
+class StateFiles;
+class TimerState;
+class ValueState;
+
+// A worker's `state.memory`, shared by its backends. Thread-safe.
+struct StateBudget {
+  explicit StateBudget(int64_t bytes) : limit(bytes) {}
+
+  const int64_t limit;
+  std::atomic<int64_t> used = 0;
+  // Backends that have tables.
+  std::atomic<int64_t> users = 0;
+};
+
+struct StateConfig {
+  StateBudget* budget = nullptr;
+  // The task's background thread. Spills and snapshots pass through it in order.
+  SerialExecutor* writer = nullptr;
+  // For this backend's RocksDB instance, which is made when it is first needed.
+  std::string instance_dir;
+  // The operator's hard links to files of recent checkpoints, which spare a restore the download.
+  std::string cache_dir;
+  uint32_t subtask = 0;
+  // Where checkpoints keep their state files.
+  std::string upload_dir;
+  KeyGroupRange key_groups;
+  // Ends a long restore or upload early.
+  const std::atomic<bool>* cancelled = nullptr;
+};
+
+// Gives the tables spilling, checkpoints, TTL and rescaling. For the task's thread only.
+class StateBackend {
+ public:
+  explicit StateBackend(StateConfig config);
+  // REQUIRES: the writer has nothing left to do for this backend.
+  ~StateBackend();
+
+  // For operators, which declare their tables while they are made. The backend owns the tables.
+  StatusOr<ValueState*> DeclareValues(const TableDescriptor& descriptor);
+  StatusOr<MapState*> DeclareMaps(const TableDescriptor& descriptor);
+  StatusOr<TimerState*> DeclareTimers(const std::string& name, const Type& key_type);
+
+  // Numbers that rise, also across restores and rescaling, to order rows by arrival.
+  int64_t NextSequence() { return sequence_++; }
+
+  // Spills if the worker is over its budget, and so invalidates all handles, maps and views of them.
+  // The task calls it after each call of the operator, and an operator between the steps of a long loop.
+  Status Maintain();
+  size_t memory_bytes() const { return counted_bytes_; }
+
+  // The rest is for the task.
+
+  // Takes over this backend's key groups from the states of the operator's earlier subtasks.
+  // DataLoss names a file that is missing or damaged. Comes before any table is declared.
+  Status Restore(std::span<const v1::SubtaskState* const> states, uint64_t checkpoint);
+
+  // Captures the state as it is now. The result must be run on the writer's thread before anything
+  // else is posted there: it uploads the files that `last_completed` lacks, and describes the state.
+  using Upload = std::function<Status(v1::SubtaskState&)>;
+  Upload Snapshot(uint64_t checkpoint, uint64_t last_completed);
+
+ private:
+  struct Table;
+
+  template <typename Structure>
+  StatusOr<Structure*> Declare(const TableDescriptor& descriptor, uint8_t first_id);
+  void WriteChanges(StateTable& table);
+  Status Spill();
+  Status Adopt(const v1::SubtaskState& state, uint64_t checkpoint);
+  Status Import(const v1::SubtaskState& state);
+  void CountMemory();
+
+  StateConfig config_;
+  std::unique_ptr<DiskStore> disk_;
+  std::unique_ptr<StateFiles> files_;
+  std::vector<Table> tables_;
+  bool has_tables_ = false;
+  Millis longest_ttl_ = 0;
+  Millis last_purge_ = SteadyMillis();
+  int64_t sequence_ = 0;
+  int64_t counted_bytes_ = 0;
+};
+
+}  // namespace weir

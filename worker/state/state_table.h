@@ -1,0 +1,80 @@
+// What the state structures share, and what their backend asks of them.
+#pragma once
+
+#include <cstdint>
+#include <string>
+
+#include "common/base/clock.h"
+#include "common/base/status.h"
+#include "common/data/key_groups.h"
+#include "common/data/type.h"
+
+namespace weir {
+
+class DiskStore;
+class Run;
+
+struct TableDescriptor {
+  // Unique in its operator.
+  std::string name;
+  // ROW types that say what the keys and the values hold. They are stored with the state, and a
+  // restore into a table with other types is refused.
+  Type key_type;
+  Type value_type;
+  // If not 0, an entry goes some time after it has been unchanged for this long.
+  Millis ttl = 0;
+};
+
+// What the caller of a lookup is going to do with its results.
+enum class Access : uint8_t {
+  kRead,    // Read them, and change only those that exist.
+  kWrite,   // Read and change them.
+  kAppend,  // Put without reading, which spares fetching them from RocksDB.
+};
+
+// A table in memory, in front of its share of a RocksDB instance.
+class StateTable {
+ public:
+  StateTable(uint8_t id, Millis ttl, DiskStore& disk, bool on_disk)
+      : id_(id), ttl_(ttl), disk_(disk), complete_(!on_disk) {}
+  StateTable(const StateTable&) = delete;
+  StateTable& operator=(const StateTable&) = delete;
+  virtual ~StateTable() = default;
+
+  virtual size_t memory_bytes() const = 0;
+  // Frees what was looked up or erased and holds nothing, and from time to time what has expired.
+  virtual void Tidy() = 0;
+  // Adds the changes since the last call to `run`.
+  virtual void WriteChanges(Run& run) = 0;
+  // Forgets everything. REQUIRES: the changes have been handed to the disk.
+  virtual void Evict() = 0;
+  // Reads what is on disk, until it takes `most_bytes`. If all fits, misses need not ask the disk.
+  // REQUIRES: nothing is in memory.
+  virtual Status Preload(size_t most_bytes) = 0;
+
+ protected:
+  // Expiry goes by the time of the latest call of this.
+  void ReadClock() {
+    if (ttl_ != 0) now_ = WallMillis();
+  }
+  Millis NewExpiry() const { return ttl_ == 0 ? kMaxTime : now_ + ttl_; }
+  // True twice in each TTL.
+  bool SweepIsDue() {
+    ReadClock();
+    if (ttl_ == 0 || now_ < next_sweep_) return false;
+    next_sweep_ = now_ + (ttl_ / 2) + 1;
+    return true;
+  }
+
+  const uint8_t id_;
+  const Millis ttl_;
+  DiskStore& disk_;
+  // Memory holds every entry, so a miss is final.
+  bool complete_;
+  Millis now_ = kMinTime;
+
+ private:
+  Millis next_sweep_ = kMinTime;
+};
+
+}  // namespace weir

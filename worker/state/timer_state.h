@@ -1,0 +1,57 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "worker/state/entry_table.h"
+#include "worker/state/state_table.h"
+
+namespace weir {
+
+// A set of (time, key), taken out in order of time. The time may be of any clock.
+class TimerState final : public StateTable {
+ public:
+  TimerState(uint8_t id, Millis ttl, DiskStore& disk, bool on_disk);
+
+  // Adding a timer that is there, or removing one that is not, does nothing.
+  void Add(Millis time, KeyGroup group, std::string_view key);
+  void Remove(Millis time, KeyGroup group, std::string_view key);
+
+  // Takes out up to `limit` of the earliest timers at or before `now`, and replaces `keys` and
+  // `times` with them. They come back empty only if none is due.
+  Status TakeDue(Millis now, size_t limit, Keys& keys, std::vector<Millis>& times);
+  // No timer is earlier than this. kMaxTime if there is none.
+  Millis earliest() const { return heap_.empty() ? disk_earliest_ : std::min(heap_.front().time, disk_earliest_); }
+
+  size_t memory_bytes() const override;
+  void Tidy() override {}
+  void WriteChanges(Run& run) override;
+  void Evict() override;
+  Status Preload(size_t /*most_bytes*/) override { return OkStatus(); }
+
+ private:
+  struct Timer {
+    Millis time;
+    TableEntry* entry;
+
+    // The standard heap has its greatest element first.
+    bool operator<(const Timer& other) const { return time > other.time; }
+  };
+
+  TableEntry* EntryOf(Millis time, KeyGroup group, std::string_view key);
+  void Schedule(Millis time, TableEntry* entry);
+  void FreeIfUnused(TableEntry* entry);
+  Status LoadDue(Millis now);
+
+  EntryTable table_;
+  DirtyList<TableEntry> dirty_;
+  // A removed timer stays here until its time comes.
+  std::vector<Timer> heap_;
+  // RocksDB's timers from this key on, which have this time or a later one, have not been read.
+  std::string disk_cursor_;
+  Millis disk_earliest_;
+  std::string scratch_;
+};
+
+}  // namespace weir

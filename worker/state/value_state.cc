@@ -1,0 +1,122 @@
+#include "worker/state/value_state.h"
+
+#include <algorithm>
+
+#include "worker/state/disk_store.h"
+
+namespace weir {
+
+Status ValueState::Find(const Keys& keys, Access access, std::vector<Handle>& found) {
+  ReadClock();
+  found.resize(keys.size());
+  misses_.clear();
+  table_.Probe(keys, [&](size_t i, TableEntry* entry) {
+    if (entry == nullptr && complete_ && access == Access::kRead) {
+      entry = &absent_;
+    } else if (entry == nullptr) {
+      entry = table_.Insert(keys[i], keys.hash(i), keys.group(i));
+      ListAsUnused(entry);
+      if (!complete_ && access == Access::kAppend) entry->stored = true;
+      if (!complete_ && access != Access::kAppend) misses_.push_back(entry);
+    } else if (entry->expires_at <= now_) {
+      Erase(Handle(entry));
+    }
+    found[i] = Handle(entry);
+  });
+  if (misses_.empty()) return OkStatus();
+
+  ByteRows disk_keys;
+  for (const TableEntry* entry : misses_) disk_keys.Add(KeyPrefix(id_, entry->group).view(), entry->key());
+  return disk_.Get(disk_keys, [&](size_t i, StoredValue value) {
+    if (value.expires_at <= now_) return;
+    SetValue(misses_[i], value.bytes);
+    misses_[i]->expires_at = value.expires_at;
+    misses_[i]->stored = true;
+  });
+}
+
+void ValueState::SetValue(TableEntry* entry, std::string_view value) {
+  if (entry->payload == nullptr || !Slab::SameClass(entry->value_size, value.size())) {
+    if (entry->payload != nullptr) table_.slab().Free(entry->payload, entry->value_size);
+    entry->payload = value.empty() ? nullptr : table_.slab().Allocate(value.size());
+  }
+  std::ranges::copy(value, static_cast<char*>(entry->payload));
+  entry->value_size = value.size();
+  entry->present = true;
+}
+
+void ValueState::Put(Handle handle, std::string_view value) {
+  TableEntry* entry = handle.entry_;
+  WEIR_CHECK(entry != &absent_);
+  SetValue(entry, value);
+  entry->expires_at = NewExpiry();
+  dirty_.Update(entry);
+}
+
+void ValueState::Erase(Handle handle) {
+  TableEntry* entry = handle.entry_;
+  if (entry == &absent_) return;
+  if (entry->payload != nullptr) table_.slab().Free(entry->payload, entry->value_size);
+  entry->payload = nullptr;
+  entry->value_size = 0;
+  entry->present = false;
+  entry->expires_at = kMaxTime;
+  dirty_.Update(entry);
+  ListAsUnused(entry);
+}
+
+void ValueState::ListAsUnused(TableEntry* entry) {
+  if (!std::exchange(entry->listed, true)) unused_.push_back(entry);
+}
+
+size_t ValueState::memory_bytes() const { return table_.allocated_bytes() + dirty_.allocated_bytes(); }
+
+void ValueState::Tidy() {
+  if (SweepIsDue()) {
+    table_.ForEach([&](TableEntry* entry) {
+      if (entry->expires_at <= now_) Erase(Handle(entry));
+    });
+  }
+  for (TableEntry* entry : unused_) {
+    entry->listed = false;
+    if (!entry->present && !entry->dirty()) table_.Remove(entry);
+  }
+  unused_.clear();
+}
+
+void ValueState::WriteChanges(Run& run) {
+  dirty_.Drain([&](TableEntry* entry) {
+    const KeyPrefix prefix(id_, entry->group);
+    if (entry->present) {
+      run.Put({prefix.view(), entry->key()}, {Handle(entry).value(), entry->expires_at});
+    } else {
+      run.Delete({prefix.view(), entry->key()});
+      ListAsUnused(entry);
+    }
+  });
+}
+
+void ValueState::Evict() {
+  table_ = {};
+  dirty_ = {};
+  unused_.clear();
+  complete_ = false;
+}
+
+Status ValueState::Preload(size_t most_bytes) {
+  ReadClock();
+  const KeyPrefix prefix(id_);
+  complete_ = true;
+  return disk_.NewScanner(false).Scan(prefix.view(), prefix.view(), [&](std::string_view disk_key, StoredValue value) {
+    if (value.expires_at <= now_) return true;
+    const std::string_view key = disk_key.substr(kValueKeyStart);
+    TableEntry* entry = table_.Insert(key, static_cast<uint32_t>(HashBytes(key)), GroupOf(disk_key));
+    SetValue(entry, value.bytes);
+    entry->expires_at = value.expires_at;
+    entry->stored = true;
+    complete_ = memory_bytes() < most_bytes;
+    return complete_;
+  });
+}
+
+}  // namespace weir

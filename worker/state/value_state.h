@@ -1,0 +1,55 @@
+#pragma once
+
+#include <memory>
+#include <string_view>
+#include <vector>
+
+#include "worker/state/entry_table.h"
+#include "worker/state/state_table.h"
+
+namespace weir {
+
+// Bytes by key.
+class ValueState final : public StateTable {
+ public:
+  // The place of one key. Equal keys have the same one. It lasts until StateBackend::Maintain.
+  class Handle {
+   public:
+    Handle() = default;
+    bool exists() const { return entry_->present; }
+    // Empty unless it exists. Lasts until the value changes.
+    std::string_view value() const { return {static_cast<const char*>(entry_->payload), entry_->value_size}; }
+
+   private:
+    friend ValueState;
+    explicit Handle(TableEntry* entry) : entry_(entry) {}
+    TableEntry* entry_ = nullptr;
+  };
+
+  using StateTable::StateTable;
+
+  // Replaces `found` with one handle for each key. Misses are fetched from RocksDB together.
+  Status Find(const Keys& keys, Access access, std::vector<Handle>& found);
+  // REQUIRES: `value` is not a view of this key's value.
+  void Put(Handle handle, std::string_view value);
+  void Erase(Handle handle);
+
+  size_t memory_bytes() const override;
+  void Tidy() override;
+  void WriteChanges(Run& run) override;
+  void Evict() override;
+  Status Preload(size_t most_bytes) override;
+
+ private:
+  void SetValue(TableEntry* entry, std::string_view value);
+  void ListAsUnused(TableEntry* entry);
+
+  EntryTable table_;
+  DirtyList<TableEntry> dirty_;
+  // Entries that may hold nothing by the time of the next Tidy.
+  std::vector<TableEntry*> unused_;
+  std::vector<TableEntry*> misses_;
+  TableEntry absent_;
+};
+
+}  // namespace weir

@@ -1,0 +1,32 @@
+// A worker: runs the tasks that the coordinator deploys to its slots.
+#pragma once
+
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "common/base/options.h"
+#include "common/base/status.h"
+
+namespace weir {
+
+struct WorkerConfig {
+  // HOST:PORT, or "unix:PATH". They are tried in turn.
+  std::vector<std::string> coordinators;
+  int slots = 1;
+  // For RocksDB. It belongs to this worker alone.
+  std::string data_dir;
+  Options options;
+  // False for the only worker of an embedded cluster, which needs no ports.
+  bool listen = true;
+};
+
+class Worker {
+ public:
+  // Returns at once. The worker keeps trying to attach to a coordinator, also after losing one.
+  static StatusOr<std::unique_ptr<Worker>> Start(WorkerConfig config);
+  // Cancels all tasks and waits for them.
+  virtual ~Worker() = default;
+};
+
+}  // namespace weir
