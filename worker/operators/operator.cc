@@ -53,11 +53,7 @@ Status EventTimes(const Column& column, std::vector<Millis>& times) {
     return InvalidArgument("a row's event time is NULL; give it a default with COALESCE in a computed column");
   }
   times.resize(size);
-  if (column.layout() == Layout::kInt64) {
-    for (size_t row = 0; row < size; ++row) times[row] = FloorDiv(column.at<int64_t>(row), 1000);
-  } else {
-    for (size_t row = 0; row < size; ++row) times[row] = static_cast<Millis>(FloorDiv(column.at<Int128>(row), 1'000'000));
-  }
+  for (size_t row = 0; row < size; ++row) times[row] = MillisAt(column, row);
   return OkStatus();
 }
 

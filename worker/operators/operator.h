@@ -114,9 +114,16 @@ OperatorOr MakeOperator(OperatorContext& context);
 
 // Compiles a filter, which may be null, and projections over a row of `input`. The result's type goes
 // to `output`, if given.
-StatusOr<std::unique_ptr<Evaluator>> CompileProtos(const v1::Expression* filter,
-                                                   const google::protobuf::RepeatedPtrField<v1::Expression>& projections,
-                                                   const Type& input, const EvalContext& context, Type* output = nullptr);
+StatusOr<std::unique_ptr<Evaluator>> CompileProtos(
+    const v1::Expression* filter, const google::protobuf::RepeatedPtrField<v1::Expression>& projections,
+    const Type& input, const EvalContext& context, Type* output = nullptr);
+
+// The value of a timestamp column in milliseconds.
+inline Millis MillisAt(const Column& column, size_t row) {
+  if (column.layout() == Layout::kInt64) [[likely]]
+    return FloorDiv(column.at<int64_t>(row), 1000);
+  return static_cast<Millis>(FloorDiv(column.at<Int128>(row), 1'000'000));
+}
 
 // Replaces `times` with the column's values in milliseconds. InvalidArgument if one is NULL.
 Status EventTimes(const Column& column, std::vector<Millis>& times);

@@ -1,0 +1,163 @@
+#include "worker/coordinator_link.h"
+
+#include <grpcpp/client_context.h>
+
+#include <chrono>
+#include <condition_variable>
+#include <deque>
+#include <mutex>
+#include <set>
+#include <thread>
+#include <utility>
+
+#include "common/rpc/channel.h"
+#include "weir/v1/worker.grpc.pb.h"
+
+namespace weir {
+namespace {
+
+class AttemptUplink final : public Uplink {
+ public:
+  AttemptUplink(CoordinatorLink& link, v1::WorkerGateway::Stub& stub, v1::Attempt attempt)
+      : link_(link), stub_(stub), attempt_(std::move(attempt)) {}
+
+  void Send(v1::TaskEvent event) override {
+    v1::WorkerMessage message;
+    *event.mutable_attempt() = attempt_;
+    *message.mutable_task_event() = std::move(event);
+    link_.Send(std::move(message));
+  }
+
+  Status Deliver(v1::ResultChunk chunk) override {
+    grpc::ClientContext call;
+    {
+      const std::lock_guard lock(mutex_);
+      if (cancelled_) return Cancelled("the task was cancelled");
+      calls_.insert(&call);
+    }
+    *chunk.mutable_attempt() = attempt_;
+    v1::DeliverResultsResponse response;
+    const Status status = FromGrpc(stub_.DeliverResults(&call, chunk, &response));
+    const std::lock_guard lock(mutex_);
+    calls_.erase(&call);
+    return Annotate(status, "cannot deliver results");
+  }
+
+  void Cancel() override {
+    const std::lock_guard lock(mutex_);
+    cancelled_ = true;
+    for (grpc::ClientContext* call : calls_) call->TryCancel();
+  }
+
+ private:
+  CoordinatorLink& link_;
+  v1::WorkerGateway::Stub& stub_;
+  const v1::Attempt attempt_;
+  std::mutex mutex_;
+  std::set<grpc::ClientContext*> calls_;
+  bool cancelled_ = false;
+};
+
+class GrpcLink final : public CoordinatorLink {
+ public:
+  GrpcLink(const std::string& address, std::function<v1::Heartbeat()> heartbeat)
+      : stub_(Connect(address)), heartbeat_(std::move(heartbeat)) {}
+
+  Status Serve(const v1::Hello& hello, const std::function<void(v1::CoordinatorMessage&)>& handle) override {
+    v1::WorkerMessage greeting;
+    *greeting.mutable_hello() = hello;
+    Send(std::move(greeting));
+    std::thread watchdog([this] { Watch(); });
+    const auto stream = stub_.Attach(&call_);
+    std::thread writer([&] { WriteAll(*stream); });
+    for (v1::CoordinatorMessage message; stream->Read(&message);) {
+      Hear(message);
+      handle(message);
+    }
+    Stop();
+    writer.join();
+    const Status ended = FromGrpc(stream->Finish());
+    watchdog.join();
+    return timed_out_ ? Unavailable("it has been silent for {} ms", timeout_) : ended;
+  }
+
+  void Send(v1::WorkerMessage message) override {
+    const std::lock_guard lock(mutex_);
+    outbox_.push_back(std::move(message));
+    has_mail_.notify_one();
+  }
+
+  std::unique_ptr<Uplink> UplinkFor(const v1::Attempt& attempt) override {
+    return std::make_unique<AttemptUplink>(*this, stub_, attempt);
+  }
+
+  void Close() override { call_.TryCancel(); }
+
+ private:
+  void Stop() {
+    const std::lock_guard lock(mutex_);
+    stopped_ = true;
+    has_mail_.notify_one();
+    pace_changed_.notify_one();
+  }
+
+  void Hear(const v1::CoordinatorMessage& message) {
+    const std::lock_guard lock(mutex_);
+    heard_at_ = SteadyMillis();
+    if (!message.has_welcome()) return;
+    interval_ = message.welcome().heartbeat_interval_ms();
+    timeout_ = message.welcome().heartbeat_timeout_ms();
+    pace_changed_.notify_one();
+  }
+
+  void WriteAll(grpc::ClientReaderWriter<v1::WorkerMessage, v1::CoordinatorMessage>& stream) {
+    while (true) {
+      std::unique_lock lock(mutex_);
+      has_mail_.wait(lock, [&] { return stopped_ || !outbox_.empty(); });
+      if (stopped_) return;
+      const v1::WorkerMessage message = std::move(outbox_.front());
+      outbox_.pop_front();
+      lock.unlock();
+      if (!stream.Write(message)) return;
+    }
+  }
+
+  // Apart from the writer, which a coordinator that does not read can block.
+  void Watch() {
+    std::unique_lock lock(mutex_);
+    while (!stopped_) {
+      pace_changed_.wait_for(lock, std::chrono::milliseconds(interval_));
+      if (stopped_) return;
+      timed_out_ = SteadyMillis() - heard_at_ > timeout_;
+      lock.unlock();
+      if (timed_out_) return Close();
+      v1::WorkerMessage message;
+      *message.mutable_heartbeat() = heartbeat_();
+      Send(std::move(message));
+      lock.lock();
+    }
+  }
+
+  v1::WorkerGateway::Stub stub_;
+  const std::function<v1::Heartbeat()> heartbeat_;
+  grpc::ClientContext call_;
+  std::mutex mutex_;
+  std::condition_variable has_mail_;
+  std::condition_variable pace_changed_;
+  std::deque<v1::WorkerMessage> outbox_;
+  bool stopped_ = false;
+  bool timed_out_ = false;
+  Millis heard_at_ = SteadyMillis();
+  // These hold until the coordinator has given its own.
+  Millis interval_ = 500;
+  Millis timeout_ = 10'000;
+};
+
+}  // namespace
+
+std::unique_ptr<CoordinatorLink> CoordinatorLink::Make(const std::string& address,
+                                                       std::function<v1::Heartbeat()> heartbeat) {
+  return std::make_unique<GrpcLink>(address, std::move(heartbeat));
+}
+
+}  // namespace weir

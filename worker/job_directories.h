@@ -1,0 +1,29 @@
+// The local state of jobs, below a worker's data directory.
+#pragma once
+
+#include <map>
+#include <set>
+#include <string>
+
+#include "common/base/clock.h"
+
+namespace weir {
+
+// For one thread at a time.
+class JobDirectories {
+ public:
+  // Removes the live state that an earlier process left. Its copies of checkpoints stay, for restores.
+  explicit JobDirectories(const std::string& data_dir);
+
+  std::string Of(const std::string& job_id) const { return root_ + "/" + job_id; }
+  void Remove(const std::string& job_id);
+  // Removes the directories of jobs that have not been among `running` for ten minutes. Such a job has
+  // moved, or ended while this worker was away.
+  void Sweep(const std::set<std::string>& running);
+
+ private:
+  std::string root_;
+  std::map<std::string, Millis> unused_since_;
+};
+
+}  // namespace weir

@@ -1,0 +1,101 @@
+#include "worker/network/connection.h"
+
+#include <asio/connect.hpp>
+#include <asio/read.hpp>
+#include <asio/write.hpp>
+#include <memory>
+
+namespace weir {
+
+using asio::ip::tcp;
+
+void Connection::Start() {
+  std::error_code error;
+  socket_.set_option(tcp::no_delay(true), error);
+  if (!error) socket_.set_option(tcp::socket::keep_alive(true), error);
+  if (!Survives(error)) return;
+  started_ = true;
+  ReadHeader();
+  Write();
+}
+
+void Connection::Dial(const std::string& address) {
+  const size_t colon = address.rfind(':');
+  std::string host = address.substr(0, colon);
+  std::erase_if(host, [](char c) { return c == '[' || c == ']'; });
+  const auto resolver = std::make_shared<tcp::resolver>(socket_.get_executor());
+  const auto connect = [self = shared_from_this(), resolver](const std::error_code& error,
+                                                             const tcp::resolver::results_type& found) {
+    if (!self->Survives(error)) return;
+    asio::async_connect(self->socket_, found, [self](const std::error_code& failure, const tcp::endpoint& /*chosen*/) {
+      if (self->Survives(failure)) self->Start();
+    });
+  };
+  resolver->async_resolve(host, address.substr(colon + 1), connect);
+}
+
+void Connection::Send(Frame frame) {
+  if (closed_) return;
+  waiting_.push_back(std::move(frame));
+  Write();
+}
+
+void Connection::Close() {
+  closed_ = true;
+  std::error_code ignored;
+  socket_.close(ignored);
+}
+
+void Connection::Break(const Status& status) {
+  if (closed_) return;
+  Close();
+  handlers_.on_break(*this, status);
+}
+
+bool Connection::Survives(const std::error_code& error) {
+  if (error) Break(Unavailable("{}", error == asio::error::eof ? "it closed the connection" : error.message()));
+  return !closed_;
+}
+
+void Connection::ReadHeader() {
+  asio::async_read(socket_, asio::buffer(&incoming_.header, sizeof(FrameHeader)),
+                   [self = shared_from_this()](const std::error_code& error, size_t /*size*/) {
+                     if (self->Survives(error)) self->ReadPayload();
+                   });
+}
+
+void Connection::ReadPayload() {
+  constexpr uint32_t kMaxHelloBytes = 1024;
+  const FrameHeader& header = incoming_.header;
+  if (header.version != FrameHeader::kVersion) return Break(Unavailable("it speaks another version of the protocol"));
+  if (header.payload_size > (peer_.empty() ? kMaxHelloBytes : kMaxPayloadBytes)) {
+    return Break(Unavailable("it sent a frame of {} bytes, which is too large", header.payload_size));
+  }
+  incoming_.payload.resize(header.payload_size);
+  asio::async_read(socket_, asio::buffer(incoming_.payload),
+                   [self = shared_from_this()](const std::error_code& error, size_t /*size*/) {
+                     if (!self->Survives(error)) return;
+                     if (!self->incoming_.IsIntact())
+                       return self->Break(Unavailable("a frame does not match its checksum"));
+                     if (const Status handled = self->handlers_.on_frame(*self, std::exchange(self->incoming_, {}));
+                         !handled.ok())
+                       return self->Break(handled);
+                     self->ReadHeader();
+                   });
+}
+
+void Connection::Write() {
+  if (!started_ || closed_ || !writing_.empty() || waiting_.empty()) return;
+  writing_.swap(waiting_);
+  std::vector<asio::const_buffer> buffers;
+  for (const Frame& frame : writing_) {
+    buffers.emplace_back(&frame.header, sizeof(FrameHeader));
+    if (!frame.payload.empty()) buffers.emplace_back(frame.payload.data(), frame.payload.size());
+  }
+  asio::async_write(socket_, buffers, [self = shared_from_this()](const std::error_code& error, size_t /*size*/) {
+    self->writing_.clear();
+    if (self->Survives(error)) self->Write();
+  });
+}
+
+}  // namespace weir

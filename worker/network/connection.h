@@ -1,0 +1,56 @@
+// Frames over one TCP socket. Only the transport includes this, as Asio is slow to compile.
+#pragma once
+
+#include <asio/ip/tcp.hpp>
+#include <functional>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "worker/network/frame.h"
+
+namespace weir {
+
+// For the thread of its socket's executor only.
+class Connection : public std::enable_shared_from_this<Connection> {
+ public:
+  struct Handlers {
+    // An error breaks the connection.
+    std::function<Status(Connection&, Frame)> on_frame;
+    // Called once, unless Close came first.
+    std::function<void(Connection&, const Status&)> on_break;
+  };
+
+  Connection(asio::ip::tcp::socket socket, Handlers handlers)
+      : socket_(std::move(socket)), handlers_(std::move(handlers)) {}
+
+  // For a socket that was accepted.
+  void Start();
+  // For a socket that is not open. Frames may be sent meanwhile.
+  void Dial(const std::string& address);
+  void Send(Frame frame);
+  void Close();
+
+  // The worker at the other end. Until it is set, only a small frame is read.
+  const std::string& peer() const { return peer_; }
+  void set_peer(std::string peer) { peer_ = std::move(peer); }
+
+ private:
+  void Break(const Status& status);
+  // Breaks the connection if there is an error.
+  bool Survives(const std::error_code& error);
+  void ReadHeader();
+  void ReadPayload();
+  void Write();
+
+  asio::ip::tcp::socket socket_;
+  Handlers handlers_;
+  std::string peer_;
+  bool started_ = false;
+  bool closed_ = false;
+  Frame incoming_;
+  std::vector<Frame> waiting_;
+  std::vector<Frame> writing_;
+};
+
+}  // namespace weir

@@ -1,0 +1,45 @@
+// What travels on a channel between two tasks.
+#pragma once
+
+#include <cstdint>
+#include <deque>
+#include <string>
+#include <utility>
+
+#include "common/base/clock.h"
+#include "common/data/batch.h"
+
+namespace weir {
+
+struct Barrier {
+  uint64_t checkpoint = 0;
+  uint64_t last_completed = 0;
+  // No rows follow.
+  bool last = false;
+};
+
+struct Element {
+  // The numbers are part of the protocol between workers.
+  enum class Kind : uint8_t { kRows = 0, kWatermark = 1, kIdle = 2, kBarrier = 3, kEnd = 4 };
+
+  // Only rows take a buffer, and so need credit.
+  bool is_rows() const { return kind == Kind::kRows; }
+
+  Kind kind = Kind::kRows;
+  // Rows are a batch inside a worker, and in the wire encoding between two.
+  Batch batch;
+  std::string encoded;
+  // How much of their buffer the rows fill.
+  size_t bytes = 0;
+  Millis watermark = kMinTime;
+  Barrier barrier;
+};
+
+// Lets a watermark replace the one before it, so that a queue which needs no credit stays short.
+inline void Enqueue(std::deque<Element>& queue, Element element) {
+  if (element.kind == Element::Kind::kWatermark && !queue.empty() && queue.back().kind == element.kind)
+    queue.pop_back();
+  queue.push_back(std::move(element));
+}
+
+}  // namespace weir

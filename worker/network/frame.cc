@@ -1,0 +1,63 @@
+#include "worker/network/frame.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "common/base/bytes.h"
+
+namespace weir {
+namespace {
+
+uint64_t ChecksumOf(const Frame& frame) {
+  return HashBytes({reinterpret_cast<const char*>(&frame.header), offsetof(FrameHeader, checksum)}) ^
+         HashBytes(frame.payload);
+}
+
+Frame Sealed(Frame frame) {
+  frame.header.payload_size = std::min<size_t>(frame.payload.size(), UINT32_MAX);
+  frame.header.checksum = ChecksumOf(frame);
+  return frame;
+}
+
+}  // namespace
+
+Frame Frame::Make(FrameKind kind, ChannelId channel, uint32_t count, std::string payload) {
+  return Sealed({{.kind = kind, .channel = channel, .count = count}, std::move(payload)});
+}
+
+Frame Frame::Of(ChannelId channel, Element element, uint32_t backlog) {
+  Frame frame{{.kind = FrameKind::kElement,
+               .element = element.kind,
+               .channel = channel,
+               .count = backlog,
+               .rows = static_cast<uint32_t>(element.batch.size)},
+              std::move(element.encoded)};
+  if (element.kind == Element::Kind::kWatermark) PutFixed(frame.payload, element.watermark);
+  if (element.kind == Element::Kind::kBarrier) {
+    PutFixed(frame.payload, element.barrier.checkpoint);
+    PutFixed(frame.payload, element.barrier.last_completed);
+    PutFixed(frame.payload, element.barrier.last);
+  }
+  return Sealed(std::move(frame));
+}
+
+bool Frame::IsIntact() const { return header.checksum == ChecksumOf(*this); }
+
+StatusOr<Element> Frame::ToElement() && {
+  Element element{.kind = header.element, .bytes = payload.size()};
+  if (element.is_rows() && !payload.empty()) {
+    element.batch.size = header.rows;
+    element.encoded = std::move(payload);
+    return element;
+  }
+  ByteReader reader(payload);
+  if (element.kind == Element::Kind::kWatermark) element.watermark = reader.Fixed<Millis>();
+  if (element.kind == Element::Kind::kBarrier) {
+    element.barrier = {reader.Fixed<uint64_t>(), reader.Fixed<uint64_t>(), reader.Fixed<uint8_t>() != 0};
+  }
+  if (element.is_rows() || element.kind > Element::Kind::kEnd || !reader.ok())
+    return Unavailable("a frame is malformed");
+  return element;
+}
+
+}  // namespace weir

@@ -1,0 +1,85 @@
+// The receiving ends of all channels of one task.
+#pragma once
+
+#include <cstdint>
+#include <deque>
+#include <functional>
+#include <mutex>
+#include <optional>
+#include <utility>
+#include <vector>
+
+#include "common/base/status.h"
+#include "worker/network/buffer_pool.h"
+#include "worker/network/element.h"
+
+namespace weir {
+
+// Grants credit, and aligns barriers. One thread polls it, and any may feed it.
+class InputGate {
+ public:
+  using CreditSink = std::function<void(uint32_t credit)>;
+
+  struct Arrival {
+    size_t channel = 0;
+    // Rows are always a batch.
+    Element element;
+  };
+
+  // `wake` is called, from any thread, when Poll may have something to give.
+  InputGate(BufferPool& pool, size_t batch_rows, std::function<void()> wake)
+      : pool_(pool), batch_rows_(batch_rows), wake_(std::move(wake)) {}
+  ~InputGate();
+
+  // Gives the channel's number. REQUIRES: a buffer is reserved for it, and nothing has been received yet.
+  size_t AddChannel(Type row_type, CreditSink grant);
+  // Adds what exclusive buffers the pool can spare, before the channel is opened. Gives its initial credit.
+  uint32_t BorrowExclusive(size_t channel);
+  uint32_t initial_credit(size_t channel) const { return channels_[channel].exclusive; }
+
+  // Gives the floating credit that the backlog earns. Rows without credit fail the gate.
+  uint32_t Receive(size_t channel, Element element, uint32_t backlog);
+  void Fail(const Status& status);
+
+  // The next element, if there is one. A barrier comes once, when every channel has reached it. Until
+  // then, what follows it is held back.
+  StatusOr<std::optional<Arrival>> Poll();
+
+ private:
+  struct Channel {
+    Type row_type;
+    CreditSink grant;
+    std::deque<Element> queue;
+    uint32_t exclusive = 1;
+    uint32_t floating = 0;
+    // Granted and not yet used.
+    uint32_t credit = 1;
+    uint32_t backlog = 0;
+    // The latest barrier that it received, and the latest that Poll reached.
+    uint64_t received_barrier = 0;
+    uint64_t reached_barrier = 0;
+  };
+
+  std::optional<size_t> NextReadable();
+  bool ReachBarrier(Channel& channel, uint64_t checkpoint);
+  uint32_t TakeRows(Channel& channel);
+  StatusOr<Batch> JoinTaken(const Type& row_type);
+
+  BufferPool& pool_;
+  const size_t batch_rows_;
+  const std::function<void()> wake_;
+  std::mutex mutex_;
+  std::deque<Channel> channels_;
+  Status status_;
+  uint32_t floating_ = 0;
+  size_t turn_ = 0;
+  bool poller_waits_ = true;
+  // The last barrier that was aligned, the latest that any channel has reached, and how many have.
+  uint64_t aligned_ = 0;
+  uint64_t aligning_ = 0;
+  size_t reached_ = 0;
+  // For the polling thread only.
+  std::vector<Element> taken_;
+};
+
+}  // namespace weir

@@ -1,0 +1,219 @@
+#include "worker/task/deployment.h"
+
+#include <algorithm>
+
+#include "common/base/bytes.h"
+#include "common/base/option_list.h"
+#include "common/data/type_proto.h"
+#include "common/storage/file_system.h"
+#include "worker/task/source_input.h"
+
+namespace weir {
+
+struct Deployment::LocalTask final : ResultChannel {
+  LocalTask(Uplink& to, const v1::TaskId& id, Millis buffer_timeout, BufferPool& buffers, size_t batch_rows)
+      : uplink(to),
+        subtask(id.subtask()),
+        task(id, buffer_timeout, [&to](v1::TaskEvent event) { to.Send(std::move(event)); }),
+        gate(buffers, batch_rows, [this] { task.Wake(); }) {}
+
+  Status Deliver(uint64_t after_checkpoint, std::string batch) override {
+    v1::ResultChunk chunk;
+    chunk.set_subtask(subtask);
+    chunk.set_after_checkpoint(after_checkpoint);
+    chunk.set_batch(std::move(batch));
+    return uplink.Deliver(std::move(chunk));
+  }
+
+  Uplink& uplink;
+  uint32_t subtask;
+  // The first operator.
+  uint32_t head = 0;
+  Task task;
+  InputGate gate;
+  // For each channel of the gate.
+  std::vector<int> inputs;
+};
+
+Deployment::Deployment(v1::Deploy plan, WorkerResources resources, std::string job_dir, std::unique_ptr<Uplink> uplink)
+    : plan_(std::move(plan)),
+      resources_(std::move(resources)),
+      job_dir_(std::move(job_dir)),
+      uplink_(std::move(uplink)),
+      token_(HashBytes(fmt::format("{} {}", plan_.attempt().job_id(), plan_.attempt().number()))) {}
+
+StatusOr<std::unique_ptr<Deployment>> Deployment::Start(v1::Deploy plan, WorkerResources resources, std::string job_dir,
+                                                        std::unique_ptr<Uplink> uplink) {
+  std::unique_ptr<Deployment> deployment(
+      new Deployment(std::move(plan), std::move(resources), std::move(job_dir), std::move(uplink)));
+  WEIR_RETURN_IF_ERROR(deployment->Build());
+  for (const std::function<void()>& open : std::exchange(deployment->openers_, {})) open();
+  const v1::CheckpointMetadata* restore = deployment->plan_.has_restore() ? &deployment->plan_.restore() : nullptr;
+  for (const auto& [place, local] : deployment->tasks_) local->task.Start(restore, deployment->InputOf(*local));
+  return deployment;
+}
+
+Deployment::~Deployment() {
+  Cancel();
+  Join();
+  if (resources_.transport != nullptr) resources_.transport->Remove(token_);
+  resources_.buffers->Return(reserved_buffers_);
+}
+
+// The coordinator has checked the graph's shape, and each operator checks its own part.
+Status Deployment::Build() {
+  const v1::JobGraph& graph = plan_.graph();
+  WEIR_ASSIGN_OR_RETURN(FileSystem* const files, FileSystem::For(plan_.checkpoint_dir()));
+  if (const Status found = files->Stat(plan_.checkpoint_dir()).status(); !found.ok()) {
+    return FailedPrecondition(
+        "this worker cannot reach the job's checkpoints ({}); set {} to a directory that all machines share",
+        Message(found), opt::kCheckpointDir.key);
+  }
+  WEIR_ASSIGN_OR_RETURN(options_, Options::From(graph.options()));
+  WEIR_ASSIGN_OR_RETURN(zone_, TimeZone::Load(options_.Text(opt::kLocalTimeZone)));
+  uint32_t edge_number = 0;
+  for (int index = 0; index < graph.operators_size(); ++index) {
+    const v1::Operator& op = graph.operators(index);
+    WEIR_ASSIGN_OR_RETURN(types_.emplace_back(), TypeFromProto(op.output_type()));
+    for (uint32_t subtask = 0; subtask < SubtasksOf(op); ++subtask) {
+      if (IsHere(subtask)) AddStage(index, subtask);
+    }
+    for (int input = 0; input < op.inputs_size(); ++input) {
+      const v1::Edge& edge = op.inputs(input);
+      if (std::ranges::any_of(edge.keys(), [&](uint32_t key) { return key >= types_[edge.from()].fields().size(); })) {
+        return InvalidArgument("malformed job graph: a key of {} is no column of its input", op.name());
+      }
+      if (graph.operators(edge.from()).vertex() != op.vertex()) Connect(edge_number++, op, input);
+    }
+  }
+  WEIR_RETURN_IF_ERROR(resources_.buffers->Reserve(channel_ends_));
+  reserved_buffers_ = channel_ends_;
+  return OkStatus();
+}
+
+uint32_t Deployment::SubtasksOf(const v1::Operator& op) const {
+  return plan_.graph().vertices(op.vertex()).singleton() ? 1 : plan_.slots_size();
+}
+
+void Deployment::AddStage(uint32_t index, uint32_t subtask) {
+  const v1::Operator& op = plan_.graph().operators(index);
+  const auto batch_rows = static_cast<size_t>(options_.Integer(opt::kBatchRows));
+  const auto key_group_count = static_cast<uint32_t>(options_.Integer(opt::kMaxParallelism));
+  std::unique_ptr<LocalTask>& local = tasks_[{op.vertex(), subtask}];
+  if (!local) {
+    v1::TaskId id;
+    id.set_vertex(op.vertex());
+    id.set_subtask(subtask);
+    local = std::make_unique<LocalTask>(*uplink_, id, options_.Integer(opt::kBufferTimeout), *resources_.buffers,
+                                        batch_rows);
+    local->head = index;
+  }
+  StateConfig config = local->task.BaseStateConfig();
+  config.budget = resources_.state_budget;
+  config.instance_dir = fmt::format("{}/live/{}-{}-{}", job_dir_, op.uid(), subtask, plan_.attempt().number());
+  config.cache_dir = fmt::format("{}/cache/{}", job_dir_, op.uid());
+  config.subtask = subtask;
+  config.upload_dir = plan_.checkpoint_dir() + "/state";
+  config.key_groups = KeyGroupRange::Of(subtask, key_group_count, SubtasksOf(op));
+  auto state = std::make_unique<StateBackend>(std::move(config));
+  OperatorContext context{.spec = op,
+                          .output_type = types_[index],
+                          .state = *state,
+                          .key_group_count = key_group_count,
+                          .batch_rows = batch_rows,
+                          .eval = {zone_},
+                          .job_id = plan_.attempt().job_id(),
+                          .attempt = plan_.attempt().number(),
+                          .subtask = subtask,
+                          .parallelism = SubtasksOf(op),
+                          .results = local.get()};
+  for (const v1::Edge& edge : op.inputs()) context.input_types.push_back(types_[edge.from()]);
+  Stage& stage = local->task.AddStage(index, std::move(state), std::move(context));
+  stages_[{index, subtask}] = &stage;
+  if (local->head != index) stages_[{op.inputs(0).from(), subtask}]->AddSuccessor(&stage);
+}
+
+void Deployment::Connect(uint32_t edge_number, const v1::Operator& receiver, int input) {
+  const v1::Edge& edge = receiver.inputs(input);
+  const v1::Operator& sender = plan_.graph().operators(edge.from());
+  for (uint32_t from = 0; from < SubtasksOf(sender); ++from) {
+    std::vector<OutputChannel*> channels;
+    for (uint32_t to = 0; to < SubtasksOf(receiver); ++to) {
+      if (edge.partitioning() == v1::Edge::FORWARD && to != from) continue;
+      channels.push_back(
+          AddChannel({token_, edge_number, static_cast<uint16_t>(from), static_cast<uint16_t>(to)}, receiver, input));
+    }
+    if (!IsHere(from)) continue;
+    Stage& stage = *stages_[{edge.from(), from}];
+    const Router::Limits limits{stage.context().batch_rows,
+                                static_cast<size_t>(resources_.buffers->config().buffer_bytes)};
+    stage.AddRouter(std::make_unique<Router>(edge, types_[edge.from()], channels, from, stage.context().key_group_count,
+                                             limits, tasks_[{sender.vertex(), from}]->task.backpressure()));
+  }
+}
+
+// Makes the ends that are on this worker, and gives the sending one if that is.
+OutputChannel* Deployment::AddChannel(ChannelId id, const v1::Operator& receiver, int input) {
+  Transport* transport = resources_.transport;
+  OutputChannel* output = IsHere(id.from) ? &outputs_.emplace_back(*resources_.buffers, !IsHere(id.to)) : nullptr;
+  channel_ends_ += (IsHere(id.from) ? 1 : 0) + (IsHere(id.to) ? 1 : 0);
+  if (!IsHere(id.to)) {
+    if (output != nullptr)
+      openers_.emplace_back([=, peer = PeerOf(id.to)] { transport->AddOutput(peer, id, *output); });
+    return output;
+  }
+  LocalTask& local = *tasks_[{receiver.vertex(), id.to}];
+  InputGate& gate = local.gate;
+  local.inputs.push_back(input);
+  const size_t channel = gate.AddChannel(types_[receiver.inputs(input).from()], [=](uint32_t credit) {
+    output != nullptr ? output->AddCredit(credit) : transport->Grant(id, credit);
+  });
+  openers_.emplace_back([=, &gate, peer = PeerOf(id.from)] {
+    const uint32_t credit = gate.BorrowExclusive(channel);
+    if (output == nullptr) return transport->AddInput(peer, id, gate, channel);
+    output->Open([&gate, channel](Element element,
+                                  uint32_t backlog) { return gate.Receive(channel, std::move(element), backlog); },
+                 credit);
+  });
+  return output;
+}
+
+Task::InputFactory Deployment::InputOf(LocalTask& local) {
+  return [this, &local](Stage& head) -> StatusOr<std::unique_ptr<TaskInput>> {
+    const v1::Operator& op = head.context().spec;
+    if (!op.inputs().empty()) return MakeGateInput(local.gate, local.inputs);
+    if (op.has_values()) return MakeValuesInput(head);
+    const auto assigned = std::ranges::find_if(plan_.assignments(), [&](const v1::Deploy::Assignment& assignment) {
+      return assignment.operator_index() == local.head && assignment.subtask() == local.subtask;
+    });
+    const v1::Deploy::Assignment& share =
+        assigned != plan_.assignments().end() ? *assigned : v1::Deploy::Assignment::default_instance();
+    return MakeSourceInput(head.context(), share.splits(),
+                           plan_.has_restore() ? 0 : options_.Integer(opt::kDrillCrashAfterRows));
+  };
+}
+
+void Deployment::Trigger(const Barrier& barrier) {
+  for (const auto& [place, local] : tasks_) local->task.Trigger(barrier);
+}
+
+void Deployment::NotifyComplete(uint64_t checkpoint) {
+  for (const auto& [place, local] : tasks_) local->task.NotifyComplete(checkpoint);
+}
+
+void Deployment::Cancel() {
+  for (const auto& [place, local] : tasks_) local->task.Cancel();
+  for (OutputChannel& output : outputs_) output.Fail(Cancelled("the task was cancelled"));
+  uplink_->Cancel();
+}
+
+void Deployment::Join() {
+  for (const auto& [place, local] : tasks_) local->task.Join();
+}
+
+void Deployment::Report(v1::AttemptMetrics& metrics) const {
+  *metrics.mutable_attempt() = plan_.attempt();
+  for (const auto& [place, local] : tasks_) local->task.Report(*metrics.add_tasks());
+}
+
+}  // namespace weir

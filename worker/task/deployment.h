@@ -1,0 +1,90 @@
+// This worker's share of one attempt of a job.
+#pragma once
+
+#include <cstdint>
+#include <deque>
+#include <functional>
+#include <map>
+#include <memory>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "worker/network/transport.h"
+#include "worker/task/task.h"
+
+namespace weir {
+
+// What the tasks of a worker share. It outlives their deployments.
+struct WorkerResources {
+  std::string worker_id;
+  BufferPool* buffers = nullptr;
+  StateBudget* state_budget = nullptr;
+  // Null if the worker does not listen.
+  Transport* transport = nullptr;
+};
+
+// The way from a deployment's tasks to the coordinator. Thread-safe.
+class Uplink {
+ public:
+  virtual ~Uplink() = default;
+
+  virtual void Send(v1::TaskEvent event) = 0;
+  // Returns once the client has the rows.
+  virtual Status Deliver(v1::ResultChunk chunk) = 0;
+  // Ends all deliveries, now and later.
+  virtual void Cancel() = 0;
+};
+
+// Makes the tasks and the channels between them, and owns both. Thread-safe once it is started.
+class Deployment {
+ public:
+  // `job_dir` is for the job's local state, and lasts from attempt to attempt.
+  static StatusOr<std::unique_ptr<Deployment>> Start(v1::Deploy plan, WorkerResources resources, std::string job_dir,
+                                                     std::unique_ptr<Uplink> uplink);
+  ~Deployment();
+
+  void Trigger(const Barrier& barrier);
+  void NotifyComplete(uint64_t checkpoint);
+  void Cancel();
+  // Waits for the tasks' threads. REQUIRES: it was cancelled.
+  void Join();
+  void Report(v1::AttemptMetrics& metrics) const;
+
+ private:
+  struct LocalTask;
+  // An operator or a vertex, and a subtask of it.
+  using Place = std::pair<uint32_t, uint32_t>;
+
+  Deployment(v1::Deploy plan, WorkerResources resources, std::string job_dir, std::unique_ptr<Uplink> uplink);
+
+  Status Build();
+  uint32_t SubtasksOf(const v1::Operator& op) const;
+  bool IsHere(uint32_t subtask) const { return plan_.slots(subtask).worker_id() == resources_.worker_id; }
+  PeerAddress PeerOf(uint32_t subtask) const {
+    return {plan_.slots(subtask).worker_id(), plan_.slots(subtask).data_address()};
+  }
+  void AddStage(uint32_t index, uint32_t subtask);
+  void Connect(uint32_t edge_number, const v1::Operator& receiver, int input);
+  OutputChannel* AddChannel(ChannelId id, const v1::Operator& receiver, int input);
+  Task::InputFactory InputOf(LocalTask& local);
+
+  const v1::Deploy plan_;
+  const WorkerResources resources_;
+  const std::string job_dir_;
+  const std::unique_ptr<Uplink> uplink_;
+  const uint64_t token_;
+  Options options_;
+  TimeZone zone_;
+  // The output of each operator.
+  std::vector<Type> types_;
+  int64_t channel_ends_ = 0;
+  int64_t reserved_buffers_ = 0;
+  std::deque<OutputChannel> outputs_;
+  std::map<Place, std::unique_ptr<LocalTask>> tasks_;
+  std::map<Place, Stage*> stages_;
+  // These let elements flow, so they wait until all channels are made and their buffers reserved.
+  std::vector<std::function<void()>> openers_;
+};
+
+}  // namespace weir

@@ -1,0 +1,75 @@
+#include "worker/task/router.h"
+
+#include <algorithm>
+#include <utility>
+
+namespace weir {
+
+Router::Router(const v1::Edge& edge, const Type& row_type, std::span<OutputChannel* const> channels, uint32_t subtask,
+               uint32_t key_group_count, Limits limits, Stopwatch& backpressure)
+    : partitioning_(edge.partitioning()),
+      key_columns_(edge.keys().begin(), edge.keys().end()),
+      limits_(limits),
+      backpressure_(backpressure),
+      turn_(subtask),
+      keys_(key_group_count) {
+  for (OutputChannel* channel : channels) targets_.push_back({channel, BatchBuilder(row_type)});
+  for (uint32_t group = 0; group < key_group_count; ++group)
+    owners_.push_back(OwnerOf(group, key_group_count, channels.size()));
+}
+
+Status Router::Route(const Batch& batch) {
+  batch.RowSizes(sizes_);
+  if (partitioning_ == v1::Edge::HASH && targets_.size() > 1 && !key_columns_.empty()) {
+    keys_.Encode(batch, key_columns_);
+    for (Target& target : targets_) target.rows.clear();
+    for (uint32_t row = 0; row < batch.size; ++row) targets_[owners_[keys_.group(row)]].rows.push_back(row);
+    for (Target& target : targets_) WEIR_RETURN_IF_ERROR(Append(target, batch, target.rows));
+    return OkStatus();
+  }
+  while (all_rows_.size() < batch.size) all_rows_.push_back(all_rows_.size());
+  const Rows rows = Rows(all_rows_).first(batch.size);
+  if (partitioning_ == v1::Edge::BROADCAST) {
+    for (Target& target : targets_) WEIR_RETURN_IF_ERROR(Append(target, batch, rows));
+    return OkStatus();
+  }
+  return Append(targets_[partitioning_ == v1::Edge::REBALANCE ? turn_++ % targets_.size() : 0], batch, rows);
+}
+
+Status Router::Append(Target& target, const Batch& batch, Rows rows) {
+  while (!rows.empty()) {
+    const size_t most = std::min(rows.size(), limits_.batch_rows - target.buffer.size());
+    size_t count = 0;
+    size_t bytes = target.bytes;
+    // A row that is larger than a buffer travels alone.
+    while (count < most && (bytes == 0 || bytes + sizes_[rows[count]] <= limits_.buffer_bytes))
+      bytes += sizes_[rows[count++]];
+    target.buffer.AppendRows(batch, rows.first(count));
+    target.bytes = bytes;
+    rows = rows.subspan(count);
+    if (!rows.empty() || target.buffer.size() == limits_.batch_rows) WEIR_RETURN_IF_ERROR(Send(target));
+  }
+  return OkStatus();
+}
+
+Status Router::Flush() {
+  for (Target& target : targets_) {
+    if (target.buffer.size() > 0) WEIR_RETURN_IF_ERROR(Send(target));
+  }
+  return OkStatus();
+}
+
+void Router::Announce(const Element& element) {
+  for (const Target& target : targets_) target.channel->Send(element);
+}
+
+Status Router::Send(Target& target) {
+  target.channel->Send({.batch = target.buffer.Finish(), .bytes = std::exchange(target.bytes, 0)});
+  if (target.channel->HasRoom()) return OkStatus();
+  backpressure_.Start();
+  Status status = target.channel->AwaitRoom();
+  backpressure_.Stop();
+  return status;
+}
+
+}  // namespace weir

@@ -1,0 +1,57 @@
+// The sending side of one edge between two vertices.
+#pragma once
+
+#include <cstdint>
+#include <span>
+#include <vector>
+
+#include "weir/v1/job_graph.pb.h"
+#include "worker/network/output_channel.h"
+#include "worker/state/keys.h"
+#include "worker/task/stopwatch.h"
+
+namespace weir {
+
+// Copies rows into a buffer for each channel, so that what waits holds on to nothing but itself.
+class Router {
+ public:
+  struct Limits {
+    size_t batch_rows = 0;
+    size_t buffer_bytes = 0;
+  };
+
+  // `channels` are in the order of their subtasks. A FORWARD edge has one.
+  Router(const v1::Edge& edge, const Type& row_type, std::span<OutputChannel* const> channels, uint32_t subtask,
+         uint32_t key_group_count, Limits limits, Stopwatch& backpressure);
+
+  // These two wait while a receiver is behind.
+  Status Route(const Batch& batch);
+  Status Flush();
+  // Sends anything but rows to all channels, without waiting. REQUIRES: it is flushed.
+  void Announce(const Element& element);
+
+ private:
+  struct Target {
+    OutputChannel* channel;
+    BatchBuilder buffer;
+    size_t bytes = 0;
+    std::vector<uint32_t> rows;
+  };
+
+  Status Append(Target& target, const Batch& batch, Rows rows);
+  Status Send(Target& target);
+
+  const v1::Edge::Partitioning partitioning_;
+  const std::vector<uint32_t> key_columns_;
+  const Limits limits_;
+  Stopwatch& backpressure_;
+  std::vector<Target> targets_;
+  // The target of each key group.
+  std::vector<uint32_t> owners_;
+  size_t turn_;
+  Keys keys_;
+  std::vector<uint32_t> sizes_;
+  std::vector<uint32_t> all_rows_;
+};
+
+}  // namespace weir

@@ -1,0 +1,16 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+
+#include "worker/task/task_input.h"
+
+namespace weir {
+
+// Reads the splits of one source subtask, and derives its watermark from theirs.
+// `crash_after_rows` is that of `drill.crash-after-rows`, or 0.
+StatusOr<std::unique_ptr<TaskInput>> MakeSourceInput(OperatorContext& context,
+                                                     const google::protobuf::RepeatedPtrField<v1::Split>& splits,
+                                                     uint64_t crash_after_rows);
+
+}  // namespace weir

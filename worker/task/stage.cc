@@ -1,0 +1,131 @@
+#include "worker/task/stage.h"
+
+#include <algorithm>
+
+namespace weir {
+
+Stage::Stage(uint32_t index, std::unique_ptr<StateBackend> state, OperatorContext context,
+             const std::atomic<bool>& cancelled, const Stage*& blame)
+    : index_(index), state_(std::move(state)), context_(std::move(context)), cancelled_(cancelled), blame_(blame) {
+  context_.eval.watermark = &context_.watermark;
+}
+
+Status Stage::Open(const v1::CheckpointMetadata* checkpoint) {
+  if (checkpoint != nullptr) WEIR_RETURN_IF_ERROR(Settle(Restore(*checkpoint)));
+  if (context_.spec.inputs().empty()) return OkStatus();
+  OperatorOr made = MakeOperator(context_);
+  if (made.ok()) operator_ = *std::exchange(made, nullptr);
+  return Settle(made.status());
+}
+
+Status Stage::Restore(const v1::CheckpointMetadata& checkpoint) {
+  const KeyGroupRange own = KeyGroupRange::Of(context_.subtask, context_.key_group_count, context_.parallelism);
+  std::vector<const v1::SubtaskState*> states;
+  for (const v1::SubtaskState& state : checkpoint.states()) {
+    if (state.operator_uid() != context_.spec.uid()) continue;
+    states.push_back(&state);
+    context_.restored_items.insert(context_.restored_items.end(), state.items().begin(), state.items().end());
+    // Windows that have fired must not open again. Without keys, other rows may come here than before.
+    if (!state.tables().empty() && own.Overlaps({state.first_key_group(), state.end_key_group()})) {
+      context_.watermark = std::max(context_.watermark, state.watermark());
+    }
+  }
+  was_finished_ = !states.empty() && std::ranges::all_of(states, &v1::SubtaskState::finished);
+  context_.restored_checkpoint = checkpoint.id();
+  return state_->Restore(states, checkpoint.id());
+}
+
+Status Stage::Emit(const Batch& batch) {
+  if (cancelled_) return Cancelled("the task was cancelled");
+  if (batch.size == 0) return OkStatus();
+  rows_out_ += batch.size;
+  for (const std::unique_ptr<Router>& router : routers_) WEIR_RETURN_IF_ERROR(router->Route(batch));
+  for (Stage* successor : successors_) WEIR_RETURN_IF_ERROR(successor->Process(0, batch));
+  return OkStatus();
+}
+
+Status Stage::Process(int input, const Batch& batch) {
+  rows_in_ += batch.size;
+  return Settle(operator_ ? operator_->Process(input, batch, *this) : Emit(batch));
+}
+
+Status Stage::AdvanceTo(Millis watermark) {
+  if (watermark > context_.watermark) {
+    context_.watermark = watermark;
+    WEIR_RETURN_IF_ERROR(Settle(operator_ ? operator_->AdvanceTo(watermark, *this) : OkStatus()));
+  }
+  // The end of time goes on as the end of input, after the last rows.
+  if (watermark == kMaxTime) return OkStatus();
+  return PassWatermark(operator_ ? operator_->OutputWatermark(watermark) : watermark);
+}
+
+Status Stage::PassWatermark(Millis watermark) {
+  if (watermark <= passed_watermark_) return OkStatus();
+  passed_watermark_ = watermark;
+  for (const std::unique_ptr<Router>& router : routers_) WEIR_RETURN_IF_ERROR(router->Flush());
+  Announce({.kind = Element::Kind::kWatermark, .watermark = watermark});
+  for (Stage* successor : successors_) WEIR_RETURN_IF_ERROR(successor->AdvanceTo(watermark));
+  return OkStatus();
+}
+
+Status Stage::End() {
+  WEIR_RETURN_IF_ERROR(AdvanceTo(kMaxTime));
+  if (operator_ && !was_finished_) WEIR_RETURN_IF_ERROR(Settle(operator_->Finish(*this)));
+  WEIR_RETURN_IF_ERROR(Flush());
+  ended_ = true;
+  Announce({.kind = Element::Kind::kEnd});
+  for (Stage* successor : successors_) WEIR_RETURN_IF_ERROR(successor->End());
+  return OkStatus();
+}
+
+Status Stage::WakeUp(Millis now) { return NextWakeUp() <= now ? Settle(operator_->WakeUp(now, *this)) : OkStatus(); }
+
+Status Stage::Flush() {
+  if (operator_) WEIR_RETURN_IF_ERROR(Settle(operator_->Flush(*this)));
+  for (const std::unique_ptr<Router>& router : routers_) WEIR_RETURN_IF_ERROR(router->Flush());
+  return OkStatus();
+}
+
+void Stage::Announce(const Element& element) {
+  for (const std::unique_ptr<Router>& router : routers_) router->Announce(element);
+}
+
+Status Stage::Commit(uint64_t checkpoint) { return operator_ ? Settle(operator_->Commit(checkpoint)) : OkStatus(); }
+
+StatusOr<StateBackend::Upload> Stage::Snapshot(const Barrier& barrier, v1::SubtaskState& state) {
+  state.set_operator_uid(context_.spec.uid());
+  state.set_subtask(context_.subtask);
+  state.set_watermark(context_.watermark);
+  // A restored task may see a barrier before its input has ended again.
+  state.set_finished(ended_ || was_finished_);
+  if (operator_) {
+    const StatusOr<std::vector<std::string>> items = operator_->Prepare(barrier.checkpoint, barrier.last);
+    WEIR_RETURN_IF_ERROR(Settle(items.status()));
+    state.mutable_items()->Add(items->begin(), items->end());
+  }
+  if (state.finished()) return [](v1::SubtaskState& /*state*/) { return OkStatus(); };
+  return state_->Snapshot(barrier.checkpoint, barrier.last_completed);
+}
+
+Status Stage::Settle(const Status& status) {
+  Status settled = status.ok() ? state_->Maintain() : status;
+  if (!settled.ok() && blame_ == nullptr) blame_ = this;
+  constexpr auto kRelaxed = std::memory_order_relaxed;
+  late_rows_.store(context_.dropped.late, kRelaxed);
+  bad_rows_.store(context_.dropped.bad, kRelaxed);
+  state_bytes_.store(state_->memory_bytes(), kRelaxed);
+  shown_watermark_.store(context_.watermark, kRelaxed);
+  return settled;
+}
+
+void Stage::Report(v1::OperatorMetrics& metrics) const {
+  metrics.set_index(index_);
+  metrics.set_rows_in(rows_in_);
+  metrics.set_rows_out(rows_out_);
+  metrics.set_late_rows(late_rows_);
+  metrics.set_bad_rows(bad_rows_);
+  metrics.set_state_memory_bytes(state_bytes_);
+  if (const Millis watermark = shown_watermark_; watermark != kMinTime) metrics.set_watermark(watermark);
+}
+
+}  // namespace weir

@@ -1,0 +1,78 @@
+// One operator in a task's chain.
+#pragma once
+
+#include <atomic>
+#include <cstdint>
+#include <memory>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "weir/v1/worker.pb.h"
+#include "worker/operators/operator.h"
+#include "worker/task/router.h"
+
+namespace weir {
+
+// Calls its operator, and is that operator's output: what it emits goes to the stages and routers that
+// follow. A source has a stage with no operator. For the task's thread, but for Report.
+class Stage final : public Output {
+ public:
+  // `context.state` is `state`. `blame` is set to the first stage in which an error appears.
+  Stage(uint32_t index, std::unique_ptr<StateBackend> state, OperatorContext context,
+        const std::atomic<bool>& cancelled, const Stage*& blame);
+
+  void AddSuccessor(Stage* stage) { successors_.push_back(stage); }
+  void AddRouter(std::unique_ptr<Router> router) { routers_.push_back(std::move(router)); }
+  OperatorContext& context() { return context_; }
+  const std::string& name() const { return context_.spec.name(); }
+  bool was_finished() const { return was_finished_; }
+
+  // Restores the state, if `checkpoint` is not null, and makes the operator.
+  Status Open(const v1::CheckpointMetadata* checkpoint);
+
+  Status Emit(const Batch& batch) override;
+  // These three go on through the stages that follow.
+  Status Process(int input, const Batch& batch);
+  Status AdvanceTo(Millis watermark);
+  Status End();
+
+  // These concern this stage alone, so the task calls them in the chain's order.
+  Millis NextWakeUp() const { return operator_ && !ended_ ? operator_->NextWakeUp() : kMaxTime; }
+  Status WakeUp(Millis now);
+  Status Flush();
+  // REQUIRES: it is flushed.
+  void Announce(const Element& element);
+  Status Commit(uint64_t checkpoint);
+  // Describes the state as it is now. The result adds the files, on the task's writer.
+  StatusOr<StateBackend::Upload> Snapshot(const Barrier& barrier, v1::SubtaskState& state);
+
+  void Report(v1::OperatorMetrics& metrics) const;
+
+ private:
+  // Follows each call of the operator.
+  Status Settle(const Status& status);
+  Status PassWatermark(Millis watermark);
+  Status Restore(const v1::CheckpointMetadata& checkpoint);
+
+  const uint32_t index_;
+  std::unique_ptr<StateBackend> state_;
+  OperatorContext context_;
+  const std::atomic<bool>& cancelled_;
+  const Stage*& blame_;
+  std::unique_ptr<Operator> operator_;
+  std::vector<Stage*> successors_;
+  std::vector<std::unique_ptr<Router>> routers_;
+  Millis passed_watermark_ = kMinTime;
+  bool was_finished_ = false;
+  bool ended_ = false;
+
+  std::atomic<uint64_t> rows_in_ = 0;
+  std::atomic<uint64_t> rows_out_ = 0;
+  std::atomic<uint64_t> late_rows_ = 0;
+  std::atomic<uint64_t> bad_rows_ = 0;
+  std::atomic<uint64_t> state_bytes_ = 0;
+  std::atomic<Millis> shown_watermark_ = kMinTime;
+};
+
+}  // namespace weir

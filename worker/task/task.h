@@ -1,0 +1,82 @@
+// One thread that runs one subtask of a chain of operators.
+#pragma once
+
+#include <atomic>
+#include <condition_variable>
+#include <cstdint>
+#include <functional>
+#include <memory>
+#include <mutex>
+#include <thread>
+#include <utility>
+#include <vector>
+
+#include "common/base/serial_executor.h"
+#include "worker/task/task_input.h"
+
+namespace weir {
+
+// Rows, barriers, timers and commands all reach the operators through one loop.
+class Task {
+ public:
+  // `report` is called from the task's threads.
+  Task(v1::TaskId id, Millis buffer_timeout, std::function<void(v1::TaskEvent)> report)
+      : id_(std::move(id)), buffer_timeout_us_(buffer_timeout * 1000), report_(std::move(report)) {}
+  // REQUIRES: it was never started, or was cancelled.
+  ~Task();
+
+  // Setting up. Stages are added in the chain's order. `open_input` runs on the task's thread.
+  StateConfig BaseStateConfig() { return {.writer = &writer_, .cancelled = &cancelled_}; }
+  Stage& AddStage(uint32_t index, std::unique_ptr<StateBackend> state, OperatorContext context);
+  Stopwatch& backpressure() { return backpressure_; }
+  using InputFactory = std::function<StatusOr<std::unique_ptr<TaskInput>>(Stage& head)>;
+  void Start(const v1::CheckpointMetadata* restore, InputFactory open_input);
+
+  // The rest is thread-safe.
+  void Wake();
+  // Ignored unless the task has a source.
+  void Trigger(const Barrier& barrier);
+  void NotifyComplete(uint64_t checkpoint);
+
+  // The caller also fails the task's output channels, on which it may be waiting.
+  void Cancel();
+  void Join();
+  void Report(v1::TaskMetrics& metrics) const;
+
+ private:
+  void Post(std::function<Status()> command);
+  Status Run(const v1::CheckpointMetadata* restore, const InputFactory& open_input);
+  Status RunCommands();
+  Status Step();
+  Status Rest(int64_t until_us);
+  Status Flush();
+  Status Checkpoint(const Barrier& barrier);
+  Status Commit(uint64_t checkpoint);
+  Millis NextWakeUp() const;
+  void Send(v1::TaskEvent event);
+
+  const v1::TaskId id_;
+  const int64_t buffer_timeout_us_;
+  const std::function<void(v1::TaskEvent)> report_;
+  const int64_t created_us_ = SteadyMicros();
+  Stopwatch idle_;
+  Stopwatch backpressure_;
+  std::atomic<bool> cancelled_ = false;
+
+  std::mutex mutex_;
+  std::condition_variable woken_;
+  bool wake_pending_ = false;
+  std::vector<std::function<Status()>> commands_;
+
+  SerialExecutor writer_;
+  std::vector<std::unique_ptr<Stage>> stages_;
+  std::unique_ptr<TaskInput> input_;
+  const Stage* blame_ = nullptr;
+  int64_t flushed_us_ = 0;
+  uint64_t last_barrier_ = 0;
+  // The last barrier has passed, so nothing more is read or emitted.
+  bool stopped_ = false;
+  std::thread thread_;
+};
+
+}  // namespace weir

@@ -1,0 +1,47 @@
+// Where a task's rows come from: other tasks, a connector, or constants.
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <vector>
+
+#include "worker/network/input_gate.h"
+#include "worker/task/stage.h"
+
+namespace weir {
+
+class TaskInput {
+ public:
+  struct Progress {
+    enum class Kind : uint8_t {
+      kBusy,
+      // There is nothing to read until the task is woken, or until `ready_at_us`.
+      kWaiting,
+      // No more watermarks are expected for now.
+      kBecameIdle,
+      kBarrier,
+      kWantsCheckpoint,
+      // Comes once.
+      kEnded,
+    };
+
+    Kind kind = Kind::kBusy;
+    int64_t ready_at_us = INT64_MAX;
+    Barrier barrier;
+  };
+
+  virtual ~TaskInput() = default;
+
+  // Gives the first stage a batch or so, and any watermark that follows. It never waits for input.
+  virtual StatusOr<Progress> Step(Stage& head) = 0;
+  // Records where to read on.
+  virtual void Snapshot(uint64_t /*checkpoint*/, v1::SubtaskState& /*state*/) {}
+  virtual void OnCheckpointComplete(uint64_t /*checkpoint*/) {}
+};
+
+// `inputs` says, for each channel of the gate, which input of the first operator it feeds.
+std::unique_ptr<TaskInput> MakeGateInput(InputGate& gate, std::vector<int> inputs);
+
+StatusOr<std::unique_ptr<TaskInput>> MakeValuesInput(Stage& head);
+
+}  // namespace weir

@@ -1,0 +1,219 @@
+#include "worker/worker.h"
+
+#include <unistd.h>
+
+#include <chrono>
+#include <condition_variable>
+#include <map>
+#include <mutex>
+#include <set>
+#include <thread>
+#include <utility>
+
+#include "common/base/log.h"
+#include "common/base/option_list.h"
+#include "common/base/strings.h"
+#include "common/rpc/channel.h"
+#include "common/rpc/server.h"
+#include "weir/v1/worker.grpc.pb.h"
+#include "worker/coordinator_link.h"
+#include "worker/job_directories.h"
+
+namespace weir {
+namespace {
+
+class WorkerImpl final : public Worker, public v1::Worker::Service {
+ public:
+  explicit WorkerImpl(WorkerConfig config)
+      : config_(std::move(config)),
+        buffers_(NetworkConfig::From(config_.options)),
+        state_budget_(config_.options.Integer(opt::kStateMemory)),
+        directories_(config_.data_dir) {}
+
+  ~WorkerImpl() override {
+    {
+      const std::lock_guard lock(mutex_);
+      stopping_ = true;
+      if (link_ != nullptr) link_->Close();
+    }
+    stop_requested_.notify_one();
+    if (thread_.joinable()) thread_.join();
+    server_.reset();
+  }
+
+  Status Launch() {
+    if (config_.listen) {
+      const std::string host = config_.options.Text(opt::kWorkerHost);
+      WEIR_ASSIGN_OR_RETURN(transport_, Transport::Listen(host, config_.options.Integer(opt::kWorkerDataPort)));
+      const std::string bracketed = transport_->address().substr(0, transport_->address().rfind(':'));
+      WEIR_ASSIGN_OR_RETURN(
+          server_,
+          RpcServer::Start(fmt::format("{}:{}", bracketed, config_.options.Integer(opt::kWorkerRpcPort)), {this}));
+      LogInfo("listening on rpc={} data={}", server_->address(), transport_->address());
+    }
+    thread_ = std::thread([this] { StayAttached(); });
+    return OkStatus();
+  }
+
+  grpc::Status Describe(grpc::ServerContext* /*context*/, const v1::DescribeRequest* /*request*/,
+                        v1::Heartbeat* reply) override {
+    *reply = Measure();
+    return grpc::Status::OK;
+  }
+
+ private:
+  using AttemptKey = std::pair<std::string, uint32_t>;
+
+  static AttemptKey KeyOf(const v1::Attempt& attempt) { return {attempt.job_id(), attempt.number()}; }
+
+  void StayAttached() {
+    constexpr std::chrono::milliseconds kRetryPause(100);
+    bool complained = false;
+    std::unique_lock lock(mutex_);
+    for (size_t turn = 0; !stopping_; ++turn) {
+      const std::string& address = config_.coordinators[turn % config_.coordinators.size()];
+      const std::unique_ptr<CoordinatorLink> link = CoordinatorLink::Make(address, [this] { return Beat(); });
+      link_ = link.get();
+      lock.unlock();
+      bool welcomed = false;
+      const Status ended = link->Serve(NewIdentity(), [&](v1::CoordinatorMessage& message) {
+        if (!std::exchange(welcomed, true)) LogInfo("joined the coordinator at {} as {}", address, id_);
+        Handle(*link, message);
+      });
+      EndAllAttempts();
+      lock.lock();
+      link_ = nullptr;
+      if (!stopping_ && config_.listen && (welcomed || !complained)) {
+        LogWarning("{} the coordinator at {} ({}); trying again", welcomed ? "lost" : "cannot reach", address,
+                   Message(ended));
+        complained = true;
+      }
+      if (!welcomed || !config_.listen) stop_requested_.wait_for(lock, kRetryPause, [&] { return stopping_; });
+    }
+  }
+
+  v1::Hello NewIdentity() {
+    id_ = "worker-" + RandomHex(8);
+    v1::Hello hello;
+    hello.set_worker_id(id_);
+    hello.set_slots(config_.slots);
+    hello.set_pid(getpid());
+    if (transport_) {
+      transport_->Become(id_);
+      hello.set_data_address(transport_->address());
+      hello.set_rpc_address(server_->address());
+    }
+    return hello;
+  }
+
+  void Handle(CoordinatorLink& link, v1::CoordinatorMessage& message) {
+    if (message.has_deploy()) return Deploy(link, std::move(*message.mutable_deploy()));
+    if (message.has_release()) return Release(link, message.release());
+    const std::lock_guard lock(mutex_);
+    const auto found =
+        deployments_.find(KeyOf(message.has_trigger() ? message.trigger().attempt() : message.complete().attempt()));
+    if (found == deployments_.end()) return;
+    const v1::TriggerCheckpoint& trigger = message.trigger();
+    if (message.has_trigger()) found->second->Trigger({trigger.checkpoint(), trigger.last_completed(), trigger.last()});
+    if (message.has_complete()) found->second->NotifyComplete(message.complete().checkpoint());
+  }
+
+  void Deploy(CoordinatorLink& link, v1::Deploy plan) {
+    const v1::Attempt attempt = plan.attempt();
+    if (deployments_.contains(KeyOf(attempt))) return;
+    LogInfo("job {}: starting attempt {}", attempt.job_id(), attempt.number());
+    StatusOr<std::unique_ptr<Deployment>> started =
+        Deployment::Start(std::move(plan), {id_, &buffers_, &state_budget_, transport_.get()},
+                          directories_.Of(attempt.job_id()), link.UplinkFor(attempt));
+    if (!started.ok()) {
+      v1::TaskEvent event;
+      *event.mutable_failed() = ToFailure(started.status());
+      return link.UplinkFor(attempt)->Send(std::move(event));
+    }
+    const std::lock_guard lock(mutex_);
+    deployments_[KeyOf(attempt)] = *std::move(started);
+  }
+
+  void Release(CoordinatorLink& link, const v1::Release& release) {
+    std::shared_ptr<Deployment> deployment;
+    {
+      const std::lock_guard lock(mutex_);
+      if (auto node = deployments_.extract(KeyOf(release.attempt()))) deployment = std::move(node.mapped());
+    }
+    if (deployment) deployment->Cancel();
+    reaper_.Post([this, &link, release, deployment = std::move(deployment)]() mutable {
+      v1::WorkerMessage answer;
+      *answer.mutable_released()->mutable_attempt() = release.attempt();
+      if (deployment) {
+        deployment->Join();
+        deployment->Report(*answer.mutable_released());
+        deployment.reset();
+      }
+      if (release.job_over()) directories_.Remove(release.attempt().job_id());
+      link.Send(std::move(answer));
+    });
+  }
+
+  void EndAllAttempts() {
+    std::unique_lock lock(mutex_);
+    const auto ending = std::exchange(deployments_, {});
+    lock.unlock();
+    for (const auto& [key, deployment] : ending) deployment->Cancel();
+    reaper_.Drain();
+  }
+
+  v1::Heartbeat Beat() {
+    constexpr Millis kSweepInterval = 60'000;
+    v1::Heartbeat heartbeat = Measure();
+    if (SteadyMillis() - swept_at_ > kSweepInterval) {
+      swept_at_ = SteadyMillis();
+      std::set<std::string> running;
+      for (const v1::AttemptMetrics& metrics : heartbeat.attempts()) running.insert(metrics.attempt().job_id());
+      reaper_.Post([this, running] { directories_.Sweep(running); });
+    }
+    return heartbeat;
+  }
+
+  v1::Heartbeat Measure() {
+    v1::Heartbeat heartbeat;
+    heartbeat.set_network_bytes_used(buffers_.used_bytes());
+    heartbeat.set_network_bytes_peak(buffers_.peak_bytes());
+    heartbeat.set_network_bytes_limit(buffers_.config().memory_bytes);
+    heartbeat.set_state_bytes_used(state_budget_.used);
+    heartbeat.set_state_bytes_limit(state_budget_.limit);
+    heartbeat.set_data_connections(transport_ ? transport_->connection_count() : 0);
+    const std::lock_guard lock(mutex_);
+    for (const auto& [key, deployment] : deployments_) deployment->Report(*heartbeat.add_attempts());
+    return heartbeat;
+  }
+
+  const WorkerConfig config_;
+  BufferPool buffers_;
+  StateBudget state_budget_;
+  JobDirectories directories_;
+  std::unique_ptr<Transport> transport_;
+  std::unique_ptr<RpcServer> server_;
+  // Waits for cancelled tasks and deletes files, so that commands for other jobs go on meanwhile.
+  SerialExecutor reaper_;
+  std::string id_;
+  Millis swept_at_ = SteadyMillis();
+
+  std::mutex mutex_;
+  std::condition_variable stop_requested_;
+  bool stopping_ = false;
+  CoordinatorLink* link_ = nullptr;
+  // Only `thread_` changes it.
+  std::map<AttemptKey, std::unique_ptr<Deployment>> deployments_;
+  std::thread thread_;
+};
+
+}  // namespace
+
+StatusOr<std::unique_ptr<Worker>> Worker::Start(WorkerConfig config) {
+  if (config.coordinators.empty()) return InvalidArgument("a worker needs the address of a coordinator");
+  auto worker = std::make_unique<WorkerImpl>(std::move(config));
+  WEIR_RETURN_IF_ERROR(worker->Launch());
+  return worker;
+}
+
+}  // namespace weir
