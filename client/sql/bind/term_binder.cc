@@ -67,7 +67,8 @@ bool IsAggregateCall(const Term& term) {
 }
 
 StatusOr<ExprPtr> Compare(std::string_view comparison, const ExprPtr& left, const ExprPtr& right) {
-  if (!left->IsCall("ROW") || !right->IsCall("ROW") || left->arguments.empty()) return MakeCall(comparison, {left, right});
+  if (!left->IsCall("ROW") || !right->IsCall("ROW") || left->arguments.empty())
+    return MakeCall(comparison, {left, right});
   const size_t size = left->arguments.size();
   if (size != right->arguments.size()) {
     return InvalidArgument("{} cannot compare rows of {} and {} fields", comparison, size, right->arguments.size());
@@ -110,20 +111,16 @@ StatusOr<ExprPtr> TermBinder::Bind(const Term& term) const {
     if (!extended.ok() || *extended) return extended;
   }
   switch (term.kind) {
-    case Term::Kind::kName:
-      return BindName(term);
-    case Term::Kind::kCall:
-      return BindCall(term);
+    case Term::Kind::kName: return BindName(term);
+    case Term::Kind::kCall: return BindCall(term);
     case Term::Kind::kField:
     case Term::Kind::kCast: {
       WEIR_ASSIGN_OR_RETURN(ExprPtr value, Bind(*term.arguments[0]));
       if (term.kind == Term::Kind::kField) return AccessField(std::move(value), term.path.parts[0]);
       return At(term.span, MakeCast(std::move(value), term.type, term.function == "TRY_CAST"));
     }
-    case Term::Kind::kStar:
-      return SqlError(term.span, "* stands only by itself in a SELECT list");
-    default:
-      return NotSupported(term.span, fmt::format("a subquery in {}", clause_));
+    case Term::Kind::kStar: return SqlError(term.span, "* stands only by itself in a SELECT list");
+    default: return NotSupported(term.span, fmt::format("a subquery in {}", clause_));
   }
 }
 
@@ -157,7 +154,8 @@ Status TermBinder::CheckScalarCall(const Term& call) const {
   }
   for (const auto& [names, place] : kPlacedFunctions) {
     if (names.find(name) == std::string_view::npos) continue;
-    if (std::ranges::count(SplitText(names, ' '), name) > 0) return SqlError(call.span, fmt::format("{} {}", name, place));
+    if (std::ranges::count(SplitText(names, ' '), name) > 0)
+      return SqlError(call.span, fmt::format("{} {}", name, place));
   }
   if (call.distinct || call.filter) {
     return SqlError(call.span, fmt::format("{} is not an aggregate, so it takes no DISTINCT or FILTER", name));
@@ -172,11 +170,13 @@ StatusOr<ExprPtr> TermBinder::BindCall(const Term& call) const {
     return MakeCast(MakeText(context_.current_database), Type::String());
   }
   WEIR_ASSIGN_OR_RETURN(Exprs arguments, BindAll(call.arguments));
-  StatusOr<ExprPtr> result = call.function.starts_with('$') ? NotFound("") : ApplyFunction(call.function, std::move(arguments));
+  StatusOr<ExprPtr> result =
+      call.function.starts_with('$') ? NotFound("") : ApplyFunction(call.function, std::move(arguments));
   if (absl::IsNotFound(result.status())) {
     std::vector<std::string> names = ScalarFunctionNames();
     Append(names, AggregateFunctionNames());
-    return SqlError(call.span, fmt::format("unknown function {}", Quoted(call.function)), DidYouMean(call.function, names));
+    return SqlError(call.span, fmt::format("unknown function {}", Quoted(call.function)),
+                    DidYouMean(call.function, names));
   }
   if (result.ok()) WEIR_RETURN_IF_ERROR(CheckSize(**result, call.span));
   return At(call.span, std::move(result));
@@ -204,6 +204,9 @@ StatusOr<BoundAggregate> TermBinder::BindAggregate(const Term& call) const {
   // These pass over NULLs in any case.
   if (BaseName(name) == "FIRST_VALUE" || BaseName(name) == "LAST_VALUE") name = BaseName(name);
   WEIR_ASSIGN_OR_RETURN(Exprs arguments, BindAll(call.arguments));
+  if (name.starts_with("JSON_") && !arguments.empty() && !IsJsonText(*arguments.back())) {
+    WEIR_ASSIGN_OR_RETURN(arguments.back(), At(call.span, MakeCall("JSON_STRING", {arguments.back()})));
+  }
   std::vector<Type> types;
   types.reserve(arguments.size());
   for (const ExprPtr& argument : arguments) types.push_back(argument->type);
@@ -211,9 +214,11 @@ StatusOr<BoundAggregate> TermBinder::BindAggregate(const Term& call) const {
   for (size_t i = 0; i < arguments.size(); ++i) {
     WEIR_ASSIGN_OR_RETURN(arguments[i], At(call.span, MakeCast(arguments[i], signature.arguments[i])));
   }
-  BoundAggregate aggregate{std::move(signature.function), std::move(arguments), call.distinct, nullptr, signature.result};
+  BoundAggregate aggregate{std::move(signature.function), std::move(arguments), call.distinct, nullptr,
+                           signature.result};
   if (call.filter) {
-    WEIR_ASSIGN_OR_RETURN(aggregate.filter, TermBinder(context_, scope_, "FILTER", extension_).BindCondition(*call.filter));
+    WEIR_ASSIGN_OR_RETURN(aggregate.filter,
+                          TermBinder(context_, scope_, "FILTER", extension_).BindCondition(*call.filter));
   }
   return aggregate;
 }

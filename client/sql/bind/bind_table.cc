@@ -1,0 +1,205 @@
+// Tables and views as the inputs of a query.
+#include <algorithm>
+#include <memory>
+#include <span>
+#include <string>
+#include <string_view>
+#include <utility>
+#include <vector>
+
+#include "client/sql/bind/binder.h"
+#include "common/base/option_list.h"
+#include "common/base/strings.h"
+
+namespace weir::sql {
+namespace {
+
+using ColumnKind = ast::ColumnDefinition::Kind;
+
+// The field that `source` has for a metadata column. Without a source, it is taken on trust.
+StatusOr<Field> MetadataField(const ast::ColumnDefinition& column, const Source* source) {
+  const ast::Name key = column.metadata_key.value_or(column.name);
+  if (source == nullptr) return Field{key.text, column.type};
+  std::vector<std::string> keys;
+  for (const Field& field : source->metadata()) {
+    if (field.name == key.text) return field;
+    keys.push_back(field.name);
+  }
+  return SqlError(key.span, fmt::format("the table has no metadata {}", Quoted(key.text)),
+                  keys.empty() ? "its connector offers none" : "it offers " + JoinText(keys, ", "));
+}
+
+// The place of the option that a connector's message names, or else `otherwise`.
+Span PlaceOfComplaint(std::string_view message, const TableDefinition& table, Span otherwise) {
+  for (const bool by_value : {true, false}) {
+    for (const auto& [key, value] : table.options) {
+      const ast::Name& named = by_value ? value : key;
+      if (message.substr(0, message.find(';')).find(Quoted(named.text)) != std::string_view::npos) return named.span;
+    }
+  }
+  return otherwise;
+}
+
+}  // namespace
+
+StatusOr<TableSpec> SpecOf(const CatalogEntry& entry, std::span<const ast::Hint> hints) {
+  const TableDefinition& table = *entry.table();
+  TableSpec spec{.name = entry.name};
+  std::vector<Field> fields;
+  for (const ast::ColumnDefinition& column : table.schema.columns) {
+    if (column.kind == ColumnKind::kPhysical) fields.push_back({column.name.text, column.type});
+  }
+  spec.row_type = Type::Row(std::move(fields));
+  for (const ast::Name& name : table.schema.primary_key) spec.primary_key.push_back(name.text);
+  for (const ast::Name& name : table.partition_keys) spec.partition_keys.push_back(name.text);
+  for (const auto& [key, value] : table.options) spec.options[key.text] = value.text;
+  for (const ast::Hint& hint : hints) {
+    if (hint.name.text != "OPTIONS")
+      return NotSupported(hint.name.span, fmt::format("the table hint {}", Quoted(hint.name.text)),
+                          "a table takes OPTIONS('key' = 'value')");
+    for (const auto& [key, value] : hint.arguments) spec.options[key.text] = value.text;
+  }
+  ResolvePaths(spec);
+  return spec;
+}
+
+StatusOr<NamedColumns> Binder::DescribeTable(const TableDefinition& table) {
+  WEIR_ASSIGN_OR_RETURN(BoundTable bound, BindColumns(table, nullptr));
+  return std::move(bound.columns);
+}
+
+StatusOr<BoundQuery> Binder::BindView(const ViewDefinition& view) {
+  const std::string database = std::exchange(database_, view.database);
+  auto common_tables = std::exchange(common_tables_, {});
+  WEIR_ASSIGN_OR_RETURN(BoundQuery bound, BindQuery(*view.query, nullptr));
+  database_ = database;
+  common_tables_ = std::move(common_tables);
+  WEIR_RETURN_IF_ERROR(ApplyColumnNames(view.columns, bound.columns));
+  return bound;
+}
+
+StatusOr<BoundFrom> Binder::BindTableName(const ast::TableName& name, const Scope* outer) {
+  const auto use = [&](std::vector<std::string> qualifier, const BoundQuery& query) -> StatusOr<BoundFrom> {
+    if (!name.hints.empty())
+      return SqlError(name.hints[0].name.span, "hints apply to tables, not to views or WITH queries");
+    const BoundQuery renamed = Rename(query);
+    return BoundFrom{renamed.node, Scope::Of(std::move(qualifier), renamed.columns, outer)};
+  };
+  std::vector<std::string> common_names;
+  for (size_t i = common_tables_.size(); i-- > 0 && name.path.parts.size() == 1;) {
+    if (common_tables_[i].first == name.path.parts[0].text)
+      return use({common_tables_[i].first}, common_tables_[i].second);
+    common_names.push_back(common_tables_[i].first);
+  }
+  WEIR_ASSIGN_OR_RETURN(const CatalogEntry* const entry, catalog_.Get(name.path, database_, std::move(common_names)));
+  std::vector<std::string> qualifier = {std::string(kCatalogName), entry->database, entry->name};
+  if (entry->view() != nullptr) {
+    if (!views_.contains(entry)) {
+      WEIR_ASSIGN_OR_RETURN(BoundQuery view, BindView(*entry->view()));
+      views_[entry] = std::move(view);
+    }
+    return use(std::move(qualifier), views_[entry]);
+  }
+
+  WEIR_ASSIGN_OR_RETURN(const TableSpec spec, SpecOf(*entry, name.hints));
+  BoundTable& table = tables_[{entry, spec.options}];
+  if (!table.node) {
+    WEIR_ASSIGN_OR_RETURN(table, BindScan(spec, *entry->table(), name.path.span()));
+  }
+  // Each use computes its own columns, so that filters and pruning reach down to the scan.
+  NamedColumns named = table.columns;
+  Assignments items;
+  for (NamedColumn& column : named) {
+    items.push_back({columns().Add(column.name, column.type), Substitute(column.Ref(), table.values)});
+    column.id = items.back().id;
+  }
+  return BoundFrom{Project(table.node, std::move(items)), Scope::Of(std::move(qualifier), named, outer)};
+}
+
+StatusOr<Binder::BoundTable> Binder::BindScan(const TableSpec& spec, const TableDefinition& table, Span span) {
+  std::vector<std::string> warnings;
+  const StatusOr<std::unique_ptr<Source>> source = MakeSource(spec, &warnings);
+  if (!source.ok())
+    return At(PlaceOfComplaint(Message(source.status()), table, span),
+              Annotate(source.status(), "table " + Quoted(spec.name)));
+  for (const std::string& warning : warnings)
+    context_.warnings.push_back({PlaceOfComplaint(warning, table, span), warning});
+  WEIR_ASSIGN_OR_RETURN(BoundTable bound, BindColumns(table, source->get()));
+  step::Scan& scan = bound.scan;
+  scan.table = spec;
+  scan.change_mode = (*source)->change_mode();
+  scan.bounded = (*source)->bounded();
+  const auto option = [&](const char* key) { return spec.options.contains(key) ? spec.options.at(key) : ""; };
+  scan.watermark_on_event = EqualsIgnoreCase(option("scan.watermark.emit.strategy"), "on-event");
+  scan.idle_timeout =
+      ParseDuration(option("scan.watermark.idle-timeout")).value_or(context_.options.Integer(opt::kSourceIdleTimeout));
+  bound.node = MakeNode(scan, {}, {span});
+  const bool may_repeat = scan.change_mode == ChangeMode::kRetract && context_.options.Switch(opt::kCdcEventsDuplicate);
+  if (may_repeat && scan.primary_key.empty()) {
+    return SqlError(span,
+                    fmt::format("{} needs a PRIMARY KEY on table {}", opt::kCdcEventsDuplicate.key, Quoted(spec.name)));
+  }
+  if (may_repeat || scan.change_mode == ChangeMode::kUpsert)
+    bound.node = MakeNode(step::Normalize{scan.primary_key}, {bound.node}, {span});
+  return bound;
+}
+
+StatusOr<Binder::BoundTable> Binder::BindColumns(const TableDefinition& table, const Source* source) {
+  BoundTable bound;
+  NamedColumns stored;
+  for (const ast::ColumnDefinition& column : table.schema.columns) {
+    if (column.kind == ColumnKind::kComputed) continue;
+    const ColumnId id = columns().Add(column.name.text, column.type);
+    stored.push_back({column.name.text, id, column.type});
+    if (column.kind == ColumnKind::kPhysical) {
+      bound.scan.fields.push_back(id);
+      continue;
+    }
+    WEIR_ASSIGN_OR_RETURN(const Field field, MetadataField(column, source));
+    bound.scan.metadata.push_back(columns().Add(field.name, field.type));
+    WEIR_ASSIGN_OR_RETURN(bound.values[id],
+                          At(column.name.span, MakeCast(columns().Ref(bound.scan.metadata.back()), column.type)));
+  }
+  const Scope scope = Scope::Of({}, stored);
+  auto next_stored = stored.begin();
+  for (const ast::ColumnDefinition& column : table.schema.columns) {
+    if (column.kind != ColumnKind::kComputed) {
+      bound.columns.push_back(*next_stored++);
+      continue;
+    }
+    WEIR_ASSIGN_OR_RETURN(const ExprPtr value, TermBinder(context_, scope, "a computed column").Bind(*column.computed));
+    bound.columns.push_back({column.name.text, columns().Add(column.name.text, value->type), value->type});
+    bound.values[bound.columns.back().id] = Substitute(value, bound.values);
+  }
+  for (const ast::Name& name : table.schema.primary_key) {
+    bound.scan.primary_key.push_back(std::ranges::find(stored, name.text, &NamedColumn::name)->id);
+  }
+  if (table.schema.watermark) WEIR_RETURN_IF_ERROR(BindWatermark(*table.schema.watermark, bound));
+  return bound;
+}
+
+Status Binder::BindWatermark(const ast::Watermark& watermark, BoundTable& table) {
+  const Scope scope = Scope::Of({}, table.columns);
+  WEIR_ASSIGN_OR_RETURN(const ExprPtr time, scope.Resolve({{watermark.column}}));
+  if (!time->type.is_timestamp() || time->type.precision() > 3) {
+    return SqlError(watermark.column.span,
+                    fmt::format("the WATERMARK column {} is {}", Quoted(watermark.column.text), time->type.ToString()),
+                    "it must be TIMESTAMP(3) or TIMESTAMP_LTZ(3), or less precise; a computed column can convert it");
+  }
+  if (watermark.term->IsCall("SOURCE_WATERMARK")) return NotSupported(watermark.term->span, "SOURCE_WATERMARK");
+  WEIR_ASSIGN_OR_RETURN(const ExprPtr value, TermBinder(context_, scope, "WATERMARK").Bind(*watermark.term));
+  if (value->type.id() != time->type.id()) {
+    return SqlError(watermark.term->span, fmt::format("a WATERMARK for a column of {} cannot be {}",
+                                                      time->type.ToString(), value->type.ToString()));
+  }
+  if (auto computed = table.values.extract(time->column)) {
+    if (computed.mapped()->IsCall("PROCTIME"))
+      return SqlError(watermark.column.span, "processing time takes no WATERMARK");
+    table.scan.computed.push_back({time->column, std::move(computed.mapped())});
+  }
+  table.scan.time = time->column;
+  table.scan.watermark = Substitute(value, table.values);
+  return OkStatus();
+}
+
+}  // namespace weir::sql

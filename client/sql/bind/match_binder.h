@@ -1,0 +1,10 @@
+#pragma once
+
+#include "client/sql/bind/binder.h"
+
+namespace weir::sql {
+
+// MATCH_RECOGNIZE.
+StatusOr<BoundQuery> BindMatch(Binder& binder, const ast::MatchRecognize& syntax, Span span, const Scope* outer);
+
+}  // namespace weir::sql

@@ -1,0 +1,139 @@
+#include "client/sql/bind/subqueries.h"
+
+#include <utility>
+
+#include "client/sql/bind/decorrelate.h"
+#include "client/sql/script_limits.h"
+
+namespace weir::sql {
+
+using ast::Term;
+
+TermBinder::Extension Subqueries::AsExtension() {
+  return [this](const Term& term) { return Bind(term, TermBinder(binder_.context(), scope_, "IN", AsExtension())); };
+}
+
+StatusOr<ExprPtr> Subqueries::Bind(const Term& term, const TermBinder& terms) {
+  if (!term.query) return nullptr;
+  if (term.kind == Term::Kind::kQuantified) {
+    WEIR_ASSIGN_OR_RETURN(const Comparison comparison, BindComparison(term, terms));
+    const ExprPtr found = Exists(comparison.inner.node, comparison.condition, term.span);
+    if (!comparison.condition->type.nullable()) return found;
+    return KnownCall("CASE", {found, MakeBoolean(true), SomeUnknown(comparison, term.span), MakeNull(Type::Boolean()),
+                              MakeBoolean(false)});
+  }
+  WEIR_ASSIGN_OR_RETURN(const BoundQuery inner, binder_.BindQuery(*term.query, &scope_));
+  if (term.kind == Term::Kind::kExists) return Exists(inner.node, MakeBoolean(true), term.span);
+  if (inner.columns.size() != 1) {
+    return SqlError(term.span,
+                    fmt::format("a subquery that stands for a value has one column, not {}", inner.columns.size()));
+  }
+  const NamedColumn& column = inner.columns[0];
+  pending_.push_back({binder_.columns().Add(column.name, column.type.WithNullable(true)), inner.node, column.id,
+                      MakeBoolean(true), term.span});
+  return binder_.columns().Ref(pending_.back().result);
+}
+
+StatusOr<Subqueries::Comparison> Subqueries::BindComparison(const Term& term, const TermBinder& terms) {
+  Comparison comparison;
+  WEIR_ASSIGN_OR_RETURN(const ExprPtr left, terms.Bind(*term.arguments[0]));
+  WEIR_ASSIGN_OR_RETURN(comparison.inner, binder_.BindQuery(*term.query, &scope_));
+  Exprs values;
+  for (const NamedColumn& column : comparison.inner.columns) values.push_back(column.Ref());
+  comparison.operands = left->IsCall("ROW") && values[0]->type.id() != TypeId::kRow ? left->arguments : Exprs{left};
+  if (comparison.operands.size() != values.size()) {
+    return SqlError(term.span, fmt::format("the subquery has {} columns, but is compared with {}", values.size(),
+                                           comparison.operands.size()));
+  }
+  WEIR_ASSIGN_OR_RETURN(
+      comparison.condition,
+      At(term.span, Compare(term.function, KnownCall("ROW", comparison.operands), KnownCall("ROW", values))));
+  return comparison;
+}
+
+ExprPtr Subqueries::Exists(const NodePtr& inner, const ExprPtr& condition, Span span) {
+  pending_.push_back({binder_.columns().Add("found", Type::Boolean()), inner, std::nullopt, condition, span});
+  return KnownCall("IS NOT NULL", {binder_.columns().Ref(pending_.back().result)});
+}
+
+ExprPtr Subqueries::SomeUnknown(const Comparison& comparison, Span span) {
+  const NodePtr& inner = comparison.inner.node;
+  if (comparison.operands.size() > 1) return Exists(inner, KnownCall("IS NULL", {comparison.condition}), span);
+  // Asked side by side, this needs no join of every row with every other.
+  const ExprPtr& operand = comparison.operands[0];
+  const NamedColumn& value = comparison.inner.columns[0];
+  Exprs causes = {MakeBoolean(false), MakeBoolean(false)};
+  if (operand->type.nullable())
+    causes[0] = KnownCall("AND", {KnownCall("IS NULL", {operand}), Exists(inner, MakeBoolean(true), span)});
+  if (value.type.nullable()) causes[1] = Exists(inner, KnownCall("IS NULL", {value.Ref()}), span);
+  return KnownCall("OR", std::move(causes));
+}
+
+Status Subqueries::RewriteOperands(const std::function<StatusOr<ExprPtr>(const ExprPtr&)>& rewrite) {
+  for (Pending& subquery : pending_) {
+    WEIR_ASSIGN_OR_RETURN(subquery.condition, rewrite(subquery.condition));
+  }
+  return OkStatus();
+}
+
+StatusOr<NodePtr> Subqueries::AttachThoseOver(NodePtr node, const ColumnSet& unavailable) {
+  ColumnSet waiting = unavailable;
+  for (Pending& subquery : std::exchange(pending_, {})) {
+    if (Overlap(subquery.inner->free_columns, waiting) || Overlap(ColumnsOf(*subquery.condition), waiting)) {
+      waiting.insert(subquery.result);
+      pending_.push_back(std::move(subquery));
+      continue;
+    }
+    WEIR_ASSIGN_OR_RETURN(node, Attach(node, subquery));
+    if (node->depth > kMaxPlanDepth) return SqlError(subquery.span, "this query has too many subqueries");
+  }
+  return node;
+}
+
+StatusOr<NodePtr> Subqueries::Attach(const NodePtr& node, const Pending& subquery) {
+  ColumnTable& columns = binder_.columns();
+  const Origin origin{subquery.span};
+  if (subquery.value) return AttachScalar(node, subquery.inner, *subquery.value, subquery.result, origin, columns);
+  const NodePtr marked =
+      Project(Filter(subquery.inner, {subquery.condition}, columns), {{subquery.result, MakeBoolean(true)}});
+  const NodePtr once = MakeNode(step::Aggregate{.keys = {subquery.result}}, {marked}, origin);
+  return CorrelatedJoin({.kind = step::Join::Kind::kLeft}, node, once, origin, columns);
+}
+
+StatusOr<NodePtr> Subqueries::FilterBy(NodePtr node, const Term& condition) {
+  if (condition.IsCall("AND")) {
+    for (const ast::TermPtr& part : condition.arguments) {
+      WEIR_ASSIGN_OR_RETURN(node, FilterBy(node, *part));
+    }
+    return node;
+  }
+  ColumnTable& columns = binder_.columns();
+  const TermBinder terms(binder_.context(), scope_, "WHERE", AsExtension());
+  const bool negated = condition.IsCall("NOT");
+  const Term& test = negated ? *condition.arguments[0] : condition;
+  step::Join join{.kind = negated ? step::Join::Kind::kAnti : step::Join::Kind::kSemi};
+  if (test.kind == Term::Kind::kExists) {
+    WEIR_ASSIGN_OR_RETURN(const BoundQuery inner, binder_.BindQuery(*test.query, &scope_));
+    return CorrelatedJoin(std::move(join), node, inner.node, {test.span}, columns);
+  }
+  ExprPtr rest = MakeBoolean(true);
+  if (test.kind == Term::Kind::kQuantified) {
+    WEIR_ASSIGN_OR_RETURN(const Comparison comparison, BindComparison(test, terms));
+    WEIR_ASSIGN_OR_RETURN(node, AttachThoseOver(node));
+    SplitConjuncts(comparison.condition, join.conditions);
+    WEIR_ASSIGN_OR_RETURN(node, CorrelatedJoin(std::move(join), node, comparison.inner.node, {test.span}, columns));
+    if (negated && comparison.condition->type.nullable()) rest = KnownCall("NOT", {SomeUnknown(comparison, test.span)});
+  } else {
+    WEIR_ASSIGN_OR_RETURN(rest, terms.BindCondition(condition));
+  }
+  WEIR_ASSIGN_OR_RETURN(node, AttachThoseOver(node));
+  // Conditions in a row share one step, so that a long WHERE makes no deep plan.
+  const auto* calc = node->As<step::Calc>();
+  if (calc == nullptr || calc->filters.empty() || node->outputs != node->inputs[0]->outputs)
+    return Filter(node, {rest}, columns);
+  Exprs filters = calc->filters;
+  filters.push_back(rest);
+  return Filter(node->inputs[0], filters, columns);
+}
+
+}  // namespace weir::sql

@@ -1,0 +1,23 @@
+// Rewrites a bound plan into the one that runs.
+#pragma once
+
+#include "client/sql/logical/plan.h"
+
+namespace weir::sql {
+
+// `roots` are Write nodes. An error says what cannot run as it is written.
+StatusOr<Nodes> Optimize(Nodes roots, PlanContext& context);
+
+// The passes, in the order that they run. Each has a file of its name.
+
+// Also folds constants, and makes a Top-N of a filter on a rank.
+Nodes PushFilters(const Nodes& roots, PlanContext& context);
+// Decides how each stateful step runs, by what is known of its inputs.
+StatusOr<Nodes> ChooseStrategies(const Nodes& roots, PlanContext& context);
+// Also drops the watermarks that nothing needs.
+Nodes PruneColumns(const Nodes& roots, PlanContext& context);
+Nodes MergeCalcs(const Nodes& roots);
+// Narrows the ROW columns of scans to the fields that are read.
+Nodes PruneFields(const Nodes& roots, ColumnTable& columns);
+
+}  // namespace weir::sql

@@ -1,0 +1,26 @@
+// Steps in words, for plans and for the names of operators.
+#pragma once
+
+#include <string>
+
+#include "client/sql/logical/plan.h"
+
+namespace weir::sql {
+
+struct Description {
+  // Such as "WindowAggregate".
+  std::string kind;
+  // What its state means: the table, or the keys and the window. It names the operator, and its state.
+  std::string subject;
+  std::string details;
+  // What it keeps. Empty if nothing.
+  std::string state;
+  // What frees that. Empty if only a time to live does.
+  std::string bound;
+};
+
+Description Describe(const Node& node, const ColumnTable& columns);
+std::string NamesOf(const ColumnIds& ids, const ColumnTable& columns);
+std::string DurationText(Millis duration);
+
+}  // namespace weir::sql

@@ -1,0 +1,234 @@
+#include "client/sql/physical/job_builder.h"
+
+#include <algorithm>
+#include <map>
+#include <numeric>
+#include <optional>
+#include <set>
+#include <utility>
+#include <vector>
+
+#include "client/sql/physical/describe.h"
+#include "client/sql/physical/specs.h"
+#include "client/sql/script_limits.h"
+#include "common/base/bytes.h"
+#include "common/base/option_list.h"
+#include "common/base/strings.h"
+#include "common/data/type_proto.h"
+#include "common/expr/aggregate.h"
+
+namespace weir::sql {
+namespace {
+
+// The operator that emits a node's rows.
+struct Built {
+  uint32_t index = 0;
+  // The columns by whose hash the rows are spread, if that is known.
+  std::optional<ColumnIds> spread;
+  // The tables that they come from.
+  std::set<std::string> tables;
+};
+
+bool OnlyRenames(const Node& node) {
+  const auto* calc = node.As<step::Calc>();
+  return calc != nullptr && calc->filters.empty() &&
+         std::ranges::equal(calc->items, node.inputs[0]->outputs, [](const Assignment& item, ColumnId id) {
+           return IsColumn(*item.expr) && item.expr->column == id;
+         });
+}
+
+std::optional<ColumnIds> SpreadAfter(const Node& node, std::optional<ColumnIds> spread) {
+  const auto* join = node.As<step::Join>();
+  if (!spread || node.As<step::Union>() != nullptr || (join != nullptr && join->pads_left())) return std::nullopt;
+  const auto* calc = node.As<step::Calc>();
+  for (size_t i = 0; calc != nullptr && i < spread->size(); ++i) {
+    const auto copy = std::ranges::find_if(
+        calc->items, [&](const Assignment& item) { return IsColumn(*item.expr) && item.expr->column == (*spread)[i]; });
+    if (copy == calc->items.end()) return std::nullopt;
+    (*spread)[i] = copy->id;
+  }
+  return spread;
+}
+
+// The ROW that a combiner would emit, if the aggregate can have one.
+std::optional<Type> CombinedType(const step::Aggregate& aggregate, const ColumnTable& columns) {
+  ColumnIds leading = aggregate.keys;
+  if (aggregate.window) {
+    if (aggregate.window->kind == Window::Kind::kAttached || aggregate.window->processing_time) return std::nullopt;
+    leading.push_back(aggregate.window->time);
+  }
+  const Type keys = RowTypeOf(leading, columns);
+  std::vector<Field> fields(keys.fields().begin(), keys.fields().end());
+  fields.push_back({"rows", Type::BigInt()});
+  for (const AggregateCall& call : aggregate.calls) {
+    std::vector<Type> arguments;
+    arguments.reserve(call.arguments.size());
+    for (const ColumnId id : call.arguments) arguments.push_back(columns.type(id));
+    const std::optional<std::vector<Type>> parts =
+        call.distinct ? std::nullopt : PartialAggregateTypes(call.function, arguments);
+    if (!parts) return std::nullopt;
+    for (const Type& part : *parts) fields.push_back({columns.name(call.id), part});
+  }
+  return Type::Row(std::move(fields));
+}
+
+class JobBuilder {
+ public:
+  explicit JobBuilder(const PlanContext& context) : context_(context), columns_(context.columns) {}
+
+  void Add(const Node& node) {
+    Built built;
+    for (const NodePtr& input : node.inputs) {
+      const Built& from = built_.at(input.get());
+      built = {from.index, from.spread, Joined(built.tables, from.tables)};
+    }
+    if (const auto* scan = node.As<step::Scan>()) built.tables = {scan->table.name};
+    if (!OnlyRenames(node)) built.index = AddOperator(node, built.tables);
+    const std::optional<ColumnIds> keys = node.inputs.empty() ? std::nullopt : ShuffleKeys(node, 0);
+    built.spread = SpreadAfter(node, keys ? keys : built.spread);
+    built_[&node] = std::move(built);
+  }
+
+  PlannedJob Finish() {
+    std::string text;
+    for (int vertex = 0; vertex < graph_.vertices_size(); ++vertex) {
+      text += fmt::format("Task {}{}\n{}", vertex + 1, graph_.vertices(vertex).singleton() ? " (one subtask)" : "",
+                          explanations_[vertex]);
+    }
+    return {std::move(graph_), std::move(text)};
+  }
+
+ private:
+  static std::set<std::string> Joined(std::set<std::string> a, const std::set<std::string>& b) {
+    a.insert(b.begin(), b.end());
+    return a;
+  }
+
+  bool IsSingleton(uint32_t index) const { return graph_.vertices(graph_.operators(index).vertex()).singleton(); }
+
+  uint32_t AddOperator(const Node& node, const std::set<std::string>& tables) {
+    v1::Operator op;
+    WriteSpec(node, columns_, op);
+    TypeToProto(RowTypeOf(node.outputs, columns_), op.mutable_output_type());
+    Description text = Describe(node, columns_);
+    if (!text.state.empty() && text.bound.empty()) {
+      op.set_state_ttl_ms(
+          context_.batch_mode ? 0 : node.origin.state_ttl.value_or(context_.options.Integer(opt::kStateTtl)));
+      text.bound = op.state_ttl_ms() == 0 ? "without limit"
+                                          : "for " + DurationText(op.state_ttl_ms()) + " after the last change";
+    }
+    const std::optional<ColumnIds> keys = node.inputs.empty() ? std::nullopt : ShuffleKeys(node, 0);
+    const auto from_singleton = [&](const NodePtr& input) { return IsSingleton(built_.at(input.get()).index); };
+    const bool singleton =
+        keys ? keys->empty() : node.As<step::Scan>() == nullptr && std::ranges::all_of(node.inputs, from_singleton);
+    for (size_t i = 0; i < node.inputs.size(); ++i) *op.add_inputs() = EdgeInto(node, i, singleton);
+    if (const auto* aggregate = node.As<step::Aggregate>();
+        aggregate != nullptr && op.inputs(0).partitioning() == v1::Edge::HASH && !op.inputs(0).updating()) {
+      if (const std::optional<Type> combined = CombinedType(*aggregate, columns_))
+        AddCombiner(op, *combined, text, tables);
+    }
+    return Place(std::move(op), singleton, text, node.traits.updating, tables);
+  }
+
+  v1::Edge EdgeInto(const Node& node, size_t input, bool singleton) const {
+    const Node& source = *node.inputs[input];
+    const Built& from = built_.at(&source);
+    const std::optional<ColumnIds> keys = ShuffleKeys(node, input);
+    v1::Edge edge;
+    edge.set_from(from.index);
+    edge.set_updating(source.traits.updating);
+    if (IsSingleton(from.index) == singleton && (!keys || singleton || keys == from.spread)) return edge;
+    // Without keys, a hash sends all changes one way, and so keeps their order.
+    edge.set_partitioning(keys || edge.updating() ? v1::Edge::HASH : v1::Edge::REBALANCE);
+    if (keys) RowLayout(source.outputs).Write(*keys, edge.mutable_keys());
+    return edge;
+  }
+
+  void AddCombiner(v1::Operator& aggregate, const Type& combined, const Description& text,
+                   const std::set<std::string>& tables) {
+    v1::Edge& edge = *aggregate.mutable_inputs(0);
+    v1::Operator combiner;
+    combiner.add_inputs()->set_from(edge.from());
+    TypeToProto(combined, combiner.mutable_output_type());
+    const auto split = [&](auto& spec) {
+      *combiner.mutable_combine()->mutable_keys() = spec.keys();
+      *combiner.mutable_combine()->mutable_calls() = spec.calls();
+      *spec.mutable_combined_from() = graph_.operators(edge.from()).output_type();
+      std::iota(spec.mutable_keys()->begin(), spec.mutable_keys()->end(), 0);
+      *edge.mutable_keys() = spec.keys();
+    };
+    if (aggregate.has_window_aggregate()) {
+      v1::WindowAggregateSpec& spec = *aggregate.mutable_window_aggregate();
+      split(spec);
+      *combiner.mutable_combine()->mutable_window() = spec.window();
+      spec.mutable_window()->set_time_column(spec.keys_size());
+    } else {
+      split(*aggregate.mutable_group_aggregate());
+    }
+    edge.set_from(
+        Place(std::move(combiner), IsSingleton(edge.from()), {"Combine", text.subject}, /*updating=*/false, tables));
+  }
+
+  uint32_t Place(v1::Operator op, bool singleton, const Description& text, bool updating,
+                 const std::set<std::string>& tables) {
+    constexpr size_t kLongestSubject = 80;
+    const bool shows_subject = !text.subject.empty() && text.subject.size() <= kLongestSubject;
+    op.set_name(shows_subject ? fmt::format("{}({})", text.kind, text.subject) : text.kind);
+    const std::string meaning =
+        fmt::format("{} {} of {}", text.kind, text.subject, JoinText(std::vector(tables.begin(), tables.end()), ", "));
+    op.set_uid(fmt::format("{}-{:016x}-{}", ToLower(text.kind), HashBytes(meaning), meanings_[meaning]++));
+
+    const bool chains = op.inputs_size() == 1 && op.inputs(0).partitioning() == v1::Edge::FORWARD &&
+                        context_.options.Switch(opt::kOperatorChaining);
+    op.set_vertex(chains ? graph_.operators(op.inputs(0).from()).vertex() : graph_.vertices_size());
+    if (!chains) {
+      graph_.add_vertices()->set_singleton(singleton);
+      explanations_.emplace_back();
+    }
+    std::string& vertex_name = *graph_.mutable_vertices(op.vertex())->mutable_name();
+    vertex_name += (chains ? " -> " : "") + op.name();
+    Explain(op, text, updating);
+    *graph_.add_operators() = std::move(op);
+    return graph_.operators_size() - 1;
+  }
+
+  void Explain(const v1::Operator& op, const Description& text, bool updating) {
+    std::string& out = explanations_[op.vertex()];
+    out += fmt::format("  #{} {}{}{} [{}]\n", graph_.operators_size() + 1, text.kind, text.subject.empty() ? "" : " ",
+                       text.subject, updating ? "updating" : "insert-only");
+    for (const v1::Edge& edge : op.inputs()) {
+      const v1::Operator& from = graph_.operators(edge.from());
+      std::vector<std::string> keys;
+      for (const uint32_t key : edge.keys()) keys.push_back(from.output_type().fields(key).name());
+      std::string way =
+          from.vertex() == op.vertex() ? "chained" : ToLower(v1::Edge::Partitioning_Name(edge.partitioning()));
+      if (edge.partitioning() == v1::Edge::HASH)
+        way = keys.empty() ? "gathered" : "shuffled by " + JoinText(keys, ", ");
+      out += fmt::format("      from #{}, {}\n", edge.from() + 1, way);
+    }
+    if (!text.details.empty()) out += fmt::format("      {}\n", text.details);
+    if (!text.state.empty()) out += fmt::format("      state: {}, {}\n", text.state, text.bound);
+  }
+
+  const PlanContext& context_;
+  const ColumnTable& columns_;
+  v1::JobGraph graph_;
+  std::map<const Node*, Built> built_;
+  // How many operators so far have each meaning.
+  std::map<std::string, int> meanings_;
+  // For each vertex.
+  std::vector<std::string> explanations_;
+};
+
+}  // namespace
+
+StatusOr<PlannedJob> BuildJob(const Nodes& roots, const PlanContext& context) {
+  const Nodes nodes = InputsFirst(roots);
+  if (nodes.size() > kMaxOperators)
+    return InvalidArgument("this statement needs more than {} operators; split it into several jobs", kMaxOperators);
+  JobBuilder builder(context);
+  for (const NodePtr& node : nodes) builder.Add(*node);
+  return builder.Finish();
+}
+
+}  // namespace weir::sql

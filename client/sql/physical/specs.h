@@ -1,0 +1,30 @@
+// From steps, which name columns by id, to operators, which name them by position.
+#pragma once
+
+#include <cstdint>
+#include <map>
+
+#include "client/sql/logical/plan.h"
+#include "weir/v1/job_graph.pb.h"
+
+namespace weir::sql {
+
+// The columns of a row, in order.
+class RowLayout {
+ public:
+  explicit RowLayout(const ColumnIds& ids);
+
+  uint32_t Position(ColumnId id) const { return positions_.at(id); }
+  void Write(const ColumnIds& ids, google::protobuf::RepeatedField<uint32_t>* out) const;
+  void Write(const ExprPtr& expr, v1::Expression* out) const;
+
+ private:
+  std::map<ColumnId, uint32_t> positions_;
+};
+
+Type RowTypeOf(const ColumnIds& ids, const ColumnTable& columns);
+
+// Fills in what the node's operator computes.
+void WriteSpec(const Node& node, const ColumnTable& columns, v1::Operator& op);
+
+}  // namespace weir::sql
