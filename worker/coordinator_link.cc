@@ -1,5 +1,6 @@
 #include "worker/coordinator_link.h"
 
+#include <grpcpp/channel.h>
 #include <grpcpp/client_context.h>
 
 #include <chrono>
@@ -61,14 +62,14 @@ class AttemptUplink final : public Uplink {
 class GrpcLink final : public CoordinatorLink {
  public:
   GrpcLink(const std::string& address, std::function<v1::Heartbeat()> heartbeat)
-      : stub_(Connect(address)), heartbeat_(std::move(heartbeat)) {}
+      : stub_(v1::WorkerGateway::NewStub(Connect(address))), heartbeat_(std::move(heartbeat)) {}
 
   Status Serve(const v1::Hello& hello, const std::function<void(v1::CoordinatorMessage&)>& handle) override {
     v1::WorkerMessage greeting;
     *greeting.mutable_hello() = hello;
     Send(std::move(greeting));
     std::thread watchdog([this] { Watch(); });
-    const auto stream = stub_.Attach(&call_);
+    const auto stream = stub_->Attach(&call_);
     std::thread writer([&] { WriteAll(*stream); });
     for (v1::CoordinatorMessage message; stream->Read(&message);) {
       Hear(message);
@@ -88,7 +89,7 @@ class GrpcLink final : public CoordinatorLink {
   }
 
   std::unique_ptr<Uplink> UplinkFor(const v1::Attempt& attempt) override {
-    return std::make_unique<AttemptUplink>(*this, stub_, attempt);
+    return std::make_unique<AttemptUplink>(*this, *stub_, attempt);
   }
 
   void Close() override { call_.TryCancel(); }
@@ -138,7 +139,7 @@ class GrpcLink final : public CoordinatorLink {
     }
   }
 
-  v1::WorkerGateway::Stub stub_;
+  const std::unique_ptr<v1::WorkerGateway::Stub> stub_;
   const std::function<v1::Heartbeat()> heartbeat_;
   grpc::ClientContext call_;
   std::mutex mutex_;

@@ -8,15 +8,19 @@ namespace {
 
 class CalcOperator final : public Operator {
  public:
-  explicit CalcOperator(std::unique_ptr<Evaluator> evaluator) : evaluator_(std::move(evaluator)) {}
+  explicit CalcOperator(std::vector<std::unique_ptr<Evaluator>> variants) : variants_(std::move(variants)) {}
 
   Status Process(int /*input*/, const Batch& batch, Output& out) override {
-    WEIR_ASSIGN_OR_RETURN(const Batch result, evaluator_->Evaluate(batch));
-    return out.Emit(result);
+    for (const std::unique_ptr<Evaluator>& variant : variants_) {
+      WEIR_ASSIGN_OR_RETURN(const Batch result, variant->Evaluate(batch));
+      WEIR_RETURN_IF_ERROR(out.Emit(result));
+    }
+    return OkStatus();
   }
 
  private:
-  std::unique_ptr<Evaluator> evaluator_;
+  // Several for an Expand.
+  std::vector<std::unique_ptr<Evaluator>> variants_;
 };
 
 class UnionOperator final : public Operator {
@@ -84,14 +88,24 @@ Status CheckInputsMatchOutput(const OperatorContext& context) {
 }  // namespace
 
 OperatorOr MakeCalc(OperatorContext& context) {
-  if (context.input_types.size() != 1) return InvalidArgument("malformed job graph: a Calc has one input");
   const v1::CalcSpec& spec = context.spec.calc();
   Type output;
-  WEIR_ASSIGN_OR_RETURN(std::unique_ptr<Evaluator> evaluator,
-                        CompileProtos(spec.has_filter() ? &spec.filter() : nullptr, spec.projections(),
-                                      context.input_types[0], context.eval, &output));
+  std::vector<std::unique_ptr<Evaluator>> variants(1);
+  WEIR_ASSIGN_OR_RETURN(variants[0], CompileProtos(spec.has_filter() ? &spec.filter() : nullptr, spec.projections(),
+                                                   context.input_types[0], context.eval, &output));
   WEIR_RETURN_IF_ERROR(context.CheckOutput(output.fields()));
-  return std::make_unique<CalcOperator>(std::move(evaluator));
+  return std::make_unique<CalcOperator>(std::move(variants));
+}
+
+OperatorOr MakeExpand(OperatorContext& context) {
+  std::vector<std::unique_ptr<Evaluator>> variants;
+  for (const v1::ExpandSpec::Projections& variant : context.spec.expand().variants()) {
+    Type output;
+    WEIR_ASSIGN_OR_RETURN(variants.emplace_back(),
+                          CompileProtos(nullptr, variant.expressions(), context.input_types[0], context.eval, &output));
+    WEIR_RETURN_IF_ERROR(context.CheckOutput(output.fields()));
+  }
+  return std::make_unique<CalcOperator>(std::move(variants));
 }
 
 OperatorOr MakeUnion(OperatorContext& context) {

@@ -6,6 +6,7 @@
 namespace weir {
 
 OperatorOr MakeCalc(OperatorContext& context);
+OperatorOr MakeExpand(OperatorContext& context);
 OperatorOr MakeUnion(OperatorContext& context);
 OperatorOr MakeSinkOperator(OperatorContext& context);
 OperatorOr MakeCollect(OperatorContext& context);

@@ -63,7 +63,8 @@ class StateBackend {
   StatusOr<TimerState*> DeclareTimers(const std::string& name, const Type& key_type);
 
   // Numbers that rise, also across restores and rescaling, to order rows by arrival.
-  int64_t NextSequence() { return sequence_++; }
+  // Takes `count` of them, and gives the first.
+  int64_t NextSequence(size_t count = 1) { return std::exchange(sequence_, sequence_ + static_cast<int64_t>(count)); }
 
   // Spills if the worker is over its budget, and so invalidates all handles, maps and views of them.
   // The task calls it after each call of the operator, and an operator between the steps of a long loop.

@@ -13,6 +13,8 @@ using Part = TimeRole::Part;
 struct Unassigned {
   NodePtr node;
   Window window;
+  // The PARTITION BY of a session.
+  ColumnIds keys;
 };
 
 // Rebuilds the steps from `node` down to a WindowAssign without it, so that they emit `needed` and the
@@ -21,9 +23,8 @@ std::optional<Unassigned> Unassign(const NodePtr& node, const ColumnSet& needed,
                                    ColumnTable& columns) {
   if (const auto* assign = node->As<step::WindowAssign>()) {
     const Window& window = assign->window;
-    const bool fits = window.kind != Window::Kind::kSession && window.start == start && window.end == end &&
-                      !Overlap(needed, {start, end, window.last_instant});
-    return fits ? std::optional(Unassigned{node->inputs[0], window}) : std::nullopt;
+    const bool fits = window.start == start && window.end == end && !Overlap(needed, {start, end, window.last_instant});
+    return fits ? std::optional(Unassigned{node->inputs[0], window, assign->keys}) : std::nullopt;
   }
   ColumnSet below;
   Step step = node->step;
@@ -42,6 +43,14 @@ std::optional<Unassigned> Unassign(const NodePtr& node, const ColumnSet& needed,
   below.merge(ColumnsRead(step));
   std::optional<Unassigned> input = Unassign(node->inputs[0], below, start, end, columns);
   if (!input) return std::nullopt;
+  // Rows that are filtered out afterwards still shape their sessions.
+  if (input->window.kind == Window::Kind::kSession && (calc == nullptr || !calc->filters.empty())) return std::nullopt;
+  for (ColumnId& key : input->keys) {
+    const auto copy = std::ranges::find_if(
+        calc->items, [&](const Assignment& item) { return IsColumn(*item.expr) && item.expr->column == key; });
+    if (copy == calc->items.end()) return std::nullopt;
+    key = copy->id;
+  }
   if (calc != nullptr && !input->window.processing_time) {
     calc->items.push_back({columns.Copy(input->window.time), columns.Ref(input->window.time)});
     input->window.time = calc->items.back().id;
@@ -78,14 +87,17 @@ NodePtr ChooseAggregate(step::Aggregate aggregate, NodePtr input, const Origin& 
   step::Aggregate windowed = aggregate;
   std::optional<Window> window = TakeWindowKeys(windowed.keys, input->traits, context.columns);
   if (!window) return MakeNode(std::move(aggregate), {std::move(input)}, origin);
-  if (const std::optional<Unassigned> plain =
-          Unassign(input, ColumnsRead(windowed), window->start, window->end, context.columns)) {
+  const std::optional<Unassigned> plain =
+      Unassign(input, ColumnsRead(windowed), window->start, window->end, context.columns);
+  if (plain && (plain->window.kind != Window::Kind::kSession || SetOf(plain->keys) == SetOf(windowed.keys))) {
     windowed.window = plain->window;
     windowed.window->start = window->start;
     windowed.window->end = window->end;
     windowed.window->last_instant = window->last_instant;
     return MakeNode(std::move(windowed), {plain->node}, origin);
   }
+  // Nothing tells when all rows of such a window have come, so its result updates.
+  if (window->processing_time) return MakeNode(std::move(aggregate), {std::move(input)}, origin);
   windowed.window = window;
   return MakeNode(std::move(windowed), {std::move(input)}, origin);
 }

@@ -54,7 +54,7 @@ std::optional<ColumnIds> SpreadAfter(const Node& node, std::optional<ColumnIds> 
 std::optional<Type> CombinedType(const step::Aggregate& aggregate, const ColumnTable& columns) {
   ColumnIds leading = aggregate.keys;
   if (aggregate.window) {
-    if (aggregate.window->kind == Window::Kind::kAttached || aggregate.window->processing_time) return std::nullopt;
+    if (aggregate.window->kind > Window::Kind::kCumulate || aggregate.window->processing_time) return std::nullopt;
     leading.push_back(aggregate.window->time);
   }
   const Type keys = RowTypeOf(leading, columns);
@@ -76,7 +76,12 @@ class JobBuilder {
  public:
   explicit JobBuilder(const PlanContext& context) : context_(context), columns_(context.columns) {}
 
-  void Add(const Node& node) {
+  Status Add(const Node& node) {
+    const auto* assign = node.As<step::WindowAssign>();
+    if (assign != nullptr && assign->window.kind == Window::Kind::kSession && node.inputs[0]->traits.updating) {
+      return NotSupported(node.origin.span, "SESSION over rows that can be updated",
+                          "unless it is grouped by its window and its PARTITION BY");
+    }
     Built built;
     for (const NodePtr& input : node.inputs) {
       const Built& from = built_.at(input.get());
@@ -87,6 +92,7 @@ class JobBuilder {
     const std::optional<ColumnIds> keys = node.inputs.empty() ? std::nullopt : ShuffleKeys(node, 0);
     built.spread = SpreadAfter(node, keys ? keys : built.spread);
     built_[&node] = std::move(built);
+    return OkStatus();
   }
 
   PlannedJob Finish() {
@@ -227,7 +233,7 @@ StatusOr<PlannedJob> BuildJob(const Nodes& roots, const PlanContext& context) {
   if (nodes.size() > kMaxOperators)
     return InvalidArgument("this statement needs more than {} operators; split it into several jobs", kMaxOperators);
   JobBuilder builder(context);
-  for (const NodePtr& node : nodes) builder.Add(*node);
+  for (const NodePtr& node : nodes) WEIR_RETURN_IF_ERROR(builder.Add(*node));
   return builder.Finish();
 }
 

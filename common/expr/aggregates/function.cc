@@ -15,7 +15,10 @@ int CompareArguments(std::span<const ColumnPtr> arguments, uint32_t a, uint32_t 
 
 // Puts the rows in order of value, and leaves the first of each run of equal ones, with the run's length.
 void CountEqualRows(std::span<const ColumnPtr> arguments, std::vector<uint32_t>& rows, std::vector<int64_t>& counts) {
-  std::ranges::stable_sort(rows, [&](uint32_t a, uint32_t b) { return CompareArguments(arguments, a, b) < 0; });
+  std::ranges::sort(rows, [&](uint32_t a, uint32_t b) {
+    const int order = CompareArguments(arguments, a, b);
+    return order != 0 ? order < 0 : a < b;
+  });
   counts.clear();
   for (const uint32_t row : rows) {
     if (!counts.empty() && CompareArguments(arguments, rows[counts.size() - 1], row) == 0) {

@@ -33,6 +33,7 @@ class Fold {
 
   // A group starts with NULL in the columns that are nullable, and with zero in the others.
   virtual std::vector<Type> StateTypes() const = 0;
+  virtual bool AllowsRetractions() const { return true; }
   virtual void Add(State state, const FoldInput& input) const = 0;
   // Adds row from_rows[i] of `from` to group to_groups[i], one after another: `from` may be `state` itself.
   // Where retractions are allowed, a group that has had more of them than insertions merges as a difference.
@@ -86,7 +87,8 @@ struct AggregateFunction {
 
 // `retracts` tells whether rows will be taken back. InvalidArgument unless the name and the argument
 // types are those of an AggregateSignature.
-StatusOr<AggregateFunction> MakeAggregateFunction(std::string_view name, std::span<const Type> arguments, bool retracts);
+StatusOr<AggregateFunction> MakeAggregateFunction(std::string_view name, std::span<const Type> arguments,
+                                                  bool retracts);
 
 // Adds state columns for `groups` groups that have no rows yet.
 void AppendEmptyState(std::span<const Type> types, size_t groups, std::vector<MutableColumnPtr>& state);

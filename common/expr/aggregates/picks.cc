@@ -37,6 +37,7 @@ class ExtremeFold final : public Fold {
  public:
   explicit ExtremeFold(const Type& type) : type_(type.WithNullable(true)) {}
 
+  bool AllowsRetractions() const override { return false; }
   std::vector<Type> StateTypes() const override { return {type_}; }
   void Add(State state, const FoldInput& input) const override {
     const Choices<T> choices(*state[0], *input.arguments[0]);
@@ -67,6 +68,7 @@ class ArrivalFold final : public Fold {
  public:
   ArrivalFold(bool last, const Type& type) : last_(last), type_(type.WithNullable(true)) {}
 
+  bool AllowsRetractions() const override { return false; }
   std::vector<Type> StateTypes() const override { return {type_, Type::BigInt().WithNullable(false)}; }
   void Add(State state, const FoldInput& input) const override {
     const Choices<T> choices(*state[0], *input.arguments[0]);
@@ -103,6 +105,7 @@ class NestedPickFold final : public Fold {
  public:
   NestedPickFold(std::unique_ptr<Fold> of_bytes, Type type) : of_bytes_(std::move(of_bytes)), type_(std::move(type)) {}
 
+  bool AllowsRetractions() const override { return false; }
   std::vector<Type> StateTypes() const override { return of_bytes_->StateTypes(); }
   void Add(State state, const FoldInput& input) const override {
     ByteRows keys;

@@ -23,7 +23,7 @@ class RegularJoin final : public Operator {
 
   Status Process(int side, const Batch& input, Output& out) override {
     Batch batch = NetChanges(input);
-    WEIR_RETURN_IF_ERROR(Prepare(side, batch));
+    WEIR_RETURN_IF_ERROR(LookUp(side, batch));
     const bool retracts = HasRetractions(batch);
     if (retracts) WEIR_RETURN_IF_ERROR(RemoveRetracted(side, batch));
 
@@ -43,7 +43,7 @@ class RegularJoin final : public Operator {
   }
 
  private:
-  Status Prepare(int side, const Batch& batch) {
+  Status LookUp(int side, const Batch& batch) {
     keys_.Encode(batch, joiner_.shape().keys(side));
     by_key_.Build(keys_);
     EncodeRows(batch.columns, batch.size, rows_);
@@ -65,7 +65,7 @@ class RegularJoin final : public Operator {
     }
     if (chosen_.size() == batch.size) return OkStatus();
     batch = batch.Take(chosen_);
-    return Prepare(side, batch);
+    return LookUp(side, batch);
   }
 
   void StoreAdded(int side, const Batch& batch) {

@@ -9,17 +9,17 @@ namespace {
 
 class EventTimeOrderOperator final : public Operator {
  public:
-  EventTimeOrderOperator(OperatorContext& context, uint32_t time_column, bool admit_at_watermark, PendingRows pending,
+  EventTimeOrderOperator(OperatorContext& context, uint32_t time_column, Millis tolerance, PendingRows pending,
                          std::unique_ptr<Operator> inner)
       : context_(context),
         time_column_(time_column),
-        admit_at_watermark_(admit_at_watermark),
+        tolerance_(tolerance),
         pending_(std::move(pending)),
         inner_(std::move(inner)) {}
 
   Status Process(int /*input*/, const Batch& batch, Output& /*out*/) override {
     WEIR_RETURN_IF_ERROR(EventTimes(batch.column(time_column_), times_));
-    const Millis earliest = SaturatingAdd(context_.watermark, admit_at_watermark_ ? 0 : 1);
+    const Millis earliest = SaturatingAdd(context_.watermark, 1 - tolerance_);
     on_time_.clear();
     for (uint32_t row = 0; row < batch.size; ++row) {
       if (times_[row] < earliest) continue;
@@ -45,7 +45,7 @@ class EventTimeOrderOperator final : public Operator {
  private:
   OperatorContext& context_;
   const uint32_t time_column_;
-  const bool admit_at_watermark_;
+  const Millis tolerance_;
   PendingRows pending_;
   std::unique_ptr<Operator> inner_;
   std::vector<Millis> times_;
@@ -57,7 +57,7 @@ class EventTimeOrderOperator final : public Operator {
 OperatorOr InEventTimeOrder(OperatorContext& context, EventTimeOrder order, std::unique_ptr<Operator> inner) {
   WEIR_RETURN_IF_ERROR(context.CheckTimeColumn(0, order.time_column));
   WEIR_ASSIGN_OR_RETURN(PendingRows pending, PendingRows::Make(context, order.keys, std::move(order.tie_breakers)));
-  return std::make_unique<EventTimeOrderOperator>(context, order.time_column, order.admit_at_watermark,
+  return std::make_unique<EventTimeOrderOperator>(context, order.time_column, order.tolerance,
                                                   std::move(pending), std::move(inner));
 }
 

@@ -13,8 +13,8 @@ struct EventTimeOrder {
   std::span<const uint32_t> keys;
   uint32_t time_column = 0;
   SortKeyEncoder tie_breakers;
-  // Rows before the watermark are late, and are dropped and counted. So are those exactly at it, unless this is set.
-  bool admit_at_watermark = false;
+  // Rows at least this far behind the watermark are late, and are dropped and counted.
+  Millis tolerance = 0;
 };
 
 // An operator that holds its input until the watermark passes, and then gives it to `inner`, each

@@ -1,0 +1,84 @@
+#include "worker/operators/aggregate/calls.h"
+
+#include <numeric>
+#include <utility>
+
+namespace weir {
+
+StatusOr<BoundCall> BoundCall::Make(const v1::AggregateCall& spec, const Type& input, bool retracts) {
+  BoundCall call{.arguments = {spec.arguments().begin(), spec.arguments().end()}};
+  const size_t width = input.fields().size();
+  std::vector<Type> types;
+  for (const uint32_t column : call.arguments) {
+    if (column >= width) return InvalidArgument("malformed job graph: {} reads no column {}", spec.function(), column);
+    types.push_back(input.child(column));
+  }
+  if (spec.has_filter()) {
+    if (spec.filter() >= width || input.child(spec.filter()).layout() != Layout::kBool)
+      return InvalidArgument("malformed job graph: a FILTER is no BOOLEAN column");
+    call.filter = spec.filter();
+  }
+  call.argument_types = SelectFields(input, call.arguments);
+  WEIR_ASSIGN_OR_RETURN(call.function, MakeAggregateFunction(spec.function(), types, retracts));
+  call.distinct = (spec.distinct() || call.function.always_distinct) && !call.function.ignores_duplicates;
+  return call;
+}
+
+void BoundCall::Choose(const Batch& batch, std::vector<uint32_t>& rows) const {
+  if (filter) {
+    const Column& condition = batch.column(*filter);
+    size_t kept = 0;
+    for (const uint32_t row : rows) {
+      rows[kept] = row;
+      kept += static_cast<size_t>(condition.at<bool>(row)) & static_cast<size_t>(!condition.IsNull(row));
+    }
+    rows.resize(kept);
+  }
+  for (size_t i = 0; i < function.required_arguments; ++i) DropNullRows({&batch.columns[arguments[i]], 1}, rows);
+}
+
+StatusOr<AggregateCalls> AggregateCalls::Make(const google::protobuf::RepeatedPtrField<v1::AggregateCall>& specs,
+                                              const Type& input, bool retracts) {
+  AggregateCalls all;
+  all.state_types_ = {Type::BigInt().WithNullable(false)};
+  for (const v1::AggregateCall& spec : specs) {
+    WEIR_ASSIGN_OR_RETURN(BoundCall call, BoundCall::Make(spec, input, retracts));
+    const std::vector<Type> types = call.function.fold ? call.function.fold->StateTypes() : std::vector<Type>();
+    call.first_state = all.state_types_.size();
+    call.state_count = types.size();
+    all.state_types_.insert(all.state_types_.end(), types.begin(), types.end());
+    all.calls_.push_back(std::move(call));
+  }
+  std::vector<Field> fields;
+  fields.reserve(all.state_types_.size());
+  for (const Type& type : all.state_types_) fields.push_back({"", type});
+  all.state_type_ = Type::Row(std::move(fields));
+  return all;
+}
+
+void AggregateCalls::AppendResultFields(std::vector<Field>& fields) const {
+  for (const BoundCall& call : calls_) fields.push_back({"", call.function.result});
+}
+
+GroupColumns AggregateCalls::EmptyGroups(size_t count) const {
+  GroupColumns groups;
+  AppendEmptyState(state_types_, count, groups);
+  return groups;
+}
+
+void AggregateCalls::Merge(const GroupColumns& groups, std::span<const ColumnPtr> from, Rows from_rows,
+                           Rows to_groups) const {
+  int64_t* counts = RowCounts(groups);
+  for (size_t i = 0; i < from_rows.size(); ++i) counts[to_groups[i]] += from[0]->at<int64_t>(from_rows[i]);
+  for (const BoundCall& call : calls_) {
+    call.function.fold->Merge(StateOf(call, groups), from.subspan(call.first_state, call.state_count), from_rows,
+                              to_groups);
+  }
+}
+
+void FirstRowNumbers(size_t count, std::vector<uint32_t>& rows) {
+  rows.resize(count);
+  std::iota(rows.begin(), rows.end(), 0);
+}
+
+}  // namespace weir

@@ -1,0 +1,80 @@
+#include <memory>
+#include <optional>
+#include <span>
+#include <utility>
+#include <vector>
+
+#include "worker/operators/aggregate/aggregates.h"
+#include "worker/operators/aggregate/calls.h"
+#include "worker/operators/rows/row_bytes.h"
+#include "worker/operators/window/window_grid.h"
+
+namespace weir {
+namespace {
+
+class Combine final : public Operator {
+ public:
+  Combine(const OperatorContext& context, AggregateCalls calls, std::vector<uint32_t> leading,
+          std::optional<WindowGrid> grid)
+      : key_columns_(context.spec.combine().keys()),
+        calls_(std::move(calls)),
+        leading_(std::move(leading)),
+        grid_(std::move(grid)) {}
+
+  Status Process(int /*input*/, const Batch& batch, Output& out) override {
+    if (grid_) {
+      WEIR_RETURN_IF_ERROR(grid_->clock().TimesOf(batch, times_));
+      EncodeKeys(batch.Select(key_columns_).columns, batch.size, encoded_);
+      keys_.Clear();
+      for (size_t row = 0; row < batch.size; ++row)
+        keys_.Add(0, encoded_[row], OrderedBytes(grid_->SliceStart(times_[row])));
+    } else {
+      keys_.Encode(batch, key_columns_);
+    }
+    distinct_.Build(keys_);
+    const GroupColumns groups = calls_.EmptyGroups(distinct_.size());
+    for (const uint32_t group : distinct_.ids()) ++RowCounts(groups)[group];
+    for (const BoundCall& call : calls_.calls()) {
+      FirstRowNumbers(batch.size, rows_);
+      call.Choose(batch, rows_);
+      call.function.fold->Add(StateOf(call, groups), {call.ArgumentsIn(batch), rows_, distinct_.ids().data()});
+    }
+    Batch combined = batch.Select(leading_).Take(distinct_.first_rows());
+    combined.columns.insert(combined.columns.end(), groups.begin(), groups.end());
+    return out.Emit(combined);
+  }
+
+ private:
+  const std::span<const uint32_t> key_columns_;
+  const AggregateCalls calls_;
+  // The keys, and any time.
+  const std::vector<uint32_t> leading_;
+  std::optional<WindowGrid> grid_;
+  Keys keys_{1};
+  DistinctKeys distinct_{1};
+  ByteRows encoded_;
+  std::vector<Millis> times_;
+  std::vector<uint32_t> rows_;
+};
+
+}  // namespace
+
+OperatorOr MakeCombine(OperatorContext& context) {
+  const v1::CombineSpec& spec = context.spec.combine();
+  std::vector<uint32_t> leading(spec.keys().begin(), spec.keys().end());
+  std::optional<WindowGrid> grid;
+  if (spec.has_window()) {
+    WEIR_ASSIGN_OR_RETURN(grid, WindowGrid::Make(context, spec.window()));
+    leading.push_back(spec.window().time_column());
+  }
+  WEIR_ASSIGN_OR_RETURN(const Type leading_type, context.ColumnsType(0, leading));
+  WEIR_ASSIGN_OR_RETURN(AggregateCalls calls,
+                        AggregateCalls::Make(spec.calls(), context.input_types[0], /*retracts=*/false));
+  if (!calls.all_plain_folds()) return InvalidArgument("malformed job graph: these calls cannot be combined");
+  std::vector<Field> fields(leading_type.fields().begin(), leading_type.fields().end());
+  fields.insert(fields.end(), calls.state_type().fields().begin(), calls.state_type().fields().end());
+  WEIR_RETURN_IF_ERROR(context.CheckOutput(fields));
+  return std::make_unique<Combine>(context, std::move(calls), std::move(leading), std::move(grid));
+}
+
+}  // namespace weir

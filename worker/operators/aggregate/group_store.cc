@@ -1,0 +1,124 @@
+#include "worker/operators/aggregate/group_store.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "common/data/type_proto.h"
+
+namespace weir {
+namespace {
+
+std::vector<ColumnPtr> Shared(const GroupColumns& groups) { return {groups.begin(), groups.end()}; }
+
+}  // namespace
+
+StatusOr<GroupStore> GroupStore::Make(OperatorContext& context, const Config& config) {
+  GroupStore store(context);
+  store.combined_ = config.combined_from != nullptr;
+  const std::span<const Field> input = context.input_types[0].fields();
+  WEIR_ASSIGN_OR_RETURN(const Type row_type,
+                        store.combined_ ? TypeFromProto(*config.combined_from) : context.input_types[0]);
+  WEIR_ASSIGN_OR_RETURN(store.calls_, AggregateCalls::Make(*config.calls, row_type, context.spec.inputs(0).updating()));
+  const std::span<const Field> state = store.calls_.state_type().fields();
+  if (store.combined_ && (!store.calls_.all_plain_folds() || input.size() < state.size() ||
+                          !std::ranges::equal(input.last(state.size()), state, {}, &Field::type, &Field::type))) {
+    return InvalidArgument("malformed job graph: the input is not that of a combiner");
+  }
+  WEIR_ASSIGN_OR_RETURN(store.table_, context.state.DeclareValues({"groups", config.key_type, store.calls_.state_type(),
+                                                                   context.spec.state_ttl_ms()}));
+  WEIR_RETURN_IF_ERROR(store.DeclareCallTables(config));
+  EncodeRows(Shared(store.calls_.EmptyGroups(1)), 1, store.encoded_);
+  store.empty_group_ = store.encoded_[0];
+  store.chosen_.resize(store.calls_.calls().size());
+  return store;
+}
+
+Status GroupStore::DeclareCallTables(const Config& config) {
+  const std::span<const BoundCall> calls = calls_.calls();
+  std::map<std::vector<uint32_t>, std::vector<size_t>> sharers;
+  for (size_t i = 0; i < calls.size(); ++i) {
+    if (calls[i].distinct) sharers[calls[i].arguments].push_back(i);
+    if (calls[i].function.fold) continue;
+    WEIR_ASSIGN_OR_RETURN(GroupValues values,
+                          GroupValues::Make(*context_, fmt::format("values-{}", i), config.key_type, calls[i]));
+    values_.emplace(i, std::move(values));
+  }
+  for (const auto& [arguments, members] : sharers) {
+    const DistinctValues::Config own{fmt::format("distinct-{}", members[0]), config.key_type,
+                                     context_->spec.state_ttl_ms(), context_->spec.inputs(0).updating(),
+                                     config.clearable};
+    WEIR_ASSIGN_OR_RETURN(DistinctValues values, DistinctValues::Make(*context_, own, calls[members[0]], members));
+    distinct_.push_back(std::move(values));
+  }
+  return OkStatus();
+}
+
+Status GroupStore::Load(const Keys& keys, Access access) {
+  keys_ = &keys;
+  WEIR_RETURN_IF_ERROR(table_->Find(keys, access, handles_));
+  views_.resize(keys.size());
+  for (size_t i = 0; i < keys.size(); ++i) views_[i] = handles_[i].exists() ? handles_[i].value() : empty_group_;
+  groups_ = MakeColumns(calls_.state_type());
+  DecodeRows(views_, groups_);
+  return OkStatus();
+}
+
+void GroupStore::CountRows(const Batch& batch, std::span<const uint32_t> group_of_row) {
+  int64_t* counts = RowCounts(groups_);
+  std::erase_if(rows_, [&](uint32_t row) {
+    int64_t& count = counts[group_of_row[row]];
+    const bool leaves = IsRetraction(batch.change(row));
+    if (leaves && count == 0) return true;
+    count += leaves ? -1 : 1;
+    return false;
+  });
+}
+
+Status GroupStore::Add(const Batch& batch, std::span<const uint32_t> group_of_row) {
+  FirstRowNumbers(batch.size, rows_);
+  if (combined_) {
+    calls_.Merge(groups_, std::span(batch.columns).last(groups_.size()), rows_, group_of_row);
+    return OkStatus();
+  }
+  CountRows(batch, group_of_row);
+  const std::span<const BoundCall> calls = calls_.calls();
+  for (size_t i = 0; i < calls.size(); ++i) calls[i].Choose(batch, chosen_[i] = rows_);
+  for (DistinctValues& values : distinct_)
+    WEIR_RETURN_IF_ERROR(values.Filter(batch, *keys_, group_of_row.data(), chosen_));
+  const int64_t first_sequence = context_->state.NextSequence(batch.size);
+  for (size_t i = 0; i < calls.size(); ++i) {
+    if (!calls[i].function.fold) {
+      WEIR_RETURN_IF_ERROR(values_.at(i).Add(calls[i], batch, *keys_, group_of_row.data(), chosen_[i]));
+      continue;
+    }
+    calls[i].function.fold->Add(StateOf(calls[i], groups_),
+                                {calls[i].ArgumentsIn(batch), chosen_[i], group_of_row.data(),
+                                 batch.changes.empty() ? nullptr : batch.changes.data(), first_sequence});
+  }
+  return OkStatus();
+}
+
+Status GroupStore::AppendResults(Rows wanted, std::vector<ColumnPtr>& columns) {
+  const std::span<const BoundCall> calls = calls_.calls();
+  for (size_t i = 0; i < calls.size(); ++i) {
+    const Fold* fold = calls[i].function.fold.get();
+    WEIR_ASSIGN_OR_RETURN(columns.emplace_back(), fold != nullptr ? fold->Result(StateOf(calls[i], groups_), wanted)
+                                                                  : values_.at(i).Result(calls[i], *keys_, wanted));
+  }
+  return OkStatus();
+}
+
+void GroupStore::Store() {
+  EncodeRows(Shared(groups_), handles_.size(), encoded_);
+  for (size_t i = 0; i < handles_.size(); ++i)
+    row_count(i) == 0 ? table_->Erase(handles_[i]) : table_->Put(handles_[i], encoded_[i]);
+}
+
+Status GroupStore::Erase() {
+  for (const ValueState::Handle handle : handles_) table_->Erase(handle);
+  for (DistinctValues& values : distinct_) WEIR_RETURN_IF_ERROR(values.Clear(*keys_));
+  for (auto& [call, values] : values_) WEIR_RETURN_IF_ERROR(values.Clear(*keys_));
+  return OkStatus();
+}
+
+}  // namespace weir

@@ -1,0 +1,68 @@
+// The state of an aggregate: groups, each under a key.
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "worker/operators/aggregate/distinct_values.h"
+#include "worker/operators/aggregate/group_values.h"
+
+namespace weir {
+
+// Some groups are loaded into columns, changed there, and stored again. They last until StateBackend::Maintain.
+class GroupStore {
+ public:
+  struct Config {
+    const google::protobuf::RepeatedPtrField<v1::AggregateCall>* calls = nullptr;
+    // Null unless the input comes from a combiner, and so ends with state columns.
+    const v1::Type* combined_from = nullptr;
+    Type key_type;
+    // Whether Erase is used.
+    bool clearable = false;
+  };
+
+  static StatusOr<GroupStore> Make(OperatorContext& context, const Config& config);
+
+  const AggregateCalls& calls() const { return calls_; }
+  GroupColumns& groups() { return groups_; }
+  int64_t row_count(size_t group) const { return RowCounts(groups_)[group]; }
+
+  // `keys` must last while the groups do.
+  Status Load(const Keys& keys, Access access);
+  // The retraction of a row from a group that has none is passed over.
+  Status Add(const Batch& batch, std::span<const uint32_t> group_of_row);
+  // Appends a column for each call.
+  Status AppendResults(Rows wanted, std::vector<ColumnPtr>& columns);
+  // A group with no rows is erased.
+  void Store();
+  Status Erase();
+
+ private:
+  explicit GroupStore(OperatorContext& context) : context_(&context) {}
+
+  Status DeclareCallTables(const Config& config);
+  void CountRows(const Batch& batch, std::span<const uint32_t> group_of_row);
+
+  OperatorContext* context_;
+  AggregateCalls calls_;
+  bool combined_ = false;
+  ValueState* table_ = nullptr;
+  std::vector<DistinctValues> distinct_;
+  // By the index of the call.
+  std::map<size_t, GroupValues> values_;
+  std::string empty_group_;
+
+  const Keys* keys_ = nullptr;
+  std::vector<ValueState::Handle> handles_;
+  GroupColumns groups_;
+  std::vector<std::string_view> views_;
+  std::vector<uint32_t> rows_;
+  std::vector<std::vector<uint32_t>> chosen_;
+  ByteRows encoded_;
+};
+
+}  // namespace weir

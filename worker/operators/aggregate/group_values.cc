@@ -1,0 +1,78 @@
+#include "worker/operators/aggregate/group_values.h"
+
+#include <algorithm>
+
+namespace weir {
+namespace {
+
+int64_t CountIn(const MapItem* item) { return LoadOrdered(item->value().data()); }
+std::string_view RowIn(const MapItem* item) { return item->value().substr(OrderedBytes::kSize); }
+
+}  // namespace
+
+StatusOr<GroupValues> GroupValues::Make(OperatorContext& context, const std::string& name, const Type& key_type,
+                                        const BoundCall& call) {
+  GroupValues values(context.state);
+  WEIR_ASSIGN_OR_RETURN(values.table_,
+                        context.state.DeclareMaps({name, key_type, call.argument_types, context.spec.state_ttl_ms()}));
+  return values;
+}
+
+Status GroupValues::Add(const BoundCall& call, const Batch& batch, const Keys& groups, const uint32_t* group_of_row,
+                        Rows rows) {
+  WEIR_RETURN_IF_ERROR(table_->Find(groups, Access::kWrite, maps_));
+  const std::vector<ColumnPtr> arguments = call.ArgumentsIn(batch);
+  const bool by_value = call.function.summary->order() == Summary::Order::kByValue;
+  EncodeRows(arguments, batch.size, rows_);
+  if (by_value) EncodeKeys(arguments, batch.size, keys_);
+  for (const uint32_t row : rows) {
+    StateMap& map = *maps_[group_of_row[row]];
+    const bool leaves = IsRetraction(batch.change(row));
+    if (by_value) {
+      Count(map, keys_[row], rows_[row], leaves ? -1 : 1);
+    } else if (!leaves) {
+      table_->Put(map, OrderedBytes(state_->NextSequence()), item_(OrderedBytes(1), rows_[row]));
+    } else if (const auto item = std::ranges::find(map, rows_[row], RowIn); item != map.end()) {
+      table_->Erase(map, item);
+    }
+  }
+  return OkStatus();
+}
+
+void GroupValues::Count(StateMap& map, std::string_view key, std::string_view row, int64_t change) {
+  const StateMap::Iterator item = map.Find(key);
+  const int64_t count = change + (item == map.end() ? 0 : CountIn(*item));
+  if (count > 0) {
+    table_->Put(map, key, item_(OrderedBytes(count), row));
+  } else if (item != map.end()) {
+    table_->Erase(map, item);
+  }
+}
+
+StatusOr<ColumnPtr> GroupValues::Result(const BoundCall& call, const Keys& groups, Rows wanted) {
+  WEIR_RETURN_IF_ERROR(table_->Find(groups, Access::kRead, maps_));
+  const Summary& summary = *call.function.summary;
+  std::vector<std::string_view> rows;
+  std::vector<int64_t> counts;
+  std::vector<Range> ranges;
+  for (const uint32_t group : wanted) {
+    const StateMap& map = *maps_[group];
+    const auto first = map.empty() || summary.reads() != Summary::Reads::kLast ? map.begin() : std::prev(map.end());
+    const auto end = map.empty() || summary.reads() != Summary::Reads::kFirst ? map.end() : std::next(first);
+    const auto offset = static_cast<uint32_t>(rows.size());
+    for (auto item = first; item != end; ++item) {
+      rows.push_back(RowIn(*item));
+      counts.push_back(CountIn(*item));
+    }
+    ranges.push_back({offset, static_cast<uint32_t>(rows.size() - offset)});
+  }
+  return summary.Compute({DecodeBatch(call.argument_types, rows).columns, counts, ranges});
+}
+
+Status GroupValues::Clear(const Keys& groups) {
+  WEIR_RETURN_IF_ERROR(table_->Find(groups, Access::kRead, maps_));
+  for (StateMap* map : maps_) table_->Clear(*map);
+  return OkStatus();
+}
+
+}  // namespace weir

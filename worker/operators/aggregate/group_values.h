@@ -1,0 +1,39 @@
+// The values of each group, for a function that cannot sum them up: LISTAGG, or MIN with retractions.
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "worker/operators/aggregate/calls.h"
+#include "worker/operators/rows/row_bytes.h"
+#include "worker/state/map_state.h"
+
+namespace weir {
+
+class GroupValues {
+ public:
+  // The table is `name`. REQUIRES: the call has a summary.
+  static StatusOr<GroupValues> Make(OperatorContext& context, const std::string& name, const Type& key_type,
+                                    const BoundCall& call);
+
+  Status Add(const BoundCall& call, const Batch& batch, const Keys& groups, const uint32_t* group_of_row, Rows rows);
+  StatusOr<ColumnPtr> Result(const BoundCall& call, const Keys& groups, Rows wanted);
+  Status Clear(const Keys& groups);
+
+ private:
+  explicit GroupValues(StateBackend& state) : state_(&state) {}
+
+  void Count(StateMap& map, std::string_view key, std::string_view row, int64_t change);
+
+  StateBackend* state_;
+  // group -> the value's key encoding, or a sequence number -> (count, the value's row encoding).
+  MapState* table_ = nullptr;
+  std::vector<StateMap*> maps_;
+  ByteRows keys_;
+  ByteRows rows_;
+  Concatenator item_;
+};
+
+}  // namespace weir

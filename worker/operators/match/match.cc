@@ -1,0 +1,215 @@
+#include "worker/operators/match/match.h"
+
+#include <algorithm>
+#include <memory>
+#include <string>
+#include <string_view>
+#include <utility>
+#include <vector>
+
+#include "worker/operators/match/pattern.h"
+#include "worker/operators/rows/due_timers.h"
+#include "worker/operators/rows/event_time_order.h"
+#include "worker/operators/rows/recent_rows.h"
+
+namespace weir {
+namespace {
+
+// In order of their first rows, and then of preference.
+using PartialMatches = std::vector<PartialMatch>;
+
+// A key's note holds its partial matches. Positions count back from the end of its rows, which a time to live leaves
+// alone.
+void WriteMatches(const PartialMatches& matches, uint32_t end, std::string& note) {
+  note.clear();
+  for (const PartialMatch& match : matches) {
+    PutFixed(note, match.complete);
+    PutFixed(note, end - match.end);
+    PutFixed(note, static_cast<uint32_t>(match.starts.size()));
+    for (const uint32_t start : match.starts) PutFixed(note, end - start);
+  }
+}
+
+PartialMatches ReadMatches(std::string_view note, const RecentRows::Run& run) {
+  PartialMatches matches;
+  for (ByteReader reader(note); !reader.rest().empty();) {
+    PartialMatch match;
+    match.complete = reader.Fixed<uint8_t>() != 0;
+    match.end = run.first_new - reader.Fixed<uint32_t>();
+    match.starts.resize(reader.Fixed<uint32_t>());
+    for (uint32_t& start : match.starts) start = run.first_new - reader.Fixed<uint32_t>();
+    if (match.first() >= run.first && match.first() < run.first_new) matches.push_back(std::move(match));
+  }
+  return matches;
+}
+
+// Goes in rounds, each of which gives every key its next row, so that conditions are tested for all keys at once.
+class Match final : public Operator {
+ public:
+  Match(OperatorContext& context, Pattern pattern, RecentRows recent, TimerState& timers)
+      : context_(context),
+        spec_(context.spec.match()),
+        pattern_(std::move(pattern)),
+        recent_(std::move(recent)),
+        timers_(timers),
+        keys_(context.key_group_count) {}
+
+  Status Process(int /*input*/, const Batch& batch, Output& out) override {
+    times_.assign(batch.size, WallMillis());
+    if (!spec_.order().empty()) WEIR_RETURN_IF_ERROR(EventTimes(batch.column(spec_.order(0).column()), times_));
+    keys_.Encode(batch, spec_.keys());
+    WEIR_RETURN_IF_ERROR(LoadKeys(keys_, batch));
+    std::vector<uint32_t> active;
+    FirstRowNumbers(partials_.size(), active);
+    for (uint32_t round = 0; !active.empty(); ++round) {
+      WEIR_RETURN_IF_ERROR(RunRound(active, round));
+      std::erase_if(active,
+                    [&](uint32_t key) { return recent_.runs()[key].first_new + round + 1 == recent_.runs()[key].end; });
+    }
+    return StoreAndEmit(out);
+  }
+
+  Status AdvanceTo(Millis watermark, Output& out) override {
+    return spec_.order().empty() && watermark != kMaxTime ? OkStatus() : ExpireUpTo(watermark, out);
+  }
+  Millis NextWakeUp() const override { return spec_.order().empty() ? timers_.earliest() : kMaxTime; }
+  Status WakeUp(Millis now, Output& out) override { return ExpireUpTo(now, out); }
+
+ private:
+  static constexpr size_t kMostPartialMatches = 100'000;
+
+  Status LoadKeys(const Keys& keys, const Batch& batch) {
+    WEIR_RETURN_IF_ERROR(recent_.Load(keys, batch, times_));
+    partials_.clear();
+    for (const RecentRows::Run& run : recent_.runs())
+      partials_.push_back(ReadMatches(recent_.note(partials_.size()), run));
+    return OkStatus();
+  }
+
+  Status RunRound(Rows active, uint32_t round) {
+    attempts_.clear();
+    for (const uint32_t key : active) {
+      const uint32_t row = recent_.runs()[key].first_new + round;
+      PartialMatches& matches = partials_[key];
+      WEIR_RETURN_IF_ERROR(Expire(matches, recent_.times()[row]));
+      matches.push_back({.starts = {row}, .end = row});
+      for (const PartialMatch& match : matches) {
+        if (match.complete) continue;
+        for (auto [variable, end] = pattern_.NextVariables(match); variable < end; ++variable)
+          attempts_.push_back(match.Extended(variable));
+      }
+    }
+    WEIR_RETURN_IF_ERROR(pattern_.Test(recent_.rows(), attempts_, passed_));
+    size_t next_attempt = 0;
+    for (const uint32_t key : active) {
+      survivors_.clear();
+      for (PartialMatch& match : partials_[key])
+        match.complete ? survivors_.push_back(std::move(match)) : Advance(match, next_attempt);
+      partials_[key].swap(survivors_);
+      if (partials_[key].size() > kMostPartialMatches) {
+        return InvalidArgument("one partition has more than {} partial matches; narrow the conditions, or add WITHIN",
+                               kMostPartialMatches);
+      }
+      WEIR_RETURN_IF_ERROR(Release(partials_[key]));
+    }
+    return OkStatus();
+  }
+
+  // Adds to the survivors what the match's attempts have made of it.
+  void Advance(PartialMatch& match, size_t& next_attempt) {
+    bool taken_greedily = false;
+    for (auto [variable, end] = pattern_.NextVariables(match); variable < end; ++variable, ++next_attempt) {
+      if (taken_greedily || passed_[next_attempt] == 0) continue;
+      taken_greedily = pattern_.IsGreedy(variable);
+      PartialMatch& longer = survivors_.emplace_back(std::move(attempts_[next_attempt]));
+      longer.complete = pattern_.MustEnd(longer);
+    }
+    match.complete = !taken_greedily && pattern_.CanEnd(match);
+    if (match.complete) survivors_.push_back(std::move(match));
+  }
+
+  Millis DeadlineOf(const PartialMatch& match) const {
+    constexpr Millis kEndOfInput = kMaxTime - 1;
+    return spec_.within_ms() > 0
+               ? std::min(SaturatingAdd(recent_.times()[match.first()], spec_.within_ms()), kEndOfInput)
+               : kEndOfInput;
+  }
+
+  // Ends the matches that no row at `now` or later can join.
+  Status Expire(PartialMatches& matches, Millis now) {
+    if (matches.empty() || DeadlineOf(matches[0]) > now) return OkStatus();
+    for (PartialMatch& match : matches)
+      match.complete = match.complete || (DeadlineOf(match) <= now && pattern_.CanEnd(match));
+    std::erase_if(matches, [&](const PartialMatch& match) { return !match.complete && DeadlineOf(match) <= now; });
+    return Release(matches);
+  }
+
+  // Lets out the complete matches that began no later than any other, and skips what they rule out.
+  Status Release(PartialMatches& matches) {
+    while (!matches.empty()) {
+      const auto winner = std::ranges::find_if(
+          matches, [&](const PartialMatch& match) { return match.complete || match.first() != matches[0].first(); });
+      if (winner == matches.end() || winner->first() != matches[0].first()) break;
+      WEIR_ASSIGN_OR_RETURN(const uint32_t resume, pattern_.ResumeAt(found_.emplace_back(*winner)));
+      std::erase_if(matches, [&](const PartialMatch& match) { return match.first() < resume; });
+    }
+    return OkStatus();
+  }
+
+  Status ExpireUpTo(Millis now, Output& out) {
+    return FireDueTimers(context_, timers_, now, [&](const Keys& keys) {
+      WEIR_RETURN_IF_ERROR(LoadKeys(keys, {}));
+      for (PartialMatches& matches : partials_) WEIR_RETURN_IF_ERROR(Expire(matches, now));
+      return StoreAndEmit(out);
+    });
+  }
+
+  Status StoreAndEmit(Output& out) {
+    for (size_t key = 0; key < partials_.size(); ++key) {
+      const PartialMatches& matches = partials_[key];
+      const uint32_t end = recent_.runs()[key].end;
+      WriteMatches(matches, end, note_);
+      recent_.Keep(key, matches.empty() ? end : matches[0].first(), note_);
+      const auto could_be_emitted = [&](const PartialMatch& match) { return pattern_.CanEnd(match); };
+      if (!matches.empty() && (spec_.within_ms() > 0 || std::ranges::any_of(matches, could_be_emitted))) {
+        timers_.Add(DeadlineOf(matches[0]), recent_.keys().group(key), recent_.keys()[key]);
+      }
+    }
+    if (found_.empty()) return OkStatus();
+    WEIR_ASSIGN_OR_RETURN(const Batch output, pattern_.Measure(recent_.rows(), std::exchange(found_, {})));
+    return out.Emit(output);
+  }
+
+  OperatorContext& context_;
+  const v1::MatchSpec& spec_;
+  Pattern pattern_;
+  RecentRows recent_;
+  TimerState& timers_;
+  Keys keys_;
+  std::vector<Millis> times_;
+  // For each loaded key.
+  std::vector<PartialMatches> partials_;
+  PartialMatches attempts_;
+  std::vector<uint8_t> passed_;
+  PartialMatches survivors_;
+  PartialMatches found_;
+  std::string note_;
+};
+
+}  // namespace
+
+OperatorOr MakeMatch(OperatorContext& context) {
+  const v1::MatchSpec& spec = context.spec.match();
+  WEIR_ASSIGN_OR_RETURN(const Type key_type, context.ColumnsType(0, spec.keys()));
+  WEIR_ASSIGN_OR_RETURN(Pattern pattern, Pattern::Make(context));
+  WEIR_ASSIGN_OR_RETURN(RecentRows recent,
+                        RecentRows::Make(context, key_type,
+                                         Type::Row(std::vector<Field>(spec.variables_size(), {"start", Type::Int()}))));
+  WEIR_ASSIGN_OR_RETURN(TimerState* const timers, context.state.DeclareTimers("deadlines", key_type));
+  auto match = std::make_unique<Match>(context, std::move(pattern), std::move(recent), *timers);
+  if (spec.order().empty()) return match;
+  WEIR_ASSIGN_OR_RETURN(SortKeyEncoder order, SortKeyEncoder::Make(spec.order(), context.input_types[0]));
+  return InEventTimeOrder(context, {spec.keys(), spec.order(0).column(), std::move(order)}, std::move(match));
+}
+
+}  // namespace weir

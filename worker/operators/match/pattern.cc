@@ -1,0 +1,182 @@
+#include "worker/operators/match/pattern.h"
+
+#include <algorithm>
+#include <numeric>
+
+namespace weir {
+
+using Reference = v1::MatchSpec::Reference;
+
+Range PartialMatch::RowsOf(size_t variable) const {
+  if (variable > current()) return {end, 0};
+  return {starts[variable], (variable == current() ? end : starts[variable + 1]) - starts[variable]};
+}
+
+PartialMatch PartialMatch::Extended(size_t variable) const {
+  PartialMatch longer = *this;
+  longer.starts.resize(variable + 1, end);
+  ++longer.end;
+  return longer;
+}
+
+StatusOr<Pattern> Pattern::Make(const OperatorContext& context) {
+  const v1::MatchSpec& spec = context.spec.match();
+  const auto variable_count = static_cast<uint32_t>(spec.variables_size());
+  if (spec.skip_variable() >= variable_count)
+    return InvalidArgument("malformed job graph: the pattern lacks a variable");
+  Pattern pattern(spec);
+  std::vector<Field> fields;
+  for (const Reference& reference : spec.references()) {
+    if (reference.kind() == Reference::AGGREGATE) {
+      WEIR_ASSIGN_OR_RETURN(BoundCall call,
+                            BoundCall::Make(reference.aggregate(), context.input_types[0], /*retracts=*/false));
+      const Type type = call.function.result;
+      pattern.aggregates_.emplace(fields.size(), std::move(call));
+      fields.push_back({"", type});
+    } else {
+      WEIR_ASSIGN_OR_RETURN(const Type type, context.ColumnType(0, reference.column()));
+      fields.push_back({"", type.WithNullable(true)});
+    }
+  }
+  pattern.reference_type_ = Type::Row(std::move(fields));
+  Type result;
+  for (const v1::MatchSpec::Variable& variable : spec.variables()) {
+    pattern.conditions_.emplace_back();
+    if (!variable.has_condition()) continue;
+    WEIR_ASSIGN_OR_RETURN(pattern.conditions_.back(),
+                          pattern.Compile({&variable.condition(), &variable.condition() + 1}, context.eval, result));
+    if (result.child(0).layout() != Layout::kBool)
+      return InvalidArgument("malformed job graph: a condition is no BOOLEAN");
+  }
+  WEIR_ASSIGN_OR_RETURN(pattern.measures_, pattern.Compile(spec.measures(), context.eval, result));
+  WEIR_ASSIGN_OR_RETURN(const Type key_type, context.ColumnsType(0, spec.keys()));
+  fields.assign(key_type.fields().begin(), key_type.fields().end());
+  fields.insert(fields.end(), result.fields().begin(), result.fields().end());
+  WEIR_RETURN_IF_ERROR(context.CheckOutput(fields));
+  return pattern;
+}
+
+StatusOr<Pattern::Expressions> Pattern::Compile(const google::protobuf::RepeatedPtrField<v1::Expression>& expressions,
+                                                const EvalContext& context, Type& result) const {
+  Expressions compiled;
+  WEIR_ASSIGN_OR_RETURN(compiled.evaluator, CompileProtos(nullptr, expressions, reference_type_, context, &result));
+  for (const v1::Expression& expression : expressions) {
+    for (const v1::Expression::Node& node : expression.nodes()) {
+      if (node.has_column()) compiled.references.insert(node.column());
+    }
+  }
+  return compiled;
+}
+
+bool Pattern::HasRoom(const PartialMatch& match) const {
+  const v1::MatchSpec::Variable& variable = spec_->variables(match.current());
+  return !variable.has_max_count() || match.RowsOf(match.current()).size < variable.max_count();
+}
+
+std::pair<size_t, size_t> Pattern::NextVariables(const PartialMatch& match) const {
+  size_t last = match.current();
+  while (last + 1 < conditions_.size() && match.RowsOf(last).size >= spec_->variables(last).min_count()) ++last;
+  return {match.current() + (HasRoom(match) ? 0 : 1), last + 1};
+}
+
+bool Pattern::IsGreedy(size_t variable) const {
+  const v1::MatchSpec::Variable& spec = spec_->variables(variable);
+  return !spec.reluctant() && (!spec.has_max_count() || spec.max_count() > 1);
+}
+
+bool Pattern::CanEnd(const PartialMatch& match) const {
+  for (size_t variable = match.current(); variable < conditions_.size(); ++variable) {
+    if (match.RowsOf(variable).size < spec_->variables(variable).min_count()) return false;
+  }
+  return match.end > match.first();
+}
+
+bool Pattern::MustEnd(const PartialMatch& match) const {
+  if (!CanEnd(match)) return false;
+  for (auto [variable, end] = NextVariables(match); variable < end; ++variable) {
+    if (IsGreedy(variable)) return false;
+  }
+  return true;
+}
+
+StatusOr<uint32_t> Pattern::ResumeAt(const PartialMatch& match) const {
+  if (spec_->skip() == v1::MatchSpec::TO_NEXT_ROW) return match.first() + 1;
+  if (spec_->skip() == v1::MatchSpec::PAST_LAST_ROW) return match.end;
+  const Range rows = match.RowsOf(spec_->skip_variable());
+  if (rows.size == 0) {
+    return InvalidArgument(
+        "AFTER MATCH SKIP cannot go to {}, which matched no row; skip to a variable that is required",
+        spec_->variables(spec_->skip_variable()).name());
+  }
+  return std::max(match.first() + 1,
+                  spec_->skip() == v1::MatchSpec::TO_FIRST ? rows.offset : rows.offset + rows.size - 1);
+}
+
+StatusOr<ColumnPtr> Pattern::Resolve(uint32_t index, const Batch& rows,
+                                     std::span<const PartialMatch* const> matches) const {
+  const Reference& reference = spec_->references(index);
+  const auto range_of = [&](const PartialMatch* match) {
+    return reference.has_variable() ? match->RowsOf(reference.variable())
+                                    : Range{match->first(), match->end - match->first()};
+  };
+  std::vector<uint32_t> chosen;
+  if (reference.kind() != Reference::AGGREGATE) {
+    for (const PartialMatch* match : matches) {
+      const Range range = range_of(match);
+      const uint32_t step =
+          reference.kind() == Reference::FIRST ? reference.offset() : range.size - 1 - reference.offset();
+      chosen.push_back(reference.offset() < range.size ? range.offset + step : kNullRow);
+    }
+    return rows.column(reference.column()).Take(chosen);
+  }
+  const BoundCall& call = aggregates_.at(index);
+  std::vector<std::vector<uint32_t>> lists;
+  for (const PartialMatch* match : matches) {
+    std::vector<uint32_t>& list = lists.emplace_back(range_of(match).size);
+    std::iota(list.begin(), list.end(), range_of(match).offset);
+    call.Choose(rows, list);
+  }
+  return AggregateRowLists(call.function, call.ArgumentsIn(rows), std::vector<Rows>(lists.begin(), lists.end()),
+                           call.distinct);
+}
+
+StatusOr<Batch> Pattern::Evaluate(const Expressions& expressions, const Batch& rows,
+                                  std::span<const PartialMatch* const> matches) const {
+  // The columns that these expressions do not read stay null.
+  Batch references{.size = matches.size(), .columns = std::vector<ColumnPtr>(spec_->references_size())};
+  for (const uint32_t index : expressions.references) {
+    WEIR_ASSIGN_OR_RETURN(references.columns[index], Resolve(index, rows, matches));
+  }
+  return expressions.evaluator->Evaluate(references);
+}
+
+Status Pattern::Test(const Batch& rows, std::span<const PartialMatch> matches, std::vector<uint8_t>& passed) {
+  passed.assign(matches.size(), 1);
+  std::vector<const PartialMatch*> tested;
+  for (size_t variable = 0; variable < conditions_.size(); ++variable) {
+    tested.clear();
+    for (const PartialMatch& match : matches) {
+      if (match.current() == variable) tested.push_back(&match);
+    }
+    if (tested.empty() || !conditions_[variable].evaluator) continue;
+    WEIR_ASSIGN_OR_RETURN(const Batch result, Evaluate(conditions_[variable], rows, tested));
+    for (size_t i = 0; i < tested.size(); ++i)
+      passed[tested[i] - matches.data()] = !result.column(0).IsNull(i) && result.column(0).at<bool>(i) ? 1 : 0;
+  }
+  return OkStatus();
+}
+
+StatusOr<Batch> Pattern::Measure(const Batch& rows, std::span<const PartialMatch> matches) {
+  std::vector<const PartialMatch*> all;
+  std::vector<uint32_t> first_rows;
+  for (const PartialMatch& match : matches) {
+    all.push_back(&match);
+    first_rows.push_back(match.first());
+  }
+  WEIR_ASSIGN_OR_RETURN(const Batch measures, Evaluate(measures_, rows, all));
+  Batch output = rows.Select(spec_->keys()).Take(first_rows);
+  output.columns.insert(output.columns.end(), measures.columns.begin(), measures.columns.end());
+  return output;
+}
+
+}  // namespace weir

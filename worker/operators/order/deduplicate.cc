@@ -1,0 +1,151 @@
+// One row for each key: Deduplicate and Normalize.
+#include <memory>
+#include <optional>
+#include <span>
+#include <string_view>
+#include <vector>
+
+#include "worker/operators/order/ordering.h"
+#include "worker/operators/rows/due_timers.h"
+#include "worker/operators/rows/row_bytes.h"
+#include "worker/operators/rows/row_emitter.h"
+#include "worker/state/value_state.h"
+
+namespace weir {
+namespace {
+
+struct Choice {
+  std::span<const uint32_t> keys;
+  bool last = false;
+  std::optional<uint32_t> time_column;
+};
+
+// Finds each key's best row in a batch, and its state: (time, row), or nothing for a first row that is out.
+class Deduplicate final : public Operator {
+ public:
+  Deduplicate(OperatorContext& context, Choice choice, ValueState& table, TimerState* timers)
+      : context_(context),
+        choice_(choice),
+        table_(table),
+        timers_(timers),
+        emitter_(context),
+        keys_(context.key_group_count),
+        distinct_(context.key_group_count) {}
+
+  Status Process(int /*input*/, const Batch& batch, Output& out) override {
+    WEIR_RETURN_IF_ERROR(ChooseBest(batch));
+    WEIR_RETURN_IF_ERROR(table_.Find(distinct_.keys(), Access::kWrite, handles_));
+    if (!choice_.last && !choice_.time_column) return EmitFirstArrivals(batch, out);
+    EncodeRows(batch.Take(best_).columns, best_.size(), rows_);
+    for (size_t key = 0; key < best_.size(); ++key) {
+      if (best_[key] == kNullRow) continue;
+      const ValueState::Handle handle = handles_[key];
+      const Millis time = times_[best_[key]];
+      if (handle.exists() && (handle.value().empty() || !Beats(time, TimeOf(handle)))) continue;
+      const bool deletes = IsRetraction(batch.change(best_[key]));
+      if (choice_.last) WEIR_RETURN_IF_ERROR(EmitChange(handle, deletes, rows_[key], out));
+      if (timers_ != nullptr) timers_->Add(time, distinct_.keys().group(key), distinct_.keys()[key]);
+      deletes ? table_.Erase(handle) : table_.Put(handle, value_(OrderedBytes(time), rows_[key]));
+    }
+    return emitter_.Flush(out);
+  }
+
+  Status AdvanceTo(Millis watermark, Output& out) override {
+    if (timers_ == nullptr) return OkStatus();
+    WEIR_RETURN_IF_ERROR(FireDueTimers(context_, *timers_, watermark, [&](const Keys& keys) {
+      WEIR_RETURN_IF_ERROR(table_.Find(keys, Access::kRead, handles_));
+      for (const ValueState::Handle handle : handles_) {
+        if (handle.value().empty() || TimeOf(handle) > watermark) continue;
+        WEIR_RETURN_IF_ERROR(emitter_.Add(out, Change::kInsert, RowOf(handle)));
+        table_.Put(handle, "");
+      }
+      return OkStatus();
+    }));
+    return emitter_.Flush(out);
+  }
+
+ private:
+  static Millis TimeOf(ValueState::Handle handle) { return LoadOrdered(handle.value().data()); }
+  static std::string_view RowOf(ValueState::Handle handle) { return handle.value().substr(OrderedBytes::kSize); }
+
+  // Whether a row replaces one that arrived before it.
+  bool Beats(Millis time, Millis earlier_arrival) const {
+    return choice_.last ? time >= earlier_arrival : time < earlier_arrival;
+  }
+
+  Status ChooseBest(const Batch& batch) {
+    times_.assign(batch.size, 0);
+    if (choice_.time_column) WEIR_RETURN_IF_ERROR(EventTimes(batch.column(*choice_.time_column), times_));
+    keys_.Encode(batch, choice_.keys);
+    distinct_.Build(keys_);
+    best_.assign(distinct_.size(), kNullRow);
+    for (uint32_t row = 0; row < batch.size; ++row) {
+      uint32_t& best = best_[distinct_.ids()[row]];
+      if (timers_ != nullptr && times_[row] < context_.watermark) {
+        ++context_.dropped.late;
+      } else if (best == kNullRow || Beats(times_[row], times_[best])) {
+        best = row;
+      }
+    }
+    return OkStatus();
+  }
+
+  Status EmitFirstArrivals(const Batch& batch, Output& out) {
+    size_t count = 0;
+    for (size_t key = 0; key < best_.size(); ++key) {
+      if (handles_[key].exists()) continue;
+      table_.Put(handles_[key], "");
+      best_[count++] = best_[key];
+    }
+    return out.Emit(batch.Take(Rows(best_).first(count)));
+  }
+
+  Status EmitChange(ValueState::Handle old, bool deletes, std::string_view row, Output& out) {
+    if (!deletes && old.exists() && RowOf(old) == row) return OkStatus();
+    if (old.exists())
+      WEIR_RETURN_IF_ERROR(emitter_.Add(out, deletes ? Change::kDelete : Change::kUpdateBefore, RowOf(old)));
+    return deletes ? OkStatus() : emitter_.Add(out, old.exists() ? Change::kUpdateAfter : Change::kInsert, row);
+  }
+
+  OperatorContext& context_;
+  const Choice choice_;
+  ValueState& table_;
+  // Only for the first row by event time.
+  TimerState* timers_;
+  RowEmitter emitter_;
+  Keys keys_;
+  DistinctKeys distinct_;
+  std::vector<Millis> times_;
+  std::vector<uint32_t> best_;
+  std::vector<ValueState::Handle> handles_;
+  ByteRows rows_;
+  Concatenator value_;
+};
+
+OperatorOr MakeChooser(OperatorContext& context, const Choice& choice) {
+  WEIR_ASSIGN_OR_RETURN(const Type key_type, context.ColumnsType(0, choice.keys));
+  WEIR_RETURN_IF_ERROR(context.CheckOutput(context.input_types[0].fields()));
+  if (choice.time_column) WEIR_RETURN_IF_ERROR(context.CheckTimeColumn(0, *choice.time_column));
+  WEIR_ASSIGN_OR_RETURN(ValueState* const table,
+                        context.state.DeclareValues({choice.last ? "last-rows" : "first-rows", key_type,
+                                                     context.input_types[0], context.spec.state_ttl_ms()}));
+  TimerState* timers = nullptr;
+  if (choice.time_column && !choice.last) {
+    WEIR_ASSIGN_OR_RETURN(timers, context.state.DeclareTimers("row-times", key_type));
+  }
+  return std::make_unique<Deduplicate>(context, choice, *table, timers);
+}
+
+}  // namespace
+
+OperatorOr MakeDeduplicate(OperatorContext& context) {
+  const v1::DeduplicateSpec& spec = context.spec.deduplicate();
+  return MakeChooser(context, {spec.keys(), spec.keep_last(),
+                               spec.has_time_column() ? std::optional(spec.time_column()) : std::nullopt});
+}
+
+OperatorOr MakeNormalize(OperatorContext& context) {
+  return MakeChooser(context, {context.spec.normalize().keys(), /*last=*/true});
+}
+
+}  // namespace weir

@@ -1,0 +1,49 @@
+// Rows in a map, in the order of an ORDER BY.
+#pragma once
+
+#include <cstdint>
+#include <string_view>
+
+#include "worker/operators/rows/row_bytes.h"
+#include "worker/state/map_state.h"
+#include "worker/state/state_backend.h"
+
+namespace weir {
+
+// An item's key is (sort key, a tag, sequence number). If rows can be retracted, the tag is the row's hash, so
+// that a row is found at once among many that tie. Otherwise it is 0, and ties keep their order of arrival.
+class SortedRowKeys {
+ public:
+  SortedRowKeys(StateBackend& state, bool retracts) : state_(state), retracts_(retracts) {}
+
+  static std::string_view SortKeyOf(const MapItem* item) { return WithoutSuffix(item->key(), 2 * OrderedBytes::kSize); }
+  static int64_t SequenceOf(const MapItem* item) {
+    return LoadOrdered(item->key().data() + item->key().size() - OrderedBytes::kSize);
+  }
+
+  // Lasts until the next call.
+  std::string_view NewKey(std::string_view sort_key, std::string_view row) {
+    return key_(sort_key, TagOf(row), OrderedBytes(state_.NextSequence()));
+  }
+
+  // The first item of an equal row for which `accept` holds, or the end. An item's value begins with its row.
+  template <typename Accept>
+  StateMap::Iterator Find(const StateMap& map, std::string_view sort_key, std::string_view row, const Accept& accept) {
+    const std::string_view prefix = key_(sort_key, TagOf(row));
+    for (auto item = map.LowerBound(prefix); item != map.end() && (*item)->key().starts_with(prefix); ++item) {
+      if ((*item)->value().starts_with(row) && accept(*item)) return item;
+    }
+    return map.end();
+  }
+
+ private:
+  OrderedBytes TagOf(std::string_view row) const {
+    return OrderedBytes(retracts_ ? static_cast<int64_t>(HashBytes(row)) : 0);
+  }
+
+  StateBackend& state_;
+  const bool retracts_;
+  Concatenator key_;
+};
+
+}  // namespace weir

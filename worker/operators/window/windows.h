@@ -1,0 +1,14 @@
+// The operators that cut time into windows. See operators.proto for what each computes.
+#pragma once
+
+#include "worker/operators/operator.h"
+
+namespace weir {
+
+OperatorOr MakeWindowAssign(OperatorContext& context);
+OperatorOr MakeWindowAggregate(OperatorContext& context);
+// Those two, for SESSION.
+OperatorOr MakeSessionAssign(OperatorContext& context);
+OperatorOr MakeSessionAggregate(OperatorContext& context);
+
+}  // namespace weir
