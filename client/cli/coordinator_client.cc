@@ -1,6 +1,7 @@
 #include "client/cli/coordinator_client.h"
 
 #include <grpc/grpc.h>
+#include <grpcpp/channel.h>
 #include <grpcpp/client_context.h>
 
 #include <chrono>

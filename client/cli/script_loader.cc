@@ -24,7 +24,7 @@ namespace {
 StatusOr<std::string> ReadToEnd(int descriptor, const std::string& path) {
   std::string text;
   std::array<char, 64 << 10> buffer{};
-  while (text.size() <= kMaxScriptBytes) {
+  while (text.size() <= sql::kMaxScriptBytes) {
     const ssize_t size = read(descriptor, buffer.data(), buffer.size());
     if (size == 0) break;
     if (size < 0 && errno != EINTR) return SystemError(errno, "read the script", path);

@@ -27,6 +27,13 @@ spdlog::level::level_enum ToSpdlog(LogLevel level) {
 
 }  // namespace
 
+LogLevel LogLevelNamed(std::string_view name) {
+  if (name == "debug") return LogLevel::kDebug;
+  if (name.starts_with("warn")) return LogLevel::kWarning;
+  if (name == "error") return LogLevel::kError;
+  return name == "off" ? LogLevel::kOff : LogLevel::kInfo;
+}
+
 void SetLogLevel(LogLevel level) { ProcessLog().set_level(ToSpdlog(level)); }
 
 void Logger::Write(fmt::string_view format, fmt::format_args args) const {

@@ -4,10 +4,14 @@
 #include <fmt/core.h>
 
 #include <cstdint>
+#include <string_view>
 
 namespace weir {
 
 enum class LogLevel : uint8_t { kDebug, kInfo, kWarning, kError, kOff };
+
+// For a value of the option `log.level`.
+LogLevel LogLevelNamed(std::string_view name);
 
 // Messages below `level` are dropped. It starts as kWarning.
 void SetLogLevel(LogLevel level);

@@ -83,13 +83,13 @@ ExprPtr MakeText(std::string_view text);
 //   CURRENT_TIMESTAMP and the like, PROCTIME     no arguments
 //   CURRENT_WATERMARK(time attribute)
 //   $NOT_NULL(value, text literal)              fails on NULL, naming that column of a sink
-//   $ARRAY_OF_SIZE(count)                       an array of that many elements
+//   $REPLICATE(count)                           a MULTISET of that many elements
 //
 // The result may be another call, or no call: YEAR(d) is an EXTRACT, and TYPEOF(x) a literal.
 StatusOr<ExprPtr> MakeCall(std::string_view function, std::vector<ExprPtr> arguments);
 // Whether the value is JSON that a constructor nests as it is, rather than as a string.
 inline bool IsJsonText(const Expr& expr) {
-  return expr.IsCall("JSON_OBJECT") || expr.IsCall("JSON_ARRAY") || expr.IsCall("JSON");
+  return expr.IsCall("$JSON_OBJECT") || expr.IsCall("$JSON_ARRAY") || expr.IsCall("JSON");
 }
 
 bool IsScalarFunction(std::string_view name);

@@ -19,7 +19,7 @@ class NameFilter {
   bool Accepts(std::string_view name);
 
  private:
-  std::shared_ptr<void> code_;
+  std::optional<std::string> pattern_;
   std::optional<std::string> last_name_;
   bool last_answer_ = false;
 };

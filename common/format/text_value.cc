@@ -90,6 +90,15 @@ void DropFractionZeros(size_t start, std::string& out) {
 
 }  // namespace
 
+TimeReader ReadTimePatternOption(const std::string& key, TableOptions& options) {
+  const std::optional<std::string> text = options.Text(key);
+  if (!text) return nullptr;
+  StatusOr<TimePattern> pattern = TimePattern::Compile(*text, TimePattern::Dialect::kModern);
+  if (pattern.ok()) return [compiled = *std::move(pattern)](std::string_view time) { return compiled.Read(time); };
+  options.Fail(Annotate(pattern.status(), fmt::format("the option '{}'", key)));
+  return nullptr;
+}
+
 std::optional<WrittenTime> ReadYearFirstTime(std::string_view text) {
   TimeScanner scanner(text);
   const std::optional<int64_t> days = scanner.Days();

@@ -4,7 +4,6 @@
 #include <cstdint>
 #include <cstring>
 #include <functional>
-
 #include <optional>
 #include <string>
 #include <string_view>
@@ -12,19 +11,19 @@
 #include "common/base/bytes.h"
 #include "common/base/time_zone.h"
 #include "common/data/scalar_text.h"
+#include "common/data/time_pattern.h"
 #include "common/format/batch_filler.h"
+#include "common/format/table_options.h"
 
 namespace weir {
 
-// A date and time as written, and its offset from UTC in seconds if it names one.
-struct WrittenTime {
-  Timestamp wall_clock;
-  std::optional<int> offset;
-};
 using TimeReader = std::function<std::optional<WrittenTime>(std::string_view)>;
 
 // Year first, with dashes or slashes; then perhaps a space or a T and a time; then perhaps a zone.
 std::optional<WrittenTime> ReadYearFirstTime(std::string_view text);
+
+// The reader for an option that holds a Java pattern. Empty if the option is not set.
+TimeReader ReadTimePatternOption(const std::string& key, TableOptions& options);
 
 // What options can say about spelling.
 struct TextStyle {

@@ -19,13 +19,6 @@ namespace {
 constexpr int kExitFailed = 1;
 constexpr int kExitRefused = 2;
 
-LogLevel LogLevelNamed(std::string_view name) {
-  if (name == "debug") return LogLevel::kDebug;
-  if (name.starts_with("warn")) return LogLevel::kWarning;
-  if (name == "error") return LogLevel::kError;
-  return name == "off" ? LogLevel::kOff : LogLevel::kInfo;
-}
-
 Status ServeUntilSignal(const DaemonSpec& spec, const std::string& data_dir, const Options& options) {
   // Threads inherit the mask, so only sigwait sees these.
   sigset_t signals;

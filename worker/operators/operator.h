@@ -107,6 +107,10 @@ struct OperatorContext {
   Status CheckOutput(std::span<const Field> fields) const;
 };
 
+inline std::span<const uint32_t> SpanOf(const google::protobuf::RepeatedField<uint32_t>& columns) {
+  return {columns.data(), static_cast<size_t>(columns.size())};
+}
+
 using OperatorOr = StatusOr<std::unique_ptr<Operator>>;
 
 // Any operator but a source, ready to process rows.

@@ -73,8 +73,7 @@ BoundQuery CountAndRepeat(std::array<BoundQuery, 2> sides, bool intersects, cons
                                                              {.id = total, .function = "COUNT"}}},
                                    {both.node}, origin);
   const ExprPtr right = KnownCall("-", {columns.Ref(total), columns.Ref(left)});
-  const ExprPtr copies =
-      KnownCall("$ARRAY_OF_SIZE", {KnownCall(intersects ? "LEAST" : "-", {columns.Ref(left), right})});
+  const ExprPtr copies = KnownCall("$REPLICATE", {KnownCall(intersects ? "LEAST" : "-", {columns.Ref(left), right})});
   const step::Unnest repeat{.collection = columns.Add("copies", copies->type),
                             .ids = {columns.Add("copy", copies->type.child(0))}};
   return {MakeNode(repeat, {Extend(counted, {{repeat.collection, copies}}, columns)}, origin), both.columns};

@@ -8,6 +8,7 @@
 #include "worker/operators/aggregate/calls.h"
 #include "worker/operators/rows/row_bytes.h"
 #include "worker/operators/window/window_grid.h"
+#include "worker/state/keys.h"
 
 namespace weir {
 namespace {
@@ -16,7 +17,7 @@ class Combine final : public Operator {
  public:
   Combine(const OperatorContext& context, AggregateCalls calls, std::vector<uint32_t> leading,
           std::optional<WindowGrid> grid)
-      : key_columns_(context.spec.combine().keys()),
+      : key_columns_(SpanOf(context.spec.combine().keys())),
         calls_(std::move(calls)),
         leading_(std::move(leading)),
         grid_(std::move(grid)) {}

@@ -22,14 +22,14 @@ class GroupAggregate final : public Operator {
         distinct_(context.key_group_count) {}
 
   Status Process(int /*input*/, const Batch& batch, Output& out) override {
-    keys_.Encode(batch, spec_.keys());
+    keys_.Encode(batch, SpanOf(spec_.keys()));
     distinct_.Build(keys_);
     WEIR_RETURN_IF_ERROR(store_.Load(distinct_.keys(), Access::kWrite));
     WEIR_RETURN_IF_ERROR(Capture(before_));
     WEIR_RETURN_IF_ERROR(store_.Add(batch, distinct_.ids()));
     WEIR_RETURN_IF_ERROR(Capture(after_));
     store_.Store();
-    EncodeRows(batch.Select(spec_.keys()).Take(distinct_.first_rows()).columns, distinct_.size(), key_rows_);
+    EncodeRows(batch.Select(SpanOf(spec_.keys())).Take(distinct_.first_rows()).columns, distinct_.size(), key_rows_);
     for (size_t group = 0, was = 0, is = 0; group < distinct_.size(); ++group) {
       const bool existed = was < before_.groups.size() && before_.groups[was] == group;
       const bool exists = is < after_.groups.size() && after_.groups[is] == group;
@@ -86,7 +86,7 @@ class GroupAggregate final : public Operator {
 
 OperatorOr MakeGroupAggregate(OperatorContext& context) {
   const v1::GroupAggregateSpec& spec = context.spec.group_aggregate();
-  WEIR_ASSIGN_OR_RETURN(const Type key_type, context.ColumnsType(0, spec.keys()));
+  WEIR_ASSIGN_OR_RETURN(const Type key_type, context.ColumnsType(0, SpanOf(spec.keys())));
   WEIR_ASSIGN_OR_RETURN(
       GroupStore store,
       GroupStore::Make(context, {&spec.calls(), spec.has_combined_from() ? &spec.combined_from() : nullptr, key_type}));

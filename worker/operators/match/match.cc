@@ -57,7 +57,7 @@ class Match final : public Operator {
   Status Process(int /*input*/, const Batch& batch, Output& out) override {
     times_.assign(batch.size, WallMillis());
     if (!spec_.order().empty()) WEIR_RETURN_IF_ERROR(EventTimes(batch.column(spec_.order(0).column()), times_));
-    keys_.Encode(batch, spec_.keys());
+    keys_.Encode(batch, SpanOf(spec_.keys()));
     WEIR_RETURN_IF_ERROR(LoadKeys(keys_, batch));
     std::vector<uint32_t> active;
     FirstRowNumbers(partials_.size(), active);
@@ -200,7 +200,7 @@ class Match final : public Operator {
 
 OperatorOr MakeMatch(OperatorContext& context) {
   const v1::MatchSpec& spec = context.spec.match();
-  WEIR_ASSIGN_OR_RETURN(const Type key_type, context.ColumnsType(0, spec.keys()));
+  WEIR_ASSIGN_OR_RETURN(const Type key_type, context.ColumnsType(0, SpanOf(spec.keys())));
   WEIR_ASSIGN_OR_RETURN(Pattern pattern, Pattern::Make(context));
   WEIR_ASSIGN_OR_RETURN(RecentRows recent,
                         RecentRows::Make(context, key_type,
@@ -209,7 +209,7 @@ OperatorOr MakeMatch(OperatorContext& context) {
   auto match = std::make_unique<Match>(context, std::move(pattern), std::move(recent), *timers);
   if (spec.order().empty()) return match;
   WEIR_ASSIGN_OR_RETURN(SortKeyEncoder order, SortKeyEncoder::Make(spec.order(), context.input_types[0]));
-  return InEventTimeOrder(context, {spec.keys(), spec.order(0).column(), std::move(order)}, std::move(match));
+  return InEventTimeOrder(context, {SpanOf(spec.keys()), spec.order(0).column(), std::move(order)}, std::move(match));
 }
 
 }  // namespace weir

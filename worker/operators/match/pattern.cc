@@ -49,7 +49,7 @@ StatusOr<Pattern> Pattern::Make(const OperatorContext& context) {
       return InvalidArgument("malformed job graph: a condition is no BOOLEAN");
   }
   WEIR_ASSIGN_OR_RETURN(pattern.measures_, pattern.Compile(spec.measures(), context.eval, result));
-  WEIR_ASSIGN_OR_RETURN(const Type key_type, context.ColumnsType(0, spec.keys()));
+  WEIR_ASSIGN_OR_RETURN(const Type key_type, context.ColumnsType(0, SpanOf(spec.keys())));
   fields.assign(key_type.fields().begin(), key_type.fields().end());
   fields.insert(fields.end(), result.fields().begin(), result.fields().end());
   WEIR_RETURN_IF_ERROR(context.CheckOutput(fields));
@@ -174,7 +174,7 @@ StatusOr<Batch> Pattern::Measure(const Batch& rows, std::span<const PartialMatch
     first_rows.push_back(match.first());
   }
   WEIR_ASSIGN_OR_RETURN(const Batch measures, Evaluate(measures_, rows, all));
-  Batch output = rows.Select(spec_->keys()).Take(first_rows);
+  Batch output = rows.Select(SpanOf(spec_->keys())).Take(first_rows);
   output.columns.insert(output.columns.end(), measures.columns.begin(), measures.columns.end());
   return output;
 }

@@ -140,12 +140,12 @@ OperatorOr MakeChooser(OperatorContext& context, const Choice& choice) {
 
 OperatorOr MakeDeduplicate(OperatorContext& context) {
   const v1::DeduplicateSpec& spec = context.spec.deduplicate();
-  return MakeChooser(context, {spec.keys(), spec.keep_last(),
+  return MakeChooser(context, {SpanOf(spec.keys()), spec.keep_last(),
                                spec.has_time_column() ? std::optional(spec.time_column()) : std::nullopt});
 }
 
 OperatorOr MakeNormalize(OperatorContext& context) {
-  return MakeChooser(context, {context.spec.normalize().keys(), /*last=*/true});
+  return MakeChooser(context, {SpanOf(context.spec.normalize().keys()), /*last=*/true});
 }
 
 }  // namespace weir

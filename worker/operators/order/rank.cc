@@ -63,7 +63,7 @@ class Rank final : public Operator {
     if (windows_) {
       WEIR_ASSIGN_OR_RETURN(batch, windows_->Admit(batch, keys_));
     } else {
-      keys_.Encode(batch, spec_.keys());
+      keys_.Encode(batch, SpanOf(spec_.keys()));
     }
     by_key_.Build(keys_);
     if (windows_) windows_->Schedule(by_key_.keys(), *timers_);
@@ -206,7 +206,7 @@ class Rank final : public Operator {
 OperatorOr MakeRank(OperatorContext& context) {
   const v1::RankSpec& spec = context.spec.rank();
   if (spec.first() < 1 || spec.last() < spec.first()) return InvalidArgument("malformed job graph: no rank is kept");
-  WEIR_ASSIGN_OR_RETURN(const Type key_type, context.ColumnsType(0, spec.keys()));
+  WEIR_ASSIGN_OR_RETURN(const Type key_type, context.ColumnsType(0, SpanOf(spec.keys())));
   const Type& input = context.input_types[0];
   std::vector<Field> fields(input.fields().begin(), input.fields().end());
   if (spec.emit_rank()) fields.push_back({"rank", Type::BigInt()});
@@ -217,7 +217,7 @@ OperatorOr MakeRank(OperatorContext& context) {
   std::optional<AttachedWindows> windows;
   TimerState* timers = nullptr;
   if (spec.has_window()) {
-    WEIR_ASSIGN_OR_RETURN(windows, AttachedWindows::Make(context, 0, spec.window(), spec.keys()));
+    WEIR_ASSIGN_OR_RETURN(windows, AttachedWindows::Make(context, 0, spec.window(), SpanOf(spec.keys())));
     WEIR_ASSIGN_OR_RETURN(timers, context.state.DeclareTimers("window-ends", key_type));
   }
   return std::make_unique<Rank>(context, std::move(order), *table, std::move(windows), timers);

@@ -23,7 +23,7 @@ class UpsertMaterialize final : public Operator {
         by_key_(context.key_group_count) {}
 
   Status Process(int /*input*/, const Batch& batch, Output& out) override {
-    keys_.Encode(batch, context_.spec.upsert_materialize().keys());
+    keys_.Encode(batch, SpanOf(context_.spec.upsert_materialize().keys()));
     by_key_.Build(keys_);
     EncodeRows(batch.columns, batch.size, rows_);
     WEIR_RETURN_IF_ERROR(table_.Find(by_key_.keys(), Access::kWrite, maps_));
@@ -64,7 +64,7 @@ class UpsertMaterialize final : public Operator {
 }  // namespace
 
 OperatorOr MakeUpsertMaterialize(OperatorContext& context) {
-  WEIR_ASSIGN_OR_RETURN(const Type key_type, context.ColumnsType(0, context.spec.upsert_materialize().keys()));
+  WEIR_ASSIGN_OR_RETURN(const Type key_type, context.ColumnsType(0, SpanOf(context.spec.upsert_materialize().keys())));
   WEIR_RETURN_IF_ERROR(context.CheckOutput(context.input_types[0].fields()));
   WEIR_ASSIGN_OR_RETURN(MapState* const table, context.state.DeclareMaps({"live-rows", key_type, context.input_types[0],
                                                                           context.spec.state_ttl_ms()}));

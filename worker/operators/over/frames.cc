@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <numeric>
 
+#include "worker/state/keys.h"
+
 namespace weir {
 namespace {
 

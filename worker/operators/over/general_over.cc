@@ -28,7 +28,7 @@ class GeneralOver final : public Operator {
         distinct_(context.key_group_count) {}
 
   Status Process(int /*input*/, const Batch& batch, Output& out) override {
-    keys_.Encode(batch, context_.spec.over().keys());
+    keys_.Encode(batch, SpanOf(context_.spec.over().keys()));
     functions_.order().Encode(batch, sort_keys_);
     EncodeRows(batch.columns, batch.size, rows_);
     WEIR_RETURN_IF_ERROR(table_.Find(keys_, Access::kWrite, maps_));
@@ -124,7 +124,7 @@ class GeneralOver final : public Operator {
 
 OperatorOr MakeGeneralOver(OperatorContext& context) {
   if (context.spec.over().calls().empty()) return InvalidArgument("malformed job graph: an OVER has no calls");
-  WEIR_ASSIGN_OR_RETURN(const Type key_type, context.ColumnsType(0, context.spec.over().keys()));
+  WEIR_ASSIGN_OR_RETURN(const Type key_type, context.ColumnsType(0, SpanOf(context.spec.over().keys())));
   WEIR_ASSIGN_OR_RETURN(OverFunctions functions, OverFunctions::Make(context));
   WEIR_ASSIGN_OR_RETURN(MapState* const table,
                         context.state.DeclareMaps({"partitions", functions.order().Describe(key_type),

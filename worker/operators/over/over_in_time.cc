@@ -55,7 +55,7 @@ class OverInTime final : public Operator {
     now_ = std::max(now_, WallMillis());
     times_.assign(batch.size, now_);
     if (!spec_.order().empty()) WEIR_RETURN_IF_ERROR(EventTimes(batch.column(spec_.order(0).column()), times_));
-    keys_.Encode(batch, spec_.keys());
+    keys_.Encode(batch, SpanOf(spec_.keys()));
     WEIR_RETURN_IF_ERROR(recent_.Load(keys_, batch, times_));
     const std::span<const RecentRows::Run> runs = recent_.runs();
     std::vector<RankCounts> counts(runs.size());
@@ -172,7 +172,7 @@ OperatorOr MakeOverInTime(OperatorContext& context) {
       spec.order().empty() != (spec.order_kind() == v1::OverSpec::PROCESSING_TIME)) {
     return InvalidArgument("malformed job graph: this frame and order cannot be computed as rows arrive");
   }
-  WEIR_ASSIGN_OR_RETURN(const Type key_type, context.ColumnsType(0, spec.keys()));
+  WEIR_ASSIGN_OR_RETURN(const Type key_type, context.ColumnsType(0, SpanOf(spec.keys())));
   WEIR_ASSIGN_OR_RETURN(OverFunctions functions, OverFunctions::Make(context));
   WEIR_ASSIGN_OR_RETURN(RecentRows recent, RecentRows::Make(context, key_type, functions.aggregates().state_type()));
   TimerState* timers = nullptr;
@@ -182,7 +182,7 @@ OperatorOr MakeOverInTime(OperatorContext& context) {
   SortKeyEncoder order = functions.order();
   auto over = std::make_unique<OverInTime>(context, std::move(functions), std::move(recent), timers);
   if (spec.order().empty()) return over;
-  return InEventTimeOrder(context, {spec.keys(), spec.order(0).column(), std::move(order)}, std::move(over));
+  return InEventTimeOrder(context, {SpanOf(spec.keys()), spec.order(0).column(), std::move(order)}, std::move(over));
 }
 
 }  // namespace weir

@@ -197,18 +197,18 @@ class Sessions final : public Operator {
 
 template <typename Spec, typename Contents>
 OperatorOr MakeSessions(OperatorContext& context, const Spec& spec, const WindowClock& clock, Contents contents) {
-  SessionSetup setup{spec.keys(), spec.window().size_ms(), clock};
+  SessionSetup setup{SpanOf(spec.keys()), spec.window().size_ms(), clock};
   if (setup.gap < 1 || setup.gap > kLongestWindow)
     return InvalidArgument("malformed job graph: a session's gap is {}", setup.gap);
-  WEIR_ASSIGN_OR_RETURN(const Type key_type, context.ColumnsType(0, spec.keys()));
+  WEIR_ASSIGN_OR_RETURN(const Type key_type, context.ColumnsType(0, SpanOf(spec.keys())));
   const Type session_type = Type::Row({{"id", Type::BigInt()}, {"start", Type::BigInt()}, {"end", Type::BigInt()}});
   WEIR_ASSIGN_OR_RETURN(setup.sessions, context.state.DeclareValues({"sessions", key_type, session_type}));
   WEIR_ASSIGN_OR_RETURN(setup.timers, context.state.DeclareTimers("session-ends", key_type));
   auto sessions = std::make_unique<Sessions<Contents>>(context, std::move(setup), std::move(contents));
   if (clock.is_processing_time()) return sessions;
-  return InEventTimeOrder(context,
-                          {.keys = spec.keys(), .time_column = spec.window().time_column(), .tolerance = kMaxTime},
-                          std::move(sessions));
+  return InEventTimeOrder(
+      context, {.keys = SpanOf(spec.keys()), .time_column = spec.window().time_column(), .tolerance = kMaxTime},
+      std::move(sessions));
 }
 
 }  // namespace
@@ -219,7 +219,7 @@ OperatorOr MakeSessionAssign(OperatorContext& context) {
   std::vector<Field> fields(context.input_types[0].fields().begin(), context.input_types[0].fields().end());
   clock.AppendFields(fields);
   WEIR_RETURN_IF_ERROR(context.CheckOutput(fields));
-  WEIR_ASSIGN_OR_RETURN(const Type key_type, context.ColumnsType(0, spec.keys()));
+  WEIR_ASSIGN_OR_RETURN(const Type key_type, context.ColumnsType(0, SpanOf(spec.keys())));
   WEIR_ASSIGN_OR_RETURN(MapState* const rows,
                         context.state.DeclareMaps({"session-rows", key_type, context.input_types[0]}));
   return MakeSessions(context, spec, clock, SessionRows(context, clock, *rows));

@@ -33,7 +33,7 @@ class WindowAggregate : public Operator {
         more_due_(context.key_group_count) {}
 
   Status Process(int /*input*/, const Batch& batch, Output& /*out*/) final {
-    shuffle_keys_.Encode(batch, context_.spec.window_aggregate().keys());
+    shuffle_keys_.Encode(batch, SpanOf(context_.spec.window_aggregate().keys()));
     WEIR_RETURN_IF_ERROR(Add(batch, clock_.is_processing_time() ? kMinTime : clock_.PassedAt(context_.watermark)));
     return AddChosen(batch);
   }

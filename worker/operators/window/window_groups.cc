@@ -6,7 +6,7 @@ namespace weir {
 
 StatusOr<WindowGroups> WindowGroups::Make(OperatorContext& context, const WindowClock& clock) {
   const v1::WindowAggregateSpec& spec = context.spec.window_aggregate();
-  WEIR_ASSIGN_OR_RETURN(const Type key_type, context.ColumnsType(0, spec.keys()));
+  WEIR_ASSIGN_OR_RETURN(const Type key_type, context.ColumnsType(0, SpanOf(spec.keys())));
   WEIR_ASSIGN_OR_RETURN(
       GroupStore store,
       GroupStore::Make(context, {&spec.calls(), spec.has_combined_from() ? &spec.combined_from() : nullptr, key_type,

@@ -1,0 +1,38 @@
+// Java's regular expressions, run by PCRE2.
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "common/base/status.h"
+
+namespace weir {
+
+// For one thread.
+class Regex {
+ public:
+  static StatusOr<Regex> Compile(std::string_view java_pattern);
+  Regex(Regex&& other) noexcept;
+  Regex& operator=(Regex&& other) noexcept;
+  ~Regex();
+
+  int group_count() const;
+  // Whether there is a match at or after the byte `from`. An error if the search takes too many steps.
+  StatusOr<bool> Find(std::string_view text, size_t from = 0);
+  // Of the last match, within its text. Nothing if the group took no part.
+  std::optional<std::string_view> Group(int index) const;
+
+ private:
+  struct Compiled;
+
+  explicit Regex(std::unique_ptr<Compiled> compiled);
+
+  std::unique_ptr<Compiled> compiled_;
+};
+
+// A pattern that matches exactly `text`.
+std::string EscapeForRegex(std::string_view text);
+
+}  // namespace weir

@@ -1,0 +1,268 @@
+// Hashes, bytes as text, character sets and URLs.
+#include <openssl/evp.h>
+
+#include <algorithm>
+#include <array>
+#include <memory>
+#include <optional>
+#include <random>
+#include <string>
+#include <string_view>
+#include <utility>
+#include <vector>
+
+#include "common/base/strings.h"
+#include "common/data/scalar_text.h"
+#include "common/expr/registry.h"
+#include "common/expr/utf8.h"
+
+namespace weir {
+namespace {
+
+using Bytes = std::string_view;
+using MaybeBytes = std::optional<std::string_view>;
+
+constexpr std::string_view kLowerHex = "0123456789abcdef";
+constexpr std::string_view kUpperHex = "0123456789ABCDEF";
+
+std::string& AppendHex(Bytes bytes, std::string_view digits, std::string& out) {
+  for (const char byte : bytes) out.append({digits[static_cast<uint8_t>(byte) >> 4], digits[byte & 15]});
+  return out;
+}
+
+// -1 if it is none.
+int HexDigitValue(char c) { return static_cast<int>(std::min(kLowerHex.find(c), kUpperHex.find(c))); }
+
+KernelPtr DigestKernel(const Expr& call, const EvalContext& context) {
+  const std::shared_ptr<EVP_MD> digest(EVP_MD_fetch(nullptr, call.function.c_str(), nullptr), EVP_MD_free);
+  return LiftBody(call, context, [digest](Call& row, Bytes bytes) -> MaybeBytes {
+    std::array<unsigned char, EVP_MAX_MD_SIZE> hash{};
+    unsigned size = 0;
+    if (!digest || EVP_Digest(bytes.data(), bytes.size(), hash.data(), &size, digest.get(), nullptr) != 1)
+      return row.Fail("this machine's OpenSSL does not offer {}", row.expr().function);
+    return row.Keep(AppendHex({reinterpret_cast<const char*>(hash.data()), size}, kLowerHex, row.Scratch()));
+  });
+}
+
+Status BindSha2(Expr& call) {
+  std::vector<ExprPtr> cases;
+  for (const int bits : {224, 256, 384, 512}) {
+    WEIR_ASSIGN_OR_RETURN(cases.emplace_back(), MakeCall("=", {call.arguments[1], MakeInteger(bits, Type::Int())}));
+    WEIR_ASSIGN_OR_RETURN(cases.emplace_back(), MakeCall(fmt::format("SHA{}", bits), {call.arguments[0]}));
+    if (ConstantOf<int64_t>(call.arguments[1]) == bits) return Replace(call, cases.back());
+  }
+  if (ConstantOf<int64_t>(call.arguments[1])) return WrongArguments(call, "the length is 224, 256, 384 or 512");
+  cases.push_back(MakeNull(Type::String()));
+  return Replace(call, MakeCall("CASE", std::move(cases)));
+}
+
+Bytes ToBase64(Call& call, Bytes bytes) {
+  std::string& out = call.Scratch();
+  WriteBase64(bytes, out);
+  return call.Keep(out);
+}
+
+MaybeBytes FromBase64(Call& call, Bytes text) {
+  std::string bytes;
+  if (!ReadBase64(text, bytes)) return call.Fail("FROM_BASE64: {} is not base64", Quoted(text));
+  std::string& out = call.Scratch();
+  AppendValidUtf8(bytes, out);
+  return call.Keep(out);
+}
+
+Bytes NumberToHex(Call& call, int64_t value) { return call.Keep(fmt::format("{:X}", static_cast<uint64_t>(value))); }
+Bytes NumberToBinary(Call& call, int64_t value) { return call.Keep(fmt::format("{:b}", static_cast<uint64_t>(value))); }
+Bytes BytesToHex(Call& call, Bytes bytes) { return call.Keep(AppendHex(bytes, kUpperHex, call.Scratch())); }
+
+// As in Flink, a first digit that is left over gives a zero byte.
+MaybeBytes FromHex(Call& call, Bytes text) {
+  if (std::ranges::any_of(text, [](char c) { return HexDigitValue(c) < 0; })) return std::nullopt;
+  std::string& out = call.Scratch().append(text.size() % 2, '\0');
+  for (size_t i = text.size() % 2; i < text.size(); i += 2)
+    out += static_cast<char>((HexDigitValue(text[i]) * 16) + HexDigitValue(text[i + 1]));
+  return call.Keep(out);
+}
+
+enum class CharacterSet : uint8_t { kUtf8, kAscii, kLatin1, kUtf16, kUtf16Big, kUtf16Little };
+
+std::optional<CharacterSet> CharacterSetNamed(Call& call, Bytes name) {
+  constexpr std::array<std::string_view, 6> kNames = {"UTF-8",  "US-ASCII", "ISO-8859-1",
+                                                      "UTF-16", "UTF-16BE", "UTF-16LE"};
+  const auto* found = std::ranges::find_if(kNames, [&](Bytes known) { return EqualsIgnoreCase(known, name); });
+  if (found != kNames.end()) return static_cast<CharacterSet>(found - kNames.begin());
+  if (EqualsIgnoreCase(name, "UTF8")) return CharacterSet::kUtf8;
+  return call.Fail(
+      "the character set {} is not supported; use UTF-8, US-ASCII, ISO-8859-1, UTF-16, UTF-16BE or UTF-16LE",
+      Quoted(name));
+}
+
+MaybeBytes EncodeText(Call& call, Bytes text, Bytes name) {
+  const std::optional<CharacterSet> set = CharacterSetNamed(call, name);
+  if (!set || set == CharacterSet::kUtf8) return set ? MaybeBytes(text) : std::nullopt;
+  std::string& out = call.Scratch();
+  const int first_shift = set == CharacterSet::kUtf16Little ? 0 : 8;
+  const auto put_unit = [&](char32_t unit) {
+    out.append({static_cast<char>(unit >> first_shift), static_cast<char>(unit >> (8 - first_shift))});
+  };
+  if (set == CharacterSet::kUtf16 && !text.empty()) put_unit(0xFEFF);
+  while (!text.empty()) {
+    const char32_t code = TakeCodePoint(text);
+    if (set < CharacterSet::kUtf16) {
+      out += code < (set == CharacterSet::kAscii ? 0x80 : 0x100) ? static_cast<char>(code) : '?';
+    } else {
+      if (code > 0xFFFF) put_unit(0xD800 + ((code - 0x10000) >> 10));
+      put_unit(code > 0xFFFF ? 0xDC00 + (code & 0x3FF) : code);
+    }
+  }
+  return call.Keep(out);
+}
+
+void DecodeUtf16(Bytes bytes, bool little, std::string& out) {
+  const auto unit = [&](size_t at) -> char32_t {
+    return (static_cast<uint8_t>(bytes[at + (little ? 1 : 0)]) << 8) |
+           static_cast<uint8_t>(bytes[at + (little ? 0 : 1)]);
+  };
+  for (size_t at = 0; at < bytes.size(); at += 2) {
+    char32_t code = at + 1 < bytes.size() ? unit(at) : kReplacementCharacter;
+    if (code >> 10 == 0x36 && at + 3 < bytes.size() && unit(at + 2) >> 10 == 0x37) {
+      at += 2;
+      code = 0x10000 + ((code & 0x3FF) << 10) + (unit(at) & 0x3FF);
+    }
+    AppendCodePoint(code >> 11 == 0x1B ? kReplacementCharacter : code, out);
+  }
+}
+
+MaybeBytes DecodeText(Call& call, Bytes bytes, Bytes name) {
+  const std::optional<CharacterSet> set = CharacterSetNamed(call, name);
+  if (!set) return std::nullopt;
+  std::string& out = call.Scratch();
+  if (set == CharacterSet::kUtf8) {
+    AppendValidUtf8(bytes, out);
+  } else if (set >= CharacterSet::kUtf16) {
+    const bool marked = set == CharacterSet::kUtf16 && (bytes.starts_with("\xFE\xFF") || bytes.starts_with("\xFF\xFE"));
+    DecodeUtf16(bytes.substr(marked ? 2 : 0), marked ? bytes[0] == '\xFF' : set == CharacterSet::kUtf16Little, out);
+  } else {
+    for (const uint8_t byte : bytes)
+      AppendCodePoint(byte < 0x80 || set == CharacterSet::kLatin1 ? byte : kReplacementCharacter, out);
+  }
+  return call.Keep(out);
+}
+
+KernelPtr UuidKernel(const Expr& call, const EvalContext& context) {
+  std::random_device entropy;
+  std::seed_seq seed{entropy(), entropy(), entropy(), entropy()};
+  return LiftBody(call, context, [random = std::mt19937_64(seed)](Call& row) mutable {
+    const uint64_t high = random();
+    const uint64_t low = random();
+    return row.Keep(fmt::format("{:08x}-{:04x}-4{:03x}-{:04x}-{:012x}", high >> 32, (high >> 16) & 0xFFFF, high & 0xFFF,
+                                0x8000 | (low >> 50), low & 0xFFFF'FFFF'FFFF));
+  });
+}
+
+Bytes EncodeForUrl(Call& call, Bytes text) {
+  std::string& out = call.Scratch();
+  for (const char& c : text) {
+    if ((c >= '0' && c <= '9') || ((c | 0x20) >= 'a' && (c | 0x20) <= 'z') || Bytes(".-*_ ").find(c) != Bytes::npos) {
+      out += c == ' ' ? '+' : c;
+    } else {
+      AppendHex({&c, 1}, kUpperHex, out += '%');
+    }
+  }
+  return call.Keep(out);
+}
+
+MaybeBytes DecodeFromUrl(Call& call, Bytes text) {
+  std::string& bytes = call.Scratch();
+  for (size_t i = 0; i < text.size(); ++i) {
+    if (text[i] == '%' && (i + 2 >= text.size() || HexDigitValue(text[i + 1]) < 0 || HexDigitValue(text[i + 2]) < 0))
+      return std::nullopt;
+    bytes += text[i] == '%'   ? static_cast<char>((HexDigitValue(text[i + 1]) * 16) + HexDigitValue(text[i + 2]))
+             : text[i] == '+' ? ' '
+                              : text[i];
+    i += text[i] == '%' ? 2 : 0;
+  }
+  if (IsValidUtf8(bytes)) return call.Keep(bytes);
+  std::string valid;
+  AppendValidUtf8(bytes, valid);
+  return call.Keep(valid);
+}
+
+// Cuts `text` at the first `mark`, and gives what followed it.
+MaybeBytes CutAt(Bytes& text, char mark) {
+  const size_t at = text.find(mark);
+  if (at == Bytes::npos) return std::nullopt;
+  return std::exchange(text, text.substr(0, at)).substr(at + 1);
+}
+
+// As java.net.URL has it, which knows only a few protocols.
+MaybeBytes UrlPart(Bytes url, Bytes part) {
+  constexpr std::array<std::string_view, 6> kProtocols = {"http", "https", "ftp", "file", "jar", "mailto"};
+  Bytes scheme = TrimSpace(url);
+  Bytes rest = CutAt(scheme, ':').value_or("");
+  const auto* protocol = std::ranges::find_if(kProtocols, [&](Bytes known) { return EqualsIgnoreCase(known, scheme); });
+  if (protocol == kProtocols.end() || scheme.size() == url.size()) return std::nullopt;
+  const MaybeBytes fragment = CutAt(rest, '#');
+  MaybeBytes authority;
+  if (rest.starts_with("//")) {
+    authority = rest.substr(2, rest.find_first_of("/?", 2) - 2);
+    rest.remove_prefix(2 + authority->size());
+  }
+  Bytes user = authority.value_or("");
+  const MaybeBytes after_user = CutAt(user, '@');
+  const Bytes place = after_user.value_or(user);
+  const Bytes host = place.substr(0, place.find(':', place.starts_with('[') ? place.find(']') : 0));
+  if (place.find_first_not_of("0123456789", host.size() + 1) != Bytes::npos) return std::nullopt;
+  if (part == "PROTOCOL") return *protocol;
+  if (part == "HOST") return host;
+  if (part == "AUTHORITY") return authority;
+  if (part == "USERINFO") return after_user ? MaybeBytes(user) : std::nullopt;
+  if (part == "REF") return fragment;
+  if (part == "FILE") return rest;
+  const MaybeBytes query = CutAt(rest, '?');
+  return part == "PATH" ? rest : part == "QUERY" ? query : std::nullopt;
+}
+
+MaybeBytes UrlParameter(Bytes url, Bytes part, Bytes key) {
+  for (MaybeBytes rest = part == "QUERY" ? UrlPart(url, part) : std::nullopt; rest;) {
+    Bytes name = *rest;
+    rest = CutAt(name, '&');
+    if (const MaybeBytes value = CutAt(name, '='); value && name == key) return value;
+  }
+  return std::nullopt;
+}
+
+}  // namespace
+
+void RegisterEncodings(Registry& registry) {
+  registry.Add("MD5(STRING text) -> STRING", "A hash of the text's UTF-8, in hexadecimal.", DigestKernel);
+  for (const char* signature :
+       {"SHA1(STRING text) -> STRING", "SHA224(STRING text) -> STRING", "SHA256(STRING text) -> STRING",
+        "SHA384(STRING text) -> STRING", "SHA512(STRING text) -> STRING"}) {
+    registry.Add(signature, "", DigestKernel);
+  }
+  registry.Add("SHA2(STRING text, INT bits) -> STRING?", "").Binds(BindSha2);
+  registry.Add("TO_BASE64(STRING text) -> STRING", "To and from base64.", Lift<ToBase64>);
+  registry.Add("TO_BASE64(BYTES bytes) -> STRING", "", Lift<ToBase64>);
+  registry.Add("FROM_BASE64(STRING text) -> STRING", "", Lift<FromBase64>).Fails();
+  registry.Add("HEX(INT number) -> STRING", "In hexadecimal or binary. A negative number shows 64 bits.",
+               Lift<NumberToHex>);
+  registry.Add("HEX(STRING text) -> STRING", "", Lift<BytesToHex>);
+  registry.Add("BIN(INT number) -> STRING", "", Lift<NumberToBinary>);
+  registry.Add("UNHEX(STRING text) -> BYTES?", "The bytes of hexadecimal text, or NULL.", Lift<FromHex>);
+  registry
+      .Add("ENCODE(STRING text, STRING charset) -> BYTES",
+           "To and from `UTF-8`, `US-ASCII`, `ISO-8859-1`, `UTF-16`, `UTF-16BE` or `UTF-16LE`.", Lift<EncodeText>)
+      .Fails();
+  registry.Add("DECODE(BYTES bytes, STRING charset) -> STRING", "", Lift<DecodeText>).Fails();
+  registry.Add("UUID() -> STRING", "A random UUID.", UuidKernel).Varies();
+  registry.Add("URL_ENCODE(STRING text) -> STRING",
+               "To and from the encoding of HTML forms. Malformed text decodes to NULL.", Lift<EncodeForUrl>);
+  registry.Add("URL_DECODE(STRING text) -> STRING?", "", Lift<DecodeFromUrl>);
+  registry.Add(
+      "PARSE_URL(STRING url, STRING part) -> STRING?",
+      "The `PROTOCOL`, `HOST`, `PATH`, `QUERY`, `REF`, `AUTHORITY`, `FILE` or `USERINFO`, or one value of the `QUERY`.",
+      Lift<UrlPart>);
+  registry.Add("PARSE_URL(STRING url, STRING part, STRING key) -> STRING?", "", Lift<UrlParameter>);
+}
+
+}  // namespace weir

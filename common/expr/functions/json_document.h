@@ -1,0 +1,88 @@
+// JSON text as a tree, and the paths that pick from one.
+#pragma once
+
+#include <cstdint>
+#include <deque>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "common/base/status.h"
+#include "common/data/buffer.h"
+#include "common/format/json_scanner.h"
+
+namespace weir {
+
+struct JsonValue {
+  enum class Kind : uint8_t { kNull, kBoolean, kNumber, kString, kArray, kObject };
+
+  bool is_scalar() const { return kind < Kind::kArray; }
+  // As Flink writes it: without spaces, with keys in order, and with numbers as Java's BigDecimal has them.
+  void Write(std::string& out) const;
+  // The same, but a string has no quotes.
+  void WriteBare(std::string& out) const;
+
+  Kind kind = Kind::kNull;
+  // Its name in an object.
+  std::string_view key;
+  std::string_view text;
+  // Of an object, in order of key and without repeats.
+  std::span<const JsonValue> children;
+};
+
+// Parses one text after another in the same memory.
+class JsonDocument {
+ public:
+  // Null unless the text is one JSON value. Lasts until the next call.
+  const JsonValue* Parse(std::string_view text);
+
+ private:
+  const char* ParseValue(const char* p, int depth, JsonValue& value);
+  std::string_view Lasting(std::string_view text) { return scanner_.IsUnescaped(text) ? strings_.Copy(text) : text; }
+
+  JsonScanner scanner_;
+  std::string padded_;
+  Arena strings_;
+  JsonValue root_;
+  // The children of the values that are still open, and of those that are complete.
+  std::vector<JsonValue> open_;
+  std::vector<JsonValue> closed_;
+};
+
+// The form of a number that Java's BigDecimal gives.
+void WriteAsBigDecimal(std::string_view number, std::string& out);
+
+// [lax | strict] $ and then .name, ['name'], [1], [0,2], [0:2], .*, [*], ..name or .length().
+class JsonPath {
+ public:
+  // Unsupported for a filter, and InvalidArgument for what is no path.
+  static StatusOr<JsonPath> Compile(std::string_view text);
+
+  bool is_lax() const { return lax_; }
+  // Null if there is nothing there. A path that can pick several values gives an array. Lasts until the next call.
+  const JsonValue* Find(const JsonValue& root);
+
+ private:
+  struct Step {
+    enum class Kind : uint8_t { kName, kIndexes, kSlice, kAll, kDescend, kLength };
+
+    Kind kind = Kind::kName;
+    std::string name;
+    // For kSlice, the first and the end.
+    std::vector<int64_t> indexes;
+  };
+
+  static StatusOr<Step> ParseBracket(std::string_view& text);
+  // False if the value has nothing of that sort.
+  bool Apply(const Step& step, const JsonValue& value);
+
+  bool lax_ = false;
+  std::vector<Step> steps_;
+  std::vector<JsonValue> current_;
+  std::vector<JsonValue> next_;
+  std::deque<std::string> lengths_;
+  JsonValue list_;
+};
+
+}  // namespace weir
