@@ -19,7 +19,7 @@ bool ContinuesCharacter(char byte) { return (static_cast<unsigned char>(byte) & 
 size_t CountCharacters(std::string_view text) { return text.size() - std::ranges::count_if(text, ContinuesCharacter); }
 
 Status WithHint(Status status, std::string_view hint) {
-  if (!hint.empty()) status.SetPayload(kHintPayload, absl::Cord(std::string(hint)));
+  if (!hint.empty()) status.SetPayload(kHintPayload, absl::Cord(absl::string_view(hint.data(), hint.size())));
   return status;
 }
 
@@ -43,7 +43,7 @@ Status NotSupported(Span span, std::string_view feature, std::string_view hint) 
 
 Status At(Span span, Status status) {
   if (!status.ok() && !SpanOf(status)) {
-    status.SetPayload(kSpanPayload, absl::Cord(std::string(reinterpret_cast<const char*>(&span), sizeof(span))));
+    status.SetPayload(kSpanPayload, absl::Cord(absl::string_view(reinterpret_cast<const char*>(&span), sizeof(span))));
   }
   return status;
 }

@@ -14,7 +14,8 @@
 #include "common/base/option_list.h"
 #include "common/base/strings.h"
 
-namespace weir::sql {
+namespace weir {
+namespace sql {
 namespace {
 
 // Plans one statement after another, each under the catalog and the options that those before it left.
@@ -180,8 +181,10 @@ class ScriptPlanner {
 };
 
 }  // namespace
+}  // namespace sql
 
 StatusOr<Script> PlanScript(std::string_view text, std::string_view file_name, const Options& options) {
+  using namespace sql;
   const ErrorRenderer renderer(text, file_name);
   const StatusOr<std::vector<ast::Statement>> statements = ParseScript(text);
   if (!statements.ok()) return renderer.Render(statements.status());
@@ -193,4 +196,4 @@ StatusOr<Script> PlanScript(std::string_view text, std::string_view file_name, c
   return planner.Finish();
 }
 
-}  // namespace weir::sql
+}  // namespace weir

@@ -150,8 +150,7 @@ StatusOr<Regex> Regex::Compile(std::string_view java_pattern) {
   int error = 0;
   size_t offset = 0;
   compiled->code.reset(pcre2_compile(reinterpret_cast<PCRE2_SPTR>(pattern.c_str()), pattern.size(),
-                                     PCRE2_UTF | PCRE2_MATCH_INVALID_UTF | PCRE2_NEVER_BACKSLASH_C, &error, &offset,
-                                     nullptr));
+                                     PCRE2_UTF | PCRE2_NEVER_BACKSLASH_C, &error, &offset, nullptr));
   if (!compiled->code)
     return InvalidArgument("{} is not a regular expression: {}", Quoted(java_pattern), Pcre2Message(error));
   pcre2_jit_compile(compiled->code.get(), PCRE2_JIT_COMPLETE);
@@ -169,12 +168,14 @@ StatusOr<bool> Regex::Find(std::string_view text, size_t from) {
   Compiled& own = *compiled_;
   own.text = text.empty() ? "" : text;
   const auto match = [&](uint32_t options) {
-    return pcre2_match(own.code.get(), reinterpret_cast<PCRE2_SPTR>(own.text.data()), text.size(), from, options,
-                       own.match.get(), own.limits.get());
+    return pcre2_match(own.code.get(), reinterpret_cast<PCRE2_SPTR>(own.text.data()), text.size(), from,
+                       options | (from > 0 ? PCRE2_NO_UTF_CHECK : 0), own.match.get(), own.limits.get());
   };
   int result = match(0);
   if (result == PCRE2_ERROR_JIT_STACKLIMIT) result = match(PCRE2_NO_JIT);
   if (result >= PCRE2_ERROR_NOMATCH) return result >= 0;
+  if (result <= PCRE2_ERROR_UTF8_ERR1 && result >= PCRE2_ERROR_UTF8_ERR21)
+    return InvalidArgument("{} is not UTF-8, so no pattern can be matched on it", Quoted(text));
   return InvalidArgument("the pattern {} is too costly on {} ({}); avoid repetitions inside repetitions",
                          Quoted(own.pattern), Quoted(text), Pcre2Message(result));
 }

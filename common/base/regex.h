@@ -20,6 +20,7 @@ class Regex {
 
   int group_count() const;
   // Whether there is a match at or after the byte `from`. An error if the search takes too many steps.
+  // REQUIRES: a text is first searched from 0, and then only from the start of a character.
   StatusOr<bool> Find(std::string_view text, size_t from = 0);
   // Of the last match, within its text. Nothing if the group took no part.
   std::optional<std::string_view> Group(int index) const;

@@ -94,7 +94,7 @@ Status BindArraySort(Expr& call) {
 
 enum class SetOperation : uint8_t { kUnion, kIntersect, kExcept };
 
-// The first of each value in the first array, in order. EXCEPT takes one away for each that the second has.
+// The first of each value in the first array, in order.
 template <SetOperation kOperation>
 class ArraySets {
  public:
@@ -112,9 +112,8 @@ class ArraySets {
     for (size_t i = first.size(); i < cells_.size(); ++i) ++in_second_[equal[i]];
     ListBuilder result(call);
     for (size_t i = 0; i < (kOperation == SetOperation::kUnion ? cells_.size() : first.size()); ++i) {
-      const bool kept = kOperation == SetOperation::kExcept
-                            ? in_second_[equal[i]]-- <= 0
-                            : equal[i] == i && (kOperation == SetOperation::kUnion || in_second_[i] > 0);
+      const bool kept = equal[i] == i && (kOperation == SetOperation::kUnion ||
+                                          (in_second_[i] > 0) == (kOperation == SetOperation::kIntersect));
       if (kept) result.Add(cells_[i]);
     }
     return result.range();
@@ -197,13 +196,12 @@ void RegisterCollections(Registry& registry) {
            "Sorted. By default, NULLs are lowest.", LiftClass<ArraySorter>)
       .Binds(BindArraySort);
   registry.Add("ARRAY_DISTINCT(ARRAY<T> array) -> ARRAY<T>",
-               "The different values of one array, of either of two, or of both, in order of appearance.",
+               "The different values of one array, of either of two, of both, or of the first alone.",
                LiftClass<ArraySets<SetOperation::kUnion>>);
   registry.Add("ARRAY_UNION(ARRAY<T> a, ARRAY<T> b) -> ARRAY<T>", "", LiftClass<ArraySets<SetOperation::kUnion>>);
   registry.Add("ARRAY_INTERSECT(ARRAY<T> a, ARRAY<T> b) -> ARRAY<T>", "",
                LiftClass<ArraySets<SetOperation::kIntersect>>);
-  registry.Add("ARRAY_EXCEPT(ARRAY<T> a, ARRAY<T> b) -> ARRAY<T>",
-               "`a` without one equal element for each element of `b`.", LiftClass<ArraySets<SetOperation::kExcept>>);
+  registry.Add("ARRAY_EXCEPT(ARRAY<T> a, ARRAY<T> b) -> ARRAY<T>", "", LiftClass<ArraySets<SetOperation::kExcept>>);
   registry.Add("ARRAY_MAX(ARRAY<T> array) -> T?", "The greatest or least element that is not NULL.",
                Columnwise<ArrayExtreme<1>>);
   registry.Add("ARRAY_MIN(ARRAY<T> array) -> T?", "", Columnwise<ArrayExtreme<-1>>);

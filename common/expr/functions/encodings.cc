@@ -13,6 +13,7 @@
 
 #include "common/base/strings.h"
 #include "common/data/scalar_text.h"
+#include "common/expr/lift.h"
 #include "common/expr/registry.h"
 #include "common/expr/utf8.h"
 

@@ -98,8 +98,7 @@ StatusOr<Regex> CompileSimilar(std::string_view pattern, MaybeView escape) {
       continue;
     }
     in_brackets = character == "[" || (in_brackets && character != "]");
-    const bool is_literal =
-        character == "\\" || character == "$" || character == "." || (character == "^" && !in_brackets);
+    const bool is_literal = character == "\\" || character == "$" || (character == "^" && !in_brackets);
     regex += is_literal ? EscapeForRegex(character)
                         : std::string(in_brackets        ? character
                                       : character == "%" ? ".*"
@@ -233,7 +232,7 @@ class TextToMap {
     parts_.clear();
     while (entries_.Next()) parts_.push_back(entries_.skipped());
     parts_.push_back(entries_.rest());
-    while (parts_.size() > 1 && parts_.back().empty()) parts_.pop_back();
+    while (!parts_.empty() && parts_.back().empty()) parts_.pop_back();
     Column texts(Type::String());
     for (const std::string_view entry : parts_) {
       if (!halves_.Start(call, entry, key_separator))

@@ -112,7 +112,7 @@ std::optional<std::string> FormatValue(const Call& call, Cell value, const Speci
   if (conversion == 'b' || (conversion == 's' && is_boolean && !value.is_null()))
     return !value.is_null() && (!is_boolean || value.as<bool>()) ? "true" : "false";
   if (std::string_view("sfedxoc").find(conversion) == std::string_view::npos) return std::nullopt;
-  if (value.is_null()) return "null";
+  if (value.is_null()) return std::string("null").substr(0, specifier.precision.value_or(INT32_MAX));
   if (conversion != 's')
     return conversion == 'f' || conversion == 'e' ? FormatFraction(value, specifier) : FormatInteger(value, specifier);
   std::string text;

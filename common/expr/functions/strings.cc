@@ -5,6 +5,7 @@
 #include <string>
 #include <string_view>
 
+#include "common/data/scalar_text.h"
 #include "common/expr/functions/lists.h"
 #include "common/expr/functions/printf.h"
 #include "common/expr/registry.h"

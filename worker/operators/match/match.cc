@@ -43,6 +43,17 @@ PartialMatches ReadMatches(std::string_view note, const RecentRows::Run& run) {
   return matches;
 }
 
+// Of the matches that begin at one row, the first to be complete wins.
+void KeepFirstCompletions(PartialMatches& matches) {
+  for (auto first = matches.begin(); first != matches.end();) {
+    const auto end =
+        std::find_if(first, matches.end(), [&](const PartialMatch& match) { return match.first() != first->first(); });
+    const auto winner = std::ranges::find_if(first, end, &PartialMatch::complete);
+    if (winner != end) std::iter_swap(first, winner);
+    first = winner != end ? matches.erase(first + 1, end) : end;
+  }
+}
+
 // Goes in rounds, each of which gives every key its next row, so that conditions are tested for all keys at once.
 class Match final : public Operator {
  public:
@@ -105,6 +116,7 @@ class Match final : public Operator {
       survivors_.clear();
       for (PartialMatch& match : partials_[key])
         match.complete ? survivors_.push_back(std::move(match)) : Advance(match, next_attempt);
+      KeepFirstCompletions(survivors_);
       partials_[key].swap(survivors_);
       if (partials_[key].size() > kMostPartialMatches) {
         return InvalidArgument("one partition has more than {} partial matches; narrow the conditions, or add WITHIN",
