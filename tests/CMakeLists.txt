@@ -1,8 +1,4 @@
-foreach(folder IN ITEMS
-    support
-    common/base common/data common/expr common/storage common/format common/connector
-    coordinator
-    worker/state worker/network worker/operators
-    client/sql client/cli)
+# Operators, connectors, SQL and the CLI are tested through the real programs, by pytest.
+foreach(folder IN ITEMS support common/base common/data common/expr coordinator worker/network worker/state)
   add_subdirectory(${folder})
 endforeach()

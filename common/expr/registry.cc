@@ -7,10 +7,10 @@
 namespace weir {
 namespace {
 
-constexpr std::string_view kReferenceHead = R"(# Scalar functions
+constexpr std::string_view kReferenceHead = R"(# Functions
 
 This page is generated from the registry in `common/expr/functions`. To refresh it, run `expr_test` with
-`WEIR_UPDATE_DOCS=1`. [Expressions](expressions.md) covers types, casts, patterns and the differences from Flink.
+`WEIR_UPDATE_DOCS=1`. [SQL](sql.md) covers types and the differences from Flink.
 
 | Notation | Meaning |
 | --- | --- |

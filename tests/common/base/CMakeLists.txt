@@ -1,0 +1,1 @@
+weir_test(base_test SOURCES base_test.cc PRIVATE weir_base)

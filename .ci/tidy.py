@@ -1,0 +1,87 @@
+"""Runs clang-tidy on all C++, and remembers outside the checkout what has passed.
+
+Most of its time goes to third-party headers, so the files of a folder are checked as one translation unit.
+If two of them define the same private name, the group is split.
+"""
+
+import hashlib
+import json
+import os
+import re
+import shlex
+import subprocess
+import sys
+import tempfile
+from collections import defaultdict
+from concurrent.futures import ThreadPoolExecutor
+from functools import cache
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parent.parent
+PASSED = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "weir" / "tidy"
+INCLUDE_FOLDERS = [ROOT, ROOT / "build/release/proto"]
+
+
+@cache
+def with_includes(path: Path) -> frozenset[Path]:
+    found = {path}
+    for name in re.findall(r'^#include "(.+)"', path.read_text(), re.M):
+        for folder in INCLUDE_FOLDERS:
+            if (folder / name).exists():
+                found |= with_includes(folder / name)
+    return frozenset(found)
+
+
+def verdict_of(source: Path) -> Path:
+    digest = hashlib.sha256()
+    for path in [ROOT / ".clang-tidy", *sorted(with_includes(source))]:
+        digest.update(hashlib.sha256(path.read_bytes()).digest())
+    return PASSED / digest.hexdigest()
+
+
+def definitions_by_source() -> dict[Path, list[str]]:
+    commands = json.loads((ROOT / "build/release/compile_commands.json").read_text())
+    return {
+        Path(entry["file"]): [word for word in shlex.split(entry["command"]) if word.startswith("-D")]
+        for entry in commands
+    }
+
+
+def check(sources: list[Path], definitions: dict[Path, list[str]]) -> str:
+    """Gives the findings."""
+    flags = sorted({flag for source in sources for flag in definitions.get(source, [])})
+    with tempfile.NamedTemporaryFile("w", suffix=".cc") as unit:
+        unit.write("".join(f'#include "{source}"\n' for source in sources))
+        unit.flush()
+        compile_flags = ["-std=c++20", "-w", f"-I{ROOT}", f"-isystem{INCLUDE_FOLDERS[1]}", *flags, unit.name]
+        compiled = subprocess.run(["clang++-19", "-fsyntax-only", *compile_flags], capture_output=True, check=False)
+        if compiled.returncode != 0 and len(sources) > 1:
+            half = len(sources) // 2
+            return check(sources[:half], definitions) + check(sources[half:], definitions)
+        command = ["clang-tidy-19", "--quiet", f"--config-file={ROOT / '.clang-tidy'}", unit.name, "--"]
+        done = subprocess.run([*command, *compile_flags[:-1]], capture_output=True, text=True, check=False)
+    if done.returncode != 0:
+        return done.stdout or done.stderr
+    for source in sources:
+        verdict_of(source).touch()
+    return ""
+
+
+def main() -> int:
+    PASSED.mkdir(parents=True, exist_ok=True)
+    names = subprocess.run(["git", "ls-files", "*.cc"], cwd=ROOT, capture_output=True, text=True, check=True).stdout
+    groups: dict[tuple[str, ...], list[Path]] = defaultdict(list)
+    for name in names.split():
+        if not verdict_of(ROOT / name).exists():
+            groups[Path(name).parent.parts[:3]].append(ROOT / name)
+    definitions = definitions_by_source()
+    failed = False
+    with ThreadPoolExecutor(os.cpu_count()) as pool:
+        for findings in pool.map(lambda sources: check(sources, definitions), groups.values()):
+            print(findings, end="", flush=True)
+            failed = failed or bool(findings)
+    return 1 if failed else 0
+
+
+if __name__ == "__main__":
+    sys.exit(main())

@@ -1,0 +1,78 @@
+#include <gmock/gmock.h>
+
+#include <random>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "common/base/option_list.h"
+#include "common/base/regex.h"
+#include "common/base/serial_executor.h"
+#include "common/base/time_zone.h"
+#include "tests/support/test_support.h"
+
+namespace weir {
+namespace {
+
+using testing::HasSubstr;
+
+TEST(Options, ReadsFlinksSpellings) {
+  EXPECT_EQ(Must(ParseDuration("1min")), 60'000);
+  EXPECT_EQ(Must(ParseDuration("500")), 500);
+  EXPECT_EQ(Must(ParseByteSize("256mb")), 256 << 20);
+  EXPECT_FALSE(ParseDuration("99999999999999999999 d").ok());
+  EXPECT_FALSE(ParseByteSize("-1kb").ok());
+}
+
+TEST(Options, NamesTheNearestKeyAndNoticesFlinksOwn) {
+  Options options;
+  EXPECT_THAT(std::string(Message(options.Set("state.memroy", "1gb").status())), HasSubstr("'state.memory'"));
+  EXPECT_THAT(Must(options.Set("table.exec.mini-batch.size", "10")), HasSubstr("mini-batch"));
+  EXPECT_EQ(Must(options.Set("state.checkpoints.num-retained", "3")), "");
+  EXPECT_EQ(options.Integer(opt::kCheckpointsRetained), 3);
+}
+
+TEST(Options, EveryDefaultIsAValue) {
+  for (const OptionSpec* option : AllOptions()) EXPECT_OK(Options().Set(option->key, option->default_value).status());
+}
+
+TEST(TimeZone, TakesJavasSideOfAClockChange) {
+  const TimeZone zone = Must(TimeZone::Load("America/New_York"));
+  constexpr int64_t kSkipped = 1'710'037'800;   // 2024-03-10 02:30
+  constexpr int64_t kRepeated = 1'730'597'400;  // 2024-11-03 01:30
+  EXPECT_EQ(zone.ToWallClock(zone.ToInstant(kSkipped, 1), 1), kSkipped + 3600);
+  EXPECT_EQ(zone.ToInstant(kRepeated, 1), kRepeated + (4 * 3600));
+}
+
+TEST(Regex, GivesUpOnARunawaySearch) {
+  Regex regex = Must(Regex::Compile("(a+)+$"));
+  EXPECT_THAT(std::string(Message(regex.Find(std::string(60, 'a') + "b").status())), HasSubstr("too costly"));
+  EXPECT_TRUE(Must(regex.Find("baa")));
+  EXPECT_EQ(regex.Group(1), "aa");
+}
+
+TEST(Regex, SurvivesAnyPattern) {
+  constexpr std::string_view kAlphabet = "[]^&\\puPQE{}()a-*";
+  std::mt19937_64 random(1);
+  int compiled = 0;
+  for (int i = 0; i < 20'000; ++i) {
+    std::string pattern(random() % 8, ' ');
+    for (char& c : pattern) c = kAlphabet[random() % kAlphabet.size()];
+    compiled += Regex::Compile(pattern).ok() ? 1 : 0;
+    ASSERT_TRUE(Must(Must(Regex::Compile(EscapeForRegex(pattern))).Find(pattern))) << pattern;
+  }
+  EXPECT_GT(compiled, 1000);
+}
+
+TEST(SerialExecutor, RunsWorkInOrder) {
+  std::vector<int> done;
+  SerialExecutor executor;
+  for (int i = 0; i < 1000; ++i) executor.Post([&done, i] { done.push_back(i); });
+  executor.Drain();
+  EXPECT_EQ(done.size(), 1000U);
+  EXPECT_TRUE(std::ranges::is_sorted(done));
+}
+
+}  // namespace
+
+}  // namespace weir

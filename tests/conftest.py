@@ -1,0 +1,33 @@
+import os
+import subprocess
+
+import pytest
+
+from tests.support.programs import WEIR, Cluster
+
+# The libraries that are not built with TSan would give false reports.
+os.environ["TSAN_OPTIONS"] = "ignore_noninstrumented_modules=1 halt_on_error=1"
+
+
+@pytest.fixture
+def cluster(tmp_path):
+    with Cluster(tmp_path / "cluster") as started:
+        yield started
+
+
+@pytest.fixture
+def start_weir(tmp_path):
+    """Starts the CLI on a script, and ends it with the test."""
+    processes = []
+
+    def start(script, *arguments, **streams):
+        path = tmp_path / f"job{len(processes)}.sql"
+        path.write_text(script)
+        streams = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, **streams}
+        processes.append(subprocess.Popen([WEIR, *map(str, arguments), path], text=True, cwd=tmp_path, **streams))
+        return processes[-1]
+
+    yield start
+    for process in processes:
+        process.kill()
+        process.wait()
