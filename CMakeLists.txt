@@ -20,5 +20,17 @@ foreach(folder IN ITEMS
   add_subdirectory(${folder})
 endforeach()
 
+set(CMAKE_SKIP_INSTALL_ALL_DEPENDENCY ON)
 enable_testing()
 add_subdirectory(tests)
+
+set(CPACK_GENERATOR DEB)
+set(CPACK_PACKAGE_NAME weir)
+set(CPACK_PACKAGE_CONTACT "The Weir project")
+set(CPACK_PACKAGE_DESCRIPTION_SUMMARY "A distributed stream processor that runs Flink SQL")
+set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)
+set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
+set(CPACK_DEBIAN_PACKAGE_DEPENDS tzdata)
+set(CPACK_STRIP_FILES ON)
+set(CPACK_INSTALL_CMAKE_PROJECTS "${PROJECT_BINARY_DIR};Weir;ALL;/")
+include(CPack)

@@ -40,6 +40,7 @@ function(weir_program name)
   target_link_libraries(${name} PRIVATE ${arg_PRIVATE})
   target_precompile_headers(${name} REUSE_FROM weir_headers)
   add_dependencies(programs ${name})
+  install(TARGETS ${name})
 endfunction()
 
 # weir_test(NAME SOURCES files... PRIVATE libraries...): one GoogleTest program, and one CTest entry.

@@ -218,7 +218,8 @@ class TcpTransport final : public Transport {
     }
   }
 
-  asio::io_context io_{1};
+  // With a concurrency hint of 1, what its own thread posts could be overtaken by later posts of others.
+  asio::io_context io_;
   tcp::acceptor acceptor_{io_};
   asio::steady_timer accept_pause_{io_};
   std::string address_;

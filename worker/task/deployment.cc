@@ -33,6 +33,8 @@ struct Deployment::LocalTask final : ResultChannel {
   InputGate gate;
   // For each channel of the gate.
   std::vector<int> inputs;
+  // For a source.
+  AlignmentGroup::Member* alignment = nullptr;
 };
 
 Deployment::Deployment(v1::Deploy plan, WorkerResources resources, std::string job_dir, std::unique_ptr<Uplink> uplink)
@@ -80,12 +82,11 @@ Status Deployment::Build() {
     }
     for (int input = 0; input < op.inputs_size(); ++input) {
       const v1::Edge& edge = op.inputs(input);
-      if (std::ranges::any_of(edge.keys(), [&](uint32_t key) { return key >= types_[edge.from()].fields().size(); })) {
-        return InvalidArgument("malformed job graph: a key of {} is no column of its input", op.name());
-      }
+
       if (graph.operators(edge.from()).vertex() != op.vertex()) Connect(edge_number++, op, input);
     }
   }
+  GroupSources();
   WEIR_RETURN_IF_ERROR(resources_.buffers->Reserve(channel_ends_));
   reserved_buffers_ = channel_ends_;
   return OkStatus();
@@ -178,6 +179,21 @@ OutputChannel* Deployment::AddChannel(ChannelId id, const v1::Operator& receiver
   return output;
 }
 
+void Deployment::GroupSources() {
+  const auto& operators = plan_.graph().operators();
+  std::vector<uint32_t> last_reached(operators.size());
+  for (uint32_t index = operators.size(); index-- > 0;) {
+    last_reached[index] = std::max(last_reached[index], index);
+    for (const v1::Edge& edge : operators[index].inputs())
+      last_reached[edge.from()] = std::max(last_reached[edge.from()], last_reached[index]);
+  }
+  for (const auto& [place, local] : tasks_) {
+    if (!operators[local->head].has_source()) continue;
+    local->alignment =
+        &alignment_groups_.try_emplace(last_reached[local->head], *resources_.state_budget).first->second.Join();
+  }
+}
+
 Task::InputFactory Deployment::InputOf(LocalTask& local) {
   return [this, &local](Stage& head) -> StatusOr<std::unique_ptr<TaskInput>> {
     const v1::Operator& op = head.context().spec;
@@ -188,7 +204,7 @@ Task::InputFactory Deployment::InputOf(LocalTask& local) {
     });
     const v1::Deploy::Assignment& share =
         assigned != plan_.assignments().end() ? *assigned : v1::Deploy::Assignment::default_instance();
-    return MakeSourceInput(head.context(), share.splits(),
+    return MakeSourceInput(head.context(), share.splits(), *local.alignment,
                            plan_.has_restore() ? 0 : options_.Integer(opt::kDrillCrashAfterRows));
   };
 }

@@ -11,6 +11,7 @@
 #include <vector>
 
 #include "worker/network/transport.h"
+#include "worker/task/source_alignment.h"
 #include "worker/task/task.h"
 
 namespace weir {
@@ -67,6 +68,7 @@ class Deployment {
   void AddStage(uint32_t index, uint32_t subtask);
   void Connect(uint32_t edge_number, const v1::Operator& receiver, int input);
   OutputChannel* AddChannel(ChannelId id, const v1::Operator& receiver, int input);
+  void GroupSources();
   Task::InputFactory InputOf(LocalTask& local);
 
   const v1::Deploy plan_;
@@ -80,6 +82,8 @@ class Deployment {
   std::vector<Type> types_;
   int64_t channel_ends_ = 0;
   int64_t reserved_buffers_ = 0;
+  // By the last operator that their sources reach.
+  std::map<uint32_t, AlignmentGroup> alignment_groups_;
   std::deque<OutputChannel> outputs_;
   std::map<Place, std::unique_ptr<LocalTask>> tasks_;
   std::map<Place, Stage*> stages_;

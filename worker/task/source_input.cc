@@ -15,11 +15,12 @@ namespace {
 constexpr size_t kMostOpenReaders = 64;
 // Enough to learn a split's watermark, and too few to weigh on state if it is far ahead.
 constexpr size_t kSampleRows = 64;
+constexpr int64_t kAlignmentPauseUs = 1000;
 
 class SourceInput final : public TaskInput {
  public:
-  SourceInput(OperatorContext& context, uint64_t crash_after_rows)
-      : context_(context), spec_(context.spec.source()), drill_(crash_after_rows) {}
+  SourceInput(OperatorContext& context, AlignmentGroup::Member& alignment, uint64_t crash_after_rows)
+      : context_(context), spec_(context.spec.source()), alignment_(alignment), drill_(crash_after_rows) {}
 
   Status Open(const google::protobuf::RepeatedPtrField<v1::Split>& splits) {
     WEIR_ASSIGN_OR_RETURN(const TableSpec table, TableFromProto(spec_.table()));
@@ -55,6 +56,7 @@ class SourceInput final : public TaskInput {
       return Progress{Progress::Kind::kEnded};
     }
     const bool reads = !ready_.empty();
+    if (reads && alignment_.MustPause()) return Progress{Progress::Kind::kWaiting, now + kAlignmentPauseUs};
     if (reads) WEIR_RETURN_IF_ERROR(Read(ready_.extract(ready_.begin()).value().second, head));
 
     const Millis watermark = LowestWatermark(now);
@@ -171,6 +173,7 @@ class SourceInput final : public TaskInput {
       cursor.dry_since_us = std::min(cursor.dry_since_us, SteadyMicros());
       waiting_.emplace(result.ready_at_us, index);
     }
+    if (watermark_) alignment_.Report(ready_.empty() ? kMaxTime : ready_.begin()->first, batch.size);
     return OkStatus();
   }
 
@@ -194,6 +197,7 @@ class SourceInput final : public TaskInput {
 
   OperatorContext& context_;
   const v1::SourceSpec& spec_;
+  AlignmentGroup::Member& alignment_;
   CrashDrill drill_;
   std::unique_ptr<Source> source_;
   ReadRequest request_;
@@ -215,8 +219,8 @@ class SourceInput final : public TaskInput {
 
 StatusOr<std::unique_ptr<TaskInput>> MakeSourceInput(OperatorContext& context,
                                                      const google::protobuf::RepeatedPtrField<v1::Split>& splits,
-                                                     uint64_t crash_after_rows) {
-  auto input = std::make_unique<SourceInput>(context, crash_after_rows);
+                                                     AlignmentGroup::Member& alignment, uint64_t crash_after_rows) {
+  auto input = std::make_unique<SourceInput>(context, alignment, crash_after_rows);
   WEIR_RETURN_IF_ERROR(input->Open(splits));
   return input;
 }

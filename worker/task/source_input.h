@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <memory>
 
+#include "worker/task/source_alignment.h"
 #include "worker/task/task_input.h"
 
 namespace weir {
@@ -11,6 +12,6 @@ namespace weir {
 // `crash_after_rows` is that of `drill.crash-after-rows`, or 0.
 StatusOr<std::unique_ptr<TaskInput>> MakeSourceInput(OperatorContext& context,
                                                      const google::protobuf::RepeatedPtrField<v1::Split>& splits,
-                                                     uint64_t crash_after_rows);
+                                                     AlignmentGroup::Member& alignment, uint64_t crash_after_rows);
 
 }  // namespace weir

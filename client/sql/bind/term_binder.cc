@@ -23,6 +23,9 @@ constexpr std::pair<std::string_view, std::string_view> kPlacedFunctions[] = {
     {"FIRST LAST MATCH_ROWTIME MATCH_PROCTIME", "belongs in MATCH_RECOGNIZE"},
 };
 
+// Flink's functions for the types that Weir lacks.
+constexpr std::string_view kUnsupportedFunctions[] = {"PARSE_JSON", "TRY_PARSE_JSON", "OBJECT_OF", "OBJECT_UPDATE"};
+
 // Without a suffix such as " IGNORE NULLS".
 std::string_view BaseName(std::string_view function) { return function.substr(0, function.find(' ')); }
 
@@ -157,6 +160,8 @@ Status TermBinder::CheckScalarCall(const Term& call) const {
     if (std::ranges::count(SplitText(names, ' '), name) > 0)
       return SqlError(call.span, fmt::format("{} {}", name, place));
   }
+  if (std::ranges::count(kUnsupportedFunctions, name) > 0)
+    return NotSupported(call.span, fmt::format("the function {}", name));
   if (call.distinct || call.filter) {
     return SqlError(call.span, fmt::format("{} is not an aggregate, so it takes no DISTINCT or FILTER", name));
   }

@@ -102,10 +102,11 @@ TEST(Encoding, StoredFormatsArePinned) {
   const Batch batch = BatchOf(type, {"-2, ab, 1.5, 3.25, TRUE, NULL"});
   ByteRows bytes;
   EncodeRows(batch.columns, 1, bytes);
-  EXPECT_EQ(Hex(bytes[0]), "PIN_ROW");
+  EXPECT_EQ(Hex(bytes[0]),
+            "01feffffffffffffff0102000000616201000000000000f83f0145010000000000000000000000000000010100");
   EncodeKeys(batch.columns, 1, bytes);
-  EXPECT_EQ(Hex(bytes[0]), "PIN_KEY");
-  EXPECT_EQ(fmt::format("{:x} {}", HashBytes(bytes[0]), KeyGroupOf(HashBytes(bytes[0]), 128)), "PIN_HASH");
+  EXPECT_EQ(Hex(bytes[0]), "017ffffffffffffffe016162000001bff80000000000000180000000000000000000000000000145010100");
+  EXPECT_EQ(fmt::format("{:x} {}", HashBytes(bytes[0]), KeyGroupOf(HashBytes(bytes[0]), 128)), "cc7e56f9904452c8 102");
 }
 
 TEST(KeyGroups, EachHasTheOwnerWhoseRangeHoldsIt) {

@@ -1,0 +1,38 @@
+"""Latency at a fixed rate, through a shuffle between two workers and a keyed aggregate, with checkpoints on."""
+
+import tempfile
+from collections import Counter
+from pathlib import Path
+
+from tests.support.programs import Cluster, fold, sequence_table, weir
+
+RATE = 200_000
+SECONDS = 25
+# Each of the two readers has its own start. The clock less an event's place in the schedule is that start plus its delay.
+OFFSET = f"TIMESTAMPDIFF(MILLISECOND, TO_TIMESTAMP_LTZ(0), NOW()) - id / {RATE // 1000}"
+SCRIPT = f"""
+    {sequence_table("events", RATE * SECONDS, RATE, f"k AS id % 10000, p AS PROCTIME(), born AS {OFFSET}")}
+    SELECT reader, arrived, MIN(born), COUNT(*) FROM (
+      SELECT id % 2 AS reader, born, {OFFSET} AS arrived FROM (
+        SELECT id, born, COUNT(*) OVER (PARTITION BY k ORDER BY p) AS n FROM events) WHERE n > 0)
+    GROUP BY reader, arrived"""
+
+
+def main() -> None:
+    with tempfile.TemporaryDirectory() as home, Cluster(Path(home), {"heartbeat.interval": "500ms"}) as cluster:
+        for name in "ab":
+            cluster.start_worker(name)
+        done = weir("submit", "--coordinator", cluster.address, "-p2", "--format=json", "-", script=SCRIPT)
+    assert done.returncode == 0, done.stderr
+    rows = fold(done.stdout.splitlines())
+    starts = [min(born for reader, _, born, _ in rows if reader == wanted) for wanted in (0, 1)]
+    delays: Counter[int] = Counter()
+    for reader, arrived, _, count in rows:
+        delays[arrived - starts[reader]] += count
+    ordered = sorted(delays.elements())
+    assert len(ordered) == RATE * SECONDS
+    print(", ".join(f"p{share * 100:g} {ordered[int(share * len(ordered))]} ms" for share in (0.5, 0.99, 0.999)))
+
+
+if __name__ == "__main__":
+    main()
