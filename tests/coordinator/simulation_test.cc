@@ -66,6 +66,7 @@ class Simulation {
     std::optional<SimulatedWorker> worker;
     // Whether the coordinator reads the stream.
     bool open = true;
+    int incarnation = 0;
     Millis last_to_worker = 0;
     Millis last_to_coordinator = 0;
     Millis paused_until = 0;
@@ -159,8 +160,9 @@ class Simulation {
       world_.Require(attempt.number() >= job.attempt && attempt.number() == record.status().attempt(), "attempts rise");
       if (attempt.number() == job.attempt) return;
       for (const LinkPtr& link : links_) {
-        world_.Require(link == nullptr || !link->open || !link->worker || !link->worker->Runs(attempt.job_id(), job.attempt),
-                       "members of the cluster run one attempt at a time");
+        world_.Require(
+            link == nullptr || !link->open || !link->worker || !link->worker->Runs(attempt.job_id(), job.attempt),
+            "members of the cluster run one attempt at a time");
       }
       job.attempt = attempt.number();
       if (message.deploy().has_restore()) ++tally_["restores"];
@@ -170,6 +172,9 @@ class Simulation {
       highest = message.trigger().checkpoint();
     }
   }
+
+  // The link of a machine that lost power is never closed, but it too ends with its coordinator.
+  bool IsRead(const Link& link) const { return link.open && link.incarnation == incarnation_; }
 
   LinkPtr LinkOf(const std::string& worker_id) const {
     for (const LinkPtr& link : links_) {
@@ -182,11 +187,11 @@ class Simulation {
     if (!cluster_) return At(now_ + 100, [=, this] { Attach(machine); });
     const LinkPtr link = links_[machine] = std::make_shared<Link>();
     link->machine = machine;
+    link->incarnation = incarnation_;
     link->worker_id = fmt::format("w{}", ++attachments_);
-    link->worker.emplace(world_, link->worker_id, kSlotsPerMachine,
-                         [this, weak = std::weak_ptr(link)](const v1::WorkerMessage& message) {
-                           ToCoordinator(weak.lock(), message);
-                         });
+    link->worker.emplace(
+        world_, link->worker_id, kSlotsPerMachine,
+        [this, weak = std::weak_ptr(link)](const v1::WorkerMessage& message) { ToCoordinator(weak.lock(), message); });
     Apply([&](Step& step) { EXPECT_OK(cluster_->OnWorkerHello(step, HelloFrom(link->worker_id, kSlotsPerMachine))); });
     Beat(link);
   }
@@ -238,7 +243,7 @@ class Simulation {
     const v1::TaskEvent& event = message.task_event();
     const bool vital = event.has_running() || event.has_finished() || event.has_failed();
     Transmit(link->last_to_coordinator, !vital, true, [=, this] {
-      if (link->open) Apply([&](Step& step) { cluster_->OnWorkerMessage(step, link->worker_id, message); });
+      if (IsRead(*link)) Apply([&](Step& step) { cluster_->OnWorkerMessage(step, link->worker_id, message); });
     });
   }
 
@@ -259,7 +264,7 @@ class Simulation {
     // A machine that loses power closes no connection.
     if (kind == 4) return;
     At(now_ + Latency(), [=, this] {
-      if (link->open) Apply([&](Step& step) { cluster_->OnWorkerGone(step, link->worker_id); });
+      if (IsRead(*link)) Apply([&](Step& step) { cluster_->OnWorkerGone(step, link->worker_id); });
       link->open = false;
     });
   }
