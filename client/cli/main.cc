@@ -23,7 +23,8 @@ constexpr const char* kOverview = R"(Try:
 Results go to standard output, and all else to standard error. The exit status is 0 when
 done, 1 if the job or the call failed, and 2 if the script or the arguments were refused.)";
 
-constexpr const char* kRunHelp = R"(The script's jobs run one after another. Ctrl-C takes a last checkpoint and commits what the
+constexpr const char* kRunHelp =
+    R"(The script's jobs run one after another. Ctrl-C takes a last checkpoint and commits what the
 sinks hold; a second Ctrl-C exits at once.
 
 Examples:
@@ -31,7 +32,8 @@ Examples:
   weir run -p 4 --set state.memory=256mb --format json query.sql | jq .row
   weir run --state-dir state job.sql     kill it, run it again, and it goes on where it was)";
 
-constexpr const char* kSubmitHelp = R"(The job waits until the workers have a free slot for each unit of parallelism. Without
+constexpr const char* kSubmitHelp =
+    R"(The job waits until the workers have a free slot for each unit of parallelism. Without
 --detach, the client prints results as `run` does, and Ctrl-C ends the job.
 
 Examples:

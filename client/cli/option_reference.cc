@@ -42,24 +42,18 @@ std::string CodeList(std::string_view words) {
 
 std::string ValuesOf(const OptionSpec& option) {
   switch (option.kind) {
-    case OptionKind::kSwitch:
-      return CodeList("true|false");
+    case OptionKind::kSwitch: return CodeList("true|false");
     case OptionKind::kInteger:
     case OptionKind::kNumber: {
       const std::string_view kind = option.kind == OptionKind::kInteger ? "integer" : "number";
       if (option.max >= INT32_MAX) return fmt::format("{} from {}", kind, option.min);
       return fmt::format("{} from {} to {}", kind, option.min, option.max);
     }
-    case OptionKind::kDuration:
-      return "duration";
-    case OptionKind::kBytes:
-      return "size";
-    case OptionKind::kChoice:
-      return CodeList(option.choices);
-    case OptionKind::kTimeZone:
-      return "time zone";
-    case OptionKind::kText:
-      break;
+    case OptionKind::kDuration: return "duration";
+    case OptionKind::kBytes: return "size";
+    case OptionKind::kChoice: return CodeList(option.choices);
+    case OptionKind::kTimeZone: return "time zone";
+    case OptionKind::kText: break;
   }
   return "text";
 }

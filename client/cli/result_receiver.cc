@@ -32,10 +32,10 @@ Status ResultReceiver::Handle(const v1::ResultEvent& event) {
 Status ResultReceiver::Finish(bool complete) {
   WEIR_RETURN_IF_ERROR(printer_->Finish(complete));
   if (const uint64_t rows = journal_->awaited_rows(); complete && rows > 0) {
-    console_.Note(fmt::format(
-        "warning: {} of the printed rows came before a restart and not again after it, as the query is not "
-        "deterministic",
-        rows));
+    console_.Note(
+        fmt::format("warning: {} of the printed rows came before a restart and not again after it, as the query is not "
+                    "deterministic",
+                    rows));
   }
   return OkStatus();
 }

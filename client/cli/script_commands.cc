@@ -43,7 +43,8 @@ class ScriptRun {
   Status RunJob(size_t index) {
     const ScriptStep& step = steps_[index];
     if (state_ != nullptr && index < state_->next_step()) return SkipFinished(step);
-    if (interrupts_.token().stop_requested()) return interrupts_.signalled() ? Cancelled("interrupted") : OutputClosed();
+    if (interrupts_.token().stop_requested())
+      return interrupts_.signalled() ? Cancelled("interrupted") : OutputClosed();
     WEIR_ASSIGN_OR_RETURN(v1::JobStatus job,
                           runner_.Submit(step, state_ != nullptr ? state_->JobId(index) : RandomHex(16)));
     any_ran_ = true;
@@ -98,7 +99,8 @@ class ScriptRun {
 int SlotsFor(const LoadedScript& script) {
   int64_t slots = 1;
   for (const ScriptStep& step : script.steps) {
-    slots = std::max({slots, step.options.Integer(opt::kParallelism), step.options.Integer(opt::kDrillRestartParallelism)});
+    slots =
+        std::max({slots, step.options.Integer(opt::kParallelism), step.options.Integer(opt::kDrillRestartParallelism)});
   }
   return static_cast<int>(slots);
 }
@@ -152,8 +154,10 @@ ExitStatus RunCommand(const Arguments& arguments, Console& console) {
   const std::unique_ptr<LocalCluster> cluster = *std::move(started);
   interrupts.BeforeExit(cluster->Cleanup());
 
-  const JobRunnerConfig config{
-      .coordinators = {cluster->address()}, .format = arguments.format, .embedded = true, .resumable = state.has_value()};
+  const JobRunnerConfig config{.coordinators = {cluster->address()},
+                               .format = arguments.format,
+                               .embedded = true,
+                               .resumable = state.has_value()};
   if (state) {
     CoordinatorClient client(config.coordinators, console);
     const Status fits = Reconcile(*state, *script, client);
@@ -172,7 +176,8 @@ ExitStatus SubmitCommand(const Arguments& arguments, Console& console) {
     std::string_view owner = "the daemons";
     if (option->scope == OptionScope::kWorker) owner = "the workers";
     if (option->scope == OptionScope::kCoordinator) owner = "the coordinator";
-    console.Note(fmt::format("the option '{}' belongs to {}, and has no effect on a submitted job", option->key, owner));
+    console.Note(
+        fmt::format("the option '{}' belongs to {}, and has no effect on a submitted job", option->key, owner));
   }
   Interrupts interrupts(console);
   const JobRunnerConfig config{

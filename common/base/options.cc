@@ -46,7 +46,8 @@ StatusOr<int64_t> ParseAsInteger(const OptionSpec& option, std::string_view text
 StatusOr<double> ParseAsNumber(std::string_view text) {
   double value = 0;
   const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), value);
-  if (error != std::errc() || end != text.data() + text.size()) return InvalidArgument("{} is not a number", Quoted(text));
+  if (error != std::errc() || end != text.data() + text.size())
+    return InvalidArgument("{} is not a number", Quoted(text));
   return value;
 }
 
@@ -92,14 +93,13 @@ std::string_view ValueOf(const Options::Map& values, const OptionSpec& option) {
 }  // namespace
 
 StatusOr<Millis> ParseDuration(std::string_view text) {
-  const std::optional<int64_t> millis =
-      ParseQuantity(text, {{"|ms|milli|millis|millisecond|milliseconds"},
-                           {"s|sec|secs|second|seconds", 1000},
-                           {"m|min|mins|minute|minutes", 60'000},
-                           {"h|hour|hours", 3'600'000},
-                           {"d|day|days", 86'400'000},
-                           {"us|µs|micro|micros|microsecond|microseconds", 1, 1000},
-                           {"ns|nano|nanos|nanosecond|nanoseconds", 1, 1'000'000}});
+  const std::optional<int64_t> millis = ParseQuantity(text, {{"|ms|milli|millis|millisecond|milliseconds"},
+                                                             {"s|sec|secs|second|seconds", 1000},
+                                                             {"m|min|mins|minute|minutes", 60'000},
+                                                             {"h|hour|hours", 3'600'000},
+                                                             {"d|day|days", 86'400'000},
+                                                             {"us|µs|micro|micros|microsecond|microseconds", 1, 1000},
+                                                             {"ns|nano|nanos|nanosecond|nanoseconds", 1, 1'000'000}});
   if (!millis) return InvalidArgument("{} is not a duration, such as '500 ms', '10 s' or '1 h'", Quoted(text));
   return *millis;
 }

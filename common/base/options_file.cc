@@ -43,7 +43,8 @@ StatusOr<Options> LoadOptions(const std::string& yaml_path, std::span<const std:
   for (const std::string_view assignment : assignments) {
     const size_t equals = assignment.find('=');
     if (equals == std::string_view::npos) return InvalidArgument("--set takes KEY=VALUE, not {}", Quoted(assignment));
-    WEIR_RETURN_IF_ERROR(Assign(options, TrimSpace(assignment.substr(0, equals)), assignment.substr(equals + 1), notices));
+    WEIR_RETURN_IF_ERROR(
+        Assign(options, TrimSpace(assignment.substr(0, equals)), assignment.substr(equals + 1), notices));
   }
   return options;
 }

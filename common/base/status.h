@@ -54,13 +54,12 @@ Status SystemError(int error_number, std::string_view action, std::string_view p
 }  // namespace weir
 
 // Aborts, in every build, if an invariant is broken. Never for anything that input can cause.
-#define WEIR_CHECK(condition) \
-  ((condition) ? static_cast<void>(0) : ::weir::CheckFailed(__FILE__, __LINE__, #condition))
+#define WEIR_CHECK(condition) ((condition) ? static_cast<void>(0) : ::weir::CheckFailed(__FILE__, __LINE__, #condition))
 
-#define WEIR_RETURN_IF_ERROR(...)                                                \
-  do {                                                                           \
+#define WEIR_RETURN_IF_ERROR(...)                                                   \
+  do {                                                                              \
     if (::absl::Status weir_status = (__VA_ARGS__); !weir_status.ok()) [[unlikely]] \
-      return weir_status;                                                        \
+      return weir_status;                                                           \
   } while (false)
 
 #define WEIR_JOIN_TOKENS(a, b) a##b
@@ -68,10 +67,10 @@ Status SystemError(int error_number, std::string_view action, std::string_view p
 
 // WEIR_ASSIGN_OR_RETURN(const int n, Parse(text));
 // NOLINTBEGIN(bugprone-macro-parentheses): `target` may be a declaration.
-#define WEIR_ASSIGN_OR_RETURN(target, ...) \
-  WEIR_ASSIGN_OR_RETURN_VIA(WEIR_UNIQUE_NAME(__COUNTER__), target, __VA_ARGS__)
-#define WEIR_ASSIGN_OR_RETURN_VIA(result, target, ...)                 \
-  auto result = (__VA_ARGS__);                                         \
-  if (!result.ok()) [[unlikely]] return std::move(result).status();    \
+#define WEIR_ASSIGN_OR_RETURN(target, ...) WEIR_ASSIGN_OR_RETURN_VIA(WEIR_UNIQUE_NAME(__COUNTER__), target, __VA_ARGS__)
+#define WEIR_ASSIGN_OR_RETURN_VIA(result, target, ...) \
+  auto result = (__VA_ARGS__);                         \
+  if (!result.ok()) [[unlikely]]                       \
+    return std::move(result).status();                 \
   target = *std::move(result)
 // NOLINTEND(bugprone-macro-parentheses)

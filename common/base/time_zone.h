@@ -24,7 +24,8 @@ class TimeZone {
 
   // Seconds to add to the instant to get the wall clock.
   int64_t OffsetAtInstant(int64_t seconds) const {
-    if (seconds < valid_from_ || seconds >= valid_until_) [[unlikely]] Remember(seconds);
+    if (seconds < valid_from_ || seconds >= valid_until_) [[unlikely]]
+      Remember(seconds);
     return offset_;
   }
   // Seconds to take from the wall clock to get the instant. As in Java, a repeated time is its

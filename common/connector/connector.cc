@@ -33,9 +33,9 @@ constexpr auto kConnectors = std::to_array<ConnectorEntry>({
     {"blackhole", nullptr, MakeBlackholeSink},
 });
 
-constexpr auto kOtherFlinkConnectors = std::to_array<std::string_view>(
-    {"kafka", "upsert-kafka", "jdbc", "kinesis", "firehose", "dynamodb", "mongodb", "hive", "hbase-2.2", "opensearch",
-     "elasticsearch-7"});
+constexpr auto kOtherFlinkConnectors =
+    std::to_array<std::string_view>({"kafka", "upsert-kafka", "jdbc", "kinesis", "firehose", "dynamodb", "mongodb",
+                                     "hive", "hbase-2.2", "opensearch", "elasticsearch-7"});
 
 StatusOr<const ConnectorEntry*> FindConnector(const TableSpec& table) {
   std::vector<std::string> names;

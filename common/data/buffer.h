@@ -32,7 +32,8 @@ class Buffer {
   std::string_view view() const { return {data_, size_}; }
 
   void Reserve(size_t capacity) {
-    if (capacity > capacity_) [[unlikely]] Grow(capacity);
+    if (capacity > capacity_) [[unlikely]]
+      Grow(capacity);
   }
   // Keeps the contents, but may move them.
   void Resize(size_t size) {
@@ -61,7 +62,8 @@ class Buffer {
 class Arena {
  public:
   char* Allocate(size_t size) {
-    if (size > static_cast<size_t>(end_ - next_)) [[unlikely]] AddBlock(size);
+    if (size > static_cast<size_t>(end_ - next_)) [[unlikely]]
+      AddBlock(size);
     return std::exchange(next_, next_ + size);
   }
   std::string_view Copy(std::string_view bytes) {

@@ -139,7 +139,8 @@ void Column::AppendEach(const Column& from, size_t count, RowAt row_at) {
     } else if constexpr (std::is_same_v<T, Range>) {
       for (size_t i = 0; i < count; ++i) {
         const auto offset = static_cast<uint32_t>(child(0).size());
-        for (size_t c = 0; c < children_.size(); ++c) mutable_child(c).AppendRange(from.child(c), to[i].offset, to[i].size);
+        for (size_t c = 0; c < children_.size(); ++c)
+          mutable_child(c).AppendRange(from.child(c), to[i].offset, to[i].size);
         to[i].offset = offset;
       }
     }

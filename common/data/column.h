@@ -50,16 +50,23 @@ class Column {
 
   // T is the C++ type of the layout.
   template <typename T>
-  const T* values() const { return reinterpret_cast<const T*>(values_.data()); }
+  const T* values() const {
+    return reinterpret_cast<const T*>(values_.data());
+  }
   template <typename T>
-  T* mutable_values() { return reinterpret_cast<T*>(values_.data()); }
+  T* mutable_values() {
+    return reinterpret_cast<T*>(values_.data());
+  }
   template <typename T>
-  T at(size_t row) const { return values<T>()[row]; }
+  T at(size_t row) const {
+    return values<T>()[row];
+  }
 
   // One flag for each row, or nullptr if no row is NULL. The flags may all be false.
   const bool* nulls() const { return has_nulls_ ? reinterpret_cast<const bool*>(nulls_.data()) : nullptr; }
   bool* mutable_nulls() {
-    if (!has_nulls_) [[unlikely]] AddNullFlags();
+    if (!has_nulls_) [[unlikely]]
+      AddNullFlags();
     return reinterpret_cast<bool*>(nulls_.data());
   }
   bool IsNull(size_t row) const { return has_nulls_ && nulls_.data()[row] != 0; }
@@ -98,7 +105,8 @@ class Column {
 
   // Memory for this column's strings.
   Arena& arena() {
-    if (!arena_) [[unlikely]] arena_ = std::make_shared<Arena>();
+    if (!arena_) [[unlikely]]
+      arena_ = std::make_shared<Arena>();
     return *arena_;
   }
   // Keeps `owner` alive, so that views may point into it.

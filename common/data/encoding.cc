@@ -43,11 +43,15 @@ void PutChars(char*& to, std::string_view bytes) {
 
 struct RowCodec {
   template <typename T>
-  static size_t Size(T /*value*/) { return sizeof(T); }
+  static size_t Size(T /*value*/) {
+    return sizeof(T);
+  }
   static size_t Size(std::string_view text) { return sizeof(uint32_t) + text.size(); }
 
   template <typename T>
-  static void Put(char*& to, T value) { PutRaw(to, value); }
+  static void Put(char*& to, T value) {
+    PutRaw(to, value);
+  }
   static void Put(char*& to, std::string_view text) {
     PutRaw(to, static_cast<uint32_t>(text.size()));
     PutChars(to, text);
@@ -70,7 +74,9 @@ struct KeyCodec {
   static int64_t FlipNegative(int64_t bits) { return bits < 0 ? bits ^ INT64_MAX : bits; }
 
   template <typename T>
-  static size_t Size(T /*value*/) { return sizeof(T); }
+  static size_t Size(T /*value*/) {
+    return sizeof(T);
+  }
   static size_t Size(std::string_view text) {
     return text.size() + 2 + (HasZero(text) ? std::ranges::count(text, '\0') : 0);
   }

@@ -102,7 +102,8 @@ class WireReader {
       std::vector<ColumnPtr> fields;
       return ReadChildren(type, size, fields) ? Column::MakeNested(type, size, std::move(fields)) : nullptr;
     }
-    const std::string_view bytes = in_.Bytes(size * VisitScalar(type.layout(), [](auto value) { return sizeof(value); }));
+    const std::string_view bytes =
+        in_.Bytes(size * VisitScalar(type.layout(), [](auto value) { return sizeof(value); }));
     if (!in_.ok() || (type.layout() == Layout::kBool && !AllAtMost(bytes, 1))) return nullptr;
     MutableColumnPtr column = Column::Make(type, size);
     std::memcpy(column->mutable_values<char>(), bytes.data(), bytes.size());
@@ -120,7 +121,8 @@ class WireReader {
       std::vector<ColumnPtr> children;
       if (!ReadChildren(type, total, children)) return nullptr;
       MutableColumnPtr column = Column::MakeNested(type, size, std::move(children));
-      for (size_t row = 0; row < size; offset += length(row++)) column->mutable_values<Range>()[row] = {offset, length(row)};
+      for (size_t row = 0; row < size; offset += length(row++))
+        column->mutable_values<Range>()[row] = {offset, length(row)};
       return column;
     }
     std::string_view bytes = in_.Bytes(total);

@@ -110,7 +110,8 @@ class GraphEvaluator final : public Evaluator {
     }
     Node& node = nodes_.emplace_back(Node{.expr = expr, .form = FormOf(*expr), .arguments = std::move(arguments)});
     if (node.form == Form::kKernel) node.kernel = expr->overload->make_kernel(*expr, context);
-    node.eager = (node.kernel == nullptr || node.kernel->is_cheap()) && std::ranges::all_of(node.arguments, &Node::eager);
+    node.eager =
+        (node.kernel == nullptr || node.kernel->is_cheap()) && std::ranges::all_of(node.arguments, &Node::eager);
     node.is_input = node.form == Form::kColumn || (expr->IsCall("FIELD") && node.arguments[0]->is_input);
     if (expr->deterministic) by_hash.emplace(expr->hash, &node);
     return &node;

@@ -207,7 +207,8 @@ class LiftedKernel final : public Kernel {
       if constexpr (kTakesCall) {
         call_.MoveTo(row);
         out.Set(row, body_(call_, std::get<kIndex>(in)[row]...));
-        if (kIsOptional<Result> && call_.failed()) [[unlikely]] return;
+        if (kIsOptional<Result> && call_.failed()) [[unlikely]]
+          return;
       } else {
         out.Set(row, body_(std::get<kIndex>(in)[row]...));
       }

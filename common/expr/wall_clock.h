@@ -25,7 +25,8 @@ struct Reader<Timestamp> {
   Reader(const Column& from, const Call& /*call*/) : column(&from), id(from.type().id()) {}
 
   Timestamp operator[](size_t row) const {
-    if (column->layout() != Layout::kInt64) [[unlikely]] return TimestampAt(*column, row);
+    if (column->layout() != Layout::kInt64) [[unlikely]]
+      return TimestampAt(*column, row);
     const auto value = column->at<int64_t>(row);
     if (id == TypeId::kDate) return {static_cast<int32_t>(value) * kSecondsPerDay, 0};
     if (id == TypeId::kTime) return {FloorDiv(value, 1000), static_cast<int32_t>(FloorMod(value, 1000) * 1'000'000)};

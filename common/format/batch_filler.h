@@ -69,7 +69,8 @@ class BatchFiller {
 
   // Adds a row of NULLs, and returns its number.
   size_t AddRow() {
-    if (size_ == capacity_) [[unlikely]] Grow();
+    if (size_ == capacity_) [[unlikely]]
+      Grow();
     return size_++;
   }
   size_t AddRow(Change change);

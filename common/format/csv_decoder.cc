@@ -8,7 +8,8 @@
 namespace weir {
 namespace {
 
-constexpr std::string_view kIgnoreCure = "correct it, or set 'csv.ignore-parse-errors' = 'true' to pass over what is bad";
+constexpr std::string_view kIgnoreCure =
+    "correct it, or set 'csv.ignore-parse-errors' = 'true' to pass over what is bad";
 
 // How text reaches one column, or one part of an ARRAY or a ROW.
 struct CsvCell {
@@ -44,7 +45,8 @@ std::string CureForValue(std::string_view text, const Type& type, const TextStyl
     return "'csv.decimal-separator' is ',', so a number cannot hold a point";
   }
   if (std::ranges::any_of(text, IsDecimalDigit)) {
-    if (type.id() == TypeId::kDate) return "if this is a date, set 'csv.date-format' to its pattern, such as 'dd/MM/yyyy'";
+    if (type.id() == TypeId::kDate)
+      return "if this is a date, set 'csv.date-format' to its pattern, such as 'dd/MM/yyyy'";
     if (type.is_timestamp()) {
       return "if this is a time, set 'csv.timestamp-format' to its pattern, such as 'dd/MM/yyyy HH:mm:ss'";
     }
@@ -134,7 +136,8 @@ class CsvDecoder final : public Decoder {
     for (CsvColumn& column : columns_) {
       if (column.field >= fields.size()) continue;
       const CsvField& field = fields[column.field];
-      if (SetCell(column.cell, tokenizer_.Text(field), !field.escaped, row)) [[likely]] continue;
+      if (SetCell(column.cell, tokenizer_.Text(field), !field.escaped, row)) [[likely]]
+        continue;
       column.cell.out->Clear(row);
       if (!options_.ignore_errors) return ComplainOfValue(column, field, input);
       ++input.bad_rows;

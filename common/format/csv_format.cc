@@ -35,7 +35,8 @@ std::optional<std::string> ReadDelimiter(TableOptions& options) {
 std::optional<char> ReadAsciiCharacter(const std::string& key, TableOptions& options) {
   const std::optional<std::string> text = options.Text(key);
   if (!text) return std::nullopt;
-  if (text->size() == 1 && text->find_first_of(std::string_view("\0\r\n", 3)) == std::string::npos) return text->front();
+  if (text->size() == 1 && text->find_first_of(std::string_view("\0\r\n", 3)) == std::string::npos)
+    return text->front();
   options.Reject(key, "must be one ASCII character other than a line break");
   return std::nullopt;
 }

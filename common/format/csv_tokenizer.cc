@@ -48,7 +48,8 @@ CsvTokenizer::Result CsvTokenizer::Next(const DecodeInput& input) {
     if (*p != quote) [[likely]] {
       p = FindByte(p, is_special);
       field = {.text = {start, p}};
-      if (*p == delimiter && delimiter_size == 1 && p != input.end) [[likely]] continue;
+      if (*p == delimiter && delimiter_size == 1 && p != input.end) [[likely]]
+        continue;
       if (*p != '\n') p = RestOfPlainField(p, input.end, field);
     } else {
       p = QuotedField(p, input.end, field);

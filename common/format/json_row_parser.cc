@@ -181,7 +181,8 @@ const char* JsonRowParser::Object(const char* p, Node& node, size_t row) {
     Member& member = *guess->member;
     member.seen_in = number;
     p = Value(p, member.node, row);
-    if (p == nullptr) [[unlikely]] return nullptr;
+    if (p == nullptr) [[unlikely]]
+      return nullptr;
     guess = &member.next;
   }
   return fail_on_missing_field_ ? CheckMissing(start, p + 1, node) : p + 1;
@@ -208,9 +209,9 @@ const char* JsonRowParser::LearnKey(const char* p, bool first, Node& node, Guess
 const char* JsonRowParser::CheckMissing(const char* start, const char* after, const Node& node) {
   for (size_t i = 0; i < node.children.size(); ++i) {
     if (node.members[i].seen_in == node.objects) continue;
-    return scanner_.Fail(start, start,
-                         fmt::format("the field '{}' is missing, and fail-on-missing-field is set",
-                                     node.children[i]->path));
+    return scanner_.Fail(
+        start, start,
+        fmt::format("the field '{}' is missing, and fail-on-missing-field is set", node.children[i]->path));
   }
   return after;
 }

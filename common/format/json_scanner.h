@@ -35,7 +35,8 @@ class JsonScanner {
   // A string, from its opening quote. If it has escapes, `text` lasts only until the next string.
   const char* String(const char* p, std::string_view& text) {
     const char* stop = SkipPlainText(p + 1);
-    if (*stop != '"') [[unlikely]] return RestOfString(p + 1, stop, text);
+    if (*stop != '"') [[unlikely]]
+      return RestOfString(p + 1, stop, text);
     text = {p + 1, stop};
     return stop + 1;
   }

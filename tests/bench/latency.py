@@ -8,7 +8,7 @@ from tests.support.programs import Cluster, fold, sequence_table, weir
 
 RATE = 200_000
 SECONDS = 25
-# Each of the two readers has its own start. The clock less an event's place in the schedule is that start plus its delay.
+# The clock, less an event's place in the schedule, is its delay plus the start of its reader.
 OFFSET = f"TIMESTAMPDIFF(MILLISECOND, TO_TIMESTAMP_LTZ(0), NOW()) - id / {RATE // 1000}"
 SCRIPT = f"""
     {sequence_table("events", RATE * SECONDS, RATE, f"k AS id % 10000, p AS PROCTIME(), born AS {OFFSET}")}

@@ -30,7 +30,9 @@ def keyed_job(keys: int, rate: int) -> str:
 
 def await_checkpoints(cluster: Cluster, job: str, count: int) -> Any:
     target = cluster.ask("status", job)["checkpoints"]["completed"] + count
-    return cluster.await_status(job, lambda s: s["checkpoints"]["completed"] >= target, "checkpoints", 600)["checkpoints"]
+    return cluster.await_status(job, lambda s: s["checkpoints"]["completed"] >= target, "checkpoints", 600)[
+        "checkpoints"
+    ]
 
 
 def start_filled(cluster: Cluster, keys: int, rate: int, interval: str) -> str:

@@ -12,7 +12,8 @@ from tests.support.programs import ROOT, WEIR, Cluster, file_table, fold, rows_r
 TIMED = "k AS id % 10000, ts AS TO_TIMESTAMP_LTZ(id / 10, 3), WATERMARK FOR ts AS ts - INTERVAL '1' SECOND"
 ENDLESS = {
     "HOP with DISTINCT": """SELECT k, COUNT(DISTINCT id % 3)
-        FROM HOP(TABLE a, DESCRIPTOR(ts), INTERVAL '5' SECOND, INTERVAL '10' SECOND) GROUP BY window_start, window_end, k""",
+        FROM HOP(TABLE a, DESCRIPTOR(ts), INTERVAL '5' SECOND, INTERVAL '10' SECOND)
+        GROUP BY window_start, window_end, k""",
     "SESSION": """SELECT k, COUNT(*) FROM SESSION(TABLE a PARTITION BY k, DESCRIPTOR(ts), INTERVAL '0.5' SECOND)
         GROUP BY window_start, window_end, k""",
     "interval join": """SELECT a.id, b.id FROM a JOIN b
@@ -53,10 +54,13 @@ def measure_start_up(home: Path) -> None:
 def measure_spilling(home: Path) -> None:
     keys = 3_500_000
     # Each key comes twice, far apart, and holds 200 bytes.
-    script = sequence_table("numbers", 2 * keys) + f"""
+    script = (
+        sequence_table("numbers", 2 * keys)
+        + f"""
         SELECT COUNT(*), SUM(n), SUM(CHAR_LENGTH(text)) FROM (
           SELECT COUNT(*) AS n, MAX(LPAD(CAST(id AS STRING), 200, MD5(CAST(id AS STRING)))) AS text
           FROM numbers GROUP BY id % {keys})"""
+    )
     output, seconds, rss = run_measured(home, script, "-p2", "--set=state.memory=64mb")
     assert fold(output.splitlines()) == {(keys, 2 * keys, 200 * keys): 1}
     print(f"700 MB of state under state.memory=64mb: right answer in {seconds:.0f} s and {rss:.0f} MB")
@@ -67,7 +71,9 @@ def measure_endless(home: Path) -> None:
         cluster.start_worker("a", slots=2, options={"state.memory": "8gb"})
         for name, select in ENDLESS.items():
             script = sequence_table("a", None, columns=TIMED) + sequence_table("b", None, columns=TIMED)
-            script += f"CREATE TABLE sink (x BIGINT, y BIGINT) WITH ('connector' = 'blackhole'); INSERT INTO sink {select}"
+            script += (
+                f"CREATE TABLE sink (x BIGINT, y BIGINT) WITH ('connector' = 'blackhole'); INSERT INTO sink {select}"
+            )
             job = cluster.submit(script)
             sizes = []
             for step in range(1, 6):

@@ -21,7 +21,9 @@ def rows(script):
 
 @pytest.mark.parametrize(("begin", "end"), [("BEGIN STATEMENT SET;", "END;"), ("EXECUTE STATEMENT SET BEGIN", "END;")])
 def test_statement_set_is_one_job_that_reads_its_table_once(tmp_path, begin, end):
-    script = NUMBERS + file_table("low", "id BIGINT", tmp_path / "low") + file_table("high", "id BIGINT", tmp_path / "high")
+    script = (
+        NUMBERS + file_table("low", "id BIGINT", tmp_path / "low") + file_table("high", "id BIGINT", tmp_path / "high")
+    )
     script += f"{begin} INSERT INTO low SELECT id FROM numbers WHERE id < 2;"
     script += f"INSERT INTO high SELECT id FROM numbers WHERE id > 3; {end}"
     assert weir("explain", "-", script=script).stdout.count("Source numbers") == 1
@@ -49,7 +51,11 @@ def test_insert_fills_the_columns_that_it_names(tmp_path):
 def test_catalog_statements():
     views = NUMBERS + "CREATE VIEW small AS SELECT id FROM numbers; ALTER VIEW small RENAME TO tiny;"
     assert rows(views + "SHOW TABLES; SHOW VIEWS; SHOW TABLES NOT LIKE 't%';") == [
-        ("numbers",), ("tiny",), ("tiny",), ("numbers",)]
+        ("numbers",),
+        ("tiny",),
+        ("tiny",),
+        ("numbers",),
+    ]
     assert rows(NUMBERS + "ALTER TABLE numbers ADD twice AS id * 2; DESCRIBE numbers;")[1:] == [
         ("ts", "TIMESTAMP_LTZ(3) *ROWTIME*", True, None, "AS TO_TIMESTAMP_LTZ(id, 0)", "ts"),
         ("twice", "BIGINT", True, None, "AS id * 2", None),
@@ -59,12 +65,23 @@ def test_catalog_statements():
 
 
 def test_explain_shows_shuffles_changes_and_what_bounds_state():
-    plan = weir("explain", "-", script=NUMBERS + """
+    plan = weir(
+        "explain",
+        "-",
+        script=NUMBERS
+        + """
         SELECT /*+ STATE_TTL('w' = '2 h') */ n, COUNT(*) FROM (
           SELECT id, COUNT(*) AS n FROM HOP(TABLE numbers, DESCRIPTOR(ts), INTERVAL '1' SECOND, INTERVAL '1' MINUTE)
-          GROUP BY window_start, window_end, id) AS w GROUP BY n;""").stdout
-    for part in ["Task 3", "WindowAggregate HOP 1 min every 1 s by id [insert-only]", "shuffled by id",
-                 "until the window closes", "GroupAggregate by n [updating]", "for 2 h after the last change"]:
+          GROUP BY window_start, window_end, id) AS w GROUP BY n;""",
+    ).stdout
+    for part in [
+        "Task 3",
+        "WindowAggregate HOP 1 min every 1 s by id [insert-only]",
+        "shuffled by id",
+        "until the window closes",
+        "GroupAggregate by n [updating]",
+        "for 2 h after the last change",
+    ]:
         assert part in plan
 
 
@@ -98,14 +115,22 @@ def test_error_shows_the_line_a_caret_and_a_hint():
         ("SELECT JSON_QUERY('[]', '$[?(@.a)]')", "filter in a JSON path"),
         ("SELECT PARSE_JSON('1')", "PARSE_JSON"),
         ("SELECT CAST(NULL AS VARIANT)", "VARIANT"),
-        ("SELECT * FROM (SELECT *, PROCTIME() AS p FROM numbers) a JOIN numbers FOR SYSTEM_TIME AS OF a.p b"
-         " ON a.id = b.id", "lookup join"),
-        ("SELECT * FROM numbers MATCH_RECOGNIZE (ORDER BY ts ALL ROWS PER MATCH PATTERN (A) DEFINE A AS TRUE)",
-         "ALL ROWS PER MATCH"),
+        (
+            "SELECT * FROM (SELECT *, PROCTIME() AS p FROM numbers) a JOIN numbers FOR SYSTEM_TIME AS OF a.p b"
+            " ON a.id = b.id",
+            "lookup join",
+        ),
+        (
+            "SELECT * FROM numbers MATCH_RECOGNIZE (ORDER BY ts ALL ROWS PER MATCH PATTERN (A) DEFINE A AS TRUE)",
+            "ALL ROWS PER MATCH",
+        ),
         ("SELECT * FROM numbers MATCH_RECOGNIZE (ORDER BY ts PATTERN (A | B) DEFINE A AS TRUE)", "in a PATTERN"),
         ("CREATE TABLE k (a INT) WITH ('connector' = 'kafka'); SELECT * FROM k", "kafka"),
-        ("CREATE TABLE p (a INT) WITH ('connector' = 'filesystem', 'path' = 'p', 'format' = 'parquet');"
-         " SELECT * FROM p", "parquet"),
+        (
+            "CREATE TABLE p (a INT) WITH ('connector' = 'filesystem', 'path' = 'p', 'format' = 'parquet');"
+            " SELECT * FROM p",
+            "parquet",
+        ),
     ],
 )
 def test_what_is_unsupported_is_refused_by_name(statement, name):
@@ -122,7 +147,8 @@ def test_what_is_unsupported_is_refused_by_name(statement, name):
         "SELECT " + "+".join(["1"] * 100_000),
         "SELECT * FROM " + "(SELECT * FROM " * 5000 + "numbers" + ")" * 5000,
         "SELECT COUNT(*) FROM numbers GROUP BY CUBE (" + ", ".join(f"id + {n}" for n in range(40)) + ")",
-        "CREATE VIEW v0 AS SELECT 1 AS a;" + "".join(f"CREATE VIEW v{n + 1} AS SELECT * FROM v{n};" for n in range(300)),
+        "CREATE VIEW v0 AS SELECT 1 AS a;"
+        + "".join(f"CREATE VIEW v{n + 1} AS SELECT * FROM v{n};" for n in range(300)),
     ],
     ids=["parentheses", "terms", "subqueries", "grouping-sets", "views"],
 )

@@ -98,7 +98,9 @@ def test_files_hold_every_row_exactly_once(tmp_path, seed):
             cluster.await_status(job, lambda status: status["state"] == "RUNNING", "the job to run")
             faults[chaos.strike()] += 1
         status = cluster.await_status(job, lambda status: status["ended"], "its end", patience=count / RATE * 3 + 60)
-    print(f"seed {seed}: {dict(faults)}, {status['attempt']} attempts, {status['checkpoints']['completed']} checkpoints")
+    print(
+        f"seed {seed}: {dict(faults)}, {status['attempt']} attempts, {status['checkpoints']['completed']} checkpoints"
+    )
 
     assert status["state"] == "FINISHED", status
     assert status["attempt"] > FAULTS // 2

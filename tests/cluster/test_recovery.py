@@ -99,8 +99,12 @@ def test_run_with_a_state_directory_goes_on_at_any_parallelism(start_weir, tmp_p
 
 def test_position_in_a_compressed_file_is_restored(tmp_path):
     (tmp_path / "in.csv.gz").write_bytes(gzip.compress("".join(f"{n}\n" for n in range(20_000)).encode()))
-    script = file_table("numbers", "id BIGINT", tmp_path / "in.csv.gz") + file_table("copy", "id BIGINT", tmp_path / "o")
-    done = weir("run", "--set=drill.crash-after-rows=9000", "-", script=script + "INSERT INTO copy SELECT * FROM numbers")
+    script = file_table("numbers", "id BIGINT", tmp_path / "in.csv.gz") + file_table(
+        "copy", "id BIGINT", tmp_path / "o"
+    )
+    done = weir(
+        "run", "--set=drill.crash-after-rows=9000", "-", script=script + "INSERT INTO copy SELECT * FROM numbers"
+    )
     assert "goes on from checkpoint" in done.stderr
     assert ids_in(tmp_path / "o") == list(range(20_000))
 
@@ -110,7 +114,7 @@ def test_partitions_get_escaped_names_and_success_files_across_a_crash(tmp_path)
     script = sequence_table("numbers", 300) + (
         f"CREATE TABLE parts (id BIGINT, name STRING) PARTITIONED BY (name) WITH ('connector' = 'filesystem',"
         f" 'path' = '{output}', 'format' = 'csv', 'sink.partition-commit.policy.kind' = 'success-file');"
-        "INSERT INTO parts SELECT id, ARRAY['../up', 'a=b', CAST(NULL AS STRING)][CAST(id % 3 AS INT) + 1] FROM numbers;"
+        "INSERT INTO parts SELECT id, ELT(id % 3, '../up', 'a=b') FROM numbers;"
         "SELECT name, COUNT(*) FROM parts GROUP BY name;"
     )
     result = query(script, "-p2", "--set=drill.crash-after-rows=50", "--set=drill.restart-parallelism=3")

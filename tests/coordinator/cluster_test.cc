@@ -241,7 +241,8 @@ TEST(CheckpointTest, FollowsTheIntervalAndTheMinimumPause) {
 
 TEST(CheckpointTest, FailuresAreShownAndToleratedUpToTheOption) {
   Rig rig;
-  Launch(rig, {{"execution.checkpointing.tolerable-failed-checkpoints", "1"}, {"execution.checkpointing.timeout", "1s"}});
+  Launch(rig,
+         {{"execution.checkpointing.tolerable-failed-checkpoints", "1"}, {"execution.checkpointing.timeout", "1s"}});
   rig.Pass(10'000);
   rig.Pass(1000);
   rig.AllAck();

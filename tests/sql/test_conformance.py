@@ -13,7 +13,10 @@ GROUPS = sorted(path.stem for path in (ROOT / "tests/sql/cases").glob("*.sql") i
 
 def check(tool, action, command, *arguments):
     done = subprocess.run(
-        [sys.executable, ROOT / tool, action, "--weir", command, *arguments], capture_output=True, text=True, check=False
+        [sys.executable, ROOT / tool, action, "--weir", command, *arguments],
+        capture_output=True,
+        text=True,
+        check=False,
     )
     assert done.returncode == 0, done.stdout + done.stderr
 

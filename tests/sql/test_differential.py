@@ -31,7 +31,9 @@ def random_changes(rng, updating):
         before = live.pop(rng.randrange(len(live))) if op != "c" else None
         after = random_row(rng) if op != "d" else None
         live += [after] if after else []
-        events.append({"op": op, "before": before and dict(zip(COLUMNS, before)), "after": after and dict(zip(COLUMNS, after))})
+        events.append(
+            {"op": op, "before": before and dict(zip(COLUMNS, before)), "after": after and dict(zip(COLUMNS, after))}
+        )
     return events, live
 
 
@@ -71,7 +73,9 @@ class QueryMaker:
         kind = self.pick(["INNER", "INNER", "LEFT", "RIGHT", "FULL"])
         on = f"{self.column('x')} = {self.value('y')}" + self.pick(["", f" AND {self.condition('x', 'y')}"])
         where = self.pick(["", "", f"WHERE {self.condition('x', 'y')}"])
-        return f"SELECT {self.named(self.value('x', 'y') for _ in COLUMNS)} FROM {x} x {kind} JOIN {y} y ON {on} {where}"
+        return (
+            f"SELECT {self.named(self.value('x', 'y') for _ in COLUMNS)} FROM {x} x {kind} JOIN {y} y ON {on} {where}"
+        )
 
     def call(self):
         function = self.pick(["COUNT(", "SUM(", "MIN(", "MAX(", "COUNT(DISTINCT ", "SUM(DISTINCT "])
@@ -91,7 +95,8 @@ class QueryMaker:
         function = self.pick(["ROW_NUMBER", "ROW_NUMBER", "RANK", "DENSE_RANK"])
         window = f"PARTITION BY {self.column()} ORDER BY {self.order(3 if function == 'ROW_NUMBER' else 1)}"
         ranks = self.pick(["n = 1", "n <= 3", "n = 2", "n BETWEEN 2 AND 4"])
-        return f"SELECT a, b, {self.pick('cn')} AS c FROM (SELECT *, {function}() OVER ({window}) AS n FROM {x}) WHERE {ranks}"
+        ranked = f"SELECT *, {function}() OVER ({window}) AS n FROM {x}"
+        return f"SELECT a, b, {self.pick('cn')} AS c FROM ({ranked}) WHERE {ranks}"
 
     def limit(self, x, _):
         return f"SELECT * FROM {x} ORDER BY {self.order()} LIMIT {self.rng.randrange(1, 9)} OFFSET {self.pick([0, 2])}"
@@ -125,7 +130,9 @@ def test_agrees_with_sqlite(tmp_path, seed):
         updating = rng.random() < 0.6
         events, live = random_changes(rng, updating)
         (tmp_path / table).write_text("".join(json.dumps(e if updating else e["after"]) + "\n" for e in events))
-        script += file_table(table, "a BIGINT, b BIGINT, c BIGINT", tmp_path / table, "debezium-json" if updating else "json")
+        script += file_table(
+            table, "a BIGINT, b BIGINT, c BIGINT", tmp_path / table, "debezium-json" if updating else "json"
+        )
         database.execute(f"CREATE TABLE {table} (a, b, c)")
         database.executemany(f"INSERT INTO {table} VALUES (?, ?, ?)", live)
     queries = [QueryMaker(rng).make(rng.randrange(1, 4)) for _ in range(QUERIES_PER_SCRIPT)]

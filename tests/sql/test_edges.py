@@ -80,10 +80,14 @@ def test_files_read_in_turn_make_no_row_late(tmp_path):
 def test_idle_source_stops_holding_the_watermark(start_weir):
     timed = "ts AS TO_TIMESTAMP_LTZ(id, 3), WATERMARK FOR ts AS ts"
     # Of the first table's one row a second, the watermark would need 1,000 to close a window.
-    script = sequence_table("quiet", None, 1, timed) + sequence_table("busy", None, 10_000, timed) + (
-        "CREATE VIEW merged AS SELECT * FROM quiet UNION ALL SELECT * FROM busy;"
-        "SELECT window_end FROM TUMBLE(TABLE merged, DESCRIPTOR(ts), INTERVAL '1' SECOND)"
-        " GROUP BY window_start, window_end;"
+    script = (
+        sequence_table("quiet", None, 1, timed)
+        + sequence_table("busy", None, 10_000, timed)
+        + (
+            "CREATE VIEW merged AS SELECT * FROM quiet UNION ALL SELECT * FROM busy;"
+            "SELECT window_end FROM TUMBLE(TABLE merged, DESCRIPTOR(ts), INTERVAL '1' SECOND)"
+            " GROUP BY window_start, window_end;"
+        )
     )
     run = start_weir(script, "run", "--format=json", UTC, "--set=table.exec.source.idle-timeout=100ms")
     assert json.loads(run.stdout.readline())["row"] == {"window_end": "1970-01-01 00:00:01.000"}
@@ -91,8 +95,10 @@ def test_idle_source_stops_holding_the_watermark(start_weir):
 
 @pytest.mark.parametrize(
     ("window", "copies"),
-    [("TUMBLE(TABLE numbers, DESCRIPTOR(p), INTERVAL '0.1' SECOND)", 1),
-     ("HOP(TABLE numbers, DESCRIPTOR(p), INTERVAL '0.1' SECOND, INTERVAL '0.3' SECOND)", 3)],
+    [
+        ("TUMBLE(TABLE numbers, DESCRIPTOR(p), INTERVAL '0.1' SECOND)", 1),
+        ("HOP(TABLE numbers, DESCRIPTOR(p), INTERVAL '0.1' SECOND, INTERVAL '0.3' SECOND)", 3),
+    ],
 )
 def test_processing_time_windows_count_every_row(window, copies):
     script = sequence_table("numbers", 500, 1000, "p AS PROCTIME()")
@@ -113,7 +119,8 @@ def test_processing_time_window_closes_without_further_rows(start_weir):
 def test_top_n_remembers_retractions_outside_the_top(tmp_path, batch_rows):
     steps = [("c", 1, v) for v in (50, 40, 30, 20, 10)] + [("d", 1, v) for v in (30, 50, 40)]
     script = changes(tmp_path, *steps) + (
-        "SELECT v, n FROM (SELECT *, ROW_NUMBER() OVER (PARTITION BY k ORDER BY v DESC) AS n FROM changes) WHERE n <= 2;"
+        "SELECT v, n FROM (SELECT *, ROW_NUMBER() OVER (PARTITION BY k ORDER BY v DESC) AS n FROM changes)"
+        " WHERE n <= 2;"
     )
     assert query(script, f"--set=execution.batch-rows={batch_rows}") == {(20, 1): 1, (10, 2): 1}
 
@@ -133,15 +140,19 @@ def test_delete_for_a_key_without_state_is_passed_over(tmp_path, select, expecte
 
 
 def test_join_key_with_a_million_rows_on_one_side():
-    script = sequence_table("many", 1_000_000) + sequence_table("few", 3) + (
-        "SELECT COUNT(*), SUM(many.id) FROM many JOIN few ON many.id / 1000000 = few.id / 2;"
+    script = (
+        sequence_table("many", 1_000_000)
+        + sequence_table("few", 3)
+        + ("SELECT COUNT(*), SUM(many.id) FROM many JOIN few ON many.id / 1000000 = few.id / 2;")
     )
     assert query(script, "-p2", "--set=state.memory=8mb") == {(2_000_000, 999_999_000_000): 1}
 
 
 def test_sink_with_another_key_than_the_shuffle_ends_right(tmp_path):
     script = sequence_table("numbers", 20_000) + (
-        file_table("by_total", "total BIGINT, k BIGINT, PRIMARY KEY (total) NOT ENFORCED", tmp_path / "o", "debezium-json")
+        file_table(
+            "by_total", "total BIGINT, k BIGINT, PRIMARY KEY (total) NOT ENFORCED", tmp_path / "o", "debezium-json"
+        )
         + "INSERT INTO by_total SELECT COUNT(*) + (id % 50) * 3, id % 50 FROM numbers GROUP BY id % 50;"
     )
     assert "UpsertMaterialize" in weir("explain", "-", script=script).stdout

@@ -56,7 +56,8 @@ void AppendRandom(std::mt19937_64& random, Column& column) {
     case Layout::kDouble:
       return column.Append(Pick(random, {static_cast<double>(any) / 1e9, static_cast<double>(any % 4), -0.0,
                                          Limits::quiet_NaN(), Limits::infinity(), Limits::lowest()}));
-    case Layout::kInt128: return column.Append(Int128{any % 3} * Pick<int64_t>(random, {1, any}) * Pick<int64_t>(random, {1, 1000}));
+    case Layout::kInt128:
+      return column.Append(Int128{any % 3} * Pick<int64_t>(random, {1, any}) * Pick<int64_t>(random, {1, 1000}));
     case Layout::kString: {
       std::string text;
       for (size_t n = random() % 4; n > 0; --n) {
@@ -66,7 +67,8 @@ void AppendRandom(std::mt19937_64& random, Column& column) {
     }
     case Layout::kList: {
       const Range range{static_cast<uint32_t>(column.child(0).size()), static_cast<uint32_t>(random() % 3)};
-      for (size_t i = 0; i < range.size * column.child_count(); ++i) AppendRandom(random, column.mutable_child(i / range.size));
+      for (size_t i = 0; i < range.size * column.child_count(); ++i)
+        AppendRandom(random, column.mutable_child(i / range.size));
       return column.Append(range);
     }
     case Layout::kStruct:

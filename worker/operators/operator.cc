@@ -29,13 +29,14 @@ Status OperatorContext::CheckOutput(std::span<const Field> fields) const {
                          Type::Row({fields.begin(), fields.end()}).ToString(), output_type.ToString());
 }
 
-StatusOr<std::unique_ptr<Evaluator>> CompileProtos(const v1::Expression* filter,
-                                                   const google::protobuf::RepeatedPtrField<v1::Expression>& projections,
-                                                   const Type& input, const EvalContext& context, Type* output) {
+StatusOr<std::unique_ptr<Evaluator>> CompileProtos(
+    const v1::Expression* filter, const google::protobuf::RepeatedPtrField<v1::Expression>& projections,
+    const Type& input, const EvalContext& context, Type* output) {
   ExprPtr condition;
   if (filter != nullptr) {
     WEIR_ASSIGN_OR_RETURN(condition, ExprFromProto(*filter, input));
-    if (condition->type.layout() != Layout::kBool) return InvalidArgument("malformed job graph: a filter is no BOOLEAN");
+    if (condition->type.layout() != Layout::kBool)
+      return InvalidArgument("malformed job graph: a filter is no BOOLEAN");
   }
   std::vector<ExprPtr> expressions;
   std::vector<Field> fields;

@@ -151,12 +151,14 @@ class RocksDatabase final : public Database {
     const std::span<const Run::Change> changes = run.Sorted();
     if (changes.size() >= kLeastEntriesToIngest) {
       Ingestion ingestion(*db_, directory_);
-      for (const Run::Change& change : changes) WEIR_RETURN_IF_ERROR(Check(ingestion.Add(change.key(), change.value())));
+      for (const Run::Change& change : changes)
+        WEIR_RETURN_IF_ERROR(Check(ingestion.Add(change.key(), change.value())));
       return Check(ingestion.Finish());
     }
     rocksdb::WriteBatch batch;
     for (const Run::Change& change : changes) {
-      WEIR_RETURN_IF_ERROR(Check(change.is_deletion() ? batch.Delete(change.key()) : batch.Put(change.key(), change.value())));
+      WEIR_RETURN_IF_ERROR(
+          Check(change.is_deletion() ? batch.Delete(change.key()) : batch.Put(change.key(), change.value())));
     }
     rocksdb::WriteOptions options;
     options.disableWAL = true;

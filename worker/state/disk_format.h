@@ -52,7 +52,8 @@ class KeyPrefix {
 inline uint8_t TableOf(std::string_view disk_key) { return disk_key[0]; }
 
 inline KeyGroup GroupOf(std::string_view disk_key) {
-  return __builtin_bswap16(Load<uint16_t>(disk_key.data() + (TableOf(disk_key) >= kFirstTimerTable ? kTimerGroupStart : 1)));
+  return __builtin_bswap16(
+      Load<uint16_t>(disk_key.data() + (TableOf(disk_key) >= kFirstTimerTable ? kTimerGroupStart : 1)));
 }
 
 // The size of the part of a map item's key that all items of its map share.

@@ -6,7 +6,11 @@ namespace weir {
 
 TableEntry* EntryTable::Insert(std::string_view key, uint32_t hash, KeyGroup group) {
   if (++size_ * 8 > slots_.size() * 5) {
-    for (const Slot& slot : std::exchange(slots_, std::vector<Slot>(slots_.size() * 2))) {
+    std::vector<Slot> larger;
+    larger.reserve(slots_.size() * 2);
+    AdviseHugePages(larger.data(), larger.capacity() * sizeof(Slot));
+    larger.resize(slots_.size() * 2);
+    for (const Slot& slot : std::exchange(slots_, std::move(larger))) {
       if (slot.entry != nullptr) Place(slot);
     }
   }

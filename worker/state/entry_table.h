@@ -110,9 +110,7 @@ class EntryTable {
 
   Slab& slab() { return slab_; }
   size_t size() const { return size_; }
-  size_t allocated_bytes() const {
-    return slab_.allocated_bytes() + ((slots_.size() - kFirstCapacity) * sizeof(Slot));
-  }
+  size_t allocated_bytes() const { return slab_.allocated_bytes() + ((slots_.size() - kFirstCapacity) * sizeof(Slot)); }
 
  private:
   static constexpr size_t kFirstCapacity = 16;

@@ -45,7 +45,9 @@ StateMap& MapState::AddMap(std::string_view key, uint32_t hash, KeyGroup group) 
 
 Status MapState::LoadMisses() {
   // In the order of the disk, so that neighbours share its blocks.
-  const auto place = [](const StateMap* map) { return std::tuple(map->entry_->group, map->entry_->key_size, map->entry_->key()); };
+  const auto place = [](const StateMap* map) {
+    return std::tuple(map->entry_->group, map->entry_->key_size, map->entry_->key());
+  };
   std::sort(misses_.begin(), misses_.end(), [&](const StateMap* a, const StateMap* b) { return place(a) < place(b); });
   DiskStore::Scanner scanner = disk_.NewScanner(true);
   std::string prefix;

@@ -10,6 +10,9 @@
 
 namespace weir {
 
+// State is read at random, so large blocks of it are better off with fewer page faults and TLB misses.
+void AdviseHugePages(void* memory, size_t size);
+
 // The memory of one table: blocks by size class, aligned to 8, with a free list for each class.
 // Everything goes at once when the table is evicted, so what lives here needs no destructor.
 class Slab {
@@ -21,7 +24,8 @@ class Slab {
       return block;
     }
     const size_t rounded = SizeOf(size_class);
-    if (rounded > static_cast<size_t>(end_ - next_)) [[unlikely]] return AllocateInNewChunk(rounded);
+    if (rounded > static_cast<size_t>(end_ - next_)) [[unlikely]]
+      return AllocateInNewChunk(rounded);
     return std::exchange(next_, next_ + rounded);
   }
   // `size` is what was asked of Allocate.

@@ -55,15 +55,20 @@ StateBackend::~StateBackend() {
 
 template <typename Structure>
 StatusOr<Structure*> StateBackend::Declare(const TableDescriptor& descriptor, uint8_t first_id) {
-  const auto of_this_kind = [&](const Table& table) { return table.id >= first_id && table.id < first_id + kTablesOfEachKind; };
-  auto table = std::ranges::find_if(tables_, [&](const Table& known) { return known.descriptor.name == descriptor.name; });
+  const auto of_this_kind = [&](const Table& table) {
+    return table.id >= first_id && table.id < first_id + kTablesOfEachKind;
+  };
+  auto table =
+      std::ranges::find_if(tables_, [&](const Table& known) { return known.descriptor.name == descriptor.name; });
   const bool on_disk = table != tables_.end() && disk_->database() != nullptr;
   if (table == tables_.end()) {
     const auto count = std::ranges::count_if(tables_, of_this_kind);
-    if (count == kTablesOfEachKind) return Unsupported("an operator can have at most {} tables of state of one kind", count);
+    if (count == kTablesOfEachKind)
+      return Unsupported("an operator can have at most {} tables of state of one kind", count);
     table = tables_.insert(table, {descriptor, static_cast<uint8_t>(first_id + count)});
   } else if (const TableDescriptor& stored = table->descriptor; !of_this_kind(*table) ||
-             !SameShape(stored.key_type, descriptor.key_type) || !SameShape(stored.value_type, descriptor.value_type)) {
+                                                                !SameShape(stored.key_type, descriptor.key_type) ||
+                                                                !SameShape(stored.value_type, descriptor.value_type)) {
     return FailedPrecondition("state '{}' was stored as {} by {}, but the job has {} by {}", descriptor.name,
                               stored.value_type.ToString(), stored.key_type.ToString(),
                               descriptor.value_type.ToString(), descriptor.key_type.ToString());

@@ -26,14 +26,17 @@ StatusOr<uint64_t> ReadChecksummed(const std::string& path, uint64_t size, const
     if (cancelled) return Cancelled("the task was cancelled");
     block.Resize(std::min<uint64_t>(size - offset, uint64_t{512} << 10));
     WEIR_ASSIGN_OR_RETURN(const size_t count, file->ReadAt(offset, {block.data(), block.size()}));
-    if (count < block.size()) return DataLoss("state file '{}' is cut short: {} of {} bytes", path, offset + count, size);
+    if (count < block.size())
+      return DataLoss("state file '{}' is cut short: {} of {} bytes", path, offset + count, size);
     XXH3_64bits_update(hash.get(), block.data(), count);
     WEIR_RETURN_IF_ERROR(consume(block.view()));
   }
   return XXH3_64bits_digest(hash.get());
 }
 
-bool IsPlainName(std::string_view name) { return !name.empty() && name[0] != '.' && name.find('/') == std::string::npos; }
+bool IsPlainName(std::string_view name) {
+  return !name.empty() && name[0] != '.' && name.find('/') == std::string::npos;
+}
 
 // The cache only saves time, so nothing fails for want of it.
 bool TryLink(const fs::path& from, const fs::path& to) {
@@ -93,7 +96,8 @@ void StateFiles::PruneCache() const {
     for (const auto& [name, file] : files) needed.insert(file.stored_name());
   }
   std::error_code error;
-  for (fs::directory_iterator entry(CacheDir(config_.subtask), error); entry != fs::directory_iterator(); entry.increment(error)) {
+  for (fs::directory_iterator entry(CacheDir(config_.subtask), error); entry != fs::directory_iterator();
+       entry.increment(error)) {
     if (!needed.contains(entry->path().filename())) fs::remove(entry->path(), error);
   }
 }
@@ -137,7 +141,8 @@ void StateFiles::Inherit(const v1::SubtaskState& state, uint64_t checkpoint) {
   for (const v1::StateFile& file : state.files()) {
     if (!Database::LiveFile{file.local_name()}.is_immutable()) continue;
     checkpoints_[checkpoint][file.local_name()] = file;
-    TryLink(fs::path(config_.instance_dir) / file.local_name(), fs::path(CacheDir(config_.subtask)) / file.stored_name());
+    TryLink(fs::path(config_.instance_dir) / file.local_name(),
+            fs::path(CacheDir(config_.subtask)) / file.stored_name());
   }
 }
 

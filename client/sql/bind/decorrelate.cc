@@ -134,7 +134,8 @@ class Decorrelator {
         for (size_t side = 0; side < 2 && filter->IsCall("="); ++side) {
           const Expr& outer_value = *filter->arguments[side];
           equal = filter->arguments[1 - side];
-          if (IsColumn(outer_value) && outer_value.column == id && equal->type == outer_value.type && !Depends(*equal)) {
+          if (IsColumn(outer_value) && outer_value.column == id && equal->type == outer_value.type &&
+              !Depends(*equal)) {
             return true;
           }
         }
@@ -182,7 +183,8 @@ class Decorrelator {
     Assignments merged;
     for (size_t i = 0; i < copies.size() && join.kind == JoinKind::kFull; ++i) {
       copies[i] = columns_.Copy(copies[i]);
-      merged.push_back({copies[i], KnownCall("COALESCE", {columns_.Ref(left.copies[i]), columns_.Ref(right.copies[i])})});
+      merged.push_back(
+          {copies[i], KnownCall("COALESCE", {columns_.Ref(left.copies[i]), columns_.Ref(right.copies[i])})});
     }
     return Widened{Extend(MakeNode(std::move(join), {left.node, right.node}, node.origin), merged, columns_), copies};
   }
@@ -247,7 +249,8 @@ NodePtr PeelToGlobalAggregate(NodePtr node, ExprPtr& value) {
 
 StatusOr<NodePtr> CorrelatedJoin(step::Join join, NodePtr outer, const NodePtr& inner, const Origin& origin,
                                  ColumnTable& columns) {
-  return Decorrelator(std::move(outer), *inner, origin, columns).Join(std::move(join), inner, /*pads_empty_group=*/false);
+  return Decorrelator(std::move(outer), *inner, origin, columns)
+      .Join(std::move(join), inner, /*pads_empty_group=*/false);
 }
 
 StatusOr<NodePtr> AttachScalar(const NodePtr& outer, const NodePtr& inner, ColumnId value, ColumnId result,
@@ -267,8 +270,9 @@ StatusOr<NodePtr> AttachScalar(const NodePtr& outer, const NodePtr& inner, Colum
     single = MakeNode(step::Aggregate{.calls = {{only, "SINGLE_VALUE", {value}}}}, {inner}, origin);
     expr = columns.Ref(only);
   }
-  WEIR_ASSIGN_OR_RETURN(NodePtr joined, Decorrelator(outer, *single, origin, columns)
-                                            .Join({.kind = JoinKind::kLeft}, single, /*pads_empty_group=*/true));
+  WEIR_ASSIGN_OR_RETURN(
+      NodePtr joined,
+      Decorrelator(outer, *single, origin, columns).Join({.kind = JoinKind::kLeft}, single, /*pads_empty_group=*/true));
   Assignments items = PassThrough(outer->outputs, columns);
   items.push_back({result, std::move(expr)});
   return Project(std::move(joined), std::move(items));

@@ -126,7 +126,8 @@ void Scope::MakeNullable() {
 
 StatusOr<ExprPtr> AccessField(ExprPtr row, const ast::Name& field) {
   if (row->type.id() != TypeId::kRow) {
-    return SqlError(field.span, fmt::format("a value of type {} has no field {}", row->type.ToString(), Quoted(field.text)));
+    return SqlError(field.span,
+                    fmt::format("a value of type {} has no field {}", row->type.ToString(), Quoted(field.text)));
   }
   if (const std::optional<size_t> index = row->type.FindField(field.text)) {
     return At(field.span, MakeCall("FIELD", {std::move(row), MakeInteger(static_cast<int64_t>(*index), Type::Int())}));

@@ -15,7 +15,8 @@ Status CheckCatalogName(const ast::Name& name) {
 
 // Checks what stands before the last part.
 Status CheckDatabasePath(const ast::Path& path) {
-  if (path.parts.size() > 2) return SqlError(path.span(), fmt::format("{} has too many parts", Quoted(path.ToString())));
+  if (path.parts.size() > 2)
+    return SqlError(path.span(), fmt::format("{} has too many parts", Quoted(path.ToString())));
   return path.parts.size() == 2 ? CheckCatalogName(path.parts[0]) : OkStatus();
 }
 
@@ -90,9 +91,9 @@ StatusOr<const CatalogEntry*> Catalog::Get(const ast::Path& path, const std::str
   if (const CatalogEntry* entry = Find(path, database)) return entry;
   WEIR_ASSIGN_OR_RETURN(const std::string searched, DatabaseNameOf(path, database));
   for (const CatalogEntry* entry : Entries(searched)) other_names.push_back(entry->name);
-  return SqlError(path.span(), fmt::format("unknown table {}", Quoted(path.ToString())),
-                  other_names.empty() ? "declare it first, with CREATE TABLE"
-                                      : DidYouMean(path.parts.back().text, other_names));
+  return SqlError(
+      path.span(), fmt::format("unknown table {}", Quoted(path.ToString())),
+      other_names.empty() ? "declare it first, with CREATE TABLE" : DidYouMean(path.parts.back().text, other_names));
 }
 
 std::vector<const CatalogEntry*> Catalog::Entries(const std::string& database) const {

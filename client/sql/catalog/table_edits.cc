@@ -171,7 +171,8 @@ Status AddQueryColumns(const ast::CreateTable& create, std::span<const Field> co
   }
   if (create.column_order.empty()) return OkStatus();
   if (create.column_order.size() != all.size()) {
-    return SqlError(create.column_order[0].span, fmt::format("this list must name all {} columns of the query", all.size()));
+    return SqlError(create.column_order[0].span,
+                    fmt::format("this list must name all {} columns of the query", all.size()));
   }
   ColumnDefinitions ordered;
   for (const ast::Name& name : create.column_order) {
@@ -187,8 +188,7 @@ Status AlterTable(const ast::Alter& alter, TableDefinition& table) {
   ast::Schema& schema = table.schema;
   switch (alter.action) {
     case Action::kAdd:
-    case Action::kModify:
-      return AlterSchema(alter, schema);
+    case Action::kModify: return AlterSchema(alter, schema);
     case Action::kSetOptions:
       for (const ast::Property& option : alter.options) table.SetOption(option);
       break;
@@ -223,8 +223,7 @@ Status AlterTable(const ast::Alter& alter, TableDefinition& table) {
       if (!schema.watermark) return SqlError(alter.name.span(), "the table has no WATERMARK");
       schema.watermark.reset();
       break;
-    case Action::kRename:
-      break;
+    case Action::kRename: break;
   }
   return OkStatus();
 }
@@ -232,7 +231,8 @@ Status AlterTable(const ast::Alter& alter, TableDefinition& table) {
 Status CheckTable(const ast::Path& name, TableDefinition& table) {
   ColumnDefinitions& columns = table.schema.columns;
   if (columns.empty() || columns.size() > kMaxColumns) {
-    return SqlError(name.span(), fmt::format("table {} must have from 1 to {} columns", Quoted(name.ToString()), kMaxColumns));
+    return SqlError(name.span(),
+                    fmt::format("table {} must have from 1 to {} columns", Quoted(name.ToString()), kMaxColumns));
   }
   std::set<std::string> names;
   for (const ast::ColumnDefinition& column : columns) {

@@ -14,7 +14,9 @@ void AppendIds(ColumnIds& ids, const Items& items) {
 
 ColumnIds DeriveOutputs(const Node& node) {
   ColumnIds ids = node.inputs.empty() ? ColumnIds() : node.inputs[0]->outputs;
-  const auto append_window = [&](const Window& window) { Append(ids, {window.start, window.end, window.last_instant}); };
+  const auto append_window = [&](const Window& window) {
+    Append(ids, {window.start, window.end, window.last_instant});
+  };
   std::visit(Overloaded{
                  [&](const step::Scan& scan) {
                    ids = scan.fields;
@@ -207,7 +209,8 @@ std::optional<ColumnIds> ShuffleKeys(const Node& node, size_t input) {
                         [&](const step::Join& join) -> Result {
                           ColumnIds keys;
                           keys.reserve(join.keys.size());
-                          for (const step::Join::Key& key : join.keys) keys.push_back(input == 0 ? key.left : key.right);
+                          for (const step::Join::Key& key : join.keys)
+                            keys.push_back(input == 0 ? key.left : key.right);
                           return keys;
                         },
                         [](const step::WindowAssign& assign) {

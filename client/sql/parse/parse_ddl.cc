@@ -78,10 +78,10 @@ void Parser::ParseLike(ast::CreateTable& table) {
   while (!AtEnd() && !Sees(")")) {
     const std::string_view strategy = ExpectAny({"INCLUDING", "EXCLUDING", "OVERWRITING"});
     const Span span = Peek().span;
-    const std::string_view feature =
-        strategy == "OVERWRITING" ? ExpectAny({"GENERATED", "METADATA", "OPTIONS", "WATERMARKS"})
-                                  : ExpectAny({"ALL", "CONSTRAINTS", "DISTRIBUTION", "GENERATED", "METADATA", "OPTIONS",
-                                               "PARTITIONS", "WATERMARKS"});
+    const std::string_view feature = strategy == "OVERWRITING"
+                                         ? ExpectAny({"GENERATED", "METADATA", "OPTIONS", "WATERMARKS"})
+                                         : ExpectAny({"ALL", "CONSTRAINTS", "DISTRIBUTION", "GENERATED", "METADATA",
+                                                      "OPTIONS", "PARTITIONS", "WATERMARKS"});
     table.like_options.push_back({std::string(strategy), {std::string(feature), span}});
     Accept(",");
   }
@@ -94,7 +94,8 @@ void Parser::ParseSchemaElement(ast::Schema& schema) {
   if (Accept("WATERMARK FOR")) {
     if (schema.watermark) Fail(SqlError(From(begin), "a table has at most one WATERMARK"));
     ast::Watermark watermark{.column = ParseName("a column name")};
-    if (Sees(".")) Fail(NotSupported(Peek().span, "a WATERMARK for a nested field", "declare a computed column for it"));
+    if (Sees("."))
+      Fail(NotSupported(Peek().span, "a WATERMARK for a nested field", "declare a computed column for it"));
     Expect("AS");
     watermark.term = ParseTerm();
     watermark.text = TextOf(watermark.term->span);

@@ -46,7 +46,10 @@ bool Parser::ParseJoinOperator(ast::Join& join, bool& needs_condition) {
   join.natural = Accept("NATURAL");
   const std::string_view side = AcceptAny({"INNER", "LEFT", "RIGHT", "FULL"});
   if (!join.natural && side.empty() && !Sees("JOIN")) return false;
-  join.kind = side == "LEFT" ? Kind::kLeft : side == "RIGHT" ? Kind::kRight : side == "FULL" ? Kind::kFull : Kind::kInner;
+  join.kind = side == "LEFT"    ? Kind::kLeft
+              : side == "RIGHT" ? Kind::kRight
+              : side == "FULL"  ? Kind::kFull
+                                : Kind::kInner;
   if (join.kind != Kind::kInner) Accept("OUTER");
   Expect("JOIN");
   needs_condition = !join.natural;
@@ -213,7 +216,8 @@ ast::MatchRecognize::Element Parser::ParsePatternElement() {
   if (quantifier == "{") {
     element.min_count = Sees(",") ? 0 : ParseCount(kMaxRepetitions);
     element.max_count = element.min_count;
-    if (Accept(",")) element.max_count = Sees("}") ? std::nullopt : std::optional<uint32_t>(ParseCount(kMaxRepetitions));
+    if (Accept(","))
+      element.max_count = Sees("}") ? std::nullopt : std::optional<uint32_t>(ParseCount(kMaxRepetitions));
     Expect("}");
     if (element.max_count && *element.max_count < std::max(element.min_count, 1U)) {
       Fail(SqlError(From(begin), fmt::format("the quantifier {} allows no row", TextOf(From(begin)))));

@@ -37,7 +37,8 @@ void Parser::ParseStatement(ast::Statement& statement) {
   } else if (Accept("ALTER")) {
     ParseAlter(statement);
   } else if (Accept("USE")) {
-    const ast::ObjectKind kind = SeesName(1) && Accept("CATALOG") ? ast::ObjectKind::kCatalog : ast::ObjectKind::kDatabase;
+    const ast::ObjectKind kind =
+        SeesName(1) && Accept("CATALOG") ? ast::ObjectKind::kCatalog : ast::ObjectKind::kDatabase;
     statement.node = ast::Use{kind, ParsePath("a name")};
   } else if (SeesAny({"SET", "RESET"})) {
     statement.node = ParseSetOption(Next().text == "RESET");
@@ -80,8 +81,8 @@ void Parser::ParseJob(ast::Statement& statement) {
   } else if (Sees("(") || SeesQuery()) {
     statement.node = ParseQuery();
   } else {
-    FailExpected("a statement", {"SELECT", "INSERT", "CREATE", "DROP", "ALTER", "SET", "RESET", "USE", "SHOW", "DESCRIBE",
-                                 "EXPLAIN", "EXECUTE", "WITH", "VALUES", "BEGIN"});
+    FailExpected("a statement", {"SELECT", "INSERT", "CREATE", "DROP", "ALTER", "SET", "RESET", "USE", "SHOW",
+                                 "DESCRIBE", "EXPLAIN", "EXECUTE", "WITH", "VALUES", "BEGIN"});
   }
 }
 
@@ -158,7 +159,8 @@ ast::Show Parser::ParseShow() {
     return show;
   }
   if (SeesAny({"JOBS", "JARS", "PARTITIONS", "PROCEDURES", "MODELS", "FULL", "CREATE", "MATERIALIZED"})) {
-    const std::string more = Peek(1).kind == Token::Kind::kWord && SeesAny({"FULL", "CREATE"}) ? " " + Peek(1).text : "";
+    const std::string more =
+        Peek(1).kind == Token::Kind::kWord && SeesAny({"FULL", "CREATE"}) ? " " + Peek(1).text : "";
     Fail(NotSupported(Peek().span, "SHOW " + Peek().text + more, Sees("JOBS") ? "use `weir list`" : ""));
   }
   FailExpected("something to show", {"CATALOGS", "DATABASES", "TABLES", "VIEWS", "COLUMNS", "FUNCTIONS"});

@@ -20,7 +20,8 @@ TermPtr Parser::Finish(Term term, uint32_t begin) {
 }
 
 TermPtr Parser::Call(std::string_view function, Terms arguments, uint32_t begin) {
-  return Finish({.kind = Term::Kind::kCall, .function = std::string(function), .arguments = std::move(arguments)}, begin);
+  return Finish({.kind = Term::Kind::kCall, .function = std::string(function), .arguments = std::move(arguments)},
+                begin);
 }
 
 TermPtr Parser::Literal(StatusOr<ExprPtr> value, uint32_t begin) {

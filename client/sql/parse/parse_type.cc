@@ -9,9 +9,9 @@ namespace weir::sql {
 namespace {
 
 constexpr std::pair<std::string_view, TypeId> kPlainTypes[] = {
-    {"BOOLEAN", TypeId::kBoolean}, {"TINYINT", TypeId::kTinyInt},         {"SMALLINT", TypeId::kSmallInt},
-    {"INT", TypeId::kInt},         {"INTEGER", TypeId::kInt},             {"BIGINT", TypeId::kBigInt},
-    {"FLOAT", TypeId::kFloat},     {"REAL", TypeId::kFloat},              {"DOUBLE PRECISION", TypeId::kDouble},
+    {"BOOLEAN", TypeId::kBoolean}, {"TINYINT", TypeId::kTinyInt}, {"SMALLINT", TypeId::kSmallInt},
+    {"INT", TypeId::kInt},         {"INTEGER", TypeId::kInt},     {"BIGINT", TypeId::kBigInt},
+    {"FLOAT", TypeId::kFloat},     {"REAL", TypeId::kFloat},      {"DOUBLE PRECISION", TypeId::kDouble},
     {"DOUBLE", TypeId::kDouble},   {"DATE", TypeId::kDate},
 };
 
@@ -93,9 +93,9 @@ Type Parser::ParseBaseType() {
   } else if (Sees("TEXT")) {
     Fail(SqlError(Peek().span, fmt::format("unknown type {}", Quoted(TextOf(Peek().span))), "did you mean 'STRING'?"));
   }
-  FailExpected("a type", {"BOOLEAN", "TINYINT", "SMALLINT", "INT", "INTEGER", "BIGINT", "FLOAT", "DOUBLE", "DECIMAL",
-                          "STRING", "VARCHAR", "CHAR", "BYTES", "DATE", "TIME", "TIMESTAMP", "TIMESTAMP_LTZ", "ARRAY",
-                          "MAP", "MULTISET", "ROW"});
+  FailExpected("a type", {"BOOLEAN", "TINYINT",   "SMALLINT",      "INT",     "INTEGER", "BIGINT",   "FLOAT",
+                          "DOUBLE",  "DECIMAL",   "STRING",        "VARCHAR", "CHAR",    "BYTES",    "DATE",
+                          "TIME",    "TIMESTAMP", "TIMESTAMP_LTZ", "ARRAY",   "MAP",     "MULTISET", "ROW"});
   return {};
 }
 

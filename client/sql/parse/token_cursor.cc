@@ -10,13 +10,14 @@ namespace {
 
 // Flink reserves many more. These are the ones that the grammar needs. Sorted.
 constexpr std::string_view kReservedWords[] = {
-    "ALL",   "AND",       "AS",     "BETWEEN", "BY",      "CASE",    "CREATE",  "CROSS",  "DISTINCT",
-    "ELSE",  "END",       "EXCEPT", "EXISTS",  "FALSE",   "FETCH",   "FOR",     "FROM",   "FULL",
-    "GROUP", "HAVING",    "IN",     "INNER",   "INSERT",  "INTERSECT", "INTO",  "IS",     "JOIN",
-    "LATERAL", "LEFT",    "LIKE",   "LIMIT",   "MATCH_RECOGNIZE", "MINUS", "NATURAL", "NOT", "NULL",
-    "OFFSET", "ON",       "OR",     "ORDER",   "OUTER",   "OVER",    "PARTITION", "QUALIFY", "RIGHT",
-    "SELECT", "TABLE",    "TABLESAMPLE", "THEN", "TRUE",  "UNION",   "USING",   "VALUES", "WHEN",
-    "WHERE", "WINDOW",    "WITH"};
+    "ALL",      "AND",     "AS",        "BETWEEN", "BY",     "CASE",   "CREATE", "CROSS",
+    "DISTINCT", "ELSE",    "END",       "EXCEPT",  "EXISTS", "FALSE",  "FETCH",  "FOR",
+    "FROM",     "FULL",    "GROUP",     "HAVING",  "IN",     "INNER",  "INSERT", "INTERSECT",
+    "INTO",     "IS",      "JOIN",      "LATERAL", "LEFT",   "LIKE",   "LIMIT",  "MATCH_RECOGNIZE",
+    "MINUS",    "NATURAL", "NOT",       "NULL",    "OFFSET", "ON",     "OR",     "ORDER",
+    "OUTER",    "OVER",    "PARTITION", "QUALIFY", "RIGHT",  "SELECT", "TABLE",  "TABLESAMPLE",
+    "THEN",     "TRUE",    "UNION",     "USING",   "VALUES", "WHEN",   "WHERE",  "WINDOW",
+    "WITH"};
 
 bool IsReserved(const Token& token) {
   return token.kind == Token::Kind::kWord && std::ranges::binary_search(kReservedWords, std::string_view(token.text));
@@ -145,7 +146,9 @@ int64_t TokenCursor::ParseCount(int64_t max) {
   return *count;
 }
 
-Span TokenCursor::From(uint32_t begin) const { return {begin, std::max(begin, at_ == 0 ? 0 : tokens_[at_ - 1].span.end)}; }
+Span TokenCursor::From(uint32_t begin) const {
+  return {begin, std::max(begin, at_ == 0 ? 0 : tokens_[at_ - 1].span.end)};
+}
 
 void TokenCursor::Fail(Status error) {
   if (status_.ok()) status_ = std::move(error);

@@ -45,7 +45,8 @@ FieldGenerator::FieldGenerator(Type type, std::string prefix, TableOptions& opti
     return;
   }
   for (const char* key : {".start", ".end"}) {
-    if (options.Text(prefix_ + key)) options.Reject(prefix_ + key, fmt::format("needs '{}.kind' = 'sequence'", prefix_));
+    if (options.Text(prefix_ + key))
+      options.Reject(prefix_ + key, fmt::format("needs '{}.kind' = 'sequence'", prefix_));
   }
   null_rate_ = options.Number(prefix_ + ".null-rate").value_or(0);
   if (null_rate_ < 0 || null_rate_ > 1) options.Reject(prefix_ + ".null-rate", "must be from 0 to 1");
@@ -101,8 +102,8 @@ void FieldGenerator::ReadLength(TableOptions& options) {
   if (type_.layout() != Layout::kString) return;
   const int64_t longest = std::min<int64_t>(type_.precision(), kMaxStringLength);
   const bool is_fixed = type_.id() == TypeId::kChar || type_.id() == TypeId::kBinary;
-  length_ = options.Integer(key, is_fixed ? longest : 0, longest)
-                .value_or(type_.precision() == kMaxLength ? 100 : longest);
+  length_ =
+      options.Integer(key, is_fixed ? longest : 0, longest).value_or(type_.precision() == kMaxLength ? 100 : longest);
   varies_in_length_ = options.Switch(prefix_ + ".var-len", false);
   if (varies_in_length_ && is_fixed) options.Reject(prefix_ + ".var-len", "does not fit a type of fixed length");
 }
@@ -165,9 +166,7 @@ void FieldGenerator::FillRandom(const Request& request, Column& out) const {
   const auto each = [&](auto append) {
     for (size_t row = 0; row < request.numbers.size(); ++row) append(Random(request, row, kForValue));
   };
-  const auto number = [&](uint64_t random) {
-    return std::lerp(min_number_, max_number_, UnitFraction(random));
-  };
+  const auto number = [&](uint64_t random) { return std::lerp(min_number_, max_number_, UnitFraction(random)); };
   switch (type_.id()) {
     case TypeId::kBoolean: return each([&](uint64_t random) { out.Append((random & 1) != 0); });
     case TypeId::kFloat: return each([&](uint64_t random) { out.Append<double>(static_cast<float>(number(random))); });

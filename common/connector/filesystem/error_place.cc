@@ -40,7 +40,9 @@ TextPlace FindPlace(ByteStream& stream, uint64_t offset) {
     for (const char c : std::string_view(block).substr(0, size)) {
       const bool breaks_line = c == '\n' || c == '\r';
       if (offset == 0) {
-        if (breaks_line || (place.after.size() >= kShownAfter && (StartsCharacter(c) || place.after.size() > 2 * kShownAfter))) return place;
+        if (breaks_line ||
+            (place.after.size() >= kShownAfter && (StartsCharacter(c) || place.after.size() > 2 * kShownAfter)))
+          return place;
         place.after += c;
         continue;
       }

@@ -6,7 +6,6 @@
 #include "common/connector/filesystem/byte_stream.h"
 #include "common/connector/filesystem/error_place.h"
 #include "common/connector/filesystem/read_buffer.h"
-
 #include "common/format/scan.h"
 #include "common/storage/local_file_system.h"
 
@@ -124,7 +123,8 @@ class FileReader final : public SplitReader {
     first_row_.resize(batch.size);
     const std::vector<ColumnPtr> decoded = std::exchange(batch.columns, {});
     auto next = decoded.begin();
-    for (const ColumnPtr& constant : constants_) batch.columns.push_back(constant ? constant->Take(first_row_) : *next++);
+    for (const ColumnPtr& constant : constants_)
+      batch.columns.push_back(constant ? constant->Take(first_row_) : *next++);
     return batch;
   }
 

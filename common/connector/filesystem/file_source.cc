@@ -126,9 +126,10 @@ std::unique_ptr<Source> MakeFileSource(const TableSpec& table, TableOptions& opt
   options.NotSupported("source.monitor-interval", "remove it to read the files that are there when the job starts");
   const std::string_view path = LocalPath(files->path).value_or("");
   if (path == "/dev/stdin" || path.starts_with("/dev/fd/") || path.starts_with("/proc/self/fd/")) {
-    options.Fail(Unsupported("'{}' is a stream of one process, which cannot be read again after a failure; save the "
-                             "data to a file",
-                             path));
+    options.Fail(
+        Unsupported("'{}' is a stream of one process, which cannot be read again after a failure; save the "
+                    "data to a file",
+                    path));
   }
   return std::make_unique<FileSource>(std::move(files));
 }

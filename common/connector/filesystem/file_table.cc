@@ -23,8 +23,8 @@ std::string ReadSuccessFile(TableOptions& options) {
   if (kinds.empty()) return "";
   for (const std::string_view kind : SplitText(kinds, ',')) {
     if (EqualsIgnoreCase(TrimSpace(kind), "success-file")) continue;
-    options.Fail(Unsupported("the 'sink.partition-commit.policy.kind' {} is not supported; use 'success-file'",
-                             Quoted(kind)));
+    options.Fail(
+        Unsupported("the 'sink.partition-commit.policy.kind' {} is not supported; use 'success-file'", Quoted(kind)));
   }
   return name;
 }

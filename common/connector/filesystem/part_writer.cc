@@ -37,7 +37,8 @@ Status PartWriter::Distribute(const Batch& batch) {
   const std::span<const uint32_t> keys = table_.partitioning.key_columns();
   Part* part = nullptr;
   for (uint32_t row = 0; row < batch.size; ++row) {
-    if (row == 0 || !std::ranges::all_of(keys, [&](uint32_t key) { return SameValue(batch.column(key), row - 1, row); })) {
+    if (row == 0 ||
+        !std::ranges::all_of(keys, [&](uint32_t key) { return SameValue(batch.column(key), row - 1, row); })) {
       WEIR_RETURN_IF_ERROR(table_.partitioning.DirectoryOf(batch, row, directory_));
       part = &PartFor(directory_);
       if (part->rows.empty()) in_batch_.push_back(part);
@@ -76,7 +77,8 @@ Status PartWriter::Append(Part& part, const Batch& stored, Millis now) {
 }
 
 bool PartWriter::IsOld(const Part& part, Millis now) const {
-  return now - part.started >= table_.rolling.age.value_or(kMaxTime) || now - part.last_row >= table_.rolling.inactivity;
+  return now - part.started >= table_.rolling.age.value_or(kMaxTime) ||
+         now - part.last_row >= table_.rolling.inactivity;
 }
 
 Status PartWriter::WriteOut(Part& part) {

@@ -77,7 +77,8 @@ Partitioning::Partitioning(const TableSpec& table, TableOptions& options)
     if (std::ranges::count(key_columns_, column) == 0) stored_columns_.push_back(column);
   }
   if (stored_columns_.empty()) {
-    options.Fail(InvalidArgument("the table needs a physical column that is not a partition key, for its files to hold"));
+    options.Fail(
+        InvalidArgument("the table needs a physical column that is not a partition key, for its files to hold"));
   }
   stored_type_ = SelectFields(table.row_type, stored_columns_);
 }

@@ -34,7 +34,8 @@ class SingleValueSummary final : public PickSummary {
   StatusOr<ColumnPtr> Compute(const SummaryInput& input) const override {
     for (const Range group : input.groups) {
       if (group.size > 1 || (group.size == 1 && input.counts[group.offset] > 1)) {
-        return InvalidArgument("a subquery that is used as a value gave more than one row; aggregate it or add LIMIT 1");
+        return InvalidArgument(
+            "a subquery that is used as a value gave more than one row; aggregate it or add LIMIT 1");
       }
     }
     return PickSummary::Compute(input);

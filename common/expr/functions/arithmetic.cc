@@ -209,7 +209,8 @@ void RegisterArithmetic(Registry& registry) {
   registry.Add("+(NUMBER a) -> a", "").Binds(itself);
   registry.Add("+(INTERVAL a) -> a", "").Binds(itself);
 
-  registry.Add("+(INTERVAL a, INTERVAL b) -> a", "Arithmetic on intervals, in whole months or milliseconds.", kAddKernel)
+  registry
+      .Add("+(INTERVAL a, INTERVAL b) -> a", "Arithmetic on intervals, in whole months or milliseconds.", kAddKernel)
       .Binds(BindSameIntervals);
   registry.Add("-(INTERVAL a, INTERVAL b) -> a", "", kSubtractKernel).Binds(BindSameIntervals);
   registry.Add("*(INTERVAL a, INT b) -> a", "", kMultiplyKernel);

@@ -21,8 +21,9 @@ bool OnlyRelabels(const Type& from, const Type& to) {
   if (to.is_interval()) return true;
   if (IsString(to)) {
     const bool varies = to.id() == TypeId::kVarchar || to.id() == TypeId::kVarbinary;
-    return varies && (to.precision() == kMaxLength ? from.is_text() || to.is_binary()
-                                                   : from.is_text() == to.is_text() && from.precision() <= to.precision());
+    return varies &&
+           (to.precision() == kMaxLength ? from.is_text() || to.is_binary()
+                                         : from.is_text() == to.is_text() && from.precision() <= to.precision());
   }
   return to.id() == TypeId::kDouble ||
          (from.id() == to.id() && from.scale() == to.scale() && from.precision() <= to.precision());
@@ -39,8 +40,8 @@ bool AnyLeaf(const Type& from, const Type& to, Test test) {
 
 bool CastCanFail(const Expr& call) {
   return AnyLeaf(call.arguments[0]->type, call.type, [](const Type& from, const Type& to) {
-    const bool pads_far = (to.id() == TypeId::kChar || to.id() == TypeId::kBinary) &&
-                          static_cast<size_t>(to.precision()) > kMaxMadeBytes;
+    const bool pads_far =
+        (to.id() == TypeId::kChar || to.id() == TypeId::kBinary) && static_cast<size_t>(to.precision()) > kMaxMadeBytes;
     return pads_far || (from.is_text() && !IsString(to));
   });
 }
@@ -93,7 +94,8 @@ KernelPtr FromTextKernel(const Expr& call, const EvalContext& context) {
   switch (call.type.id()) {
     case TypeId::kBoolean: return ParsingKernel(call, context, ParseBoolean);
     case TypeId::kDouble: return ParsingKernel(call, context, ParseDouble);
-    case TypeId::kFloat: return ParsingKernel(call, context, [](Text text) -> std::optional<double> { return ParseFloat(text); });
+    case TypeId::kFloat:
+      return ParsingKernel(call, context, [](Text text) -> std::optional<double> { return ParseFloat(text); });
     case TypeId::kDecimal: return Lift<TextToDecimal>(call, context);
     case TypeId::kDate: return ParsingKernel(call, context, ParseDate);
     case TypeId::kTime:
@@ -178,7 +180,8 @@ KernelPtr FromExactKernel(const Expr& call, const EvalContext& context) {
       return static_cast<Int128>(Int128{value} * factor);
     });
   }
-  return LiftBody(call, context, [scale, &to](T value) { return RescaleDecimal({value, scale}, to.precision(), to.scale()); });
+  return LiftBody(call, context,
+                  [scale, &to](T value) { return RescaleDecimal({value, scale}, to.precision(), to.scale()); });
 }
 
 KernelPtr CastKernel(const Expr& call, const EvalContext& context);
@@ -274,7 +277,7 @@ StatusOr<ExprPtr> MakeCast(ExprPtr value, const Type& type, bool null_on_error) 
   if (!IsCastable(from, type)) {
     return InvalidArgument("cannot cast {} to {}{}", from.WithNullable(true).ToString(),
                            type.WithNullable(true).ToString(),
-                           from.is_numeric() && type.is_timestamp() ? "; use TO_TIMESTAMP_LTZ(number, 0 or 3)"
+                           from.is_numeric() && type.is_timestamp()   ? "; use TO_TIMESTAMP_LTZ(number, 0 or 3)"
                            : from.is_timestamp() && type.is_numeric() ? "; use EXTRACT(EPOCH FROM time)"
                                                                       : "");
   }
@@ -297,12 +300,14 @@ StatusOr<ExprPtr> MakeCast(ExprPtr value, const Type& type, bool null_on_error) 
 void RegisterCasts(Registry& registry) {
   // Only MakeCast can make these, as only it has the type.
   const auto needs_type = [](Expr& call) { return InvalidArgument("write {}(value AS type)", call.function); };
-  registry.Add("CAST(ANY value) -> ANY", "`CAST(value AS type)`. Text that is not of the type fails the job.", CastKernel)
+  registry
+      .Add("CAST(ANY value) -> ANY", "`CAST(value AS type)`. Text that is not of the type fails the job.", CastKernel)
       .Binds(needs_type)
       .Fails(CastCanFail);
   registry.Add("TRY_CAST(ANY value) -> ANY?", "As `CAST`, but gives NULL where that fails.", CastKernel)
       .Binds(needs_type);
-  registry.Add("TYPEOF(ANY value, [BOOLEAN serializable]) -> STRING!", "The name of the value's type.").Binds(BindTypeOf);
+  registry.Add("TYPEOF(ANY value, [BOOLEAN serializable]) -> STRING!", "The name of the value's type.")
+      .Binds(BindTypeOf);
 }
 
 }  // namespace weir

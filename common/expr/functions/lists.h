@@ -36,7 +36,9 @@ class ListBuilder {
   void Add(Cell element) { elements_.AppendRow(*element.column, element.row); }
   void AddAll(List list) { elements_.AppendRange(list.column->child(0), list.range.offset, list.size()); }
   // Not copied: it must point into an argument.
-  void AddText(std::optional<std::string_view> text) { text.has_value() ? elements_.Append(*text) : elements_.AppendNull(); }
+  void AddText(std::optional<std::string_view> text) {
+    text.has_value() ? elements_.Append(*text) : elements_.AppendNull();
+  }
   void AddCopy(std::string_view text) { elements_.AppendCopy(text); }
 
   Range range() const { return {static_cast<uint32_t>(start_), static_cast<uint32_t>(elements_.size() - start_)}; }

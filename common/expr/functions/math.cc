@@ -98,8 +98,10 @@ KernelPtr RoundKernel(const Expr& call, const EvalContext& context) {
     return LiftBody(call, context, [](Call& row, double x, int64_t digits) -> double {
       if (!std::isfinite(x)) return x;
       if (digits == 0) return (kTruncate ? std::trunc(x) : std::round(x)) + 0.0;
-      if (row.type().id() == TypeId::kDouble) return DecimalToDouble(RoundToDigits<kTruncate>(ShortestDecimal(x), digits));
-      return static_cast<float>(DecimalToDouble(RoundToDigits<kTruncate>(ShortestDecimal(static_cast<float>(x)), digits)));
+      if (row.type().id() == TypeId::kDouble)
+        return DecimalToDouble(RoundToDigits<kTruncate>(ShortestDecimal(x), digits));
+      return static_cast<float>(
+          DecimalToDouble(RoundToDigits<kTruncate>(ShortestDecimal(static_cast<float>(x)), digits)));
     });
   }
   if (call.type.is_integer()) {
@@ -173,7 +175,8 @@ KernelPtr RandIntegerKernel(const Expr& call, const EvalContext& context) {
     const Cell last = row.argument(row.argument_count() - 1);
     if (last.is_null() || !random.StartRow(row)) return std::nullopt;
     const auto bound = last.as<int64_t>();
-    if (bound <= 0 || bound > INT32_MAX) return row.Fail("RAND_INTEGER: the bound must be a positive INT, not {}", bound);
+    if (bound <= 0 || bound > INT32_MAX)
+      return row.Fail("RAND_INTEGER: the bound must be a positive INT, not {}", bound);
     return random.NextBelow(bound);
   });
 }

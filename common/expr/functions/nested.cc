@@ -171,9 +171,9 @@ Status BindMapEntries(Expr& call) {
 
 StatusOr<ColumnPtr> MapEntries(const Expr& call, const KernelInput& input) {
   const Column& maps = input[0];
-  return ShareRanges(call.type, maps,
-                     Column::MakeNested(call.type.child(0), maps.child(0).size(),
-                                        {maps.shared_child(0), maps.shared_child(1)}));
+  return ShareRanges(
+      call.type, maps,
+      Column::MakeNested(call.type.child(0), maps.child(0).size(), {maps.shared_child(0), maps.shared_child(1)}));
 }
 
 Range Replicate(Call& call, int64_t count) {

@@ -101,7 +101,8 @@ class IntervalJoin final : public Operator {
         own.rows->Put(*maps_[key], item_key_(OrderedBytes(times_[row]), OrderedBytes(context_.state.NextSequence())),
                       item_value_(OrderedBytes(matches), rows_[row]));
         const Millis timer = SaturatingAdd(expiry, FloorMod(-expiry, own.timer_step));
-        if (timer != std::exchange(last_timer, timer)) own.timers->Add(timer, by_key_.keys().group(key), by_key_.keys()[key]);
+        if (timer != std::exchange(last_timer, timer))
+          own.timers->Add(timer, by_key_.keys().group(key), by_key_.keys()[key]);
       }
     }
     return joiner_.Flush(out);

@@ -5,8 +5,9 @@ namespace weir {
 StatusOr<JoinRows> JoinRows::Make(OperatorContext& context, int side, const Type& key_type, bool counts_matches) {
   const bool packed = !counts_matches && !context.spec.inputs(side).updating();
   const char* layout = counts_matches ? "counted-rows" : packed ? "packed-rows" : "rows";
-  WEIR_ASSIGN_OR_RETURN(MapState* table, context.state.DeclareMaps({JoinShape::TableName(side, layout), key_type,
-                                                                    context.input_types[side], context.spec.state_ttl_ms()}));
+  WEIR_ASSIGN_OR_RETURN(MapState * table,
+                        context.state.DeclareMaps({JoinShape::TableName(side, layout), key_type,
+                                                   context.input_types[side], context.spec.state_ttl_ms()}));
   return JoinRows(&context.state, table, packed);
 }
 

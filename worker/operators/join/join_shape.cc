@@ -48,7 +48,8 @@ std::string JoinShape::TableName(int side, std::string_view table) {
 
 Type PairType(const OperatorContext& context) {
   std::vector<Field> fields;
-  for (const Type& input : context.input_types) fields.insert(fields.end(), input.fields().begin(), input.fields().end());
+  for (const Type& input : context.input_types)
+    fields.insert(fields.end(), input.fields().begin(), input.fields().end());
   return Type::Row(std::move(fields));
 }
 

@@ -40,8 +40,12 @@ class JoinShape {
   // Whether ShowsAlone is ever true for the side.
   bool CountsMatches(int side) const { return ShowsAlone(side, 0) || ShowsAlone(side, 1); }
   // The encoded columns that go before and after a row that is shown alone.
-  std::string_view padding_before(int side) const { return side == kRightSide ? padding_[kLeftSide] : std::string_view(); }
-  std::string_view padding_after(int side) const { return side == kLeftSide ? padding_[kRightSide] : std::string_view(); }
+  std::string_view padding_before(int side) const {
+    return side == kRightSide ? padding_[kLeftSide] : std::string_view();
+  }
+  std::string_view padding_after(int side) const {
+    return side == kLeftSide ? padding_[kRightSide] : std::string_view();
+  }
 
   // "left-" or "right-", and then `table`.
   static std::string TableName(int side, std::string_view table);

@@ -112,7 +112,8 @@ Batch PairJoiner::SideBySide(const Batch& stored, Rows probe_rows, Rows stored_r
     const Batch& from = side == side_ ? *probe_ : stored;
     const Rows rows = side == side_ ? probe_rows : stored_rows;
     uint32_t next = 0;
-    const bool whole = rows.size() == from.size && std::ranges::all_of(rows, [&](uint32_t row) { return row == next++; });
+    const bool whole =
+        rows.size() == from.size && std::ranges::all_of(rows, [&](uint32_t row) { return row == next++; });
     for (const ColumnPtr& column : from.columns) pairs.columns.push_back(whole ? column : column->Take(rows));
   }
   return pairs;

@@ -57,7 +57,8 @@ class PairJoiner {
     candidate_probes_.push_back(row);
     candidate_stored_.push_back(index);
     candidate_bytes_ += stored.bytes.size();
-    return candidate_probes_.size() < batch_rows_ && candidate_bytes_ < kMaxBuiltBatchBytes ? OkStatus() : JoinCandidates(row);
+    return candidate_probes_.size() < batch_rows_ && candidate_bytes_ < kMaxBuiltBatchBytes ? OkStatus()
+                                                                                            : JoinCandidates(row);
   }
   Status End();
   // After End.

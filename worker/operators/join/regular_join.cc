@@ -47,7 +47,8 @@ class RegularJoin final : public Operator {
     keys_.Encode(batch, joiner_.shape().keys(side));
     by_key_.Build(keys_);
     EncodeRows(batch.columns, batch.size, rows_);
-    return sides_[side].table().Find(by_key_.keys(), HasRetractions(batch) ? Access::kWrite : Access::kAppend, own_maps_);
+    return sides_[side].table().Find(by_key_.keys(), HasRetractions(batch) ? Access::kWrite : Access::kAppend,
+                                     own_maps_);
   }
 
   // Takes the retracted rows out of state, and the retractions of unknown rows out of `batch`.
@@ -100,7 +101,8 @@ OperatorOr MakeJoin(OperatorContext& context) {
   WEIR_ASSIGN_OR_RETURN(PairJoiner joiner, PairJoiner::Make(context, condition, PairJoiner::Alone::kAll));
   const JoinShape& shape = joiner.shape();
   if (!shape.shows_pairs() && !condition.has_residual()) return MakeExistenceJoin(context, shape);
-  WEIR_ASSIGN_OR_RETURN(JoinRows left, JoinRows::Make(context, kLeftSide, shape.key_type(), shape.CountsMatches(kLeftSide)));
+  WEIR_ASSIGN_OR_RETURN(JoinRows left,
+                        JoinRows::Make(context, kLeftSide, shape.key_type(), shape.CountsMatches(kLeftSide)));
   WEIR_ASSIGN_OR_RETURN(JoinRows right,
                         JoinRows::Make(context, kRightSide, shape.key_type(), shape.CountsMatches(kRightSide)));
   return std::make_unique<RegularJoin>(context, std::move(joiner), std::move(left), std::move(right));

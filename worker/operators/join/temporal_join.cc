@@ -44,7 +44,8 @@ class TemporalJoin final : public Operator {
     OutputTo probe([&](const Batch& left) { return Probe(left, out); });
     WEIR_RETURN_IF_ERROR(pending_.Release(watermark, probe));
     pruned_to_ = watermark;
-    return FireDueTimers(context_, *tables_.timers, watermark, [&](const Keys& keys) { return Prune(keys, watermark); });
+    return FireDueTimers(context_, *tables_.timers, watermark,
+                         [&](const Keys& keys) { return Prune(keys, watermark); });
   }
 
  private:

@@ -88,8 +88,8 @@ class WindowJoin final : public Operator {
     joiner_.Begin(kLeftSide, left, out);
     for (uint32_t row = 0; row < left.size; ++row) {
       if (joiner_.shape().HasNullKey(kLeftSide, left, row)) continue;
-      WEIR_RETURN_IF_ERROR(
-          ForEachPackedRow(*right_maps_[row], [&](std::string_view right) { return joiner_.AddCandidate(row, {right}); }));
+      WEIR_RETURN_IF_ERROR(ForEachPackedRow(
+          *right_maps_[row], [&](std::string_view right) { return joiner_.AddCandidate(row, {right}); }));
     }
     left_rows_.clear();
     right_maps_.clear();
@@ -111,10 +111,11 @@ class WindowJoin final : public Operator {
   size_t left_bytes_ = 0;
 };
 
-StatusOr<WindowSide> MakeWindowSide(OperatorContext& context, const JoinShape& shape, int side, const v1::Window& window) {
+StatusOr<WindowSide> MakeWindowSide(OperatorContext& context, const JoinShape& shape, int side,
+                                    const v1::Window& window) {
   WEIR_ASSIGN_OR_RETURN(AttachedWindows windows, AttachedWindows::Make(context, side, window, shape.keys(side)));
-  WEIR_ASSIGN_OR_RETURN(MapState* rows, context.state.DeclareMaps({JoinShape::TableName(side, "window-rows"),
-                                                                   shape.key_type(), context.input_types[side]}));
+  WEIR_ASSIGN_OR_RETURN(MapState * rows, context.state.DeclareMaps({JoinShape::TableName(side, "window-rows"),
+                                                                    shape.key_type(), context.input_types[side]}));
   return WindowSide{std::move(windows), rows};
 }
 
@@ -124,11 +125,12 @@ OperatorOr MakeWindowJoin(OperatorContext& context) {
   const v1::WindowJoinSpec& spec = context.spec.window_join();
   WEIR_ASSIGN_OR_RETURN(PairJoiner joiner, PairJoiner::Make(context, spec.condition(), PairJoiner::Alone::kProbing));
   if (spec.left_window().local_zone() != spec.right_window().local_zone()) {
-    return InvalidArgument("a window join cannot mix windows over TIMESTAMP and TIMESTAMP_LTZ; use one type on both sides");
+    return InvalidArgument(
+        "a window join cannot mix windows over TIMESTAMP and TIMESTAMP_LTZ; use one type on both sides");
   }
   WEIR_ASSIGN_OR_RETURN(WindowSide left, MakeWindowSide(context, joiner.shape(), kLeftSide, spec.left_window()));
   WEIR_ASSIGN_OR_RETURN(WindowSide right, MakeWindowSide(context, joiner.shape(), kRightSide, spec.right_window()));
-  WEIR_ASSIGN_OR_RETURN(TimerState* timers, context.state.DeclareTimers("window-ends", joiner.shape().key_type()));
+  WEIR_ASSIGN_OR_RETURN(TimerState * timers, context.state.DeclareTimers("window-ends", joiner.shape().key_type()));
   return std::make_unique<WindowJoin>(context, std::move(joiner), std::move(left), std::move(right), timers);
 }
 

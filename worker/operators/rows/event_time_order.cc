@@ -57,8 +57,8 @@ class EventTimeOrderOperator final : public Operator {
 OperatorOr InEventTimeOrder(OperatorContext& context, EventTimeOrder order, std::unique_ptr<Operator> inner) {
   WEIR_RETURN_IF_ERROR(context.CheckTimeColumn(0, order.time_column));
   WEIR_ASSIGN_OR_RETURN(PendingRows pending, PendingRows::Make(context, order.keys, std::move(order.tie_breakers)));
-  return std::make_unique<EventTimeOrderOperator>(context, order.time_column, order.tolerance,
-                                                  std::move(pending), std::move(inner));
+  return std::make_unique<EventTimeOrderOperator>(context, order.time_column, order.tolerance, std::move(pending),
+                                                  std::move(inner));
 }
 
 }  // namespace weir
