@@ -35,7 +35,7 @@ StatusOr<std::string> ReadToEnd(int descriptor, const std::string& path) {
 
 StatusOr<std::string> ReadScript(const std::string& path) {
   if (path == "-") return ReadToEnd(STDIN_FILENO, path);
-  const Status compiled = Unsupported("{} is not a SQL script, and compiled jobs are not supported", Quoted(path));
+  Status compiled = Unsupported("{} is not a SQL script, and compiled jobs are not supported", Quoted(path));
   if (path.ends_with(".so") || path.ends_with(".jar")) return compiled;
   const int descriptor = open(path.c_str(), O_RDONLY | O_CLOEXEC);
   if (descriptor < 0) return SystemError(errno, "open the script", path);

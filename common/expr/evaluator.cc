@@ -73,7 +73,7 @@ class GraphEvaluator final : public Evaluator {
     input_ = &input;
     size_ = input.size;
     Batch output;
-    const Status status = Fill(output);
+    Status status = Fill(output);
     for (Node& node : nodes_) {
       if (node.form != Form::kLiteral) node.value = nullptr;
       node.values.clear();

@@ -66,8 +66,8 @@ Registry::Registry() {
 }
 
 const Registry& Registry::Get() {
-  static const auto* const kRegistry = new Registry;
-  return *kRegistry;
+  static const auto* const registry = new Registry;
+  return *registry;
 }
 
 Function& Registry::Add(std::string_view signature, std::string_view help, KernelFactory make_kernel) {

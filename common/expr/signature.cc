@@ -26,7 +26,7 @@ bool IsOneOf(const Type& type) {
 
 const TypeClass& ClassNamed(std::string_view word) {
   using enum TypeId;
-  static const auto* const kClasses = new std::vector<TypeClass>{
+  static const auto* const classes = new std::vector<TypeClass>{
       {"ANY", Type(), [](const Type&) { return true; }},
       {"BOOLEAN", Type::Boolean(), IsOneOf<kBoolean>},
       {"INT", Type::Int(), IsOneOf<kTinyInt, kSmallInt, kInt, kBigInt>},
@@ -45,8 +45,8 @@ const TypeClass& ClassNamed(std::string_view word) {
       {"COLLECTION", Type::Array(Type::Int()), IsOneOf<kArray, kMap, kMultiset>},
       {"ROW", Type(), IsOneOf<kRow>},
   };
-  const auto found = std::ranges::find(*kClasses, word, &TypeClass::word);
-  WEIR_CHECK(found != kClasses->end());
+  const auto found = std::ranges::find(*classes, word, &TypeClass::word);
+  WEIR_CHECK(found != classes->end());
   return *found;
 }
 

@@ -24,11 +24,11 @@ ENDLESS = {
 }
 
 
-def run_measured(home: Path, script: str, *flags: str) -> tuple[str, float, float]:
+def run_measured(home: Path, script: str, *flags: str, command: tuple[str, ...] = (WEIR, "run")) -> tuple[str, float, float]:
     """The output, the seconds and the peak RSS in MB of an embedded run."""
     (home / "job.sql").write_text(script)
     start = time.monotonic()
-    run = subprocess.Popen([WEIR, "run", "--format=json", *flags, home / "job.sql"], stdout=subprocess.PIPE, text=True)
+    run = subprocess.Popen([*command, "--format=json", *flags, home / "job.sql"], stdout=subprocess.PIPE, text=True)
     assert run.stdout
     output = run.stdout.read()
     _, status, usage = os.wait4(run.pid, 0)

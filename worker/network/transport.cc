@@ -31,9 +31,9 @@ class TcpTransport final : public Transport {
   Status Bind(const std::string& host, int port) {
     std::error_code error;
     const tcp::resolver::results_type found = tcp::resolver(io_).resolve(host, std::to_string(port), error);
-    if (!error) acceptor_.open(found->endpoint().protocol(), error);
+    if (!error) acceptor_.open(found.begin()->endpoint().protocol(), error);
     if (!error) acceptor_.set_option(tcp::acceptor::reuse_address(true), error);
-    if (!error) acceptor_.bind(found->endpoint(), error);
+    if (!error) acceptor_.bind(found.begin()->endpoint(), error);
     if (!error) acceptor_.listen(tcp::acceptor::max_listen_connections, error);
     if (error) return Unavailable("cannot listen for other workers on {}:{}: {}", host, port, error.message());
     const bool is_v6 = host.find(':') != std::string::npos;

@@ -32,7 +32,7 @@ class Keys {
   // Adds a key made of all the parts, such as a shuffle key and a window. It moves with `group` when
   // the job is rescaled, so that must be the group of the shuffle key, and the bytes must determine it.
   template <typename... Parts>
-  void Add(KeyGroup group, Parts... parts) {
+  void Add(KeyGroup group, const Parts&... parts) {
     bytes_.Add(std::string_view(parts)...);
     hashes_.push_back(static_cast<uint32_t>(HashBytes(bytes_[bytes_.size() - 1])));
     groups_.push_back(group);

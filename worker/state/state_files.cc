@@ -81,7 +81,7 @@ StatusOr<v1::StateFile> StateFiles::UploadFile(const Database::LiveFile& file, u
   WEIR_ASSIGN_OR_RETURN(const std::unique_ptr<WritableFile> out, storage->Create(to));
   const auto append = [&](std::string_view bytes) { return out->Append(bytes); };
   const StatusOr<uint64_t> checksum = ReadChecksummed(from, file.size, *config_.cancelled, append);
-  if (const Status written = checksum.ok() ? out->Close() : checksum.status(); !written.ok()) {
+  if (Status written = checksum.ok() ? out->Close() : checksum.status(); !written.ok()) {
     storage->Remove(to).IgnoreError();  // On a full disk, the part would keep the next try from fitting.
     return written;
   }

@@ -17,7 +17,7 @@ StatusOr<ExprPtr> Subqueries::Bind(const Term& term, const TermBinder& terms) {
   if (!term.query) return nullptr;
   if (term.kind == Term::Kind::kQuantified) {
     WEIR_ASSIGN_OR_RETURN(const Comparison comparison, BindComparison(term, terms));
-    const ExprPtr found = Exists(comparison.inner.node, comparison.condition, term.span);
+    ExprPtr found = Exists(comparison.inner.node, comparison.condition, term.span);
     if (!comparison.condition->type.nullable()) return found;
     return KnownCall("CASE", {found, MakeBoolean(true), SomeUnknown(comparison, term.span), MakeNull(Type::Boolean()),
                               MakeBoolean(false)});

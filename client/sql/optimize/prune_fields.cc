@@ -19,6 +19,7 @@ struct FieldUse {
 Type Narrowed(const Type& type, const FieldUse& use) {
   if (use.whole || use.fields.empty()) return type;
   std::vector<Field> fields;
+  fields.reserve(use.fields.size());
   for (const auto& [index, inner] : use.fields)
     fields.push_back({type.fields()[index].name, Narrowed(type.child(index), inner)});
   return Type::Row(std::move(fields)).WithNullable(type.nullable());

@@ -101,7 +101,7 @@ void Parser::ParseTrimArguments(Terms& arguments) {
 }
 
 TermPtr Parser::ParseTimeUnit() {
-  static const std::vector<std::string> kUnits = {
+  static const std::vector<std::string> units = {
       "MILLENNIUM", "CENTURY", "DECADE", "YEAR",   "ISOYEAR", "QUARTER",     "MONTH",       "WEEK",       "DAY",  "DOY",
       "DOW",        "ISODOW",  "HOUR",   "MINUTE", "SECOND",  "MILLISECOND", "MICROSECOND", "NANOSECOND", "EPOCH"};
   std::string_view unit = Peek().text;
@@ -109,7 +109,7 @@ TermPtr Parser::ParseTimeUnit() {
   if (unit.ends_with('S')) unit.remove_suffix(1);
   if (unit == "DAYOFWEEK") unit = "DOW";
   if (unit == "DAYOFYEAR") unit = "DOY";
-  if (Peek().kind != Token::Kind::kWord || std::ranges::find(kUnits, unit) == kUnits.end()) {
+  if (Peek().kind != Token::Kind::kWord || std::ranges::find(units, unit) == units.end()) {
     FailExpected("a unit of time", {"YEAR", "QUARTER", "MONTH", "WEEK", "DAY", "HOUR", "MINUTE", "SECOND"});
   }
   Next();

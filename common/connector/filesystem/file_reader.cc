@@ -19,7 +19,7 @@ constexpr size_t kMaxBytesPerRead = 4 << 20;
 StatusOr<ColumnPtr> MetadataValue(const Field& field, const FileSplit& file) {
   const std::vector<Field> offered = FileMetadataFields();
   if (std::ranges::count(offered, field) == 0) return InvalidArgument("files have no metadata '{}'", field.name);
-  const MutableColumnPtr column = Column::Make(field.type);
+  MutableColumnPtr column = Column::Make(field.type);
   if (field.name == "file.path") {
     column->AppendCopy(LocalPath(file.path).value_or(file.path));
   } else if (field.name == "file.name") {

@@ -15,7 +15,7 @@ RollingPolicy ReadRollingPolicy(TableOptions& options) {
 
 std::string ReadSuccessFile(TableOptions& options) {
   const std::string name_key = "sink.partition-commit.success-file.name";
-  const std::string name = options.Text(name_key).value_or("_SUCCESS");
+  std::string name = options.Text(name_key).value_or("_SUCCESS");
   if (name.empty() || name == "." || name == ".." || name.find('/') != std::string::npos) {
     options.Reject(name_key, "must be the name of a file, without a directory");
   }

@@ -46,9 +46,9 @@ std::string StagingArea::PathOf(std::string_view relative) const {
 Status StagingArea::Commit(const StagedFile& file) {
   const std::string target = PathOf(file.partition) + "/" + file.name;
   if (file.open && table_->files->Stat(target).ok()) return OkStatus();
-  const Status published = Publish(file, target);
+  Status published = Publish(file, target);
   if (!absl::IsNotFound(published)) return published;
-  const Status committed = table_->files->Stat(target).status();
+  Status committed = table_->files->Stat(target).status();
   if (!absl::IsNotFound(committed)) return committed;
   return DataLoss("the output file '{}' is gone, and was not committed as '{}'; put either back",
                   PathOf(file.hidden_name), target);

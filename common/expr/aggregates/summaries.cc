@@ -47,7 +47,7 @@ class ListSummary final : public Summary {
   ListSummary() : Summary(Order::kByArrival, Reads::kAll) {}
 
   StatusOr<ColumnPtr> Compute(const SummaryInput& input) const override {
-    const MutableColumnPtr result = Column::Make(Type::String());
+    MutableColumnPtr result = Column::Make(Type::String());
     std::string text;
     for (const Range group : input.groups) {
       text.clear();
@@ -83,7 +83,7 @@ class ArraySummary final : public Summary {
   explicit ArraySummary(Type result) : Summary(Order::kByArrival, Reads::kAll), result_(std::move(result)) {}
 
   StatusOr<ColumnPtr> Compute(const SummaryInput& input) const override {
-    const MutableColumnPtr result = ListsOfGroups(result_, input.groups, {input.arguments[0]});
+    MutableColumnPtr result = ListsOfGroups(result_, input.groups, {input.arguments[0]});
     for (size_t i = 0; i < input.groups.size(); ++i) {
       if (input.groups[i].size == 0) result->SetNull(i);
     }
@@ -117,7 +117,7 @@ class JsonArraySummary final : public Summary {
   JsonArraySummary() : Summary(Order::kByArrival, Reads::kAll) {}
 
   StatusOr<ColumnPtr> Compute(const SummaryInput& input) const override {
-    const MutableColumnPtr result = Column::Make(Type::String());
+    MutableColumnPtr result = Column::Make(Type::String());
     std::string text;
     for (const Range group : input.groups) {
       text = "[";
@@ -138,7 +138,7 @@ class JsonObjectSummary final : public Summary {
   StatusOr<ColumnPtr> Compute(const SummaryInput& input) const override {
     const Column& keys = *input.arguments[0];
     const Column& values = *input.arguments[1];
-    const MutableColumnPtr result = Column::Make(Type::String());
+    MutableColumnPtr result = Column::Make(Type::String());
     std::string text;
     for (const Range group : input.groups) {
       text = "{";
@@ -169,7 +169,7 @@ class PercentileSummary final : public Summary {
 
   StatusOr<ColumnPtr> Compute(const SummaryInput& input) const override {
     const Column& fractions = *input.arguments[1];
-    const MutableColumnPtr result = Column::Make(result_);
+    MutableColumnPtr result = Column::Make(result_);
     std::vector<double> ends;
     for (const Range group : input.groups) {
       FindEnds(input, group, ends);

@@ -17,7 +17,8 @@ int TypeDepth(const Type& type) {
 
 // Counts down from `budget`, and stops when it is spent.
 bool HasAtMostParts(const Type& type, int& budget) {
-  return --budget >= 0 &&
+  --budget;
+  return budget >= 0 &&
          std::ranges::all_of(type.fields(), [&](const Field& field) { return HasAtMostParts(field.type, budget); });
 }
 

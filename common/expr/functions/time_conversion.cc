@@ -40,8 +40,8 @@ Status CheckTimePattern(Expr& call) {
 bool PatternVaries(const Expr& call) { return call.arguments[1]->kind != Expr::Kind::kLiteral; }
 
 const TimePattern& UsualPattern() {
-  static const TimePattern* const kPattern = new TimePattern(*TimePattern::Compile(kUsualPattern, Dialect::kLegacy));
-  return *kPattern;
+  static const TimePattern* const pattern = new TimePattern(*TimePattern::Compile(kUsualPattern, Dialect::kLegacy));
+  return *pattern;
 }
 
 // Neighbouring rows tend to be written alike, so the last text is used again where the pattern allows.
@@ -187,7 +187,7 @@ bool PrecisionMayBeWrong(const Expr& call) {
 
 // All rows of a batch see the same time.
 StatusOr<ColumnPtr> ReadClock(const Expr& call, const KernelInput& input) {
-  const MutableColumnPtr now = Column::Make(call.type, input.size);
+  MutableColumnPtr now = Column::Make(call.type, input.size);
   const Millis millis = WallMillis();
   std::fill_n(now->mutable_values<int64_t>(), input.size, call.type.is_timestamp() ? millis * 1000 : millis / 1000);
   return now;

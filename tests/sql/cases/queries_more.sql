@@ -87,8 +87,9 @@ SELECT COUNT(*) AS n, SUM(qty) AS q FROM st_trades WHERE qty < -5;
 -- case: batch_window_without_watermark
 -- uses: ex_orders
 SET 'execution.runtime-mode' = 'batch';
-SELECT window_start, COUNT(*) AS n FROM TUMBLE(TABLE (SELECT * FROM ex_orders WHERE placed IS NOT NULL),
-  DESCRIPTOR(placed), INTERVAL '1' DAY) GROUP BY window_start, window_end;
+CREATE VIEW timed AS SELECT * FROM ex_orders WHERE placed IS NOT NULL;
+SELECT window_start, COUNT(*) AS n FROM TUMBLE(TABLE timed, DESCRIPTOR(placed), INTERVAL '1' DAY)
+  GROUP BY window_start, window_end;
 
 -- case: batch_top_n_is_insert_only
 -- uses: st_trades
@@ -145,6 +146,9 @@ SELECT c.name, o.order_id FROM st_customers c, LATERAL (SELECT order_id FROM st_
 -- uses: st_customers, st_orders
 SELECT c.name, o.amount FROM st_customers c, LATERAL (SELECT amount FROM st_orders WHERE customer_id = c.customer_id
   ORDER BY amount DESC LIMIT 1) o;
+-- reference
+SELECT c.name, o.amount FROM st_customers c
+  JOIN (SELECT customer_id, MAX(amount) AS amount FROM st_orders GROUP BY customer_id) o USING (customer_id);
 
 -- case: not_exists_on_changelog
 -- uses: st_accounts, st_customers
@@ -312,7 +316,7 @@ SELECT symbol, SUM(qty) AS q, RANK() OVER (ORDER BY SUM(qty) DESC) AS place FROM
 -- uses: st_ticks
 -- batch
 SELECT symbol, seq, NTILE(4) OVER (PARTITION BY symbol ORDER BY seq) AS tile, PERCENT_RANK() OVER (PARTITION BY
-  symbol ORDER BY price) AS p, CUME_DIST() OVER (PARTITION BY symbol ORDER BY price) AS c FROM st_ticks;
+  symbol ORDER BY price) AS p, CUME_DIST() OVER (PARTITION BY symbol ORDER BY seq) AS c FROM st_ticks;
 
 -- case: lead_with_default
 -- uses: st_ticks

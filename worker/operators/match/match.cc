@@ -133,6 +133,7 @@ class Match final : public Operator {
     for (auto [variable, end] = pattern_.NextVariables(match); variable < end; ++variable, ++next_attempt) {
       if (taken_greedily || passed_[next_attempt] == 0) continue;
       taken_greedily = pattern_.IsGreedy(variable);
+      if (variable == match.current() && !pattern_.HasRoom(match)) continue;
       PartialMatch& longer = survivors_.emplace_back(std::move(attempts_[next_attempt]));
       longer.complete = pattern_.MustEnd(longer);
     }
@@ -152,7 +153,9 @@ class Match final : public Operator {
     if (matches.empty() || DeadlineOf(matches[0]) > now) return OkStatus();
     for (PartialMatch& match : matches)
       match.complete = match.complete || (DeadlineOf(match) <= now && pattern_.CanEnd(match));
-    std::erase_if(matches, [&](const PartialMatch& match) { return !match.complete && DeadlineOf(match) <= now; });
+    // As in Flink, without WITHIN a match that the input leaves undecided holds back those that began later.
+    if (spec_.within_ms() > 0)
+      std::erase_if(matches, [&](const PartialMatch& match) { return !match.complete && DeadlineOf(match) <= now; });
     return Release(matches);
   }
 
@@ -172,6 +175,7 @@ class Match final : public Operator {
     return FireDueTimers(context_, timers_, now, [&](const Keys& keys) {
       WEIR_RETURN_IF_ERROR(LoadKeys(keys, {}));
       for (PartialMatches& matches : partials_) WEIR_RETURN_IF_ERROR(Expire(matches, now));
+      if (now == kMaxTime) partials_.assign(partials_.size(), {});
       return StoreAndEmit(out);
     });
   }

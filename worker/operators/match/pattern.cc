@@ -76,12 +76,12 @@ bool Pattern::HasRoom(const PartialMatch& match) const {
 std::pair<size_t, size_t> Pattern::NextVariables(const PartialMatch& match) const {
   size_t last = match.current();
   while (last + 1 < conditions_.size() && match.RowsOf(last).size >= spec_->variables(last).min_count()) ++last;
-  return {match.current() + (HasRoom(match) ? 0 : 1), last + 1};
+  return {match.current() + (HasRoom(match) || IsGreedy(match.current()) ? 0 : 1), last + 1};
 }
 
 bool Pattern::IsGreedy(size_t variable) const {
   const v1::MatchSpec::Variable& spec = spec_->variables(variable);
-  return !spec.reluctant() && (!spec.has_max_count() || spec.max_count() > 1);
+  return !spec.reluctant() && (!spec.has_max_count() || spec.max_count() > std::max(spec.min_count(), 1U));
 }
 
 bool Pattern::CanEnd(const PartialMatch& match) const {
@@ -94,7 +94,7 @@ bool Pattern::CanEnd(const PartialMatch& match) const {
 bool Pattern::MustEnd(const PartialMatch& match) const {
   if (!CanEnd(match)) return false;
   for (auto [variable, end] = NextVariables(match); variable < end; ++variable) {
-    if (IsGreedy(variable)) return false;
+    if (IsGreedy(variable) && (variable > match.current() || HasRoom(match))) return false;
   }
   return true;
 }

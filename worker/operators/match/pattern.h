@@ -37,8 +37,10 @@ class Pattern {
 
   // The variables that the next row may be mapped to are from `first` up to `end`.
   std::pair<size_t, size_t> NextVariables(const PartialMatch& match) const;
-  // As in Flink, a greedy variable takes every row that it can, and never gives one back.
+  // As in Flink, a row that meets a greedy variable's condition goes to no later one, even if it is full.
   bool IsGreedy(size_t variable) const;
+  // Whether the current variable can take another row.
+  bool HasRoom(const PartialMatch& match) const;
   // Whether it may end here, and whether it does so without waiting for a greedy variable.
   bool CanEnd(const PartialMatch& match) const;
   bool MustEnd(const PartialMatch& match) const;
@@ -64,7 +66,6 @@ class Pattern {
   StatusOr<Batch> Evaluate(const Expressions& expressions, const Batch& rows,
                            std::span<const PartialMatch* const> matches) const;
   StatusOr<ColumnPtr> Resolve(uint32_t index, const Batch& rows, std::span<const PartialMatch* const> matches) const;
-  bool HasRoom(const PartialMatch& match) const;
 
   const v1::MatchSpec* spec_;
   Type reference_type_;

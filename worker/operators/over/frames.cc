@@ -56,7 +56,9 @@ std::vector<MutableColumnPtr> FoldDistinctFrames(const BoundCall& call, const Ba
   for (uint32_t i = 0; i < frames.size(); ++i) {
     const auto move = [&](uint32_t row, Change change) {
       uint32_t& count = copies[distinct.ids()[row]];
-      if (counts_row[row] == 0 || (change == Change::kInsert ? count++ : --count) != 0) return;
+      if (counts_row[row] == 0) return;
+      count += change == Change::kInsert ? 1 : -1;
+      if (count != (change == Change::kInsert ? 1 : 0)) return;
       event_rows.push_back(row);
       event_frames.push_back(i);
       changes.push_back(change);
@@ -83,7 +85,7 @@ std::vector<MutableColumnPtr> FoldDistinctFrames(const BoundCall& call, const Ba
 StatusOr<ColumnPtr> SummarizeFrames(const BoundCall& call, const Batch& rows, std::span<const Range> frames) {
   constexpr size_t kRowsPerStep = size_t{1} << 18;
   const std::vector<uint32_t> chosen = ChosenRows(call, rows);
-  const MutableColumnPtr results = Column::Make(call.function.result);
+  MutableColumnPtr results = Column::Make(call.function.result);
   std::vector<Rows> lists;
   size_t gathered = 0;
   for (size_t i = 0; i < frames.size(); ++i) {

@@ -1,0 +1,102 @@
+"""The Nexmark queries under other conditions, each beside the plain embedded run of the same events."""
+
+import argparse
+import re
+import statistics
+import subprocess
+import sys
+import tempfile
+from collections.abc import Callable
+from pathlib import Path
+
+from tests.bench.state import run_measured
+from tests.support.programs import BIN, ROOT, WEIR, Cluster, file_table
+
+NEXMARK = ROOT / "tests/bench/nexmark/nexmark"
+QUERIES = sorted((path.stem for path in (NEXMARK.parent / "queries").glob("q*.sql")), key=lambda name: int(name[1:]))
+EVENTS = 2_000_000
+BID_COLUMNS = "auction_id BIGINT, bidder_id BIGINT, price BIGINT, placed_at TIMESTAMP(3), padding STRING"
+
+
+def script_of(query: str, home: Path, events: int = EVENTS) -> str:
+    command = [sys.executable, str(NEXMARK), "script", query, "--events", str(events)]
+    script = subprocess.run(command, capture_output=True, text=True, check=True).stdout
+    return re.sub(r"'path' = '[^']*/q10-output'", f"'path' = '{home}/out'", script)
+
+
+def seconds(home: Path, script: str, *flags: str, command: tuple[str, ...] = (WEIR, "run")) -> float:
+    """The better of two runs."""
+    return min(run_measured(home, script, *flags, command=command)[1] for _ in range(2))
+
+
+def report(title: str, ratios: dict[str, float]) -> None:
+    worst = min(ratios, key=lambda query: ratios[query])
+    print(f"{title}: geomean {statistics.geometric_mean(ratios.values()):.2f}, lowest {ratios[worst]:.2f} ({worst})")
+
+
+def compare(home: Path, title: str, other: Callable[[str], float], queries: list[str] = QUERIES) -> None:
+    scripts = {query: script_of(query, home) for query in queries}
+    report(title, {query: seconds(home, script, "-p2") / other(script) for query, script in scripts.items()})
+
+
+def two_workers(home: Path) -> None:
+    with Cluster(home / "cluster", {"heartbeat.interval": "500ms"}) as cluster:
+        for name in "ab":
+            cluster.start_worker(name)
+        submit = (WEIR, "submit", "--coordinator", cluster.address)
+        compare(home, "two workers over TCP", lambda script: seconds(home, script, "-p2", command=submit))
+
+
+def one_core(home: Path) -> None:
+    pinned = ("taskset", "-c", "0", WEIR, "run")
+    compare(home, "parallelism 1 on one core", lambda script: seconds(home, script, "-p1", command=pinned))
+
+
+def checkpoints(home: Path) -> None:
+    """On five times the events, so that each run has several."""
+    ratios = {}
+    for query in QUERIES:
+        script = script_of(query, home, 5 * EVENTS)
+        flags = ["-p2", "--set=state.memory=8gb", "--set=execution.checkpointing.interval="]
+        never, often = (run_measured(home, script, *flags[:2], flags[2] + pause)[1] for pause in ("0", "1s"))
+        ratios[query] = never / often
+    report("checkpoints every second, against none", ratios)
+
+
+def more_events(home: Path) -> None:
+    ratios = {}
+    for query in QUERIES:
+        long = run_measured(home, script_of(query, home, 10 * EVENTS), "-p2", "--set=state.memory=8gb")[1]
+        ratios[query] = 10 * seconds(home, script_of(query, home), "-p2") / long
+    report("ten times the events", ratios)
+
+
+def spilling(home: Path) -> None:
+    for query, megabytes in (("q9", 45), ("q18", 16), ("q20", 45)):
+        _, elapsed, rss = run_measured(home, script_of(query, home), "-p2", f"--set=state.memory={megabytes}mb")
+        print(f"{query} under state.memory={megabytes}mb: {EVENTS / elapsed:,.0f} events/s in {rss:.0f} MB")
+
+
+def parsing(home: Path) -> None:
+    script = script_of("q0", home)
+    files = sorted(map(str, Path(re.findall(r"'path' = '([^']*/events)'", script)[0]).iterdir()))
+    bare = seconds(home, "", command=("sh", "-c", f"exec {BIN.parent}/test-bin/simdjson_q0 {' '.join(files)}"))
+    print(f"q0 against a bare simdjson loop: {bare / seconds(home, script, '-p2'):.2f}")
+    bids = file_table("bids_csv", BID_COLUMNS, home / "bids")
+    run_measured(home, bids + script.replace("INSERT INTO sink", "INSERT INTO bids_csv"), "-p2")
+    copy = f"CREATE TABLE sink ({BID_COLUMNS}) WITH ('connector' = 'blackhole'); INSERT INTO sink TABLE bids_csv"
+    rows = sum(path.read_bytes().count(b"\n") for path in (home / "bids").iterdir())
+    print(f"q0 from CSV: {rows / seconds(home, bids + copy, '-p2'):,.0f} rows/s")
+
+
+def main() -> None:
+    scenarios = {f.__name__: f for f in (parsing, two_workers, one_core, spilling, checkpoints, more_events)}
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("names", nargs="*", default=list(scenarios), help=", ".join(scenarios))
+    for name in parser.parse_args().names:
+        with tempfile.TemporaryDirectory() as home:
+            scenarios[name](Path(home))
+
+
+if __name__ == "__main__":
+    main()
