@@ -99,6 +99,8 @@ std::shared_ptr<const Format> MakeCsvFormat(const Type& row_type, TableOptions& 
 
   if (options.Text("csv.header")) csv.header = options.Switch("csv.header", false);
   csv.charset = ReadCharsetOption("csv.encoding", options);
+  csv.style.read_date = ReadTimePatternOption("csv.date-format", options);
+  csv.style.read_timestamp = ReadTimePatternOption("csv.timestamp-format", options);
   csv.style.decimal_separator = options.Choice("csv.decimal-separator", {".", ","}).front();
   return std::make_shared<CsvFormat>(std::move(csv));
 }

@@ -24,7 +24,9 @@ ENDLESS = {
 }
 
 
-def run_measured(home: Path, script: str, *flags: str, command: tuple[str, ...] = (WEIR, "run")) -> tuple[str, float, float]:
+def run_measured(
+    home: Path, script: str, *flags: str, command: tuple[str, ...] = (WEIR, "run")
+) -> tuple[str, float, float]:
     """The output, the seconds and the peak RSS in MB of an embedded run."""
     (home / "job.sql").write_text(script)
     start = time.monotonic()

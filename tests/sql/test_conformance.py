@@ -7,8 +7,7 @@ import pytest
 
 from tests.support.programs import ROOT, WEIR, Cluster
 
-# `files` records how files that Flink cannot read should be read. docs/connectors.md says which of those Weir reads.
-GROUPS = sorted(path.stem for path in (ROOT / "tests/sql/cases").glob("*.sql") if path.stem != "files")
+GROUPS = sorted(path.stem for path in (ROOT / "tests/sql/cases").glob("*.sql"))
 
 
 def check(tool, action, command, *arguments):

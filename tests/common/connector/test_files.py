@@ -1,0 +1,71 @@
+import json
+import random
+from collections import Counter
+
+import pytest
+
+from tests.support.programs import committed_lines, file_table, query, sequence_table, weir
+
+COLUMNS = (
+    "id INT, text STRING, amount DECIMAL(20, 4), ratio DOUBLE, ok BOOLEAN, seen TIMESTAMP(6), born DATE, raw BYTES"
+)
+
+
+def random_row(rng, number):
+    def maybe(value):
+        return None if rng.random() < 0.1 else value
+
+    return {
+        "id": number,
+        "text": maybe("".join(rng.choices('a,"\n\\\t 東😀', k=rng.randrange(12)))),
+        "amount": maybe(f"{rng.randrange(-(10**15), 10**15)}.{rng.randrange(10**4):04}"),
+        "ratio": maybe(rng.uniform(-1, 1) * 10 ** rng.randrange(-30, 30)),
+        "ok": maybe(rng.random() < 0.5),
+        "seen": maybe(f"{rng.randrange(1900, 2100)}-02-28 23:59:59.{rng.randrange(10**6):06}"),
+        "born": maybe(f"{rng.randrange(1, 9999):04}-12-31"),
+        "raw": maybe(rng.choice(["AA==", "/+8A", "YWJj"])),
+    }
+
+
+@pytest.mark.parametrize("file_format", ["csv", "json", "debezium-json", "canal-json", "maxwell-json"])
+def test_what_is_written_is_read_back(tmp_path, file_format):
+    rng = random.Random(1)
+    (tmp_path / "in.json").write_text("".join(json.dumps(random_row(rng, n)) + "\n" for n in range(500)))
+    more = "'csv.null-literal' = 'NULL'" if file_format == "csv" else ""
+    tables = file_table("given", COLUMNS, tmp_path / "in.json", "json")
+    tables += file_table("copy", COLUMNS, tmp_path / "out", file_format, more)
+    given = query(tables + "SELECT * FROM given;")
+    assert given.total() == 500
+    assert query(tables + "INSERT INTO copy SELECT * FROM given; SELECT * FROM copy;", "-p3") == given
+
+
+def test_large_file_is_read_in_parts_with_every_row_once(tmp_path):
+    (tmp_path / "in.json").write_text("".join(f'{{"id":{n},"pad":"{"x" * (n % 400)}"}}\n' for n in range(200_000)))
+    script = file_table("t", "id BIGINT", tmp_path / "in.json", "json") + "SELECT COUNT(*), COUNT(DISTINCT id) FROM t;"
+    assert query(script, "-p3") == {(200_000, 200_000): 1}
+
+
+def test_files_roll_by_size(tmp_path):
+    script = sequence_table("numbers", 50_000)
+    script += file_table("t", "id BIGINT", tmp_path, more="'sink.rolling-policy.file-size' = '32kb'")
+    query(script + "INSERT INTO t SELECT * FROM numbers;", "--set=execution.batch-rows=100")
+    sizes = [path.stat().st_size for path in tmp_path.iterdir()]
+    assert len(sizes) >= 8 and max(sizes) < 34_000
+    assert Counter(map(int, committed_lines(tmp_path))) == Counter(range(50_000))
+
+
+@pytest.mark.parametrize(("age", "one_file"), [("1 h", True), ("100 ms", False)])
+def test_files_roll_by_age_rather_than_at_each_checkpoint(tmp_path, age, one_file):
+    script = sequence_table("numbers", 1000, rate=1000)
+    script += file_table("t", "id BIGINT", tmp_path, more=f"'sink.rolling-policy.rollover-interval' = '{age}'")
+    flags = ["--set=execution.checkpointing.interval=20ms", "--set=execution.batch-rows=10"]
+    query(script + "INSERT INTO t SELECT * FROM numbers;", *flags)
+    assert (len(list(tmp_path.iterdir())) == 1) == one_file
+    assert Counter(map(int, committed_lines(tmp_path))) == Counter(range(1000))
+
+
+def test_malformed_row_is_placed_and_the_cure_named(tmp_path):
+    (tmp_path / "in.csv").write_text("1,2024-01-31\n2,31/01/2024\n")
+    done = weir("run", "-", script=file_table("t", "id INT, born DATE", tmp_path / "in.csv") + "SELECT * FROM t;")
+    assert done.returncode == 1
+    assert f"{tmp_path}/in.csv:2:3: column 'born'" in done.stderr and "'csv.date-format'" in done.stderr
