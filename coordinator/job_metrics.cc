@@ -27,6 +27,7 @@ void JobMetrics::Describe(const v1::JobGraph& graph, v1::JobStatus& status) cons
     sum.set_uid(op.uid());
     sum.set_name(op.name());
     sum.set_vertex(op.vertex());
+    sum.set_set_aside_path(op.set_aside_path());
     sum.set_parallelism(graph.vertices(op.vertex()).singleton() ? 1 : status.parallelism());
   }
   for (const auto& [task, sample] : tasks_) {
@@ -38,6 +39,7 @@ void JobMetrics::Describe(const v1::JobGraph& graph, v1::JobStatus& status) cons
       sum.set_late_rows(sum.late_rows() + part.late_rows());
       sum.set_bad_rows(sum.bad_rows() + part.bad_rows());
       sum.set_state_memory_bytes(sum.state_memory_bytes() + part.state_memory_bytes());
+      sum.mutable_warnings()->MergeFrom(part.warnings());
       sum.set_backpressured(std::max(sum.backpressured(), sample.backpressured));
       sum.set_busy(std::max(sum.busy(), sample.busy));
       if (part.has_watermark() && (!sum.has_watermark() || part.watermark() < sum.watermark())) {

@@ -50,7 +50,8 @@ StatusOr<v1::CheckpointMetadata> EnumerateSources(const v1::JobGraph& graph, uin
   for (const v1::Operator& op : graph.operators()) {
     if (!op.has_source()) continue;
     WEIR_ASSIGN_OR_RETURN(const std::unique_ptr<Source> source, SourceOf(op));
-    WEIR_ASSIGN_OR_RETURN(const std::vector<Split> splits, source->Enumerate(SubtasksOf(graph, op, parallelism)));
+    WEIR_ASSIGN_OR_RETURN(const std::vector<Split> splits,
+                          source->Enumerate(SubtasksOf(graph, op, parallelism), op.source().any_order()));
     v1::SubtaskState& state = *start.add_states();
     state.set_operator_uid(op.uid());
     AppendSplits(splits, *state.mutable_splits());

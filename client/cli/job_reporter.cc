@@ -23,6 +23,19 @@ void JobReporter::Report(const v1::JobStatus& status) {
     if (!waiting_.empty()) console_.Note(fmt::format("job {} is {}", status.id(), waiting_));
   }
   ReportDroppedRows(status);
+  ReportWarnings(status);
+}
+
+void JobReporter::ReportWarnings(const v1::JobStatus& status) {
+  std::set<std::pair<int64_t, std::string>> current;
+  for (const v1::OperatorStatus& op : status.operators()) {
+    for (const v1::Warning& warning : op.warnings())
+      current.emplace(warning.at_ms(), op.name() + ": " + warning.text());
+  }
+  for (const auto& warning : current) {
+    if (!warnings_.contains(warning)) console_.Note("warning: " + warning.second);
+  }
+  warnings_ = std::move(current);
 }
 
 void JobReporter::ReportRestarts(const v1::JobStatus& status) {
@@ -49,8 +62,9 @@ void JobReporter::ReportDroppedRows(const v1::JobStatus& status) {
                           std::string_view kind) {
     if (count <= reported || (!status.ended() && count < reported * 10)) return;
     reported = count;
-    console_.Note(fmt::format("warning: {} {} {} {} {}{}", op.name(), verb, count, kind, count == 1 ? "row" : "rows",
-                              status.ended() ? "" : " so far"));
+    console_.Note(fmt::format("warning: {} {} {} {} {}{}{}", op.name(), verb, count, kind, count == 1 ? "row" : "rows",
+                              status.ended() ? "" : " so far",
+                              op.set_aside_path().empty() ? "" : "; see " + op.set_aside_path()));
   };
   for (const v1::OperatorStatus& op : status.operators()) {
     report(op, op.late_rows(), late_rows_[op.uid()], "dropped", "late");

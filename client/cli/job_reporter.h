@@ -3,6 +3,7 @@
 
 #include <cstdint>
 #include <map>
+#include <set>
 #include <string>
 
 #include "client/cli/console.h"
@@ -10,7 +11,7 @@
 
 namespace weir {
 
-// Reports waits, restarts, failed checkpoints, and late and bad rows, each once.
+// Reports waits, restarts, failed checkpoints, warnings, and late and bad rows, each once.
 class JobReporter {
  public:
   // What happened up to `known` is no news. `embedded` hides the moment in which the job waits for
@@ -21,6 +22,7 @@ class JobReporter {
 
  private:
   void ReportRestarts(const v1::JobStatus& status);
+  void ReportWarnings(const v1::JobStatus& status);
   void ReportDroppedRows(const v1::JobStatus& status);
 
   Console& console_;
@@ -32,6 +34,8 @@ class JobReporter {
   // The counts that were last reported, by operator.
   std::map<std::string, uint64_t> late_rows_;
   std::map<std::string, uint64_t> bad_rows_;
+  // Those of the last status, with their times.
+  std::set<std::pair<int64_t, std::string>> warnings_;
 };
 
 // OK if a job that has ended did what it was asked to, and otherwise why not.

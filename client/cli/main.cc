@@ -15,7 +15,7 @@ namespace weir {
 namespace {
 
 constexpr const char* kOverview = R"(Try:
-  weir run examples/demo.sql           a streaming job, with no cluster to set up
+  weir run examples/shop.sql           a streaming job, with no cluster to set up
   echo "SELECT 6 * 7" | weir run -     a script from standard input
   weir submit -p 4 --detach job.sql    the same engine, on a cluster
   weir run --help                      more about one command
@@ -28,7 +28,7 @@ constexpr const char* kRunHelp =
 sinks hold; a second Ctrl-C exits at once.
 
 Examples:
-  weir run examples/demo.sql
+  weir run examples/shop.sql
   weir run -p 4 --set state.memory=256mb --format json query.sql | jq .row
   weir run --state-dir state job.sql     kill it, run it again, and it goes on where it was)";
 
@@ -43,7 +43,7 @@ Examples:
 constexpr const char* kExplainHelp = R"(Nothing runs, and no cluster is needed, so this also checks a script for errors.
 
 Example:
-  weir explain examples/demo.sql)";
+  weir explain examples/shop.sql)";
 
 constexpr const char* kStatusHelp = R"(A job's bottleneck is the first operator that is busy but not backpressured.
 

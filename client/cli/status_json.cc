@@ -44,6 +44,10 @@ class JsonObject {
   std::vector<std::string> members_;
 };
 
+std::string WarningObject(const v1::Warning& warning) {
+  return JsonObject().Value("at_ms", warning.at_ms()).Text("text", warning.text()).Finish();
+}
+
 std::string OperatorObject(const v1::OperatorStatus& op) {
   return JsonObject()
       .Text("uid", op.uid())
@@ -54,6 +58,7 @@ std::string OperatorObject(const v1::OperatorStatus& op) {
       .Value("rows_out", op.rows_out())
       .Value("late_rows", op.late_rows())
       .Value("bad_rows", op.bad_rows())
+      .Json("warnings", JsonArray(op.warnings(), WarningObject))
       .Value("watermark", op.watermark(), op.has_watermark() && op.watermark() != kMinTime)
       .Value("state_memory_bytes", op.state_memory_bytes())
       .Json("busy", fmt::format("{:.3f}", op.busy()))

@@ -101,6 +101,12 @@ std::string JobAsText(const v1::JobStatus& job, Millis now) {
                          SizeText(checkpoints.latest_uploaded_bytes()), SizeText(checkpoints.latest_state_bytes())));
   }
   line("", checkpoints.latest_failure());
+  for (const v1::OperatorStatus& op : job.operators()) {
+    for (const v1::Warning& warning : op.warnings()) {
+      line("warning", fmt::format("{}: {}: {}", LocalTimeText(warning.at_ms()), op.name(),
+                                  SplitText(warning.text(), '\n').front()));
+    }
+  }
   return text + "\n" + OperatorsAsText(job);
 }
 

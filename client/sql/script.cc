@@ -74,6 +74,8 @@ class ScriptPlanner {
         insert.columns.push_back({column.name, create.query->span});
       }
       WEIR_RETURN_IF_ERROR(AddQueryColumns(create, fields, table));
+    } else {
+      WEIR_RETURN_IF_ERROR(InferColumns(create.name, table));
     }
     const Catalog before = statement_->explain ? catalog_ : Catalog();
     WEIR_RETURN_IF_ERROR(PutTable(create.name, create.temporary, std::move(table), create.replace));

@@ -6,6 +6,7 @@
 #include "common/base/strings.h"
 #include "common/connector/blackhole/blackhole.h"
 #include "common/connector/datagen/datagen.h"
+#include "common/connector/filesystem/file_schema.h"
 #include "common/connector/filesystem/file_sink.h"
 #include "common/connector/filesystem/file_source.h"
 #include "common/connector/print/print.h"
@@ -24,10 +25,11 @@ struct ConnectorEntry {
   std::unique_ptr<Sink> (*make_sink)(const TableSpec& table, TableOptions& options);
   // The option that holds a path, if one does.
   std::string_view path_key = {};
+  StatusOr<Type> (*infer_row_type)(const TableSpec& table, TableOptions& options) = nullptr;
 };
 
 constexpr auto kConnectors = std::to_array<ConnectorEntry>({
-    {"filesystem", MakeFileSource, MakeFileSink, "path"},
+    {"filesystem", MakeFileSource, MakeFileSink, "path", InferFileRowType},
     {"datagen", MakeDatagenSource, nullptr},
     {"print", nullptr, MakePrintSink},
     {"blackhole", nullptr, MakeBlackholeSink},
@@ -57,7 +59,8 @@ StatusOr<const ConnectorEntry*> FindConnector(const TableSpec& table) {
 TableOptions CommonOptions(const TableSpec& table, std::vector<std::string>* warnings) {
   TableOptions options(table.options, warnings);
   options.Text("connector");
-  // The planner acts on these two.
+  // The planner acts on these three.
+  if (options.Text(kLateRowsPath) == "") options.Reject(kLateRowsPath, "must name a directory");
   options.Choice("scan.watermark.emit.strategy", {"on-periodic", "on-event"});
   options.Duration("scan.watermark.idle-timeout");
   options.OnlyTunesFlink({"scan.parallelism", "sink.parallelism", "property-version", "scan.watermark.alignment.group",
@@ -107,11 +110,20 @@ StatusOr<std::unique_ptr<Sink>> MakeSink(const TableSpec& table, std::vector<std
   return sink;
 }
 
+StatusOr<std::optional<Type>> InferRowType(const TableSpec& table) {
+  const StatusOr<const ConnectorEntry*> connector = FindConnector(table);
+  if (!connector.ok() || (*connector)->infer_row_type == nullptr) return std::nullopt;
+  TableOptions options = CommonOptions(table, nullptr);
+  return (*connector)->infer_row_type(table, options);
+}
+
 void ResolvePaths(TableSpec& table) {
   const StatusOr<const ConnectorEntry*> connector = FindConnector(table);
-  if (!connector.ok() || (*connector)->path_key.empty()) return;
-  const auto path = table.options.find(std::string((*connector)->path_key));
-  if (path != table.options.end()) path->second = AbsolutePath(path->second);
+  if (!connector.ok()) return;
+  for (auto& [key, value] : table.options) {
+    const bool is_path = key == (*connector)->path_key || key == kDeadLetterPath || key == kLateRowsPath;
+    if (is_path && !value.empty()) value = AbsolutePath(value);
+  }
 }
 
 }  // namespace weir

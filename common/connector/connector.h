@@ -28,6 +28,11 @@ struct TableSpec {
   std::vector<std::string> primary_key;
   std::vector<std::string> partition_keys;
   std::map<std::string, std::string> options;
+
+  // Empty if it is not set.
+  [[nodiscard]] std::string Option(const std::string& key) const {
+    return options.contains(key) ? options.at(key) : "";
+  }
 };
 
 void TableToProto(const TableSpec& table, v1::Table* proto);
@@ -52,14 +57,42 @@ struct ReadRequest {
   TimeZone zone;
 };
 
+// A record that is no row, for `dead-letter.path`.
+struct DeadLetter {
+  std::string file;
+  uint64_t line = 0;
+  uint64_t column = 0;
+  std::string reason;
+  std::string raw;
+};
+
 struct ReadResult {
+  // What a split says about the progress of its table.
+  enum class Pace : uint8_t {
+    // Its watermark counts.
+    kSteady,
+    // More rows belong with those so far, so neither time nor a lookup table may move on.
+    kIncomplete,
+    // It expects no rows, and holds no watermark back.
+    kPassive,
+  };
+
   // May be empty.
   Batch batch;
-  // Rows or fields that ignore-parse-errors passed over.
+  // Rows or fields that were passed over, dead letters included.
   uint64_t bad_rows = 0;
+  std::vector<DeadLetter> dead_letters;
+  // What the user should know, though the job goes on.
+  std::vector<std::string> warnings;
+  // For this subtask to read, but for those whose id it is reading already.
+  std::vector<Split> discovered;
+  Pace pace = Pace::kSteady;
+  // See Versioning. A version that has not ended is dropped when the next begins, before these rows.
+  bool begins_version = false;
+  bool ends_version = false;
   // No rows follow these.
   bool ended = false;
-  // If not 0, nothing more can be read before this SteadyMicros().
+  // If not 0, nothing more is expected before this SteadyMicros().
   int64_t ready_at_us = 0;
 };
 
@@ -81,17 +114,29 @@ enum class ChangeMode : uint8_t {
   kUpsert,   // +I and +U replace the row of their primary key, -D removes it, and there is no -U.
 };
 
+// Whether a source has one split, which reads its table again and again. The engine then keeps each
+// version in state until it has ended, so that it counts whole or not at all.
+enum class Versioning : uint8_t {
+  kNone,
+  kRepeat,  // All rows of a version are inserted.
+  kDiff,    // Only its differences from the one before are passed on.
+};
+
 // Immutable, so any thread may use it.
 class Source {
  public:
   virtual ~Source() = default;
   virtual ChangeMode change_mode() const = 0;
   virtual bool bounded() const = 0;
+  virtual Versioning versioning() const { return Versioning::kNone; }
+  // Whether one subtask must read all splits.
+  virtual bool serial() const { return false; }
   // The metadata columns on offer, named by key.
   virtual std::vector<Field> metadata() const { return {}; }
 
-  // The coordinator calls this once, when the job starts.
-  virtual StatusOr<std::vector<Split>> Enumerate(int parallelism) const = 0;
+  // The coordinator calls this once, when the job starts. If `any_order`, the job's result does not
+  // depend on the order of the rows, so what has one may be cut up too.
+  virtual StatusOr<std::vector<Split>> Enumerate(int parallelism, bool any_order) const = 0;
   // The coordinator calls this before every attempt, with all splits that are left. It may cut
   // them up, so that more subtasks have work.
   virtual StatusOr<std::vector<Split>> Resplit(std::vector<Split> splits, int /*parallelism*/) const { return splits; }
@@ -141,6 +186,13 @@ class Sink {
 // Unsupported names what is wrong. What deserves only a warning is appended to `warnings`, if given.
 StatusOr<std::unique_ptr<Source>> MakeSource(const TableSpec& table, std::vector<std::string>* warnings = nullptr);
 StatusOr<std::unique_ptr<Sink>> MakeSink(const TableSpec& table, std::vector<std::string>* warnings = nullptr);
+
+// The physical columns that the table's data suggests, or nothing if its connector cannot tell.
+StatusOr<std::optional<Type>> InferRowType(const TableSpec& table);
+
+// The options of any table that name a directory for the rows which are not used.
+inline constexpr const char* kDeadLetterPath = "dead-letter.path";
+inline constexpr const char* kLateRowsPath = "late-rows.path";
 
 // Makes the paths in the table's options absolute, so that they mean the same on every machine.
 void ResolvePaths(TableSpec& table);

@@ -8,9 +8,6 @@
 namespace weir {
 namespace {
 
-constexpr std::string_view kIgnoreCure =
-    "correct it, or set 'csv.ignore-parse-errors' = 'true' to pass over what is bad";
-
 // How text reaches one column, or one part of an ARRAY or a ROW.
 struct CsvCell {
   CsvCell(ColumnFiller& filler, const TextStyle& style, const TimeZone& zone)
@@ -54,7 +51,7 @@ std::string CureForValue(std::string_view text, const Type& type, const TextStyl
              text == "\\N" || text == "#N/A" || text == "None") {
     return fmt::format("if this means no value, set 'csv.null-literal' = '{}'", text);
   }
-  return std::string(kIgnoreCure);
+  return CureForBadRecord("csv");
 }
 
 class CsvDecoder final : public Decoder {
@@ -93,14 +90,24 @@ class CsvDecoder final : public Decoder {
       if (result == CsvTokenizer::Result::kIncomplete) break;
       const char* next = tokenizer_.position();
       if (result == CsvTokenizer::Result::kRecord) [[likely]] {
-        WEIR_RETURN_IF_ERROR(AddRecord(input));
+        const char* const start = input.next;
+        const size_t size = out_.size();
+        if (Status added = AddRecord(input); !added.ok()) [[unlikely]] {
+          if (input.rejected == nullptr) return added;
+          out_.Truncate(size);
+          input.rejected->push_back({{start, next}, input.next, std::move(added)});
+          ++input.bad_rows;
+        }
       } else if (result == CsvTokenizer::Result::kMalformed) {
-        if (!options_.ignore_errors) {
+        Status error = InvalidArgument("{}\n{}", tokenizer_.problem(), CureForBadRecord("csv"));
+        if (!options_.ignore_errors && input.rejected == nullptr) {
           input.next = next;
-          return InvalidArgument("{}\n{}", tokenizer_.problem(), kIgnoreCure);
+          return error;
         }
         next = CsvTokenizer::NextLine(next, input);
         if (next == nullptr) break;
+        if (input.rejected != nullptr)
+          input.rejected->push_back({{input.next, next}, tokenizer_.position(), std::move(error)});
         ++input.bad_rows;
       }
       input.next = next;
@@ -198,7 +205,7 @@ class CsvDecoder final : public Decoder {
         "the row has {} field{}, but {} are expected between the delimiters {}\n{}{}", count, count == 1 ? "" : "s",
         layout_->width, Quoted(layout_->delimiter),
         at_first_row_ && count == 1 ? "set 'csv.field-delimiter' if the file uses another; otherwise " : "",
-        kIgnoreCure);
+        CureForBadRecord("csv"));
   }
 
   [[gnu::cold]] Status ComplainOfValue(const CsvColumn& column, const CsvField& field, DecodeInput& input) {

@@ -4,7 +4,10 @@
 
 #include "common/base/strings.h"
 #include "common/format/charset.h"
+#include "common/format/csv_layout.h"
+#include "common/format/inference.h"
 #include "common/format/json_scanner.h"
+#include "common/format/record_start.h"
 
 namespace weir {
 namespace {
@@ -24,8 +27,8 @@ std::optional<std::string> ReadDelimiter(TableOptions& options) {
     JsonScanner scanner;
     if (std::string_view text; scanner.String(quoted.data(), text) != nullptr) delimiter = text;
   }
-  const auto starts_character = [](char byte) { return (byte & 0xC0) != 0x80; };
-  if (std::ranges::count_if(*delimiter, starts_character) == 1 && *delimiter != "\n" && *delimiter != "\r") {
+
+  if (std::ranges::count_if(*delimiter, StartsCharacter) == 1 && *delimiter != "\n" && *delimiter != "\r") {
     return delimiter;
   }
   options.Reject(key, "must be one character other than a line break, or an escape such as '\\t'");
@@ -61,6 +64,20 @@ class CsvFormat final : public Format {
     return MakeCsvEncoder(options_);
   }
 
+  [[nodiscard]] StatusOr<std::optional<uint64_t>> FindRecordStart(const ReadRange& read, uint64_t from,
+                                                                  std::string_view state) const override {
+    // Each of these can make a quote or a line break mean something else.
+    if (options_.ignore_errors || options_.dialect.escape || options_.dialect.comments) return std::nullopt;
+    WEIR_ASSIGN_OR_RETURN(const CsvLayout layout, CsvLayout::Deserialize(state, options_.row_type.fields().size()));
+    CsvDialect dialect = options_.dialect;
+    dialect.delimiter = layout.delimiter;
+    return FindCsvRecordStart(read, from, dialect);
+  }
+
+  [[nodiscard]] StatusOr<Type> InferRowType(std::span<const DecodeInput> samples) const override {
+    return InferCsvRowType(samples, options_);
+  }
+
  private:
   CsvOptions options_;
 };
@@ -91,7 +108,7 @@ std::shared_ptr<const Format> MakeCsvFormat(const Type& row_type, TableOptions& 
     options.Reject("csv.field-delimiter", "must differ from the quote and escape characters");
   }
   csv.dialect.comments = options.Switch("csv.allow-comments", false);
-  csv.ignore_errors = options.Switch("csv.ignore-parse-errors", false);
+  csv.ignore_errors = IgnoresParseErrors("csv", options);
   csv.null_literal = options.Text("csv.null-literal");
   csv.element_delimiter = options.Text("csv.array-element-delimiter").value_or(";");
   if (csv.element_delimiter.empty()) options.Reject("csv.array-element-delimiter", "must not be empty");

@@ -14,43 +14,6 @@ constexpr size_t kSampledRecords = 20;
 constexpr ptrdiff_t kSampledBytes = 32 << 10;
 constexpr uint32_t kNoField = UINT32_MAX;
 
-struct SampledRecord {
-  std::vector<std::string> fields;
-  const char* start;
-  const char* end;
-
-  size_t FilledFields() const {
-    return std::ranges::count_if(fields, [](const std::string& field) { return !TrimSpace(field).empty(); });
-  }
-};
-
-// The first records that are not blank, as one delimiter cuts them.
-struct CsvSample {
-  std::string delimiter;
-  std::vector<SampledRecord> records;
-  bool needs_input = false;
-};
-
-CsvSample TakeSample(DecodeInput input, CsvDialect dialect, const std::string& delimiter) {
-  dialect.delimiter = delimiter;
-  CsvTokenizer tokenizer(std::move(dialect));
-  CsvSample sample = {.delimiter = delimiter};
-  const char* const first = input.next;
-  while (input.next != input.end && sample.records.size() < kSampledRecords &&
-         (sample.records.empty() || input.next - first < kSampledBytes)) {
-    const CsvTokenizer::Result result = tokenizer.Next(input);
-    if (result == CsvTokenizer::Result::kMalformed) return sample;
-    if (result == CsvTokenizer::Result::kIncomplete) break;
-    SampledRecord record = {.start = input.next, .end = tokenizer.position()};
-    input.next = record.end;
-    if (result == CsvTokenizer::Result::kComment) continue;
-    for (const CsvField& field : tokenizer.fields()) record.fields.emplace_back(tokenizer.Text(field));
-    if (record.FilledFields() > 0) sample.records.push_back(std::move(record));
-  }
-  sample.needs_input = sample.records.empty() && !input.last;
-  return sample;
-}
-
 // "Num Employees" and "num_employees" are the same.
 std::string PlainName(std::string_view name) {
   std::string plain = ToLower(name);
@@ -66,8 +29,8 @@ class LayoutDetector {
   StatusOr<std::optional<CsvLayout>> Detect(DecodeInput& input) {
     std::vector<CsvSample> samples;
     DecodeInput rest = input;
-    for (const std::string& delimiter : Delimiters(rest)) {
-      samples.push_back(TakeSample(rest, options_.dialect, delimiter));
+    for (const std::string& delimiter : CsvDelimiters(rest, options_)) {
+      samples.push_back(SampleCsv(rest, options_.dialect, delimiter));
     }
     if (samples.front().needs_input) return std::nullopt;
     input.next = rest.next;
@@ -98,23 +61,6 @@ class LayoutDetector {
     // How many columns it names.
     size_t named = 0;
   };
-
-  // Those to try, the likeliest first. Excel's "sep=;" line settles it, and is consumed.
-  std::vector<std::string> Delimiters(DecodeInput& input) const {
-    const std::string_view text(input.next, input.end);
-    const bool has_hint = columns_.size() > 1 && text.starts_with("sep=") && text.find_first_of("\r\n", 5) == 5 &&
-                          static_cast<signed char>(text[4]) > 0 && text[4] != options_.dialect.quote;
-    if (has_hint && !(columns_.size() == 2 && text[4] == options_.dialect.delimiter.front() && AllText())) {
-      if (const char* next = CsvTokenizer::NextLine(input.next, input)) input.next = next;
-      if (!options_.delimiter_is_set) return {std::string(1, text[4])};
-    }
-    if (options_.delimiter_is_set) return {options_.dialect.delimiter};
-    return {",", ";", "\t", "|"};
-  }
-
-  bool AllText() const {
-    return std::ranges::all_of(columns_, [](const Field& column) { return column.type.is_text(); });
-  }
 
   void FindHeader(const CsvSample& sample, Header& best) const {
     for (const SampledRecord& record : sample.records) {
@@ -213,6 +159,46 @@ class LayoutDetector {
 };
 
 }  // namespace
+
+size_t SampledRecord::FilledFields() const {
+  return std::ranges::count_if(fields, [](const std::string& field) { return !TrimSpace(field).empty(); });
+}
+
+CsvSample SampleCsv(DecodeInput input, CsvDialect dialect, const std::string& delimiter) {
+  dialect.delimiter = delimiter;
+  CsvTokenizer tokenizer(std::move(dialect));
+  CsvSample sample = {.delimiter = delimiter};
+  const char* const first = input.next;
+  while (input.next != input.end && sample.records.size() < kSampledRecords &&
+         (sample.records.empty() || input.next - first < kSampledBytes)) {
+    const CsvTokenizer::Result result = tokenizer.Next(input);
+    if (result == CsvTokenizer::Result::kMalformed) return sample;
+    if (result == CsvTokenizer::Result::kIncomplete) break;
+    SampledRecord record = {.start = input.next, .end = tokenizer.position()};
+    input.next = record.end;
+    if (result == CsvTokenizer::Result::kComment) continue;
+    for (const CsvField& field : tokenizer.fields()) record.fields.emplace_back(tokenizer.Text(field));
+    if (record.FilledFields() > 0) sample.records.push_back(std::move(record));
+  }
+  sample.needs_input = sample.records.empty() && !input.last;
+  return sample;
+}
+
+std::vector<std::string> CsvDelimiters(DecodeInput& input, const CsvOptions& options) {
+  const std::string_view text(input.next, input.end);
+  const std::span<const Field> columns = options.row_type.fields();
+  const bool has_hint = text.starts_with("sep=") && text.find_first_of("\r\n", 5) == 5 &&
+                        static_cast<signed char>(text[4]) > 0 && text[4] != options.dialect.quote;
+  // Flink would read that line as a row of such a table.
+  const bool is_row = has_hint && columns.size() == (text[4] == options.dialect.delimiter.front() ? 2 : 1) &&
+                      std::ranges::all_of(columns, [](const Field& column) { return column.type.is_text(); });
+  if (has_hint && !is_row) {
+    if (const char* next = CsvTokenizer::NextLine(input.next, input)) input.next = next;
+    if (!options.delimiter_is_set) return {std::string(1, text[4])};
+  }
+  if (options.delimiter_is_set) return {options.dialect.delimiter};
+  return {",", ";", "\t", "|"};
+}
 
 CsvLayout CsvLayout::InOrder(std::string delimiter, size_t columns) {
   CsvLayout layout = {.delimiter = std::move(delimiter), .width = static_cast<uint32_t>(columns)};

@@ -26,6 +26,26 @@ struct CsvLayout {
   static StatusOr<CsvLayout> Deserialize(std::string_view bytes, size_t columns);
 };
 
+struct SampledRecord {
+  std::vector<std::string> fields;
+  const char* start;
+  const char* end;
+
+  [[nodiscard]] size_t FilledFields() const;
+};
+
+// The first records that are not blank, as one delimiter cuts them.
+struct CsvSample {
+  std::string delimiter;
+  std::vector<SampledRecord> records;
+  bool needs_input = false;
+};
+
+CsvSample SampleCsv(DecodeInput input, CsvDialect dialect, const std::string& delimiter);
+
+// Those to try, the likeliest first. Excel's "sep=;" line settles it, and is consumed.
+std::vector<std::string> CsvDelimiters(DecodeInput& input, const CsvOptions& options);
+
 // Moves `input` past a "sep=;" line, titles and a header. Gives nothing if it needs more input.
 // Errors are as those of Decoder::Decode.
 //

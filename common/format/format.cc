@@ -50,4 +50,15 @@ std::shared_ptr<const Format> MakeFormat(const Type& row_type, TableOptions& opt
   return nullptr;
 }
 
+bool IgnoresParseErrors(const std::string& format, TableOptions& options) {
+  return options.Switch(format + ".ignore-parse-errors", false) && !options.Text("dead-letter.path");
+}
+
+std::string CureForBadRecord(std::string_view format) {
+  return fmt::format(
+      "correct it, set 'dead-letter.path' to put bad rows aside, or set '{}.ignore-parse-errors' = 'true' to pass over "
+      "what is bad",
+      format);
+}
+
 }  // namespace weir

@@ -2,10 +2,13 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <memory>
 #include <optional>
+#include <span>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "common/base/status.h"
 #include "common/base/time_zone.h"
@@ -17,6 +20,14 @@ namespace weir {
 
 inline constexpr size_t kMaxRecordBytes = size_t{64} << 20;
 
+struct BadRecord {
+  // Both point into the input.
+  std::string_view raw;
+  const char* place = nullptr;
+  // Its message is as that of Decoder::Decode.
+  Status error;
+};
+
 // Bytes that wait to be decoded. kScanPadding zero bytes follow `end`.
 struct DecodeInput {
   const char* next = nullptr;
@@ -25,7 +36,12 @@ struct DecodeInput {
   bool last = false;
   // Counts the rows and fields that ignore-parse-errors passed over.
   uint64_t bad_rows = 0;
+  // If set, a bad record gives no row and no error, and is added here.
+  std::vector<BadRecord>* rejected = nullptr;
 };
+
+// Gives `size` bytes of a file from `offset` on, or fewer at its end.
+using ReadRange = std::function<StatusOr<std::string>(uint64_t offset, size_t size)>;
 
 // Decodes one stream of records into the BatchFiller that it was made with.
 class Decoder {
@@ -62,10 +78,29 @@ class Format {
   virtual StatusOr<std::unique_ptr<Decoder>> MakeDecoder(BatchFiller& out, const TimeZone& zone,
                                                          std::string_view state) const = 0;
   virtual StatusOr<std::unique_ptr<Encoder>> MakeEncoder() const = 0;
+
+  // An offset after `from` at which a record is sure to start in well-formed text, if one is near. `state` is that
+  // of a decoder which has read the first row. A decoder with that state can go on from there.
+  [[nodiscard]] virtual StatusOr<std::optional<uint64_t>> FindRecordStart(const ReadRange& /*read*/, uint64_t /*from*/,
+                                                                          std::string_view /*state*/) const {
+    return std::nullopt;
+  }
+
+  // The row type that fits these starts of files, whatever type the format was made with.
+  // InvalidArgument if they do not tell.
+  [[nodiscard]] virtual StatusOr<Type> InferRowType(std::span<const DecodeInput> /*samples*/) const {
+    return Unsupported("the columns of this format cannot be inferred; declare them");
+  }
 };
 
 // The format that the option 'format' names. It reads its own options, and reports errors to
 // `options`, so the result may be used only once their Finish is OK.
 std::shared_ptr<const Format> MakeFormat(const Type& row_type, TableOptions& options);
+
+// The format's ignore-parse-errors, unless the table has a dead-letter.path, which then takes bad records whole.
+bool IgnoresParseErrors(const std::string& format, TableOptions& options);
+
+// The way out of an error in a record, for the end of its message.
+std::string CureForBadRecord(std::string_view format);
 
 }  // namespace weir

@@ -31,11 +31,9 @@ class JsonDecoder final : public Decoder {
         continue;
       }
       out_.Truncate(size);
-      // The longest token that can be cut short is a pair of \u escapes.
-      constexpr ptrdiff_t kLookahead = 12;
-      if (!input.last && input.end - scanner_.fault().reach <= kLookahead) break;
-      if (!options_.ignore_errors) return Complain(input);
-      if (!SkipBadText(input)) break;
+      if (MayBeCutShort(input)) break;
+      if (!options_.ignore_errors && input.rejected == nullptr) return Complain(input);
+      if (!(input.rejected != nullptr ? Reject(input) : SkipBadText(input))) break;
     }
     return OkStatus();
   }
@@ -76,9 +74,36 @@ class JsonDecoder final : public Decoder {
     const bool cut_short = line_end != fault.at && *input.next == '{' &&
                            (line_end[1] == '{' || JsonScanner::SkipSpace(line_end) == input.end);
     input.next = cut_short ? line_end : fault.at;
-    return InvalidArgument("{}\ncorrect it, or set '{}.ignore-parse-errors' = 'true' to pass over what is bad",
+    return InvalidArgument("{}\n{}",
                            cut_short ? "this is not valid JSON: the line ends inside a record" : fault.problem,
-                           options_.format);
+                           CureForBadRecord(options_.format));
+  }
+
+  // Sets the bad record aside: all of it if it is valid JSON, and otherwise its line. False if its end has not been
+  // read.
+  bool Reject(DecodeInput& input) {
+    const char* start = input.next;
+    DecodeInput placed = input;
+    Status error = Complain(placed);
+    const bool is_record = *start == '{' && place_ != ArrayPlace::kAfterRecord;
+    if (const char* after = is_record ? scanner_.SkipValue(start) : nullptr) {
+      input.next = after;
+      if (place_ != ArrayPlace::kOutside) place_ = ArrayPlace::kAfterRecord;
+      ++input.bad_rows;
+    } else if ((is_record && MayBeCutShort(input)) || !SkipBadText(input)) {
+      return false;
+    }
+    input.rejected->push_back({{start, input.next}, placed.next, std::move(error)});
+    return true;
+  }
+
+  // Whether more input may clear the scanner's fault.
+  [[nodiscard]] bool MayBeCutShort(const DecodeInput& input) const {
+    // The longest token that can be cut short is a pair of \u escapes, and none holds a line break.
+    constexpr ptrdiff_t kLookahead = 12;
+    const char* reach = scanner_.fault().reach;
+    return !input.last && input.end - reach <= kLookahead &&
+           std::find(std::min(reach, input.end), input.end, '\n') == input.end;
   }
 
   // Gives up the line on which the bad record starts. False if its end has not been read.
@@ -112,6 +137,10 @@ StatusOr<std::unique_ptr<Decoder>> MakeJsonDecoder(BatchFiller& out, const JsonR
   }
   const ArrayPlace place = state.empty() ? ArrayPlace::kOutside : static_cast<ArrayPlace>(state.front());
   return std::make_unique<JsonDecoder>(out, options, zone, place, std::move(envelope));
+}
+
+bool IsOutsideJsonArray(std::string_view state) {
+  return state.size() == 1 && state[0] == static_cast<char>(ArrayPlace::kOutside);
 }
 
 }  // namespace weir

@@ -22,4 +22,7 @@ StatusOr<std::unique_ptr<Decoder>> MakeJsonDecoder(BatchFiller& out, const JsonR
                                                    const TimeZone& zone, std::string_view state,
                                                    std::unique_ptr<JsonEnvelope> envelope = nullptr);
 
+// Whether a decoder with this state() is between records that no array holds.
+bool IsOutsideJsonArray(std::string_view state);
+
 }  // namespace weir

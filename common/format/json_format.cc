@@ -1,6 +1,8 @@
 #include "common/format/json_format.h"
 
+#include "common/format/inference.h"
 #include "common/format/json_decoder.h"
+#include "common/format/record_start.h"
 
 namespace weir {
 namespace {
@@ -48,6 +50,16 @@ class JsonFormat final : public Format {
   }
   StatusOr<std::unique_ptr<Encoder>> MakeEncoder() const override { return MakeJsonEncoder(row_type_, options_.write); }
 
+  [[nodiscard]] StatusOr<std::optional<uint64_t>> FindRecordStart(const ReadRange& read, uint64_t from,
+                                                                  std::string_view state) const override {
+    if (!IsOutsideJsonArray(state)) return std::nullopt;
+    return FindJsonRecordStart(read, from);
+  }
+
+  [[nodiscard]] StatusOr<Type> InferRowType(std::span<const DecodeInput> samples) const override {
+    return InferJsonRowType(samples);
+  }
+
  private:
   Type row_type_;
   JsonOptions options_;
@@ -58,7 +70,7 @@ class JsonFormat final : public Format {
 JsonOptions ReadJsonOptions(const std::string& format, const Type& row_type, TableOptions& options) {
   options.Fail(CheckJsonType(row_type));
   JsonOptions json = {.read = {.format = format}, .write = {.format = format}};
-  json.read.ignore_errors = options.Switch(format + ".ignore-parse-errors", false);
+  json.read.ignore_errors = IgnoresParseErrors(format, options);
   // Readers take both standards.
   if (options.Choice(format + ".timestamp-format.standard", {"SQL", "ISO-8601"}) != "SQL") {
     json.write.time_separator = 'T';

@@ -34,7 +34,13 @@ class RawDecoder final : public Decoder {
       const size_t line_end = rest.find('\n');
       if (line_end == std::string_view::npos && !input.last) break;
       const size_t row = out_.AddRow();
-      if (!out_.root().type().fields().empty()) WEIR_RETURN_IF_ERROR(Set(rest.substr(0, line_end), row));
+      if (Status set = out_.root().type().fields().empty() ? OkStatus() : Set(rest.substr(0, line_end), row);
+          !set.ok()) {
+        if (input.rejected == nullptr) return set;
+        out_.Truncate(row);
+        input.rejected->push_back({rest.substr(0, line_end), input.next, std::move(set)});
+        ++input.bad_rows;
+      }
       input.next = line_end == std::string_view::npos ? input.end : input.next + line_end + 1;
     }
     return OkStatus();
@@ -48,7 +54,7 @@ class RawDecoder final : public Decoder {
     if (line.size() > width && line.ends_with('\r')) line.remove_suffix(1);
     if (width == 0) {
       const bool malformed = type.is_text() && Utf8Prefix(line) < line.size();
-      column.Set(row, malformed ? column.Keep(Repaired(line)) : line);
+      column.Set(row, malformed ? column.Keep(RepairUtf8(line)) : line);
       return OkStatus();
     }
     if (line.size() != width) {
@@ -69,19 +75,8 @@ class RawDecoder final : public Decoder {
     return OkStatus();
   }
 
-  // Logs hold stray bytes. As in Java, each becomes the replacement character.
-  std::string_view Repaired(std::string_view line) {
-    repaired_.clear();
-    for (size_t good = Utf8Prefix(line); good < line.size(); good = Utf8Prefix(line)) {
-      repaired_.append(line.substr(0, good)).append("\uFFFD");
-      line.remove_prefix(good + 1);
-    }
-    return repaired_.append(line);
-  }
-
   BatchFiller& out_;
   bool big_endian_;
-  std::string repaired_;
 };
 
 class RawEncoder final : public Encoder {

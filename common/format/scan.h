@@ -6,6 +6,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <cstring>
+#include <string>
 #include <string_view>
 
 #include "common/base/bytes.h"
@@ -50,6 +51,8 @@ const char* FindByte(const char* text, Test test) {
     if (bits != 0) return text + std::countr_zero(bits);
   }
 }
+
+inline bool StartsCharacter(char byte) { return (byte & 0xC0) != 0x80; }
 
 inline bool IsDecimalDigit(char c) { return static_cast<unsigned char>(c - '0') < 10; }
 
@@ -97,6 +100,18 @@ inline size_t Utf8Prefix(std::string_view text) {
     at += length;
   }
   return text.size();
+}
+
+// As in Java, each stray byte becomes the replacement character. `bytes` need not be padded.
+inline std::string RepairUtf8(std::string_view bytes) {
+  const std::string padded = std::string(bytes) + std::string(kScanPadding, '\0');
+  std::string_view rest(padded.data(), bytes.size());
+  std::string text;
+  for (size_t good = Utf8Prefix(rest); good < rest.size(); good = Utf8Prefix(rest)) {
+    text.append(rest.substr(0, good)).append("\uFFFD");
+    rest.remove_prefix(good + 1);
+  }
+  return text.append(rest);
 }
 
 }  // namespace weir

@@ -18,6 +18,8 @@ struct FileInfo {
   uint64_t size = 0;
   Millis modified = 0;
   bool is_directory = false;
+  // Stays with a file when it is renamed, and differs for one that replaces it.
+  uint64_t identity = 0;
 };
 
 class ReadableFile {
@@ -25,6 +27,8 @@ class ReadableFile {
   virtual ~ReadableFile() = default;
   // Gives fewer bytes than fit only at the end of the file.
   virtual StatusOr<size_t> ReadAt(uint64_t offset, std::span<char> into) = 0;
+  // As it is now, even if it has been renamed or removed.
+  virtual StatusOr<FileInfo> Stat() = 0;
 };
 
 // Unbuffered. Destroying it without Close leaves unknown contents.

@@ -11,6 +11,8 @@
 #include <filesystem>
 #include <utility>
 
+#include "common/base/bytes.h"
+
 namespace weir {
 namespace {
 
@@ -47,17 +49,31 @@ Status SyncDirectory(const std::string& path) {
   return OkStatus();
 }
 
-Status RefuseSpecial(const struct stat& about, const std::string& path) {
-  if (S_ISREG(about.st_mode) || S_ISDIR(about.st_mode)) return OkStatus();
-  return Unsupported("'{}' is a {}, which cannot be read again after a failure; save the data to a file", path,
-                     S_ISFIFO(about.st_mode) ? "pipe" : "device or a socket");
+// Of `path`, or if that is empty, of the open file. False, with errno set, on failure.
+bool Examine(int descriptor, const char* path, struct statx& about) {
+  return ::statx(descriptor, path, descriptor == AT_FDCWD ? 0 : AT_EMPTY_PATH, STATX_BASIC_STATS | STATX_BTIME,
+                 &about) == 0;
 }
 
-FileInfo InfoOf(std::string name, const struct stat& about) {
-  return {.name = std::move(name),
-          .size = static_cast<uint64_t>(about.st_size),
-          .modified = (about.st_mtim.tv_sec * 1000) + (about.st_mtim.tv_nsec / 1'000'000),
-          .is_directory = S_ISDIR(about.st_mode)};
+Status RefuseSpecial(const struct statx& about, const std::string& path) {
+  if (S_ISREG(about.stx_mode) || S_ISDIR(about.stx_mode)) return OkStatus();
+  return Unsupported("'{}' is a {}, which cannot be read again after a failure; save the data to a file", path,
+                     S_ISFIFO(about.stx_mode) ? "pipe" : "device or a socket");
+}
+
+FileInfo InfoOf(std::string_view path, const struct statx& about) {
+  // Inodes are soon reused, so the time of birth counts too. The device does not, as machines number it differently.
+  std::string identity;
+  PutFixed(identity, about.stx_ino);
+  if ((about.stx_mask & STATX_BTIME) != 0) {
+    PutFixed(identity, about.stx_btime.tv_sec);
+    PutFixed(identity, about.stx_btime.tv_nsec);
+  }
+  return {.name = std::string(path.substr(path.rfind('/') + 1)),
+          .size = about.stx_size,
+          .modified = (about.stx_mtime.tv_sec * 1000) + (about.stx_mtime.tv_nsec / 1'000'000),
+          .is_directory = S_ISDIR(about.stx_mode),
+          .identity = HashBytes(identity)};
 }
 
 class LocalReadableFile final : public ReadableFile {
@@ -73,6 +89,12 @@ class LocalReadableFile final : public ReadableFile {
       if (count > 0) done += count;
     }
     return done;
+  }
+
+  StatusOr<FileInfo> Stat() override {
+    struct statx about = {};
+    if (!Examine(file_.number(), "", about)) return SystemError(errno, "find", path_);
+    return InfoOf(path_, about);
   }
 
  private:
@@ -115,10 +137,10 @@ class LocalFileSystem final : public FileSystem {
  public:
   StatusOr<FileInfo> Stat(const std::string& uri) override {
     const std::string path = Plain(uri);
-    struct stat about = {};
-    if (::stat(path.c_str(), &about) != 0) return SystemError(errno, "find", path);
+    struct statx about = {};
+    if (!Examine(AT_FDCWD, path.c_str(), about)) return SystemError(errno, "find", path);
     WEIR_RETURN_IF_ERROR(RefuseSpecial(about, path));
-    return InfoOf(path.substr(path.rfind('/') + 1), about);
+    return InfoOf(path, about);
   }
 
   StatusOr<std::vector<FileInfo>> List(const std::string& uri) override {
@@ -126,9 +148,9 @@ class LocalFileSystem final : public FileSystem {
     std::vector<FileInfo> entries;
     std::error_code error;
     for (std::filesystem::directory_iterator entry(path, error), end; !error && entry != end; entry.increment(error)) {
-      struct stat about = {};
-      if (::stat(entry->path().c_str(), &about) == 0) {
-        entries.push_back(InfoOf(entry->path().filename(), about));
+      struct statx about = {};
+      if (Examine(AT_FDCWD, entry->path().c_str(), about)) {
+        entries.push_back(InfoOf(entry->path().native(), about));
       } else if (errno != ENOENT) {  // Others may be removing entries meanwhile.
         return SystemError(errno, "find", entry->path().native());
       }
@@ -142,8 +164,8 @@ class LocalFileSystem final : public FileSystem {
     std::string path = Plain(uri);
     // Without O_NONBLOCK, opening a pipe would wait for a writer.
     Descriptor file(::open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK));
-    struct stat about = {};
-    if (file.number() < 0 || ::fstat(file.number(), &about) != 0) return SystemError(errno, "open", path);
+    struct statx about = {};
+    if (file.number() < 0 || !Examine(file.number(), "", about)) return SystemError(errno, "open", path);
     WEIR_RETURN_IF_ERROR(RefuseSpecial(about, path));
     return std::make_unique<LocalReadableFile>(std::move(file), std::move(path));
   }

@@ -10,6 +10,8 @@ class MemoryReader final : public ReadableFile {
     return offset >= contents_.size() ? 0 : contents_.copy(into.data(), into.size(), offset);
   }
 
+  StatusOr<FileInfo> Stat() override { return FileInfo{.size = contents_.size()}; }
+
  private:
   std::string contents_;
 };

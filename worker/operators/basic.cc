@@ -118,13 +118,7 @@ OperatorOr MakeSinkOperator(OperatorContext& context) {
   WEIR_ASSIGN_OR_RETURN(const TableSpec table, TableFromProto(context.spec.sink().table()));
   WEIR_RETURN_IF_ERROR(context.CheckOutput(table.row_type.fields()));
   WEIR_ASSIGN_OR_RETURN(std::unique_ptr<Sink> sink, MakeSink(table));
-  WEIR_ASSIGN_OR_RETURN(std::unique_ptr<SinkWriter> writer, sink->Open({.job_id = context.job_id,
-                                                                        .operator_uid = context.spec.uid(),
-                                                                        .attempt = context.attempt,
-                                                                        .subtask = context.subtask,
-                                                                        .parallelism = context.parallelism,
-                                                                        .zone = context.eval.zone,
-                                                                        .restored = context.restored_items}));
+  WEIR_ASSIGN_OR_RETURN(std::unique_ptr<SinkWriter> writer, sink->Open(context.ForSink()));
   return std::make_unique<SinkOperator>(std::move(sink), std::move(writer));
 }
 

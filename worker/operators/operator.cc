@@ -4,6 +4,16 @@
 
 namespace weir {
 
+WriteRequest OperatorContext::ForSink() const {
+  return {.job_id = job_id,
+          .operator_uid = spec.uid(),
+          .attempt = attempt,
+          .subtask = subtask,
+          .parallelism = parallelism,
+          .zone = eval.zone,
+          .restored = restored_items};
+}
+
 StatusOr<Type> OperatorContext::ColumnType(size_t input, uint32_t column) const {
   if (input >= input_types.size() || column >= input_types[input].fields().size()) {
     return InvalidArgument("malformed job graph: input {} has no column {}", input, column);

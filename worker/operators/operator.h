@@ -3,6 +3,7 @@
 
 #include <cstdint>
 #include <memory>
+#include <mutex>
 #include <span>
 #include <string>
 #include <vector>
@@ -12,6 +13,7 @@
 #include "common/data/batch.h"
 #include "common/expr/evaluator.h"
 #include "weir/v1/job_graph.pb.h"
+#include "worker/operators/dropped_rows.h"
 #include "worker/state/state_backend.h"
 
 namespace weir {
@@ -36,6 +38,9 @@ class Operator {
   // No row with an event time at or before `watermark` is expected on any input. Emits what that
   // makes final. Watermarks only rise, and reach kMaxTime when all inputs have ended.
   virtual Status AdvanceTo(Millis /*watermark*/, Output& /*out*/) { return OkStatus(); }
+  // The rows that have come over the edge that carries versions make a whole table.
+  virtual Status EndVersion(Output& /*out*/) { return OkStatus(); }
+
   // The watermark to pass on. Lower than the input's if rows with earlier times can still be emitted.
   virtual Millis OutputWatermark(Millis input_watermark) const { return input_watermark; }
 
@@ -57,10 +62,19 @@ class Operator {
   virtual Status Commit(uint64_t /*checkpoint*/) { return OkStatus(); }
 };
 
-// Rows that an operator passes over. They are shown in the job's status.
-struct DroppedRows {
-  uint64_t late = 0;
-  uint64_t bad = 0;
+// An object that the subtasks of one operator share within a worker, for one attempt. Thread-safe.
+class SharedSlot {
+ public:
+  // REQUIRES: all callers ask for the same type.
+  template <typename T>
+  T& Get() {
+    std::call_once(made_, [this] { object_ = std::make_shared<T>(); });
+    return *static_cast<T*>(object_.get());
+  }
+
+ private:
+  std::once_flag made_;
+  std::shared_ptr<void> object_;
 };
 
 // The way to the attached client.
@@ -87,6 +101,7 @@ struct OperatorContext {
   // The latest input watermark, restored ones included. During AdvanceTo it is already the new one.
   Millis watermark = kMinTime;
   DroppedRows dropped;
+  SharedSlot* shared = nullptr;
 
   // For sinks.
   std::string job_id;
@@ -96,6 +111,8 @@ struct OperatorContext {
   uint64_t restored_checkpoint = 0;
   std::vector<std::string> restored_items;
   ResultChannel* results = nullptr;
+
+  [[nodiscard]] WriteRequest ForSink() const;
 
   // A job graph can come from any client, so factories check what it says before they use it.
   // These give InvalidArgument if there is no such input or column.

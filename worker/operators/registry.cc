@@ -10,7 +10,8 @@ namespace weir {
 
 OperatorOr MakeOperator(OperatorContext& context) {
   const v1::Operator& spec = context.spec;
-  const bool joins = spec.has_join() || spec.has_interval_join() || spec.has_window_join() || spec.has_temporal_join();
+  const bool joins = spec.has_join() || spec.has_interval_join() || spec.has_window_join() ||
+                     spec.has_temporal_join() || spec.has_lookup_join();
   if (!spec.has_union_all() && context.input_types.size() != (joins ? 2 : 1)) {
     return InvalidArgument("malformed job graph: the operator has {} inputs", context.input_types.size());
   }
@@ -29,6 +30,7 @@ OperatorOr MakeOperator(OperatorContext& context) {
     case v1::Operator::kIntervalJoin: return MakeIntervalJoin(context);
     case v1::Operator::kWindowJoin: return MakeWindowJoin(context);
     case v1::Operator::kTemporalJoin: return MakeTemporalJoin(context);
+    case v1::Operator::kLookupJoin: return MakeLookupJoin(context);
     case v1::Operator::kRank: return MakeRank(context);
     case v1::Operator::kDeduplicate: return MakeDeduplicate(context);
     case v1::Operator::kNormalize: return MakeNormalize(context);

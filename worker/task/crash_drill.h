@@ -16,7 +16,7 @@ class CrashDrill {
   // Whether it is time to fail.
   bool CountRows(size_t rows) {
     if (phase_ == Phase::kCounting) {
-      rows_left_ -= rows;
+      rows_left_ -= std::min<uint64_t>(rows, rows_left_);
       if (rows_left_ == 0) phase_ = Phase::kAsking;
     }
     return phase_ == Phase::kArmed && rows > 0;

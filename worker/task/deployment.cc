@@ -123,6 +123,7 @@ void Deployment::AddStage(uint32_t index, uint32_t subtask) {
                           .key_group_count = key_group_count,
                           .batch_rows = batch_rows,
                           .eval = {zone_},
+                          .shared = &shared_[index],
                           .job_id = plan_.attempt().job_id(),
                           .attempt = plan_.attempt().number(),
                           .subtask = subtask,
@@ -197,14 +198,14 @@ void Deployment::GroupSources() {
 Task::InputFactory Deployment::InputOf(LocalTask& local) {
   return [this, &local](Stage& head) -> StatusOr<std::unique_ptr<TaskInput>> {
     const v1::Operator& op = head.context().spec;
-    if (!op.inputs().empty()) return MakeGateInput(local.gate, local.inputs);
+    if (!op.inputs().empty()) return MakeGateInput(local.gate, local.inputs, op);
     if (op.has_values()) return MakeValuesInput(head);
     const auto assigned = std::ranges::find_if(plan_.assignments(), [&](const v1::Deploy::Assignment& assignment) {
       return assignment.operator_index() == local.head && assignment.subtask() == local.subtask;
     });
     const v1::Deploy::Assignment& share =
         assigned != plan_.assignments().end() ? *assigned : v1::Deploy::Assignment::default_instance();
-    return MakeSourceInput(head.context(), share.splits(), *local.alignment,
+    return MakeSourceInput(head, share.splits(), *local.alignment,
                            plan_.has_restore() ? 0 : options_.Integer(opt::kDrillCrashAfterRows));
   };
 }

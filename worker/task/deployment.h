@@ -84,6 +84,8 @@ class Deployment {
   int64_t reserved_buffers_ = 0;
   // By the last operator that their sources reach.
   std::map<uint32_t, AlignmentGroup> alignment_groups_;
+  // By operator.
+  std::map<uint32_t, SharedSlot> shared_;
   std::deque<OutputChannel> outputs_;
   std::map<Place, std::unique_ptr<LocalTask>> tasks_;
   std::map<Place, Stage*> stages_;

@@ -1,13 +1,11 @@
 #include "worker/task/source_input.h"
 
 #include <algorithm>
+#include <map>
 #include <set>
-#include <utility>
-#include <vector>
 
-#include "common/connector/connector.h"
-#include "common/data/type_proto.h"
 #include "worker/task/crash_drill.h"
+#include "worker/task/source_table.h"
 
 namespace weir {
 namespace {
@@ -17,41 +15,36 @@ constexpr size_t kMostOpenReaders = 64;
 constexpr size_t kSampleRows = 64;
 constexpr int64_t kAlignmentPauseUs = 1000;
 
+using Pace = ReadResult::Pace;
+
 class SourceInput final : public TaskInput {
  public:
-  SourceInput(OperatorContext& context, AlignmentGroup::Member& alignment, uint64_t crash_after_rows)
-      : context_(context), spec_(context.spec.source()), alignment_(alignment), drill_(crash_after_rows) {}
+  SourceInput(Stage& head, AlignmentGroup::Member& alignment, uint64_t crash_after_rows)
+      : context_(head.context()),
+        spec_(context_.spec.source()),
+        alignment_(alignment),
+        drill_(crash_after_rows),
+        table_(head) {}
 
   Status Open(const google::protobuf::RepeatedPtrField<v1::Split>& splits) {
-    WEIR_ASSIGN_OR_RETURN(const TableSpec table, TableFromProto(spec_.table()));
-    WEIR_ASSIGN_OR_RETURN(source_, MakeSource(table));
-    WEIR_ASSIGN_OR_RETURN(request_.read_type, TypeFromProto(spec_.read_type()));
-    request_.zone = context_.eval.zone;
-    std::vector<Field> fields(request_.read_type.fields().begin(), request_.read_type.fields().end());
-    for (const v1::Field& field : spec_.metadata()) {
-      WEIR_ASSIGN_OR_RETURN(Type type, TypeFromProto(field.type()));
-      fields.push_back(request_.metadata.emplace_back(Field{field.name(), std::move(type)}));
-    }
-    Type output;
-    WEIR_ASSIGN_OR_RETURN(
-        project_, CompileProtos(nullptr, spec_.projections(), Type::Row(std::move(fields)), context_.eval, &output));
-    WEIR_RETURN_IF_ERROR(context_.CheckOutput(output.fields()));
-    if (spec_.has_watermark()) WEIR_RETURN_IF_ERROR(CompileWatermark(output));
-    for (const v1::Split& split : splits) {
-      cursors_.push_back(
-          {{split.id(), split.position(), split.weight(), split.has_watermark() ? split.watermark() : kMinTime}});
-      MakeReady(cursors_.size() - 1);
-    }
+    WEIR_RETURN_IF_ERROR(table_.Open());
+    if (spec_.has_watermark()) WEIR_RETURN_IF_ERROR(CompileWatermark(table_.output_type()));
+    for (const v1::Split& split : splits)
+      Add({split.id(), split.position(), split.weight(), split.has_watermark() ? split.watermark() : kMinTime});
     return OkStatus();
   }
 
   StatusOr<Progress> Step(Stage& head) override {
+    if (table_.replays()) {
+      WEIR_ASSIGN_OR_RETURN(const Batch rows, table_.Replay());
+      WEIR_RETURN_IF_ERROR(head.Process(0, rows));
+      return Progress{};
+    }
     if (drill_.AsksForCheckpoint()) return Progress{Progress::Kind::kWantsCheckpoint};
     if (drill_.paused() || ended_) return Progress{Progress::Kind::kWaiting};
     const int64_t now = SteadyMicros();
-    while (!waiting_.empty() && waiting_.begin()->first <= now)
-      MakeReady(waiting_.extract(waiting_.begin()).value().second);
-    if (ready_.empty() && waiting_.empty()) {
+    WakeUpTo(now);
+    if (cursors_.empty()) {
       ended_ = true;
       return Progress{Progress::Kind::kEnded};
     }
@@ -59,11 +52,14 @@ class SourceInput final : public TaskInput {
     if (reads && alignment_.MustPause()) return Progress{Progress::Kind::kWaiting, now + kAlignmentPauseUs};
     if (reads) WEIR_RETURN_IF_ERROR(Read(ready_.extract(ready_.begin()).value().second, head));
 
+    if (spec_.lookup() != v1::SourceSpec::NONE && unmarked_ && ready_.empty() && incomplete_.empty())
+      return EndVersion(head);
     const Millis watermark = LowestWatermark(now);
-    if (watermark != kMaxTime) {
+    if (watermark_ && !cursors_.empty())
+      WEIR_RETURN_IF_ERROR(head.AdvanceTo(watermark != kMaxTime ? watermark : highest_watermark_));
+    if (!IsIdle(now)) {
       idle_ = false;
-      if (watermark_) WEIR_RETURN_IF_ERROR(head.AdvanceTo(watermark));
-    } else if (ready_.empty() && !waiting_.empty() && !std::exchange(idle_, true)) {
+    } else if (!std::exchange(idle_, true)) {
       return Progress{Progress::Kind::kBecameIdle};
     }
     return reads ? Progress{} : Progress{Progress::Kind::kWaiting, NextEvent(now)};
@@ -71,8 +67,7 @@ class SourceInput final : public TaskInput {
 
   void Snapshot(uint64_t checkpoint, v1::SubtaskState& state) override {
     drill_.OnBarrier(checkpoint);
-    for (const Cursor& cursor : cursors_) {
-      if (cursor.ended) continue;
+    for (const auto& [number, cursor] : cursors_) {
       const Split split = cursor.reader ? cursor.reader->Remaining() : cursor.split;
       v1::Split& stored = *state.add_splits();
       stored.set_id(split.id);
@@ -91,7 +86,8 @@ class SourceInput final : public TaskInput {
     std::unique_ptr<SplitReader> reader;
     // Since when it has had nothing to read. Waiting for backpressure comes before this, and so never counts.
     int64_t dry_since_us = INT64_MAX;
-    bool ended = false;
+    bool passive = false;
+    bool discovers = false;
   };
 
   Status CompileWatermark(const Type& output) {
@@ -106,75 +102,126 @@ class SourceInput final : public TaskInput {
     return OkStatus();
   }
 
+  void Add(Split split) {
+    ids_.insert(split.id);
+    highest_watermark_ = std::max(highest_watermark_, split.watermark);
+    cursors_[next_number_] = {std::move(split)};
+    MakeReady(next_number_++);
+  }
+
   // The split that is furthest behind comes first. Without watermarks, splits that end are read one
   // after another, and endless ones in turn.
-  void MakeReady(size_t index) {
-    const int64_t turn = source_->bounded() ? 0 : next_turn_++;
-    ready_.emplace(watermark_ ? cursors_[index].split.watermark : turn, index);
+  void MakeReady(size_t number) {
+    const int64_t turn = table_.bounded() ? 0 : next_turn_++;
+    ready_.emplace(watermark_ ? cursors_.at(number).split.watermark : turn, number);
   }
 
-  int64_t IdleAt(const Cursor& cursor) const {
-    return spec_.idle_timeout_ms() == 0 ? INT64_MAX
-                                        : SaturatingAdd(cursor.dry_since_us, spec_.idle_timeout_ms() * 1000);
+  void WakeUpTo(int64_t until_us) {
+    while (!waiting_.empty() && waiting_.begin()->first <= until_us)
+      MakeReady(waiting_.extract(waiting_.begin()).value().second);
   }
 
-  // Of the splits that are queued and not idle. kMaxTime if there is none.
-  Millis LowestWatermark(int64_t now) const {
-    Millis lowest = ready_.empty() ? kMaxTime : cursors_[ready_.begin()->second].split.watermark;
-    for (const auto& [ready_at, index] : waiting_) {
-      if (IdleAt(cursors_[index]) > now) lowest = std::min(lowest, cursors_[index].split.watermark);
+  // A passive split counts as busy whenever another is, since it may be what brings them.
+  [[nodiscard]] int64_t IdleAt(const Cursor& cursor) const {
+    if (spec_.idle_timeout_ms() == 0) return INT64_MAX;
+    return SaturatingAdd(cursor.passive ? last_rows_us_ : cursor.dry_since_us, spec_.idle_timeout_ms() * 1000);
+  }
+
+  [[nodiscard]] bool IsIdle(int64_t now) const {
+    const auto timed_out = [&](const auto& entry) { return IdleAt(cursors_.at(entry.second)) <= now; };
+    return ready_.empty() && incomplete_.empty() && !waiting_.empty() && std::ranges::all_of(waiting_, timed_out);
+  }
+
+  // Of the splits that are queued and hold time back. kMaxTime if there is none.
+  [[nodiscard]] Millis LowestWatermark(int64_t now) const {
+    if (!incomplete_.empty()) return kMinTime;
+    Millis lowest = ready_.empty() ? kMaxTime : cursors_.at(ready_.begin()->second).split.watermark;
+    for (const auto& [ready_at, number] : waiting_) {
+      const Cursor& cursor = cursors_.at(number);
+      if (!cursor.passive && IdleAt(cursor) > now) lowest = std::min(lowest, cursor.split.watermark);
     }
     return lowest;
   }
 
-  int64_t NextEvent(int64_t now) const {
+  [[nodiscard]] int64_t NextEvent(int64_t now) const {
     int64_t next = waiting_.begin()->first;
-    for (const auto& [ready_at, index] : waiting_) {
-      if (const int64_t idle_at = IdleAt(cursors_[index]); idle_at > now) next = std::min(next, idle_at);
+    for (const auto& [ready_at, number] : waiting_) {
+      if (const int64_t idle_at = IdleAt(cursors_.at(number)); idle_at > now) next = std::min(next, idle_at);
     }
     return next;
   }
 
-  Status OpenReader(size_t index) {
-    std::erase_if(open_, [&](size_t other) { return cursors_[other].ended; });
+  StatusOr<Progress> EndVersion(Stage& head) {
+    unmarked_ = false;
+    const bool first = last_mark_ == kMinTime;
+    last_mark_ = std::max({last_mark_, context_.watermark, WallMillis() - 1}) + 1;
+    WEIR_RETURN_IF_ERROR(head.AdvanceTo(last_mark_));
+    return Progress{first ? Progress::Kind::kDispensable : Progress::Kind::kBusy};
+  }
+
+  Status OpenReader(size_t number) {
     if (open_.size() == kMostOpenReaders) {
-      const auto ahead =
-          std::ranges::max_element(open_, {}, [&](size_t other) { return cursors_[other].split.watermark; });
-      Cursor& closed = cursors_[*ahead];
+      // A reader that discovers splits remembers more than its position.
+      const auto ahead = std::ranges::max_element(open_, {}, [&](size_t other) {
+        return std::pair(!cursors_.at(other).discovers, cursors_.at(other).split.watermark);
+      });
+      Cursor& closed = cursors_.at(*ahead);
       const Millis watermark = closed.split.watermark;
       closed.split = std::exchange(closed.reader, nullptr)->Remaining();
       closed.split.watermark = watermark;
       open_.erase(ahead);
     }
-    WEIR_ASSIGN_OR_RETURN(cursors_[index].reader, source_->Open(cursors_[index].split, request_));
-    open_.push_back(index);
+    Cursor& cursor = cursors_.at(number);
+    WEIR_ASSIGN_OR_RETURN(cursor.reader, table_.OpenSplit(cursor.split));
+    open_.insert(number);
     return OkStatus();
   }
 
-  Status Read(size_t index, Stage& head) {
-    Cursor& cursor = cursors_[index];
-    if (!cursor.reader) WEIR_RETURN_IF_ERROR(OpenReader(index));
+  Status Read(size_t number, Stage& head) {
+    Cursor& cursor = cursors_.at(number);
+    if (!cursor.reader) WEIR_RETURN_IF_ERROR(OpenReader(number));
     const bool samples = watermark_ && cursor.split.watermark == kMinTime && cursors_.size() > 1;
     WEIR_ASSIGN_OR_RETURN(
-        const ReadResult result,
+        ReadResult result,
         cursor.reader->Read(drill_.Limit(std::min(context_.batch_rows, samples ? kSampleRows : SIZE_MAX))));
-    context_.dropped.bad += result.bad_rows;
-    WEIR_ASSIGN_OR_RETURN(const Batch batch, result.batch.size > 0 ? project_->Evaluate(result.batch) : Batch{});
+    cursor.passive = result.pace == Pace::kPassive;
+    cursor.discovers |= !result.discovered.empty();
+    incomplete_.erase(number);
+    if (result.pace == Pace::kIncomplete) incomplete_.insert(number);
+    WEIR_ASSIGN_OR_RETURN(const Batch batch, table_.Accept(result));
     WEIR_RETURN_IF_ERROR(watermark_ && batch.size > 0 ? EmitInEventTime(batch, cursor.split.watermark, head)
                                                       : head.Process(0, batch));
     if (drill_.CountRows(batch.size)) return Unavailable("the drill crashed this task in the middle of its input");
-
-    if (batch.size > 0 || result.ready_at_us == 0) cursor.dry_since_us = INT64_MAX;
-    if (result.ended) {
-      cursor = {.ended = true};
-    } else if (result.ready_at_us == 0) {
-      MakeReady(index);
-    } else {
-      cursor.dry_since_us = std::min(cursor.dry_since_us, SteadyMicros());
-      waiting_.emplace(result.ready_at_us, index);
+    if (batch.size > 0) {
+      unmarked_ = true;
+      last_rows_us_ = SteadyMicros();
     }
+    Discover(result.discovered);
+    Requeue(number, result, batch.size > 0);
     if (watermark_) alignment_.Report(ready_.empty() ? kMaxTime : ready_.begin()->first, batch.size);
     return OkStatus();
+  }
+
+  void Discover(std::vector<Split>& splits) {
+    std::erase_if(splits, [&](const Split& split) { return ids_.contains(split.id); });
+    // What was written to the old splits came before the new ones.
+    if (!splits.empty()) WakeUpTo(INT64_MAX);
+    for (Split& split : splits) Add(std::move(split));
+  }
+
+  void Requeue(size_t number, const ReadResult& result, bool had_rows) {
+    Cursor& cursor = cursors_.at(number);
+    if (had_rows || result.ready_at_us == 0) cursor.dry_since_us = INT64_MAX;
+    if (result.ended) {
+      ids_.erase(cursor.split.id);
+      open_.erase(number);
+      cursors_.erase(number);
+    } else if (result.ready_at_us == 0) {
+      MakeReady(number);
+    } else {
+      cursor.dry_since_us = std::min(cursor.dry_since_us, SteadyMicros());
+      waiting_.emplace(result.ready_at_us, number);
+    }
   }
 
   // For a watermark after each row, the batch is cut only before the rows that can tell the difference.
@@ -192,6 +239,7 @@ class SourceInput final : public TaskInput {
       }
       if (!column.IsNull(row)) split_watermark = std::max(split_watermark, MillisAt(column, row));
     }
+    highest_watermark_ = std::max(highest_watermark_, split_watermark);
     return head.Process(0, batch.Slice(first, batch.size - first));
   }
 
@@ -199,17 +247,27 @@ class SourceInput final : public TaskInput {
   const v1::SourceSpec& spec_;
   AlignmentGroup::Member& alignment_;
   CrashDrill drill_;
-  std::unique_ptr<Source> source_;
-  ReadRequest request_;
-  std::unique_ptr<Evaluator> project_;
+  SourceTable table_;
   // Null if the table has none.
   std::unique_ptr<Evaluator> watermark_;
-  std::vector<Cursor> cursors_;
-  // Indexes of cursors: by their place in line, by when they have more to read, and those with a reader.
+
+  // The splits that have not ended, numbered as they came, and their ids.
+  std::map<size_t, Cursor> cursors_;
+  size_t next_number_ = 0;
+  std::set<std::string> ids_;
+  // Numbers of cursors: by their place in line, by when they have more to read, with a reader, and incomplete.
   std::set<std::pair<int64_t, size_t>> ready_;
   std::set<std::pair<int64_t, size_t>> waiting_;
-  std::vector<size_t> open_;
+  std::set<size_t> open_;
+  std::set<size_t> incomplete_;
   int64_t next_turn_ = 0;
+
+  // Of any split so far. Time goes there when none holds it back.
+  Millis highest_watermark_ = kMinTime;
+  int64_t last_rows_us_ = SteadyMicros();
+  // For a lookup: there is a version to end, and the number that ended the last.
+  bool unmarked_ = true;
+  Millis last_mark_ = kMinTime;
   bool idle_ = false;
   bool ended_ = false;
   std::vector<Millis> times_;
@@ -217,10 +275,10 @@ class SourceInput final : public TaskInput {
 
 }  // namespace
 
-StatusOr<std::unique_ptr<TaskInput>> MakeSourceInput(OperatorContext& context,
+StatusOr<std::unique_ptr<TaskInput>> MakeSourceInput(Stage& head,
                                                      const google::protobuf::RepeatedPtrField<v1::Split>& splits,
                                                      AlignmentGroup::Member& alignment, uint64_t crash_after_rows) {
-  auto input = std::make_unique<SourceInput>(context, alignment, crash_after_rows);
+  auto input = std::make_unique<SourceInput>(head, alignment, crash_after_rows);
   WEIR_RETURN_IF_ERROR(input->Open(splits));
   return input;
 }

@@ -10,7 +10,7 @@ namespace weir {
 
 // Reads the splits of one source subtask, and derives its watermark from theirs.
 // `crash_after_rows` is that of `drill.crash-after-rows`, or 0.
-StatusOr<std::unique_ptr<TaskInput>> MakeSourceInput(OperatorContext& context,
+StatusOr<std::unique_ptr<TaskInput>> MakeSourceInput(Stage& head,
                                                      const google::protobuf::RepeatedPtrField<v1::Split>& splits,
                                                      AlignmentGroup::Member& alignment, uint64_t crash_after_rows);
 

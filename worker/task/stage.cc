@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "common/base/log.h"
+
 namespace weir {
 
 Stage::Stage(uint32_t index, std::unique_ptr<StateBackend> state, OperatorContext context,
@@ -12,6 +14,10 @@ Stage::Stage(uint32_t index, std::unique_ptr<StateBackend> state, OperatorContex
 
 Status Stage::Open(const v1::CheckpointMetadata* checkpoint) {
   if (checkpoint != nullptr) WEIR_RETURN_IF_ERROR(Settle(Restore(*checkpoint)));
+  if (!context_.spec.set_aside_path().empty()) {
+    WEIR_ASSIGN_OR_RETURN(set_aside_, SetAsideFiles::Open(context_));
+    context_.dropped.Keep(context_);
+  }
   if (context_.spec.inputs().empty()) return OkStatus();
   OperatorOr made = MakeOperator(context_);
   if (made.ok()) operator_ = *std::exchange(made, nullptr);
@@ -68,6 +74,12 @@ Status Stage::PassWatermark(Millis watermark) {
   return OkStatus();
 }
 
+// The operator may have held the watermark back until now.
+Status Stage::EndVersion() {
+  WEIR_RETURN_IF_ERROR(Settle(operator_->EndVersion(*this)));
+  return AdvanceTo(context_.watermark);
+}
+
 Status Stage::End() {
   WEIR_RETURN_IF_ERROR(AdvanceTo(kMaxTime));
   if (operator_ && !was_finished_) WEIR_RETURN_IF_ERROR(Settle(operator_->Finish(*this)));
@@ -90,7 +102,10 @@ void Stage::Announce(const Element& element) {
   for (const std::unique_ptr<Router>& router : routers_) router->Announce(element);
 }
 
-Status Stage::Commit(uint64_t checkpoint) { return operator_ ? Settle(operator_->Commit(checkpoint)) : OkStatus(); }
+Status Stage::Commit(uint64_t checkpoint) {
+  if (set_aside_) WEIR_RETURN_IF_ERROR(Settle(set_aside_->writer().Commit(checkpoint)));
+  return operator_ ? Settle(operator_->Commit(checkpoint)) : OkStatus();
+}
 
 StatusOr<StateBackend::Upload> Stage::Snapshot(const Barrier& barrier, v1::SubtaskState& state) {
   state.set_operator_uid(context_.spec.uid());
@@ -98,24 +113,38 @@ StatusOr<StateBackend::Upload> Stage::Snapshot(const Barrier& barrier, v1::Subta
   state.set_watermark(context_.watermark);
   // A restored task may see a barrier before its input has ended again.
   state.set_finished(ended_ || was_finished_);
-  if (operator_) {
-    const StatusOr<std::vector<std::string>> items = operator_->Prepare(barrier.checkpoint, barrier.last);
+  // No sink drops rows, so the items are of one or the other.
+  if (operator_ || set_aside_) {
+    const StatusOr<std::vector<std::string>> items =
+        set_aside_ ? set_aside_->writer().Prepare(barrier.checkpoint, barrier.last)
+                   : operator_->Prepare(barrier.checkpoint, barrier.last);
     WEIR_RETURN_IF_ERROR(Settle(items.status()));
     state.mutable_items()->Add(items->begin(), items->end());
   }
-  if (state.finished()) return [](v1::SubtaskState& /*state*/) { return OkStatus(); };
+  if (state.finished() && !keeps_state_) return [](v1::SubtaskState& /*state*/) { return OkStatus(); };
   return state_->Snapshot(barrier.checkpoint, barrier.last_completed);
 }
 
 Status Stage::Settle(const Status& status) {
   Status settled = status.ok() ? state_->Maintain() : status;
+  if (settled.ok() && set_aside_) settled = set_aside_->Write(context_.dropped.TakeLines());
   if (!settled.ok() && blame_ == nullptr) blame_ = this;
   constexpr auto kRelaxed = std::memory_order_relaxed;
-  late_rows_.store(context_.dropped.late, kRelaxed);
-  bad_rows_.store(context_.dropped.bad, kRelaxed);
+  late_rows_.store(context_.dropped.late(), kRelaxed);
+  bad_rows_.store(context_.dropped.bad(), kRelaxed);
   state_bytes_.store(state_->memory_bytes(), kRelaxed);
   shown_watermark_.store(context_.watermark, kRelaxed);
   return settled;
+}
+
+void Stage::Warn(std::string text) {
+  constexpr size_t kShownWarnings = 5;
+  LogWarning("job {}: {}: {}", context_.job_id, name(), text);
+  const std::lock_guard lock(warnings_mutex_);
+  if (warnings_.size() == kShownWarnings) warnings_.pop_front();
+  v1::Warning& warning = warnings_.emplace_back();
+  warning.set_at_ms(WallMillis());
+  warning.set_text(std::move(text));
 }
 
 void Stage::Report(v1::OperatorMetrics& metrics) const {
@@ -126,6 +155,8 @@ void Stage::Report(v1::OperatorMetrics& metrics) const {
   metrics.set_bad_rows(bad_rows_);
   metrics.set_state_memory_bytes(state_bytes_);
   if (const Millis watermark = shown_watermark_; watermark != kMinTime) metrics.set_watermark(watermark);
+  const std::lock_guard lock(warnings_mutex_);
+  metrics.mutable_warnings()->Add(warnings_.begin(), warnings_.end());
 }
 
 }  // namespace weir

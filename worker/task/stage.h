@@ -3,7 +3,9 @@
 
 #include <atomic>
 #include <cstdint>
+#include <deque>
 #include <memory>
+#include <mutex>
 #include <string>
 #include <utility>
 #include <vector>
@@ -11,6 +13,7 @@
 #include "weir/v1/worker.pb.h"
 #include "worker/operators/operator.h"
 #include "worker/task/router.h"
+#include "worker/task/set_aside_files.h"
 
 namespace weir {
 
@@ -28,13 +31,19 @@ class Stage final : public Output {
   const std::string& name() const { return context_.spec.name(); }
   bool was_finished() const { return was_finished_; }
 
+  // For a source. Its state is checkpointed even after it has ended.
+  void KeepStateAfterEnd() { keeps_state_ = true; }
+  // Shows the text in the job's status and the log.
+  void Warn(std::string text);
+
   // Restores the state, if `checkpoint` is not null, and makes the operator.
   Status Open(const v1::CheckpointMetadata* checkpoint);
 
   Status Emit(const Batch& batch) override;
-  // These three go on through the stages that follow.
+  // These go on through the stages that follow.
   Status Process(int input, const Batch& batch);
   Status AdvanceTo(Millis watermark);
+  Status EndVersion();
   Status End();
 
   // These concern this stage alone, so the task calls them in the chain's order.
@@ -61,11 +70,14 @@ class Stage final : public Output {
   const std::atomic<bool>& cancelled_;
   const Stage*& blame_;
   std::unique_ptr<Operator> operator_;
+  // Null unless dropped rows are kept.
+  std::unique_ptr<SetAsideFiles> set_aside_;
   std::vector<Stage*> successors_;
   std::vector<std::unique_ptr<Router>> routers_;
   Millis passed_watermark_ = kMinTime;
   bool was_finished_ = false;
   bool ended_ = false;
+  bool keeps_state_ = false;
 
   std::atomic<uint64_t> rows_in_ = 0;
   std::atomic<uint64_t> rows_out_ = 0;
@@ -73,6 +85,8 @@ class Stage final : public Output {
   std::atomic<uint64_t> bad_rows_ = 0;
   std::atomic<uint64_t> state_bytes_ = 0;
   std::atomic<Millis> shown_watermark_ = kMinTime;
+  mutable std::mutex warnings_mutex_;
+  std::deque<v1::Warning> warnings_;
 };
 
 }  // namespace weir

@@ -114,10 +114,8 @@ Status Task::Step() {
       for (const std::unique_ptr<Stage>& stage : stages_) stage->Announce({.kind = Element::Kind::kIdle});
       return OkStatus();
     case Kind::kWantsCheckpoint: event.mutable_request(); break;
-    case Kind::kEnded:
-      WEIR_RETURN_IF_ERROR(stages_[0]->End());
-      event.mutable_finished();
-      break;
+    case Kind::kEnded: WEIR_RETURN_IF_ERROR(stages_[0]->End()); [[fallthrough]];
+    case Kind::kDispensable: event.mutable_finished(); break;
   }
   Send(std::move(event));
   return OkStatus();

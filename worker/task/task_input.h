@@ -21,6 +21,8 @@ class TaskInput {
       kBecameIdle,
       kBarrier,
       kWantsCheckpoint,
+      // The job may end without waiting for this input to.
+      kDispensable,
       // Comes once.
       kEnded,
     };
@@ -40,7 +42,7 @@ class TaskInput {
 };
 
 // `inputs` says, for each channel of the gate, which input of the first operator it feeds.
-std::unique_ptr<TaskInput> MakeGateInput(InputGate& gate, std::vector<int> inputs);
+std::unique_ptr<TaskInput> MakeGateInput(InputGate& gate, std::vector<int> inputs, const v1::Operator& head);
 
 StatusOr<std::unique_ptr<TaskInput>> MakeValuesInput(Stage& head);
 

@@ -70,7 +70,21 @@ StatusOr<Assignments> MergeSharedColumns(std::span<const ast::Name> names, std::
   return merged;
 }
 
-Status BindVersion(const ast::Relation& right, const Scope& left, const PlanContext& context, step::Join& join) {
+// SHUFFLE_HASH(t), or Flink's LOOKUP('table' = 't', 'shuffle' = 'true').
+bool AsksToPartition(const ast::Hint& hint, std::span<const std::string> names) {
+  const auto has = [&](const auto& holds) { return std::ranges::any_of(hint.arguments, holds); };
+  const auto is_named = [&](const ast::Name& name) { return std::ranges::count(names, name.text) > 0; };
+  if (hint.name.text == "SHUFFLE_HASH")
+    return has([&](const ast::Property& argument) { return is_named(argument.key); });
+  return hint.name.text == "LOOKUP" &&
+         has([&](const ast::Property& argument) { return argument.key.text == "table" && is_named(argument.value); }) &&
+         has([](const ast::Property& argument) {
+           return argument.key.text == "shuffle" && EqualsIgnoreCase(argument.value.text, "true");
+         });
+}
+
+Status BindVersion(const ast::Relation& right, const Scope& left, const PlanContext& context,
+                   std::span<const ast::Hint> hints, step::Join& join) {
   WEIR_ASSIGN_OR_RETURN(const ExprPtr time, TermBinder(context, left, "FOR SYSTEM_TIME AS OF").Bind(*right.as_of));
   if (!IsColumn(*time) || !time->type.is_timestamp()) {
     return NotSupported(right.as_of->span, "FOR SYSTEM_TIME AS OF anything but a time attribute of the left side");
@@ -81,6 +95,8 @@ Status BindVersion(const ast::Relation& right, const Scope& left, const PlanCont
   join.left_time = time->column;
   join.versioned_table =
       table != nullptr ? table->path.ToString() : right.alias.value_or(ast::Name{"the subquery"}).text;
+  const std::array names = {join.versioned_table, right.alias.value_or(ast::Name()).text};
+  join.broadcast = std::ranges::none_of(hints, [&](const ast::Hint& hint) { return AsksToPartition(hint, names); });
   return OkStatus();
 }
 
@@ -157,7 +173,7 @@ StatusOr<BoundFrom> Binder::BindJoin(const ast::Relation& relation, const Scope*
   const bool lateral = subquery != nullptr && subquery->lateral;
   if (lateral && join.pads_left()) return NotSupported(relation.span, "a RIGHT or FULL join to a LATERAL query");
   WEIR_ASSIGN_OR_RETURN(BoundFrom right, BindFrom(*syntax.right, lateral ? &left.scope : outer));
-  if (syntax.right->as_of) WEIR_RETURN_IF_ERROR(BindVersion(*syntax.right, left.scope, context_, join));
+  if (syntax.right->as_of) WEIR_RETURN_IF_ERROR(BindVersion(*syntax.right, left.scope, context_, hints, join));
   if (join.pads_left()) left.scope.MakeNullable();
   if (join.pads_right()) right.scope.MakeNullable();
   WEIR_ASSIGN_OR_RETURN(Scope scope, SideBySide(left.scope, right.scope, syntax.right->span));

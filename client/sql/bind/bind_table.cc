@@ -63,6 +63,23 @@ StatusOr<TableSpec> SpecOf(const CatalogEntry& entry, std::span<const ast::Hint>
   return spec;
 }
 
+Status InferColumns(const ast::Path& name, TableDefinition& table) {
+  std::vector<ast::ColumnDefinition>& columns = table.schema.columns;
+  if (std::ranges::any_of(columns,
+                          [](const ast::ColumnDefinition& column) { return column.kind != ColumnKind::kComputed; }))
+    return OkStatus();
+  WEIR_ASSIGN_OR_RETURN(const TableSpec spec, SpecOf({.name = name.ToString(), .definition = table}, {}));
+  const StatusOr<std::optional<Type>> row_type = InferRowType(spec);
+  if (!row_type.ok())
+    return At(name.span(), InvalidArgument("cannot infer the columns of table {}: {}", Quoted(spec.name),
+                                           Message(row_type.status())));
+  if (!*row_type) return OkStatus();
+  auto place = columns.begin();
+  for (const Field& field : (*row_type)->fields())
+    place = columns.insert(place, {.name = {field.name, name.span()}, .type = field.type}) + 1;
+  return OkStatus();
+}
+
 StatusOr<NamedColumns> Binder::DescribeTable(const TableDefinition& table) {
   WEIR_ASSIGN_OR_RETURN(BoundTable bound, BindColumns(table, nullptr));
   return std::move(bound.columns);
@@ -129,12 +146,14 @@ StatusOr<Binder::BoundTable> Binder::BindScan(const TableSpec& spec, const Table
   scan.table = spec;
   scan.change_mode = (*source)->change_mode();
   scan.bounded = (*source)->bounded();
-  const auto option = [&](const char* key) { return spec.options.contains(key) ? spec.options.at(key) : ""; };
-  scan.watermark_on_event = EqualsIgnoreCase(option("scan.watermark.emit.strategy"), "on-event");
-  scan.idle_timeout =
-      ParseDuration(option("scan.watermark.idle-timeout")).value_or(context_.options.Integer(opt::kSourceIdleTimeout));
+  scan.diffs = (*source)->versioning() == Versioning::kDiff;
+  scan.serial = (*source)->serial();
+  scan.watermark_on_event = EqualsIgnoreCase(spec.Option("scan.watermark.emit.strategy"), "on-event");
+  scan.idle_timeout = ParseDuration(spec.Option("scan.watermark.idle-timeout"))
+                          .value_or(context_.options.Integer(opt::kSourceIdleTimeout));
   bound.node = MakeNode(scan, {}, {span});
-  const bool may_repeat = scan.change_mode == ChangeMode::kRetract && context_.options.Switch(opt::kCdcEventsDuplicate);
+  const bool may_repeat =
+      scan.change_mode == ChangeMode::kRetract && !scan.diffs && context_.options.Switch(opt::kCdcEventsDuplicate);
   if (may_repeat && scan.primary_key.empty()) {
     return SqlError(span,
                     fmt::format("{} needs a PRIMARY KEY on table {}", opt::kCdcEventsDuplicate.key, Quoted(spec.name)));

@@ -96,6 +96,9 @@ Status ApplyColumnNames(std::span<const ast::Name> names, NamedColumns& columns)
 // The table as its connector sees it, with the options of any OPTIONS hint.
 StatusOr<TableSpec> SpecOf(const CatalogEntry& entry, std::span<const ast::Hint> hints);
 
+// If the table declares no stored columns and its connector can tell them from the data, puts those first.
+Status InferColumns(const ast::Path& name, TableDefinition& table);
+
 // The last steps of a query: ORDER BY, OFFSET and LIMIT.
 NodePtr OrderAndLimit(NodePtr node, std::vector<SortKey> order, const ast::Query& query, Binder::Level level,
                       const ColumnTable& columns);

@@ -207,6 +207,7 @@ std::optional<ColumnIds> ShuffleKeys(const Node& node, size_t input) {
   using Result = std::optional<ColumnIds>;
   return std::visit(Overloaded{
                         [&](const step::Join& join) -> Result {
+                          if (join.strategy == step::Join::Strategy::kLookup && join.broadcast) return std::nullopt;
                           ColumnIds keys;
                           keys.reserve(join.keys.size());
                           for (const step::Join::Key& key : join.keys)
@@ -234,7 +235,9 @@ bool NeedsWatermark(const Step& step) {
             return std::ranges::any_of(calc.filters, asks) || std::ranges::any_of(calc.items, asks, &Assignment::expr);
           },
           [&](const step::Join& join) {
-            return join.strategy != step::Join::Strategy::kRegular || std::ranges::any_of(join.conditions, asks);
+            using enum step::Join::Strategy;
+            return (join.strategy != kRegular && join.strategy != kLookup) ||
+                   std::ranges::any_of(join.conditions, asks);
           },
           [](const step::Aggregate& aggregate) { return aggregate.window && !aggregate.window->processing_time; },
           [](const step::WindowAssign& assign) { return !assign.window.processing_time; },
@@ -247,6 +250,32 @@ bool NeedsWatermark(const Step& step) {
           [](const step::Write& write) { return write.table && !write.table->partition_keys.empty(); },
           [](const auto&) { return false; },
       },
+      step);
+}
+
+std::string LateRowsPath(const Node& node) {
+  const auto* assign = node.As<step::WindowAssign>();
+  const bool passes_all = node.As<step::Calc>() != nullptr || node.As<step::Write>() != nullptr ||
+                          (assign != nullptr && assign->window.kind != Window::Kind::kSession);
+  return !passes_all && NeedsWatermark(node.step) ? node.traits.late_rows_path : "";
+}
+
+bool HeedsArrivalOrder(const Step& step) {
+  const auto heeds = [](const AggregateCall& call) {
+    constexpr std::array<std::string_view, 6> kCommutative = {"COUNT", "SUM", "$SUM0", "AVG", "MIN", "MAX"};
+    return std::ranges::count(kCommutative, call.function) == 0;
+  };
+  return std::visit(
+      Overloaded{[&](const step::Aggregate& aggregate) { return std::ranges::any_of(aggregate.calls, heeds); },
+                 [](const step::Scan& scan) { return scan.watermark != nullptr; },
+                 [](const step::Write& write) { return !write.primary_key.empty(); },
+                 []<typename T>(const T&) {
+                   using namespace step;
+                   // Among equals, these go by arrival.
+                   return std::is_same_v<T, Over> || std::is_same_v<T, Rank> || std::is_same_v<T, Deduplicate> ||
+                          std::is_same_v<T, Match> || std::is_same_v<T, Normalize> ||
+                          std::is_same_v<T, UpsertMaterialize>;
+                 }},
       step);
 }
 

@@ -35,6 +35,8 @@ struct Traits {
   // Whether rows can be retracted.
   bool updating = false;
   bool bounded = true;
+  // The late-rows.path of the first table below that has one.
+  std::string late_rows_path;
   // At most one live row has each value of such a key, and its changes come in order from one
   // subtask. The empty key means at most one row.
   std::vector<ColumnSet> unique_keys;
@@ -116,6 +118,12 @@ ColumnSet ColumnsRead(const Step& step);
 std::optional<ColumnIds> ShuffleKeys(const Node& node, size_t input);
 // Whether the step acts on the watermark.
 bool NeedsWatermark(const Step& step);
+// Where the node writes the rows that come too late for it. Empty if it does not.
+std::string LateRowsPath(const Node& node);
+
+// Whether the step's result can depend on the order in which rows arrive.
+bool HeedsArrivalOrder(const Step& step);
+
 std::optional<step::Rank::Function> RankFunctionNamed(std::string_view name);
 
 // Each node once, after its inputs.

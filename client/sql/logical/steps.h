@@ -76,6 +76,12 @@ struct Scan {
   ExprPtr watermark;
   bool watermark_on_event = false;
   Millis idle_timeout = 0;
+  // It needs its primary key to tell what has changed.
+  bool diffs = false;
+  bool serial = false;
+  // Chosen. See SourceSpec.
+  enum class Lookup : uint8_t { kNone, kChanges, kReplayed };
+  Lookup lookup = Lookup::kNone;
 };
 
 struct Values {
@@ -124,7 +130,7 @@ struct Unnest {
 
 struct Join {
   enum class Kind : uint8_t { kInner, kLeft, kRight, kFull, kSemi, kAnti };
-  enum class Strategy : uint8_t { kRegular, kInterval, kWindow, kTemporal };
+  enum class Strategy : uint8_t { kRegular, kInterval, kWindow, kTemporal, kLookup };
   struct Key {
     ColumnId left = 0;
     ColumnId right = 0;
@@ -135,9 +141,11 @@ struct Join {
   // The optimiser moves equalities from here to `keys`.
   Exprs conditions;
   std::vector<Key> keys;
-  // The binder sets kTemporal with `left_time` and `versioned_table`. The rest is chosen.
+  // The binder sets kTemporal with `left_time`, `versioned_table` and `broadcast`. The rest is chosen.
   Strategy strategy = Strategy::kRegular;
   std::string versioned_table;
+  // For kLookup.
+  bool broadcast = false;
   ColumnId left_time = 0;
   ColumnId right_time = 0;
   Millis lower = 0;

@@ -45,6 +45,7 @@ class TraitDeriver {
     for (const NodePtr& other : node.inputs) {
       out_.updating = out_.updating || other->traits.updating;
       out_.bounded = out_.bounded && other->traits.bounded;
+      if (out_.late_rows_path.empty()) out_.late_rows_path = other->traits.late_rows_path;
     }
   }
 
@@ -59,6 +60,7 @@ class TraitDeriver {
   void operator()(const step::Scan& scan) {
     out_.updating = scan.change_mode != ChangeMode::kInsertOnly;
     out_.bounded = scan.bounded;
+    out_.late_rows_path = scan.table.Option(kLateRowsPath);
     if (!scan.primary_key.empty()) out_.unique_keys = {SetOf(scan.primary_key)};
     if (scan.time) out_.time_roles[*scan.time] = {};
   }
@@ -131,6 +133,14 @@ class TraitDeriver {
   void operator()(const step::Join& join) {
     using Kind = step::Join::Kind;
     using Strategy = step::Join::Strategy;
+    if (join.strategy == Strategy::kLookup) {
+      out_ = input();
+      ColumnSet right_keys;
+      for (const step::Join::Key& key : join.keys) right_keys.insert(key.right);
+      if (!join.broadcast) out_.unique_keys = KeysAfterShuffle(0);
+      if (!input(1).IsUniqueOn(right_keys)) out_.unique_keys.clear();
+      return;
+    }
     if (join.strategy == Strategy::kRegular && join.kind != Kind::kInner && join.kind != Kind::kSemi) {
       out_.updating = true;
     }

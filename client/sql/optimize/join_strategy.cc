@@ -163,17 +163,49 @@ std::optional<ColumnId> VersionTime(NodePtr& node, ColumnTable& columns) {
   return wider.items.back().id;
 }
 
+// The same rows from a reader of their own. Null unless they are a table's, perhaps filtered and projected.
+NodePtr LookupFeed(const NodePtr& node, step::Scan::Lookup lookup) {
+  if (node->As<step::Scan>() != nullptr) {
+    step::Scan scan = *node->As<step::Scan>();
+    scan.lookup = lookup;
+    scan.serial = true;
+    scan.watermark = nullptr;
+    // What is read again takes the place of what was there.
+    if (EqualsIgnoreCase(scan.table.Option("source.on-change"), "reread")) {
+      scan.table.options["source.on-change"] = "diff";
+      scan.diffs = true;
+    }
+    if (scan.diffs || !scan.primary_key.empty()) scan.change_mode = ChangeMode::kRetract;
+    return MakeNode(std::move(scan), {}, node->origin);
+  }
+  // The reader keeps the last row of each key itself.
+  if (node->As<step::Normalize>() != nullptr) return LookupFeed(node->inputs[0], lookup);
+  const NodePtr input = node->As<step::Calc>() != nullptr ? LookupFeed(node->inputs[0], lookup) : nullptr;
+  return input ? WithInputs(node, {input}) : nullptr;
+}
+
+Status CompleteLookupJoin(step::Join& join, Nodes& inputs, Span span) {
+  const std::string table = Quoted(join.versioned_table);
+  if (join.keys.empty())
+    return SqlError(span, fmt::format("the lookup join to {} needs an equality between the two sides", table));
+  join.strategy = Strategy::kLookup;
+  // A retraction has to go where its row went.
+  join.broadcast &= !inputs[0]->traits.updating;
+  inputs[1] = LookupFeed(inputs[1], join.broadcast ? step::Scan::Lookup::kReplayed : step::Scan::Lookup::kChanges);
+  if (inputs[1]) return OkStatus();
+  return NotSupported(span,
+                      fmt::format("a lookup join to {}, which does more than filter and project one table,", table),
+                      "leave out FOR SYSTEM_TIME AS OF");
+}
+
 Status CompleteTemporalJoin(step::Join& join, Nodes& inputs, Span span, ColumnTable& columns) {
   const std::string table = Quoted(join.versioned_table);
-  if (inputs[0]->traits.IsProcessingTime(join.left_time)) {
-    return NotSupported(span, fmt::format("a lookup join (to {}, as of processing time)", table),
-                        "join as of an event time, or leave out FOR SYSTEM_TIME AS OF");
-  }
+
   if (!inputs[0]->traits.IsEventTime(join.left_time)) {
     return SqlError(span,
                     fmt::format("the temporal join to {} is as of {}, which is not an event time", table,
                                 Quoted(columns.name(join.left_time))),
-                    "use the column that the left table has a WATERMARK for");
+                    "use the column that the left table has a WATERMARK for, or for a lookup, one that is PROCTIME()");
   }
   const std::optional<ColumnId> time = VersionTime(inputs[1], columns);
   const std::vector<ColumnSet>& unique_keys = inputs[1]->traits.unique_keys;
@@ -216,8 +248,11 @@ StatusOr<NodePtr> ChooseJoin(step::Join join, Nodes inputs, const Origin& origin
   if (join.strategy == Strategy::kRegular) FindInterval(join, inputs[0]->traits, inputs[1]->traits);
   FindKeys(join, inputs, context.columns);
   if (join.strategy == Strategy::kRegular) FindWindow(join, inputs[0]->traits, inputs[1]->traits);
-  if (join.strategy == Strategy::kTemporal)
-    WEIR_RETURN_IF_ERROR(CompleteTemporalJoin(join, inputs, origin.span, context.columns));
+  if (join.strategy == Strategy::kTemporal) {
+    WEIR_RETURN_IF_ERROR(inputs[0]->traits.IsProcessingTime(join.left_time)
+                             ? CompleteLookupJoin(join, inputs, origin.span)
+                             : CompleteTemporalJoin(join, inputs, origin.span, context.columns));
+  }
   return MakeNode(std::move(join), std::move(inputs), origin);
 }
 

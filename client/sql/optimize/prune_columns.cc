@@ -34,6 +34,8 @@ class StepPruner {
 
   void operator()(step::Scan& scan) const {
     ColumnSet read = demand_.columns;
+    if (scan.diffs || scan.lookup != step::Scan::Lookup::kNone)
+      read.insert(scan.primary_key.begin(), scan.primary_key.end());
     if (!demand_.watermark) scan.watermark = nullptr;
     if (scan.watermark) {
       read.insert(*scan.time);
@@ -94,6 +96,8 @@ Nodes PruneColumns(const Nodes& roots, PlanContext& context) {
     if (!IsIdle(step)) reads = ColumnsRead(step);
     if (PassesColumns(step)) reads.insert(demand.columns.begin(), demand.columns.end());
     for (const NodePtr& input : node.inputs) {
+      // A late row is written with all that it has.
+      if (!LateRowsPath(node).empty()) reads.insert(input->outputs.begin(), input->outputs.end());
       Demand& below = demands[input.get()];
       below.watermark |= !context.batch_mode && (demand.watermark || NeedsWatermark(step));
       for (const ColumnId id : input->outputs) {

@@ -42,7 +42,7 @@ class FieldPruner {
   FieldPruner(const Nodes& roots, ColumnTable& columns) : columns_(columns) {
     for (const NodePtr& node : InputsFirst(roots)) {
       if (const auto* scan = node->As<step::Scan>()) {
-        for (const ColumnId id : scan->fields) uses_[id];
+        for (const ColumnId id : scan->fields) uses_[id].whole |= Contains(scan->primary_key, id);
       }
       Step step = node->step;
       ForEachExpr(step, [&](const ExprPtr& expr) { Read(*expr); });

@@ -39,8 +39,11 @@ class Describer {
   Description operator()(const step::Scan& scan) const {
     const std::string read =
         ListOf(scan.fields, [&](ColumnId id) { return columns_.name(id) + FieldsOf(columns_.type(id)); });
-    return {"Source", scan.table.name,
-            Clause("read", read) + Clause("watermark", scan.watermark ? Text(scan.watermark) : "")};
+    const bool keeps_table = scan.diffs || scan.lookup == step::Scan::Lookup::kReplayed ||
+                             (scan.lookup != step::Scan::Lookup::kNone && !scan.primary_key.empty());
+    return {scan.lookup == step::Scan::Lookup::kNone ? "Source" : "LookupSource", scan.table.name,
+            Clause("read", read) + Clause("watermark", scan.watermark ? Text(scan.watermark) : ""),
+            keeps_table ? "the table's rows" : "", "as long as the table has them"};
   }
   Description operator()(const step::Values& values) const {
     return {"Values", "", Clause("rows", std::to_string(values.rows.size))};
@@ -96,6 +99,17 @@ class Describer {
         text.kind = "TemporalJoin";
         text.state = "waiting rows, and versions of " + join.versioned_table;
         text.bound = "until the watermark passes them, but for each key's latest version";
+        break;
+      case step::Join::Strategy::kLookup:
+        text.kind = "LookupJoin";
+        text.state = join.broadcast ? "waiting rows" : "waiting rows, and a share of " + join.versioned_table;
+        text.bound = "until the table is first loaded, and as long as it has them";
+        if (join.broadcast)
+          text.bound = "until " + join.versioned_table + " is first loaded; each worker holds that once, in memory";
+        if (node_.traits.updating && !node_.inputs[1]->traits.bounded) {
+          text.state += ", and what each live row met";
+          text.bound.clear();
+        }
         break;
       case step::Join::Strategy::kInterval:
         text.kind = "IntervalJoin";

@@ -74,7 +74,8 @@ std::optional<Type> CombinedType(const step::Aggregate& aggregate, const ColumnT
 
 class JobBuilder {
  public:
-  explicit JobBuilder(const PlanContext& context) : context_(context), columns_(context.columns) {}
+  JobBuilder(const PlanContext& context, bool any_order)
+      : context_(context), columns_(context.columns), any_order_(any_order) {}
 
   Status Add(const Node& node) {
     const auto* assign = node.As<step::WindowAssign>();
@@ -85,7 +86,7 @@ class JobBuilder {
     Built built;
     for (const NodePtr& input : node.inputs) {
       const Built& from = built_.at(input.get());
-      built = {from.index, from.spread, Joined(built.tables, from.tables)};
+      built = {from.index, input == node.inputs[0] ? from.spread : built.spread, Joined(built.tables, from.tables)};
     }
     if (const auto* scan = node.As<step::Scan>()) built.tables = {scan->table.name};
     if (!OnlyRenames(node)) built.index = AddOperator(node, built.tables);
@@ -115,6 +116,9 @@ class JobBuilder {
   uint32_t AddOperator(const Node& node, const std::set<std::string>& tables) {
     v1::Operator op;
     WriteSpec(node, columns_, op);
+    const auto* scan = node.As<step::Scan>();
+    if (scan != nullptr) op.mutable_source()->set_any_order(any_order_);
+    op.set_set_aside_path(scan != nullptr ? scan->table.Option(kDeadLetterPath) : LateRowsPath(node));
     TypeToProto(RowTypeOf(node.outputs, columns_), op.mutable_output_type());
     Description text = Describe(node, columns_);
     if (!text.state.empty() && text.bound.empty()) {
@@ -125,11 +129,13 @@ class JobBuilder {
     }
     const std::optional<ColumnIds> keys = node.inputs.empty() ? std::nullopt : ShuffleKeys(node, 0);
     const auto from_singleton = [&](const NodePtr& input) { return IsSingleton(built_.at(input.get()).index); };
-    const bool singleton =
-        keys ? keys->empty() : node.As<step::Scan>() == nullptr && std::ranges::all_of(node.inputs, from_singleton);
+    const bool singleton = keys              ? keys->empty()
+                           : scan != nullptr ? scan->serial
+                                             : std::ranges::all_of(node.inputs, from_singleton);
     for (size_t i = 0; i < node.inputs.size(); ++i) *op.add_inputs() = EdgeInto(node, i, singleton);
-    if (const auto* aggregate = node.As<step::Aggregate>();
-        aggregate != nullptr && op.inputs(0).partitioning() == v1::Edge::HASH && !op.inputs(0).updating()) {
+    if (const auto* aggregate = node.As<step::Aggregate>(); aggregate != nullptr &&
+                                                            op.inputs(0).partitioning() == v1::Edge::HASH &&
+                                                            !op.inputs(0).updating() && op.set_aside_path().empty()) {
       if (const std::optional<Type> combined = CombinedType(*aggregate, columns_))
         AddCombiner(op, *combined, text, tables);
     }
@@ -143,6 +149,12 @@ class JobBuilder {
     v1::Edge edge;
     edge.set_from(from.index);
     edge.set_updating(source.traits.updating);
+    const auto* join = node.As<step::Join>();
+    edge.set_carries_versions(input == 1 && join != nullptr && join->strategy == step::Join::Strategy::kLookup);
+    if (edge.carries_versions() && join->broadcast) {
+      edge.set_partitioning(v1::Edge::BROADCAST);
+      return edge;
+    }
     if (IsSingleton(from.index) == singleton && (!keys || singleton || keys == from.spread)) return edge;
     // Without keys, a hash sends all changes one way, and so keeps their order.
     edge.set_partitioning(keys || edge.updating() ? v1::Edge::HASH : v1::Edge::REBALANCE);
@@ -218,6 +230,7 @@ class JobBuilder {
 
   const PlanContext& context_;
   const ColumnTable& columns_;
+  const bool any_order_;
   v1::JobGraph graph_;
   std::map<const Node*, Built> built_;
   // How many operators so far have each meaning.
@@ -232,7 +245,7 @@ StatusOr<PlannedJob> BuildJob(const Nodes& roots, const PlanContext& context) {
   const Nodes nodes = InputsFirst(roots);
   if (nodes.size() > kMaxOperators)
     return InvalidArgument("this statement needs more than {} operators; split it into several jobs", kMaxOperators);
-  JobBuilder builder(context);
+  JobBuilder builder(context, std::ranges::none_of(nodes, HeedsArrivalOrder, &Node::step));
   for (const NodePtr& node : nodes) WEIR_RETURN_IF_ERROR(builder.Add(*node));
   return builder.Finish();
 }

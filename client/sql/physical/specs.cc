@@ -24,6 +24,7 @@ class SpecWriter {
   void operator()(const step::Scan& scan) {
     v1::SourceSpec& spec = *op_.mutable_source();
     TableToProto(scan.table, spec.mutable_table());
+    spec.set_lookup(SameNumber<v1::SourceSpec::Lookup>(scan.lookup));
     TypeToProto(RowTypeOf(scan.fields, columns_), spec.mutable_read_type());
     for (const ColumnId id : scan.metadata) {
       v1::Field& field = *spec.add_metadata();
@@ -116,6 +117,11 @@ class SpecWriter {
     switch (join.strategy) {
       case step::Join::Strategy::kRegular: *op_.mutable_join()->mutable_condition() = condition; break;
       case step::Join::Strategy::kTemporal: fill_times(*op_.mutable_temporal_join()); break;
+      case step::Join::Strategy::kLookup:
+        *op_.mutable_lookup_join()->mutable_condition() = condition;
+        op_.mutable_lookup_join()->set_broadcast(join.broadcast);
+        op_.mutable_lookup_join()->set_remembers_matches(node_.traits.updating && !node_.inputs[1]->traits.bounded);
+        break;
       case step::Join::Strategy::kInterval:
         fill_times(*op_.mutable_interval_join());
         op_.mutable_interval_join()->set_lower_ms(join.lower);

@@ -109,7 +109,7 @@ class DatagenSource final : public Source {
   ChangeMode change_mode() const override { return ChangeMode::kInsertOnly; }
   bool bounded() const override { return table_->row_count.has_value(); }
 
-  StatusOr<std::vector<Split>> Enumerate(int parallelism) const override {
+  StatusOr<std::vector<Split>> Enumerate(int parallelism, bool /*any_order*/) const override {
     return Resplit({RowProgression{.seed = HashBytes(RandomHex(16))}.ToSplit(table_->end())}, parallelism);
   }
 

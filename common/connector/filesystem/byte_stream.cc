@@ -34,6 +34,8 @@ class FileStream final : public ByteStream {
     return found == 1;
   }
 
+  [[nodiscard]] std::optional<uint64_t> file_offset() const override { return offset_; }
+
  private:
   std::shared_ptr<ReadableFile> file_;
   uint64_t offset_ = 0;
@@ -42,7 +44,7 @@ class FileStream final : public ByteStream {
 // Turns the bytes of another stream into its own.
 class FilterStream : public ByteStream {
  public:
-  explicit FilterStream(std::unique_ptr<ByteStream> source) : source_(std::move(source)) {}
+  FilterStream(std::unique_ptr<ByteStream> source, bool growing) : source_(std::move(source)), growing_(growing) {}
   FilterStream(const FilterStream&) = delete;
   FilterStream& operator=(const FilterStream&) = delete;
 
@@ -59,7 +61,7 @@ class FilterStream : public ByteStream {
       WEIR_ASSIGN_OR_RETURN(const size_t count, source_->Read(std::span(buffer_).subspan(waiting)));
       input_ = {buffer_.data(), waiting + count};
       if (count > 0) continue;
-      if (waiting == 0 && may_end()) return 0;
+      if (growing_ || (waiting == 0 && may_end())) return 0;
       return CutShort();
     }
   }
@@ -77,6 +79,7 @@ class FilterStream : public ByteStream {
 
  private:
   std::unique_ptr<ByteStream> source_;
+  bool growing_;
   std::vector<char> buffer_ = std::vector<char>(kFilterBufferBytes);
   std::string_view input_;
   Status damage_;
@@ -85,7 +88,7 @@ class FilterStream : public ByteStream {
 // Also zlib's own format. Like gunzip, it reads members that follow one another.
 class GzipStream final : public FilterStream {
  public:
-  explicit GzipStream(std::unique_ptr<ByteStream> source) : FilterStream(std::move(source)) {
+  GzipStream(std::unique_ptr<ByteStream> source, bool growing) : FilterStream(std::move(source), growing) {
     constexpr int kDetectHeader = 32;
     WEIR_CHECK(inflateInit2(&zlib_, MAX_WBITS + kDetectHeader) == Z_OK);
   }
@@ -133,8 +136,9 @@ class ZstdStream final : public FilterStream {
 
 class CharsetStream final : public FilterStream {
  public:
-  CharsetStream(std::unique_ptr<ByteStream> source, std::string charset, std::unique_ptr<CharsetConverter> converter)
-      : FilterStream(std::move(source)), charset_(std::move(charset)), converter_(std::move(converter)) {}
+  CharsetStream(std::unique_ptr<ByteStream> source, bool growing, std::string charset,
+                std::unique_ptr<CharsetConverter> converter)
+      : FilterStream(std::move(source), growing), charset_(std::move(charset)), converter_(std::move(converter)) {}
 
  private:
   Status Convert(std::string_view& from, std::span<char>& into) override {
@@ -177,10 +181,10 @@ std::string FirstBytes(ByteStream& stream) {
   return bytes;
 }
 
-std::unique_ptr<ByteStream> Unpack(const std::shared_ptr<ReadableFile>& file, Packing packing) {
+std::unique_ptr<ByteStream> Unpack(const std::shared_ptr<ReadableFile>& file, Packing packing, bool growing = false) {
   auto stream = std::make_unique<FileStream>(file);
-  if (packing == Packing::kGzip) return std::make_unique<GzipStream>(std::move(stream));
-  if (packing == Packing::kZstd) return std::make_unique<ZstdStream>(std::move(stream));
+  if (packing == Packing::kGzip) return std::make_unique<GzipStream>(std::move(stream), growing);
+  if (packing == Packing::kZstd) return std::make_unique<ZstdStream>(std::move(stream), growing);
   return stream;
 }
 
@@ -216,9 +220,8 @@ StatusOr<bool> ByteStream::Skip(uint64_t count) {
   return true;
 }
 
-StatusOr<std::unique_ptr<ByteStream>> OpenByteStream(FileSystem& files, const std::string& path,
-                                                     const std::optional<std::string>& charset) {
-  WEIR_ASSIGN_OR_RETURN(const std::shared_ptr<ReadableFile> file, files.OpenForRead(path));
+StatusOr<std::unique_ptr<ByteStream>> OpenByteStream(const std::shared_ptr<ReadableFile>& file, const std::string& path,
+                                                     const std::optional<std::string>& charset, bool growing) {
   std::string first_bytes = charset ? FirstBytes(*Unpack(file, Packing::kNone)) : "";
   Packing packing = Packing::kNone;
   for (const Signature& signature : kSignatures) {
@@ -232,7 +235,7 @@ StatusOr<std::unique_ptr<ByteStream>> OpenByteStream(FileSystem& files, const st
     }
     packing = signature.packing;
   }
-  std::unique_ptr<ByteStream> stream = Unpack(file, packing);
+  std::unique_ptr<ByteStream> stream = Unpack(file, packing, growing);
   if (!charset) return stream;
 
   if (packing != Packing::kNone) first_bytes = FirstBytes(*Unpack(file, packing));
@@ -240,7 +243,7 @@ StatusOr<std::unique_ptr<ByteStream>> OpenByteStream(FileSystem& files, const st
   WEIR_RETURN_IF_ERROR(stream->Skip(start.mark_size).status());
   if (start.charset.empty()) return stream;
   WEIR_ASSIGN_OR_RETURN(std::unique_ptr<CharsetConverter> converter, CharsetConverter::Make(start.charset));
-  return std::make_unique<CharsetStream>(std::move(stream), std::move(start.charset), std::move(converter));
+  return std::make_unique<CharsetStream>(std::move(stream), growing, std::move(start.charset), std::move(converter));
 }
 
 }  // namespace weir

@@ -23,11 +23,15 @@ class ByteStream {
   virtual StatusOr<size_t> Read(std::span<char> into) = 0;
   // Passes over `count` bytes that an earlier stream gave. False if the stream is now shorter.
   virtual StatusOr<bool> Skip(uint64_t count);
+
+  // If it gives the file's own bytes, the offset in the file of the next.
+  [[nodiscard]] virtual std::optional<uint64_t> file_offset() const { return std::nullopt; }
 };
 
 // Gzip and Zstandard are recognised by the file's extension and, for text, by its first bytes.
-// `charset` is as Format::charset() gives it.
-StatusOr<std::unique_ptr<ByteStream>> OpenByteStream(FileSystem& files, const std::string& path,
-                                                     const std::optional<std::string>& charset);
+// `charset` is as Format::charset() gives it. If the file is `growing`, it may end inside a character or
+// a compressed block, and Read may give more after it has given 0.
+StatusOr<std::unique_ptr<ByteStream>> OpenByteStream(const std::shared_ptr<ReadableFile>& file, const std::string& path,
+                                                     const std::optional<std::string>& charset, bool growing = false);
 
 }  // namespace weir

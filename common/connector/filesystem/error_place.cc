@@ -11,14 +11,9 @@ namespace {
 constexpr size_t kShownBefore = 80;
 constexpr size_t kShownAfter = 60;
 
-bool StartsCharacter(char byte) { return (byte & 0xC0) != 0x80; }
-
 // Without anything that could disturb a terminal.
-std::string Printable(std::string text) {
-  const size_t size = text.size();
-  text.append(kScanPadding, '\0');
-  for (size_t at = 0; (at += Utf8Prefix({text.data() + at, size - at})) < size;) text[at] = '?';
-  text.resize(size);
+std::string Printable(std::string_view bytes) {
+  std::string text = RepairUtf8(bytes);
   std::ranges::replace_if(text, [](unsigned char c) { return c < ' ' || c == 0x7F; }, ' ');
   return text;
 }
@@ -70,12 +65,12 @@ Status PlaceError(const Status& error, std::string_view path, ByteStream& stream
     const auto cut = std::find_if(place.before.end() - kShownBefore, place.before.end(), StartsCharacter);
     place.before.replace(place.before.begin(), cut, "...");
   }
-  const std::string before = Printable(std::move(place.before));
+  const std::string before = Printable(place.before);
   const std::string number = std::to_string(place.line);
   const std::string_view message = Message(error);
   const size_t cure = message.rfind('\n');
   return InvalidArgument("{}:{}:{}: {}\n  {} | {}{}\n  {:{}} | {}^\nhint: {}", path, place.line, place.column,
-                         message.substr(0, cure), number, before, Printable(std::move(place.after)), "", number.size(),
+                         message.substr(0, cure), number, before, Printable(place.after), "", number.size(),
                          std::string(std::ranges::count_if(before, StartsCharacter), ' '), message.substr(cure + 1));
 }
 

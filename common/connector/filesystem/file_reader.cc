@@ -12,7 +12,6 @@
 namespace weir {
 namespace {
 
-constexpr uint8_t kFileSplitVersion = 1;
 constexpr size_t kMaxBytesPerRead = 4 << 20;
 
 // One row with the value of a metadata column.
@@ -25,22 +24,30 @@ StatusOr<ColumnPtr> MetadataValue(const Field& field, const FileSplit& file) {
   } else if (field.name == "file.name") {
     column->AppendCopy(file.path.substr(file.path.rfind('/') + 1));
   } else if (field.name == "file.size") {
-    column->Append(static_cast<int64_t>(file.size));
+    column->Append(static_cast<int64_t>(file.stamp.size));
   } else {
-    column->Append(file.modified * 1000);
+    column->Append(file.stamp.modified * 1000);
   }
   return column;
 }
 
 class FileReader final : public SplitReader {
  public:
-  FileReader(std::shared_ptr<const FileTable> table, FileSplit file, const Type& decoded_type,
+  FileReader(std::shared_ptr<const FileTable> table, FileSplit file, FileAccess access, const Type& decoded_type,
              std::vector<ColumnPtr> constants)
-      : table_(std::move(table)), file_(std::move(file)), filler_(decoded_type), constants_(std::move(constants)) {}
+      : table_(std::move(table)),
+        file_(std::move(file)),
+        access_(std::move(access)),
+        filler_(decoded_type),
+        constants_(std::move(constants)) {}
 
   Status Open(const TimeZone& zone) {
     WEIR_ASSIGN_OR_RETURN(decoder_, table_->format->MakeDecoder(filler_, zone, file_.decoder_state));
+    if (!access_.file) {
+      WEIR_ASSIGN_OR_RETURN(access_.file, table_->files->OpenForRead(file_.path));
+    }
     WEIR_ASSIGN_OR_RETURN(stream_, OpenStream());
+    if (table_->keeps_dead_letters) input_.rejected = &rejected_;
     const StatusOr<bool> skipped = stream_->Skip(file_.offset);
     if (!skipped.ok()) return Annotate(skipped.status(), file_.path);
     if (!*skipped) {
@@ -53,15 +60,22 @@ class FileReader final : public SplitReader {
 
   StatusOr<ReadResult> Read(size_t max_rows) override {
     const uint64_t start = offset();
-    if (!buffer_) WEIR_RETURN_IF_ERROR(Refill());
+    if (!buffer_ || (dry_ && !filled_batch_)) WEIR_RETURN_IF_ERROR(Refill());
     ReadResult result;
     while (true) {
       filler_.Retain(buffer_);
+      const char* const first = input_.next;
       if (const Status status = decoder_->Decode(input_, max_rows); !status.ok()) return Place(status, offset());
+      if (table_->keeps_dead_letters) CollectDeadLetters(first, result.dead_letters);
       result.ended = input_.last && filler_.size() < max_rows;
+      if (dry_ && filler_.size() < max_rows) {
+        result.ready_at_us = SteadyMicros();
+        break;
+      }
       if (result.ended || filler_.size() >= max_rows || offset() - start >= kMaxBytesPerRead) break;
       WEIR_RETURN_IF_ERROR(Refill());
     }
+    filled_batch_ = filler_.size() >= max_rows;
     result.bad_rows = std::exchange(input_.bad_rows, 0);
     result.batch = WithConstants(filler_.Finish());
     return result;
@@ -78,7 +92,31 @@ class FileReader final : public SplitReader {
   uint64_t offset() const { return end_offset_ - (input_.end - input_.next); }
 
   StatusOr<std::unique_ptr<ByteStream>> OpenStream() const {
-    return OpenByteStream(*table_->files, file_.path, table_->format->charset());
+    return OpenByteStream(access_.file, file_.path, table_->format->charset(), access_.growing);
+  }
+
+  // Of the records from `first` to the input's next. Lines are counted only here, as nothing else needs them.
+  void CollectDeadLetters(const char* first, std::vector<DeadLetter>& letters) {
+    const auto breaks = [](const char* from, const char* to) {
+      uint64_t count = 0;
+      for (; from < to; ++from)
+        count +=
+            static_cast<int>(*from == '\n') | (static_cast<int>(*from == '\r') & static_cast<int>(from[1] != '\n'));
+      return count;
+    };
+    for (const BadRecord& record : rejected_) {
+      file_.line += breaks(std::exchange(first, record.raw.data()), record.raw.data());
+      const std::string_view before(first, record.place);
+      const std::string_view on_its_line = before.substr(before.find_last_of("\r\n") + 1);
+      const std::string_view message = Message(record.error);
+      letters.push_back({.file = file_.path,
+                         .line = file_.line + breaks(first, record.place),
+                         .column = 1 + static_cast<uint64_t>(std::ranges::count_if(on_its_line, StartsCharacter)),
+                         .reason = std::string(message.substr(0, message.rfind('\n'))),
+                         .raw = std::string(record.raw.substr(0, record.raw.find_last_not_of("\r\n") + 1))});
+    }
+    file_.line += breaks(first, input_.next);
+    rejected_.clear();
   }
 
   // Moves what is left to a new buffer, as batches may point into the old one, and fills that.
@@ -95,13 +133,14 @@ class FileReader final : public SplitReader {
     std::shared_ptr<char[]> buffer = TakeReadBuffer(capacity);
     char* end = std::ranges::copy(rest, buffer.get()).out;
     const char* const limit = buffer.get() + capacity;
-    while (!input_.last && static_cast<size_t>(limit - end) >= ByteStream::kMinRead) {
-      const StatusOr<size_t> count = stream_->Read({end, static_cast<size_t>(limit - end)});
+    dry_ = false;
+    while (!input_.last && !dry_ && static_cast<size_t>(limit - end) >= ByteStream::kMinRead) {
+      const StatusOr<size_t> count = stream_->Read({end, std::min<size_t>(limit - end, file_.end - end_offset_)});
       if (!count.ok()) {
         damage_ = count.status();
         break;
       }
-      input_.last = *count == 0;
+      (access_.growing ? dry_ : input_.last) = *count == 0;
       end += *count;
       end_offset_ += *count;
     }
@@ -130,6 +169,7 @@ class FileReader final : public SplitReader {
 
   std::shared_ptr<const FileTable> table_;
   FileSplit file_;
+  FileAccess access_;
   BatchFiller filler_;
   // For each column of the result, its one value, or null if it is decoded. Empty if all are.
   std::vector<ColumnPtr> constants_;
@@ -138,38 +178,16 @@ class FileReader final : public SplitReader {
   std::unique_ptr<ByteStream> stream_;
   std::shared_ptr<char[]> buffer_;
   DecodeInput input_;
+  std::vector<BadRecord> rejected_;
+  // A growing file had no more bytes, and the last read left whole records in the buffer.
+  bool dry_ = false;
+  bool filled_batch_ = false;
   // Where input_.end is in the stream, and why it cannot be read past there, if so.
   uint64_t end_offset_ = 0;
   Status damage_;
 };
 
 }  // namespace
-
-Split FileSplit::ToSplit() const {
-  Split split = {.id = path, .weight = size - std::min(size, offset) + 1};
-  PutFixed(split.position, kFileSplitVersion);
-  PutSized(split.position, partition);
-  PutFixed(split.position, size);
-  PutFixed(split.position, modified);
-  PutFixed(split.position, offset);
-  PutSized(split.position, decoder_state);
-  return split;
-}
-
-StatusOr<FileSplit> FileSplit::FromSplit(const Split& split) {
-  ByteReader reader(split.position);
-  const auto version = reader.Fixed<uint8_t>();
-  FileSplit file = {.path = split.id,
-                    .partition = std::string(reader.Sized()),
-                    .size = reader.Fixed<uint64_t>(),
-                    .modified = reader.Fixed<Millis>(),
-                    .offset = reader.Fixed<uint64_t>(),
-                    .decoder_state = std::string(reader.Sized())};
-  if (version != kFileSplitVersion || !reader.ok()) {
-    return DataLoss("the stored position of '{}' is not one of a file", split.id);
-  }
-  return file;
-}
 
 std::vector<Field> FileMetadataFields() {
   return {{"file.path", Type::String().WithNullable(false)},
@@ -179,7 +197,7 @@ std::vector<Field> FileMetadataFields() {
 }
 
 StatusOr<std::unique_ptr<SplitReader>> OpenFileReader(std::shared_ptr<const FileTable> table, FileSplit split,
-                                                      const ReadRequest& request) {
+                                                      const ReadRequest& request, FileAccess access) {
   const Partitioning& partitioning = table->partitioning;
   const std::span<const Field> keys = partitioning.keys();
   const std::vector<std::string> values = partitioning.ValuesOf(split.partition);
@@ -200,8 +218,8 @@ StatusOr<std::unique_ptr<SplitReader>> OpenFileReader(std::shared_ptr<const File
     WEIR_ASSIGN_OR_RETURN(constants.emplace_back(), MetadataValue(field, split));
   }
   if (constants.size() == decoded.size()) constants.clear();
-  auto reader = std::make_unique<FileReader>(std::move(table), std::move(split), Type::Row(std::move(decoded)),
-                                             std::move(constants));
+  auto reader = std::make_unique<FileReader>(std::move(table), std::move(split), std::move(access),
+                                             Type::Row(std::move(decoded)), std::move(constants));
   WEIR_RETURN_IF_ERROR(reader->Open(request.zone));
   return reader;
 }

@@ -7,29 +7,23 @@
 #include <vector>
 
 #include "common/connector/connector.h"
+#include "common/connector/filesystem/file_split.h"
 #include "common/connector/filesystem/file_table.h"
 
 namespace weir {
 
-// What is left of a file.
-struct FileSplit {
-  std::string path;
-  // Relative to the table's directory. Empty if the table has no partitions.
-  std::string partition;
-  // When the file was listed.
-  uint64_t size = 0;
-  Millis modified = 0;
-  // Of the next record in the file's ByteStream, and what its decoder knows there.
-  uint64_t offset = 0;
-  std::string decoder_state;
-
-  Split ToSplit() const;
-  static StatusOr<FileSplit> FromSplit(const Split& split);
+// How to reach a file's bytes.
+struct FileAccess {
+  // If null, the split's path is opened.
+  std::shared_ptr<ReadableFile> file;
+  // Its last record may be half written. At the end of what there is, the reader gives a `ready_at_us`
+  // rather than ending, and may be asked again at any time.
+  bool growing = false;
 };
 
 std::vector<Field> FileMetadataFields();
 
 StatusOr<std::unique_ptr<SplitReader>> OpenFileReader(std::shared_ptr<const FileTable> table, FileSplit split,
-                                                      const ReadRequest& request);
+                                                      const ReadRequest& request, FileAccess access = {});
 
 }  // namespace weir

@@ -1,4 +1,4 @@
-// Reading with the connector 'filesystem'. Each file is a split.
+// Reading with the connector 'filesystem'.
 #pragma once
 
 #include <memory>

@@ -1,9 +1,41 @@
 #include "common/connector/filesystem/file_table.h"
 
 #include "common/base/strings.h"
+#include "common/storage/local_file_system.h"
 
 namespace weir {
 namespace {
+
+std::optional<WatchPolicy> ReadWatchPolicy(const TableSpec& table, bool is_changelog, TableOptions& options) {
+  const std::string interval_key = "source.monitor-interval";
+  const std::string meaning_key = "source.on-change";
+  const std::optional<Millis> interval = options.Duration(interval_key);
+  const bool is_set = options.Text(meaning_key).has_value();
+  const std::string_view meaning = options.Choice(meaning_key, {"ignore", "reread", "append", "diff"});
+  if (!interval) {
+    if (is_set) options.Reject(meaning_key, "needs a 'source.monitor-interval', such as '10 s'");
+    return std::nullopt;
+  }
+  constexpr Millis kYear = Millis{365} * 86'400'000;
+  if (*interval < 1 || *interval > kYear) options.Reject(interval_key, "must be from 1 ms to 365 d");
+  if (meaning == "append") return WatchPolicy{*interval, OnChange::kAppend};
+  if (is_set ? meaning == "ignore" : table.primary_key.empty() || is_changelog)
+    return WatchPolicy{*interval, OnChange::kIgnore};
+  if (is_changelog) options.Reject(meaning_key, "does not suit a change log; use 'append' or 'ignore'");
+  return WatchPolicy{*interval, meaning == "reread" ? OnChange::kReread : OnChange::kDiff};
+}
+
+// Rows that are put aside inside the table would be read as its own.
+void RefuseInside(const std::string& path, const std::string& key, TableOptions& options) {
+  const std::optional<std::string> aside = options.Text(key);
+  if (!aside) return;
+  if (aside->empty()) options.Reject(key, "must name a directory");
+  const std::string inside = std::string(LocalPath(*aside).value_or(*aside)) + "/";
+  const std::string table = std::string(LocalPath(path).value_or(path)) + "/";
+  if (inside.starts_with(table) && !IsHiddenName(inside.substr(table.size()))) {
+    options.Reject(key, "must be outside the table's 'path', or begin there with '_'");
+  }
+}
 
 RollingPolicy ReadRollingPolicy(TableOptions& options) {
   constexpr Millis kHalfAnHour = 1'800'000;
@@ -63,14 +95,17 @@ std::shared_ptr<const FileTable> ReadFileTable(const TableSpec& table, TableOpti
   std::shared_ptr<const Format> format = MakeFormat(partitioning.stored_type(), options);
   options.OnlyTunesFlink({"source.report-statistics", "sink.shuffle-by-partition.enable", "compaction.file-size",
                           "compaction.parallelism"});
-  // Each side refuses its own.
-  options.Text("source.monitor-interval");
+  const std::optional<WatchPolicy> watch = ReadWatchPolicy(table, format && format->is_changelog(), options);
+  for (const char* key : {kDeadLetterPath, kLateRowsPath}) RefuseInside(path, key, options);
+  // Only the sink refuses it.
   options.Switch("auto-compaction", false);
   return std::make_shared<FileTable>(FileTable{.path = std::move(path),
                                                .files = files.value_or(nullptr),
                                                .partitioning = std::move(partitioning),
                                                .format = std::move(format),
                                                .path_filter = NameFilter("source.path.regex-pattern", options),
+                                               .watch = watch,
+                                               .keeps_dead_letters = options.Text(kDeadLetterPath).has_value(),
                                                .rolling = ReadRollingPolicy(options),
                                                .commit = ReadCommitPolicy(table, options)});
 }

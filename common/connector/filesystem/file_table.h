@@ -36,6 +36,14 @@ struct PartitionCommitPolicy {
   TimeZone watermark_zone;
 };
 
+// What a change to a watched file means. See docs/connectors.md.
+enum class OnChange : uint8_t { kIgnore, kReread, kAppend, kDiff };
+
+struct WatchPolicy {
+  Millis interval = 0;
+  OnChange on_change = OnChange::kIgnore;
+};
+
 struct FileTable {
   // Without a slash at its end.
   std::string path;
@@ -44,11 +52,16 @@ struct FileTable {
   // For the columns that are not partition keys.
   std::shared_ptr<const Format> format;
   NameFilter path_filter;
+  std::optional<WatchPolicy> watch;
+  bool keeps_dead_letters = false;
   RollingPolicy rolling;
   PartitionCommitPolicy commit;
 
   ChangeMode change_mode() const { return format->is_changelog() ? ChangeMode::kRetract : ChangeMode::kInsertOnly; }
 };
+
+// Such files and directories are no part of a table.
+inline bool IsHiddenName(std::string_view name) { return name.starts_with('.') || name.starts_with('_'); }
 
 // It may be used only if `options` has no error afterwards.
 std::shared_ptr<const FileTable> ReadFileTable(const TableSpec& table, TableOptions& options);

@@ -17,7 +17,7 @@ def random_row(rng, number):
 
     return {
         "id": number,
-        "text": maybe("".join(rng.choices('a,"\n\\\t 東😀', k=rng.randrange(12)))),
+        "text": maybe("".join(rng.choices('a,"\n\r\\\t #;東😀\ufeff', k=rng.randrange(6)))),
         "amount": maybe(f"{rng.randrange(-(10**15), 10**15)}.{rng.randrange(10**4):04}"),
         "ratio": maybe(rng.uniform(-1, 1) * 10 ** rng.randrange(-30, 30)),
         "ok": maybe(rng.random() < 0.5),
@@ -31,7 +31,7 @@ def random_row(rng, number):
 def test_what_is_written_is_read_back(tmp_path, file_format):
     rng = random.Random(1)
     (tmp_path / "in.json").write_text("".join(json.dumps(random_row(rng, n)) + "\n" for n in range(500)))
-    more = "'csv.null-literal' = 'NULL'" if file_format == "csv" else ""
+    more = "'csv.null-literal' = 'NULL', 'csv.header' = 'false'" if file_format == "csv" else ""
     tables = file_table("given", COLUMNS, tmp_path / "in.json", "json")
     tables += file_table("copy", COLUMNS, tmp_path / "out", file_format, more)
     given = query(tables + "SELECT * FROM given;")
@@ -39,10 +39,31 @@ def test_what_is_written_is_read_back(tmp_path, file_format):
     assert query(tables + "INSERT INTO copy SELECT * FROM given; SELECT * FROM copy;", "-p3") == given
 
 
-def test_large_file_is_read_in_parts_with_every_row_once(tmp_path):
-    (tmp_path / "in.json").write_text("".join(f'{{"id":{n},"pad":"{"x" * (n % 400)}"}}\n' for n in range(200_000)))
-    script = file_table("t", "id BIGINT", tmp_path / "in.json", "json") + "SELECT COUNT(*), COUNT(DISTINCT id) FROM t;"
-    assert query(script, "-p3") == {(200_000, 200_000): 1}
+LARGE_FILES = {
+    "json lines": ("json", "", lambda n: f'{{"id":{n},"pad":"{"x" * (n % 400)}"}}\n'),
+    "json objects": ("json", "", lambda n: f'{{\n"id":{n},\n"more":[\n{{"id":0}},\n{{"id":"{"x" * 200}"}}\n]\n}}\n'),
+    "plain csv": ("csv", "\ufeffpad;id\r\n", lambda n: f"{'x' * (n % 400)};{n}\r\n"),
+    "quoted line breaks": ("csv", "", lambda n: f'{n},"' + "0,a\n" * (n % 100) + '"\n'),
+}
+
+
+@pytest.mark.parametrize("kind", LARGE_FILES)
+def test_large_file_is_read_by_all_subtasks_unless_order_counts(tmp_path, kind):
+    file_format, header, record = LARGE_FILES[kind]
+    (tmp_path / "in").write_text(header + "".join(map(record, range(60_000))))
+    script = file_table("t", "id BIGINT, pad STRING", tmp_path / "in", file_format)
+    script += file_table("copy", "id BIGINT", tmp_path / "out") + "INSERT INTO copy SELECT id FROM t;"
+    assert query(script + "SELECT FIRST_VALUE(id), LAST_VALUE(id) FROM t;", "-p3") == {(0, 59_999): 1}
+    assert len(list((tmp_path / "out").iterdir())) == 3
+    assert Counter(map(int, committed_lines(tmp_path / "out"))) == Counter(range(60_000))
+
+
+def test_partition_values_stay_inside_the_table(tmp_path):
+    values = ["../x", "..", ".", "/etc", "a/../../b", "%2F", "_hidden", "a=b"]
+    script = file_table("t", "n INT, p STRING", tmp_path / "deep/out").replace("WITH", "PARTITIONED BY (p) WITH")
+    rows = ", ".join(f"(1, '{value}')" for value in values)
+    assert query(script + f"INSERT INTO t VALUES {rows}; SELECT p FROM t;") == {(value,): 1 for value in values}
+    assert {path.parent.parent for path in tmp_path.rglob("*") if path.is_file()} == {tmp_path / "deep/out"}
 
 
 def test_files_roll_by_size(tmp_path):

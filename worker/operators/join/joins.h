@@ -9,6 +9,7 @@ OperatorOr MakeJoin(OperatorContext& context);
 OperatorOr MakeIntervalJoin(OperatorContext& context);
 OperatorOr MakeWindowJoin(OperatorContext& context);
 OperatorOr MakeTemporalJoin(OperatorContext& context);
+OperatorOr MakeLookupJoin(OperatorContext& context);
 OperatorOr MakeUnnest(OperatorContext& context);
 
 }  // namespace weir

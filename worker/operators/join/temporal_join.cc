@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "worker/operators/join/joins.h"
+#include "worker/operators/join/met_rows.h"
 #include "worker/operators/join/pair_joiner.h"
 #include "worker/operators/rows/due_timers.h"
 #include "worker/operators/rows/pending_rows.h"
@@ -18,22 +19,20 @@ struct TemporalTables {
   MapState* versions = nullptr;
   // One at each version's time, when those before it can go.
   TimerState* timers = nullptr;
-  // Only if left rows can be retracted, by which time their version may be gone:
-  // (key, left row) -> (how many such rows there are, the version that they met).
-  ValueState* met = nullptr;
 };
 
 class TemporalJoin final : public Operator {
  public:
-  TemporalJoin(OperatorContext& context, PairJoiner joiner, PendingRows pending, TemporalTables tables)
+  TemporalJoin(OperatorContext& context, PairJoiner joiner, PendingRows pending, TemporalTables tables,
+               std::optional<MetRows> met)
       : context_(context),
         spec_(context.spec.temporal_join()),
         joiner_(std::move(joiner)),
         pending_(std::move(pending)),
         tables_(tables),
+        met_(std::move(met)),
         pruned_to_(context.watermark),
-        keys_(context.key_group_count),
-        row_keys_(context.key_group_count) {}
+        keys_(context.key_group_count) {}
 
   Status Process(int side, const Batch& batch, Output& /*out*/) override {
     WEIR_RETURN_IF_ERROR(EventTimes(batch.column(side == kLeftSide ? spec_.left_time() : spec_.right_time()), times_));
@@ -84,12 +83,12 @@ class TemporalJoin final : public Operator {
       const auto after = maps_[row]->UpperBound(OrderedBytes(times_[row]));
       const bool found = after != maps_[row]->begin();
       versions_[row] = found ? (*std::prev(after))->value() : std::string_view();
-      if (!found && times_[row] < pruned_to_ && !IsRetraction(input.change(row))) ++context_.dropped.late;
+      if (!found && times_[row] < pruned_to_ && !IsRetraction(input.change(row)))
+        context_.dropped.Late(kLeftSide, input, row);
     }
 
     Batch left = input;
-    Arena copies;
-    if (tables_.met != nullptr) WEIR_RETURN_IF_ERROR(RecallVersions(left, copies));
+    if (met_) WEIR_RETURN_IF_ERROR(met_->Recall(left, keys_, versions_));
     joiner_.Begin(kLeftSide, left, out);
     for (uint32_t row = 0; row < left.size; ++row) {
       if (!versions_[row].empty()) WEIR_RETURN_IF_ERROR(joiner_.AddCandidate(row, {versions_[row]}));
@@ -97,47 +96,18 @@ class TemporalJoin final : public Operator {
     return joiner_.End();
   }
 
-  // Gives equal left rows, and their retractions, the version that the first of them met. Drops the
-  // retractions of unknown rows.
-  Status RecallVersions(Batch& left, Arena& copies) {
-    EncodeRows(left.columns, left.size, rows_);
-    row_keys_.Clear();
-    for (size_t row = 0; row < left.size; ++row) row_keys_.Add(keys_.group(row), keys_[row], rows_[row]);
-    std::vector<ValueState::Handle> handles;
-    WEIR_RETURN_IF_ERROR(tables_.met->Find(row_keys_, Access::kWrite, handles));
-    std::vector<uint32_t> kept;
-    Concatenator value;
-    for (uint32_t row = 0; row < left.size; ++row) {
-      const ValueState::Handle handle = handles[row];
-      int64_t count = IsRetraction(left.change(row)) ? -1 : 1;
-      std::string_view version = versions_[row];
-      if (handle.exists()) {
-        count += LoadOrdered(handle.value().data());
-        version = copies.Copy(handle.value().substr(OrderedBytes::kSize));
-      }
-      if (count < 0) continue;
-      if (count == 0) {
-        tables_.met->Erase(handle);
-      } else {
-        tables_.met->Put(handle, value(OrderedBytes(count), version));
-      }
-      versions_[kept.size()] = version;
-      kept.push_back(row);
-    }
-    if (kept.size() != left.size) left = left.Take(kept);
-    return OkStatus();
-  }
-
   OperatorContext& context_;
   const v1::TemporalJoinSpec& spec_;
   PairJoiner joiner_;
   PendingRows pending_;
   const TemporalTables tables_;
+  // Only if left rows can be retracted.
+  std::optional<MetRows> met_;
   // A left row before this time that finds no version may have come too late for it.
   Millis pruned_to_;
 
   Keys keys_;
-  Keys row_keys_;
+
   ByteRows rows_;
   std::vector<Millis> times_;
   std::vector<StateMap*> maps_;
@@ -162,10 +132,11 @@ OperatorOr MakeTemporalJoin(OperatorContext& context) {
   WEIR_ASSIGN_OR_RETURN(tables.versions,
                         context.state.DeclareMaps({"versions", key_type, context.input_types[kRightSide], ttl}));
   WEIR_ASSIGN_OR_RETURN(tables.timers, context.state.DeclareTimers("version-times", key_type));
+  std::optional<MetRows> met;
   if (context.spec.inputs(kLeftSide).updating()) {
-    WEIR_ASSIGN_OR_RETURN(tables.met, context.state.DeclareValues({"versions-met", key_type, PairType(context), ttl}));
+    WEIR_ASSIGN_OR_RETURN(met, MetRows::Make(context, key_type));
   }
-  return std::make_unique<TemporalJoin>(context, std::move(joiner), std::move(pending), tables);
+  return std::make_unique<TemporalJoin>(context, std::move(joiner), std::move(pending), tables, std::move(met));
 }
 
 }  // namespace weir

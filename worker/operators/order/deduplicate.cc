@@ -82,7 +82,7 @@ class Deduplicate final : public Operator {
     for (uint32_t row = 0; row < batch.size; ++row) {
       uint32_t& best = best_[distinct_.ids()[row]];
       if (timers_ != nullptr && times_[row] < context_.watermark) {
-        ++context_.dropped.late;
+        context_.dropped.Late(0, batch, row);
       } else if (best == kNullRow || Beats(times_[row], times_[best])) {
         best = row;
       }

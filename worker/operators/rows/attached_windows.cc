@@ -24,12 +24,13 @@ StatusOr<AttachedWindows> AttachedWindows::Make(OperatorContext& context, size_t
   WEIR_RETURN_IF_ERROR(context.CheckTimeColumn(input, window.start_column()));
   WEIR_RETURN_IF_ERROR(context.CheckTimeColumn(input, window.end_column()));
   WEIR_RETURN_IF_ERROR(context.ColumnsType(input, key_columns).status());
-  return AttachedWindows(context, window, key_columns);
+  return AttachedWindows(context, input, window, key_columns);
 }
 
-AttachedWindows::AttachedWindows(OperatorContext& context, const v1::Window& window,
+AttachedWindows::AttachedWindows(OperatorContext& context, size_t input, const v1::Window& window,
                                  std::span<const uint32_t> key_columns)
     : context_(&context),
+      input_(input),
       start_column_(window.start_column()),
       end_column_(window.end_column()),
       zone_(window.local_zone() ? context.eval.zone : TimeZone()),
@@ -45,11 +46,14 @@ StatusOr<Batch> AttachedWindows::Admit(const Batch& batch, Keys& keys) {
   bool is_open = false;
   for (uint32_t row = 0; row < batch.size; ++row) {
     if (row == 0 || ends_[row] != ends_[row - 1]) is_open = WindowCloseTime(ends_[row], zone_) > context_->watermark;
-    if (!is_open) continue;
+    if (!is_open) {
+      context_->dropped.Late(input_, batch, row);
+      continue;
+    }
     open_.push_back(row);
     keys.Add(shuffle_keys_.group(row), shuffle_keys_[row], OrderedBytes(starts_[row]), OrderedBytes(ends_[row]));
   }
-  context_->dropped.late += batch.size - open_.size();
+
   return open_.size() == batch.size ? batch : batch.Take(open_);
 }
 

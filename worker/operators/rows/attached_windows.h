@@ -27,9 +27,11 @@ class AttachedWindows {
   void Schedule(const Keys& keys, TimerState& timers) const;
 
  private:
-  AttachedWindows(OperatorContext& context, const v1::Window& window, std::span<const uint32_t> key_columns);
+  AttachedWindows(OperatorContext& context, size_t input, const v1::Window& window,
+                  std::span<const uint32_t> key_columns);
 
   OperatorContext* context_;
+  size_t input_;
   uint32_t start_column_;
   uint32_t end_column_;
   TimeZone zone_;

@@ -22,11 +22,14 @@ class EventTimeOrderOperator final : public Operator {
     const Millis earliest = SaturatingAdd(context_.watermark, 1 - tolerance_);
     on_time_.clear();
     for (uint32_t row = 0; row < batch.size; ++row) {
-      if (times_[row] < earliest) continue;
+      if (times_[row] < earliest) {
+        context_.dropped.Late(0, batch, row);
+        continue;
+      }
       times_[on_time_.size()] = times_[row];
       on_time_.push_back(row);
     }
-    context_.dropped.late += batch.size - on_time_.size();
+
     return pending_.Add(on_time_.size() == batch.size ? batch : batch.Take(on_time_), times_);
   }
 

@@ -9,11 +9,7 @@ void AppendPackedRows(StateBackend& backend, MapState& table, StateMap& map, con
   constexpr size_t kPackBytes = 16 << 10;
   for (size_t next = 0; next < chosen.size();) {
     scratch.Clear();
-    while (next < chosen.size() && scratch.size() < kPackBytes) {
-      const std::string_view row = rows[chosen[next++]];
-      Store(scratch.Extend(sizeof(uint32_t)), static_cast<uint32_t>(row.size()));
-      scratch.Append(row);
-    }
+    while (next < chosen.size() && scratch.size() < kPackBytes) PackRow(rows[chosen[next++]], scratch);
     table.Put(map, OrderedBytes(backend.NextSequence()), scratch.view());
   }
 }

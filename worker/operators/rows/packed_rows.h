@@ -16,6 +16,11 @@ namespace weir {
 void AppendPackedRows(StateBackend& backend, MapState& table, StateMap& map, const ByteRows& rows, Rows chosen,
                       Buffer& scratch);
 
+inline void PackRow(std::string_view row, Buffer& pack) {
+  Store(pack.Extend(sizeof(uint32_t)), static_cast<uint32_t>(row.size()));
+  pack.Append(row);
+}
+
 // Takes the first row off an item's value. REQUIRES: it is not empty.
 inline std::string_view TakePackedRow(std::string_view& pack) {
   const std::string_view row(pack.data() + sizeof(uint32_t), Load<uint32_t>(pack.data()));

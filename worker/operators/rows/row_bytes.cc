@@ -7,10 +7,13 @@ std::string EncodedNulls(size_t count) {
   return bytes;
 }
 
-Batch DecodeBatch(const Type& row_type, std::span<std::string_view> rows) {
+Batch DecodeBatch(const Type& row_type, std::span<std::string_view> rows, std::span<const Change> changes) {
   const std::vector<MutableColumnPtr> columns = MakeColumns(row_type);
   DecodeRows(rows, columns);
-  return {.size = rows.size(), .columns = {columns.begin(), columns.end()}};
+  Batch batch{.size = rows.size(), .columns = {columns.begin(), columns.end()}};
+  if (std::ranges::any_of(changes, [](Change change) { return change != Change::kInsert; }))
+    batch.changes.assign(changes.begin(), changes.end());
+  return batch;
 }
 
 StatusOr<SortKeyEncoder> SortKeyEncoder::Make(const google::protobuf::RepeatedPtrField<v1::SortKey>& order,

@@ -59,8 +59,8 @@ class EncodedBigInt {
   std::array<char, 1 + sizeof(int64_t)> bytes_ = {1};
 };
 
-// A batch of inserts from rows in the row encoding. Uses up the views.
-Batch DecodeBatch(const Type& row_type, std::span<std::string_view> rows);
+// A batch from rows in the row encoding, which are inserts unless there are `changes`. Uses up the views.
+Batch DecodeBatch(const Type& row_type, std::span<std::string_view> rows, std::span<const Change> changes = {});
 
 // Makes bytes that sort as rows do under an ORDER BY.
 class SortKeyEncoder {

@@ -111,7 +111,7 @@ class Sessions final : public Operator {
       Session& session = sessions_[key];
       const Millis end = times_[row] + setup_.gap;
       if (end - 1 <= passed_ && end < session.start) {
-        ++context_.dropped.late;
+        context_.dropped.Late(0, batch, row);
         continue;
       }
       if (session.is_open() && times_[row] > session.end) Close(key);

@@ -80,7 +80,7 @@ class WindowAggregate : public Operator {
   void CountLate(const Batch& batch, uint32_t row) {
     const v1::WindowAggregateSpec& spec = context_.spec.window_aggregate();
     const size_t count_column = batch.columns.size() - groups_.store().calls().state_type().fields().size();
-    context_.dropped.late += spec.has_combined_from() ? batch.column(count_column).at<int64_t>(row) : 1;
+    context_.dropped.Late(0, batch, row, spec.has_combined_from() ? batch.column(count_column).at<int64_t>(row) : 1);
   }
 
   OperatorContext& context() { return context_; }

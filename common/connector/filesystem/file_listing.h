@@ -1,0 +1,18 @@
+// Finds the files of a table.
+#pragma once
+
+#include <string_view>
+#include <vector>
+
+#include "common/connector/filesystem/file_split.h"
+#include "common/connector/filesystem/file_table.h"
+
+namespace weir {
+
+// A path that names no file and has one of these is a pattern, as in a shell.
+inline constexpr std::string_view kWildcards = "*?[";
+
+// In the order of their names. NotFound if the path is missing or matches nothing.
+StatusOr<std::vector<FileSplit>> ListFiles(const FileTable& table);
+
+}  // namespace weir

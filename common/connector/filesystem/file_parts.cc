@@ -1,0 +1,64 @@
+#include "common/connector/filesystem/file_parts.h"
+
+#include <algorithm>
+
+#include "common/connector/filesystem/byte_stream.h"
+#include "common/connector/filesystem/file_reader.h"
+
+namespace weir {
+namespace {
+
+constexpr uint64_t kLeastPartBytes = 2 << 20;
+
+// Appends the starts of all parts but the first.
+Status FindParts(const std::shared_ptr<const FileTable>& table, const FileSplit& whole, uint64_t count,
+                 std::vector<FileSplit>& parts) {
+  WEIR_ASSIGN_OR_RETURN(const std::shared_ptr<ReadableFile> file, table->files->OpenForRead(whole.path));
+  WEIR_ASSIGN_OR_RETURN(const std::unique_ptr<ByteStream> stream,
+                        OpenByteStream(file, whole.path, table->format->charset()));
+  const std::optional<uint64_t> mark_size = stream->file_offset();
+  if (!mark_size) return OkStatus();
+
+  // After its first row, the decoder knows the header and the delimiter.
+  WEIR_ASSIGN_OR_RETURN(const std::unique_ptr<SplitReader> reader,
+                        OpenFileReader(table, whole, {.read_type = Type::Row({})}, {file}));
+  WEIR_RETURN_IF_ERROR(reader->Read(1).status());
+  WEIR_ASSIGN_OR_RETURN(FileSplit part, FileSplit::FromSplit(reader->Remaining()));
+
+  const ReadRange read = [&](uint64_t offset, size_t size) -> StatusOr<std::string> {
+    std::string bytes(size, '\0');
+    WEIR_ASSIGN_OR_RETURN(const size_t found, file->ReadAt(*mark_size + offset, bytes));
+    bytes.resize(found);
+    return bytes;
+  };
+  for (uint64_t i = 1; i < count; ++i) {
+    const uint64_t from = std::max(part.offset, whole.stamp.size / count * i);
+    WEIR_ASSIGN_OR_RETURN(const std::optional<uint64_t> start,
+                          table->format->FindRecordStart(read, from, part.decoder_state));
+    if (!start) continue;
+    parts.back().end = part.offset = *start;
+    parts.push_back(part);
+  }
+  return OkStatus();
+}
+
+}  // namespace
+
+std::vector<FileSplit> CutIntoParts(const std::shared_ptr<const FileTable>& table, const std::vector<FileSplit>& files,
+                                    int parallelism) {
+  // A part would not know the numbers of its lines.
+  if (table->keeps_dead_letters) return files;
+  uint64_t total = 0;
+  for (const FileSplit& file : files) total += file.stamp.size;
+  const uint64_t share = std::max(kLeastPartBytes, total / parallelism);
+  std::vector<FileSplit> parts;
+  for (const FileSplit& file : files) {
+    parts.push_back(file);
+    const uint64_t count = (file.stamp.size + (share / 2)) / share;
+    // Whatever is wrong with the file, its reader will meet it and say so.
+    if (count > 1) FindParts(table, file, count, parts).IgnoreError();
+  }
+  return parts;
+}
+
+}  // namespace weir

@@ -1,0 +1,16 @@
+// Cuts large files into parts, so that all subtasks have something to read.
+#pragma once
+
+#include <memory>
+#include <vector>
+
+#include "common/connector/filesystem/file_split.h"
+#include "common/connector/filesystem/file_table.h"
+
+namespace weir {
+
+// A file stays whole unless it is plain UTF-8 in which its format can prove where a record starts.
+std::vector<FileSplit> CutIntoParts(const std::shared_ptr<const FileTable>& table, const std::vector<FileSplit>& files,
+                                    int parallelism);
+
+}  // namespace weir

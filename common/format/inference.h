@@ -1,0 +1,18 @@
+// The row types that samples of text suggest. See Format::InferRowType.
+#pragma once
+
+#include <span>
+
+#include "common/format/csv_format.h"
+#include "common/format/format.h"
+
+namespace weir {
+
+// The first row that is as wide as most is the header, unless an option or a value in it says otherwise.
+// Without one, the columns are f0, f1 and so on.
+StatusOr<Type> InferCsvRowType(std::span<const DecodeInput> samples, const CsvOptions& options);
+
+// Has the members of all records, in the order in which they first appear.
+StatusOr<Type> InferJsonRowType(std::span<const DecodeInput> samples);
+
+}  // namespace weir

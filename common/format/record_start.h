@@ -1,0 +1,14 @@
+// Finds the start of a record in the middle of a file. See Format::FindRecordStart.
+#pragma once
+
+#include <optional>
+
+#include "common/format/csv_tokenizer.h"
+#include "common/format/format.h"
+
+namespace weir {
+
+StatusOr<std::optional<uint64_t>> FindCsvRecordStart(const ReadRange& read, uint64_t from, const CsvDialect& dialect);
+StatusOr<std::optional<uint64_t>> FindJsonRecordStart(const ReadRange& read, uint64_t from);
+
+}  // namespace weir

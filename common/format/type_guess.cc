@@ -1,0 +1,71 @@
+#include "common/format/type_guess.h"
+
+#include <algorithm>
+
+#include "common/base/strings.h"
+#include "common/data/scalar_text.h"
+#include "common/format/scan.h"
+
+namespace weir {
+
+TypeGuess::Kind TypeGuess::NumberKind(std::string_view text, char decimal_separator) {
+  if (text.starts_with('-')) text.remove_prefix(1);
+  if (text.empty() || (text.size() > 1 && text[0] == '0' && IsDecimalDigit(text[1]))) return Kind::kText;
+  if (std::ranges::all_of(text, IsDecimalDigit)) return ToInteger(text) ? Kind::kInteger : Kind::kText;
+  if (decimal_separator != '.' && text.find('.') != std::string_view::npos) return Kind::kText;
+  std::string plain(text);
+  std::ranges::replace(plain, decimal_separator, '.');
+  const bool is_number =
+      (IsDecimalDigit(plain[0]) || plain[0] == '.') && plain.find_first_not_of("0123456789.eE+-") == std::string::npos;
+  return is_number && ParseDouble(plain) ? Kind::kNumber : Kind::kText;
+}
+
+TypeGuess::Kind TypeGuess::TimeKind(std::string_view text, const TextStyle& style) {
+  const bool has_clock = text.find(':') != std::string_view::npos;
+  if (!has_clock && (style.read_date ? style.read_date(text) : ReadYearFirstTime(text))) return Kind::kDate;
+  const std::optional<WrittenTime> time = style.read_timestamp ? style.read_timestamp(text) : ReadYearFirstTime(text);
+  if (!time)
+    return (text.size() == 8 || text.size() == 12) && text[2] == ':' && text[5] == ':' && ParseTime(text) ? Kind::kTime
+                                                                                                          : Kind::kText;
+  if (time->wall_clock.nanos % 1'000'000 != 0)
+    precision_ = std::max(precision_, time->wall_clock.nanos % 1000 == 0 ? 6 : 9);
+  return time->offset ? Kind::kInstant : Kind::kTimestamp;
+}
+
+void TypeGuess::Meet(Kind kind) {
+  if (kind_ == Kind::kUnknown || kind == kind_) {
+    kind_ = kind;
+    return;
+  }
+  const std::pair<Kind, Kind> both = std::minmax(kind, kind_);
+  const bool widens =
+      both == std::pair(Kind::kInteger, Kind::kNumber) || both == std::pair(Kind::kDate, Kind::kTimestamp);
+  kind_ = widens ? both.second : Kind::kText;
+}
+
+void TypeGuess::Add(std::string_view text, const TextStyle& style) {
+  text = TrimSpace(text);
+  if (text.empty() || kind_ == Kind::kText) return;
+  if (EqualsIgnoreCase(text, "true") || EqualsIgnoreCase(text, "false")) return Meet(Kind::kBoolean);
+  const Kind number = NumberKind(text, style.decimal_separator);
+  Meet(number != Kind::kText ? number : TimeKind(text, style));
+}
+
+void TypeGuess::AddQuoted(std::string_view text) {
+  if (kind_ != Kind::kText) Meet(TimeKind(text, {}));
+}
+
+Type TypeGuess::type() const {
+  switch (kind_) {
+    case Kind::kBoolean: return Type::Boolean();
+    case Kind::kInteger: return Type::BigInt();
+    case Kind::kNumber: return Type::Double();
+    case Kind::kDate: return Type::Date();
+    case Kind::kTimestamp: return Type::Timestamp(precision_);
+    case Kind::kInstant: return Type::TimestampLtz(precision_);
+    case Kind::kTime: return Type::Time(3);
+    default: return Type::String();
+  }
+}
+
+}  // namespace weir

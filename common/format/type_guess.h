@@ -1,0 +1,33 @@
+// The type of a column, from its values as text.
+#pragma once
+
+#include <string_view>
+
+#include "common/data/type.h"
+#include "common/format/text_value.h"
+
+namespace weir {
+
+// What does not fit one type without loss or doubt, such as 007 or 03/04/2024, is a STRING.
+class TypeGuess {
+ public:
+  // A field of CSV, or a JSON value without quotes.
+  void Add(std::string_view text, const TextStyle& style = {});
+  // A JSON string, which is no number whatever it holds.
+  void AddQuoted(std::string_view text);
+
+  [[nodiscard]] Type type() const;
+
+ private:
+  // Of two neighbours that Meet joins, the later holds the earlier.
+  enum class Kind : uint8_t { kUnknown, kBoolean, kInteger, kNumber, kDate, kTimestamp, kInstant, kTime, kText };
+
+  static Kind NumberKind(std::string_view text, char decimal_separator);
+  Kind TimeKind(std::string_view text, const TextStyle& style);
+  void Meet(Kind kind);
+
+  Kind kind_ = Kind::kUnknown;
+  int precision_ = 3;
+};
+
+}  // namespace weir

@@ -1,0 +1,45 @@
+// The rows that an operator passes over.
+#pragma once
+
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "common/connector/connector.h"
+#include "common/data/batch.h"
+
+namespace weir {
+
+class JsonWriter;
+struct OperatorContext;
+
+// They are counted for the job's status, and if asked for, described in lines of JSON. See docs/connectors.md.
+class DroppedRows {
+ public:
+  // Describes them from now on. `context` must outlive this.
+  void Keep(const OperatorContext& context);
+
+  // `count` is how many rows this one stands for, which is 1 if they are kept.
+  void Late(size_t input, const Batch& batch, size_t row, uint64_t count = 1) {
+    late_ += count;
+    if (context_ != nullptr) Describe(input, batch, row);
+  }
+  void Bad(const ReadResult& result);
+
+  [[nodiscard]] uint64_t late() const { return late_; }
+  [[nodiscard]] uint64_t bad() const { return bad_; }
+  // Those since the last call.
+  std::vector<std::string> TakeLines() { return std::exchange(lines_, {}); }
+
+ private:
+  void Describe(size_t input, const Batch& batch, size_t row);
+
+  uint64_t late_ = 0;
+  uint64_t bad_ = 0;
+  const OperatorContext* context_ = nullptr;
+  // For each input.
+  std::vector<std::shared_ptr<JsonWriter>> writers_;
+  std::vector<std::string> lines_;
+};
+
+}  // namespace weir
