@@ -235,7 +235,7 @@ void Job::OnTaskEvent(Step& step, const v1::TaskEvent& event) {
 }
 
 void Job::OnMetrics(const v1::AttemptMetrics& metrics) {
-  if (has_tasks() && metrics.attempt().number() == execution_->number()) metrics_.Update(metrics, false);
+  if (has_tasks() && metrics.attempt().number() == execution_->number() && metrics_.Update(metrics, false)) ++revision_;
 }
 
 void Job::OnReleased(const std::string& worker, const v1::AttemptMetrics& metrics) {

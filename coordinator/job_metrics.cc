@@ -4,7 +4,22 @@
 
 namespace weir {
 
-void JobMetrics::Update(const v1::AttemptMetrics& metrics, bool over) {
+namespace {
+
+std::string NewsOf(const v1::TaskMetrics& task) {
+  const auto digits = [](uint64_t count) { return std::string(count == 0 ? 0 : std::to_string(count).size(), '.'); };
+  std::string news;
+  for (const v1::OperatorMetrics& op : task.operators()) {
+    news += digits(op.late_rows() + op.bad_rows());
+    if (!op.warnings().empty()) news += op.warnings().rbegin()->SerializeAsString();
+  }
+  return news;
+}
+
+}  // namespace
+
+bool JobMetrics::Update(const v1::AttemptMetrics& metrics, bool over) {
+  bool has_news = false;
   for (const v1::TaskMetrics& totals : metrics.tasks()) {
     Sample& sample = tasks_[{totals.task().vertex(), totals.task().subtask()}];
     if (totals.elapsed_us() < sample.totals.elapsed_us()) continue;
@@ -16,8 +31,10 @@ void JobMetrics::Update(const v1::AttemptMetrics& metrics, bool over) {
       sample.backpressured = share(before.backpressured_us(), totals.backpressured_us());
       sample.busy = std::max(0.0, 1 - sample.backpressured - share(before.idle_us(), totals.idle_us()));
     }
+    has_news |= NewsOf(totals) != NewsOf(sample.totals);
     sample.totals = totals;
   }
+  return has_news;
 }
 
 void JobMetrics::Describe(const v1::JobGraph& graph, v1::JobStatus& status) const {

@@ -11,7 +11,8 @@ namespace weir {
 class JobMetrics {
  public:
   // `over` says that the tasks have ended, so that shares of time cover their whole run.
-  void Update(const v1::AttemptMetrics& metrics, bool over);
+  // True if there is news for the user: a warning, or ten times the dropped rows.
+  bool Update(const v1::AttemptMetrics& metrics, bool over);
   // Replaces status.operators.
   void Describe(const v1::JobGraph& graph, v1::JobStatus& status) const;
 

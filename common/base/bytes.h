@@ -44,6 +44,18 @@ inline int64_t FromOrdered(uint64_t bits) {
 inline void PutOrdered(std::string& out, int64_t value) { PutFixed(out, ToOrdered(value)); }
 inline int64_t LoadOrdered(const char* from) { return FromOrdered(Load<uint64_t>(from)); }
 
+// Equality without a call, for keys, most of which are a few words long.
+inline bool SameBytes(std::string_view a, std::string_view b) {
+  constexpr size_t kWord = sizeof(uint64_t);
+  const size_t size = a.size();
+  if (size != b.size() || size < kWord) return a == b;
+  const auto differ = [&](size_t at) { return Load<uint64_t>(a.data() + at) != Load<uint64_t>(b.data() + at); };
+  for (size_t at = 0; at + kWord < size; at += kWord) {
+    if (differ(at)) return false;
+  }
+  return !differ(size - kWord);
+}
+
 // Reads untrusted bytes. A read past the end gives zero or nothing, and clears ok() for good.
 class ByteReader {
  public:

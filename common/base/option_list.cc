@@ -96,10 +96,11 @@ constinit const OptionSpec kLogLevel{"log.level", kChoice, kDaemon, "info",
 
 constinit const OptionSpec kStateMemory{"state.memory", kBytes, kWorker, "1gb",
     "Memory for keyed state, over all tasks of a worker. What does not fit goes to RocksDB."};
-constinit const OptionSpec kNetworkMemory{"network.memory", kBytes, kWorker, "256mb",
-    "Memory for rows between tasks, over all tasks of a worker.", 1024};
-constinit const OptionSpec kBufferSize{"taskmanager.memory.segment-size", kBytes, kWorker, "64kb",
-    "The size of a network buffer, the same on all workers. A larger row travels alone.", 256, 64 << 20};
+constinit const OptionSpec kNetworkMemory{"network.memory", kBytes, kWorker, "1gb",
+    "The most memory for rows between tasks, over all tasks of a worker.", 1024};
+constinit const OptionSpec kBufferSize{"taskmanager.memory.segment-size", kBytes, kWorker, "256kb",
+    "The size of a network buffer, the same on all workers. Unless set, it falls to 16kb with a small "
+    "`network.memory`. A larger row travels alone.", 256, 64 << 20};
 constinit const OptionSpec kBuffersPerChannel{"taskmanager.network.memory.buffers-per-channel", kInteger, kWorker, "2",
     "Buffers that each input channel keeps, as far as there are any. One is always reserved.", 0, 1024};
 constinit const OptionSpec kFloatingBuffersPerGate{"taskmanager.network.memory.floating-buffers-per-gate",

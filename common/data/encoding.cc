@@ -69,7 +69,16 @@ struct RowCodec {
 };
 
 struct KeyCodec {
-  static bool HasZero(std::string_view text) { return text.find('\0') != std::string_view::npos; }
+  // Most keys are too short to be worth a call.
+  static bool HasZero(std::string_view text) {
+    constexpr uint64_t kOnes = 0x0101010101010101;
+    const auto in_word = [](uint64_t word) { return ((word - kOnes) & ~word & (kOnes << 7)) != 0; };
+    const char* start = text.data();
+    const char* end = start + text.size();
+    if (text.size() < 4 || text.size() > 16) return text.find('\0') != std::string_view::npos;
+    if (text.size() < 8) return in_word((uint64_t{Load<uint32_t>(start)} << 32) | Load<uint32_t>(end - 4));
+    return in_word(Load<uint64_t>(start)) || in_word(Load<uint64_t>(end - 8));
+  }
   // Makes a double's bits sort as an integer's do, and back.
   static int64_t FlipNegative(int64_t bits) { return bits < 0 ? bits ^ INT64_MAX : bits; }
 

@@ -30,8 +30,8 @@ def seconds(home: Path, script: str, *flags: str, command: tuple[str, ...] = (WE
 
 
 def report(title: str, ratios: dict[str, float]) -> None:
-    worst = min(ratios, key=lambda query: ratios[query])
-    print(f"{title}: geomean {statistics.geometric_mean(ratios.values()):.2f}, lowest {ratios[worst]:.2f} ({worst})")
+    lowest = ", ".join(f"{query} {ratios[query]:.2f}" for query in sorted(ratios, key=lambda query: ratios[query])[:6])
+    print(f"{title}: geomean {statistics.geometric_mean(ratios.values()):.2f}; lowest: {lowest}")
 
 
 def compare(home: Path, title: str, other: Callable[[str], float], queries: list[str] = QUERIES) -> None:

@@ -6,8 +6,11 @@ namespace weir {
 
 NetworkConfig NetworkConfig::From(const Options& options) {
   const auto count = [&](const OptionSpec& option) { return static_cast<uint32_t>(options.Integer(option)); };
-  return {.memory_bytes = options.Integer(opt::kNetworkMemory),
-          .buffer_bytes = options.Integer(opt::kBufferSize),
+  const int64_t memory = options.Integer(opt::kNetworkMemory);
+  // Larger buffers mean larger batches and fewer wake-ups, but a wide job needs thousands of them.
+  const int64_t fitting = std::clamp<int64_t>(memory / 4096, 16 << 10, 256 << 10);
+  return {.memory_bytes = memory,
+          .buffer_bytes = options.Has(opt::kBufferSize) ? options.Integer(opt::kBufferSize) : fitting,
           .buffers_per_channel = count(opt::kBuffersPerChannel),
           .floating_buffers_per_gate = count(opt::kFloatingBuffersPerGate),
           .max_buffers_per_channel = count(opt::kMaxBuffersPerChannel)};

@@ -68,7 +68,11 @@ struct TableEntry : StateRecord {
   // On a list of its structure, and so not to be freed.
   bool listed = false;
   uint32_t hash = 0;
-  void* payload = nullptr;
+  union {
+    void* payload = nullptr;
+    // A value that fits here needs no block of its own.
+    char small_value[sizeof(void*)];
+  };
 
   std::string_view key() const { return {reinterpret_cast<const char*>(this + 1), key_size}; }
 };
@@ -82,7 +86,7 @@ class EntryTable {
   TableEntry* Find(std::string_view key, uint32_t hash) const {
     for (size_t i = hash & mask();; i = (i + 1) & mask()) {
       const Slot& slot = slots_[i];
-      if (slot.entry == nullptr || (slot.hash == hash && slot.entry->key() == key)) return slot.entry;
+      if (slot.entry == nullptr || (slot.hash == hash && SameBytes(slot.entry->key(), key))) return slot.entry;
     }
   }
   // REQUIRES: the key is not in the table.
@@ -92,11 +96,16 @@ class EntryTable {
   // Calls visit(i, Find(keys[i])) in order, while fetching the memory of later keys. It may insert.
   template <typename Visit>
   void Probe(const Keys& keys, Visit visit) {
-    constexpr size_t kAhead = 8;
-    for (size_t i = 0; i < keys.size(); ++i) {
-      if (i + (2 * kAhead) < keys.size()) __builtin_prefetch(&slots_[keys.hash(i + (2 * kAhead)) & mask()]);
-      if (i + kAhead < keys.size()) __builtin_prefetch(slots_[keys.hash(i + kAhead) & mask()].entry);
-      visit(i, Find(keys[i], keys.hash(i)));
+    // Slots are fetched first, and then the entries that they point to, with their keys.
+    constexpr size_t kStride = 32;
+    for (size_t first = 0; first < keys.size() + (2 * kStride); first += kStride) {
+      const auto each = [&](size_t lag, auto step) {
+        for (size_t i = first - lag; first >= lag && i < std::min(first - lag + kStride, keys.size()); ++i)
+          step(i, keys.hash(i));
+      };
+      each(0, [&](size_t /*i*/, uint32_t hash) { __builtin_prefetch(&slots_[hash & mask()]); });
+      each(kStride, [&](size_t /*i*/, uint32_t hash) { PrefetchEntry(hash); });
+      each(2 * kStride, [&](size_t i, uint32_t hash) { visit(i, Find(keys[i], hash)); });
     }
   }
 
@@ -122,6 +131,14 @@ class EntryTable {
 
   size_t mask() const { return slots_.size() - 1; }
   void Place(Slot slot);
+
+  void PrefetchEntry(uint32_t hash) const {
+    for (size_t i = hash & mask(); slots_[i].entry != nullptr; i = (i + 1) & mask()) {
+      if (slots_[i].hash != hash) continue;
+      __builtin_prefetch(slots_[i].entry);
+      return __builtin_prefetch(reinterpret_cast<const char*>(slots_[i].entry) + 64);
+    }
+  }
 
   Slab slab_;
   std::vector<Slot> slots_;

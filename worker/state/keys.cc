@@ -18,6 +18,11 @@ void Keys::Encode(const Batch& batch, std::span<const uint32_t> columns) {
   }
 }
 
+void Keys::HashTheRest() const {
+  size_t i = hashes_.size();
+  for (hashes_.resize(size()); i < size(); ++i) hashes_[i] = static_cast<uint32_t>(HashBytes(bytes_[i]));
+}
+
 void Keys::Clear() {
   bytes_.Clear();
   hashes_.clear();
@@ -34,7 +39,8 @@ void DistinctKeys::Build(const Keys& all) {
   for (size_t row = 0; row < all.size(); ++row) {
     const uint32_t hash = all.hash(row);
     size_t slot = hash & mask;
-    while (slots_[slot] != kFree && (keys_.hash(slots_[slot]) != hash || keys_[slots_[slot]] != all[row])) {
+    while (slots_[slot] != kFree &&
+           (all.hash(first_rows_[slots_[slot]]) != hash || !SameBytes(all[first_rows_[slots_[slot]]], all[row]))) {
       slot = (slot + 1) & mask;
     }
     if (slots_[slot] == kFree) {

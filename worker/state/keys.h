@@ -18,9 +18,13 @@ class Keys {
  public:
   explicit Keys(uint32_t group_count) : group_count_(group_count) {}
 
-  size_t size() const { return hashes_.size(); }
+  size_t size() const { return groups_.size(); }
   std::string_view operator[](size_t i) const { return bytes_[i]; }
-  uint32_t hash(size_t i) const { return hashes_[i]; }
+  uint32_t hash(size_t i) const {
+    if (i >= hashes_.size()) [[unlikely]]
+      HashTheRest();
+    return hashes_[i];
+  }
   KeyGroup group(size_t i) const { return groups_[i]; }
   const ByteRows& bytes() const { return bytes_; }
 
@@ -34,19 +38,22 @@ class Keys {
   template <typename... Parts>
   void Add(KeyGroup group, const Parts&... parts) {
     bytes_.Add(std::string_view(parts)...);
-    hashes_.push_back(static_cast<uint32_t>(HashBytes(bytes_[bytes_.size() - 1])));
+
     groups_.push_back(group);
   }
   void AddFrom(const Keys& other, size_t i) {
+    if (hashes_.size() == size()) hashes_.push_back(other.hash(i));
     bytes_.Add(other[i]);
-    hashes_.push_back(other.hashes_[i]);
     groups_.push_back(other.groups_[i]);
   }
 
  private:
+  void HashTheRest() const;
+
   uint32_t group_count_;
   ByteRows bytes_;
-  std::vector<uint32_t> hashes_;
+  // Filled in when first asked for, as reading bytes that were just written in parts stalls the processor.
+  mutable std::vector<uint32_t> hashes_;
   std::vector<KeyGroup> groups_;
 };
 

@@ -31,6 +31,10 @@ Status MapState::Find(const Keys& keys, Access access, std::vector<StateMap*>& f
     }
     found[i] = &map;
   });
+  // Whatever comes next starts with an item. In a loop of their own, these misses overlap.
+  for (const StateMap* map : found) {
+    if (!map->empty()) __builtin_prefetch(*std::prev(map->end()));
+  }
   return misses_.empty() ? OkStatus() : LoadMisses();
 }
 

@@ -33,8 +33,14 @@ TableEntry* TimerState::EntryOf(Millis time, KeyGroup group, std::string_view ke
 void TimerState::Schedule(Millis time, TableEntry* entry) {
   entry->present = true;
   if (std::exchange(entry->listed, true)) return;
-  heap_.push_back({time, entry});
-  std::push_heap(heap_.begin(), heap_.end());
+  Queue& queue = queues_[time];
+  entry->payload = nullptr;
+  if (queue.first == nullptr) {
+    queue.first = entry;
+  } else {
+    queue.last->payload = entry;
+  }
+  queue.last = entry;
 }
 
 void TimerState::FreeIfUnused(TableEntry* entry) {
@@ -59,14 +65,16 @@ Status TimerState::TakeDue(Millis now, size_t limit, Keys& keys, std::vector<Mil
   keys.Clear();
   times.clear();
   while (times.size() < limit) {
-    if (!complete_ && disk_earliest_ <= now && (heap_.empty() || disk_earliest_ < heap_.front().time)) {
+    if (!complete_ && disk_earliest_ <= now && (queues_.empty() || disk_earliest_ < queues_.begin()->first)) {
       WEIR_RETURN_IF_ERROR(LoadDue(now));
       continue;
     }
-    if (heap_.empty() || heap_.front().time > now) break;
-    std::pop_heap(heap_.begin(), heap_.end());
-    const auto [time, entry] = heap_.back();
-    heap_.pop_back();
+    if (queues_.empty() || queues_.begin()->first > now) break;
+    const Millis time = queues_.begin()->first;
+    TableEntry*& first = queues_.begin()->second.first;
+    TableEntry* const entry = std::exchange(first, static_cast<TableEntry*>(first->payload));
+    __builtin_prefetch(first);
+    if (first == nullptr) queues_.erase(queues_.begin());
     entry->listed = false;
     if (std::exchange(entry->present, false)) {
       keys.Add(entry->group, entry->key().substr(kTimerKeyStart));
@@ -102,7 +110,7 @@ Status TimerState::LoadDue(Millis now) {
 }
 
 size_t TimerState::memory_bytes() const {
-  return table_.allocated_bytes() + dirty_.allocated_bytes() + (heap_.capacity() * sizeof(Timer));
+  return table_.allocated_bytes() + dirty_.allocated_bytes() + (queues_.size() * 2 * sizeof(Queue));
 }
 
 void TimerState::WriteChanges(Run& run) {
@@ -115,7 +123,7 @@ void TimerState::WriteChanges(Run& run) {
 }
 
 void TimerState::Evict() {
-  if (!heap_.empty()) {
+  if (!queues_.empty()) {
     disk_earliest_ = earliest();
     disk_cursor_ = KeyPrefix(id_).view();
     PutOrdered(disk_cursor_, disk_earliest_);
@@ -123,7 +131,7 @@ void TimerState::Evict() {
   }
   table_ = {};
   dirty_ = {};
-  heap_ = std::vector<Timer>();
+  queues_.clear();
 }
 
 }  // namespace weir

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <absl/container/btree_map.h>
+
 #include <string>
 #include <string_view>
 #include <vector>
@@ -22,7 +24,9 @@ class TimerState final : public StateTable {
   // `times` with them. They come back empty only if none is due.
   Status TakeDue(Millis now, size_t limit, Keys& keys, std::vector<Millis>& times);
   // No timer is earlier than this. kMaxTime if there is none.
-  Millis earliest() const { return heap_.empty() ? disk_earliest_ : std::min(heap_.front().time, disk_earliest_); }
+  Millis earliest() const {
+    return queues_.empty() ? disk_earliest_ : std::min(queues_.begin()->first, disk_earliest_);
+  }
 
   size_t memory_bytes() const override;
   void Tidy() override {}
@@ -31,12 +35,10 @@ class TimerState final : public StateTable {
   Status Preload(size_t /*most_bytes*/) override { return OkStatus(); }
 
  private:
-  struct Timer {
-    Millis time;
-    TableEntry* entry;
-
-    // The standard heap has its greatest element first.
-    bool operator<(const Timer& other) const { return time > other.time; }
+  // The entries of one time, in the order in which they were added, linked by their payloads.
+  struct Queue {
+    TableEntry* first = nullptr;
+    TableEntry* last = nullptr;
   };
 
   TableEntry* EntryOf(Millis time, KeyGroup group, std::string_view key);
@@ -47,7 +49,7 @@ class TimerState final : public StateTable {
   EntryTable table_;
   DirtyList<TableEntry> dirty_;
   // A removed timer stays here until its time comes.
-  std::vector<Timer> heap_;
+  absl::btree_map<Millis, Queue> queues_;
   // RocksDB's timers from this key on, which have this time or a later one, have not been read.
   std::string disk_cursor_;
   Millis disk_earliest_;

@@ -21,6 +21,7 @@ Status ValueState::Find(const Keys& keys, Access access, std::vector<Handle>& fo
     } else if (entry->expires_at <= now_) {
       Erase(Handle(entry));
     }
+    __builtin_prefetch(BytesOf(entry));
     found[i] = Handle(entry);
   });
   if (misses_.empty()) return OkStatus();
@@ -35,13 +36,17 @@ Status ValueState::Find(const Keys& keys, Access access, std::vector<Handle>& fo
   });
 }
 
-void ValueState::SetValue(TableEntry* entry, std::string_view value) {
-  if (entry->payload == nullptr || !Slab::SameClass(entry->value_size, value.size())) {
-    if (entry->payload != nullptr) table_.slab().Free(entry->payload, entry->value_size);
-    entry->payload = value.empty() ? nullptr : table_.slab().Allocate(value.size());
+void ValueState::ResizeValue(TableEntry* entry, size_t size) {
+  if (!Slab::SameClass(entry->value_size, size)) {
+    if (!IsSmall(entry->value_size)) table_.slab().Free(entry->payload, entry->value_size);
+    if (!IsSmall(size)) entry->payload = table_.slab().Allocate(size);
   }
-  std::ranges::copy(value, static_cast<char*>(entry->payload));
-  entry->value_size = value.size();
+  entry->value_size = size;
+}
+
+void ValueState::SetValue(TableEntry* entry, std::string_view value) {
+  ResizeValue(entry, value.size());
+  std::ranges::copy(value, BytesOf(entry));
   entry->present = true;
 }
 
@@ -56,9 +61,7 @@ void ValueState::Put(Handle handle, std::string_view value) {
 void ValueState::Erase(Handle handle) {
   TableEntry* entry = handle.entry_;
   if (entry == &absent_) return;
-  if (entry->payload != nullptr) table_.slab().Free(entry->payload, entry->value_size);
-  entry->payload = nullptr;
-  entry->value_size = 0;
+  ResizeValue(entry, 0);
   entry->present = false;
   entry->expires_at = kMaxTime;
   dirty_.Update(entry);

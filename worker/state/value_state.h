@@ -18,7 +18,7 @@ class ValueState final : public StateTable {
     Handle() = default;
     bool exists() const { return entry_->present; }
     // Empty unless it exists. Lasts until the value changes.
-    std::string_view value() const { return {static_cast<const char*>(entry_->payload), entry_->value_size}; }
+    std::string_view value() const { return {BytesOf(entry_), entry_->value_size}; }
 
    private:
     friend ValueState;
@@ -41,6 +41,11 @@ class ValueState final : public StateTable {
   Status Preload(size_t most_bytes) override;
 
  private:
+  static bool IsSmall(size_t size) { return size <= sizeof(TableEntry::small_value); }
+  static char* BytesOf(TableEntry* entry) {
+    return IsSmall(entry->value_size) ? entry->small_value : static_cast<char*>(entry->payload);
+  }
+  void ResizeValue(TableEntry* entry, size_t size);
   void SetValue(TableEntry* entry, std::string_view value);
   void ListAsUnused(TableEntry* entry);
 

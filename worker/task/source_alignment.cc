@@ -5,7 +5,7 @@
 namespace weir {
 namespace {
 
-constexpr size_t kMostRowsAhead = 100'000;
+constexpr size_t kMostRowsAhead = 30'000;
 // With less state than this, reading in parallel is worth more than the memory.
 constexpr int64_t kSmallStateBytes = int64_t{32} << 20;
 

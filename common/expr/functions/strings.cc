@@ -189,10 +189,15 @@ bool StartsWith(Text text, Text start) { return text.starts_with(start); }
 bool EndsWith(Text text, Text end) { return text.ends_with(end); }
 
 // As in Flink, an empty separator stands for runs of white space.
+size_t FindSeparator(Text text, Text separator) {
+  if (separator.empty()) return text.find_first_of(" \t\r\n");
+  return separator.size() == 1 ? text.find(separator[0]) : text.find(separator);
+}
+
 MaybeText SplitIndex(Text text, Text separator, int64_t index) {
   if (text.empty() || index < 0) return std::nullopt;
   for (;; --index) {
-    const size_t at = separator.empty() ? text.find_first_of(" \t\r\n") : text.find(separator);
+    const size_t at = FindSeparator(text, separator);
     if (index == 0) return text.substr(0, at);
     if (at == kNowhere) return std::nullopt;
     text.remove_prefix(at + std::max<size_t>(separator.size(), 1));
@@ -203,7 +208,7 @@ Range Split(Call& call, Text text, Text separator) {
   ListBuilder parts(call);
   while (separator.empty() && !text.empty()) parts.AddText(TakeCharacter(text));
   for (size_t at = 0; !separator.empty() && !text.empty() && at != kNowhere;) {
-    at = text.find(separator);
+    at = FindSeparator(text, separator);
     parts.AddText(text.substr(0, at));
     text.remove_prefix(at == kNowhere ? 0 : at + separator.size());
     if (text.empty()) parts.AddText("");

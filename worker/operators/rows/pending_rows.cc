@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "worker/operators/rows/due_timers.h"
+#include "worker/operators/rows/packed_rows.h"
 
 namespace weir {
 
@@ -38,15 +39,54 @@ Status PendingRows::Add(const Batch& batch, std::span<const Millis> times) {
   tie_breakers_.Encode(batch, ties_);
 
   for (size_t bucket = 0; bucket < by_bucket_.size(); ++bucket) {
-    Millis earliest = kMaxTime;
-    for (const uint32_t row : by_bucket_.rows(bucket)) {
-      const char change = static_cast<char>(batch.change(row));
-      rows_->Put(*maps_[bucket],
-                 item_key_(OrderedBytes(times[row]), ties_[row], OrderedBytes(context_->state.NextSequence())),
-                 item_value_(std::string_view(&change, 1), encoded_[row]));
-      earliest = std::min(earliest, times[row]);
+    sorted_.assign(by_bucket_.rows(bucket).begin(), by_bucket_.rows(bucket).end());
+    std::ranges::sort(sorted_, {}, [&](uint32_t row) { return std::pair(times[row], row); });
+    AddRuns(*maps_[bucket], batch, times, sorted_);
+    timers_->Add(times[sorted_[0]], by_bucket_.keys().group(bucket), by_bucket_.keys()[bucket]);
+  }
+  return OkStatus();
+}
+
+void PendingRows::AddRuns(StateMap& map, const Batch& batch, std::span<const Millis> times, Rows sorted) {
+  // What is left of a run is copied each time that a watermark cuts it.
+  constexpr size_t kRunBytes = 2048;
+  for (size_t next = 0; next < sorted.size();) {
+    const Millis first = times[sorted[next]];
+    for (run_.Clear(); next < sorted.size() && run_.size() < kRunBytes; ++next) {
+      const uint32_t row = sorted[next];
+      Store(run_.Extend(sizeof(Millis)), times[row]);
+      *run_.Extend(1) = static_cast<char>(batch.change(row));
+      PackRow(ties_[row], run_);
+      PackRow(encoded_[row], run_);
     }
-    timers_->Add(earliest, by_bucket_.keys().group(bucket), by_bucket_.keys()[bucket]);
+    rows_->Put(map, item_key_(OrderedBytes(first), OrderedBytes(context_->state.NextSequence())), run_.view());
+  }
+}
+
+Status PendingRows::ReleaseFrom(StateMap& map, Millis watermark, Output& to) {
+  due_.clear();
+  opened_.clear();
+  for (const MapItem* item : map) {
+    if (LoadOrdered(item->key().data()) > watermark) break;
+    const int64_t sequence = LoadOrdered(item->key().data() + OrderedBytes::kSize);
+    std::string_view run = item->value();
+    while (!run.empty() && Load<Millis>(run.data()) <= watermark) {
+      const auto time = Load<Millis>(run.data());
+      const auto change = static_cast<Change>(run[sizeof(Millis)]);
+      run.remove_prefix(sizeof(Millis) + 1);
+      due_.push_back({time, TakePackedRow(run), {sequence, due_.size()}, change, TakePackedRow(run)});
+    }
+    opened_.emplace_back(item, run);
+  }
+  std::ranges::sort(due_, [](const Due& a, const Due& b) {
+    return a.time != b.time ? a.time < b.time : std::tie(a.ties, a.arrival) < std::tie(b.ties, b.arrival);
+  });
+  for (const Due& due : due_) WEIR_RETURN_IF_ERROR(emitter_.Add(to, due.change, due.row));
+  for (const auto& [item, rest] : opened_) {
+    if (!rest.empty())
+      rows_->Put(map, item_key_(OrderedBytes(Load<Millis>(rest.data())), item->key().substr(OrderedBytes::kSize)),
+                 rest);
+    rows_->Erase(map, map.begin());
   }
   return OkStatus();
 }
@@ -56,15 +96,8 @@ Status PendingRows::Release(Millis watermark, Output& to) {
     WEIR_RETURN_IF_ERROR(rows_->Find(buckets, Access::kRead, maps_));
     for (size_t bucket = 0; bucket < buckets.size(); ++bucket) {
       StateMap& map = *maps_[bucket];
-      for (auto item = map.begin(); item != map.end(); item = rows_->Erase(map, item)) {
-        const Millis time = LoadOrdered((*item)->key().data());
-        if (time > watermark) {
-          timers_->Add(time, buckets.group(bucket), buckets[bucket]);
-          break;
-        }
-        const std::string_view value = (*item)->value();
-        WEIR_RETURN_IF_ERROR(emitter_.Add(to, static_cast<Change>(value[0]), value.substr(1)));
-      }
+      WEIR_RETURN_IF_ERROR(ReleaseFrom(map, watermark, to));
+      if (!map.empty()) timers_->Add(LoadOrdered((*map.begin())->key().data()), buckets.group(bucket), buckets[bucket]);
     }
     return OkStatus();
   }));

@@ -14,8 +14,8 @@ namespace weir {
 
 // Rows of input 0 that wait in state for the watermark.
 //
-// They are filed by key group and second rather than by key, so a row costs no lookup or timer of
-// its own, and a watermark reads only the seconds that it reaches.
+// They are filed by key group and second rather than by key, in short sorted runs. So a row costs no lookup,
+// entry or timer of its own, and a watermark reads only the runs that it reaches.
 class PendingRows {
  public:
   // Rows of equal time leave in the order of `tie_breakers`, and then of arrival.
@@ -30,10 +30,22 @@ class PendingRows {
  private:
   PendingRows(OperatorContext& context, std::span<const uint32_t> key_columns, SortKeyEncoder tie_breakers);
 
+  struct Due {
+    Millis time;
+    std::string_view ties;
+    // Of its run, and then its place among the due rows.
+    std::pair<int64_t, size_t> arrival;
+    Change change;
+    std::string_view row;
+  };
+
+  void AddRuns(StateMap& map, const Batch& batch, std::span<const Millis> times, Rows sorted);
+  Status ReleaseFrom(StateMap& map, Millis watermark, Output& to);
+
   OperatorContext* context_;
   std::vector<uint32_t> key_columns_;
   SortKeyEncoder tie_breakers_;
-  // (key group, second) -> (time, tie-breakers, sequence) -> (change, row).
+  // (key group, second) -> (the run's first time, sequence) -> for each row: time, change, packed tie-breakers and row.
   MapState* rows_ = nullptr;
   // Each map has one at its first row or earlier.
   TimerState* timers_ = nullptr;
@@ -46,7 +58,10 @@ class PendingRows {
   ByteRows ties_;
   std::vector<StateMap*> maps_;
   Concatenator item_key_;
-  Concatenator item_value_;
+  Buffer run_;
+  std::vector<uint32_t> sorted_;
+  std::vector<Due> due_;
+  std::vector<std::pair<const MapItem*, std::string_view>> opened_;
 };
 
 }  // namespace weir
