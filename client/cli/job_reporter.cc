@@ -8,7 +8,8 @@ JobReporter::JobReporter(Console& console, const v1::JobStatus& known, bool embe
     : console_(console),
       embedded_(embedded),
       restarts_(known.restarts()),
-      attempt_(known.attempt()),
+      known_attempt_(known.attempt()),
+      reported_attempt_(embedded ? 0 : known.attempt()),
       failed_checkpoints_(known.checkpoints().failed()) {}
 
 void JobReporter::Report(const v1::JobStatus& status) {
@@ -47,9 +48,11 @@ void JobReporter::ReportRestarts(const v1::JobStatus& status) {
     }
     restarts_ = status.restarts();
   }
-  if (status.attempt() <= attempt_) return;
-  attempt_ = status.attempt();
-  if (attempt_ == 1) return;
+  // The first status of a resumed job may have the attempt before, or already the new one.
+  const bool under_way = status.state() == v1::JobStatus::RUNNING || status.state() == v1::JobStatus::FINISHED;
+  if (status.attempt() <= (under_way ? reported_attempt_ : known_attempt_)) return;
+  known_attempt_ = reported_attempt_ = status.attempt();
+  if (status.attempt() == 1) return;
   const uint64_t checkpoint = status.restored_checkpoint();
   console_.Note(fmt::format("the job goes on from {} at parallelism {}",
                             checkpoint == 0 ? "its start" : fmt::format("checkpoint {}", checkpoint),

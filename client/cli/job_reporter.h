@@ -29,7 +29,8 @@ class JobReporter {
   bool embedded_;
   std::string waiting_;
   uint32_t restarts_;
-  uint32_t attempt_;
+  uint32_t known_attempt_;
+  uint32_t reported_attempt_;
   uint64_t failed_checkpoints_;
   // The counts that were last reported, by operator.
   std::map<std::string, uint64_t> late_rows_;

@@ -38,6 +38,10 @@ std::string CureForValue(std::string_view text, const Type& type, const TextStyl
     return "if the comma marks the decimals, set 'csv.decimal-separator' = ','; save numbers without separators of "
            "thousands";
   }
+  if (type.is_integer() && has_only("0123456789+-.") && text.find('.') != std::string_view::npos) {
+    return "if the point marks decimals, declare the column as DECIMAL or DOUBLE; save numbers without separators of "
+           "thousands";
+  }
   if (type.is_numeric() && style.decimal_separator == ',' && text.find('.') != std::string_view::npos) {
     return "'csv.decimal-separator' is ',', so a number cannot hold a point";
   }

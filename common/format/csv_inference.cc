@@ -16,6 +16,8 @@ struct Shape {
   // The first record of the usual width, and how many of the sampled ones have that width.
   std::vector<std::string> first;
   size_t agreeing = 0;
+  // The record of that width after it.
+  std::vector<std::string> second;
 };
 
 Shape ShapeOf(const CsvSample& sample) {
@@ -29,9 +31,11 @@ Shape ShapeOf(const CsvSample& sample) {
   // A spreadsheet pads its titles to the full width.
   for (const size_t least_filled : {std::min<size_t>(usual, 2), size_t{1}}) {
     for (const SampledRecord& record : sample.records) {
-      if (shape.first.empty() && record.fields.size() == usual && record.FilledFields() >= least_filled)
-        shape.first = record.fields;
+      if (record.fields.size() != usual || !shape.second.empty()) continue;
+      if (!shape.first.empty() || record.FilledFields() >= least_filled)
+        (shape.first.empty() ? shape.first : shape.second) = record.fields;
     }
+    if (!shape.first.empty()) break;
   }
   return shape;
 }
@@ -69,6 +73,13 @@ StatusOr<std::vector<Field>> TextColumns(const Shape& shape, const CsvOptions& o
       return InvalidArgument(
           "the header has two columns named {}; rename one, or set 'csv.header' = 'false' if it is a row",
           Quoted(name));
+    }
+    // Data frames leave their first column, the row numbers, without a name.
+    if (name.empty() && i > 0 && !shape.second.empty() && !TrimSpace(shape.second[i]).empty()) {
+      return InvalidArgument(
+          "the header has no name for column {}, which holds {}; name it, remove any row above the header, or "
+          "declare the columns",
+          i + 1, Quoted(shape.second[i]));
     }
     if (!name.empty()) columns.push_back({name, Type::String()});
   }
@@ -110,7 +121,11 @@ StatusOr<Type> InferCsvRowType(std::span<const DecodeInput> samples, const CsvOp
   as_text.row_type = Type::Row(columns);
   std::vector<TypeGuess> guesses(columns.size());
   for (const DecodeInput& sample : samples) WEIR_RETURN_IF_ERROR(GuessTypes(sample, as_text, guesses));
-  for (size_t i = 0; i < columns.size(); ++i) columns[i].type = guesses[i].type();
+  // Beside 1,5 the point of 15.000 may group thousands.
+  const bool points_in_doubt = shape.delimiter != "," && std::ranges::any_of(guesses, &TypeGuess::has_decimal_commas);
+  for (size_t i = 0; i < columns.size(); ++i) {
+    if (!points_in_doubt || guesses[i].type() != Type::Double()) columns[i].type = guesses[i].type();
+  }
   return Type::Row(std::move(columns));
 }
 

@@ -239,7 +239,12 @@ const char* JsonRowParser::AnyValue(const char* p, Node& node, size_t row) {
     return after;
   }
   if (!ignore_errors_) {
-    return scanner_.Fail(p, after, fmt::format("column '{}': {}", node.path, DescribeBadValue(text, type)));
+    std::string problem = fmt::format("column '{}': {}", node.path, DescribeBadValue(text, type));
+    if ((type.id() == TypeId::kDate || type.is_timestamp()) && std::ranges::any_of(text, IsDecimalDigit)) {
+      problem += fmt::format("; for a pattern of its own, read it as a STRING and use {}",
+                             type.is_timestamp() ? "TO_TIMESTAMP" : "TO_DATE");
+    }
+    return scanner_.Fail(p, after, problem);
   }
   ++bad_values_;
   return after;

@@ -48,6 +48,9 @@ void TypeGuess::Add(std::string_view text, const TextStyle& style) {
   if (text.empty() || kind_ == Kind::kText) return;
   if (EqualsIgnoreCase(text, "true") || EqualsIgnoreCase(text, "false")) return Meet(Kind::kBoolean);
   const Kind number = NumberKind(text, style.decimal_separator);
+  constexpr size_t kThousandsSuffix = 4;
+  has_decimal_commas_ = number == Kind::kText && NumberKind(text, ',') == Kind::kNumber &&
+                        text.size() - text.find(',') != kThousandsSuffix;
   Meet(number != Kind::kText ? number : TimeKind(text, style));
 }
 

@@ -17,6 +17,8 @@ class TypeGuess {
   void AddQuoted(std::string_view text);
 
   [[nodiscard]] Type type() const;
+  // Whether a value such as 1,5 is what made it a STRING.
+  [[nodiscard]] bool has_decimal_commas() const { return has_decimal_commas_; }
 
  private:
   // Of two neighbours that Meet joins, the later holds the earlier.
@@ -28,6 +30,7 @@ class TypeGuess {
 
   Kind kind_ = Kind::kUnknown;
   int precision_ = 3;
+  bool has_decimal_commas_ = false;
 };
 
 }  // namespace weir

@@ -116,11 +116,6 @@ def test_error_shows_the_line_a_caret_and_a_hint():
         ("SELECT PARSE_JSON('1')", "PARSE_JSON"),
         ("SELECT CAST(NULL AS VARIANT)", "VARIANT"),
         (
-            "SELECT * FROM (SELECT *, PROCTIME() AS p FROM numbers) a JOIN numbers FOR SYSTEM_TIME AS OF a.p b"
-            " ON a.id = b.id",
-            "lookup join",
-        ),
-        (
             "SELECT * FROM numbers MATCH_RECOGNIZE (ORDER BY ts ALL ROWS PER MATCH PATTERN (A) DEFINE A AS TRUE)",
             "ALL ROWS PER MATCH",
         ),

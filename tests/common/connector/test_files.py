@@ -85,8 +85,16 @@ def test_files_roll_by_age_rather_than_at_each_checkpoint(tmp_path, age, one_fil
     assert Counter(map(int, committed_lines(tmp_path))) == Counter(range(1000))
 
 
-def test_malformed_row_is_placed_and_the_cure_named(tmp_path):
-    (tmp_path / "in.csv").write_text("1,2024-01-31\n2,31/01/2024\n")
-    done = weir("run", "-", script=file_table("t", "id INT, born DATE", tmp_path / "in.csv") + "SELECT * FROM t;")
+@pytest.mark.parametrize(
+    ("file_format", "text", "place", "cure"),
+    [
+        ("csv", "1,2024-01-31\n2,31/01/2024\n", "2:3: column 'born'", "'csv.date-format'"),
+        ("csv", "1.0,2024-01-31\n", "1:1: column 'id'", "DECIMAL or DOUBLE"),
+        ("json", '{"born":"31/01/2024"}', "1:9: column 'born'", "TO_DATE"),
+    ],
+)
+def test_malformed_row_is_placed_and_the_cure_named(tmp_path, file_format, text, place, cure):
+    (tmp_path / "in").write_text(text)
+    done = weir("run", "-", script=file_table("t", "id INT, born DATE", tmp_path / "in", file_format) + "TABLE t;")
     assert done.returncode == 1
-    assert f"{tmp_path}/in.csv:2:3: column 'born'" in done.stderr and "'csv.date-format'" in done.stderr
+    assert f"{tmp_path}/in:{place}" in done.stderr and cure in done.stderr

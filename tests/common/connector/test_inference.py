@@ -21,6 +21,9 @@ def table(path, file_format, more=""):
             "doubt STRING, none STRING",
         ),
         ("Report;;\n\n;a b;c\n0;1;x\n1;2;y\n", "", "a b BIGINT, c STRING"),
+        ("price;shares;n\n1,25;15.000;1\n2;2.600;2\n", "", "price STRING, shares STRING, n BIGINT"),
+        ("big;ratio\n1,250;15.000\n2;2.600\n", "", "big STRING, ratio DOUBLE"),
+        ("a,b,\n1,2,\n3,4,\n", "", "a BIGINT, b BIGINT"),
         ("1\tx\n2\ty\n", "", "f0 BIGINT, f1 STRING"),
         ("a,b\nc,d\n", ", 'csv.header' = 'false'", "f0 STRING, f1 STRING"),
         (
@@ -57,6 +60,7 @@ def test_json_columns_come_from_all_files(tmp_path):
     [
         (b"", "csv", "holds no data"),
         (b"a,a\n1,2\n", "csv", "two columns named 'a'"),
+        (b"Who,,What\nid,name,price\n1,a,2\n", "csv", "no name for column 2, which holds 'name'"),
         (b"caf\xe9\n1\n", "csv", "'csv.encoding'"),
         (b"[1, 2]", "json", "no JSON objects"),
         (b"x", "raw", "cannot be inferred"),
