@@ -5,8 +5,8 @@ import pytest
 
 from tests.support.programs import WEIR, Cluster
 
-# The libraries that are not built with TSan would give false reports.
-os.environ["TSAN_OPTIONS"] = "ignore_noninstrumented_modules=1 halt_on_error=1"
+# The libraries that are not built with TSan would give false reports. By default, each program sleeps 1 s at its exit.
+os.environ["TSAN_OPTIONS"] = "ignore_noninstrumented_modules=1 halt_on_error=1 atexit_sleep_ms=0"
 
 
 @pytest.fixture
