@@ -1,5 +1,7 @@
 #pragma once
 
+#include <absl/base/config.h>
+
 #include <array>
 #include <bit>
 #include <cstddef>
@@ -7,6 +9,10 @@
 #include <vector>
 
 #include "common/data/buffer.h"
+
+#ifdef ABSL_HAVE_ADDRESS_SANITIZER
+#include <sanitizer/asan_interface.h>
+#endif
 
 namespace weir {
 
@@ -20,6 +26,7 @@ class Slab {
   void* Allocate(size_t size) {
     const size_t size_class = ClassOf(size);
     if (FreeBlock* block = free_[size_class]) {
+      SetUsable(block, size_class, true);
       free_[size_class] = block->next;
       return block;
     }
@@ -30,8 +37,10 @@ class Slab {
   }
   // `size` is what was asked of Allocate.
   void Free(void* block, size_t size) {
-    FreeBlock*& first = free_[ClassOf(size)];
-    first = new (block) FreeBlock{first};
+    const size_t size_class = ClassOf(size);
+    SetUsable(block, size_class, true);
+    free_[size_class] = new (block) FreeBlock{free_[size_class]};
+    SetUsable(block, size_class, false);
   }
   static bool SameClass(size_t a, size_t b) { return ClassOf(a) == ClassOf(b); }
 
@@ -54,6 +63,13 @@ class Slab {
     if (size_class < kSmallClasses) return (size_class + 1) * 8;
     const size_t step = size_class - kSmallClasses;
     return (5 + (step % 4)) << (7 + (step / 4));
+  }
+  // Lets ASan see a use after Free, and clears the marks that Abseil's B-tree leaves on its nodes.
+  static void SetUsable([[maybe_unused]] void* block, [[maybe_unused]] size_t size_class,
+                        [[maybe_unused]] bool usable) {
+#ifdef ABSL_HAVE_ADDRESS_SANITIZER
+    (usable ? __asan_unpoison_memory_region : __asan_poison_memory_region)(block, SizeOf(size_class));
+#endif
   }
   void* AllocateInNewChunk(size_t size);
 
