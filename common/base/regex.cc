@@ -166,10 +166,12 @@ int Regex::group_count() const { return static_cast<int>(pcre2_get_ovector_count
 
 StatusOr<bool> Regex::Find(std::string_view text, size_t from) {
   Compiled& own = *compiled_;
-  own.text = text.empty() ? "" : text;
+  own.text = text;
+  // PCRE2 refuses a null pointer, even to nothing.
+  const auto* subject = reinterpret_cast<PCRE2_SPTR>(text.empty() ? "" : text.data());
   const auto match = [&](uint32_t options) {
-    return pcre2_match(own.code.get(), reinterpret_cast<PCRE2_SPTR>(own.text.data()), text.size(), from,
-                       options | (from > 0 ? PCRE2_NO_UTF_CHECK : 0), own.match.get(), own.limits.get());
+    return pcre2_match(own.code.get(), subject, text.size(), from, options | (from > 0 ? PCRE2_NO_UTF_CHECK : 0),
+                       own.match.get(), own.limits.get());
   };
   int result = match(0);
   if (result == PCRE2_ERROR_JIT_STACKLIMIT) result = match(PCRE2_NO_JIT);

@@ -142,7 +142,7 @@ class Matcher {
     StatusOr<Regex>& regex = patterns_->Get(pattern, Regex::Compile);
     regex_ = regex.ok() ? &*regex : nullptr;
     call_ = &call;
-    text_ = text.empty() ? "" : text;
+    text_ = text;
     next_ = 0;
     end_ = 0;
     return regex.ok();
