@@ -64,7 +64,10 @@ def test_one_edit_in_a_million_rows_is_one_change(tmp_path, folder):
         save(folder / "a.csv", "".join(rows))
         wait_until(lambda: b"edited" in job.output.read_bytes(), "the edit")
         job.interrupt()
-        assert job.lines()[len(rows) :] == ['{"op":"-U","row":{"name":"name 777"}}', '{"op":"+U","row":{"name":"edited"}}']
+        assert job.lines()[len(rows) :] == [
+            '{"op":"-U","row":{"name":"name 777"}}',
+            '{"op":"+U","row":{"name":"edited"}}',
+        ]
 
 
 @pytest.mark.parametrize("columns", [KEYED, PLAIN])
