@@ -1,4 +1,4 @@
-"""Runs clang-tidy on all C++, and remembers outside the checkout what has passed.
+"""Runs clang-tidy on all C++, or on that under the paths given, and remembers elsewhere what has passed.
 
 Most of its time goes to third-party headers, so the files of a folder are checked as one translation unit.
 If two of them define the same private name, the group is split.
@@ -72,7 +72,7 @@ def main() -> int:
     names = subprocess.run(["git", "ls-files", "*.cc"], cwd=ROOT, capture_output=True, text=True, check=True).stdout
     groups: dict[tuple[str, ...], list[Path]] = defaultdict(list)
     for name in names.split():
-        if not verdict_of(ROOT / name).exists():
+        if name.startswith(tuple(sys.argv[1:]) or "") and not verdict_of(ROOT / name).exists():
             groups[Path(name).parent.parts[:3]].append(ROOT / name)
     definitions = definitions_by_source()
     failed = False
