@@ -75,8 +75,8 @@ void BatchFiller::Truncate(size_t size) {
   if (changes_.size() > size) changes_.resize(size);
 }
 
-void BatchFiller::Retain(std::shared_ptr<const void> owner) {
-  if (has_strings_ && (owners_.empty() || owners_.back() != owner)) owners_.push_back(std::move(owner));
+void BatchFiller::Retain(const std::shared_ptr<const void>& owner) {
+  if (has_strings_ && (owners_.empty() || owners_.back() != owner)) owners_.push_back(owner);
 }
 
 void BatchFiller::Grow() {

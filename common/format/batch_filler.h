@@ -78,7 +78,7 @@ class BatchFiller {
   void Truncate(size_t size);
 
   // Keeps `owner` alive as long as the current batch, if that has strings to point into it.
-  void Retain(std::shared_ptr<const void> owner);
+  void Retain(const std::shared_ptr<const void>& owner);
   // Leaves the filler empty.
   Batch Finish();
 

@@ -7,6 +7,7 @@
 #include "common/format/json_decoder.h"
 #include "common/format/json_format.h"
 #include "common/format/name_filter.h"
+#include "common/format/row_encoders.h"
 
 namespace weir {
 namespace {
@@ -87,7 +88,8 @@ class ChangeEnvelope : public JsonEnvelope {
 
 class DebeziumEnvelope final : public ChangeEnvelope {
  public:
-  explicit DebeziumEnvelope(bool has_schema) : has_schema_(has_schema) {}
+  DebeziumEnvelope(std::string schema_key, bool has_schema)
+      : schema_key_(std::move(schema_key)), has_schema_(has_schema) {}
 
  private:
   bool AddChanges(const char* record) override {
@@ -97,12 +99,12 @@ class DebeziumEnvelope final : public ChangeEnvelope {
     const char* after = nullptr;
     Find(record, {{"payload", &payload}, {"op", &op}, {"before", &before}, {"after", &after}});
     if (has_schema_ && payload == nullptr) {
-      return Refuse("the change has no 'payload', though 'debezium-json.schema-include' is set");
+      return Refuse(fmt::format("the change has no 'payload', though '{}' is set", schema_key_));
     }
     if (has_schema_) {
       Find(payload, {{"op", &op}, {"before", &before}, {"after", &after}});
     } else if (op == nullptr && payload != nullptr) {
-      return Refuse("the change is inside a 'payload', which needs 'debezium-json.schema-include' = 'true'");
+      return Refuse(fmt::format("the change is inside a 'payload', which needs '{}' = 'true'", schema_key_));
     }
     const std::string_view kind = Text(op);
     if (kind == "c" || kind == "r") return Add(Change::kInsert, after, "after");
@@ -114,6 +116,7 @@ class DebeziumEnvelope final : public ChangeEnvelope {
     return Add(Change::kUpdateBefore, before, "before") && Add(Change::kUpdateAfter, after, "after");
   }
 
+  std::string schema_key_;
   bool has_schema_;
 };
 
@@ -192,42 +195,51 @@ class ChangelogFormat final : public Format {
   }
   StatusOr<std::unique_ptr<Encoder>> MakeEncoder() const override {
     WEIR_RETURN_IF_ERROR(spec_.writable);
-    return MakeJsonEncoder(spec_.row_type, spec_.options.write, spec_.insertion, spec_.deletion);
+    return std::make_unique<LineEncoder<JsonRecordWriter>>(MakeWriter());
+  }
+  StatusOr<std::unique_ptr<MessageDecoder>> MakeMessageDecoder(BatchFiller& out, const TimeZone& zone) const override {
+    return MakeJsonMessageDecoder(out, spec_.options.read, zone, spec_.make_envelope());
+  }
+  StatusOr<std::unique_ptr<MessageEncoder>> MakeMessageEncoder() const override {
+    WEIR_RETURN_IF_ERROR(spec_.writable);
+    return std::make_unique<RowMessageEncoder<JsonRecordWriter>>(MakeWriter());
   }
 
  private:
+  JsonRecordWriter MakeWriter() const { return {spec_.row_type, spec_.options.write, spec_.insertion, spec_.deletion}; }
+
   ChangelogSpec spec_;
 };
 
 }  // namespace
 
-std::shared_ptr<const Format> MakeDebeziumFormat(const Type& row_type, TableOptions& options) {
-  const bool has_schema = options.Switch("debezium-json.schema-include", false);
+std::shared_ptr<const Format> MakeDebeziumFormat(const FormatSpec& spec, TableOptions& options) {
+  const std::string schema_key = spec.name + ".schema-include";
+  const bool has_schema = options.Switch(schema_key, false);
   return std::make_shared<ChangelogFormat>(ChangelogSpec{
-      .row_type = row_type,
-      .options = ReadJsonOptions("debezium-json", row_type, options),
-      .make_envelope = [has_schema] { return std::make_unique<DebeziumEnvelope>(has_schema); },
+      .row_type = spec.row_type,
+      .options = ReadJsonOptions(spec.name, spec.row_type, options),
+      .make_envelope = [=] { return std::make_unique<DebeziumEnvelope>(schema_key, has_schema); },
       .insertion = {R"({"before":null,"after":)", R"(,"op":"c"})"},
       .deletion = {R"({"before":)", R"(,"after":null,"op":"d"})"},
-      .writable = has_schema ? Unsupported("the option 'debezium-json.schema-include' is not supported for writing")
-                             : OkStatus()});
+      .writable = has_schema ? Unsupported("the option '{}' is not supported for writing", schema_key) : OkStatus()});
 }
 
-std::shared_ptr<const Format> MakeCanalFormat(const Type& row_type, TableOptions& options) {
-  const NameFilter databases("canal-json.database.include", options);
-  const NameFilter tables("canal-json.table.include", options);
+std::shared_ptr<const Format> MakeCanalFormat(const FormatSpec& spec, TableOptions& options) {
+  const NameFilter databases(spec.name + ".database.include", options);
+  const NameFilter tables(spec.name + ".table.include", options);
   return std::make_shared<ChangelogFormat>(
-      ChangelogSpec{.row_type = row_type,
-                    .options = ReadJsonOptions("canal-json", row_type, options),
+      ChangelogSpec{.row_type = spec.row_type,
+                    .options = ReadJsonOptions(spec.name, spec.row_type, options),
                     .make_envelope = [databases, tables] { return std::make_unique<CanalEnvelope>(databases, tables); },
                     .insertion = {R"({"data":[)", R"(],"type":"INSERT"})"},
                     .deletion = {R"({"data":[)", R"(],"type":"DELETE"})"}});
 }
 
-std::shared_ptr<const Format> MakeMaxwellFormat(const Type& row_type, TableOptions& options) {
+std::shared_ptr<const Format> MakeMaxwellFormat(const FormatSpec& spec, TableOptions& options) {
   return std::make_shared<ChangelogFormat>(
-      ChangelogSpec{.row_type = row_type,
-                    .options = ReadJsonOptions("maxwell-json", row_type, options),
+      ChangelogSpec{.row_type = spec.row_type,
+                    .options = ReadJsonOptions(spec.name, spec.row_type, options),
                     .make_envelope = [] { return std::make_unique<MaxwellEnvelope>(); },
                     .insertion = {R"({"data":)", R"(,"type":"insert"})"},
                     .deletion = {R"({"data":)", R"(,"type":"delete"})"}});

@@ -7,8 +7,8 @@
 
 namespace weir {
 
-std::shared_ptr<const Format> MakeDebeziumFormat(const Type& row_type, TableOptions& options);
-std::shared_ptr<const Format> MakeCanalFormat(const Type& row_type, TableOptions& options);
-std::shared_ptr<const Format> MakeMaxwellFormat(const Type& row_type, TableOptions& options);
+std::shared_ptr<const Format> MakeDebeziumFormat(const FormatSpec& spec, TableOptions& options);
+std::shared_ptr<const Format> MakeCanalFormat(const FormatSpec& spec, TableOptions& options);
+std::shared_ptr<const Format> MakeMaxwellFormat(const FormatSpec& spec, TableOptions& options);
 
 }  // namespace weir

@@ -32,6 +32,8 @@ bool CharsetConverter::Convert(std::string_view& from, std::span<char>& into) {
   return !stopped || errno != EILSEQ;
 }
 
+void CharsetConverter::Restart() { iconv(handle_, nullptr, nullptr, nullptr, nullptr); }
+
 std::string ReadCharsetOption(const std::string& key, TableOptions& options) {
   std::string charset = options.Text(key).value_or("");
   if (charset.empty() || EqualsIgnoreCase(charset, "UTF-8") || EqualsIgnoreCase(charset, "UTF8")) return "";
@@ -43,7 +45,7 @@ std::string ReadCharsetOption(const std::string& key, TableOptions& options) {
 
 Status RequireUtf8ForWriting(std::string_view key, std::string_view charset) {
   if (charset.empty()) return OkStatus();
-  return Unsupported("the option '{}' is not supported for writing; files are written in UTF-8", key);
+  return Unsupported("the option '{}' is not supported for writing; text is written in UTF-8", key);
 }
 
 }  // namespace weir

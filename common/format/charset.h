@@ -23,6 +23,8 @@ class CharsetConverter {
   // Converts whole characters while they fit, and takes what it used off the front of both. False
   // if `from` then starts with bytes that are no character.
   bool Convert(std::string_view& from, std::span<char>& into);
+  // Begins another text.
+  void Restart();
 
  private:
   explicit CharsetConverter(void* handle) : handle_(handle) {}

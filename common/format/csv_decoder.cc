@@ -28,34 +28,39 @@ struct CsvColumn {
 };
 
 // The option that would settle what a value means, if there is one.
-std::string CureForValue(std::string_view text, const Type& type, const TextStyle& style) {
+std::string CureForValue(std::string_view text, const Type& type, const CsvOptions& options) {
+  const TextStyle& style = options.style;
   text = TrimSpace(text);
   const auto has_only = [&](std::string_view characters) {
     return text.find_first_not_of(characters) == std::string_view::npos;
   };
   if (type.is_numeric() && has_only("0123456789+-., '") && text.find_first_of(", '") != std::string_view::npos) {
     if (type.is_integer() || style.decimal_separator == ',') return "save numbers without separators of thousands";
-    return "if the comma marks the decimals, set 'csv.decimal-separator' = ','; save numbers without separators of "
-           "thousands";
+    return fmt::format(
+        "if the comma marks the decimals, set '{}.decimal-separator' = ','; save numbers without separators of "
+        "thousands",
+        options.name);
   }
   if (type.is_integer() && has_only("0123456789+-.") && text.find('.') != std::string_view::npos) {
     return "if the point marks decimals, declare the column as DECIMAL or DOUBLE; save numbers without separators of "
            "thousands";
   }
   if (type.is_numeric() && style.decimal_separator == ',' && text.find('.') != std::string_view::npos) {
-    return "'csv.decimal-separator' is ',', so a number cannot hold a point";
+    return fmt::format("'{}.decimal-separator' is ',', so a number cannot hold a point", options.name);
   }
   if (std::ranges::any_of(text, IsDecimalDigit)) {
-    if (type.id() == TypeId::kDate)
-      return "if this is a date, set 'csv.date-format' to its pattern, such as 'dd/MM/yyyy'";
+    if (type.id() == TypeId::kDate) {
+      return fmt::format("if this is a date, set '{}.date-format' to its pattern, such as 'dd/MM/yyyy'", options.name);
+    }
     if (type.is_timestamp()) {
-      return "if this is a time, set 'csv.timestamp-format' to its pattern, such as 'dd/MM/yyyy HH:mm:ss'";
+      return fmt::format("if this is a time, set '{}.timestamp-format' to its pattern, such as 'dd/MM/yyyy HH:mm:ss'",
+                         options.name);
     }
   } else if (has_only("-?") || EqualsIgnoreCase(text, "null") || EqualsIgnoreCase(text, "n/a") || text == "NA" ||
              text == "\\N" || text == "#N/A" || text == "None") {
-    return fmt::format("if this means no value, set 'csv.null-literal' = '{}'", text);
+    return fmt::format("if this means no value, set '{}.null-literal' = '{}'", options.name, text);
   }
-  return CureForBadRecord("csv");
+  return CureForBadRecord(options.name);
 }
 
 class CsvDecoder final : public Decoder {
@@ -82,6 +87,12 @@ class CsvDecoder final : public Decoder {
     layout_ = std::move(layout);
   }
 
+  // Messages have no header, and no spreadsheet leaves blank rows among them.
+  void ExpectMessages() {
+    UseLayout(CsvLayout::InOrder(options_.dialect.delimiter, options_.row_type.fields().size()));
+    empty_fields_are_values_ = true;
+  }
+
   Status Decode(DecodeInput& input, size_t max_rows) override {
     if (!layout_) {
       WEIR_ASSIGN_OR_RETURN(std::optional<CsvLayout> layout, DetectCsvLayout(input, options_));
@@ -103,7 +114,7 @@ class CsvDecoder final : public Decoder {
           ++input.bad_rows;
         }
       } else if (result == CsvTokenizer::Result::kMalformed) {
-        Status error = InvalidArgument("{}\n{}", tokenizer_.problem(), CureForBadRecord("csv"));
+        Status error = InvalidArgument("{}\n{}", tokenizer_.problem(), CureForBadRecord(options_.name));
         if (!options_.ignore_errors && input.rejected == nullptr) {
           input.next = next;
           return error;
@@ -209,7 +220,7 @@ class CsvDecoder final : public Decoder {
         "the row has {} field{}, but {} are expected between the delimiters {}\n{}{}", count, count == 1 ? "" : "s",
         layout_->width, Quoted(layout_->delimiter),
         at_first_row_ && count == 1 ? "set 'csv.field-delimiter' if the file uses another; otherwise " : "",
-        CureForBadRecord("csv"));
+        CureForBadRecord(options_.name));
   }
 
   [[gnu::cold]] Status ComplainOfValue(const CsvColumn& column, const CsvField& field, DecodeInput& input) {
@@ -218,13 +229,13 @@ class CsvDecoder final : public Decoder {
     input.next = field.text.data();
     if (Utf8Prefix(text) < text.size()) {
       return InvalidArgument(
-          "column '{}': the text is not UTF-8\nset 'csv.encoding' to the file's, such as 'Windows-1252' or 'Shift_JIS'",
-          declared.name);
+          "column '{}': the text is not UTF-8\nset '{}.encoding' to the file's, such as 'Windows-1252' or 'Shift_JIS'",
+          declared.name, options_.name);
     }
     const bool may_be_header = at_first_row_ && !options_.header && std::ranges::none_of(text, IsDecimalDigit);
     return InvalidArgument("column '{}': {}\n{}{}", declared.name, DescribeBadValue(text, declared.type),
                            may_be_header ? "if this line is a header, set 'csv.header' = 'true'; otherwise " : "",
-                           CureForValue(text, declared.type, options_.style));
+                           CureForValue(text, declared.type, options_));
   }
 
   BatchFiller& out_;
@@ -237,6 +248,27 @@ class CsvDecoder final : public Decoder {
   bool at_first_row_ = false;
 };
 
+class CsvMessageDecoder final : public MessageDecoder {
+ public:
+  CsvMessageDecoder(BatchFiller& out, const CsvOptions& options, const TimeZone& zone)
+      : MessageDecoder(out, options.ignore_errors, options.charset), lines_(out, options, zone) {
+    lines_.ExpectMessages();
+  }
+
+ private:
+  Status DecodePadded(std::string_view message) override {
+    // An empty message is an empty line, which is how a single NULL is written.
+    static constexpr char kEmptyLine[1 + kScanPadding] = "\n";
+    if (message.empty()) message = kEmptyLine;
+    DecodeInput input = {.next = message.data(), .end = message.data() + message.size(), .last = true};
+    Status status = lines_.Decode(input, SIZE_MAX);
+    CountBadRows(input.bad_rows);
+    return status;
+  }
+
+  CsvDecoder lines_;
+};
+
 }  // namespace
 
 StatusOr<std::unique_ptr<Decoder>> MakeCsvDecoder(BatchFiller& out, const CsvOptions& options, const TimeZone& zone,
@@ -247,6 +279,11 @@ StatusOr<std::unique_ptr<Decoder>> MakeCsvDecoder(BatchFiller& out, const CsvOpt
     decoder->UseLayout(std::move(layout));
   }
   return decoder;
+}
+
+std::unique_ptr<MessageDecoder> MakeCsvMessageDecoder(BatchFiller& out, const CsvOptions& options,
+                                                      const TimeZone& zone) {
+  return std::make_unique<CsvMessageDecoder>(out, options, zone);
 }
 
 }  // namespace weir

@@ -1,30 +1,26 @@
 #include <algorithm>
 
 #include "common/format/csv_format.h"
+#include "common/format/row_encoders.h"
 
 namespace weir {
 namespace {
 
-class CsvEncoder final : public Encoder {
+class CsvWriter {
  public:
-  explicit CsvEncoder(const CsvOptions& options)
+  explicit CsvWriter(const CsvOptions& options)
       : options_(options), dialect_(options.dialect), null_text_(options.null_literal.value_or("")) {
     lowest_plain_ = std::max<unsigned char>(dialect_.delimiter.front(), dialect_.quote.value_or('\r'));
     lowest_plain_ = std::max<unsigned char>(lowest_plain_, '\r') + 1;
   }
 
-  StatusOr<size_t> Encode(const Batch& batch, Rows rows, size_t max_bytes, std::string& out) override {
-    size_t count = 0;
-    do {
-      const uint32_t row = rows[count++];
-      for (size_t i = 0; i < batch.columns.size(); ++i) {
-        if (i > 0) dialect_.delimiter.size() == 1 ? out += dialect_.delimiter.front() : out += dialect_.delimiter;
-        WriteField(batch.column(i), row, out);
-      }
-      out += '\n';
-    } while (count < rows.size() && out.size() < max_bytes);
-    return count;
+  void Write(const Batch& batch, size_t row, std::string& out) {
+    for (size_t i = 0; i < batch.columns.size(); ++i) {
+      if (i > 0) dialect_.delimiter.size() == 1 ? out += dialect_.delimiter.front() : out += dialect_.delimiter;
+      WriteField(batch.column(i), row, out);
+    }
   }
+  static Status status() { return OkStatus(); }
 
  private:
   void WriteField(const Column& column, size_t row, std::string& out) {
@@ -121,6 +117,12 @@ class CsvEncoder final : public Encoder {
 
 }  // namespace
 
-std::unique_ptr<Encoder> MakeCsvEncoder(const CsvOptions& options) { return std::make_unique<CsvEncoder>(options); }
+std::unique_ptr<Encoder> MakeCsvEncoder(const CsvOptions& options) {
+  return std::make_unique<LineEncoder<CsvWriter>>(CsvWriter(options));
+}
+
+std::unique_ptr<MessageEncoder> MakeCsvMessageEncoder(const CsvOptions& options) {
+  return std::make_unique<RowMessageEncoder<CsvWriter>>(CsvWriter(options));
+}
 
 }  // namespace weir

@@ -18,8 +18,7 @@ bool FitsCsvField(const Type& type) {
 }
 
 // One character, or one escape such as \t or \u0001.
-std::optional<std::string> ReadDelimiter(TableOptions& options) {
-  const std::string key = "csv.field-delimiter";
+std::optional<std::string> ReadDelimiter(const std::string& key, TableOptions& options) {
   std::optional<std::string> delimiter = options.Text(key);
   if (!delimiter) return std::nullopt;
   if (delimiter->size() > 1 && delimiter->starts_with('\\')) {
@@ -54,14 +53,15 @@ class CsvFormat final : public Format {
     return MakeCsvDecoder(out, options_, zone, state);
   }
   StatusOr<std::unique_ptr<Encoder>> MakeEncoder() const override {
-    WEIR_RETURN_IF_ERROR(RequireUtf8ForWriting("csv.encoding", options_.charset));
-    for (const auto& [key, is_set] : {std::pair("csv.header", options_.header.value_or(false)),
-                                      std::pair("csv.decimal-separator", options_.style.decimal_separator != '.'),
-                                      std::pair("csv.date-format", options_.style.read_date != nullptr),
-                                      std::pair("csv.timestamp-format", options_.style.read_timestamp != nullptr)}) {
-      if (is_set) return Unsupported("the option '{}' is not supported for writing; remove it", key);
-    }
+    WEIR_RETURN_IF_ERROR(CheckWritable());
     return MakeCsvEncoder(options_);
+  }
+  StatusOr<std::unique_ptr<MessageDecoder>> MakeMessageDecoder(BatchFiller& out, const TimeZone& zone) const override {
+    return MakeCsvMessageDecoder(out, options_, zone);
+  }
+  StatusOr<std::unique_ptr<MessageEncoder>> MakeMessageEncoder() const override {
+    WEIR_RETURN_IF_ERROR(CheckWritable());
+    return MakeCsvMessageEncoder(options_);
   }
 
   [[nodiscard]] StatusOr<std::optional<uint64_t>> FindRecordStart(const ReadRange& read, uint64_t from,
@@ -79,46 +79,62 @@ class CsvFormat final : public Format {
   }
 
  private:
+  Status CheckWritable() const {
+    WEIR_RETURN_IF_ERROR(RequireUtf8ForWriting(options_.name + ".encoding", options_.charset));
+    for (const auto& [key, is_set] : {std::pair("header", options_.header.value_or(false)),
+                                      std::pair("decimal-separator", options_.style.decimal_separator != '.'),
+                                      std::pair("date-format", options_.style.read_date != nullptr),
+                                      std::pair("timestamp-format", options_.style.read_timestamp != nullptr)}) {
+      if (is_set) return Unsupported("the option '{}.{}' is not supported for writing; remove it", options_.name, key);
+    }
+    return OkStatus();
+  }
+
   CsvOptions options_;
 };
 
 }  // namespace
 
-std::shared_ptr<const Format> MakeCsvFormat(const Type& row_type, TableOptions& options) {
-  for (const Field& field : row_type.fields()) {
+std::shared_ptr<const Format> MakeCsvFormat(const FormatSpec& spec, TableOptions& options) {
+  const std::string& name = spec.name;
+  for (const Field& field : spec.row_type.fields()) {
     if (FitsCsvField(field.type)) continue;
     options.Fail(Unsupported("the format 'csv' cannot hold the column '{}' of type {}; use 'json'", field.name,
                              field.type.ToString()));
   }
-  CsvOptions csv = {.row_type = row_type};
-  if (std::optional<std::string> delimiter = ReadDelimiter(options)) {
+  CsvOptions csv = {.name = name, .row_type = spec.row_type};
+  if (std::optional<std::string> delimiter = ReadDelimiter(name + ".field-delimiter", options)) {
     csv.dialect.delimiter = *std::move(delimiter);
     csv.delimiter_is_set = true;
   }
-  const std::optional<char> quote = ReadAsciiCharacter("csv.quote-character", options);
+  const std::optional<char> quote = ReadAsciiCharacter(name + ".quote-character", options);
   csv.dialect.quote = quote.value_or('"');
-  if (options.Switch("csv.disable-quote-character", false)) {
-    if (quote) options.Reject("csv.quote-character", "cannot be combined with 'csv.disable-quote-character'");
+  if (options.Switch(name + ".disable-quote-character", false)) {
+    if (quote)
+      options.Reject(name + ".quote-character",
+                     fmt::format("cannot be combined with '{}.disable-quote-character'", name));
     csv.dialect.quote.reset();
   }
-  csv.dialect.escape = ReadAsciiCharacter("csv.escape-character", options);
+  csv.dialect.escape = ReadAsciiCharacter(name + ".escape-character", options);
   // A doubled quote needs no help.
   if (csv.dialect.escape == csv.dialect.quote) csv.dialect.escape.reset();
   if (csv.dialect.delimiter.front() == csv.dialect.quote || csv.dialect.delimiter.front() == csv.dialect.escape) {
-    options.Reject("csv.field-delimiter", "must differ from the quote and escape characters");
+    options.Reject(name + ".field-delimiter", "must differ from the quote and escape characters");
   }
-  csv.dialect.comments = options.Switch("csv.allow-comments", false);
-  csv.ignore_errors = IgnoresParseErrors("csv", options);
-  csv.null_literal = options.Text("csv.null-literal");
-  csv.element_delimiter = options.Text("csv.array-element-delimiter").value_or(";");
-  if (csv.element_delimiter.empty()) options.Reject("csv.array-element-delimiter", "must not be empty");
-  csv.scientific_decimals = options.Switch("csv.write-bigdecimal-in-scientific-notation", true);
+  csv.dialect.comments = options.Switch(name + ".allow-comments", false);
+  csv.ignore_errors = IgnoresParseErrors(name, options);
+  csv.null_literal = options.Text(name + ".null-literal");
+  csv.element_delimiter = options.Text(name + ".array-element-delimiter").value_or(";");
+  if (csv.element_delimiter.empty()) options.Reject(name + ".array-element-delimiter", "must not be empty");
+  csv.scientific_decimals = options.Switch(name + ".write-bigdecimal-in-scientific-notation", true);
 
-  if (options.Text("csv.header")) csv.header = options.Switch("csv.header", false);
-  csv.charset = ReadCharsetOption("csv.encoding", options);
-  csv.style.read_date = ReadTimePatternOption("csv.date-format", options);
-  csv.style.read_timestamp = ReadTimePatternOption("csv.timestamp-format", options);
-  csv.style.decimal_separator = options.Choice("csv.decimal-separator", {".", ","}).front();
+  if (options.Text(name + ".header")) csv.header = options.Switch(name + ".header", false);
+  if (spec.use.messages && csv.header == true)
+    options.Reject(name + ".header", "does not suit messages, which have none");
+  csv.charset = ReadCharsetOption(name + ".encoding", options);
+  csv.style.read_date = ReadTimePatternOption(name + ".date-format", options);
+  csv.style.read_timestamp = ReadTimePatternOption(name + ".timestamp-format", options);
+  csv.style.decimal_separator = options.Choice(name + ".decimal-separator", {".", ","}).front();
   return std::make_shared<CsvFormat>(std::move(csv));
 }
 

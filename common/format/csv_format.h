@@ -12,6 +12,8 @@
 namespace weir {
 
 struct CsvOptions {
+  // What the options' keys begin with.
+  std::string name = "csv";
   // The columns of a file without a header, in order.
   Type row_type;
   CsvDialect dialect;
@@ -31,7 +33,10 @@ struct CsvOptions {
 StatusOr<std::unique_ptr<Decoder>> MakeCsvDecoder(BatchFiller& out, const CsvOptions& options, const TimeZone& zone,
                                                   std::string_view state);
 std::unique_ptr<Encoder> MakeCsvEncoder(const CsvOptions& options);
+std::unique_ptr<MessageDecoder> MakeCsvMessageDecoder(BatchFiller& out, const CsvOptions& options,
+                                                      const TimeZone& zone);
+std::unique_ptr<MessageEncoder> MakeCsvMessageEncoder(const CsvOptions& options);
 
-std::shared_ptr<const Format> MakeCsvFormat(const Type& row_type, TableOptions& options);
+std::shared_ptr<const Format> MakeCsvFormat(const FormatSpec& spec, TableOptions& options);
 
 }  // namespace weir

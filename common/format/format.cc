@@ -14,7 +14,7 @@ namespace {
 
 struct FormatEntry {
   std::string_view name;
-  std::shared_ptr<const Format> (*make)(const Type& row_type, TableOptions& options);
+  std::shared_ptr<const Format> (*make)(const FormatSpec& spec, TableOptions& options);
 };
 
 constexpr auto kFormats = std::to_array<FormatEntry>({
@@ -31,13 +31,13 @@ constexpr auto kOtherFlinkFormats = std::to_array<std::string_view>(
 
 }  // namespace
 
-std::shared_ptr<const Format> MakeFormat(const Type& row_type, TableOptions& options) {
-  const std::string name = options.Required("format");
+std::shared_ptr<const Format> MakeFormat(const Type& row_type, TableOptions& options, const FormatUse& use) {
+  const std::string name = options.Required(use.prefix + "format");
   if (name.empty()) return nullptr;
-  options.TolerateUnknown(name + ".");
+  options.TolerateUnknown(use.prefix + name + ".");
   std::vector<std::string> names;
   for (const FormatEntry& entry : kFormats) {
-    if (entry.name == name) return entry.make(row_type, options);
+    if (entry.name == name) return entry.make({row_type, use.prefix + name, use}, options);
     names.emplace_back(entry.name);
   }
   const std::string offer = "the formats are " + JoinText(names, ", ");

@@ -14,6 +14,7 @@
 #include "common/base/time_zone.h"
 #include "common/data/batch.h"
 #include "common/format/batch_filler.h"
+#include "common/format/messages.h"
 #include "common/format/table_options.h"
 
 namespace weir {
@@ -58,8 +59,10 @@ class Decoder {
 class Encoder {
  public:
   virtual ~Encoder() = default;
-  // Appends a line for each of `rows`, stopping once `out` holds `max_bytes`. Returns how many it
-  // wrote, which is at least one. REQUIRES: there is a row.
+  // What each file begins with, before the bytes of Encode.
+  virtual std::string_view header() const { return {}; }
+  // Appends a record for each of `rows`, stopping once `out` holds `max_bytes`. Returns how many it
+  // wrote, which is at least one. A file may end after any call. REQUIRES: there is a row.
   virtual StatusOr<size_t> Encode(const Batch& batch, Rows rows, size_t max_bytes, std::string& out) = 0;
 };
 
@@ -79,6 +82,11 @@ class Format {
                                                          std::string_view state) const = 0;
   virtual StatusOr<std::unique_ptr<Encoder>> MakeEncoder() const = 0;
 
+  // The same for messages. Making one reads no secret and opens no connection, so a planner may do so to check a table.
+  virtual StatusOr<std::unique_ptr<MessageDecoder>> MakeMessageDecoder(BatchFiller& out,
+                                                                       const TimeZone& zone) const = 0;
+  virtual StatusOr<std::unique_ptr<MessageEncoder>> MakeMessageEncoder() const = 0;
+
   // An offset after `from` at which a record is sure to start in well-formed text, if one is near. `state` is that
   // of a decoder which has read the first row. A decoder with that state can go on from there.
   [[nodiscard]] virtual StatusOr<std::optional<uint64_t>> FindRecordStart(const ReadRange& /*read*/, uint64_t /*from*/,
@@ -93,9 +101,27 @@ class Format {
   }
 };
 
+// What a connector wants a format for.
+struct FormatUse {
+  // With "key.", the option 'key.format' names the format, and its own options are such as 'key.json.*'.
+  std::string prefix = {};
+  // Whether the records are messages, and not parts of files.
+  bool messages = false;
+  // Under which a Schema Registry keeps the written schema, unless an option says otherwise: "<topic>-value".
+  std::string default_subject = {};
+};
+
 // The format that the option 'format' names. It reads its own options, and reports errors to
 // `options`, so the result may be used only once their Finish is OK.
-std::shared_ptr<const Format> MakeFormat(const Type& row_type, TableOptions& options);
+std::shared_ptr<const Format> MakeFormat(const Type& row_type, TableOptions& options, const FormatUse& use = {});
+
+// What each format is made from.
+struct FormatSpec {
+  Type row_type;
+  // What its options' keys begin with, before a dot: "json", or "key.json".
+  std::string name;
+  FormatUse use;
+};
 
 // The format's ignore-parse-errors, unless the table has a dead-letter.path, which then takes bad records whole.
 bool IgnoresParseErrors(const std::string& format, TableOptions& options);

@@ -127,6 +127,39 @@ class JsonDecoder final : public Decoder {
   ArrayPlace place_;
 };
 
+class JsonMessageDecoder final : public MessageDecoder {
+ public:
+  JsonMessageDecoder(BatchFiller& out, const JsonReadOptions& options, const TimeZone& zone,
+                     std::unique_ptr<JsonEnvelope> envelope)
+      : MessageDecoder(out, options.ignore_errors),
+        format_(options.format),
+        rows_(out.root(), scanner_, options, zone),
+        envelope_(std::move(envelope)) {}
+
+ private:
+  Status DecodePadded(std::string_view message) override {
+    // In a change log, an empty message is a tombstone.
+    if (message.empty() && envelope_) return OkStatus();
+    const char* const end = message.data() + message.size();
+    const char* p = JsonScanner::SkipSpace(message.data() + (message.starts_with("\uFEFF") ? 3 : 0));
+    do {
+      p = *p == '[' ? scanner_.ForEach(p, [this](const char* element) { return Record(element); }) : Record(p);
+    } while (p != nullptr && (p = JsonScanner::SkipSpace(p)) != end);
+    CountBadRows(rows_.TakeBadValues());
+    return p != nullptr ? OkStatus() : InvalidArgument("{}\n{}", scanner_.fault().problem, CureForBadRecord(format_));
+  }
+
+  const char* Record(const char* p) {
+    if (*p != '{') return scanner_.Expected(p, "an object");
+    return envelope_ ? envelope_->Parse(p, scanner_, rows_, out()) : rows_.Parse(p, out().AddRow());
+  }
+
+  std::string format_;
+  JsonScanner scanner_;
+  JsonRowParser rows_;
+  std::unique_ptr<JsonEnvelope> envelope_;
+};
+
 }  // namespace
 
 StatusOr<std::unique_ptr<Decoder>> MakeJsonDecoder(BatchFiller& out, const JsonReadOptions& options,
@@ -137,6 +170,11 @@ StatusOr<std::unique_ptr<Decoder>> MakeJsonDecoder(BatchFiller& out, const JsonR
   }
   const ArrayPlace place = state.empty() ? ArrayPlace::kOutside : static_cast<ArrayPlace>(state.front());
   return std::make_unique<JsonDecoder>(out, options, zone, place, std::move(envelope));
+}
+
+std::unique_ptr<MessageDecoder> MakeJsonMessageDecoder(BatchFiller& out, const JsonReadOptions& options,
+                                                       const TimeZone& zone, std::unique_ptr<JsonEnvelope> envelope) {
+  return std::make_unique<JsonMessageDecoder>(out, options, zone, std::move(envelope));
 }
 
 bool IsOutsideJsonArray(std::string_view state) {

@@ -22,6 +22,10 @@ StatusOr<std::unique_ptr<Decoder>> MakeJsonDecoder(BatchFiller& out, const JsonR
                                                    const TimeZone& zone, std::string_view state,
                                                    std::unique_ptr<JsonEnvelope> envelope = nullptr);
 
+std::unique_ptr<MessageDecoder> MakeJsonMessageDecoder(BatchFiller& out, const JsonReadOptions& options,
+                                                       const TimeZone& zone,
+                                                       std::unique_ptr<JsonEnvelope> envelope = nullptr);
+
 // Whether a decoder with this state() is between records that no array holds.
 bool IsOutsideJsonArray(std::string_view state);
 

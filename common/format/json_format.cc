@@ -3,6 +3,7 @@
 #include "common/format/inference.h"
 #include "common/format/json_decoder.h"
 #include "common/format/record_start.h"
+#include "common/format/row_encoders.h"
 
 namespace weir {
 namespace {
@@ -15,31 +16,6 @@ Status CheckJsonType(const Type& type) {
   return OkStatus();
 }
 
-class JsonEncoder final : public Encoder {
- public:
-  JsonEncoder(const Type& row_type, const JsonWriteOptions& options, JsonWrapping addition, JsonWrapping retraction)
-      : writer_(row_type, options), addition_(addition), retraction_(retraction) {}
-
-  StatusOr<size_t> Encode(const Batch& batch, Rows rows, size_t max_bytes, std::string& out) override {
-    size_t count = 0;
-    do {
-      const uint32_t row = rows[count++];
-      const JsonWrapping& wrapping = IsRetraction(batch.change(row)) ? retraction_ : addition_;
-      out += wrapping.before;
-      writer_.WriteRow(batch, row, out);
-      out += wrapping.after;
-      out += '\n';
-    } while (count < rows.size() && out.size() < max_bytes);
-    WEIR_RETURN_IF_ERROR(writer_.status());
-    return count;
-  }
-
- private:
-  JsonWriter writer_;
-  JsonWrapping addition_;
-  JsonWrapping retraction_;
-};
-
 class JsonFormat final : public Format {
  public:
   JsonFormat(Type row_type, JsonOptions options) : row_type_(std::move(row_type)), options_(std::move(options)) {}
@@ -48,7 +24,15 @@ class JsonFormat final : public Format {
                                                  std::string_view state) const override {
     return MakeJsonDecoder(out, options_.read, zone, state);
   }
-  StatusOr<std::unique_ptr<Encoder>> MakeEncoder() const override { return MakeJsonEncoder(row_type_, options_.write); }
+  StatusOr<std::unique_ptr<Encoder>> MakeEncoder() const override {
+    return std::make_unique<LineEncoder<JsonRecordWriter>>(JsonRecordWriter(row_type_, options_.write));
+  }
+  StatusOr<std::unique_ptr<MessageDecoder>> MakeMessageDecoder(BatchFiller& out, const TimeZone& zone) const override {
+    return MakeJsonMessageDecoder(out, options_.read, zone);
+  }
+  StatusOr<std::unique_ptr<MessageEncoder>> MakeMessageEncoder() const override {
+    return std::make_unique<RowMessageEncoder<JsonRecordWriter>>(JsonRecordWriter(row_type_, options_.write));
+  }
 
   [[nodiscard]] StatusOr<std::optional<uint64_t>> FindRecordStart(const ReadRange& read, uint64_t from,
                                                                   std::string_view state) const override {
@@ -84,19 +68,15 @@ JsonOptions ReadJsonOptions(const std::string& format, const Type& row_type, Tab
   return json;
 }
 
-std::unique_ptr<Encoder> MakeJsonEncoder(const Type& row_type, const JsonWriteOptions& options, JsonWrapping addition,
-                                         JsonWrapping retraction) {
-  return std::make_unique<JsonEncoder>(row_type, options, addition, retraction);
-}
-
-std::shared_ptr<const Format> MakeJsonFormat(const Type& row_type, TableOptions& options) {
-  JsonOptions json = ReadJsonOptions("json", row_type, options);
-  json.read.fail_on_missing_field = options.Switch("json.fail-on-missing-field", false);
+std::shared_ptr<const Format> MakeJsonFormat(const FormatSpec& spec, TableOptions& options) {
+  JsonOptions json = ReadJsonOptions(spec.name, spec.row_type, options);
+  json.read.fail_on_missing_field = options.Switch(spec.name + ".fail-on-missing-field", false);
   if (json.read.fail_on_missing_field && json.read.ignore_errors) {
-    options.Reject("json.fail-on-missing-field", "cannot be combined with 'json.ignore-parse-errors'");
+    options.Reject(spec.name + ".fail-on-missing-field",
+                   fmt::format("cannot be combined with '{}.ignore-parse-errors'", spec.name));
   }
-  options.OnlyTunesFlink({"json.decode.json-parser.enabled"});
-  return std::make_shared<JsonFormat>(row_type, std::move(json));
+  options.OnlyTunesFlink({spec.name + ".decode.json-parser.enabled"});
+  return std::make_shared<JsonFormat>(spec.row_type, std::move(json));
 }
 
 }  // namespace weir

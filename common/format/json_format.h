@@ -23,9 +23,28 @@ struct JsonWrapping {
   std::string_view before;
   std::string_view after;
 };
-std::unique_ptr<Encoder> MakeJsonEncoder(const Type& row_type, const JsonWriteOptions& options,
-                                         JsonWrapping addition = {}, JsonWrapping retraction = {});
 
-std::shared_ptr<const Format> MakeJsonFormat(const Type& row_type, TableOptions& options);
+// A Writer for row_encoders.h.
+class JsonRecordWriter {
+ public:
+  JsonRecordWriter(const Type& row_type, const JsonWriteOptions& options, JsonWrapping addition = {},
+                   JsonWrapping retraction = {})
+      : writer_(row_type, options), addition_(addition), retraction_(retraction) {}
+
+  void Write(const Batch& batch, size_t row, std::string& out) {
+    const JsonWrapping& wrapping = IsRetraction(batch.change(row)) ? retraction_ : addition_;
+    out += wrapping.before;
+    writer_.WriteRow(batch, row, out);
+    out += wrapping.after;
+  }
+  const Status& status() const { return writer_.status(); }
+
+ private:
+  JsonWriter writer_;
+  JsonWrapping addition_;
+  JsonWrapping retraction_;
+};
+
+std::shared_ptr<const Format> MakeJsonFormat(const FormatSpec& spec, TableOptions& options);
 
 }  // namespace weir

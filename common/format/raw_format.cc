@@ -5,6 +5,7 @@
 
 #include "common/base/strings.h"
 #include "common/format/charset.h"
+#include "common/format/row_encoders.h"
 #include "common/format/scan.h"
 
 namespace weir {
@@ -24,18 +25,51 @@ size_t RawWidth(TypeId id) {
   }
 }
 
+// Sets the one column, if it is read. `bytes` is padded, and is a line or a message, as `what` says.
+Status SetRawValue(std::string_view bytes, std::string_view what, bool big_endian, ColumnFiller& root, size_t row) {
+  if (root.type().fields().empty()) return OkStatus();
+  ColumnFiller& column = root.child(0);
+  const Type& type = column.type();
+  const size_t width = RawWidth(type.id());
+  if (width == 0) {
+    const bool malformed = type.is_text() && Utf8Prefix(bytes) < bytes.size();
+    column.Set(row, malformed ? column.Keep(RepairUtf8(bytes)) : bytes);
+    return OkStatus();
+  }
+  if (bytes.size() != width) {
+    return InvalidArgument("a raw {} takes {} bytes, but the {} has {}\nuse the format 'csv' for numbers in text",
+                           type.WithNullable(true).ToString(), width, what, bytes.size());
+  }
+  int64_t bits = 0;
+  for (size_t i = 0; i < width; ++i) {
+    const char byte = bytes[big_endian ? i : width - 1 - i];
+    bits = i == 0 ? static_cast<signed char>(byte) : (bits * 256) + static_cast<unsigned char>(byte);
+  }
+  switch (type.id()) {
+    case TypeId::kBoolean: column.Set(row, bits != 0); break;
+    case TypeId::kFloat: column.Set<double>(row, std::bit_cast<float>(static_cast<int32_t>(bits))); break;
+    case TypeId::kDouble: column.Set(row, std::bit_cast<double>(bits)); break;
+    default: column.Set(row, bits);
+  }
+  return OkStatus();
+}
+
 class RawDecoder final : public Decoder {
  public:
-  RawDecoder(BatchFiller& out, bool big_endian) : out_(out), big_endian_(big_endian) {}
+  RawDecoder(BatchFiller& out, bool big_endian)
+      : out_(out),
+        big_endian_(big_endian),
+        width_(out.root().type().fields().empty() ? 0 : RawWidth(out.root().type().child(0).id())) {}
 
   Status Decode(DecodeInput& input, size_t max_rows) override {
     while (out_.size() < max_rows && input.next != input.end) {
       const std::string_view rest(input.next, input.end);
       const size_t line_end = rest.find('\n');
       if (line_end == std::string_view::npos && !input.last) break;
+      std::string_view line = rest.substr(0, line_end);
+      if (line.size() > width_ && line.ends_with('\r')) line.remove_suffix(1);
       const size_t row = out_.AddRow();
-      if (Status set = out_.root().type().fields().empty() ? OkStatus() : Set(rest.substr(0, line_end), row);
-          !set.ok()) {
+      if (Status set = SetRawValue(line, "line", big_endian_, out_.root(), row); !set.ok()) {
         if (input.rejected == nullptr) return set;
         out_.Truncate(row);
         input.rejected->push_back({rest.substr(0, line_end), input.next, std::move(set)});
@@ -47,54 +81,33 @@ class RawDecoder final : public Decoder {
   }
 
  private:
-  Status Set(std::string_view line, size_t row) {
-    ColumnFiller& column = out_.root().child(0);
-    const Type& type = column.type();
-    const size_t width = RawWidth(type.id());
-    if (line.size() > width && line.ends_with('\r')) line.remove_suffix(1);
-    if (width == 0) {
-      const bool malformed = type.is_text() && Utf8Prefix(line) < line.size();
-      column.Set(row, malformed ? column.Keep(RepairUtf8(line)) : line);
-      return OkStatus();
-    }
-    if (line.size() != width) {
-      return InvalidArgument("a raw {} takes {} bytes, but the line has {}\nuse the format 'csv' for numbers in text",
-                             type.WithNullable(true).ToString(), width, line.size());
-    }
-    int64_t bits = 0;
-    for (size_t i = 0; i < width; ++i) {
-      const char byte = line[big_endian_ ? i : width - 1 - i];
-      bits = i == 0 ? static_cast<signed char>(byte) : (bits * 256) + static_cast<unsigned char>(byte);
-    }
-    switch (type.id()) {
-      case TypeId::kBoolean: column.Set(row, bits != 0); break;
-      case TypeId::kFloat: column.Set<double>(row, std::bit_cast<float>(static_cast<int32_t>(bits))); break;
-      case TypeId::kDouble: column.Set(row, std::bit_cast<double>(bits)); break;
-      default: column.Set(row, bits);
-    }
-    return OkStatus();
+  BatchFiller& out_;
+  bool big_endian_;
+  size_t width_;
+};
+
+class RawMessageDecoder final : public MessageDecoder {
+ public:
+  RawMessageDecoder(BatchFiller& out, bool big_endian, std::string charset)
+      : MessageDecoder(out, /*ignore_errors=*/false, std::move(charset)), big_endian_(big_endian) {}
+
+  void DecodeNull() override { out().AddRow(); }
+
+ private:
+  Status DecodePadded(std::string_view message) override {
+    return SetRawValue(message, "message", big_endian_, out().root(), out().AddRow());
   }
 
-  BatchFiller& out_;
   bool big_endian_;
 };
 
-class RawEncoder final : public Encoder {
- public:
-  explicit RawEncoder(bool big_endian) : big_endian_(big_endian) {}
+struct RawWriter {
+  static bool IsNull(const Batch& batch, size_t row) { return batch.column(0).IsNull(row); }
+  static Status status() { return OkStatus(); }
 
-  StatusOr<size_t> Encode(const Batch& batch, Rows rows, size_t max_bytes, std::string& out) override {
-    size_t count = 0;
-    do {
-      const uint32_t row = rows[count++];
-      if (!batch.column(0).IsNull(row)) Write(batch.column(0), row, out);
-      out += '\n';
-    } while (count < rows.size() && out.size() < max_bytes);
-    return count;
-  }
-
- private:
-  void Write(const Column& column, size_t row, std::string& out) const {
+  void Write(const Batch& batch, size_t row, std::string& out) const {
+    const Column& column = batch.column(0);
+    if (column.IsNull(row)) return;
     const TypeId id = column.type().id();
     const size_t width = RawWidth(id);
     if (width == 0) {
@@ -108,16 +121,16 @@ class RawEncoder final : public Encoder {
       case TypeId::kDouble: bits = std::bit_cast<uint64_t>(column.at<double>(row)); break;
       default: bits = column.at<int64_t>(row);
     }
-    for (size_t i = 0; i < width; ++i) out += static_cast<char>(bits >> (8 * (big_endian_ ? width - 1 - i : i)));
+    for (size_t i = 0; i < width; ++i) out += static_cast<char>(bits >> (8 * (big_endian ? width - 1 - i : i)));
   }
 
-  bool big_endian_;
+  bool big_endian;
 };
 
 class RawFormat final : public Format {
  public:
-  RawFormat(std::optional<std::string> charset, bool big_endian)
-      : charset_(std::move(charset)), big_endian_(big_endian) {}
+  RawFormat(std::string charset_key, std::optional<std::string> charset, bool big_endian)
+      : charset_key_(std::move(charset_key)), charset_(std::move(charset)), big_endian_(big_endian) {}
 
   std::optional<std::string> charset() const override { return charset_; }
   StatusOr<std::unique_ptr<Decoder>> MakeDecoder(BatchFiller& out, const TimeZone& /*zone*/,
@@ -125,20 +138,31 @@ class RawFormat final : public Format {
     return std::make_unique<RawDecoder>(out, big_endian_);
   }
   StatusOr<std::unique_ptr<Encoder>> MakeEncoder() const override {
-    WEIR_RETURN_IF_ERROR(RequireUtf8ForWriting("raw.charset", charset_.value_or("")));
-    return std::make_unique<RawEncoder>(big_endian_);
+    WEIR_RETURN_IF_ERROR(RequireUtf8ForWriting(charset_key_, charset_.value_or("")));
+    return std::make_unique<LineEncoder<RawWriter>>(RawWriter{big_endian_});
+  }
+  StatusOr<std::unique_ptr<MessageDecoder>> MakeMessageDecoder(BatchFiller& out,
+                                                               const TimeZone& /*zone*/) const override {
+    return std::make_unique<RawMessageDecoder>(out, big_endian_, charset_.value_or(""));
+  }
+  StatusOr<std::unique_ptr<MessageEncoder>> MakeMessageEncoder() const override {
+    WEIR_RETURN_IF_ERROR(RequireUtf8ForWriting(charset_key_, charset_.value_or("")));
+    return std::make_unique<RowMessageEncoder<RawWriter>>(RawWriter{big_endian_});
   }
 
  private:
+  std::string charset_key_;
   std::optional<std::string> charset_;
   bool big_endian_;
 };
 
 }  // namespace
 
-std::shared_ptr<const Format> MakeRawFormat(const Type& row_type, TableOptions& options) {
-  const std::string charset = ReadCharsetOption("raw.charset", options);
-  const bool big_endian = options.Choice("raw.endianness", {"big-endian", "little-endian"}) == "big-endian";
+std::shared_ptr<const Format> MakeRawFormat(const FormatSpec& spec, TableOptions& options) {
+  const Type& row_type = spec.row_type;
+  const std::string charset_key = spec.name + ".charset";
+  const std::string charset = ReadCharsetOption(charset_key, options);
+  const bool big_endian = options.Choice(spec.name + ".endianness", {"big-endian", "little-endian"}) == "big-endian";
   if (row_type.fields().size() != 1) {
     options.Fail(InvalidArgument("the format 'raw' needs exactly one physical column, but the table has {}",
                                  row_type.fields().size()));
@@ -148,7 +172,7 @@ std::shared_ptr<const Format> MakeRawFormat(const Type& row_type, TableOptions& 
   if (type.layout() != Layout::kString && RawWidth(type.id()) == 0) {
     options.Fail(Unsupported("the format 'raw' cannot hold a {}; use STRING or BYTES", type.ToString()));
   }
-  return std::make_shared<RawFormat>(type.is_text() ? std::optional(charset) : std::nullopt, big_endian);
+  return std::make_shared<RawFormat>(charset_key, type.is_text() ? std::optional(charset) : std::nullopt, big_endian);
 }
 
 }  // namespace weir

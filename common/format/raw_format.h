@@ -7,6 +7,6 @@
 
 namespace weir {
 
-std::shared_ptr<const Format> MakeRawFormat(const Type& row_type, TableOptions& options);
+std::shared_ptr<const Format> MakeRawFormat(const FormatSpec& spec, TableOptions& options);
 
 }  // namespace weir

@@ -1,8 +1,10 @@
 #include "common/format/table_options.h"
 
+#include <algorithm>
 #include <cmath>
 
 #include "common/base/options.h"
+#include "common/base/secrets.h"
 #include "common/base/strings.h"
 #include "common/data/scalar_text.h"
 
@@ -79,6 +81,15 @@ std::string_view TableOptions::Choice(const std::string& key, Keys choices) {
   return *choices.begin();
 }
 
+std::map<std::string, std::string> TableOptions::WithPrefix(const std::string& prefix) {
+  std::map<std::string, std::string> found;
+  for (auto at = values_.lower_bound(prefix); at != values_.end() && at->first.starts_with(prefix); ++at) {
+    known_.insert(at->first);
+    found.emplace(at->first.substr(prefix.size()), at->second);
+  }
+  return found;
+}
+
 void TableOptions::OnlyTunesFlink(Keys keys) {
   for (const std::string_view key : keys) {
     if (Text(std::string(key))) Warn(fmt::format("the option '{}' only tunes Flink, and has no effect", key));
@@ -91,7 +102,7 @@ void TableOptions::NotSupported(const std::string& key, std::string_view instead
 
 void TableOptions::Reject(const std::string& key, std::string_view problem) {
   const std::optional<std::string> text = Text(key);
-  Fail(InvalidArgument("the option '{}'{} {}", key, text ? " = " + Quoted(*text) : "", problem));
+  Fail(InvalidArgument("the option '{}'{} {}", key, text ? " = " + Quoted(ShownValue(key, *text)) : "", problem));
 }
 
 Status TableOptions::Finish() {
@@ -102,7 +113,7 @@ Status TableOptions::Finish() {
     const std::string hint = DidYouMean(key, known);
     // A missing option, such as the format, is the likelier cause of keys that nothing asked for.
     if (!missing_.empty() && Nearest(key, missing_) == std::nullopt) continue;
-    if (!tolerated_prefix_ || !key.starts_with(*tolerated_prefix_)) {
+    if (std::ranges::none_of(tolerated_prefixes_, [&](const std::string& prefix) { return key.starts_with(prefix); })) {
       return InvalidArgument("unknown option {}{}{}", Quoted(key), hint.empty() ? "" : "; ", hint);
     }
     Warn(fmt::format("the unknown option {} is ignored{}{}", Quoted(key), hint.empty() ? "" : "; ", hint));

@@ -34,29 +34,30 @@ class TableOptions {
   std::optional<int64_t> ByteSize(const std::string& key);
   // One of `choices`, whatever the letter case of the value. The first is the default.
   std::string_view Choice(const std::string& key, Keys choices);
+  // All options whose keys begin with `prefix`, by the rest of their keys.
+  std::map<std::string, std::string> WithPrefix(const std::string& prefix);
 
   // Options that change nothing here. Each that is set gets a notice.
   void OnlyTunesFlink(Keys keys);
   // Refuses the option if it is set. `instead` says what to do.
   void NotSupported(const std::string& key, std::string_view instead);
-  // Refuses the option's value: "the option 'key' = 'value' <problem>".
+  // Refuses the option's value: "the option 'key' = 'value' <problem>". It shows no secret.
   void Reject(const std::string& key, std::string_view problem);
   void Fail(const Status& error) { status_.Update(error); }
+  void Warn(std::string message);
   // Unknown keys with this prefix get a warning, not an error, as Flink ignores them.
-  void TolerateUnknown(std::string prefix) { tolerated_prefix_ = std::move(prefix); }
+  void TolerateUnknown(std::string prefix) { tolerated_prefixes_.push_back(std::move(prefix)); }
 
   const Status& status() const { return status_; }
   // The first error, or else an error for an unknown key that names the nearest known one.
   Status Finish();
 
  private:
-  void Warn(std::string message);
-
   const std::map<std::string, std::string>& values_;
   std::vector<std::string>* warnings_;
   std::set<std::string> known_;
   std::vector<std::string> missing_;
-  std::optional<std::string> tolerated_prefix_;
+  std::vector<std::string> tolerated_prefixes_;
   Status status_;
 };
 

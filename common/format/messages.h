@@ -1,0 +1,99 @@
+// Formats for connectors whose records come with their bounds, as a broker's do.
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "common/base/status.h"
+#include "common/format/batch_filler.h"
+
+namespace weir {
+
+class CharsetConverter;
+
+// Decodes whole messages into the BatchFiller that it was made with.
+class MessageDecoder {
+ public:
+  virtual ~MessageDecoder();
+
+  // Adds the rows of one message: usually one, but an array or a change may give several or none. `message` need only
+  // last for the call, as it is copied once, into padded memory that the batch keeps.
+  //
+  // After an error no row was added, and the decoder can go on. InvalidArgument means that the message is bad, and has
+  // the cause, a line break, and the cure. Other errors, such as a registry's outage, are no fault of the message.
+  Status Decode(std::string_view message);
+  // For a message that is null, and not just empty. Only 'raw' makes a row of it.
+  virtual void DecodeNull() {}
+
+  // How many messages and fields ignore-parse-errors passed over, since the last call.
+  uint64_t TakeBadRows() { return std::exchange(bad_rows_, 0); }
+
+ protected:
+  // `charset` is that of the messages, or empty if they are taken as they are.
+  MessageDecoder(BatchFiller& out, bool ignore_errors, std::string charset = "");
+
+  // As Decode, but it may leave rows behind after an error. kScanPadding zero bytes follow `message`, and strings may
+  // point into it.
+  virtual Status DecodePadded(std::string_view message) = 0;
+
+  BatchFiller& out() { return out_; }
+  void CountBadRows(uint64_t count) { bad_rows_ += count; }
+
+ private:
+  Status CopyAndDecode(std::string_view message);
+  Status ConvertToUtf8(std::string_view& message);
+
+  BatchFiller& out_;
+  bool ignore_errors_;
+  uint64_t bad_rows_ = 0;
+  // Messages lie end to end in a block, each over the padding of the one before.
+  std::shared_ptr<const void> block_;
+  char* next_ = nullptr;
+  char* end_ = nullptr;
+  std::string charset_;
+  std::unique_ptr<CharsetConverter> converter_;
+  std::string converted_;
+};
+
+// Messages end to end in one buffer, which serves batch after batch.
+class EncodedMessages {
+ public:
+  size_t size() const { return places_.size(); }
+  // Nothing for a null message.
+  std::optional<std::string_view> operator[](size_t index) const {
+    if (places_[index].is_null) return std::nullopt;
+    const size_t start = index == 0 ? 0 : places_[index - 1].end;
+    return std::string_view(bytes_).substr(start, places_[index].end - start);
+  }
+  void Clear() {
+    bytes_.clear();
+    places_.clear();
+  }
+
+  // For encoders: append a message's bytes, then end it.
+  std::string& bytes() { return bytes_; }
+  void EndMessage(bool is_null = false) { places_.push_back({bytes_.size(), is_null}); }
+
+ private:
+  struct Place {
+    size_t end;
+    bool is_null;
+  };
+
+  std::string bytes_;
+  std::vector<Place> places_;
+};
+
+class MessageEncoder {
+ public:
+  virtual ~MessageEncoder() = default;
+  // Adds one message for each of `rows`. The batch's columns are those of the format's row type. Only change logs heed
+  // the kind of a change.
+  virtual Status Encode(const Batch& batch, Rows rows, EncodedMessages& out) = 0;
+};
+
+}  // namespace weir

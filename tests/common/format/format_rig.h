@@ -1,0 +1,64 @@
+// A format for messages, as a connector would use it.
+#pragma once
+
+#include <map>
+#include <numeric>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "common/format/format.h"
+#include "tests/support/test_support.h"
+
+namespace weir {
+
+using OptionValues = std::map<std::string, std::string>;
+using Messages = std::vector<std::optional<std::string>>;
+
+inline StatusOr<std::shared_ptr<const Format>> FormatOf(const Type& type, const OptionValues& values,
+                                                        const FormatUse& use = {.messages = true}) {
+  TableOptions options(values, nullptr);
+  std::shared_ptr<const Format> format = MakeFormat(type, options, use);
+  WEIR_RETURN_IF_ERROR(options.Finish());
+  return format;
+}
+
+inline std::vector<uint32_t> EveryRow(const Batch& batch) {
+  std::vector<uint32_t> rows(batch.size);
+  std::iota(rows.begin(), rows.end(), 0);
+  return rows;
+}
+
+inline Messages EncodeAll(const Format& format, const Batch& batch) {
+  EncodedMessages encoded;
+  EXPECT_OK(Must(format.MakeMessageEncoder())->Encode(batch, EveryRow(batch), encoded));
+  Messages messages;
+  for (size_t i = 0; i < encoded.size(); ++i) messages.emplace_back(encoded[i]);
+  return messages;
+}
+
+struct Decoded {
+  Batch batch;
+  std::vector<std::string> errors;
+  uint64_t bad_rows = 0;
+};
+
+inline Decoded DecodeAll(const Format& format, const Type& read_type, const Messages& messages) {
+  BatchFiller filler(read_type);
+  const std::unique_ptr<MessageDecoder> decoder = Must(format.MakeMessageDecoder(filler, TimeZone()));
+  Decoded decoded;
+  for (std::optional<std::string> message : messages) {
+    if (!message) {
+      decoder->DecodeNull();
+      continue;
+    }
+    if (const Status status = decoder->Decode(*message); !status.ok()) decoded.errors.emplace_back(Message(status));
+    // The decoder may not point into it.
+    message->assign(message->size(), '#');
+  }
+  decoded.bad_rows = decoder->TakeBadRows();
+  decoded.batch = filler.Finish();
+  return decoded;
+}
+
+}  // namespace weir
