@@ -62,6 +62,49 @@ constinit const OptionSpec kCheckpointRetention{"execution.checkpointing.externa
 constinit const OptionSpec kRestoreOlderCheckpoint{"execution.checkpointing.fall-back-to-older", kSwitch, kJob, "false",
     "Whether an older checkpoint may stand in for a damaged one. This can repeat committed output."};
 
+constinit const OptionSpec kUnalignedCheckpoints{"execution.checkpointing.unaligned.enabled", kSwitch, kJob, "false",
+    "Whether barriers may overtake rows that wait between tasks, which the checkpoint then stores.",
+    0, 1, {}, "execution.checkpointing.unaligned"};
+constinit const OptionSpec kAlignedCheckpointTimeout{"execution.checkpointing.aligned-checkpoint-timeout",
+    kDuration, kJob, "0 ms", "How long after a checkpoint's start its barriers begin to overtake, if they may.",
+    0, kCentury, {}, "execution.checkpointing.alignment-timeout"};
+constinit const OptionSpec kSavepointDir{"execution.checkpointing.savepoint-dir", kText, kJob, "",
+    "Where savepoints go if the command names no place. By default, into the checkpoint directory.",
+    0, 0, {}, "state.savepoints.dir"};
+constinit const OptionSpec kSavepointPath{"execution.state-recovery.path", kText, kJob, "",
+    "The savepoint that a new job starts from. `--from-savepoint` sets it.", 0, 0, {}, "execution.savepoint.path"};
+constinit const OptionSpec kAllowDroppedState{"execution.state-recovery.ignore-unclaimed-state", kSwitch, kJob, "false",
+    "Whether a job may start from a savepoint, or be upgraded, without all of its state. `--allow-dropped-state` sets it.",
+    0, 1, {}, "execution.savepoint.ignore-unclaimed-state"};
+
+constinit const OptionSpec kSchedulerMode{"scheduler-mode", kChoice, kJob, "default",
+    "A `reactive` job takes the slots that other jobs leave, and follows workers as they join and leave.",
+    0, 0, "default|reactive"};
+constinit const OptionSpec kResourceStabilization{"jobmanager.adaptive-scheduler.resource-stabilization-timeout",
+    kDuration, kJob, "1 s", "How long a reactive job waits for further workers before it takes new slots.", 0, kCentury,
+    {}, "jobmanager.adaptive-scheduler.executing.resource-stabilization-timeout"};
+constinit const OptionSpec kAutoscaler{"job.autoscaler.enabled", kSwitch, kJob, "false",
+    "Whether the parallelism follows the load.", 0, 1, {}, "kubernetes.operator.job.autoscaler.enabled"};
+constinit const OptionSpec kScalingMin{"job.autoscaler.vertex.min-parallelism", kInteger, kJob, "1",
+    "The lowest parallelism of an autoscaled or reactive job.", 1, kMostKeyGroups};
+constinit const OptionSpec kScalingMax{"job.autoscaler.vertex.max-parallelism", kInteger, kJob, "200",
+    "The highest parallelism of an autoscaled or reactive job. `pipeline.max-parallelism` bounds it too.",
+    1, kMostKeyGroups};
+constinit const OptionSpec kTargetUtilization{"job.autoscaler.utilization.target", kNumber, kJob, "0.7",
+    "The share of time that the busiest task should be busy after scaling.", 0, 1, {},
+    "job.autoscaler.target.utilization"};
+constinit const OptionSpec kUtilizationBoundary{"job.autoscaler.target.utilization.boundary", kNumber, kJob, "0.2",
+    "How far from the target that share may be before the job is scaled.", 0, 1};
+constinit const OptionSpec kScalingWindow{"job.autoscaler.metrics.window", kDuration, kJob, "30 s",
+    "The time over which the load is measured.", 1, kCentury};
+constinit const OptionSpec kScalingStabilization{"job.autoscaler.stabilization.interval", kDuration, kJob, "10 s",
+    "How long after a start or a rescale the load is not measured.", 0, kCentury};
+constinit const OptionSpec kCatchUpDuration{"job.autoscaler.catch-up.duration", kDuration, kJob, "5 min",
+    "The time in which the sources' lag should be worked off. 0 only keeps it from growing.", 0, kCentury};
+constinit const OptionSpec kScaleDownInterval{"job.autoscaler.scale-down.interval", kDuration, kJob, "1 min",
+    "How long the load must stay low before the job is scaled down.",
+    0, kCentury};
+
 constinit const OptionSpec kRestartStrategy{"restart-strategy.type", kChoice, kJob, "exponential-delay",
     "When a failed job starts again.", 0, 0,
     "exponential-delay|exponentialdelay|fixed-delay|fixeddelay|failure-rate|failurerate|none|off|disable",
@@ -89,6 +132,22 @@ constinit const OptionSpec kHeartbeatInterval{"heartbeat.interval", kDuration, k
     "How often workers report, which is also how fresh a job's status is.", 1, kCentury};
 constinit const OptionSpec kHeartbeatTimeout{"heartbeat.timeout", kDuration, kCoordinator, "10 s",
     "A worker that is silent for this long counts as dead. A closed connection counts at once.", 1, kCentury};
+constinit const OptionSpec kHaType{"high-availability.type", kChoice, kCoordinator, "none",
+    "With `etcd`, coordinators elect a leader, and the others stand by.", 0, 0, "none|etcd", "high-availability"};
+constinit const OptionSpec kHaStorageDir{"high-availability.storageDir", kText, kCoordinator, "",
+    "Where the leader keeps jobs, and by default checkpoints. All coordinators and workers must reach it."};
+constinit const OptionSpec kHaClusterId{"high-availability.cluster-id", kText, kCoordinator, "default",
+    "Tells apart the clusters that share an etcd or a storage directory."};
+constinit const OptionSpec kHaEndpoints{"high-availability.etcd.endpoints", kText, kCoordinator, "",
+    "The client URLs of etcd's members, with commas between them."};
+constinit const OptionSpec kHaLeaseDuration{"high-availability.etcd.lease-duration", kDuration, kCoordinator, "5 s",
+    "A leader that etcd has not heard from for this long is replaced.", 2000, 3'600'000};
+constinit const OptionSpec kHaCaFile{"high-availability.etcd.ssl.ca-file", kText, kCoordinator, "",
+    "A PEM file of the authorities that sign etcd's certificates. By default, the system's are trusted."};
+constinit const OptionSpec kHaCertificateFile{"high-availability.etcd.ssl.certificate-file", kText, kCoordinator, "",
+    "A PEM file of the certificate that a coordinator shows to etcd."};
+constinit const OptionSpec kHaKeyFile{"high-availability.etcd.ssl.key-file", kText, kCoordinator, "",
+    "A PEM file of that certificate's private key."};
 constinit const OptionSpec kClientTimeout{"client.heartbeat.timeout", kDuration, kJob, "1 min",
     "An attached job is cancelled once its client has been gone for this long.", 1, kCentury};
 constinit const OptionSpec kLogLevel{"log.level", kChoice, kDaemon, "info",
@@ -107,12 +166,54 @@ constinit const OptionSpec kFloatingBuffersPerGate{"taskmanager.network.memory.f
     kInteger, kWorker, "16", "Further buffers that a task lends to input channels with a backlog.", 0, 65536};
 constinit const OptionSpec kMaxBuffersPerChannel{"taskmanager.network.memory.max-buffers-per-channel",
     kInteger, kWorker, "10", "The most buffers that wait in one output channel.", 1, 65536};
+constinit const OptionSpec kMaxOverdraftBuffers{"taskmanager.network.memory.max-overdraft-buffers-per-gate",
+    kInteger, kWorker, "20", "Further buffers that a task may fill to get to an unaligned barrier.", 0, 65536};
+constinit const OptionSpec kDebloat{"taskmanager.network.memory.buffer-debloat.enabled", kSwitch, kWorker, "true",
+    "Whether buffers shrink before a slow task, so that the rows that wait for it are bounded by time."};
+constinit const OptionSpec kDebloatTarget{"taskmanager.network.memory.buffer-debloat.target", kDuration, kWorker, "1 s",
+    "How long a task should need for all the rows that wait for it.", 1, 3'600'000};
+constinit const OptionSpec kDebloatPeriod{"taskmanager.network.memory.buffer-debloat.period", kDuration, kWorker,
+    "200 ms", "The busy time over which a task's speed is sampled.", 1, 3'600'000};
+constinit const OptionSpec kDebloatSamples{"taskmanager.network.memory.buffer-debloat.samples", kInteger, kWorker, "20",
+    "How many of the latest samples make a task's speed.", 1, 10'000};
 constinit const OptionSpec kWorkerHost{"worker.host", kText, kWorker, "127.0.0.1",
     "The address on which a worker listens, and under which other workers reach it."};
 constinit const OptionSpec kWorkerDataPort{"worker.data-port", kInteger, kWorker, "0",
     "The port for rows from other workers. 0 takes a free one.", 0, 65535};
 constinit const OptionSpec kWorkerRpcPort{"worker.rpc-port", kInteger, kWorker, "0",
     "The port of a worker's gRPC health and reflection services. 0 takes a free one.", 0, 65535};
+constinit const OptionSpec kDrainTimeout{"worker.drain-timeout", kDuration, kWorker, "25 s",
+    "How long a worker that got SIGTERM waits for its jobs to checkpoint and leave. With 0, it exits at once.",
+    0, kCentury};
+
+constinit const OptionSpec kS3Endpoint{"s3.endpoint", kText, kDaemon, "",
+    "The URL of the S3 server. By default `AWS_ENDPOINT_URL_S3`, `AWS_ENDPOINT_URL`, or else Amazon's.",
+    0, 0, {}, "fs.s3a.endpoint|s3a.endpoint|presto.s3.endpoint"};
+constinit const OptionSpec kS3Region{"s3.endpoint.region", kText, kDaemon, "",
+    "The region that requests are signed for. By default `AWS_REGION`, or else the one that the server names.",
+    0, 0, {}, "s3.region|fs.s3a.endpoint.region"};
+constinit const OptionSpec kS3PathStyle{"s3.path.style.access", kSwitch, kDaemon, "false",
+    "Whether the bucket is named in the URL's path, not in its host. It always is for an IP address or `localhost`.",
+    0, 1, {}, "s3.path-style-access|fs.s3a.path.style.access|presto.s3.path-style-access"};
+constinit const OptionSpec kS3Tls{"s3.connection.ssl.enabled", kSwitch, kDaemon, "true",
+    "Whether an endpoint without a scheme means `https`.", 0, 1, {}, "s3.ssl.enabled|fs.s3a.connection.ssl.enabled"};
+constinit const OptionSpec kS3CaFile{"s3.ca-file", kText, kDaemon, "",
+    "A PEM file of the authorities to trust for S3. By default `AWS_CA_BUNDLE`, or else the system's."};
+constinit const OptionSpec kS3AccessKey{"s3.access-key", kText, kDaemon, "",
+    "The access key. By default `AWS_ACCESS_KEY_ID`, or else that of the shared credentials file.",
+    0, 0, {}, "s3.access.key|fs.s3a.access.key|presto.s3.access-key"};
+constinit const OptionSpec kS3SecretKey{"s3.secret-key", kText, kDaemon, "",
+    "The secret key that goes with `s3.access-key`.", 0, 0, {}, "s3.secret.key|fs.s3a.secret.key|presto.s3.secret-key"};
+constinit const OptionSpec kS3SessionToken{"s3.session-token", kText, kDaemon, "",
+    "The token that goes with a temporary `s3.access-key`.", 0, 0, {}, "s3.session.token|fs.s3a.session.token"};
+constinit const OptionSpec kS3Anonymous{"s3.anonymous", kSwitch, kDaemon, "false",
+    "Whether requests go unsigned, as public buckets allow."};
+constinit const OptionSpec kS3PartSize{"s3.upload.min.part.size", kBytes, kDaemon, "5mb",
+    "A larger file is uploaded in parts of this size. Each file that is being written holds one part in memory.",
+    5 << 20, 1 << 30, {}, "s3.multipart.size|fs.s3a.multipart.size"};
+constinit const OptionSpec kS3RetryLimit{"s3.retry.limit", kInteger, kDaemon, "7",
+    "How often a request to S3 is repeated, after waits that double from 0.1 s to 5 s.",
+    0, 1000, {}, "fs.s3a.retry.limit"};
 
 constinit const OptionSpec kDrillCrashAfterRows{"drill.crash-after-rows", kInteger, kJob, "0",
     "Rehearses recovery once: a source subtask that has read this many rows waits for a checkpoint, reads on, and "
@@ -131,12 +232,23 @@ std::span<const OptionSpec* const> AllOptions() {
       &kLocalTimeZone, &kStateTtl, &kSourceIdleTimeout, &kCdcEventsDuplicate, &kNotNullEnforcer, &kUpsertMaterialize,
       &kCheckpointInterval, &kCheckpointDir, &kCheckpointTimeout, &kCheckpointMinPause, &kCheckpointsRetained,
       &kTolerableCheckpointFailures, &kCheckpointRetention, &kRestoreOlderCheckpoint,
+      &kUnalignedCheckpoints, &kAlignedCheckpointTimeout,
+      &kSavepointDir, &kSavepointPath, &kAllowDroppedState,
+      &kSchedulerMode, &kResourceStabilization, &kAutoscaler, &kScalingMin, &kScalingMax, &kTargetUtilization,
+      &kUtilizationBoundary, &kScalingWindow, &kScalingStabilization, &kCatchUpDuration, &kScaleDownInterval,
       &kRestartStrategy, &kFixedDelayAttempts, &kFixedDelay, &kExponentialInitialBackoff, &kExponentialMaxBackoff,
       &kExponentialMultiplier, &kExponentialAttempts, &kFailureRateMaxFailures, &kFailureRateInterval,
       &kFailureRateDelay,
-      &kHeartbeatInterval, &kHeartbeatTimeout, &kClientTimeout, &kLogLevel,
+      &kHeartbeatInterval, &kHeartbeatTimeout,
+      &kHaType, &kHaStorageDir, &kHaClusterId, &kHaEndpoints, &kHaLeaseDuration,
+      &kHaCaFile, &kHaCertificateFile, &kHaKeyFile,
+      &kClientTimeout, &kLogLevel,
       &kStateMemory, &kNetworkMemory, &kBufferSize, &kBuffersPerChannel, &kFloatingBuffersPerGate,
-      &kMaxBuffersPerChannel, &kWorkerHost, &kWorkerDataPort, &kWorkerRpcPort,
+      &kMaxBuffersPerChannel,
+      &kMaxOverdraftBuffers, &kDebloat, &kDebloatTarget, &kDebloatPeriod, &kDebloatSamples,
+      &kWorkerHost, &kWorkerDataPort, &kWorkerRpcPort, &kDrainTimeout,
+      &kS3Endpoint, &kS3Region, &kS3PathStyle, &kS3Tls, &kS3CaFile, &kS3AccessKey, &kS3SecretKey, &kS3SessionToken,
+      &kS3Anonymous, &kS3PartSize, &kS3RetryLimit,
       &kDrillCrashAfterRows, &kDrillRestartParallelism,
   };
   // clang-format on

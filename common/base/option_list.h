@@ -29,6 +29,24 @@ extern const OptionSpec kTolerableCheckpointFailures;
 extern const OptionSpec kCheckpointRetention;
 extern const OptionSpec kRestoreOlderCheckpoint;
 
+extern const OptionSpec kUnalignedCheckpoints;
+extern const OptionSpec kAlignedCheckpointTimeout;
+extern const OptionSpec kSavepointDir;
+extern const OptionSpec kSavepointPath;
+extern const OptionSpec kAllowDroppedState;
+
+extern const OptionSpec kSchedulerMode;
+extern const OptionSpec kResourceStabilization;
+extern const OptionSpec kAutoscaler;
+extern const OptionSpec kScalingMin;
+extern const OptionSpec kScalingMax;
+extern const OptionSpec kTargetUtilization;
+extern const OptionSpec kUtilizationBoundary;
+extern const OptionSpec kScalingWindow;
+extern const OptionSpec kScalingStabilization;
+extern const OptionSpec kCatchUpDuration;
+extern const OptionSpec kScaleDownInterval;
+
 extern const OptionSpec kRestartStrategy;
 extern const OptionSpec kFixedDelayAttempts;
 extern const OptionSpec kFixedDelay;
@@ -42,6 +60,14 @@ extern const OptionSpec kFailureRateDelay;
 
 extern const OptionSpec kHeartbeatInterval;
 extern const OptionSpec kHeartbeatTimeout;
+extern const OptionSpec kHaType;
+extern const OptionSpec kHaStorageDir;
+extern const OptionSpec kHaClusterId;
+extern const OptionSpec kHaEndpoints;
+extern const OptionSpec kHaLeaseDuration;
+extern const OptionSpec kHaCaFile;
+extern const OptionSpec kHaCertificateFile;
+extern const OptionSpec kHaKeyFile;
 extern const OptionSpec kClientTimeout;
 extern const OptionSpec kLogLevel;
 
@@ -51,9 +77,27 @@ extern const OptionSpec kBufferSize;
 extern const OptionSpec kBuffersPerChannel;
 extern const OptionSpec kFloatingBuffersPerGate;
 extern const OptionSpec kMaxBuffersPerChannel;
+extern const OptionSpec kMaxOverdraftBuffers;
+extern const OptionSpec kDebloat;
+extern const OptionSpec kDebloatTarget;
+extern const OptionSpec kDebloatPeriod;
+extern const OptionSpec kDebloatSamples;
 extern const OptionSpec kWorkerHost;
 extern const OptionSpec kWorkerDataPort;
 extern const OptionSpec kWorkerRpcPort;
+extern const OptionSpec kDrainTimeout;
+
+extern const OptionSpec kS3Endpoint;
+extern const OptionSpec kS3Region;
+extern const OptionSpec kS3PathStyle;
+extern const OptionSpec kS3Tls;
+extern const OptionSpec kS3CaFile;
+extern const OptionSpec kS3AccessKey;
+extern const OptionSpec kS3SecretKey;
+extern const OptionSpec kS3SessionToken;
+extern const OptionSpec kS3Anonymous;
+extern const OptionSpec kS3PartSize;
+extern const OptionSpec kS3RetryLimit;
 
 extern const OptionSpec kDrillCrashAfterRows;
 extern const OptionSpec kDrillRestartParallelism;
