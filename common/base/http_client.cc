@@ -55,17 +55,18 @@ bool HasControlCharacter(std::string_view text) {
 }
 
 StatusOr<HeaderList> MakeHeaderList(const HttpHeaders& headers) {
-  // Names without values turn off what libcurl would add.
-  HeaderList list(curl_slist_append(nullptr, "Expect:"), &curl_slist_free_all);
+  HeaderList list(nullptr, &curl_slist_free_all);
+  const auto add = [&](const std::string& line) { list.reset(curl_slist_append(list.release(), line.c_str())); };
   bool typed = false;
   for (const auto& [name, value] : headers) {
     if (HasControlCharacter(name) || HasControlCharacter(value)) {
       return InvalidArgument("the HTTP header {} holds a control character", Quoted(name));
     }
     typed = typed || EqualsIgnoreCase(name, "content-type");
-    curl_slist_append(list.get(), fmt::format("{}: {}", name, value).c_str());
+    add(fmt::format("{}: {}", name, value));
   }
-  if (!typed) curl_slist_append(list.get(), "Content-Type: application/octet-stream");
+  // Or libcurl would call the body a form.
+  if (!typed) add("Content-Type: application/octet-stream");
   return list;
 }
 

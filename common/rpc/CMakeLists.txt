@@ -1,5 +1,5 @@
 weir_library(weir_rpc
   SOURCES channel.cc daemon.cc server.cc
   PUBLIC weir_base weir_services
-  PRIVATE gRPC::grpc++_reflection PkgConfig::utf8proc)
+  PRIVATE weir_storage gRPC::grpc++_reflection PkgConfig::utf8proc)
 target_compile_definitions(weir_rpc PRIVATE WEIR_VERSION="${PROJECT_VERSION}")

@@ -12,6 +12,7 @@
 
 #include "common/base/log.h"
 #include "common/base/option_list.h"
+#include "common/storage/file_system.h"
 
 namespace weir {
 namespace {
@@ -89,6 +90,7 @@ int RunDaemon(const DaemonSpec& spec, int argc, char** argv) {
   const StatusOr<Options> options = LoadOptions(config_file, assignments, notices);
   if (!options.ok()) return report(options.status(), kExitRefused);
   SetLogLevel(LogLevelNamed(options->Text(opt::kLogLevel)));
+  FileSystem::Configure(*options);
   for (const std::string& notice : notices) LogWarning("{}", notice);
 
   const Status status = ServeUntilSignal(spec, data_dir, *options);

@@ -4,27 +4,26 @@
 
 #include "common/base/strings.h"
 #include "common/storage/local_file_system.h"
+#include "common/storage/s3/s3_config.h"
+#include "common/storage/s3/s3_file_system.h"
 
 namespace weir {
-namespace {
-
-Status WriteWholeFile(FileSystem& files, const std::string& path, std::string_view contents) {
-  WEIR_ASSIGN_OR_RETURN(const std::unique_ptr<WritableFile> file, files.Create(path));
-  WEIR_RETURN_IF_ERROR(file->Append(contents));
-  return file->Close();
-}
-
-}  // namespace
 
 StatusOr<FileSystem*> FileSystem::For(std::string_view path) {
   if (path.find('\0') != std::string_view::npos) return InvalidArgument("the path {} holds a NUL", Quoted(path));
   if (LocalPath(path)) return &LocalFiles();
+  if (IsS3Path(path)) {
+    WEIR_RETURN_IF_ERROR(S3Path::Parse(path).status());
+    return &S3Files();
+  }
   if (path.starts_with("file:")) {
     return InvalidArgument("the path '{}' names a host; write file:/// before an absolute path", path);
   }
-  return Unsupported("the file system '{}' of '{}' is not supported; use a local path or a shared mount",
+  return Unsupported("the file system '{}' of '{}' is not supported; use a local path, a shared mount or s3://",
                      path.substr(0, path.find(':')), path);
 }
+
+void FileSystem::Configure(const Options& options) { ConfigureS3(options); }
 
 StatusOr<std::string> FileSystem::ReadAll(const std::string& path) {
   WEIR_ASSIGN_OR_RETURN(const std::unique_ptr<ReadableFile> file, OpenForRead(path));
@@ -39,10 +38,16 @@ StatusOr<std::string> FileSystem::ReadAll(const std::string& path) {
   return contents;
 }
 
+Status FileSystem::WriteAll(const std::string& path, std::string_view contents) {
+  WEIR_ASSIGN_OR_RETURN(const std::unique_ptr<WritableFile> file, Create(path));
+  WEIR_RETURN_IF_ERROR(file->Append(contents));
+  return file->Close();
+}
+
 Status FileSystem::WriteAtomically(const std::string& path, std::string_view contents) {
   const size_t name = path.rfind('/') + 1;
   const std::string draft = fmt::format("{}.{}.{}.tmp", path.substr(0, name), path.substr(name), RandomHex(12));
-  Status status = WriteWholeFile(*this, draft, contents);
+  Status status = WriteAll(draft, contents);
   if (status.ok()) status = Rename(draft, path);
   if (!status.ok()) Remove(draft).IgnoreError();
   return status;

@@ -13,25 +13,27 @@
 
 namespace weir {
 
+class Options;
+
 struct FileInfo {
   std::string name;
   uint64_t size = 0;
   Millis modified = 0;
   bool is_directory = false;
-  // Stays with a file when it is renamed, and differs for one that replaces it.
+  // Stays with a file when it is renamed, and differs for one that replaces it. An object's tells its contents.
   uint64_t identity = 0;
 };
 
 class ReadableFile {
  public:
   virtual ~ReadableFile() = default;
-  // Gives fewer bytes than fit only at the end of the file.
+  // Gives fewer bytes than fit only at the end of the file. Aborted if an object was replaced since it was opened.
   virtual StatusOr<size_t> ReadAt(uint64_t offset, std::span<char> into) = 0;
   // As it is now, even if it has been renamed or removed.
   virtual StatusOr<FileInfo> Stat() = 0;
 };
 
-// Unbuffered. Destroying it without Close leaves unknown contents.
+// Append large blocks, as it may not buffer. Destroying it without Close leaves unknown contents.
 class WritableFile {
  public:
   virtual ~WritableFile() = default;
@@ -44,10 +46,15 @@ class WritableFile {
 // Thread-safe. Every error names the path, and is NotFound if the path is missing.
 class FileSystem {
  public:
-  // The file system of a plain path or a "file:" URI, which its methods then accept. It lives as
-  // long as the process. Unsupported, by name, for other schemes.
+  // The file system of a plain path, or a "file:" or "s3:" URI, which its methods then accept. It
+  // lives as long as the process. Unsupported, by name, for other schemes. It sends no request.
   static StatusOr<FileSystem*> For(std::string_view path);
+  // Takes the `s3.*` options of this process.
+  static void Configure(const Options& options);
   virtual ~FileSystem() = default;
+
+  // If so, files are replaced but never grow, and every call is a request to a server.
+  virtual bool is_object_store() const { return false; }
 
   // Unsupported for a pipe, a socket or a device, as is OpenForRead.
   virtual StatusOr<FileInfo> Stat(const std::string& path) = 0;
@@ -58,14 +65,18 @@ class FileSystem {
   virtual StatusOr<std::unique_ptr<WritableFile>> Create(const std::string& path) = 0;
   // With its parents, durably. OK if it exists.
   virtual Status MakeDirectory(const std::string& path) = 0;
-  // Atomic and durable. Replaces `to`.
+  // Durable, and replaces `to` atomically. An object store renames only files, and an error or a
+  // crash may leave them under both names.
   virtual Status Rename(const std::string& from, const std::string& to) = 0;
   // A file, or a directory with all in it. OK if it is missing.
   virtual Status Remove(const std::string& path) = 0;
 
   StatusOr<std::string> ReadAll(const std::string& path);
   // Readers see the old contents or the new, even after a crash. After an error, either may hold.
-  Status WriteAtomically(const std::string& path, std::string_view contents);
+  virtual Status WriteAtomically(const std::string& path, std::string_view contents);
+
+ protected:
+  Status WriteAll(const std::string& path, std::string_view contents);
 };
 
 // Resolves a relative local path against the working directory, and leaves others alone.

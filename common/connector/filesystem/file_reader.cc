@@ -152,6 +152,8 @@ class FileReader final : public SplitReader {
   }
 
   Status Place(const Status& error, uint64_t at) const {
+    // A restart would go on in the middle of other contents.
+    if (absl::IsAborted(error)) return FailedPrecondition("{}", Message(error));
     if (error.code() != absl::StatusCode::kInvalidArgument) return error;
     WEIR_ASSIGN_OR_RETURN(const std::unique_ptr<ByteStream> again, OpenStream());
     return PlaceError(error, file_.path, *again, at);

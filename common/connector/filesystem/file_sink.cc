@@ -61,7 +61,6 @@ class FileSinkWriter final : public SinkWriter {
   // One subtask finishes the work of all, whatever the parallelism was. No later checkpoint can
   // complete before it has.
   Status Recover(std::span<const std::string> restored) {
-    WEIR_RETURN_IF_ERROR(table_->files->MakeDirectory(table_->path));
     if (!is_first_subtask_) return OkStatus();
     for (const std::string& bytes : restored) {
       WEIR_ASSIGN_OR_RETURN(const PendingOutput pending, PendingOutput::Deserialize(bytes));
@@ -69,7 +68,7 @@ class FileSinkWriter final : public SinkWriter {
         return FailedPrecondition("the checkpoint has output to commit in '{}', but the table's 'path' is now '{}'",
                                   pending.directory, table_->path);
       }
-      for (const StagedFile& file : pending.files) WEIR_RETURN_IF_ERROR(staging_.Commit(file));
+      for (const StagedFile& file : pending.files) WEIR_RETURN_IF_ERROR(staging_.CommitUnlessDone(file));
       partitions_.Adopt(pending.partitions);
     }
     return staging_.RemoveLeftovers();
@@ -130,6 +129,12 @@ class FileSink final : public Sink {
 
   StatusOr<std::unique_ptr<SinkWriter>> Open(const WriteRequest& request) const override {
     WEIR_ASSIGN_OR_RETURN(std::unique_ptr<Encoder> encoder, table_->format->MakeEncoder());
+    const Status made = table_->files->MakeDirectory(table_->path);
+    // A server that the job has never reached is likely at another address.
+    if (!made.ok() && table_->files->is_object_store() && request.attempt == 1) {
+      return FailedPrecondition("{}", Message(made));
+    }
+    WEIR_RETURN_IF_ERROR(made);
     auto writer = std::make_unique<FileSinkWriter>(table_, std::move(encoder), request);
     WEIR_RETURN_IF_ERROR(writer->Recover(request.restored));
     return writer;

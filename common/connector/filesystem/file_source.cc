@@ -71,6 +71,10 @@ std::unique_ptr<Source> MakeFileSource(const TableSpec& table, TableOptions& opt
     options.Fail(Unsupported(
         "'{}' is a stream of one process, which cannot be read again after a failure; save the data to a file", path));
   }
+  if (options.status().ok() && files->files->is_object_store() && files->watch &&
+      files->watch->on_change == OnChange::kAppend) {
+    options.Reject("source.on-change", "does not suit S3, where objects never grow; use 'ignore', 'reread' or 'diff'");
+  }
   return std::make_unique<FileSource>(std::move(files));
 }
 

@@ -43,9 +43,15 @@ std::string StagingArea::PathOf(std::string_view relative) const {
   return relative.empty() ? table_->path : fmt::format("{}/{}", table_->path, relative);
 }
 
+std::string StagingArea::TargetOf(const StagedFile& file) const { return PathOf(file.partition) + "/" + file.name; }
+
+Status StagingArea::CommitUnlessDone(const StagedFile& file) {
+  Status committed = table_->files->Stat(TargetOf(file)).status();
+  return absl::IsNotFound(committed) ? Commit(file) : committed;
+}
+
 Status StagingArea::Commit(const StagedFile& file) {
-  const std::string target = PathOf(file.partition) + "/" + file.name;
-  if (file.open && table_->files->Stat(target).ok()) return OkStatus();
+  const std::string target = TargetOf(file);
   Status published = Publish(file, target);
   if (!absl::IsNotFound(published)) return published;
   Status committed = table_->files->Stat(target).status();
@@ -66,7 +72,7 @@ Status StagingArea::Publish(const StagedFile& file, const std::string& target) {
   } else if (info.size != file.size) {
     return DataLoss("the uncommitted output file '{}' has {} bytes, but {} were written", source, info.size, file.size);
   }
-  WEIR_RETURN_IF_ERROR(files.MakeDirectory(PathOf(file.partition)));
+  if (!files.is_object_store()) WEIR_RETURN_IF_ERROR(files.MakeDirectory(PathOf(file.partition)));
   return files.Rename(source, target);
 }
 

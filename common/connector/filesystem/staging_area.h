@@ -37,11 +37,14 @@ class StagingArea {
 
   // May be repeated, also by others at the same time. DataLoss if the file is gone or cut short.
   Status Commit(const StagedFile& file);
+  // For a restored file, whose hidden copy may outlive its commit. Readers must not see it written twice.
+  Status CommitUnlessDone(const StagedFile& file);
   // Removes the hidden files of this sink's earlier attempts. REQUIRES: what the restored checkpoint
   // has pending is committed.
   Status RemoveLeftovers() const;
 
  private:
+  std::string TargetOf(const StagedFile& file) const;
   Status Publish(const StagedFile& file, const std::string& target);
 
   std::shared_ptr<const FileTable> table_;

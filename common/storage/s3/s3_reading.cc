@@ -1,0 +1,164 @@
+#include "common/storage/s3/s3_reading.h"
+
+#include <absl/strings/ascii.h>
+#include <absl/strings/escaping.h>
+#include <absl/time/time.h>
+
+#include <algorithm>
+
+#include "common/base/bytes.h"
+#include "common/base/strings.h"
+#include "common/storage/s3/s3_xml.h"
+
+namespace weir {
+namespace {
+
+// A read fetches this much at first, and more for as long as reads follow one another.
+constexpr size_t kLeastFetchBytes = 256 << 10;
+constexpr size_t kMostFetchBytes = 8 << 20;
+
+// In whole seconds, since headers give no more and a listing must agree with them.
+Millis ParseModified(const char* format, std::string_view text) {
+  absl::Time time;
+  return absl::ParseTime(format, std::string(text), &time, nullptr) ? absl::ToUnixSeconds(time) * 1000 : 0;
+}
+
+uint64_t IdentityOf(std::string_view etag) {
+  std::string bare(etag);
+  std::erase(bare, '"');
+  return HashBytes(bare);
+}
+
+Status NotS3(const S3Path& path) {
+  return FailedPrecondition("cannot read '{}': the server's answer is not that of S3; check 's3.endpoint'",
+                            path.ToString());
+}
+
+StatusOr<FileInfo> InfoFromHeaders(const S3Path& path, const HttpResponse& response) {
+  const std::string_view range = response.Header("content-range");
+  const std::optional<int64_t> size =
+      ToInteger(range.empty() ? response.Header("content-length") : range.substr(range.rfind('/') + 1));
+  if (!size || *size < 0) return NotS3(path);
+  return FileInfo{.name = path.key.substr(path.key.rfind('/') + 1),
+                  .size = static_cast<uint64_t>(*size),
+                  .modified = ParseModified("%a, %d %b %Y %H:%M:%S GMT", response.Header("last-modified")),
+                  .identity = IdentityOf(response.Header("etag"))};
+}
+
+// As in a form, '+' is a space.
+std::string UrlUnescape(std::string_view text) {
+  std::string plain;
+  for (size_t i = 0; i < text.size(); ++i) {
+    if (text[i] == '%' && i + 2 < text.size() && absl::ascii_isxdigit(text[i + 1]) &&
+        absl::ascii_isxdigit(text[i + 2])) {
+      plain += absl::HexStringToBytes({&text[i + 1], 2});
+      i += 2;
+    } else {
+      plain += text[i] == '+' ? ' ' : text[i];
+    }
+  }
+  return plain;
+}
+
+void AppendPage(std::string_view page, const std::string& prefix, std::vector<FileInfo>& entries) {
+  const bool escaped = XmlText(page, "EncodingType") == "url";
+  const auto name_in = [&](std::string_view element, std::string_view tag) {
+    const std::string key = escaped ? UrlUnescape(XmlText(element, tag)) : XmlText(element, tag);
+    return key.substr(std::min(key.size(), prefix.size()));
+  };
+  for (const std::string_view object : XmlElements(page, "Contents")) {
+    entries.push_back({.name = name_in(object, "Key"),
+                       .size = static_cast<uint64_t>(ToInteger(XmlText(object, "Size")).value_or(0)),
+                       .modified = ParseModified(absl::RFC3339_full, XmlText(object, "LastModified")),
+                       .identity = IdentityOf(XmlText(object, "ETag"))});
+  }
+  for (const std::string_view directory : XmlElements(page, "CommonPrefixes")) {
+    std::string name = name_in(directory, "Prefix");
+    if (name.ends_with('/')) name.pop_back();
+    entries.push_back({.name = std::move(name), .is_directory = true});
+  }
+}
+
+S3Request RangeRequest(const S3Path& path, uint64_t offset, size_t size) {
+  return {"read", "GET", path, {}, {{"Range", fmt::format("bytes={}-{}", offset, offset + size - 1)}}};
+}
+
+class ObjectReader final : public ReadableFile {
+ public:
+  ObjectReader(std::shared_ptr<S3Client> client, S3Path path, FileInfo info, HttpResponse first)
+      : client_(std::move(client)),
+        path_(std::move(path)),
+        info_(std::move(info)),
+        etag_(first.Header("etag")),
+        fetched_(std::move(first.body)) {}
+
+  StatusOr<size_t> ReadAt(uint64_t offset, std::span<char> into) override {
+    size_t done = 0;
+    while (done < into.size() && offset + done < info_.size) {
+      const uint64_t at = offset + done;
+      if (at < fetched_at_ || at >= fetched_at_ + fetched_.size()) WEIR_RETURN_IF_ERROR(Fetch(at, into.size() - done));
+      done += fetched_.copy(into.data() + done, into.size() - done, at - fetched_at_);
+    }
+    return done;
+  }
+
+  StatusOr<FileInfo> Stat() override { return info_; }
+
+ private:
+  Status Fetch(uint64_t offset, size_t wanted) {
+    const size_t ahead = offset == fetched_at_ + fetched_.size() ? 2 * fetched_.size() : 0;
+    const size_t size =
+        std::min<uint64_t>(std::clamp(std::max(wanted, ahead), kLeastFetchBytes, kMostFetchBytes), info_.size - offset);
+    S3Request request = RangeRequest(path_, offset, size);
+    if (!etag_.empty()) request.headers.emplace_back("If-Match", etag_);
+    WEIR_ASSIGN_OR_RETURN(HttpResponse response, client_->Send(request));
+    if (response.body.size() != size) {
+      return Unavailable("cannot read '{}': {} bytes came, not {}", path_.ToString(), response.body.size(), size);
+    }
+    fetched_ = std::move(response.body);
+    fetched_at_ = offset;
+    return OkStatus();
+  }
+
+  std::shared_ptr<S3Client> client_;
+  S3Path path_;
+  FileInfo info_;
+  std::string etag_;
+  std::string fetched_;
+  uint64_t fetched_at_ = 0;
+};
+
+}  // namespace
+
+StatusOr<FileInfo> StatObject(S3Client& client, const S3Path& path) {
+  WEIR_ASSIGN_OR_RETURN(const HttpResponse response, client.Send({"find", "HEAD", path}));
+  return InfoFromHeaders(path, response);
+}
+
+StatusOr<std::vector<FileInfo>> ListObjects(S3Client& client, const S3Path& directory, ListDepth depth) {
+  const std::string prefix = directory.prefix();
+  S3Request request = {"list", "GET", directory, {{"encoding-type", "url"}, {"list-type", "2"}, {"prefix", prefix}}};
+  if (depth != ListDepth::kAllKeys) request.query["delimiter"] = "/";
+  if (depth == ListDepth::kFirstEntry) request.query["max-keys"] = "1";
+  std::vector<FileInfo> entries;
+  while (true) {
+    WEIR_ASSIGN_OR_RETURN(const HttpResponse page, client.Send(request));
+    if (page.body.find("</ListBucketResult>") == std::string::npos) return NotS3(directory);
+    AppendPage(page.body, prefix, entries);
+    if (XmlText(page.body, "IsTruncated") != "true") return entries;
+    if (depth == ListDepth::kFirstEntry && !entries.empty()) return entries;
+    const std::string token = XmlText(page.body, "NextContinuationToken");
+    if (token.empty() || std::exchange(request.query["continuation-token"], token) == token) return NotS3(directory);
+  }
+}
+
+StatusOr<std::unique_ptr<ReadableFile>> OpenObject(std::shared_ptr<S3Client> client, const S3Path& path) {
+  StatusOr<HttpResponse> first = client->Send(RangeRequest(path, 0, kLeastFetchBytes));
+  // An empty object has no range.
+  if (absl::IsOutOfRange(first.status())) first = client->Send({"read", "HEAD", path});
+  WEIR_RETURN_IF_ERROR(first.status());
+  WEIR_ASSIGN_OR_RETURN(FileInfo info, InfoFromHeaders(path, *first));
+  return std::make_unique<ObjectReader>(std::move(client), path, std::move(info), *std::move(first));
+}
+
+}  // namespace weir

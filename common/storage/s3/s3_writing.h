@@ -1,0 +1,17 @@
+// Writing and copying objects. Each appears whole or not at all.
+#pragma once
+
+#include <memory>
+
+#include "common/storage/file_system.h"
+#include "common/storage/s3/s3_client.h"
+
+namespace weir {
+
+// The object exists from the first Sync or Close, and each later one replaces it with a longer one.
+std::unique_ptr<WritableFile> CreateObject(std::shared_ptr<S3Client> client, S3Path path);
+
+// Inside the server.
+Status CopyObject(S3Client& client, const S3Path& from, uint64_t size, const S3Path& to);
+
+}  // namespace weir
