@@ -94,6 +94,8 @@ void Cluster::OnWorkerMessage(Step& step, const std::string& worker, const v1::W
     }
   } else if (message.has_task_event()) {
     if (const auto job = Lookup(message.task_event().attempt().job_id())) job->OnTaskEvent(step, message.task_event());
+    if (const v1::TaskEvent& event = message.task_event(); event.has_crashed())
+      Evict(step, worker, fmt::format("job {} crashed it", event.attempt().job_id()), /*crashed=*/true);
   } else if (message.has_released()) {
     if (const auto job = Lookup(message.released().attempt().job_id())) job->OnReleased(worker, message.released());
   }
@@ -161,14 +163,14 @@ SlotUsage Cluster::Usage() const {
   return usage;
 }
 
-void Cluster::Evict(Step& step, const std::string& worker, const std::string& reason) {
+void Cluster::Evict(Step& step, const std::string& worker, const std::string& reason, bool crashed) {
   const v1::Hello* hello = workers_.Find(worker);
   if (hello == nullptr) return;
   const Status cause = Unavailable("{} was lost: {}", DescribeWorker(*hello), reason);
   step.Log(LogLevel::kInfo, std::string(Message(cause)));
   step.actions.emplace_back(DisconnectWorker{worker});
   workers_.Remove(worker);
-  for (const std::shared_ptr<Job>& job : jobs_) job->OnWorkerLost(step, worker, cause);
+  for (const std::shared_ptr<Job>& job : jobs_) job->OnWorkerLost(step, worker, cause, crashed);
 }
 
 // A job that does not fit holds up none behind it. A restarting job asks for slots in the step in

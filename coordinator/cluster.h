@@ -55,7 +55,7 @@ class Cluster {
  private:
   std::shared_ptr<Job> Lookup(const std::string& job_id) const;
   SlotUsage Usage() const;
-  void Evict(Step& step, const std::string& worker, const std::string& reason);
+  void Evict(Step& step, const std::string& worker, const std::string& reason, bool crashed = false);
   void Schedule(Step& step);
   void TrimHistory(Step& step, bool resumable);
 

@@ -1,5 +1,7 @@
 #include "coordinator/execution.h"
 
+#include "common/data/vertices.h"
+
 namespace weir {
 namespace {
 
@@ -8,7 +10,7 @@ constexpr Millis kRepeatInterval = 1000;
 TaskSet TasksOf(const v1::JobGraph& graph, size_t parallelism) {
   TaskSet tasks;
   for (int vertex = 0; vertex < graph.vertices_size(); ++vertex) {
-    const size_t subtasks = graph.vertices(vertex).singleton() ? 1 : parallelism;
+    const size_t subtasks = SubtasksOf(graph.vertices(vertex), parallelism);
     for (size_t subtask = 0; subtask < subtasks; ++subtask) tasks.emplace(vertex, subtask);
   }
   return tasks;

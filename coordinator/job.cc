@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "common/base/option_list.h"
+#include "common/plugin/library_store.h"
 #include "common/rpc/channel.h"
 
 namespace weir {
@@ -17,6 +19,7 @@ constexpr int kRestartsShown = 10;
 Job::Job(Step& step, v1::JobRecord record, JobConfig config, Origin origin)
     : record_(std::move(record)),
       config_(std::move(config)),
+      unsaved_libraries_(TakeLibraries(*record_.mutable_request()->mutable_graph())),
       graph_(std::make_shared<v1::JobGraph>(record_.request().graph())),
       restart_policy_(config_.restarts),
       fail_fast_(origin == Origin::kSubmitted),
@@ -225,6 +228,8 @@ void Job::OnTaskEvent(Step& step, const v1::TaskEvent& event) {
   if (event.has_failed()) {
     const Status cause = FromFailure(event.failed());
     FailAttempt(step, {cause, !IsPermanent(cause), phase_ == Phase::kDeploying});
+  } else if (event.has_crashed()) {
+    FailAttempt(step, {.cause = FromFailure(event.crashed()), .crash = Failure::Crash::kOwn});
   } else if (!event.has_decline()) {
     execution_->OnTaskEvent(event);
   } else if (phase_ == Phase::kRunning &&
@@ -244,12 +249,12 @@ void Job::OnReleased(const std::string& worker, const v1::AttemptMetrics& metric
   execution_->OnWorkerDone(worker);
 }
 
-void Job::OnWorkerLost(Step& step, const std::string& worker, const Status& cause) {
+void Job::OnWorkerLost(Step& step, const std::string& worker, const Status& cause, bool crashed) {
   hosts_.erase(worker);
   if (std::ranges::find(placement_, worker, &v1::Deploy::Slot::worker_id) == placement_.end()) return;
   if (!execution_) return GiveUpSlots();
   execution_->OnWorkerDone(worker);
-  FailAttempt(step, {cause});
+  FailAttempt(step, {.cause = cause, .crash = crashed ? Failure::Crash::kOthers : Failure::Crash::kNone});
 }
 
 std::vector<std::string> Job::StuckWorkers(Millis now) const {
@@ -263,7 +268,7 @@ void Job::FailAttempt(Step& step, Failure failure) {
   if (has_tasks()) {
     failure_ = std::move(failure);
     Release(step);
-  } else if (failure_ && failure_->may_be_echo && !failure.may_be_echo) {
+  } else if (failure_ && ((failure_->may_be_echo && !failure.may_be_echo) || failure.crash == Failure::Crash::kOwn)) {
     failure.while_restoring = failure_->while_restoring;
     failure_ = std::move(failure);
   }
@@ -293,7 +298,7 @@ void Job::RestartOrFail(Step& step, const Failure& failure) {
   if (stop_requested_) return Conclude(step, JobState::FAILED, cause);
   if (!failure.while_restoring || !FallBack(step, cause)) {
     if (IsPermanent(cause) || fail_fast_) return Conclude(step, JobState::FAILED, cause);
-    const StatusOr<Millis> allowed = restart_policy_.OnFailure(step.now);
+    const StatusOr<Millis> allowed = RestartDelay(step.now, failure);
     if (!allowed.ok()) {
       return Conclude(step, JobState::FAILED,
                       Status(cause.code(), fmt::format("{} ({})", Message(cause), Message(allowed.status()))));
@@ -302,6 +307,18 @@ void Job::RestartOrFail(Step& step, const Failure& failure) {
   }
   phase_deadline_ = SaturatingAdd(step.now, delay);
   NoteRestart(step, ToFailure(cause).message());
+}
+
+StatusOr<Millis> Job::RestartDelay(Millis now, const Failure& failure) {
+  constexpr Millis kCrashMemory = 3'600'000;
+  if (failure.crash == Failure::Crash::kOthers) return 0;
+  if (failure.crash == Failure::Crash::kOwn) {
+    std::erase_if(crashes_, [&](Millis at) { return now - at > kCrashMemory; });
+    crashes_.push_back(now);
+    if (std::ssize(crashes_) > config_.tolerable_crashes)
+      return FailedPrecondition("not restarted, as {} is {}", opt::kTolerableCrashes.key, config_.tolerable_crashes);
+  }
+  return restart_policy_.OnFailure(now);
 }
 
 void Job::NoteRestart(Step& step, const std::string& cause) {

@@ -58,7 +58,8 @@ class Job {
   void OnTaskEvent(Step& step, const v1::TaskEvent& event);
   void OnMetrics(const v1::AttemptMetrics& metrics);
   void OnReleased(const std::string& worker, const v1::AttemptMetrics& metrics);
-  void OnWorkerLost(Step& step, const std::string& worker, const Status& cause);
+  // If a job's code `crashed` it, the restart costs the other jobs nothing.
+  void OnWorkerLost(Step& step, const std::string& worker, const Status& cause, bool crashed);
   // Workers that have taken too long to end the job's tasks, and must leave the cluster.
   std::vector<std::string> StuckWorkers(Millis now) const;
 
@@ -100,6 +101,8 @@ class Job {
     // Whether it may be the mere echo of another, as a broken connection is.
     bool may_be_echo = false;
     bool while_restoring = false;
+    enum class Crash : uint8_t { kNone, kOwn, kOthers };
+    Crash crash = Crash::kNone;
   };
 
   // job.cc: the life cycle.
@@ -114,6 +117,7 @@ class Job {
   void Release(Step& step);
   void GiveUpSlots();
   void RestartOrFail(Step& step, const Failure& failure);
+  StatusOr<Millis> RestartDelay(Millis now, const Failure& failure);
   void NoteRestart(Step& step, const std::string& cause);
   void RecordEnd(Step& step);
   void End(Step& step);
@@ -131,6 +135,7 @@ class Job {
 
   v1::JobRecord record_;
   JobConfig config_;
+  std::vector<std::string> unsaved_libraries_;
   std::shared_ptr<const v1::JobGraph> graph_;
   Phase phase_ = Phase::kWaitingForSlots;
   uint64_t revision_ = 1;
@@ -149,6 +154,8 @@ class Job {
   Millis client_deadline_ = kMaxTime;
 
   RestartPolicy restart_policy_;
+  // When the job has crashed workers, of late.
+  std::vector<Millis> crashes_;
   std::optional<Failure> failure_;
   std::optional<Outcome> outcome_;
   v1::JobStatus::State state_while_ending_ = v1::JobStatus::CREATED;

@@ -5,6 +5,8 @@
 
 #include "common/base/option_list.h"
 #include "common/base/strings.h"
+#include "common/data/vertices.h"
+#include "common/plugin/library_store.h"
 #include "common/storage/file_system.h"
 
 namespace weir {
@@ -20,12 +22,12 @@ bool IsPlainName(std::string_view name) {
 
 Status CheckOperator(const v1::JobGraph& graph, uint32_t index, bool first_of_vertex) {
   const v1::Operator& op = graph.operators(index);
-  const bool singleton = graph.vertices(op.vertex()).singleton();
+  const auto width = [&](const v1::Operator& of) { return SubtasksOf(graph.vertices(of.vertex()), UINT32_MAX); };
   if (op.spec_case() == v1::Operator::SPEC_NOT_SET) return InvalidArgument("its kind is unknown to this coordinator");
   if ((op.has_source() || op.has_values()) != op.inputs().empty()) {
     return InvalidArgument("sources have no inputs, and other operators have some");
   }
-  if (op.has_values() && !singleton) return InvalidArgument("constant rows need a singleton vertex");
+  if (op.has_values() && width(op) != 1) return InvalidArgument("constant rows need a singleton vertex");
   if (!first_of_vertex && op.inputs_size() != 1) return InvalidArgument("a chained operator has one input");
   for (const v1::Edge& edge : op.inputs()) {
     if (edge.from() >= index) return InvalidArgument("its input {} does not come before it", edge.from());
@@ -35,7 +37,7 @@ Status CheckOperator(const v1::JobGraph& graph, uint32_t index, bool first_of_ve
     if (!first_of_vertex && (!forward || from.vertex() != op.vertex())) {
       return InvalidArgument("a chained operator takes a forward edge from its own vertex");
     }
-    if (forward && graph.vertices(from.vertex()).singleton() != singleton) {
+    if (forward && width(from) != width(op)) {
       return InvalidArgument("the ends of a forward edge differ in parallelism");
     }
     for (const uint32_t key : edge.keys()) {
@@ -115,6 +117,7 @@ StatusOr<v1::SubmitRequest> Admit(v1::SubmitRequest request, const Options& defa
     return InvalidArgument("the job id {} is not 1 to {} of [a-z0-9-]", Quoted(request.job_id()), kMaxJobIdSize);
   }
   WEIR_RETURN_IF_ERROR(Annotate(CheckGraph(request.graph()), "the job's graph is malformed"));
+  WEIR_RETURN_IF_ERROR(CheckLibraries(request.graph()));
   WEIR_ASSIGN_OR_RETURN(const Options own, OptionsOf(request.graph()));
   auto& options = *request.mutable_graph()->mutable_options();
   for (const OptionSpec* option : AllOptions()) {
@@ -139,14 +142,18 @@ StatusOr<JobConfig> ConfigOf(const v1::SubmitRequest& request, const std::string
   if (const Status usable = FileSystem::For(base).status(); !usable.ok()) {
     return InvalidArgument("{}: {}", opt::kCheckpointDir.key, Message(usable));
   }
-  const bool serial = std::ranges::all_of(request.graph().vertices(), &v1::Vertex::singleton);
-  const auto slots = [&](int64_t parallelism) { return static_cast<uint32_t>(serial ? 1 : parallelism); };
+  const auto slots = [&](int64_t parallelism) {
+    uint32_t most = 1;
+    for (const v1::Vertex& vertex : request.graph().vertices()) most = std::max(most, SubtasksOf(vertex, parallelism));
+    return most;
+  };
   return JobConfig{.parallelism = slots(first),
                    .restart_parallelism = slots(drill != 0 ? drill : first),
                    .key_groups = static_cast<uint32_t>(key_groups),
                    .checkpoint_dir = base + (base.ends_with('/') ? "" : "/") + request.job_id(),
                    .checkpoints = CheckpointConfigOf(options),
                    .restarts = RestartConfigOf(options),
+                   .tolerable_crashes = options.Integer(opt::kTolerableCrashes),
                    .client_timeout = options.Integer(opt::kClientTimeout)};
 }
 

@@ -21,6 +21,7 @@ struct JobConfig {
   std::string checkpoint_dir;
   CheckpointConfig checkpoints;
   RestartConfig restarts;
+  int64_t tolerable_crashes = 0;
   Millis client_timeout = kMaxTime;
 };
 

@@ -39,7 +39,7 @@ void Job::SaveIfDue(Step& step) {
   unsaved_ = false;
   // This reserves the next id. However that checkpoint ends, the record is saved before another begins.
   record_.set_highest_checkpoint(last_triggered_ + 1);
-  Await(step, Awaited::kSave, SaveJob{record_});
+  Await(step, Awaited::kSave, SaveJob{record_, unsaved_libraries_});
 }
 
 void Job::OnSaved(Step& step, const Status& status) {
@@ -50,6 +50,7 @@ void Job::OnSaved(Step& step, const Status& status) {
   save_error_ = status;
   if (status.ok()) {
     accepted_ = true;
+    unsaved_libraries_.clear();
     give_up_saving_at_ = kMaxTime;
     return;
   }

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "common/data/vertices.h"
+
 namespace weir {
 
 namespace {
@@ -10,7 +12,7 @@ std::string NewsOf(const v1::TaskMetrics& task) {
   const auto digits = [](uint64_t count) { return std::string(count == 0 ? 0 : std::to_string(count).size(), '.'); };
   std::string news;
   for (const v1::OperatorMetrics& op : task.operators()) {
-    news += digits(op.late_rows() + op.bad_rows());
+    news += digits(op.late_rows() + op.bad_rows() + op.shed_rows());
     if (!op.warnings().empty()) news += op.warnings().rbegin()->SerializeAsString();
   }
   return news;
@@ -45,7 +47,7 @@ void JobMetrics::Describe(const v1::JobGraph& graph, v1::JobStatus& status) cons
     sum.set_name(op.name());
     sum.set_vertex(op.vertex());
     sum.set_set_aside_path(op.set_aside_path());
-    sum.set_parallelism(graph.vertices(op.vertex()).singleton() ? 1 : status.parallelism());
+    sum.set_parallelism(SubtasksOf(graph.vertices(op.vertex()), status.parallelism()));
   }
   for (const auto& [task, sample] : tasks_) {
     for (const v1::OperatorMetrics& part : sample.totals.operators()) {
@@ -55,6 +57,8 @@ void JobMetrics::Describe(const v1::JobGraph& graph, v1::JobStatus& status) cons
       sum.set_rows_out(sum.rows_out() + part.rows_out());
       sum.set_late_rows(sum.late_rows() + part.late_rows());
       sum.set_bad_rows(sum.bad_rows() + part.bad_rows());
+      sum.set_shed_rows(sum.shed_rows() + part.shed_rows());
+      if (part.has_lag_rows()) sum.set_lag_rows(sum.lag_rows() + part.lag_rows());
       sum.set_state_memory_bytes(sum.state_memory_bytes() + part.state_memory_bytes());
       sum.mutable_warnings()->MergeFrom(part.warnings());
       sum.set_backpressured(std::max(sum.backpressured(), sample.backpressured));

@@ -1,5 +1,6 @@
 #include "coordinator/job_storage.h"
 
+#include "common/plugin/library_store.h"
 #include "coordinator/checkpoint_store.h"
 #include "coordinator/splits.h"
 #include "coordinator/stored_file.h"
@@ -66,6 +67,10 @@ Status JobStorage::ReplaceRecord(const std::string& job_id, const v1::JobRecord*
 StorageResult JobStorage::Run(const StorageRequest& request) const {
   const StorageRequest::Operation& operation = request.operation;
   if (const auto* save = std::get_if<SaveJob>(&operation)) {
+    for (const std::string& content : save->libraries) {
+      WEIR_ASSIGN_OR_RETURN(FileSystem* const files, find_files_(request.checkpoint_dir));
+      WEIR_RETURN_IF_ERROR(StoreLibrary(*files, request.checkpoint_dir, content));
+    }
     return WithoutPlan(ReplaceRecord(request.job_id, &save->record));
   }
   if (std::holds_alternative<ForgetJob>(operation)) return WithoutPlan(ReplaceRecord(request.job_id, nullptr));

@@ -4,6 +4,8 @@
 #include <set>
 #include <tuple>
 
+#include "common/data/vertices.h"
+
 namespace weir {
 namespace {
 
@@ -39,8 +41,8 @@ StatusOr<std::unique_ptr<Source>> SourceOf(const v1::Operator& op) {
   return MakeSource(table);
 }
 
-int SubtasksOf(const v1::JobGraph& graph, const v1::Operator& op, uint32_t parallelism) {
-  return graph.vertices(op.vertex()).singleton() ? 1 : static_cast<int>(parallelism);
+int ReadersOf(const v1::JobGraph& graph, const v1::Operator& op, uint32_t parallelism) {
+  return static_cast<int>(SubtasksOf(graph.vertices(op.vertex()), parallelism));
 }
 
 }  // namespace
@@ -51,7 +53,7 @@ StatusOr<v1::CheckpointMetadata> EnumerateSources(const v1::JobGraph& graph, uin
     if (!op.has_source()) continue;
     WEIR_ASSIGN_OR_RETURN(const std::unique_ptr<Source> source, SourceOf(op));
     WEIR_ASSIGN_OR_RETURN(const std::vector<Split> splits,
-                          source->Enumerate(SubtasksOf(graph, op, parallelism), op.source().any_order()));
+                          source->Enumerate(ReadersOf(graph, op, parallelism), op.source().any_order()));
     v1::SubtaskState& state = *start.add_states();
     state.set_operator_uid(op.uid());
     AppendSplits(splits, *state.mutable_splits());
@@ -65,7 +67,7 @@ StatusOr<std::vector<v1::Deploy::Assignment>> AssignSplits(const v1::JobGraph& g
   for (int index = 0; index < graph.operators_size(); ++index) {
     const v1::Operator& op = graph.operators(index);
     if (!op.has_source()) continue;
-    const int subtasks = SubtasksOf(graph, op, parallelism);
+    const int subtasks = ReadersOf(graph, op, parallelism);
     WEIR_ASSIGN_OR_RETURN(const std::unique_ptr<Source> source, SourceOf(op));
     WEIR_ASSIGN_OR_RETURN(std::vector<Split> left, SplitsLeft(checkpoint, op));
     // The states of a checkpoint are in the order in which they arrived.

@@ -35,6 +35,8 @@ struct WriteLog {
 // Atomically replaces the job's record. After an error, the old one or the new may hold.
 struct SaveJob {
   v1::JobRecord record;
+  // The contents of libraries that it names. They are stored first.
+  std::vector<std::string> libraries;
 };
 
 // Reads a checkpoint and plans an attempt from it. Without one, it first enumerates the sources and

@@ -1,4 +1,7 @@
 # Operators, connectors, SQL and the CLI are tested through the real programs, by pytest.
-foreach(folder IN ITEMS support common/base common/data common/expr common/format coordinator worker/network worker/state bench/kernels)
+file(GLOB_RECURSE lists CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} */CMakeLists.txt)
+list(FILTER lists INCLUDE REGEX /)
+foreach(list IN LISTS lists)
+  cmake_path(GET list PARENT_PATH folder)
   add_subdirectory(${folder})
 endforeach()

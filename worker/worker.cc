@@ -13,6 +13,7 @@
 #include "common/base/log.h"
 #include "common/base/option_list.h"
 #include "common/base/strings.h"
+#include "common/plugin/crash_guard.h"
 #include "common/rpc/channel.h"
 #include "common/rpc/server.h"
 #include "weir/v1/worker.grpc.pb.h"
@@ -31,6 +32,7 @@ class WorkerImpl final : public Worker, public v1::Worker::Service {
         directories_(config_.data_dir) {}
 
   ~WorkerImpl() override {
+    if (config_.listen) ReportCrashesTo(nullptr);
     {
       const std::lock_guard lock(mutex_);
       stopping_ = true;
@@ -50,6 +52,7 @@ class WorkerImpl final : public Worker, public v1::Worker::Service {
           server_,
           RpcServer::Start(fmt::format("{}:{}", bracketed, config_.options.Integer(opt::kWorkerRpcPort)), {this}));
       LogInfo("listening on rpc={} data={}", server_->address(), transport_->address());
+      ReportCrashesTo([this](const Suspect& culprit, const std::string& what) { ReportCrash(culprit, what); });
     }
     thread_ = std::thread([this] { StayAttached(); });
     return OkStatus();
@@ -80,6 +83,7 @@ class WorkerImpl final : public Worker, public v1::Worker::Service {
         if (!std::exchange(welcomed, true)) LogInfo("joined the coordinator at {} as {}", address, id_);
         Handle(*link, message);
       });
+      left_cluster_.notify_all();
       EndAllAttempts();
       lock.lock();
       link_ = nullptr;
@@ -90,6 +94,20 @@ class WorkerImpl final : public Worker, public v1::Worker::Service {
       }
       if (!welcomed || !config_.listen) stop_requested_.wait_for(lock, kRetryPause, [&] { return stopping_; });
     }
+  }
+
+  // The coordinator answers by ending the stream.
+  void ReportCrash(const Suspect& culprit, const std::string& what) {
+    v1::WorkerMessage message;
+    v1::TaskEvent& event = *message.mutable_task_event();
+    event.mutable_attempt()->set_job_id(culprit.job_id);
+    event.mutable_attempt()->set_number(culprit.attempt);
+    *event.mutable_crashed() = ToFailure(Internal("{}", what));
+    std::unique_lock lock(mutex_);
+    stopping_ = true;
+    if (link_ == nullptr) return;
+    link_->Send(std::move(message));
+    left_cluster_.wait(lock);
   }
 
   v1::Hello NewIdentity() {
@@ -200,6 +218,7 @@ class WorkerImpl final : public Worker, public v1::Worker::Service {
 
   std::mutex mutex_;
   std::condition_variable stop_requested_;
+  std::condition_variable left_cluster_;
   bool stopping_ = false;
   CoordinatorLink* link_ = nullptr;
   // Only `thread_` changes it.

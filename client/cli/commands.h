@@ -20,8 +20,9 @@ enum class ExitStatus : uint8_t {
 };
 
 struct Arguments {
-  // A script's path, or "-".
+  // The path of a script or of a compiled job, or "-".
   std::string job;
+  std::vector<std::string> job_arguments;
   std::string job_id;
   // Each is KEY=VALUE. `-p` comes last among them.
   std::vector<std::string> assignments;

@@ -150,7 +150,10 @@ class CommandLine {
   }
 
   void AddScript(CLI::App& command) {
-    command.add_option("JOB", arguments_.job, "A SQL script, or - for standard input")->type_name("")->required();
+    command.add_option("JOB", arguments_.job, "A SQL script, - for standard input, or a compiled C++ job")
+        ->type_name("")
+        ->required();
+    command.add_option("ARGS", arguments_.job_arguments, "For a C++ job, after --")->type_name("");
     command.add_option("-p,--parallelism", parallelism_, "Subtasks of each operator (default: 1)")
         ->type_name("N")
         ->take_last();

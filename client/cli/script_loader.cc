@@ -120,6 +120,10 @@ std::optional<LoadedScript> LoadScript(const Arguments& arguments, Console& cons
   for (const std::string& notice : notices) console.Note(notice);
   if (const Status resolved = ResolveLocalOptions(*options); !resolved.ok()) return refuse(resolved);
 
+  if (!arguments.job_arguments.empty()) {
+    return refuse(
+        InvalidArgument("{} was not expected: only a C++ job takes arguments", Quoted(arguments.job_arguments[0])));
+  }
   StatusOr<std::string> text = ReadScript(arguments.job);
   if (!text.ok()) return refuse(text.status());
   const std::string file_name = arguments.job == "-" ? "<stdin>" : arguments.job;

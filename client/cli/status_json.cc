@@ -58,6 +58,8 @@ std::string OperatorObject(const v1::OperatorStatus& op) {
       .Value("rows_out", op.rows_out())
       .Value("late_rows", op.late_rows())
       .Value("bad_rows", op.bad_rows())
+      .Value("shed_rows", op.shed_rows())
+      .Value("lag_rows", op.lag_rows(), op.has_lag_rows())
       .Json("warnings", JsonArray(op.warnings(), WarningObject))
       .Value("watermark", op.watermark(), op.has_watermark() && op.watermark() != kMinTime)
       .Value("state_memory_bytes", op.state_memory_bytes())

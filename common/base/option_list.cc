@@ -113,6 +113,9 @@ constinit const OptionSpec kFixedDelayAttempts{"restart-strategy.fixed-delay.att
     "How often `fixed-delay` restarts a job.", 0, INT32_MAX};
 constinit const OptionSpec kFixedDelay{"restart-strategy.fixed-delay.delay", kDuration, kJob, "1 s",
     "The wait before each restart under `fixed-delay`.", 0, kCentury};
+constinit const OptionSpec kTolerableCrashes{"restart-strategy.tolerable-crashes", kInteger, kJob, "2",
+    "How many workers the job's own code may crash within an hour and still be restarted, under any strategy.",
+    0, INT32_MAX};
 constinit const OptionSpec kExponentialInitialBackoff{"restart-strategy.exponential-delay.initial-backoff",
     kDuration, kJob, "1 s", "The wait before the second restart in a row. The first is immediate.", 0, kCentury};
 constinit const OptionSpec kExponentialMaxBackoff{"restart-strategy.exponential-delay.max-backoff",
@@ -236,7 +239,8 @@ std::span<const OptionSpec* const> AllOptions() {
       &kSavepointDir, &kSavepointPath, &kAllowDroppedState,
       &kSchedulerMode, &kResourceStabilization, &kAutoscaler, &kScalingMin, &kScalingMax, &kTargetUtilization,
       &kUtilizationBoundary, &kScalingWindow, &kScalingStabilization, &kCatchUpDuration, &kScaleDownInterval,
-      &kRestartStrategy, &kFixedDelayAttempts, &kFixedDelay, &kExponentialInitialBackoff, &kExponentialMaxBackoff,
+      &kRestartStrategy, &kTolerableCrashes,
+      &kFixedDelayAttempts, &kFixedDelay, &kExponentialInitialBackoff, &kExponentialMaxBackoff,
       &kExponentialMultiplier, &kExponentialAttempts, &kFailureRateMaxFailures, &kFailureRateInterval,
       &kFailureRateDelay,
       &kHeartbeatInterval, &kHeartbeatTimeout,

@@ -50,6 +50,7 @@ extern const OptionSpec kScaleDownInterval;
 extern const OptionSpec kRestartStrategy;
 extern const OptionSpec kFixedDelayAttempts;
 extern const OptionSpec kFixedDelay;
+extern const OptionSpec kTolerableCrashes;
 extern const OptionSpec kExponentialInitialBackoff;
 extern const OptionSpec kExponentialMaxBackoff;
 extern const OptionSpec kExponentialMultiplier;

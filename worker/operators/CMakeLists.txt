@@ -10,5 +10,5 @@ weir_library(weir_operators
     rows/packed_rows.cc rows/pending_rows.cc rows/recent_rows.cc rows/row_bytes.cc rows/row_emitter.cc rows/row_queue.cc
     rows/rows_by_key.cc window/session_windows.cc window/window_aggregate.cc window/window_assign.cc
     window/window_grid.cc window/window_groups.cc
-  PUBLIC weir_aggregates weir_connector weir_expr weir_state
+  PUBLIC weir_aggregates weir_connector weir_expr weir_plugin weir_state
   PRIVATE weir_format)

@@ -1,7 +1,9 @@
 // What an operator is to its task. It knows nothing of threads, sockets or files of checkpoints.
 #pragma once
 
+#include <atomic>
 #include <cstdint>
+#include <functional>
 #include <memory>
 #include <mutex>
 #include <span>
@@ -25,6 +27,8 @@ class Output {
   // Runs the rest of the chain, and waits while the next task is behind. So an operator with much
   // to say emits it a batch at a time, and holds only one. An empty batch is dropped.
   virtual Status Emit(const Batch& batch) = 0;
+  // For an operator whose watermark also moves between those of its input. One that is no higher is dropped.
+  virtual Status EmitWatermark(Millis /*watermark*/) { return OkStatus(); }
 };
 
 // All calls come from the task's thread. After an error, none follows.
@@ -102,9 +106,15 @@ struct OperatorContext {
   Millis watermark = kMinTime;
   DroppedRows dropped;
   SharedSlot* shared = nullptr;
+  // Makes the task ask for NextWakeUp again. For any thread.
+  std::function<void()> wake;
+  // Set once the task is to end, so that a wait for the outside world can give up.
+  const std::atomic<bool>* cancelled = nullptr;
 
   // For sinks.
   std::string job_id;
+  // The job's own.
+  std::string checkpoint_dir;
   uint32_t attempt = 0;
   uint32_t subtask = 0;
   uint32_t parallelism = 1;

@@ -66,12 +66,10 @@ StatusOr<Structure*> StateBackend::Declare(const TableDescriptor& descriptor, ui
     if (count == kTablesOfEachKind)
       return Unsupported("an operator can have at most {} tables of state of one kind", count);
     table = tables_.insert(table, {descriptor, static_cast<uint8_t>(first_id + count)});
-  } else if (const TableDescriptor& stored = table->descriptor; !of_this_kind(*table) ||
-                                                                !SameShape(stored.key_type, descriptor.key_type) ||
-                                                                !SameShape(stored.value_type, descriptor.value_type)) {
-    return FailedPrecondition("state '{}' was stored as {} by {}, but the job has {} by {}", descriptor.name,
-                              stored.value_type.ToString(), stored.key_type.ToString(),
-                              descriptor.value_type.ToString(), descriptor.key_type.ToString());
+  } else if (!of_this_kind(*table)) {
+    return FailedPrecondition("state '{}' was stored as another kind of structure", descriptor.name);
+  } else {
+    WEIR_RETURN_IF_ERROR(Migrate(*table, descriptor));
   }
   WEIR_CHECK(table->structure == nullptr);
   auto structure = std::make_unique<Structure>(table->id, descriptor.ttl, *disk_, on_disk);
@@ -84,6 +82,39 @@ StatusOr<Structure*> StateBackend::Declare(const TableDescriptor& descriptor, ui
   if (on_disk && room > 0) WEIR_RETURN_IF_ERROR(declared->Preload(room));
   CountMemory();
   return declared;
+}
+
+Status StateBackend::Migrate(const Table& table, const TableDescriptor& wanted) {
+  constexpr size_t kRunBytes = size_t{32} << 20;
+  const TableDescriptor& stored = table.descriptor;
+  if (stored.key_type == wanted.key_type && stored.value_type == wanted.value_type) return OkStatus();
+  if (!wanted.migrate) {
+    if (SameShape(stored.key_type, wanted.key_type) && SameShape(stored.value_type, wanted.value_type))
+      return OkStatus();
+    return FailedPrecondition("state '{}' was stored as {} by {}, but the job has {} by {}", wanted.name,
+                              stored.value_type.ToString(), stored.key_type.ToString(), wanted.value_type.ToString(),
+                              wanted.key_type.ToString());
+  }
+  WEIR_ASSIGN_OR_RETURN(const TableDescriptor::Converter convert, wanted.migrate(stored));
+  if (!convert) return OkStatus();
+  auto run = std::make_shared<Run>();
+  const auto write = [&] {
+    if (!run->empty()) disk_->Write(std::exchange(run, std::make_shared<Run>()));
+    disk_->AwaitWrites();
+  };
+  Status status;
+  std::string converted;
+  const KeyPrefix prefix(table.id);
+  WEIR_RETURN_IF_ERROR(
+      disk_->NewScanner(false).Scan(prefix.view(), prefix.view(), [&](std::string_view key, StoredValue value) {
+        converted.clear();
+        status = *config_.cancelled ? Cancelled("the task was cancelled") : convert(value.bytes, converted);
+        run->Put({key}, {converted, value.expires_at});
+        if (run->allocated_bytes() > kRunBytes) write();
+        return status.ok();
+      }));
+  write();
+  return status.ok() ? disk_->status() : status;
 }
 
 StatusOr<ValueState*> StateBackend::DeclareValues(const TableDescriptor& descriptor) {

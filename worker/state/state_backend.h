@@ -87,6 +87,7 @@ class StateBackend {
 
   template <typename Structure>
   StatusOr<Structure*> Declare(const TableDescriptor& descriptor, uint8_t first_id);
+  Status Migrate(const Table& table, const TableDescriptor& wanted);
   void WriteChanges(StateTable& table);
   Status Spill();
   Status Adopt(const v1::SubtaskState& state, uint64_t checkpoint);

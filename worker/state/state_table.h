@@ -2,7 +2,9 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <string>
+#include <string_view>
 
 #include "common/base/clock.h"
 #include "common/base/status.h"
@@ -23,6 +25,12 @@ struct TableDescriptor {
   Type value_type;
   // If not 0, an entry goes some time after it has been unchanged for this long.
   Millis ttl = 0;
+
+  // Turns a stored value into one of `value_type`.
+  using Converter = std::function<Status(std::string_view stored, std::string& value)>;
+  // If set, it decides on a restore into other types or names: it refuses that, or gives a converter,
+  // which is then run on every value. A null converter leaves them as they are.
+  std::function<StatusOr<Converter>(const TableDescriptor& stored)> migrate;
 };
 
 // What the caller of a lookup is going to do with its results.

@@ -5,6 +5,8 @@
 #include "common/base/bytes.h"
 #include "common/base/option_list.h"
 #include "common/data/type_proto.h"
+#include "common/data/vertices.h"
+#include "common/plugin/library.h"
 #include "common/storage/file_system.h"
 #include "worker/task/source_input.h"
 
@@ -73,6 +75,11 @@ Status Deployment::Build() {
   }
   WEIR_ASSIGN_OR_RETURN(options_, Options::From(graph.options()));
   WEIR_ASSIGN_OR_RETURN(zone_, TimeZone::Load(options_.Text(opt::kLocalTimeZone)));
+  for (const v1::Library& library : graph.libraries()) {
+    const Suspect loading{plan_.attempt().job_id(), plan_.attempt().number(), "loading " + library.name()};
+    const CrashScope scope(&loading);
+    WEIR_ASSIGN_OR_RETURN(libraries_.emplace_back(), Library::Fetch(*files, plan_.checkpoint_dir(), library));
+  }
   uint32_t edge_number = 0;
   for (int index = 0; index < graph.operators_size(); ++index) {
     const v1::Operator& op = graph.operators(index);
@@ -93,7 +100,7 @@ Status Deployment::Build() {
 }
 
 uint32_t Deployment::SubtasksOf(const v1::Operator& op) const {
-  return plan_.graph().vertices(op.vertex()).singleton() ? 1 : plan_.slots_size();
+  return weir::SubtasksOf(plan_.graph().vertices(op.vertex()), plan_.slots_size());
 }
 
 void Deployment::AddStage(uint32_t index, uint32_t subtask) {
@@ -124,7 +131,9 @@ void Deployment::AddStage(uint32_t index, uint32_t subtask) {
                           .batch_rows = batch_rows,
                           .eval = {zone_},
                           .shared = &shared_[index],
+                          .wake = [&task = local->task] { task.Wake(); },
                           .job_id = plan_.attempt().job_id(),
+                          .checkpoint_dir = plan_.checkpoint_dir(),
                           .attempt = plan_.attempt().number(),
                           .subtask = subtask,
                           .parallelism = SubtasksOf(op),

@@ -16,6 +16,8 @@
 
 namespace weir {
 
+class Library;
+
 // What the tasks of a worker share. It outlives their deployments.
 struct WorkerResources {
   std::string worker_id;
@@ -76,6 +78,8 @@ class Deployment {
   const std::string job_dir_;
   const std::unique_ptr<Uplink> uplink_;
   const uint64_t token_;
+  // Operators find them by id for as long as they are held here.
+  std::vector<std::shared_ptr<const Library>> libraries_;
   Options options_;
   TimeZone zone_;
   // The output of each operator.

@@ -8,7 +8,14 @@ namespace weir {
 
 Stage::Stage(uint32_t index, std::unique_ptr<StateBackend> state, OperatorContext context,
              const std::atomic<bool>& cancelled, const Stage*& blame)
-    : index_(index), state_(std::move(state)), context_(std::move(context)), cancelled_(cancelled), blame_(blame) {
+    : index_(index),
+      state_(std::move(state)),
+      context_(std::move(context)),
+      suspect_{context_.job_id, context_.attempt, context_.spec.name()},
+      cancelled_(cancelled),
+      blame_(blame),
+      keeps_state_(context_.spec.user().keeps_state()) {
+  context_.cancelled = &cancelled_;
   context_.eval.watermark = &context_.watermark;
 }
 
@@ -19,6 +26,7 @@ Status Stage::Open(const v1::CheckpointMetadata* checkpoint) {
     context_.dropped.Keep(context_);
   }
   if (context_.spec.inputs().empty()) return OkStatus();
+  const CrashScope scope(&suspect_);
   OperatorOr made = MakeOperator(context_);
   if (made.ok()) operator_ = *std::exchange(made, nullptr);
   return Settle(made.status());
@@ -52,20 +60,20 @@ Status Stage::Emit(const Batch& batch) {
 
 Status Stage::Process(int input, const Batch& batch) {
   rows_in_ += batch.size;
-  return Settle(operator_ ? operator_->Process(input, batch, *this) : Emit(batch));
+  return Call([&] { return operator_ ? operator_->Process(input, batch, *this) : Emit(batch); });
 }
 
 Status Stage::AdvanceTo(Millis watermark) {
   if (watermark > context_.watermark) {
     context_.watermark = watermark;
-    WEIR_RETURN_IF_ERROR(Settle(operator_ ? operator_->AdvanceTo(watermark, *this) : OkStatus()));
+    WEIR_RETURN_IF_ERROR(Call([&] { return operator_ ? operator_->AdvanceTo(watermark, *this) : OkStatus(); }));
   }
   // The end of time goes on as the end of input, after the last rows.
   if (watermark == kMaxTime) return OkStatus();
-  return PassWatermark(operator_ ? operator_->OutputWatermark(watermark) : watermark);
+  return EmitWatermark(operator_ ? operator_->OutputWatermark(watermark) : watermark);
 }
 
-Status Stage::PassWatermark(Millis watermark) {
+Status Stage::EmitWatermark(Millis watermark) {
   if (watermark <= passed_watermark_) return OkStatus();
   passed_watermark_ = watermark;
   for (const std::unique_ptr<Router>& router : routers_) WEIR_RETURN_IF_ERROR(router->Flush());
@@ -76,13 +84,13 @@ Status Stage::PassWatermark(Millis watermark) {
 
 // The operator may have held the watermark back until now.
 Status Stage::EndVersion() {
-  WEIR_RETURN_IF_ERROR(Settle(operator_->EndVersion(*this)));
+  WEIR_RETURN_IF_ERROR(Call([&] { return operator_->EndVersion(*this); }));
   return AdvanceTo(context_.watermark);
 }
 
 Status Stage::End() {
   WEIR_RETURN_IF_ERROR(AdvanceTo(kMaxTime));
-  if (operator_ && !was_finished_) WEIR_RETURN_IF_ERROR(Settle(operator_->Finish(*this)));
+  if (operator_ && !was_finished_) WEIR_RETURN_IF_ERROR(Call([&] { return operator_->Finish(*this); }));
   WEIR_RETURN_IF_ERROR(Flush());
   ended_ = true;
   Announce({.kind = Element::Kind::kEnd});
@@ -90,10 +98,12 @@ Status Stage::End() {
   return OkStatus();
 }
 
-Status Stage::WakeUp(Millis now) { return NextWakeUp() <= now ? Settle(operator_->WakeUp(now, *this)) : OkStatus(); }
+Status Stage::WakeUp(Millis now) {
+  return NextWakeUp() <= now ? Call([&] { return operator_->WakeUp(now, *this); }) : OkStatus();
+}
 
 Status Stage::Flush() {
-  if (operator_) WEIR_RETURN_IF_ERROR(Settle(operator_->Flush(*this)));
+  if (operator_) WEIR_RETURN_IF_ERROR(Call([&] { return operator_->Flush(*this); }));
   for (const std::unique_ptr<Router>& router : routers_) WEIR_RETURN_IF_ERROR(router->Flush());
   return OkStatus();
 }
@@ -104,7 +114,7 @@ void Stage::Announce(const Element& element) {
 
 Status Stage::Commit(uint64_t checkpoint) {
   if (set_aside_) WEIR_RETURN_IF_ERROR(Settle(set_aside_->writer().Commit(checkpoint)));
-  return operator_ ? Settle(operator_->Commit(checkpoint)) : OkStatus();
+  return operator_ ? Call([&] { return operator_->Commit(checkpoint); }) : OkStatus();
 }
 
 StatusOr<StateBackend::Upload> Stage::Snapshot(const Barrier& barrier, v1::SubtaskState& state) {
@@ -115,6 +125,7 @@ StatusOr<StateBackend::Upload> Stage::Snapshot(const Barrier& barrier, v1::Subta
   state.set_finished(ended_ || was_finished_);
   // No sink drops rows, so the items are of one or the other.
   if (operator_ || set_aside_) {
+    const CrashScope scope(&suspect_);
     const StatusOr<std::vector<std::string>> items =
         set_aside_ ? set_aside_->writer().Prepare(barrier.checkpoint, barrier.last)
                    : operator_->Prepare(barrier.checkpoint, barrier.last);
@@ -153,6 +164,8 @@ void Stage::Report(v1::OperatorMetrics& metrics) const {
   metrics.set_rows_out(rows_out_);
   metrics.set_late_rows(late_rows_);
   metrics.set_bad_rows(bad_rows_);
+  metrics.set_shed_rows(shed_rows_);
+  if (const int64_t lag = lag_rows_; lag >= 0) metrics.set_lag_rows(lag);
   metrics.set_state_memory_bytes(state_bytes_);
   if (const Millis watermark = shown_watermark_; watermark != kMinTime) metrics.set_watermark(watermark);
   const std::lock_guard lock(warnings_mutex_);

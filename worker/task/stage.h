@@ -10,6 +10,7 @@
 #include <utility>
 #include <vector>
 
+#include "common/plugin/crash_guard.h"
 #include "weir/v1/worker.pb.h"
 #include "worker/operators/operator.h"
 #include "worker/task/router.h"
@@ -35,11 +36,16 @@ class Stage final : public Output {
   void KeepStateAfterEnd() { keeps_state_ = true; }
   // Shows the text in the job's status and the log.
   void Warn(std::string text);
+  // For a source: the rows that wait to be read now, and more rows that it has skipped to catch up.
+  void ReportLag(uint64_t rows) { lag_rows_ = static_cast<int64_t>(std::min<uint64_t>(rows, INT64_MAX)); }
+  void CountShed(uint64_t rows) { shed_rows_ += rows; }
+  const Suspect& suspect() const { return suspect_; }
 
   // Restores the state, if `checkpoint` is not null, and makes the operator.
   Status Open(const v1::CheckpointMetadata* checkpoint);
 
   Status Emit(const Batch& batch) override;
+  Status EmitWatermark(Millis watermark) override;
   // These go on through the stages that follow.
   Status Process(int input, const Batch& batch);
   Status AdvanceTo(Millis watermark);
@@ -59,14 +65,20 @@ class Stage final : public Output {
   void Report(v1::OperatorMetrics& metrics) const;
 
  private:
+  // Makes a call of the operator, and settles it.
+  template <typename Function>
+  Status Call(const Function& function) {
+    const CrashScope scope(&suspect_);
+    return Settle(function());
+  }
   // Follows each call of the operator.
   Status Settle(const Status& status);
-  Status PassWatermark(Millis watermark);
   Status Restore(const v1::CheckpointMetadata& checkpoint);
 
   const uint32_t index_;
   std::unique_ptr<StateBackend> state_;
   OperatorContext context_;
+  const Suspect suspect_;
   const std::atomic<bool>& cancelled_;
   const Stage*& blame_;
   std::unique_ptr<Operator> operator_;
@@ -83,6 +95,9 @@ class Stage final : public Output {
   std::atomic<uint64_t> rows_out_ = 0;
   std::atomic<uint64_t> late_rows_ = 0;
   std::atomic<uint64_t> bad_rows_ = 0;
+  std::atomic<uint64_t> shed_rows_ = 0;
+  // Negative while it is unknown.
+  std::atomic<int64_t> lag_rows_ = -1;
   std::atomic<uint64_t> state_bytes_ = 0;
   std::atomic<Millis> shown_watermark_ = kMinTime;
   mutable std::mutex warnings_mutex_;

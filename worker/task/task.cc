@@ -20,6 +20,7 @@ Stage& Task::AddStage(uint32_t index, std::unique_ptr<StateBackend> state, Opera
 void Task::Start(const v1::CheckpointMetadata* restore, InputFactory open_input) {
   thread_ = std::thread([this, restore, open_input = std::move(open_input)] {
     pthread_setname_np(pthread_self(), fmt::format("task-{}.{}", id_.vertex(), id_.subtask()).c_str());
+    const CrashScope scope(&stages_[0]->suspect());
     Status status;
     try {
       status = Run(restore, open_input);
