@@ -19,7 +19,7 @@ function(weir_generate sources_variable)
   set(${sources_variable} ${sources} PARENT_SCOPE)
 endfunction()
 
-weir_generate(message_sources NAMES data operators job_graph checkpoint savepoint worker coordinator job_record)
+weir_generate(message_sources NAMES data operators migration job_graph checkpoint savepoint worker coordinator job_record)
 weir_library(weir_proto SOURCES ${message_sources} PUBLIC protobuf::libprotobuf)
 
 weir_generate(service_sources GRPC NAMES worker coordinator)
