@@ -1,7 +1,9 @@
 // What the planner, the coordinator and tasks know of a table's connector.
 #pragma once
 
+#include <atomic>
 #include <cstdint>
+#include <functional>
 #include <map>
 #include <memory>
 #include <optional>
@@ -59,11 +61,20 @@ struct ReadRequest {
 
 // A record that is no row, for `dead-letter.path`.
 struct DeadLetter {
+  struct Message {
+    std::string topic;
+    int32_t partition = 0;
+    int64_t offset = 0;
+    std::optional<std::string> key;
+  };
+
   std::string file;
   uint64_t line = 0;
   uint64_t column = 0;
   std::string reason;
   std::string raw;
+  // For a message, this stands in for the file, the line and the column.
+  std::optional<Message> message = {};
 };
 
 struct ReadResult {
@@ -71,10 +82,14 @@ struct ReadResult {
   enum class Pace : uint8_t {
     // Its watermark counts.
     kSteady,
+    // Its watermark counts, and rows may be on their way to the reader, so it is not idle however long they take.
+    kBehind,
     // More rows belong with those so far, so neither time nor a lookup table may move on.
     kIncomplete,
     // It expects no rows, and holds no watermark back.
     kPassive,
+    // As kPassive, and a subtask with no other splits is idle at once.
+    kVacant,
   };
 
   // May be empty.
@@ -94,6 +109,8 @@ struct ReadResult {
   bool ended = false;
   // If not 0, nothing more is expected before this SteadyMicros().
   int64_t ready_at_us = 0;
+  // How many rows are known to wait behind these. See Source::tells_lag.
+  uint64_t lag = 0;
 };
 
 // Reads one split on its task's thread. It never waits for data to appear.
@@ -106,6 +123,10 @@ class SplitReader {
   // The split that holds exactly the rows that Read has not yet returned. A reader may be destroyed
   // at any time and opened again from this.
   virtual Split Remaining() const = 0;
+  // Comes before the first Read. Any thread may call `wake` while the reader lives, to be read before `ready_at_us`.
+  virtual void WakeWith(const std::function<void()>& /*wake*/) {}
+  // Passes over the next `rows` rows. REQUIRES: they are at most the lag of the last Read.
+  virtual Status Skip(uint64_t /*rows*/) { return Unsupported("this source cannot skip rows"); }
 };
 
 enum class ChangeMode : uint8_t {
@@ -122,7 +143,7 @@ enum class Versioning : uint8_t {
   kDiff,    // Only its differences from the one before are passed on.
 };
 
-// Immutable, so any thread may use it.
+// Any thread may use it. Each subtask has its own, so its readers may share a connection through it.
 class Source {
  public:
   virtual ~Source() = default;
@@ -133,6 +154,10 @@ class Source {
   virtual bool serial() const { return false; }
   // The metadata columns on offer, named by key.
   virtual std::vector<Field> metadata() const { return {}; }
+  // Whether its readers tell their lag, and can Skip.
+  virtual bool tells_lag() const { return false; }
+  // Beyond so many in a subtask, readers are closed and opened again in turn.
+  virtual size_t most_open_readers() const { return 64; }
 
   // The coordinator calls this once, when the job starts. If `any_order`, the job's result does not
   // depend on the order of the rows, so what has one may be cut up too.
@@ -141,6 +166,11 @@ class Source {
   // them up, so that more subtasks have work.
   virtual StatusOr<std::vector<Split>> Resplit(std::vector<Split> splits, int /*parallelism*/) const { return splits; }
   virtual StatusOr<std::unique_ptr<SplitReader>> Open(const Split& split, const ReadRequest& request) const = 0;
+
+  // If it `acknowledges`, each completed checkpoint brings where the subtask's splits stand in it, those that have
+  // just ended included. A later one of the same id counts. It must not wait, and no restore depends on it.
+  virtual bool acknowledges() const { return false; }
+  virtual void Acknowledge(std::span<const Split> /*splits*/) const {}
 };
 
 struct WriteRequest {
@@ -153,6 +183,12 @@ struct WriteRequest {
   TimeZone zone;
   // What Prepare returned for the restored checkpoint, from all subtasks of that time.
   std::span<const std::string> restored;
+  // Some of Sink::metadata(). Their columns follow those of the table.
+  std::vector<Field> metadata;
+  // The job's own directory, where a writer may keep what it has prepared. It goes when the job's checkpoints do.
+  std::string checkpoint_dir;
+  // If not null, it is set once the task is to end, so that a wait can give up. It outlives the writer.
+  const std::atomic<bool>* cancelled = nullptr;
 };
 
 // Writes one subtask's rows on its task's thread, and commits them in two phases.
@@ -162,9 +198,13 @@ class SinkWriter {
   virtual Status Write(const Batch& batch) = 0;
   // The watermark has risen. It reaches kMaxTime when the input has ended.
   virtual Status AdvanceWatermark(Millis /*watermark*/) { return OkStatus(); }
+  // The WallMillis() at which WakeUp should be called. Asked again after every call.
+  virtual Millis NextWakeUp() const { return kMaxTime; }
+  virtual Status WakeUp() { return OkStatus(); }
   // Makes all rows so far durable. Returns what a restore needs in order to commit them, and all
-  // earlier rows that are not yet committed. If `last`, no rows follow.
-  virtual StatusOr<std::vector<std::string>> Prepare(uint64_t /*checkpoint*/, bool /*last*/) {
+  // earlier rows that are not yet committed. If `closing`, nothing may stay open across this checkpoint,
+  // as the job may end or be copied there.
+  virtual StatusOr<std::vector<std::string>> Prepare(uint64_t /*checkpoint*/, bool /*closing*/) {
     return std::vector<std::string>();
   }
   // Publishes what was prepared for this checkpoint and earlier ones. May be repeated.
@@ -175,11 +215,16 @@ class SinkWriter {
 class Sink {
  public:
   virtual ~Sink() = default;
-  // The most that it accepts.
+  // The most that it accepts. For kUpsert, the table must have a primary key.
   virtual ChangeMode change_mode() const = 0;
+  // The metadata columns that can be written, named by key.
+  virtual std::vector<Field> metadata() const { return {}; }
   // Commits what `request.restored` has pending, which may have been done before, and removes what
   // earlier attempts of this job left behind.
   virtual StatusOr<std::unique_ptr<SinkWriter>> Open(const WriteRequest& request) const = 0;
+  // What is left of an item of Prepare once it is committed, for a job that takes this one's state over. Empty if
+  // nothing is.
+  virtual StatusOr<std::string> AfterCommit(std::string_view /*prepared*/) const { return std::string(); }
 };
 
 // These check the table's options and touch nothing outside the process. InvalidArgument or
@@ -193,6 +238,8 @@ StatusOr<std::optional<Type>> InferRowType(const TableSpec& table);
 // The options of any table that name a directory for the rows which are not used.
 inline constexpr const char* kDeadLetterPath = "dead-letter.path";
 inline constexpr const char* kLateRowsPath = "late-rows.path";
+// The option of a source that tells its lag: how many rows a split may be behind before it skips some.
+inline constexpr const char* kMaxLagRows = "scan.load-shedding.max-lag";
 
 // Makes the paths in the table's options absolute, so that they mean the same on every machine.
 void ResolvePaths(TableSpec& table);
