@@ -22,6 +22,8 @@ namespace v1 {
 class Table;
 }  // namespace v1
 
+class KeyLookup;
+
 // A table as its DDL declares it.
 struct TableSpec {
   std::string name;
@@ -57,6 +59,8 @@ struct ReadRequest {
   // Some of Source::metadata(). Their columns follow those of read_type.
   std::vector<Field> metadata;
   TimeZone zone;
+  // As in WriteRequest.
+  const std::atomic<bool>* cancelled = nullptr;
 };
 
 // A record that is no row, for `dead-letter.path`.
@@ -171,6 +175,9 @@ class Source {
   // just ended included. A later one of the same id counts. It must not wait, and no restore depends on it.
   virtual bool acknowledges() const { return false; }
   virtual void Acknowledge(std::span<const Split> /*splits*/) const {}
+
+  // If not null, a lookup join asks this for the rows of each key, and reads no splits. It lives as long as the source.
+  virtual const KeyLookup* key_lookup() const { return nullptr; }
 };
 
 struct WriteRequest {
@@ -189,6 +196,8 @@ struct WriteRequest {
   std::string checkpoint_dir;
   // If not null, it is set once the task is to end, so that a wait can give up. It outlives the writer.
   const std::atomic<bool>* cancelled = nullptr;
+  // Whether the query can update or delete rows.
+  bool updating = false;
 };
 
 // Writes one subtask's rows on its task's thread, and commits them in two phases.
