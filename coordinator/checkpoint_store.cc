@@ -5,7 +5,7 @@
 #include <set>
 
 #include "common/base/strings.h"
-#include "coordinator/stored_file.h"
+#include "common/checkpoint/stored_file.h"
 
 namespace weir {
 namespace {

@@ -3,7 +3,7 @@
 #include "common/plugin/library_store.h"
 #include "coordinator/checkpoint_store.h"
 #include "coordinator/splits.h"
-#include "coordinator/stored_file.h"
+#include "common/checkpoint/stored_file.h"
 
 namespace weir {
 namespace {

@@ -1,6 +1,6 @@
 #include "coordinator/checkpoint_store.h"
 
-#include "coordinator/stored_file.h"
+#include "common/checkpoint/stored_file.h"
 #include "tests/coordinator/memory_file_system.h"
 #include "tests/support/test_support.h"
 

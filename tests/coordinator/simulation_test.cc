@@ -6,7 +6,7 @@
 #include "coordinator/checkpoint_store.h"
 #include "coordinator/cluster.h"
 #include "coordinator/job_storage.h"
-#include "coordinator/stored_file.h"
+#include "common/checkpoint/stored_file.h"
 #include "tests/coordinator/requests.h"
 #include "tests/coordinator/simulated_worker.h"
 #include "tests/support/test_support.h"

@@ -1,4 +1,4 @@
-#include "coordinator/stored_file.h"
+#include "common/checkpoint/stored_file.h"
 
 #include "common/base/bytes.h"
 

@@ -22,6 +22,7 @@ struct StoredFormat {
 
 inline constexpr StoredFormat kCheckpointFormat{"checkpoint file", "WEIRCKPT", 1};
 inline constexpr StoredFormat kJobFormat{"job file", "WEIR-JOB", 1};
+inline constexpr StoredFormat kSavepointFormat{"savepoint file", "WEIRSAVE", 1};
 
 // Atomic and durable once OK.
 Status WriteStoredFile(FileSystem& files, const std::string& path, const StoredFormat& format,
