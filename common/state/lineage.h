@@ -1,0 +1,80 @@
+// What the rows and the state of each operator in a job mean.
+#pragma once
+
+#include <cstdint>
+#include <set>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "common/state/terms.h"
+#include "weir/v1/job_graph.pb.h"
+
+namespace weir {
+
+// One of the things that give state its meaning. State cannot outlive a change of any.
+struct Facet {
+  // Completes "its ... changed".
+  std::string_view name;
+  uint64_t digest = 0;
+};
+
+struct Lineage {
+  // The columns that come from each input. For an aggregate behind a combiner, those that went into that.
+  std::vector<Terms> inputs;
+  Terms columns;
+  // Empty unless it is a source or a sink, or has state.
+  std::vector<Facet> facets;
+  // What each of its rows stands for.
+  uint64_t origin = 0;
+  // The conditions that rows have passed since the last operator with state: those that it takes, and that it emits.
+  uint64_t input_filters = 0;
+  uint64_t filters = 0;
+
+  bool has_state() const { return !facets.empty(); }
+  // Of all facets.
+  uint64_t identity() const;
+};
+
+// Traces the operators of one job in order. REQUIRES: each operator's edges come from earlier ones.
+class Tracer {
+ public:
+  Tracer(const v1::JobGraph& graph, TermPool& pool) : graph_(graph), pool_(pool) {}
+
+  const v1::Operator& op(size_t index) const { return graph_.operators(static_cast<int>(index)); }
+  size_t size() const { return graph_.operators_size(); }
+  const Lineage& operator[](size_t index) const { return traced_[index]; }
+
+  // Works out the next operator's inputs and facets.
+  const Lineage& Enter();
+  // Then its columns. Results of operators with different `mark`s never mean the same.
+  void Leave(uint64_t mark);
+  // Both, for every operator. `marked` gives each its index as its mark.
+  void TraceAll(bool marked);
+
+  // The columns that an operator which has been left emits if those of its inputs are `inputs`. A source's one input is
+  // what it reads.
+  Terms ColumnsOf(size_t index, std::span<const Terms> inputs) const;
+  // The operator whose columns are `Lineage::inputs[input]`.
+  uint32_t InputOf(size_t index, int input) const;
+
+ private:
+  Terms ReadColumns(const v1::SourceSpec& spec) const;
+
+  const v1::JobGraph& graph_;
+  TermPool& pool_;
+  std::vector<Lineage> traced_;
+  std::vector<uint64_t> marks_;
+};
+
+// The parts of a spec that several kinds of operator have. Null if this one has not.
+const v1::JoinCondition* JoinConditionOf(const v1::Operator& op);
+const google::protobuf::RepeatedPtrField<v1::AggregateCall>* AggregateCallsOf(const v1::Operator& op);
+
+uint64_t MeaningOfCall(const v1::AggregateCall& call, const Terms& input, TermPool& pool);
+
+// The ROW of a source's fields and then its metadata.
+Type ReadTypeOf(const v1::SourceSpec& spec);
+
+}  // namespace weir

@@ -1,0 +1,270 @@
+#include "common/state/state_changes.h"
+
+#include <algorithm>
+#include <array>
+
+#include "common/base/strings.h"
+#include "common/state/facets.h"
+#include "common/state/matching.h"
+#include "common/state/stored_types.h"
+#include "common/state/verdict.h"
+
+namespace weir {
+namespace {
+
+using Kind = StateChange::Kind;
+
+Status CheckEdges(const v1::JobGraph& graph) {
+  for (int index = 0; index < graph.operators_size(); ++index) {
+    const v1::Operator& op = graph.operators(index);
+    if (std::ranges::any_of(op.inputs(), [&](const v1::Edge& edge) { return edge.from() >= uint32_t(index); }) ||
+        (op.has_source() && !op.inputs().empty())) {
+      return InvalidArgument("malformed job graph: an input of {} does not come before it", op.name());
+    }
+  }
+  return OkStatus();
+}
+
+bool IsLookupSource(const v1::Operator& op) { return op.has_source() && op.source().lookup() != v1::SourceSpec::NONE; }
+
+bool StoresRowsOf(const v1::Operator& op, size_t input) {
+  if (op.has_window_aggregate()) {
+    const v1::Window& window = op.window_aggregate().window();
+    return window.kind() == v1::Window::SESSION && !window.processing_time();
+  }
+  if (op.has_deduplicate()) return op.deduplicate().keep_last() || op.deduplicate().has_time_column();
+  if (op.has_lookup_join()) return input == 0 || op.lookup_join().remembers_matches();
+  if (op.has_join() && input == 1) {
+    const v1::JoinCondition& condition = op.join().condition();
+    const bool asks_existence =
+        condition.kind() == v1::JoinCondition::SEMI || condition.kind() == v1::JoinCondition::ANTI;
+    return !asks_existence || condition.has_residual();
+  }
+  return !op.has_group_aggregate() && !op.has_sink() && !op.has_user() && !op.has_source();
+}
+
+// Whether its rows are also parts of keys, which cannot be rewritten.
+bool IsKeyedByRows(const v1::Operator& op) {
+  return op.has_final_result() || op.lookup_join().remembers_matches() ||
+         (op.has_temporal_join() && op.inputs(0).updating());
+}
+
+// Whether anything is lost with its state.
+bool HoldsData(const v1::Operator& op) {
+  if (op.has_user()) return !KeyColumnsOf(op).empty() || op.user().keeps_state();
+  return !op.has_sink() && !IsLookupSource(op);
+}
+
+class Comparison {
+ public:
+  Comparison(const v1::JobGraph& before, const v1::JobGraph& after, std::vector<std::optional<uint32_t>> matches)
+      : before_(before, pool_), after_(after, pool_), matches_(std::move(matches)), verdicts_(after_.size()) {}
+
+  std::vector<StateChange> Run() {
+    before_.TraceAll(/*marked=*/true);
+    for (size_t index = 0; index < after_.size(); ++index) Judge(index);
+    ChooseLookupsToReadAgain();
+    std::vector<StateChange> changes;
+    std::vector<std::optional<size_t>> successors(before_.size());
+    for (size_t index = 0; index < after_.size(); ++index) {
+      if (matches_[index]) successors[*matches_[index]] = index;
+      if (after_[index].has_state()) changes.push_back(Continues(index) ? Kept(index) : New(index));
+    }
+    for (size_t old = 0; old < before_.size(); ++old) {
+      if (before_[old].has_state() && !(successors[old] && Continues(*successors[old])))
+        changes.push_back(Dropped(before_.op(old), successors[old]));
+    }
+    return changes;
+  }
+
+ private:
+  bool Continues(size_t index) const { return matches_[index] && verdicts_[index].fits(); }
+
+  // Also works out what the operator's retractions of earlier rows are going to hold.
+  void Judge(size_t index) {
+    const v1::Operator& op = after_.op(index);
+    const Lineage& lineage = after_.Enter();
+    std::vector<Terms> pasts = op.has_source() ? lineage.inputs : std::vector<Terms>();
+    for (int input = 0; input < op.inputs_size(); ++input) pasts.push_back(pasts_[after_.InputOf(index, input)]);
+    Terms results;
+    if (matches_[index]) results = JudgeSuccessor(index, pasts);
+
+    const bool is_marked = lineage.has_state() && !op.inputs().empty() && !op.has_user();
+    after_.Leave(!is_marked ? 0 : Continues(index) ? *matches_[index] + 1 : before_.size() + index + 1);
+    if (lineage.has_state() && !Continues(index)) return pasts_.push_back(lineage.columns);
+    Terms& past = pasts_.emplace_back(after_.ColumnsOf(index, pasts));
+    const size_t first_result = KeyColumnsOf(op).size();
+    for (size_t i = 0; i < results.size() && first_result + i < past.size(); ++i) {
+      // A window is emitted once, so the rows that others hold of it are not touched by a new aggregate.
+      const bool starts_empty = results[i] != nullptr && op.has_group_aggregate();
+      past[first_result + i] = starts_empty ? results[i] : lineage.columns[first_result + i];
+    }
+  }
+
+  // Gives what JudgeAggregateCalls does.
+  Terms JudgeSuccessor(size_t index, std::vector<Terms>& pasts) {
+    const v1::Operator& op = after_.op(index);
+    const v1::Operator& old = before_.op(*matches_[index]);
+    Verdict& verdict = verdicts_[index];
+    verdict.obstacle = ChangeOfMeaning(index);
+    Terms results;
+    for (size_t input = 0; input < pasts.size() && verdict.fits() && !op.has_user() && !op.has_sink(); ++input) {
+      InputChange change = ChangeOf(index, input, pasts[input]);
+      if (op.has_source()) JudgeSource(old.source(), op.source(), change, pool_, verdict);
+      if (AggregateCallsOf(op) != nullptr) results = JudgeAggregateCalls(old, op, change, pool_, verdict);
+      if (StoresRowsOf(op, input)) JudgeStoredRows(input, change, pool_, verdict);
+      pasts[input] = change.past;
+    }
+    if (verdict.fits() && verdict.migrates() && IsKeyedByRows(op))
+      verdict.obstacle = "its columns changed, and it keeps whole rows as keys";
+    return results;
+  }
+
+  static Type InputType(const Tracer& job, size_t index, size_t input) {
+    const v1::Operator& op = job.op(index);
+    if (op.has_source()) return ReadTypeOf(op.source());
+    return TypeOrNull(job.op(job.InputOf(index, static_cast<int>(input))).output_type());
+  }
+
+  InputChange ChangeOf(size_t index, size_t input, const Terms& past) const {
+    const v1::Operator& op = after_.op(index);
+    const size_t old = *matches_[index];
+    // These two go by key, and never look for a row that equals a retraction.
+    const bool goes_by_key = op.has_normalize() || (op.has_temporal_join() && input == 1);
+    return {.before = before_[old].inputs[input],
+            .after = after_[index].inputs[input],
+            .before_type = InputType(before_, old, input),
+            .after_type = InputType(after_, index, input),
+            .retracts = !op.has_source() && !goes_by_key && op.inputs(static_cast<int>(input)).updating(),
+            .past = past};
+  }
+
+  // Empty if the state means what it did.
+  std::string ChangeOfMeaning(size_t index) const {
+    const size_t old = *matches_[index];
+    const std::vector<Facet>& was = before_[old].facets;
+    const std::vector<Facet>& is = after_[index].facets;
+    const auto differing = std::ranges::mismatch(is, was, {}, &Facet::digest, &Facet::digest).in1;
+    if (differing != is.end()) return fmt::format("its {} changed", differing->name);
+    const bool same_inputs = after_[index].inputs.size() == before_[old].inputs.size();
+    if (!same_inputs || is.size() != was.size()) return "its input changed";
+    const Type old_keys = KeyType(before_, old);
+    const Type new_keys = KeyType(after_, index);
+    if (KeepsEncoding(old_keys, new_keys)) return "";
+    return fmt::format("the type of its keys changed from {} to {}", old_keys.ToString(), new_keys.ToString());
+  }
+
+  // With the columns that it sorts by.
+  static Type KeyType(const Tracer& job, size_t index) {
+    const v1::Operator& op = job.op(index);
+    std::vector<uint32_t> columns = KeyColumnsOf(op);
+    for (const auto* order : {&op.rank().order(), &op.sort().order(), &op.over().order(), &op.match().order()}) {
+      for (const v1::SortKey& key : *order) columns.push_back(key.column());
+    }
+    const Type input = op.inputs().empty() ? Type() : TypeOrNull(job.op(op.inputs(0).from()).output_type());
+    std::erase_if(columns, [&](uint32_t column) { return column >= input.fields().size(); });
+    return SelectFields(input, columns);
+  }
+
+  size_t SourceOfLookup(const v1::Operator& join) const {
+    size_t index = join.inputs(1).from();
+    while (!after_.op(index).inputs().empty()) index = after_.op(index).inputs(0).from();
+    return index;
+  }
+
+  bool SameInput(size_t index, size_t input) const {
+    const size_t old = *matches_[index];
+    return MeaningOf(before_[old].inputs[input]) == MeaningOf(after_[index].inputs[input]) &&
+           KeepsEncoding(InputType(before_, old, input), InputType(after_, index, input));
+  }
+
+  // A lookup's source sends each row once, and its join holds it. So they keep their table together, or read it anew.
+  void ChooseLookupsToReadAgain() {
+    std::vector<size_t> joins;
+    for (size_t index = 0; index < after_.size(); ++index) {
+      if (after_.op(index).has_lookup_join() && after_[index].has_state()) joins.push_back(index);
+    }
+    for (const size_t join : joins) {
+      const size_t source = SourceOfLookup(after_.op(join));
+      if (!Continues(source) || !IsLookupSource(after_.op(source))) continue;
+      const v1::SourceSpec& was = before_.op(*matches_[source]).source();
+      const v1::SourceSpec& is = after_.op(source).source();
+      if (Continues(join) && SameInput(source, 0) && SameInput(join, 1) && was.lookup() == is.lookup() &&
+          std::ranges::equal(was.table().primary_key(), is.table().primary_key()) &&
+          before_[before_.InputOf(*matches_[join], 1)].filters == after_[after_.InputOf(join, 1)].filters) {
+        continue;
+      }
+      verdicts_[source].obstacle = "what is looked up in it changed";
+    }
+    for (const size_t join : joins) {
+      if (!Continues(SourceOfLookup(after_.op(join)))) verdicts_[join].migration.set_forgets_lookup_table(true);
+    }
+  }
+
+  StateChange Kept(size_t index) {
+    const v1::Operator& op = after_.op(index);
+    const size_t old = *matches_[index];
+    Verdict& verdict = verdicts_[index];
+    const bool migrates = verdict.migrates() || verdict.migration.forgets_lookup_table();
+    if (verdict.migration.forgets_lookup_table()) verdict.notes.emplace_back("Its table is read again.");
+    if (before_[old].input_filters != after_[index].input_filters && !op.has_user()) {
+      const bool retracts = std::ranges::any_of(op.inputs(), &v1::Edge::updating) || op.has_rank();
+      verdict.notes.push_back(
+          fmt::format("A changed filter applies to rows from now on{}.",
+                      retracts ? "; an earlier row that only one of the filters passes is not corrected" : ""));
+    }
+    if (before_.op(old).state_ttl_ms() != op.state_ttl_ms())
+      verdict.notes.emplace_back("The new TTL applies to an entry once it changes.");
+    return {.kind = migrates ? Kind::kMigrated : Kind::kKept,
+            .old_uid = before_.op(old).uid(),
+            .new_uid = op.uid(),
+            .name = op.name(),
+            .detail = JoinText(verdict.notes, " "),
+            .loses_state = verdict.loses_state,
+            .migration = migrates ? std::optional(std::move(verdict.migration)) : std::nullopt};
+  }
+
+  StateChange New(size_t index) const {
+    const v1::Operator& op = after_.op(index);
+    return {.kind = Kind::kNew,
+            .new_uid = op.uid(),
+            .name = op.name(),
+            .detail = op.inputs().empty() ? "It reads its table as a new job would."
+                      : op.has_sink()     ? "It gets only rows from now on."
+                                          : "It starts empty, and sees only rows from now on."};
+  }
+
+  StateChange Dropped(const v1::Operator& op, std::optional<size_t> successor) const {
+    return {.kind = Kind::kDropped,
+            .old_uid = op.uid(),
+            .name = op.name(),
+            .detail = successor ? fmt::format("It cannot be migrated, as {}.", verdicts_[*successor].obstacle)
+                                : "The new job has nothing in its place.",
+            .loses_state = HoldsData(op)};
+  }
+
+  TermPool pool_;
+  Tracer before_;
+  Tracer after_;
+  // These have an entry for each operator of the new job.
+  std::vector<std::optional<uint32_t>> matches_;
+  std::vector<Verdict> verdicts_;
+  // As InputChange::past, for the columns that it emits.
+  std::vector<Terms> pasts_;
+};
+
+}  // namespace
+
+std::string_view KindName(StateChange::Kind kind) {
+  constexpr std::array<std::string_view, 4> kNames = {"kept", "migrated", "new", "dropped"};
+  return kNames[static_cast<size_t>(kind)];
+}
+
+StatusOr<std::vector<StateChange>> CompareState(const v1::JobGraph& before, const v1::JobGraph& after) {
+  WEIR_RETURN_IF_ERROR(CheckEdges(before));
+  WEIR_RETURN_IF_ERROR(CheckEdges(after));
+  WEIR_ASSIGN_OR_RETURN(std::vector<std::optional<uint32_t>> matches, MatchOperators(before, after));
+  return Comparison(before, after, std::move(matches)).Run();
+}
+
+}  // namespace weir

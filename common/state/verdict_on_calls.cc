@@ -1,0 +1,128 @@
+#include <algorithm>
+#include <array>
+
+#include "common/base/strings.h"
+#include "common/data/type_proto.h"
+#include "common/expr/aggregates/function.h"
+#include "common/state/stored_types.h"
+#include "common/state/verdict.h"
+
+namespace weir {
+namespace {
+
+using CallChange = v1::StateMigration::CallChange;
+
+struct KnownCall {
+  const v1::AggregateCall* spec;
+  uint64_t meaning;
+  // A ROW.
+  Type arguments;
+  // As in SQL.
+  std::string text;
+};
+
+std::vector<KnownCall> KnownCalls(const v1::Operator& op, const Terms& input, const Type& type, TermPool& pool) {
+  const auto field = [&](uint32_t column) { return column < type.fields().size() ? type.fields()[column] : Field(); };
+  std::vector<KnownCall> calls;
+  for (const v1::AggregateCall& call : *AggregateCallsOf(op)) {
+    std::vector<Field> arguments;
+    std::vector<std::string> names;
+    for (const uint32_t column : call.arguments()) names.push_back(arguments.emplace_back(field(column)).name);
+    calls.push_back(
+        {&call, MeaningOfCall(call, input, pool), Type::Row(std::move(arguments)),
+         fmt::format("{}({}{}){}", PlainName(call.function()), call.distinct() ? "DISTINCT " : "",
+                     names.empty() ? "*" : JoinText(names, ", "), call.has_filter() ? " FILTER (...)" : "")});
+  }
+  return calls;
+}
+
+StatusOr<AggregateFunction> FunctionOf(const KnownCall& call, bool retracts) {
+  std::vector<Type> types;
+  for (const Field& argument : call.arguments.fields()) types.push_back(argument.type);
+  return MakeAggregateFunction(call.spec->function(), types, retracts);
+}
+
+// Null if it is not known here, as for a user's function.
+const Term* EmptyResultOf(const KnownCall& call, TermPool& pool) {
+  const StatusOr<AggregateFunction> function = FunctionOf(call, /*retracts=*/false);
+  if (!function.ok()) return nullptr;
+  const std::vector<MutableColumnPtr> empty = MakeColumns(call.arguments);
+  const StatusOr<ColumnPtr> result =
+      AggregateRowLists(*function, std::vector<ColumnPtr>(empty.begin(), empty.end()), std::array{Rows()});
+  return result.ok() ? pool.Literal(*result) : nullptr;
+}
+
+// Whether the retraction of a row that it never counted leaves it right. `past` are the columns of such a retraction.
+bool IgnoresUnknownRows(const KnownCall& call, const Terms& past, TermPool& pool) {
+  const StatusOr<AggregateFunction> function = FunctionOf(call, /*retracts=*/true);
+  if (!function.ok()) return false;
+  const auto is_null = [&](uint32_t column) { return pool.At(past, column)->is_null; };
+  if (call.spec->has_filter() && is_null(call.spec->filter())) return true;
+  return function->required_arguments > 0 && !call.spec->arguments().empty() && is_null(call.spec->arguments(0));
+}
+
+// Workers bind the old calls too, and have only the libraries of the new job.
+void RebindUserCalls(CallChange& change, Verdict& verdict) {
+  for (v1::AggregateCall& old : *change.mutable_before()->mutable_calls()) {
+    const std::string name(PlainName(old.function()));
+    if (name == old.function()) continue;
+    const auto& calls = change.after().calls();
+    const auto same = std::ranges::find_if(calls, [&](const auto& call) { return PlainName(call.function()) == name; });
+    if (same == calls.end()) {
+      verdict.obstacle = fmt::format("only the old job's library knows how {} is stored", name);
+    } else {
+      old.set_function(same->function());
+    }
+  }
+}
+
+}  // namespace
+
+Terms JudgeAggregateCalls(const v1::Operator& before, const v1::Operator& after, const InputChange& change,
+                          TermPool& pool, Verdict& verdict) {
+  const std::vector<KnownCall> old_calls = KnownCalls(before, change.before, change.before_type, pool);
+  const std::vector<KnownCall> new_calls = KnownCalls(after, change.after, change.after_type, pool);
+  CallChange calls;
+  Terms results(new_calls.size());
+  std::vector<bool> is_taken(old_calls.size());
+  bool moves = old_calls.size() != new_calls.size();
+  for (size_t i = 0; i < new_calls.size(); ++i) {
+    const KnownCall& call = new_calls[i];
+    const auto continues = [&](const KnownCall& old) {
+      return old.meaning == call.meaning && KeepsEncoding(old.arguments, call.arguments);
+    };
+    const size_t old = i < old_calls.size() && continues(old_calls[i])
+                           ? i
+                           : std::ranges::find_if(old_calls, continues) - old_calls.begin();
+    moves |= old != i || old == old_calls.size();
+    if (old < old_calls.size()) {
+      is_taken[old] = true;
+      calls.add_origins(static_cast<int32_t>(old));
+    } else if (change.retracts && call.text == "COUNT(*)") {
+      calls.add_origins(CallChange::ROW_COUNT);
+      verdict.notes.emplace_back("COUNT(*) is added, and starts from the number of rows in each group.");
+    } else {
+      calls.add_origins(CallChange::EMPTY);
+      results[i] = EmptyResultOf(call, pool);
+      const bool goes_wrong = change.retracts && !IgnoresUnknownRows(call, change.past, pool);
+      verdict.loses_state |= goes_wrong;
+      verdict.notes.push_back(
+          fmt::format("{} is added, and starts empty: it covers only rows from now on{}.", call.text,
+                      goes_wrong ? ", and goes wrong in a group from which an earlier row is retracted" : ""));
+    }
+  }
+  if (!moves) return results;
+  for (size_t old = 0; old < old_calls.size(); ++old) {
+    if (!is_taken[old]) verdict.notes.push_back(old_calls[old].text + " is removed.");
+  }
+  if (verdict.notes.empty()) verdict.notes.emplace_back("The aggregates are reordered.");
+  *calls.mutable_before()->mutable_calls() = *AggregateCallsOf(before);
+  *calls.mutable_after()->mutable_calls() = *AggregateCallsOf(after);
+  TypeToProto(change.before_type, calls.mutable_before()->mutable_input());
+  TypeToProto(change.after_type, calls.mutable_after()->mutable_input());
+  RebindUserCalls(calls, verdict);
+  *verdict.migration.mutable_calls() = std::move(calls);
+  return results;
+}
+
+}  // namespace weir

@@ -1,0 +1,137 @@
+#include <algorithm>
+
+#include "common/base/strings.h"
+#include "common/data/type_proto.h"
+#include "common/expr/expr.h"
+#include "common/state/stored_types.h"
+#include "common/state/verdict.h"
+
+namespace weir {
+namespace {
+
+bool GainsFields(const Type& stored, const Type& wanted) {
+  for (size_t i = 0; i < wanted.fields().size(); ++i) {
+    const std::optional<size_t> old = wanted.id() == TypeId::kRow ? stored.FindField(wanted.fields()[i].name) : i;
+    if (!old || GainsFields(stored.child(*old), wanted.child(i))) return true;
+  }
+  return false;
+}
+
+// Finds, for one column after another, how to get its value from a stored row.
+class RowPlanner {
+ public:
+  RowPlanner(InputChange& change, TermPool& pool, Verdict& verdict)
+      : change_(change), pool_(pool), verdict_(verdict), used_(change.before.size()) {}
+
+  void Plan(uint32_t input) {
+    for (size_t column = 0; column < change_.after.size() && verdict_.fits(); ++column) PlanColumn(column);
+    for (size_t old = 0; old < used_.size(); ++old) {
+      if (!used_[old]) removed_.push_back(Quoted(change_.before_type.fields()[old].name));
+    }
+    if (!verdict_.fits() || (!moves_ && removed_.empty())) return;
+    rows_.set_input(input);
+    TypeToProto(change_.before_type, rows_.mutable_before());
+    TypeToProto(change_.after_type, rows_.mutable_after());
+    *verdict_.migration.add_rows() = std::move(rows_);
+    const size_t notes = verdict_.notes.size();
+    Note("Rows stored so far have NULL for", nulls_);
+    Note("Rows stored so far get computed values for", computed_);
+    Note("Rows stored so far have NULL in the new fields of", grown_);
+    Note("Stored values are widened for", widened_);
+    Note("Stored rows lose", removed_);
+    if (verdict_.notes.size() == notes) verdict_.notes.emplace_back("The columns of stored rows are rearranged.");
+  }
+  void NoteStale() { Note("Rows stored so far keep the values that were computed before for", stale_); }
+
+ private:
+  void PlanColumn(size_t column) {
+    const Field& field = change_.after_type.fields()[column];
+    const Term* past = change_.past[column];
+    if (CopyWhere(column, [&](size_t old) { return change_.before[old]->meaning == past->meaning; })) return;
+    if (!verdict_.fits()) return;
+    if (std::optional<v1::Expression> computed = Express(*past, change_.before); computed && past->type == field.type) {
+      (past->is_null ? nulls_ : computed_).push_back(Quoted(field.name));
+      return Add(*std::move(computed));
+    }
+    if (change_.retracts) return Refuse(field, "a value");
+    const auto is_namesake = [&](size_t old) {
+      return change_.before_type.fields()[old] == field && !IsStillUsed(old);
+    };
+    if (CopyWhere(column, is_namesake)) return stale_.push_back(Quoted(field.name));
+    nulls_.push_back(Quoted(field.name));
+    change_.past[column] = pool_.Null(field.type);
+    Add(*MakeNull(field.type));
+  }
+
+  bool IsStillUsed(size_t old) const {
+    return std::ranges::count(change_.after, change_.before[old]->meaning, &Term::meaning) > 0;
+  }
+
+  // Takes an old column for which `fits` holds, if there is one, and that in the same place if it can.
+  template <typename Fits>
+  bool CopyWhere(size_t column, const Fits& fits) {
+    size_t old = column;
+    if (old >= used_.size() || !fits(old)) {
+      for (old = 0; old < used_.size() && !fits(old);) ++old;
+    }
+    if (old == used_.size()) return false;
+    const Field& field = change_.after_type.fields()[column];
+    const Type& stored = change_.before_type.child(old);
+    const ExprPtr value = MakeColumnRef(old, stored);
+    used_[old] = true;
+    if (change_.past[column]->meaning != change_.before[old]->meaning) change_.past[column] = change_.before[old];
+    if (stored == field.type || (!stored.is_nested() && KeepsEncoding(stored, field.type))) {
+      Add(*value, /*moves=*/old != column);
+    } else if (ConformsByName(stored, field.type)) {
+      if (GainsFields(stored, field.type) && change_.retracts) Refuse(field, "the new fields");
+      if (GainsFields(stored, field.type)) grown_.push_back(Quoted(field.name));
+      Add(*value);
+    } else if (const StatusOr<ExprPtr> cast = MakeCast(value, field.type);
+               cast.ok() && stored.is_numeric() && CommonType(stored, field.type) == field.type) {
+      widened_.push_back(Quoted(field.name));
+      Add(**cast);
+    } else {
+      verdict_.obstacle =
+          fmt::format("the column {} is stored as {}, which cannot be widened to {}", Quoted(field.name),
+                      stored.WithNullable(true).ToString(), field.type.WithNullable(true).ToString());
+    }
+    return true;
+  }
+
+  void Add(v1::Expression expression) {
+    *rows_.add_columns() = std::move(expression);
+    moves_ = true;
+  }
+  void Add(const Expr& expr, bool moves = true) {
+    ExprToProto(expr, rows_.add_columns());
+    moves_ |= moves;
+  }
+
+  void Refuse(const Field& field, std::string_view lacking) {
+    verdict_.obstacle = fmt::format("its stored rows lack {} of {}, so their retractions would not find them", lacking,
+                                    Quoted(field.name));
+  }
+
+  void Note(std::string_view text, const std::vector<std::string>& names) {
+    if (!names.empty()) verdict_.notes.push_back(fmt::format("{} {}.", text, JoinText(names, ", ")));
+  }
+
+  InputChange& change_;
+  TermPool& pool_;
+  Verdict& verdict_;
+  v1::StateMigration::RowChange rows_;
+  // Whether the stored bytes must change.
+  bool moves_ = false;
+  std::vector<bool> used_;
+  std::vector<std::string> nulls_, computed_, grown_, widened_, removed_, stale_;
+};
+
+}  // namespace
+
+void JudgeStoredRows(uint32_t input, InputChange& change, TermPool& pool, Verdict& verdict) {
+  RowPlanner planner(change, pool, verdict);
+  planner.Plan(input);
+  planner.NoteStale();
+}
+
+}  // namespace weir
