@@ -20,6 +20,12 @@ bool HasIdUpTo(std::string_view name, uint64_t newest) {
 
 }  // namespace
 
+std::vector<v1::StateFile> FilesOf(const v1::SubtaskState& state) {
+  std::vector<v1::StateFile> files(state.files().begin(), state.files().end());
+  if (state.has_in_flight()) files.push_back(state.in_flight());
+  return files;
+}
+
 CheckpointStore::CheckpointStore(FileSystem& files, std::string directory, std::string job_id)
     : files_(files),
       directory_(std::move(directory)),
@@ -56,7 +62,7 @@ StatusOr<v1::CheckpointMetadata> CheckpointStore::Load(uint64_t id) {
   }
   // A worker with a local copy would not notice, and would go on sharing the file with new checkpoints.
   for (const v1::SubtaskState& state : metadata.states()) {
-    for (const v1::StateFile& file : state.files()) {
+    for (const v1::StateFile& file : FilesOf(state)) {
       const auto found = sizes.find(file.stored_name());
       if (found != sizes.end() && found->second == file.size()) continue;
       return DataLoss("the state file '{}/{}' of checkpoint {} is {}", state_directory_, file.stored_name(), id,
@@ -74,7 +80,7 @@ Status CheckpointStore::Sweep(std::span<const uint64_t> retained) {
     WEIR_ASSIGN_OR_RETURN(const v1::CheckpointMetadata metadata, Read(id));
     needed.insert(PathOf(id));
     for (const v1::SubtaskState& state : metadata.states()) {
-      for (const v1::StateFile& file : state.files()) needed.insert(state_directory_ + "/" + file.stored_name());
+      for (const v1::StateFile& file : FilesOf(state)) needed.insert(state_directory_ + "/" + file.stored_name());
     }
   }
   WEIR_ASSIGN_OR_RETURN(const std::vector<FileInfo> metadata_files, files_.List(directory_));

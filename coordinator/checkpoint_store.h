@@ -4,12 +4,16 @@
 #include <cstdint>
 #include <span>
 #include <string>
+#include <vector>
 
 #include "common/base/status.h"
 #include "common/storage/file_system.h"
 #include "weir/v1/checkpoint.pb.h"
 
 namespace weir {
+
+// All that a subtask's state needs in `state`: its tables, and the rows that an unaligned barrier overtook.
+std::vector<v1::StateFile> FilesOf(const v1::SubtaskState& state);
 
 // For one thread at a time.
 class CheckpointStore {

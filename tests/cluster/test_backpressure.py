@@ -1,10 +1,7 @@
-import os
-import selectors
 import subprocess
-import threading
-import time
 
 from tests.support.programs import SLOWDOWN, rows_read, sequence_table, wait_until
+from tests.support.slow_reader import SlowReader
 
 RATE = 500_000 // SLOWDOWN
 SMALL_NETWORK = {"network.memory": "256kb", "taskmanager.memory.segment-size": "4kb"}
@@ -19,38 +16,10 @@ def shuffled_into(connector, count):
     )
 
 
-class SlowReader(threading.Thread):
-    """Reads what the workers print, at a number of lines a second until that is set to None."""
-
-    def __init__(self, workers, rate):
-        super().__init__(daemon=True)
-        self.rate = rate
-        self.lines = 0
-        self.printed = {worker.process.stdout.fileno(): bytearray() for worker in workers}
-        self.start()
-
-    def run(self):
-        selector = selectors.DefaultSelector()
-        for descriptor in self.printed:
-            selector.register(descriptor, selectors.EVENT_READ)
-        while selector.get_map():
-            for key, _ in selector.select():
-                chunk = os.read(key.fd, 1024 if self.rate else 1 << 16)
-                if not chunk:
-                    selector.unregister(key.fd)
-                self.printed[key.fd] += chunk
-                self.lines += chunk.count(b"\n")
-                if rate := self.rate:
-                    time.sleep(chunk.count(b"\n") / rate)
-
-    def ids(self):
-        return sorted(int(line.split(b"[")[1][:-1]) for text in self.printed.values() for line in text.splitlines())
-
-
 def test_slow_sink_slows_its_source_and_nothing_else(cluster):
     count = 200_000
     workers = [cluster.start_worker(name, 2, SMALL_NETWORK, subprocess.PIPE) for name in "ab"]
-    reader = SlowReader(workers, RATE // 100)
+    reader = SlowReader([worker.process for worker in workers], RATE // 100)
     # Each job gets one slot of each worker.
     slow = cluster.submit(shuffled_into("print", count))
     cluster.await_status(slow, lambda status: status["operators"][0]["backpressured"] > 0.9, "backpressure")

@@ -13,7 +13,11 @@ NetworkConfig NetworkConfig::From(const Options& options) {
           .buffer_bytes = options.Has(opt::kBufferSize) ? options.Integer(opt::kBufferSize) : fitting,
           .buffers_per_channel = count(opt::kBuffersPerChannel),
           .floating_buffers_per_gate = count(opt::kFloatingBuffersPerGate),
-          .max_buffers_per_channel = count(opt::kMaxBuffersPerChannel)};
+          .max_buffers_per_channel = count(opt::kMaxBuffersPerChannel),
+          .max_overdraft_buffers = count(opt::kMaxOverdraftBuffers),
+          .debloat_target_us = options.Switch(opt::kDebloat) ? options.Integer(opt::kDebloatTarget) * 1000 : 0,
+          .debloat_period_us = options.Integer(opt::kDebloatPeriod) * 1000,
+          .debloat_samples = count(opt::kDebloatSamples)};
 }
 
 Status BufferPool::Reserve(int64_t count) {

@@ -1,18 +1,40 @@
 #include "worker/network/connection.h"
 
+#include <netinet/tcp.h>
+
 #include <asio/connect.hpp>
 #include <asio/read.hpp>
 #include <asio/write.hpp>
+#include <cerrno>
 #include <memory>
+#include <utility>
 
 namespace weir {
 
 using asio::ip::tcp;
 
+namespace {
+
+// Two workers can lose each other and still reach the coordinator. The system's defaults would leave their
+// jobs stuck for a quarter of an hour, or for hours if nothing is being sent.
+std::error_code LimitSilence(tcp::socket& socket) {
+  constexpr int kProbeSeconds = 5;
+  constexpr int kLongestSilenceMs = 20'000;
+  for (const auto& [option, value] : {std::pair{TCP_KEEPIDLE, kProbeSeconds}, std::pair{TCP_KEEPINTVL, kProbeSeconds},
+                                      std::pair{TCP_USER_TIMEOUT, kLongestSilenceMs}}) {
+    if (setsockopt(socket.native_handle(), IPPROTO_TCP, option, &value, sizeof(value)) != 0)
+      return {errno, std::system_category()};
+  }
+  return {};
+}
+
+}  // namespace
+
 void Connection::Start() {
   std::error_code error;
   socket_.set_option(tcp::no_delay(true), error);
   if (!error) socket_.set_option(tcp::socket::keep_alive(true), error);
+  if (!error) error = LimitSilence(socket_);
   if (!Survives(error)) return;
   started_ = true;
   ReadHeader();

@@ -16,6 +16,18 @@ struct Barrier {
   uint64_t last_completed = 0;
   // No rows follow.
   bool last = false;
+  // Sinks close what they hold open.
+  bool savepoint = false;
+  // Sources end first. It does not travel between tasks.
+  bool drain = false;
+};
+
+// What a barrier does about the rows that wait before it. Both ends of a channel must agree.
+enum class Barriers : uint8_t {
+  // It waits until they are processed.
+  kAligned,
+  // Once it is overdue, the receiver takes it out of turn, and stores them with its state.
+  kOvertaking,
 };
 
 struct Element {
@@ -24,6 +36,7 @@ struct Element {
 
   // Only rows take a buffer, and so need credit.
   bool is_rows() const { return kind == Kind::kRows; }
+  bool is_barrier() const { return kind == Kind::kBarrier; }
 
   Kind kind = Kind::kRows;
   // Rows are a batch inside a worker, and in the wire encoding between two.

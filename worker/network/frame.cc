@@ -25,18 +25,23 @@ Frame Frame::Make(FrameKind kind, ChannelId channel, uint32_t count, std::string
   return Sealed({{.kind = kind, .channel = channel, .count = count}, std::move(payload)});
 }
 
+Frame Frame::Credit(ChannelId channel, uint32_t credit, uint32_t buffer_bytes) {
+  return Sealed({{.kind = FrameKind::kCredit, .channel = channel, .count = credit, .size = buffer_bytes}});
+}
+
 Frame Frame::Of(ChannelId channel, Element element, uint32_t backlog) {
   Frame frame{{.kind = FrameKind::kElement,
                .element = element.kind,
                .channel = channel,
                .count = backlog,
-               .rows = static_cast<uint32_t>(element.batch.size)},
+               .size = static_cast<uint32_t>(element.batch.size)},
               std::move(element.encoded)};
   if (element.kind == Element::Kind::kWatermark) PutFixed(frame.payload, element.watermark);
   if (element.kind == Element::Kind::kBarrier) {
     PutFixed(frame.payload, element.barrier.checkpoint);
     PutFixed(frame.payload, element.barrier.last_completed);
     PutFixed(frame.payload, element.barrier.last);
+    PutFixed(frame.payload, element.barrier.savepoint);
   }
   return Sealed(std::move(frame));
 }
@@ -46,7 +51,7 @@ bool Frame::IsIntact() const { return header.checksum == ChecksumOf(*this); }
 StatusOr<Element> Frame::ToElement() && {
   Element element{.kind = header.element, .bytes = payload.size()};
   if (element.is_rows() && !payload.empty()) {
-    element.batch.size = header.rows;
+    element.batch.size = header.size;
     element.encoded = std::move(payload);
     return element;
   }
@@ -54,6 +59,7 @@ StatusOr<Element> Frame::ToElement() && {
   if (element.kind == Element::Kind::kWatermark) element.watermark = reader.Fixed<Millis>();
   if (element.kind == Element::Kind::kBarrier) {
     element.barrier = {reader.Fixed<uint64_t>(), reader.Fixed<uint64_t>(), reader.Fixed<uint8_t>() != 0};
+    element.barrier.savepoint = !reader.rest().empty() && reader.Fixed<uint8_t>() != 0;
   }
   if (element.is_rows() || element.kind > Element::Kind::kEnd || !reader.ok())
     return Unavailable("a frame is malformed");

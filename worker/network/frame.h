@@ -26,9 +26,9 @@ enum class FrameKind : uint8_t {
   // it is deployed and when it is solicited. `count` is the initial credit.
   kSolicit = 1,
   kOpen = 2,
-  // `count` is the credit.
+  // `count` is the credit, and `size` the bytes that are wanted in a buffer, or 0 for as many as fit.
   kCredit = 3,
-  // `count` is the backlog.
+  // `count` is the backlog, and `size` the number of rows.
   kElement = 4,
 };
 
@@ -42,7 +42,7 @@ struct FrameHeader {
   uint32_t payload_size = 0;
   ChannelId channel;
   uint32_t count = 0;
-  uint32_t rows = 0;
+  uint32_t size = 0;
   // Of the payload and of the fields above.
   uint64_t checksum = 0;
 };
@@ -52,6 +52,7 @@ inline constexpr uint32_t kMaxPayloadBytes = uint32_t{1} << 30;
 
 struct Frame {
   static Frame Make(FrameKind kind, ChannelId channel, uint32_t count, std::string payload = {});
+  static Frame Credit(ChannelId channel, uint32_t credit, uint32_t buffer_bytes);
   static Frame Of(ChannelId channel, Element element, uint32_t backlog);
 
   bool IsIntact() const;

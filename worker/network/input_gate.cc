@@ -1,5 +1,6 @@
 #include "worker/network/input_gate.h"
 
+#include <algorithm>
 #include <memory>
 #include <string>
 
@@ -21,20 +22,24 @@ uint32_t InputGate::BorrowExclusive(size_t channel_number) {
   Channel& channel = channels_[channel_number];
   while (channel.exclusive < pool_.config().buffers_per_channel && pool_.TryBorrow()) ++channel.exclusive;
   channel.credit = channel.exclusive;
-  return channel.credit;
+  return channel.exclusive;
 }
 
 uint32_t InputGate::Receive(size_t channel_number, Element element, uint32_t backlog) {
   std::unique_lock lock(mutex_);
   Channel& channel = channels_[channel_number];
-  if (element.is_rows() && channel.credit == 0) {
+  if (element.is_rows() && channel.credit == 0 && barriers_ == Barriers::kAligned) {
     lock.unlock();
     Fail(Unavailable("another worker sent rows for which it had no credit"));
     return 0;
   }
   channel.credit -= element.is_rows() ? 1 : 0;
   channel.backlog = backlog;
-  if (element.kind == Element::Kind::kBarrier) channel.received_barrier = element.barrier.checkpoint;
+  ends_received_ += element.kind == Element::Kind::kEnd ? 1 : 0;
+  if (element.is_barrier()) channel.received_barrier = element.barrier.checkpoint;
+  if (element.barrier.checkpoint > latest_received_.checkpoint) latest_received_ = element.barrier;
+  // A task that waits for room polls no more, but still looks for barriers to overtake with.
+  poller_waits_ |= element.is_barrier() && barriers_ == Barriers::kOvertaking;
   Enqueue(channel.queue, std::move(element));
 
   // Buffers behind a barrier would lie idle while the channels that lag need them.
@@ -61,6 +66,9 @@ void InputGate::Fail(const Status& status) {
 }
 
 StatusOr<std::optional<InputGate::Arrival>> InputGate::Poll() {
+  const int64_t now_us = SteadyMicros();
+  if (const std::optional<int64_t> since_us = std::exchange(given_at_us_, now_us))
+    debloater_.Count(std::exchange(given_bytes_, 0), now_us - *since_us, channels_.size());
   std::unique_lock lock(mutex_);
   WEIR_RETURN_IF_ERROR(status_);
   while (const std::optional<size_t> number = NextReadable()) {
@@ -76,11 +84,52 @@ StatusOr<std::optional<InputGate::Arrival>> InputGate::Poll() {
     }
     arrival.element = std::move(channel.queue.front());
     channel.queue.pop_front();
-    if (arrival.element.kind != Element::Kind::kBarrier || ReachBarrier(channel, arrival.element.barrier.checkpoint))
-      return arrival;
+    if (!arrival.element.is_barrier()) return arrival;
+    if (!ReachBarrier(channel, arrival.element.barrier.checkpoint)) continue;
+    given_at_us_.reset();
+    return arrival;
   }
   poller_waits_ = true;
+  given_at_us_.reset();
   return std::nullopt;
+}
+
+void InputGate::Hurry(uint64_t checkpoint) {
+  if (barriers_ == Barriers::kAligned) return;
+  overdue_ = checkpoint;
+  wake_();
+}
+
+std::optional<InputGate::Overtaking> InputGate::Overtake() {
+  const uint64_t checkpoint = overdue_;
+  // Only this thread changes `aligned_`.
+  if (checkpoint <= aligned_) return std::nullopt;
+  const std::lock_guard lock(mutex_);
+  const auto has_it = [&](const Channel& channel) { return channel.received_barrier == checkpoint; };
+  if (ends_received_ == channels_.size() || !std::ranges::all_of(channels_, has_it)) return std::nullopt;
+  Overtaking overtaking{latest_received_, CopyUpTo(checkpoint)};
+  for (Channel& channel : channels_) {
+    std::erase_if(channel.queue, [](const Element& element) { return element.is_barrier(); });
+    channel.reached_barrier = checkpoint;
+  }
+  aligning_ = aligned_ = checkpoint;
+  return overtaking;
+}
+
+std::vector<InputGate::Arrival> InputGate::CopyUpTo(uint64_t checkpoint) const {
+  std::vector<size_t> open;
+  for (size_t number = 0; number < channels_.size(); ++number) {
+    if (channels_[number].reached_barrier < checkpoint) open.push_back(number);
+  }
+  std::vector<Arrival> copies;
+  for (size_t depth = 0; !open.empty(); ++depth) {
+    std::erase_if(open, [&](size_t number) { return channels_[number].queue[depth].barrier.checkpoint == checkpoint; });
+    for (const size_t number : open) {
+      if (const Element& element = channels_[number].queue[depth]; !element.is_barrier())
+        copies.push_back({number, element});
+    }
+  }
+  return copies;
 }
 
 std::optional<size_t> InputGate::NextReadable() {
@@ -103,11 +152,12 @@ bool InputGate::ReachBarrier(Channel& channel, uint64_t checkpoint) {
   return true;
 }
 
-// Takes the first batch, and those behind it that would have fitted its buffer. Gives the credit to return.
+// Takes the first batch, and those behind it that fit into one step. Gives the credit to return.
 uint32_t InputGate::TakeRows(Channel& channel) {
   uint32_t credit = 0;
   size_t bytes = 0;
   size_t rows = 0;
+  const size_t most_bytes = debloater_.step_bytes(channels_.size());
   do {
     bytes += channel.queue.front().bytes;
     rows += channel.queue.front().batch.size;
@@ -122,8 +172,8 @@ uint32_t InputGate::TakeRows(Channel& channel) {
       ++credit;
     }
   } while (!channel.queue.empty() && channel.queue.front().is_rows() &&
-           rows + channel.queue.front().batch.size <= batch_rows_ &&
-           bytes + channel.queue.front().bytes <= static_cast<size_t>(pool_.config().buffer_bytes) / 2);
+           rows + channel.queue.front().batch.size <= batch_rows_ && bytes + channel.queue.front().bytes <= most_bytes);
+  given_bytes_ = bytes;
   return credit;
 }
 

@@ -1,6 +1,7 @@
 // The receiving ends of all channels of one task.
 #pragma once
 
+#include <atomic>
 #include <cstdint>
 #include <deque>
 #include <functional>
@@ -11,6 +12,7 @@
 
 #include "common/base/status.h"
 #include "worker/network/buffer_pool.h"
+#include "worker/network/debloater.h"
 #include "worker/network/element.h"
 
 namespace weir {
@@ -26,9 +28,15 @@ class InputGate {
     Element element;
   };
 
-  // `wake` is called, from any thread, when Poll may have something to give.
-  InputGate(BufferPool& pool, size_t batch_rows, std::function<void()> wake)
-      : pool_(pool), batch_rows_(batch_rows), wake_(std::move(wake)) {}
+  struct Overtaking {
+    Barrier barrier;
+    // Copies of the elements before it, in an order in which Poll could give them. Rows may be encoded.
+    std::vector<Arrival> overtaken;
+  };
+
+  // `wake` is called, from any thread, when Poll or Overtake may have something to give.
+  InputGate(BufferPool& pool, size_t batch_rows, std::function<void()> wake, Barriers barriers = Barriers::kAligned)
+      : pool_(pool), batch_rows_(batch_rows), wake_(std::move(wake)), barriers_(barriers), debloater_(pool.config()) {}
   ~InputGate();
 
   // Gives the channel's number. REQUIRES: a buffer is reserved for it, and nothing has been received yet.
@@ -36,14 +44,22 @@ class InputGate {
   // Adds what exclusive buffers the pool can spare, before the channel is opened. Gives its initial credit.
   uint32_t BorrowExclusive(size_t channel);
   uint32_t initial_credit(size_t channel) const { return channels_[channel].exclusive; }
+  // How much senders should put into a buffer. They are told with their credit.
+  uint32_t buffer_bytes() const { return debloater_.buffer_bytes(); }
 
-  // Gives the floating credit that the backlog earns. Rows without credit fail the gate.
+  // Gives the floating credit that the backlog earns. Rows without credit fail a gate whose barriers are aligned.
   uint32_t Receive(size_t channel, Element element, uint32_t backlog);
   void Fail(const Status& status);
 
   // The next element, if there is one. A barrier comes once, when every channel has reached it. Until
   // then, what follows it is held back.
   StatusOr<std::optional<Arrival>> Poll();
+
+  // The barrier of this checkpoint is overdue.
+  void Hurry(uint64_t checkpoint);
+  // Takes an overdue barrier out of turn, once every channel has received it. Poll still gives what it
+  // overtook. The end of all input is never overtaken, so the subtasks of a vertex finish in one checkpoint.
+  std::optional<Overtaking> Overtake();
 
  private:
   struct Channel {
@@ -52,8 +68,8 @@ class InputGate {
     std::deque<Element> queue;
     uint32_t exclusive = 1;
     uint32_t floating = 0;
-    // Granted and not yet used.
-    uint32_t credit = 1;
+    // Granted and not yet used. Below 0 after rows that an overdue barrier pushed.
+    int64_t credit = 1;
     uint32_t backlog = 0;
     // The latest barrier that it received, and the latest that Poll reached.
     uint64_t received_barrier = 0;
@@ -62,12 +78,16 @@ class InputGate {
 
   std::optional<size_t> NextReadable();
   bool ReachBarrier(Channel& channel, uint64_t checkpoint);
+  std::vector<Arrival> CopyUpTo(uint64_t checkpoint) const;
   uint32_t TakeRows(Channel& channel);
   StatusOr<Batch> JoinTaken(const Type& row_type);
 
   BufferPool& pool_;
   const size_t batch_rows_;
   const std::function<void()> wake_;
+  const Barriers barriers_;
+  Debloater debloater_;
+  std::atomic<uint64_t> overdue_ = 0;
   std::mutex mutex_;
   std::deque<Channel> channels_;
   Status status_;
@@ -78,8 +98,13 @@ class InputGate {
   uint64_t aligned_ = 0;
   uint64_t aligning_ = 0;
   size_t reached_ = 0;
+  Barrier latest_received_;
+  size_t ends_received_ = 0;
   // For the polling thread only.
   std::vector<Element> taken_;
+  // Of what Poll gave last, unless that was a barrier. The task is busy with it until it polls again.
+  std::optional<int64_t> given_at_us_;
+  size_t given_bytes_ = 0;
 };
 
 }  // namespace weir

@@ -3,8 +3,12 @@
 #include <utility>
 
 #include "common/data/wire.h"
+#include "worker/network/debloater.h"
 
 namespace weir {
+
+OutputChannel::OutputChannel(BufferPool& pool, bool remote, Barriers barriers)
+    : pool_(pool), remote_(remote), barriers_(barriers), buffer_bytes_(Debloater::StartingBytes(pool.config())) {}
 
 void OutputChannel::Send(Element element) {
   if (remote_ && element.is_rows()) {
@@ -14,6 +18,7 @@ void OutputChannel::Send(Element element) {
   }
   const std::lock_guard lock(mutex_);
   backlog_ += element.is_rows() ? 1 : 0;
+  if (element.is_barrier()) queued_barrier_ = element.barrier.checkpoint;
   Enqueue(queue_, std::move(element));
   Pump();
 }
@@ -25,9 +30,28 @@ bool OutputChannel::HasRoom() {
 
 Status OutputChannel::AwaitRoom() {
   std::unique_lock lock(mutex_);
-  // Waiting for half the queue to drain wakes the sender once for several buffers.
-  drained_.wait(lock, [&] { return !status_.ok() || backlog_ <= borrowed_ / 2; });
+  changed_.wait(lock, [&] { return drained(); });
   return status_;
+}
+
+StatusOr<bool> OutputChannel::AwaitRoomOrHurry() {
+  std::unique_lock lock(mutex_);
+  changed_.wait(lock, [&] { return drained() || overdue_ > queued_barrier_; });
+  WEIR_RETURN_IF_ERROR(status_);
+  return drained();
+}
+
+bool OutputChannel::HasDrained(const std::function<void()>& wake) {
+  const std::lock_guard lock(mutex_);
+  on_drained_ = drained() ? nullptr : wake;
+  return drained();
+}
+
+void OutputChannel::Hurry(uint64_t checkpoint) {
+  const std::lock_guard lock(mutex_);
+  overdue_ = checkpoint;
+  changed_.notify_one();
+  Pump();
 }
 
 void OutputChannel::Open(Receiver receiver, uint32_t credit) {
@@ -44,29 +68,37 @@ void OutputChannel::AddCredit(uint32_t credit) {
   Pump();
 }
 
+void OutputChannel::SetBufferBytes(uint32_t bytes) {
+  const auto full = static_cast<uint32_t>(pool_.config().buffer_bytes);
+  buffer_bytes_.store(bytes == 0 ? full : std::min(bytes, full), std::memory_order_relaxed);
+}
+
 void OutputChannel::Fail(const Status& status) {
   const std::lock_guard lock(mutex_);
   status_.Update(status);
-  drained_.notify_one();
+  Pump();
 }
 
 void OutputChannel::Pump() {
-  while (receiver_ && status_.ok() && !queue_.empty() && (credit_ > 0 || !queue_.front().is_rows())) {
-    if (queue_.front().is_rows()) {
+  while (receiver_ && status_.ok() && !queue_.empty() && (credit_ > 0 || !queue_.front().is_rows() || pushes())) {
+    Element& next = queue_.front();
+    if (next.is_rows()) {
       --credit_;
       --backlog_;
     }
-    credit_ += receiver_(std::move(queue_.front()), backlog_);
+    if (next.is_barrier()) passed_barrier_ = next.barrier.checkpoint;
+    credit_ += receiver_(std::move(next), backlog_);
     queue_.pop_front();
   }
-  if (backlog_ <= borrowed_ / 2) drained_.notify_one();
-  if (backlog_ == 0 && borrowed_ > 0) pool_.Return(std::exchange(borrowed_, 0));
+  if (!drained()) return;
+  changed_.notify_one();
+  if (on_drained_) std::exchange(on_drained_, nullptr)();
+  if (held() == 0 && borrowed_ > 0) pool_.Return(std::exchange(borrowed_, 0));
 }
 
 bool OutputChannel::MakeRoom() {
-  while (borrowed_ < backlog_ && borrowed_ + 1 < pool_.config().max_buffers_per_channel && pool_.TryBorrow())
-    ++borrowed_;
-  return backlog_ <= borrowed_;
+  while (borrowed_ < held() && borrowed_ + 1 < pool_.config().max_buffers_per_channel && pool_.TryBorrow()) ++borrowed_;
+  return held() <= borrowed_;
 }
 
 }  // namespace weir

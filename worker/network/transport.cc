@@ -68,7 +68,10 @@ class TcpTransport final : public Transport {
   }
 
   void Grant(ChannelId id, uint32_t credit) override {
-    Post([this, id, credit] { SendFrom(inputs_, Frame::Make(FrameKind::kCredit, id, credit)); });
+    Post([this, id, credit] {
+      if (const auto input = inputs_.find(id); input != inputs_.end())
+        peers_[input->second.peer].Send(Frame::Credit(id, credit, input->second.gate->buffer_bytes()));
+    });
   }
 
   void Remove(uint64_t attempt) override {
@@ -173,7 +176,10 @@ class TcpTransport final : public Transport {
     const ChannelId id = header.channel;
     if (const auto found = outputs_.find(id); found != outputs_.end() && found->second.peer == from.peer()) {
       if (header.kind == FrameKind::kOpen) found->second.channel->Open(SenderFor(id), header.count);
-      if (header.kind == FrameKind::kCredit) found->second.channel->AddCredit(header.count);
+      if (header.kind == FrameKind::kCredit) {
+        found->second.channel->SetBufferBytes(header.size);
+        found->second.channel->AddCredit(header.count);
+      }
     }
     const auto found = inputs_.find(id);
     if (found == inputs_.end() || found->second.peer != from.peer()) return OkStatus();
@@ -183,23 +189,18 @@ class TcpTransport final : public Transport {
     if (header.kind != FrameKind::kElement) return OkStatus();
     WEIR_ASSIGN_OR_RETURN(Element element, std::move(frame).ToElement());
     const uint32_t credit = input.gate->Receive(input.channel, std::move(element), header.count);
-    if (credit > 0) from.Send(Frame::Make(FrameKind::kCredit, id, credit));
+    if (credit > 0) from.Send(Frame::Credit(id, credit, input.gate->buffer_bytes()));
     return OkStatus();
   }
 
   OutputChannel::Receiver SenderFor(ChannelId id) {
     return [this, id](Element element, uint32_t backlog) -> uint32_t {
-      Post([this, frame = Frame::Of(id, std::move(element), backlog)]() mutable {
-        SendFrom(outputs_, std::move(frame));
+      Post([this, id, frame = Frame::Of(id, std::move(element), backlog)]() mutable {
+        if (const auto output = outputs_.find(id); output != outputs_.end())
+          peers_[output->second.peer].Send(std::move(frame));
       });
       return 0;
     };
-  }
-
-  template <typename Ends>
-  void SendFrom(const Ends& ends, Frame frame) {
-    if (const auto end = ends.find(frame.header.channel); end != ends.end())
-      peers_[end->second.peer].Send(std::move(frame));
   }
 
   void Drop(const std::string& peer_id, const Status& cause) {

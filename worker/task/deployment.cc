@@ -13,11 +13,12 @@
 namespace weir {
 
 struct Deployment::LocalTask final : ResultChannel {
-  LocalTask(Uplink& to, const v1::TaskId& id, Millis buffer_timeout, BufferPool& buffers, size_t batch_rows)
+  LocalTask(Uplink& to, const v1::TaskId& id, Millis buffer_timeout, BufferPool& buffers, size_t batch_rows,
+            Barriers barriers)
       : uplink(to),
         subtask(id.subtask()),
-        task(id, buffer_timeout, [&to](v1::TaskEvent event) { to.Send(std::move(event)); }),
-        gate(buffers, batch_rows, [this] { task.Wake(); }) {}
+        task(id, buffer_timeout, buffers, [&to](v1::TaskEvent event) { to.Send(std::move(event)); }),
+        gate(buffers, batch_rows, [this] { task.Wake(); }, barriers) {}
 
   Status Deliver(uint64_t after_checkpoint, std::string batch) override {
     v1::ResultChunk chunk;
@@ -58,6 +59,7 @@ StatusOr<std::unique_ptr<Deployment>> Deployment::Start(v1::Deploy plan, WorkerR
 }
 
 Deployment::~Deployment() {
+  alignment_timer_.reset();
   Cancel();
   Join();
   if (resources_.transport != nullptr) resources_.transport->Remove(token_);
@@ -79,6 +81,12 @@ Status Deployment::Build() {
     const Suspect loading{plan_.attempt().job_id(), plan_.attempt().number(), "loading " + library.name()};
     const CrashScope scope(&loading);
     WEIR_ASSIGN_OR_RETURN(libraries_.emplace_back(), Library::Fetch(*files, plan_.checkpoint_dir(), library));
+  }
+  barriers_.assign(graph.vertices_size(), Barriers::kAligned);
+  if (options_.Switch(opt::kUnalignedCheckpoints)) {
+    barriers_ = BarriersOfVertices(graph);
+    alignment_timer_.emplace(options_.Integer(opt::kAlignedCheckpointTimeout),
+                             [this](uint64_t checkpoint) { Hurry(checkpoint); });
   }
   uint32_t edge_number = 0;
   for (int index = 0; index < graph.operators_size(); ++index) {
@@ -113,7 +121,7 @@ void Deployment::AddStage(uint32_t index, uint32_t subtask) {
     id.set_vertex(op.vertex());
     id.set_subtask(subtask);
     local = std::make_unique<LocalTask>(*uplink_, id, options_.Integer(opt::kBufferTimeout), *resources_.buffers,
-                                        batch_rows);
+                                        batch_rows, barriers_[op.vertex()]);
     local->head = index;
   }
   StateConfig config = local->task.BaseStateConfig();
@@ -156,17 +164,18 @@ void Deployment::Connect(uint32_t edge_number, const v1::Operator& receiver, int
     }
     if (!IsHere(from)) continue;
     Stage& stage = *stages_[{edge.from(), from}];
-    const Router::Limits limits{stage.context().batch_rows,
-                                static_cast<size_t>(resources_.buffers->config().buffer_bytes)};
     stage.AddRouter(std::make_unique<Router>(edge, types_[edge.from()], channels, from, stage.context().key_group_count,
-                                             limits, tasks_[{sender.vertex(), from}]->task.backpressure()));
+                                             stage.context().batch_rows,
+                                             tasks_[{sender.vertex(), from}]->task.backpressure()));
   }
 }
 
 // Makes the ends that are on this worker, and gives the sending one if that is.
 OutputChannel* Deployment::AddChannel(ChannelId id, const v1::Operator& receiver, int input) {
   Transport* transport = resources_.transport;
-  OutputChannel* output = IsHere(id.from) ? &outputs_.emplace_back(*resources_.buffers, !IsHere(id.to)) : nullptr;
+  OutputChannel* output =
+      IsHere(id.from) ? &outputs_.emplace_back(*resources_.buffers, !IsHere(id.to), barriers_[receiver.vertex()])
+                      : nullptr;
   channel_ends_ += (IsHere(id.from) ? 1 : 0) + (IsHere(id.to) ? 1 : 0);
   if (!IsHere(id.to)) {
     if (output != nullptr)
@@ -176,8 +185,10 @@ OutputChannel* Deployment::AddChannel(ChannelId id, const v1::Operator& receiver
   LocalTask& local = *tasks_[{receiver.vertex(), id.to}];
   InputGate& gate = local.gate;
   local.inputs.push_back(input);
-  const size_t channel = gate.AddChannel(types_[receiver.inputs(input).from()], [=](uint32_t credit) {
-    output != nullptr ? output->AddCredit(credit) : transport->Grant(id, credit);
+  const size_t channel = gate.AddChannel(types_[receiver.inputs(input).from()], [=, &gate](uint32_t credit) {
+    if (output == nullptr) return transport->Grant(id, credit);
+    output->SetBufferBytes(gate.buffer_bytes());
+    output->AddCredit(credit);
   });
   openers_.emplace_back([=, &gate, peer = PeerOf(id.from)] {
     const uint32_t credit = gate.BorrowExclusive(channel);
@@ -205,9 +216,9 @@ void Deployment::GroupSources() {
 }
 
 Task::InputFactory Deployment::InputOf(LocalTask& local) {
-  return [this, &local](Stage& head) -> StatusOr<std::unique_ptr<TaskInput>> {
+  return [this, &local](Stage& head, InFlightLog replay) -> StatusOr<std::unique_ptr<TaskInput>> {
     const v1::Operator& op = head.context().spec;
-    if (!op.inputs().empty()) return MakeGateInput(local.gate, local.inputs, op);
+    if (!op.inputs().empty()) return MakeGateInput(local.gate, local.inputs, op, std::move(replay));
     if (op.has_values()) return MakeValuesInput(head);
     const auto assigned = std::ranges::find_if(plan_.assignments(), [&](const v1::Deploy::Assignment& assignment) {
       return assignment.operator_index() == local.head && assignment.subtask() == local.subtask;
@@ -221,6 +232,12 @@ Task::InputFactory Deployment::InputOf(LocalTask& local) {
 
 void Deployment::Trigger(const Barrier& barrier) {
   for (const auto& [place, local] : tasks_) local->task.Trigger(barrier);
+  if (alignment_timer_ && !barrier.last && !barrier.savepoint) alignment_timer_->Start(barrier.checkpoint);
+}
+
+void Deployment::Hurry(uint64_t checkpoint) {
+  for (const auto& [place, local] : tasks_) local->gate.Hurry(checkpoint);
+  for (OutputChannel& output : outputs_) output.Hurry(checkpoint);
 }
 
 void Deployment::NotifyComplete(uint64_t checkpoint) {

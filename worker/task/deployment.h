@@ -6,11 +6,13 @@
 #include <functional>
 #include <map>
 #include <memory>
+#include <optional>
 #include <string>
 #include <utility>
 #include <vector>
 
 #include "worker/network/transport.h"
+#include "worker/task/overtaking.h"
 #include "worker/task/source_alignment.h"
 #include "worker/task/task.h"
 
@@ -71,6 +73,7 @@ class Deployment {
   void Connect(uint32_t edge_number, const v1::Operator& receiver, int input);
   OutputChannel* AddChannel(ChannelId id, const v1::Operator& receiver, int input);
   void GroupSources();
+  void Hurry(uint64_t checkpoint);
   Task::InputFactory InputOf(LocalTask& local);
 
   const v1::Deploy plan_;
@@ -84,6 +87,8 @@ class Deployment {
   TimeZone zone_;
   // The output of each operator.
   std::vector<Type> types_;
+  // Of the inputs of each vertex.
+  std::vector<Barriers> barriers_;
   int64_t channel_ends_ = 0;
   int64_t reserved_buffers_ = 0;
   // By the last operator that their sources reach.
@@ -95,6 +100,8 @@ class Deployment {
   std::map<Place, Stage*> stages_;
   // These let elements flow, so they wait until all channels are made and their buffers reserved.
   std::vector<std::function<void()>> openers_;
+  // Only with unaligned checkpoints.
+  std::optional<AlignmentTimer> alignment_timer_;
 };
 
 }  // namespace weir

@@ -6,10 +6,10 @@
 namespace weir {
 
 Router::Router(const v1::Edge& edge, const Type& row_type, std::span<OutputChannel* const> channels, uint32_t subtask,
-               uint32_t key_group_count, Limits limits, Stopwatch& backpressure)
+               uint32_t key_group_count, size_t batch_rows, Backpressure& backpressure)
     : partitioning_(edge.partitioning()),
       key_columns_(edge.keys().begin(), edge.keys().end()),
-      limits_(limits),
+      batch_rows_(batch_rows),
       backpressure_(backpressure),
       turn_(subtask),
       keys_(key_group_count) {
@@ -38,16 +38,16 @@ Status Router::Route(const Batch& batch) {
 
 Status Router::Append(Target& target, const Batch& batch, Rows rows) {
   while (!rows.empty()) {
-    const size_t most = std::min(rows.size(), limits_.batch_rows - target.buffer.size());
+    const size_t most = std::min(rows.size(), batch_rows_ - target.buffer.size());
+    const size_t most_bytes = target.channel->buffer_bytes();
     size_t count = 0;
     size_t bytes = target.bytes;
     // A row that is larger than a buffer travels alone.
-    while (count < most && (bytes == 0 || bytes + sizes_[rows[count]] <= limits_.buffer_bytes))
-      bytes += sizes_[rows[count++]];
+    while (count < most && (bytes == 0 || bytes + sizes_[rows[count]] <= most_bytes)) bytes += sizes_[rows[count++]];
     target.buffer.AppendRows(batch, rows.first(count));
     target.bytes = bytes;
     rows = rows.subspan(count);
-    if (!rows.empty() || target.buffer.size() == limits_.batch_rows) WEIR_RETURN_IF_ERROR(Send(target));
+    if (!rows.empty() || target.buffer.size() == batch_rows_) WEIR_RETURN_IF_ERROR(Send(target));
   }
   return OkStatus();
 }
@@ -64,12 +64,9 @@ void Router::Announce(const Element& element) {
 }
 
 Status Router::Send(Target& target) {
-  target.channel->Send({.batch = target.buffer.Finish(), .bytes = std::exchange(target.bytes, 0)});
-  if (target.channel->HasRoom()) return OkStatus();
-  backpressure_.Start();
-  Status status = target.channel->AwaitRoom();
-  backpressure_.Stop();
-  return status;
+  const size_t bytes = std::exchange(target.bytes, 0);
+  target.channel->Send({.batch = target.buffer.Finish(), .bytes = bytes});
+  return target.channel->HasRoom() ? OkStatus() : backpressure_.AwaitRoom(*target.channel, bytes);
 }
 
 }  // namespace weir

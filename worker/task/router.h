@@ -8,21 +8,16 @@
 #include "weir/v1/job_graph.pb.h"
 #include "worker/network/output_channel.h"
 #include "worker/state/keys.h"
-#include "worker/task/stopwatch.h"
+#include "worker/task/backpressure.h"
 
 namespace weir {
 
 // Copies rows into a buffer for each channel, so that what waits holds on to nothing but itself.
 class Router {
  public:
-  struct Limits {
-    size_t batch_rows = 0;
-    size_t buffer_bytes = 0;
-  };
-
   // `channels` are in the order of their subtasks. A FORWARD edge has one.
   Router(const v1::Edge& edge, const Type& row_type, std::span<OutputChannel* const> channels, uint32_t subtask,
-         uint32_t key_group_count, Limits limits, Stopwatch& backpressure);
+         uint32_t key_group_count, size_t batch_rows, Backpressure& backpressure);
 
   // These two wait while a receiver is behind.
   Status Route(const Batch& batch);
@@ -43,8 +38,8 @@ class Router {
 
   const v1::Edge::Partitioning partitioning_;
   const std::vector<uint32_t> key_columns_;
-  const Limits limits_;
-  Stopwatch& backpressure_;
+  const size_t batch_rows_;
+  Backpressure& backpressure_;
   std::vector<Target> targets_;
   // The target of each key group.
   std::vector<uint32_t> owners_;

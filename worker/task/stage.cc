@@ -19,31 +19,33 @@ Stage::Stage(uint32_t index, std::unique_ptr<StateBackend> state, OperatorContex
   context_.eval.watermark = &context_.watermark;
 }
 
-Status Stage::Open(const v1::CheckpointMetadata* checkpoint) {
-  if (checkpoint != nullptr) WEIR_RETURN_IF_ERROR(Settle(Restore(*checkpoint)));
+Status Stage::Open(const v1::CheckpointMetadata* checkpoint, bool replays) {
+  if (checkpoint != nullptr) WEIR_RETURN_IF_ERROR(Settle(Restore(*checkpoint, replays)));
   if (!context_.spec.set_aside_path().empty()) {
     WEIR_ASSIGN_OR_RETURN(set_aside_, SetAsideFiles::Open(context_));
     context_.dropped.Keep(context_);
   }
   if (context_.spec.inputs().empty()) return OkStatus();
-  const CrashScope scope(&suspect_);
-  OperatorOr made = MakeOperator(context_);
-  if (made.ok()) operator_ = *std::exchange(made, nullptr);
-  return Settle(made.status());
+  return Call([&]() -> Status {
+    WEIR_ASSIGN_OR_RETURN(operator_, MakeOperator(context_));
+    return OkStatus();
+  });
 }
 
-Status Stage::Restore(const v1::CheckpointMetadata& checkpoint) {
+Status Stage::Restore(const v1::CheckpointMetadata& checkpoint, bool replays) {
   const KeyGroupRange own = KeyGroupRange::Of(context_.subtask, context_.key_group_count, context_.parallelism);
   std::vector<const v1::SubtaskState*> states;
+  std::vector<Millis> watermarks;
   for (const v1::SubtaskState& state : checkpoint.states()) {
     if (state.operator_uid() != context_.spec.uid()) continue;
     states.push_back(&state);
     context_.restored_items.insert(context_.restored_items.end(), state.items().begin(), state.items().end());
-    // Windows that have fired must not open again. Without keys, other rows may come here than before.
-    if (!state.tables().empty() && own.Overlaps({state.first_key_group(), state.end_key_group()})) {
-      context_.watermark = std::max(context_.watermark, state.watermark());
-    }
+    // Without keys, other rows may come here than before.
+    if (!state.tables().empty() && own.Overlaps({state.first_key_group(), state.end_key_group()}))
+      watermarks.push_back(state.watermark());
   }
+  // Windows that have fired must not open again. A replay gets to the highest before any new row comes.
+  if (!watermarks.empty()) context_.watermark = replays ? std::ranges::min(watermarks) : std::ranges::max(watermarks);
   was_finished_ = !states.empty() && std::ranges::all_of(states, &v1::SubtaskState::finished);
   context_.restored_checkpoint = checkpoint.id();
   return state_->Restore(states, checkpoint.id());
@@ -125,12 +127,14 @@ StatusOr<StateBackend::Upload> Stage::Snapshot(const Barrier& barrier, v1::Subta
   state.set_finished(ended_ || was_finished_);
   // No sink drops rows, so the items are of one or the other.
   if (operator_ || set_aside_) {
-    const CrashScope scope(&suspect_);
-    const StatusOr<std::vector<std::string>> items =
-        set_aside_ ? set_aside_->writer().Prepare(barrier.checkpoint, barrier.last)
-                   : operator_->Prepare(barrier.checkpoint, barrier.last);
-    WEIR_RETURN_IF_ERROR(Settle(items.status()));
-    state.mutable_items()->Add(items->begin(), items->end());
+    const bool closes = barrier.last || barrier.savepoint;
+    WEIR_RETURN_IF_ERROR(Call([&] {
+      const StatusOr<std::vector<std::string>> items = set_aside_
+                                                           ? set_aside_->writer().Prepare(barrier.checkpoint, closes)
+                                                           : operator_->Prepare(barrier.checkpoint, closes);
+      if (items.ok()) state.mutable_items()->Add(items->begin(), items->end());
+      return items.status();
+    }));
   }
   if (state.finished() && !keeps_state_) return [](v1::SubtaskState& /*state*/) { return OkStatus(); };
   return state_->Snapshot(barrier.checkpoint, barrier.last_completed);

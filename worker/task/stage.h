@@ -11,6 +11,7 @@
 #include <vector>
 
 #include "common/plugin/crash_guard.h"
+#include "common/plugin/status_error.h"
 #include "weir/v1/worker.pb.h"
 #include "worker/operators/operator.h"
 #include "worker/task/router.h"
@@ -31,6 +32,8 @@ class Stage final : public Output {
   OperatorContext& context() { return context_; }
   const std::string& name() const { return context_.spec.name(); }
   bool was_finished() const { return was_finished_; }
+  bool ended() const { return ended_; }
+  uint64_t rows_in() const { return rows_in_; }
 
   // For a source. Its state is checkpointed even after it has ended.
   void KeepStateAfterEnd() { keeps_state_ = true; }
@@ -41,8 +44,9 @@ class Stage final : public Output {
   void CountShed(uint64_t rows) { shed_rows_ += rows; }
   const Suspect& suspect() const { return suspect_; }
 
-  // Restores the state, if `checkpoint` is not null, and makes the operator.
-  Status Open(const v1::CheckpointMetadata* checkpoint);
+  // Restores the state, if `checkpoint` is not null, and makes the operator. `replays` says that the task
+  // begins with what an unaligned checkpoint overtook.
+  Status Open(const v1::CheckpointMetadata* checkpoint, bool replays);
 
   Status Emit(const Batch& batch) override;
   Status EmitWatermark(Millis watermark) override;
@@ -69,11 +73,15 @@ class Stage final : public Output {
   template <typename Function>
   Status Call(const Function& function) {
     const CrashScope scope(&suspect_);
-    return Settle(function());
+    try {
+      return Settle(function());
+    } catch (const StatusError& error) {
+      return Settle(error.status);
+    }
   }
   // Follows each call of the operator.
   Status Settle(const Status& status);
-  Status Restore(const v1::CheckpointMetadata& checkpoint);
+  Status Restore(const v1::CheckpointMetadata& checkpoint, bool replays);
 
   const uint32_t index_;
   std::unique_ptr<StateBackend> state_;

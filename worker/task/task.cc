@@ -9,6 +9,19 @@
 #include "common/rpc/channel.h"
 
 namespace weir {
+namespace {
+
+// Also bounds the harm of a change of the wall clock, and lets an idle task's state expire.
+constexpr int64_t kLongestRestUs = 5'000'000;
+
+}  // namespace
+
+Task::Task(v1::TaskId id, Millis buffer_timeout, BufferPool& buffers, std::function<void(v1::TaskEvent)> report)
+    : id_(std::move(id)),
+      buffer_timeout_us_(buffer_timeout * 1000),
+      debloat_target_us_(buffers.config().debloat_target_us),
+      report_(std::move(report)),
+      backpressure_(buffers, [this] { Wake(); }) {}
 
 Task::~Task() { Join(); }
 
@@ -51,7 +64,7 @@ void Task::Post(std::function<Status()> command) {
 }
 
 void Task::Trigger(const Barrier& barrier) {
-  if (stages_[0]->context().spec.inputs().empty()) Post([this, barrier] { return Checkpoint(barrier); });
+  if (stages_[0]->context().spec.inputs().empty()) Post([this, barrier] { return OnTrigger(barrier); });
 }
 
 void Task::NotifyComplete(uint64_t checkpoint) {
@@ -71,22 +84,38 @@ void Task::Join() {
 void Task::Report(v1::TaskMetrics& metrics) const {
   *metrics.mutable_task() = id_;
   metrics.set_idle_us(idle_.total_us());
-  metrics.set_backpressured_us(backpressure_.total_us());
+  metrics.set_backpressured_us(backpressure_.stopwatch().total_us());
   metrics.set_elapsed_us(SteadyMicros() - created_us_);
   for (const std::unique_ptr<Stage>& stage : stages_) stage->Report(*metrics.add_operators());
 }
 
 Status Task::Run(const v1::CheckpointMetadata* restore, const InputFactory& open_input) {
-  for (const std::unique_ptr<Stage>& stage : stages_) WEIR_RETURN_IF_ERROR(stage->Open(restore));
-  WEIR_ASSIGN_OR_RETURN(input_, open_input(*stages_[0]));
+  WEIR_ASSIGN_OR_RETURN(InFlightLog replay, OpenStages(restore));
+  WEIR_ASSIGN_OR_RETURN(input_, open_input(*stages_[0], std::move(replay)));
+  if (const OperatorContext& head = stages_[0]->context(); head.spec.has_source())
+    pacer_.emplace(head.batch_rows, debloat_target_us_);
   v1::TaskEvent running;
   running.mutable_running();
   Send(std::move(running));
   while (!cancelled_) {
     WEIR_RETURN_IF_ERROR(RunCommands());
-    WEIR_RETURN_IF_ERROR(stopped_ ? Rest(INT64_MAX) : Step());
+    WEIR_RETURN_IF_ERROR(Proceed());
   }
   return Cancelled("the task was cancelled");
+}
+
+StatusOr<InFlightLog> Task::OpenStages(const v1::CheckpointMetadata* restore) {
+  InFlightLog replay;
+  if (restore != nullptr) {
+    WEIR_ASSIGN_OR_RETURN(replay, RestoreInFlight(*restore, stages_[0]->context()));
+    for (const v1::SubtaskState& state : restore->states()) {
+      const auto is_of = [&](const auto& stage) { return stage->context().spec.uid() == state.operator_uid(); };
+      if (state.has_in_flight() && std::any_of(stages_.begin() + 1, stages_.end(), is_of))
+        return InFlightDoesNotFit(restore->id());
+    }
+  }
+  for (const std::unique_ptr<Stage>& stage : stages_) WEIR_RETURN_IF_ERROR(stage->Open(restore, !replay.empty()));
+  return replay;
 }
 
 Status Task::RunCommands() {
@@ -99,12 +128,21 @@ Status Task::RunCommands() {
   return OkStatus();
 }
 
+Status Task::Proceed() {
+  if (stopped_) return Rest(INT64_MAX);
+  if (std::optional<TaskInput::Overtaking> overtaking = input_->Overtake(*stages_[0]))
+    return Checkpoint(overtaking->barrier, std::move(overtaking->overtaken));
+  if (!backpressure_.IsOverdrawn()) return Step();
+  AwaitWake(kLongestRestUs, backpressure_.stopwatch());
+  return OkStatus();
+}
+
 Status Task::Step() {
   using Kind = TaskInput::Progress::Kind;
   if (const Millis now = WallMillis(); NextWakeUp() <= now) {
     for (const std::unique_ptr<Stage>& stage : stages_) WEIR_RETURN_IF_ERROR(stage->WakeUp(now));
   }
-  WEIR_ASSIGN_OR_RETURN(const TaskInput::Progress progress, input_->Step(*stages_[0]));
+  WEIR_ASSIGN_OR_RETURN(const TaskInput::Progress progress, Read());
   v1::TaskEvent event;
   switch (progress.kind) {
     case Kind::kBusy: return SteadyMicros() - flushed_us_ < buffer_timeout_us_ ? OkStatus() : Flush();
@@ -122,6 +160,16 @@ Status Task::Step() {
   return OkStatus();
 }
 
+StatusOr<TaskInput::Progress> Task::Read() {
+  Stage& head = *stages_[0];
+  if (!pacer_) return input_->Step(head);
+  const uint64_t rows_before = head.rows_in();
+  const int64_t began_us = SteadyMicros();
+  StatusOr<TaskInput::Progress> progress = input_->Step(head);
+  head.context().batch_rows = pacer_->After(head.rows_in() - rows_before, SteadyMicros() - began_us);
+  return progress;
+}
+
 Millis Task::NextWakeUp() const {
   Millis next = kMaxTime;
   for (const std::unique_ptr<Stage>& stage : stages_) next = std::min(next, stage->NextWakeUp());
@@ -129,19 +177,21 @@ Millis Task::NextWakeUp() const {
 }
 
 Status Task::Rest(int64_t until_us) {
-  // Also bounds the harm of a change of the wall clock, and lets an idle task's state expire.
-  constexpr int64_t kLongestRestUs = 5'000'000;
   WEIR_RETURN_IF_ERROR(Flush());
   int64_t wait_us = std::min(until_us - SteadyMicros(), kLongestRestUs);
   if (!stopped_)
     wait_us =
         std::min(wait_us, std::clamp<Millis>(SaturatingAdd(NextWakeUp(), -WallMillis()), 0, kLongestRestUs) * 1000);
-  idle_.Start();
-  std::unique_lock lock(mutex_);
-  woken_.wait_for(lock, std::chrono::microseconds(wait_us), [&] { return wake_pending_; });
-  wake_pending_ = false;
-  idle_.Stop();
+  AwaitWake(wait_us, idle_);
   return OkStatus();
+}
+
+void Task::AwaitWake(int64_t longest_us, Stopwatch& stopwatch) {
+  stopwatch.Start();
+  std::unique_lock lock(mutex_);
+  woken_.wait_for(lock, std::chrono::microseconds(longest_us), [&] { return wake_pending_; });
+  wake_pending_ = false;
+  stopwatch.Stop();
 }
 
 Status Task::Flush() {
@@ -150,9 +200,18 @@ Status Task::Flush() {
   return OkStatus();
 }
 
+// A lookup's table says nothing of time, and must stay whole for the rows that the drain releases.
+Status Task::OnTrigger(const Barrier& barrier) {
+  Stage& head = *stages_[0];
+  const bool is_lookup = head.context().spec.source().lookup() != v1::SourceSpec::NONE;
+  if (barrier.drain && barrier.checkpoint > last_barrier_ && !is_lookup && !head.ended())
+    WEIR_RETURN_IF_ERROR(head.End());
+  return Checkpoint(barrier);
+}
+
 // All rows are sent before any barrier, as sending them can wait, and a task that has sent a barrier on
 // one channel but waits to send it on another could deadlock the alignment.
-Status Task::Checkpoint(const Barrier& barrier) {
+Status Task::Checkpoint(const Barrier& barrier, InFlightLog overtaken) {
   if (barrier.checkpoint <= last_barrier_) return OkStatus();
   last_barrier_ = barrier.checkpoint;
   stopped_ = barrier.last;
@@ -168,17 +227,19 @@ Status Task::Checkpoint(const Barrier& barrier) {
     WEIR_ASSIGN_OR_RETURN(uploads.emplace_back(), stage->Snapshot(barrier, *event.mutable_ack()->add_states()));
   }
   input_->Snapshot(barrier.checkpoint, *event.mutable_ack()->mutable_states(0));
-  writer_.Post(
-      [this, event = std::move(event), uploads = std::move(uploads), checkpoint = barrier.checkpoint]() mutable {
-        Status status;
-        for (size_t i = 0; i < uploads.size() && status.ok(); ++i)
-          status = uploads[i](*event.mutable_ack()->mutable_states(i));
-        if (!status.ok()) {
-          event.mutable_decline()->set_checkpoint(checkpoint);
-          *event.mutable_decline()->mutable_failure() = ToFailure(status);
-        }
-        if (!cancelled_) Send(std::move(event));
-      });
+  writer_.Post([this, event = std::move(event), uploads = std::move(uploads), overtaken = std::move(overtaken),
+                checkpoint = barrier.checkpoint]() mutable {
+    Status status;
+    for (size_t i = 0; i < uploads.size() && status.ok(); ++i)
+      status = uploads[i](*event.mutable_ack()->mutable_states(i));
+    if (status.ok() && !overtaken.empty())
+      status = StoreInFlight(overtaken, stages_[0]->context(), checkpoint, *event.mutable_ack()->mutable_states(0));
+    if (!status.ok()) {
+      event.mutable_decline()->set_checkpoint(checkpoint);
+      *event.mutable_decline()->mutable_failure() = ToFailure(status);
+    }
+    if (!cancelled_) Send(std::move(event));
+  });
   return OkStatus();
 }
 

@@ -7,11 +7,13 @@
 #include <functional>
 #include <memory>
 #include <mutex>
+#include <optional>
 #include <thread>
 #include <utility>
 #include <vector>
 
 #include "common/base/serial_executor.h"
+#include "worker/task/read_pacer.h"
 #include "worker/task/task_input.h"
 
 namespace weir {
@@ -20,16 +22,15 @@ namespace weir {
 class Task {
  public:
   // `report` is called from the task's threads.
-  Task(v1::TaskId id, Millis buffer_timeout, std::function<void(v1::TaskEvent)> report)
-      : id_(std::move(id)), buffer_timeout_us_(buffer_timeout * 1000), report_(std::move(report)) {}
+  Task(v1::TaskId id, Millis buffer_timeout, BufferPool& buffers, std::function<void(v1::TaskEvent)> report);
   // REQUIRES: it was never started, or was cancelled.
   ~Task();
 
   // Setting up. Stages are added in the chain's order. `open_input` runs on the task's thread.
   StateConfig BaseStateConfig() { return {.writer = &writer_, .cancelled = &cancelled_}; }
   Stage& AddStage(uint32_t index, std::unique_ptr<StateBackend> state, OperatorContext context);
-  Stopwatch& backpressure() { return backpressure_; }
-  using InputFactory = std::function<StatusOr<std::unique_ptr<TaskInput>>(Stage& head)>;
+  Backpressure& backpressure() { return backpressure_; }
+  using InputFactory = std::function<StatusOr<std::unique_ptr<TaskInput>>(Stage& head, InFlightLog replay)>;
   void Start(const v1::CheckpointMetadata* restore, InputFactory open_input);
 
   // The rest is thread-safe.
@@ -46,21 +47,27 @@ class Task {
  private:
   void Post(std::function<Status()> command);
   Status Run(const v1::CheckpointMetadata* restore, const InputFactory& open_input);
+  StatusOr<InFlightLog> OpenStages(const v1::CheckpointMetadata* restore);
   Status RunCommands();
+  Status Proceed();
   Status Step();
+  StatusOr<TaskInput::Progress> Read();
   Status Rest(int64_t until_us);
+  void AwaitWake(int64_t longest_us, Stopwatch& stopwatch);
+  Status OnTrigger(const Barrier& barrier);
   Status Flush();
-  Status Checkpoint(const Barrier& barrier);
+  Status Checkpoint(const Barrier& barrier, InFlightLog overtaken = {});
   Status Commit(uint64_t checkpoint);
   Millis NextWakeUp() const;
   void Send(v1::TaskEvent event);
 
   const v1::TaskId id_;
   const int64_t buffer_timeout_us_;
+  const int64_t debloat_target_us_;
   const std::function<void(v1::TaskEvent)> report_;
   const int64_t created_us_ = SteadyMicros();
   Stopwatch idle_;
-  Stopwatch backpressure_;
+  Backpressure backpressure_;
   std::atomic<bool> cancelled_ = false;
 
   std::mutex mutex_;
@@ -71,6 +78,8 @@ class Task {
   SerialExecutor writer_;
   std::vector<std::unique_ptr<Stage>> stages_;
   std::unique_ptr<TaskInput> input_;
+  // For a source.
+  std::optional<ReadPacer> pacer_;
   const Stage* blame_ = nullptr;
   int64_t flushed_us_ = 0;
   uint64_t last_barrier_ = 0;

@@ -13,8 +13,8 @@ namespace {
 // An edge that carries versions has no say in time, and is waited for only until its first version.
 class GateInput final : public TaskInput {
  public:
-  GateInput(InputGate& gate, std::vector<int> inputs, const v1::Operator& head)
-      : gate_(gate), inputs_(std::move(inputs)), edges_(head.inputs()) {
+  GateInput(InputGate& gate, std::vector<int> inputs, const v1::Operator& head, InFlightLog replay)
+      : gate_(gate), inputs_(std::move(inputs)), edges_(head.inputs()), replay_(std::move(replay)) {
     for (size_t channel = 0; channel < inputs_.size(); ++channel) {
       valve_.AddChannel();
       if (!CarriesVersions(channel)) continue;
@@ -24,6 +24,7 @@ class GateInput final : public TaskInput {
   }
 
   StatusOr<Progress> Step(Stage& head) override {
+    if (!replay_.empty()) return Replay(head);
     WEIR_ASSIGN_OR_RETURN(const std::optional<InputGate::Arrival> arrival, gate_.Poll());
     if (!arrival) return Progress{Progress::Kind::kWaiting};
     const auto& [channel, element] = *arrival;
@@ -36,9 +37,7 @@ class GateInput final : public TaskInput {
       return Progress{};
     }
     if (!CarriesVersions(channel)) {
-      if (element.kind == Element::Kind::kWatermark) valve_.Advance(channel, element.watermark);
-      if (element.kind == Element::Kind::kIdle) valve_.Idle(channel);
-      if (element.kind == Element::Kind::kEnd) valve_.End(channel);
+      Note(valve_, channel, element);
     } else if (element.kind != Element::Kind::kIdle) {
       awaits_version_ = false;
       WEIR_RETURN_IF_ERROR(head.EndVersion());
@@ -51,12 +50,48 @@ class GateInput final : public TaskInput {
     return Progress{valve_.idle() && !awaits_version_ ? Progress::Kind::kBecameIdle : Progress::Kind::kBusy};
   }
 
+  // A copy of the valve makes one watermark of those that were overtaken, as the steps to come would.
+  std::optional<Overtaking> Overtake(Stage& head) override {
+    std::optional<InputGate::Overtaking> ahead = gate_.Overtake();
+    if (!ahead) return std::nullopt;
+    Overtaking overtaking{ahead->barrier};
+    Millis latest = head.context().watermark;
+    const auto add = [&](InFlightElement next) {
+      if (!next.element.is_rows() && next.element.watermark <= latest) return;
+      latest = std::max(latest, next.element.watermark);
+      overtaking.overtaken.push_back(std::move(next));
+    };
+    for (const InFlightElement& next : replay_) add(next);
+    WatermarkValve valve = valve_;
+    for (auto& [channel, element] : ahead->overtaken) {
+      Note(valve, channel, element);
+      if (!element.is_rows()) element = {.kind = Element::Kind::kWatermark, .watermark = valve.watermark()};
+      add({inputs_[channel], std::move(element)});
+    }
+    return overtaking;
+  }
+
  private:
+  static void Note(WatermarkValve& valve, size_t channel, const Element& element) {
+    if (element.is_rows()) valve.Activate(channel);
+    if (element.kind == Element::Kind::kWatermark) valve.Advance(channel, element.watermark);
+    if (element.kind == Element::Kind::kIdle) valve.Idle(channel);
+    if (element.kind == Element::Kind::kEnd) valve.End(channel);
+  }
+
+  StatusOr<Progress> Replay(Stage& head) {
+    const auto [input, element] = std::move(replay_.front());
+    replay_.pop_front();
+    WEIR_RETURN_IF_ERROR(element.is_rows() ? head.Process(input, element.batch) : head.AdvanceTo(element.watermark));
+    return Progress{};
+  }
+
   [[nodiscard]] bool CarriesVersions(size_t channel) const { return edges_[inputs_[channel]].carries_versions(); }
 
   InputGate& gate_;
   const std::vector<int> inputs_;
   const google::protobuf::RepeatedPtrField<v1::Edge>& edges_;
+  InFlightLog replay_;
   WatermarkValve valve_;
   bool awaits_version_ = false;
   bool ended_ = false;
@@ -83,8 +118,9 @@ class ValuesInput final : public TaskInput {
 
 }  // namespace
 
-std::unique_ptr<TaskInput> MakeGateInput(InputGate& gate, std::vector<int> inputs, const v1::Operator& head) {
-  return std::make_unique<GateInput>(gate, std::move(inputs), head);
+std::unique_ptr<TaskInput> MakeGateInput(InputGate& gate, std::vector<int> inputs, const v1::Operator& head,
+                                         InFlightLog replay) {
+  return std::make_unique<GateInput>(gate, std::move(inputs), head, std::move(replay));
 }
 
 StatusOr<std::unique_ptr<TaskInput>> MakeValuesInput(Stage& head) {

@@ -3,9 +3,11 @@
 
 #include <cstdint>
 #include <memory>
+#include <optional>
 #include <vector>
 
 #include "worker/network/input_gate.h"
+#include "worker/task/in_flight.h"
 #include "worker/task/stage.h"
 
 namespace weir {
@@ -32,17 +34,26 @@ class TaskInput {
     Barrier barrier;
   };
 
+  struct Overtaking {
+    Barrier barrier;
+    InFlightLog overtaken;
+  };
+
   virtual ~TaskInput() = default;
 
   // Gives the first stage a batch or so, and any watermark that follows. It never waits for input.
   virtual StatusOr<Progress> Step(Stage& head) = 0;
+  // An overdue barrier, out of turn. Later steps still give what it overtook.
+  virtual std::optional<Overtaking> Overtake(Stage& /*head*/) { return std::nullopt; }
   // Records where to read on.
   virtual void Snapshot(uint64_t /*checkpoint*/, v1::SubtaskState& /*state*/) {}
   virtual void OnCheckpointComplete(uint64_t /*checkpoint*/) {}
 };
 
-// `inputs` says, for each channel of the gate, which input of the first operator it feeds.
-std::unique_ptr<TaskInput> MakeGateInput(InputGate& gate, std::vector<int> inputs, const v1::Operator& head);
+// `inputs` says, for each channel of the gate, which input of the first operator it feeds. `replay` comes
+// before anything from the gate, so each key's changes stay in order.
+std::unique_ptr<TaskInput> MakeGateInput(InputGate& gate, std::vector<int> inputs, const v1::Operator& head,
+                                         InFlightLog replay);
 
 StatusOr<std::unique_ptr<TaskInput>> MakeValuesInput(Stage& head);
 

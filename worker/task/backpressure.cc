@@ -1,0 +1,32 @@
+#include "worker/task/backpressure.h"
+
+namespace weir {
+
+Status Backpressure::AwaitRoom(OutputChannel& channel, size_t bytes) {
+  stopwatch_.Start();
+  const StatusOr<bool> has_room = channel.AwaitRoomOrHurry();
+  Status status = !has_room.ok() || *has_room || Overdraw(channel, bytes) ? has_room.status() : channel.AwaitRoom();
+  stopwatch_.Stop();
+  return status;
+}
+
+bool Backpressure::Overdraw(OutputChannel& channel, size_t bytes) {
+  const NetworkConfig& config = pool_.config();
+  overdrawn_.insert(&channel);
+  overdraft_bytes_ += static_cast<int64_t>(std::max<size_t>(bytes, 1));
+  while (overdraft_buffers_ * config.buffer_bytes < overdraft_bytes_) {
+    if (overdraft_buffers_ >= config.max_overdraft_buffers || !pool_.TryOverdraw()) return false;
+    ++overdraft_buffers_;
+  }
+  return true;
+}
+
+bool Backpressure::Repay() {
+  std::erase_if(overdrawn_, [&](OutputChannel* channel) { return channel->HasDrained(wake_); });
+  if (!overdrawn_.empty()) return false;
+  pool_.Return(std::exchange(overdraft_buffers_, 0));
+  overdraft_bytes_ = 0;
+  return true;
+}
+
+}  // namespace weir
