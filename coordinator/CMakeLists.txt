@@ -10,4 +10,6 @@ weir_library(weir_coordinator
   PUBLIC weir_base weir_checkpoint weir_connector weir_plugin weir_proto weir_storage
   PRIVATE weir_rpc)
 
-weir_program(weir-coordinator SOURCES http_server.cc main.cc PRIVATE weir_coordinator weir_rpc PkgConfig::httplib)
+add_subdirectory(leadership)
+
+weir_program(weir-coordinator SOURCES http_server.cc main.cc PRIVATE weir_leadership weir_rpc PkgConfig::httplib)

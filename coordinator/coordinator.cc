@@ -26,13 +26,16 @@ StatusOr<ClusterConfig> ClusterConfigOf(const CoordinatorConfig& config) {
 
 class ServingCoordinator final : public Coordinator {
  public:
-  ServingCoordinator(const ClusterConfig& config, JobStorage storage) : shell_(config, std::move(storage)) {}
+  ServingCoordinator(const ClusterConfig& config, JobStorage storage, const Mandate& mandate)
+      : shell_(config, std::move(storage), mandate) {}
   ~ServingCoordinator() override { shell_.Close(); }
 
   Status Serve(const CoordinatorConfig& config, std::vector<v1::JobRecord> records) {
+    std::vector<grpc::Service*> services{clients_.get(), workers_.get()};
+    if (config.mandate.role_service != nullptr) services.push_back(config.mandate.role_service);
     // Calls wait for this lock, so none sees the cluster without its stored jobs.
     Shell::Access access(shell_);
-    WEIR_ASSIGN_OR_RETURN(server_, RpcServer::Start(config.listen, {clients_.get(), workers_.get()}));
+    WEIR_ASSIGN_OR_RETURN(server_, RpcServer::Start(config.listen, services));
     return access.Apply(
         [&](Step& step) { return access.cluster().Recover(step, std::move(records), config.resume_jobs); });
   }
@@ -48,11 +51,17 @@ class ServingCoordinator final : public Coordinator {
 
 }  // namespace
 
+Status Coordinator::Check(const CoordinatorConfig& config) { return ClusterConfigOf(config).status(); }
+
 StatusOr<std::unique_ptr<Coordinator>> Coordinator::Start(const CoordinatorConfig& config) {
   WEIR_ASSIGN_OR_RETURN(const ClusterConfig cluster, ClusterConfigOf(config));
-  JobStorage storage(config.store_jobs ? config.data_dir + "/jobs" : "");
+  const Mandate& mandate = config.mandate;
+  if (mandate.epoch == 0 && config.options.Text(opt::kHaType) != "none")
+    return InvalidArgument("{} is for weir-coordinator: an embedded run has no standbys", opt::kHaType.key);
+  const std::string jobs_dir = mandate.epoch != 0 ? mandate.jobs_dir : config.data_dir + "/jobs";
+  JobStorage storage(config.store_jobs ? jobs_dir : "", mandate.find_files);
   WEIR_ASSIGN_OR_RETURN(std::vector<v1::JobRecord> records, storage.LoadJobs());
-  auto coordinator = std::make_unique<ServingCoordinator>(cluster, std::move(storage));
+  auto coordinator = std::make_unique<ServingCoordinator>(cluster, std::move(storage), mandate);
   WEIR_RETURN_IF_ERROR(coordinator->Serve(config, std::move(records)));
   return coordinator;
 }

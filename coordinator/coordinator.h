@@ -6,6 +6,7 @@
 
 #include "common/base/options.h"
 #include "common/base/status.h"
+#include "coordinator/mandate.h"
 
 namespace weir {
 
@@ -19,6 +20,7 @@ struct CoordinatorConfig {
   bool store_jobs = true;
   // False leaves the unfinished jobs of `data_dir` STOPPED, until they are submitted with `resume`.
   bool resume_jobs = true;
+  Mandate mandate;
 };
 
 class Coordinator {
@@ -26,6 +28,8 @@ class Coordinator {
   // Serves weir.v1.Coordinator and weir.v1.WorkerGateway once it returns.
   // DataLoss, naming the file, if a stored job is damaged.
   static StatusOr<std::unique_ptr<Coordinator>> Start(const CoordinatorConfig& config);
+  // The errors of Start that lie in `config` itself.
+  static Status Check(const CoordinatorConfig& config);
   // Ends all calls, upon which workers cancel their tasks. Unfinished jobs stay in `data_dir`.
   virtual ~Coordinator() = default;
 

@@ -1,11 +1,13 @@
 // weir-coordinator.
 #include <memory>
+#include <optional>
 #include <string>
 
 #include "common/base/log.h"
 #include "common/rpc/daemon.h"
 #include "coordinator/coordinator.h"
 #include "coordinator/http_server.h"
+#include "coordinator/leadership/candidate.h"
 
 namespace weir {
 namespace {
@@ -20,12 +22,17 @@ struct Servers {
 };
 
 StatusOr<std::shared_ptr<void>> StartServers(const CoordinatorConfig& config, const std::string& http_address) {
+  WEIR_ASSIGN_OR_RETURN(const std::optional<LeadershipConfig> leadership, LeadershipConfig::From(config.options));
   auto servers = std::make_shared<Servers>();
   if (!http_address.empty()) {
     WEIR_ASSIGN_OR_RETURN(servers->http, HttpServer::Start(http_address));
   }
-  WEIR_ASSIGN_OR_RETURN(servers->coordinator, Coordinator::Start(config));
-  if (servers->http != nullptr) servers->http->SetReady(true);
+  const auto set_ready = [http = servers->http.get()](bool ready) {
+    if (http != nullptr) http->SetReady(ready);
+  };
+  WEIR_ASSIGN_OR_RETURN(servers->coordinator,
+                        leadership ? StartCandidate(config, *leadership, set_ready) : Coordinator::Start(config));
+  if (!leadership) set_ready(true);
   LogInfo("listening on rpc={}{}", servers->coordinator->address(),
           servers->http != nullptr ? " http=" + servers->http->address() : "");
   return servers;

@@ -11,6 +11,7 @@ Status ShuttingDown() { return Unavailable("the coordinator is shutting down"); 
 
 Status Shell::Access::Apply(const std::function<Status(Step&)>& event) {
   if (shell_.closed_) return ShuttingDown();
+  if (!shell_.mandate_.holds()) return Unavailable("the coordinator no longer leads");
   Step step{.now = Now(), .wall = WallMillis()};
   Status status = event(step);
   for (Action& action : step.actions) shell_.Perform(std::move(action));
@@ -28,8 +29,9 @@ Status Shell::Access::Await(const std::function<bool()>& done, const std::functi
   return OkStatus();
 }
 
-Shell::Shell(const ClusterConfig& config, JobStorage storage)
+Shell::Shell(const ClusterConfig& config, JobStorage storage, Mandate mandate)
     : storage_(std::move(storage)),
+      mandate_(std::move(mandate)),
       cluster_(config),
       // A pause takes a quarter of the time by which a heartbeat may be late.
       clock_((config.heartbeat_timeout - config.heartbeat_interval) / 4, SteadyMillis()),
@@ -49,6 +51,7 @@ void Shell::Close() {
 
 void Shell::Perform(Action action) {
   if (auto* send = std::get_if<SendToWorker>(&action)) {
+    send->message.set_epoch(mandate_.epoch);
     if (const auto link = links_.find(send->worker); link != links_.end()) link->second->Send(std::move(send->message));
   } else if (const auto* disconnect = std::get_if<DisconnectWorker>(&action)) {
     if (const auto link = links_.extract(disconnect->worker)) link.mapped()->Close();

@@ -11,6 +11,7 @@
 #include "coordinator/awake_clock.h"
 #include "coordinator/cluster.h"
 #include "coordinator/job_storage.h"
+#include "coordinator/mandate.h"
 #include "coordinator/serial_queues.h"
 
 namespace weir {
@@ -37,7 +38,7 @@ class Shell {
     Millis Now() { return shell_.clock_.Read(SteadyMillis()); }
 
     // Runs `event`, starts its actions, and wakes those who wait. Unavailable, with nothing done,
-    // once the shell is closed.
+    // once the shell is closed or its mandate has run out.
     Status Apply(const std::function<Status(Step&)>& event);
     // Wakes those who wait, after a change that was not made through Apply.
     void Notify() { shell_.changed_.notify_all(); }
@@ -51,7 +52,7 @@ class Shell {
     std::unique_lock<std::mutex> lock_;
   };
 
-  Shell(const ClusterConfig& config, JobStorage storage);
+  Shell(const ClusterConfig& config, JobStorage storage, Mandate mandate);
   // Waits for storage requests that have been made.
   ~Shell();
 
@@ -64,6 +65,7 @@ class Shell {
   void KeepTime();
 
   const JobStorage storage_;
+  const Mandate mandate_;
   std::mutex mutex_;
   std::condition_variable changed_;
   std::condition_variable timer_wake_;

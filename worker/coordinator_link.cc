@@ -3,6 +3,7 @@
 #include <grpcpp/channel.h>
 #include <grpcpp/client_context.h>
 
+#include <atomic>
 #include <chrono>
 #include <condition_variable>
 #include <deque>
@@ -11,6 +12,7 @@
 #include <thread>
 #include <utility>
 
+#include "common/base/strings.h"
 #include "common/rpc/channel.h"
 #include "weir/v1/worker.grpc.pb.h"
 
@@ -61,10 +63,14 @@ class AttemptUplink final : public Uplink {
 
 class GrpcLink final : public CoordinatorLink {
  public:
-  GrpcLink(const std::string& address, std::function<v1::Heartbeat()> heartbeat)
-      : stub_(v1::WorkerGateway::NewStub(Connect(address))), heartbeat_(std::move(heartbeat)) {}
+  GrpcLink(LeaderFinder& finder, std::function<v1::Heartbeat()> heartbeat)
+      : finder_(finder), address_(JoinText(finder.addresses(), ",")), heartbeat_(std::move(heartbeat)) {}
 
   Status Serve(const v1::Hello& hello, const std::function<void(v1::CoordinatorMessage&)>& handle) override {
+    WEIR_ASSIGN_OR_RETURN(address_, finder_.Find(closed_.get_token()));
+    stub_ = v1::WorkerGateway::NewStub(Connect(address_));
+    heard_at_ = SteadyMillis();
+    const std::jthread lookout = finder_.Watch(address_, [this] { return IsLate(); }, [this] { LeaveReplaced(); });
     v1::WorkerMessage greeting;
     *greeting.mutable_hello() = hello;
     Send(std::move(greeting));
@@ -72,6 +78,8 @@ class GrpcLink final : public CoordinatorLink {
     const auto stream = stub_->Attach(&call_);
     std::thread writer([&] { WriteAll(*stream); });
     for (v1::CoordinatorMessage message; stream->Read(&message);) {
+      if (!finder_.Admit(message.epoch())) LeaveReplaced();
+      if (replaced_) continue;
       Hear(message);
       handle(message);
     }
@@ -79,8 +87,11 @@ class GrpcLink final : public CoordinatorLink {
     writer.join();
     const Status ended = FromGrpc(stream->Finish());
     watchdog.join();
+    if (replaced_) return Unavailable("another coordinator has taken over");
     return timed_out_ ? Unavailable("it has been silent for {} ms", timeout_) : ended;
   }
+
+  [[nodiscard]] const std::string& address() const override { return address_; }
 
   void Send(v1::WorkerMessage message) override {
     const std::lock_guard lock(mutex_);
@@ -92,9 +103,23 @@ class GrpcLink final : public CoordinatorLink {
     return std::make_unique<AttemptUplink>(*this, *stub_, attempt);
   }
 
-  void Close() override { call_.TryCancel(); }
+  void Close() override {
+    closed_.request_stop();
+    call_.TryCancel();
+  }
 
  private:
+  void LeaveReplaced() {
+    replaced_ = true;
+    Close();
+  }
+
+  // Whether a heartbeat has gone unanswered.
+  bool IsLate() {
+    const std::lock_guard lock(mutex_);
+    return SteadyMillis() - heard_at_ > 2 * interval_;
+  }
+
   void Stop() {
     const std::lock_guard lock(mutex_);
     stopped_ = true;
@@ -139,16 +164,20 @@ class GrpcLink final : public CoordinatorLink {
     }
   }
 
-  const std::unique_ptr<v1::WorkerGateway::Stub> stub_;
+  LeaderFinder& finder_;
+  std::string address_;
+  std::unique_ptr<v1::WorkerGateway::Stub> stub_;
   const std::function<v1::Heartbeat()> heartbeat_;
   grpc::ClientContext call_;
+  std::stop_source closed_;
+  std::atomic<bool> replaced_ = false;
   std::mutex mutex_;
   std::condition_variable has_mail_;
   std::condition_variable pace_changed_;
   std::deque<v1::WorkerMessage> outbox_;
   bool stopped_ = false;
   bool timed_out_ = false;
-  Millis heard_at_ = SteadyMillis();
+  Millis heard_at_ = 0;
   // These hold until the coordinator has given its own.
   Millis interval_ = 500;
   Millis timeout_ = 10'000;
@@ -156,9 +185,8 @@ class GrpcLink final : public CoordinatorLink {
 
 }  // namespace
 
-std::unique_ptr<CoordinatorLink> CoordinatorLink::Make(const std::string& address,
-                                                       std::function<v1::Heartbeat()> heartbeat) {
-  return std::make_unique<GrpcLink>(address, std::move(heartbeat));
+std::unique_ptr<CoordinatorLink> CoordinatorLink::Make(LeaderFinder& finder, std::function<v1::Heartbeat()> heartbeat) {
+  return std::make_unique<GrpcLink>(finder, std::move(heartbeat));
 }
 
 }  // namespace weir

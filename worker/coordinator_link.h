@@ -1,26 +1,29 @@
-// A worker's stream to the coordinator.
+// A worker's stream to the coordinator that leads.
 #pragma once
 
 #include <functional>
 #include <memory>
 #include <string>
 
+#include "common/rpc/leader_finder.h"
 #include "worker/task/deployment.h"
 
 namespace weir {
 
-// Lasts as long as the worker belongs to the cluster under one id. Thread-safe, but for Read.
+// Lasts as long as the worker belongs to the cluster under one id. Thread-safe.
 class CoordinatorLink {
  public:
   // `heartbeat` is called on the link's own thread.
-  static std::unique_ptr<CoordinatorLink> Make(const std::string& address, std::function<v1::Heartbeat()> heartbeat);
+  static std::unique_ptr<CoordinatorLink> Make(LeaderFinder& finder, std::function<v1::Heartbeat()> heartbeat);
   virtual ~CoordinatorLink() = default;
 
-  // Sends the hello, and hands over the coordinator's commands until the stream ends. Gives the reason,
-  // which can be that the coordinator has been silent for its timeout.
+  // Finds the leader, sends it the hello, and hands over its commands until the stream ends. Gives the
+  // reason, which can be that the leader has been silent for its timeout, or has been replaced.
   virtual Status Serve(const v1::Hello& hello, const std::function<void(v1::CoordinatorMessage&)>& handle) = 0;
+  // For the thread that serves: the leader's, or all addresses if it found none.
+  virtual const std::string& address() const = 0;
   virtual void Send(v1::WorkerMessage message) = 0;
-  // The result must not outlive the link.
+  // For a command that Serve handed over. The result must not outlive the link.
   virtual std::unique_ptr<Uplink> UplinkFor(const v1::Attempt& attempt) = 0;
   virtual void Close() = 0;
 };

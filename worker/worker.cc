@@ -71,16 +71,16 @@ class WorkerImpl final : public Worker, public v1::Worker::Service {
 
   void StayAttached() {
     constexpr std::chrono::milliseconds kRetryPause(100);
+    LeaderFinder finder(config_.coordinators);
     bool complained = false;
     std::unique_lock lock(mutex_);
-    for (size_t turn = 0; !stopping_; ++turn) {
-      const std::string& address = config_.coordinators[turn % config_.coordinators.size()];
-      const std::unique_ptr<CoordinatorLink> link = CoordinatorLink::Make(address, [this] { return Beat(); });
+    while (!stopping_) {
+      const std::unique_ptr<CoordinatorLink> link = CoordinatorLink::Make(finder, [this] { return Beat(); });
       link_ = link.get();
       lock.unlock();
       bool welcomed = false;
       const Status ended = link->Serve(NewIdentity(), [&](v1::CoordinatorMessage& message) {
-        if (!std::exchange(welcomed, true)) LogInfo("joined the coordinator at {} as {}", address, id_);
+        if (!std::exchange(welcomed, true)) LogInfo("joined the coordinator at {} as {}", link->address(), id_);
         Handle(*link, message);
       });
       left_cluster_.notify_all();
@@ -88,7 +88,7 @@ class WorkerImpl final : public Worker, public v1::Worker::Service {
       lock.lock();
       link_ = nullptr;
       if (!stopping_ && config_.listen && (welcomed || !complained)) {
-        LogWarning("{} the coordinator at {} ({}); trying again", welcomed ? "lost" : "cannot reach", address,
+        LogWarning("{} the coordinator at {} ({}); trying again", welcomed ? "lost" : "cannot reach", link->address(),
                    Message(ended));
         complained = true;
       }
@@ -132,7 +132,10 @@ class WorkerImpl final : public Worker, public v1::Worker::Service {
         deployments_.find(KeyOf(message.has_trigger() ? message.trigger().attempt() : message.complete().attempt()));
     if (found == deployments_.end()) return;
     const v1::TriggerCheckpoint& trigger = message.trigger();
-    if (message.has_trigger()) found->second->Trigger({trigger.checkpoint(), trigger.last_completed(), trigger.last()});
+    if (message.has_trigger()) {
+      found->second->Trigger(
+          {trigger.checkpoint(), trigger.last_completed(), trigger.last(), trigger.savepoint(), trigger.drain()});
+    }
     if (message.has_complete()) found->second->NotifyComplete(message.complete().checkpoint());
   }
 

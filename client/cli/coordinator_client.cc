@@ -5,13 +5,14 @@
 #include <grpcpp/client_context.h>
 
 #include <chrono>
-#include <condition_variable>
 #include <mutex>
 #include <optional>
 #include <utility>
 
+#include "common/base/pause.h"
 #include "common/base/strings.h"
 #include "common/rpc/channel.h"
+#include "common/rpc/leader_finder.h"
 #include "common/rpc/server.h"
 #include "weir/v1/coordinator.grpc.pb.h"
 
@@ -25,7 +26,9 @@ constexpr Millis kCallPatience = 2000;
 // How long a coordinator may take over a call that waits for nothing, or only for its disk.
 constexpr Millis kAnswerTimeout = 10'000;
 constexpr Millis kSubmitTimeout = 60'000;
-constexpr std::chrono::milliseconds kRetryPause{100};
+// How long it waits for standbys to elect a leader.
+constexpr Millis kElectionPatience = 30'000;
+constexpr Millis kRetryPause = 100;
 
 v1::JobRequest RequestAbout(const std::string& job_id) {
   v1::JobRequest request;
@@ -77,7 +80,7 @@ Status ReadResults(Stub& stub, grpc::ClientContext& context, const std::string& 
 class CoordinatorClient::Connection {
  public:
   Connection(std::vector<std::string> addresses, Console& console, std::stop_token stop)
-      : addresses_(std::move(addresses)), console_(console), stop_(std::move(stop)) {
+      : finder_(std::move(addresses)), console_(console), stop_(std::move(stop)) {
     // Never undone: gRPC takes a while to shut down, and would do so whenever the last channel goes.
     static std::once_flag once;
     std::call_once(once, grpc_init);
@@ -87,13 +90,15 @@ class CoordinatorClient::Connection {
   StatusOr<Response> Call(grpc::Status (Stub::*method)(grpc::ClientContext*, const Request&, Response*),
                           const Request& request, std::optional<Millis> timeout) {
     const Millis give_up_at = SteadyMillis() + kCallPatience;
-    for (size_t tries = 1;; ++tries) {
+    std::optional<Millis> election_ends_at;
+    while (true) {
       Response response;
       const Status status = Try(timeout, [&](Stub& stub, grpc::ClientContext& context) {
         return FromGrpc((stub.*method)(&context, request, &response));
       });
       if (status.ok()) return response;
-      WEIR_RETURN_IF_ERROR(PrepareRetry(status, tries >= addresses_.size() && SteadyMillis() >= give_up_at));
+      if (finder_.has_standbys() && !election_ends_at) election_ends_at = SteadyMillis() + kElectionPatience;
+      WEIR_RETURN_IF_ERROR(PrepareRetry(status, SteadyMillis() >= election_ends_at.value_or(give_up_at)));
     }
   }
 
@@ -124,14 +129,18 @@ class CoordinatorClient::Connection {
 
  private:
   Status Try(std::optional<Millis> timeout, const std::function<Status(Stub&, grpc::ClientContext&)>& call) {
-    if (!stub_) stub_ = v1::Coordinator::NewStub(Connect(addresses_[current_]));
+    if (!stub_) {
+      WEIR_ASSIGN_OR_RETURN(leader_, finder_.Find(stop_));
+      stub_ = v1::Coordinator::NewStub(Connect(leader_));
+    }
     grpc::ClientContext context;
     if (timeout) context.set_deadline(std::chrono::system_clock::now() + std::chrono::milliseconds(*timeout));
     const std::stop_callback cancel(stop_, [&context] { context.TryCancel(); });
+    const std::jthread lookout = finder_.Watch(leader_, [] { return true; }, [&context] { context.TryCancel(); });
     return call(*stub_, context);
   }
 
-  // Moves on to the next address, or gives the error that ends the call.
+  // Forgets the leader, or gives the error that ends the call.
   Status PrepareRetry(const Status& failure, bool out_of_patience) {
     if (stop_.stop_requested()) return Cancelled("interrupted");
     if (!MeansNoCoordinator(failure)) return failure;
@@ -141,23 +150,18 @@ class CoordinatorClient::Connection {
       return Unavailable(
           "cannot reach a coordinator at {} ({}): start weir-coordinator there, or name another with --coordinator "
           "or WEIR_COORDINATOR",
-          JoinText(addresses_, ","), colon == std::string_view::npos ? message : message.substr(colon + 2));
+          JoinText(finder_.addresses(), ","), colon == std::string_view::npos ? message : message.substr(colon + 2));
     }
     // A new channel connects at once, where the old one would back off.
     stub_.reset();
-    current_ = (current_ + 1) % addresses_.size();
-    if (current_ == 0) {
-      std::mutex mutex;
-      std::unique_lock lock(mutex);
-      std::condition_variable_any().wait_for(lock, stop_, kRetryPause, [] { return false; });
-    }
+    PauseFor(kRetryPause, stop_);
     return OkStatus();
   }
 
-  std::vector<std::string> addresses_;
+  LeaderFinder finder_;
   Console& console_;
   std::stop_token stop_;
-  size_t current_ = 0;
+  std::string leader_;
   std::unique_ptr<Stub> stub_;
 };
 

@@ -18,8 +18,8 @@ namespace weir {
 // The addresses of "HOST:PORT[,...]".
 StatusOr<std::vector<std::string>> ParseCoordinators(std::string_view list);
 
-// Every call is safe to repeat, and is repeated on each address in turn until a coordinator answers.
-// It gives Unavailable when none has for some seconds, and Cancelled as soon as `stop` is requested.
+// Every call is safe to repeat, and is repeated until the leader among the coordinators answers. It gives
+// Unavailable after some seconds, or half a minute if standbys answer, and Cancelled once `stop` is requested.
 // Not thread-safe, but cheap: give each thread its own.
 class CoordinatorClient {
  public:

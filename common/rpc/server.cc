@@ -2,6 +2,7 @@
 
 #include <grpc/support/log.h>
 #include <grpcpp/ext/proto_server_reflection_plugin.h>
+#include <grpcpp/generic/async_generic_service.h>
 #include <grpcpp/health_check_service_interface.h>
 #include <grpcpp/security/server_credentials.h>
 #include <grpcpp/server.h>
@@ -15,6 +16,27 @@
 #include "common/rpc/channel.h"
 
 namespace weir {
+namespace {
+
+class Refuser final : public grpc::CallbackGenericService {
+ public:
+  explicit Refuser(std::function<Status()> refusal) : refusal_(std::move(refusal)) {}
+
+  grpc::ServerGenericBidiReactor* CreateReactor(grpc::GenericCallbackServerContext* /*context*/) override {
+    auto* call = new RefusedCall();
+    call->Finish(ToGrpc(refusal_()));
+    return call;
+  }
+
+ private:
+  class RefusedCall final : public grpc::ServerGenericBidiReactor {
+    void OnDone() override { delete this; }
+  };
+
+  const std::function<Status()> refusal_;
+};
+
+}  // namespace
 
 StatusOr<HostPort> ParseHostPort(const std::string& address) {
   const size_t colon = address.rfind(':');
@@ -26,7 +48,8 @@ StatusOr<HostPort> ParseHostPort(const std::string& address) {
 }
 
 StatusOr<std::unique_ptr<RpcServer>> RpcServer::Start(const std::string& address,
-                                                      const std::vector<grpc::Service*>& services) {
+                                                      const std::vector<grpc::Service*>& services,
+                                                      std::function<Status()> refusal) {
   static std::once_flag once;
   std::call_once(once, [] {
     // gRPC's own messages repeat, at length, errors that its callers report.
@@ -50,18 +73,22 @@ StatusOr<std::unique_ptr<RpcServer>> RpcServer::Start(const std::string& address
   builder.SetMaxReceiveMessageSize(kMaxMessageBytes);
   builder.SetMaxSendMessageSize(kMaxMessageBytes);
   for (grpc::Service* service : services) builder.RegisterService(service);
+  std::unique_ptr<Refuser> refuser = refusal ? std::make_unique<Refuser>(std::move(refusal)) : nullptr;
+  if (refuser) builder.RegisterCallbackGenericService(refuser.get());
   std::unique_ptr<grpc::Server> server = builder.BuildAndStart();
   if (server == nullptr || port == 0) {
     return Unavailable("cannot listen on {}: {}", address,
                        tcp ? "the port is in use, or the host is not this machine"
                            : "the path is too long, or its directory cannot be written");
   }
+  if (refuser) server->GetHealthCheckService()->SetServingStatus(false);
   return std::unique_ptr<RpcServer>(
-      new RpcServer(std::move(server), tcp ? fmt::format("{}:{}", tcp->host, port) : address));
+      new RpcServer(std::move(refuser), std::move(server), tcp ? fmt::format("{}:{}", tcp->host, port) : address));
 }
 
-RpcServer::RpcServer(std::unique_ptr<grpc::Server> server, std::string address)
-    : server_(std::move(server)), address_(std::move(address)) {}
+RpcServer::RpcServer(std::unique_ptr<grpc::CallbackGenericService> refuser, std::unique_ptr<grpc::Server> server,
+                     std::string address)
+    : refuser_(std::move(refuser)), server_(std::move(server)), address_(std::move(address)) {}
 
 RpcServer::~RpcServer() { server_->Shutdown(std::chrono::system_clock::now()); }
 

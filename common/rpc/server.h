@@ -1,6 +1,7 @@
 // The serving side of gRPC.
 #pragma once
 
+#include <functional>
 #include <memory>
 #include <string>
 #include <vector>
@@ -8,6 +9,7 @@
 #include "common/base/status.h"
 
 namespace grpc {
+class CallbackGenericService;
 class Server;
 class Service;
 }  // namespace grpc
@@ -26,9 +28,11 @@ StatusOr<HostPort> ParseHostPort(const std::string& address);
 class RpcServer {
  public:
   // `address` is HOST:PORT, where port 0 picks a free one, or "unix:PATH". Unavailable if the port
-  // is in use. `services` must outlive the server.
+  // is in use. `services` must outlive the server. With `refusal`, calls of other services get its
+  // error, and the health service says NOT_SERVING.
   static StatusOr<std::unique_ptr<RpcServer>> Start(const std::string& address,
-                                                    const std::vector<grpc::Service*>& services);
+                                                    const std::vector<grpc::Service*>& services,
+                                                    std::function<Status()> refusal = nullptr);
   // Cancels all calls and waits for their handlers. Wake those that wait on anything else first.
   ~RpcServer();
 
@@ -36,8 +40,10 @@ class RpcServer {
   const std::string& address() const { return address_; }
 
  private:
-  RpcServer(std::unique_ptr<grpc::Server> server, std::string address);
+  RpcServer(std::unique_ptr<grpc::CallbackGenericService> refuser, std::unique_ptr<grpc::Server> server,
+            std::string address);
 
+  std::unique_ptr<grpc::CallbackGenericService> refuser_;
   std::unique_ptr<grpc::Server> server_;
   std::string address_;
 };

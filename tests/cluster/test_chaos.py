@@ -1,11 +1,13 @@
-"""Kills and pauses daemons under a keyed, windowed job. WEIR_CHAOS_FAULTS sets how often for each seed."""
+"""Kills, pauses and cuts off daemons under a keyed, windowed job. WEIR_CHAOS_FAULTS sets how often for each seed."""
 
 from collections import Counter
 
 import pytest
 
-from tests.support.chaos import CLUSTER_OPTIONS, FAULTS, JOB_OPTIONS, Chaos
+from tests.support.chaos import CLUSTER_OPTIONS, FAULTS, JOB_OPTIONS, Chaos, StandbyChaos
+from tests.support.network import Namespaces, Network, can_partition
 from tests.support.programs import SLOWDOWN, Cluster, committed_lines, file_table, sequence_table
+from tests.support.standbys import SHORT_LEASE, StandbyCluster
 
 RATE = 20_000 // SLOWDOWN
 KEYS = 97
@@ -33,22 +35,35 @@ def expected_windows(count):
     return Counter(f"{ids[0]},{len(ids)},{sum(ids)}" for ids in groups if ids)
 
 
+def run_to_its_end(chaos, home, count, options, fault_count=FAULTS):
+    job = chaos.cluster.submit(job_script(home, count), parallelism=3, options=options)
+    faults = chaos.torment(job, fault_count)
+    status = chaos.cluster.await_status(job, lambda status: status["ended"], "its end", patience=count / RATE * 3 + 60)
+    print(f"{dict(faults)}, {status['attempt']} attempts, {status['checkpoints']['completed']} checkpoints")
+
+    assert status["state"] == "FINISHED", status
+    assert status["attempt"] > fault_count // 2
+    copies = Counter(map(int, committed_lines(home / "copied")))
+    assert (len(copies), copies.total()) == (count, count), "rows were lost or repeated"
+    windows, expected = Counter(committed_lines(home / "windows")), expected_windows(count)
+    assert ((windows - expected).total(), (expected - windows).total()) == (0, 0), "windows are wrong"
+
+
 @pytest.mark.parametrize("seed", [1, 2, 3])
 def test_files_hold_every_row_exactly_once(tmp_path, seed):
     # Enough to outlast the faults.
     count = RATE * (FAULTS * SLOWDOWN // 3 + 3)
     with Cluster(tmp_path / "cluster", CLUSTER_OPTIONS) as cluster:
-        chaos = Chaos(cluster, seed)
-        job = cluster.submit(job_script(tmp_path, count), parallelism=3, options=JOB_OPTIONS)
-        faults = chaos.torment(job)
-        status = cluster.await_status(job, lambda status: status["ended"], "its end", patience=count / RATE * 3 + 60)
-    print(
-        f"seed {seed}: {dict(faults)}, {status['attempt']} attempts, {status['checkpoints']['completed']} checkpoints"
-    )
+        run_to_its_end(Chaos(cluster, seed), tmp_path, count, JOB_OPTIONS)
 
-    assert status["state"] == "FINISHED", status
-    assert status["attempt"] > FAULTS // 2
-    copies = Counter(map(int, committed_lines(tmp_path / "copied")))
-    assert (len(copies), copies.total()) == (count, count), "rows were lost or repeated"
-    windows, expected = Counter(committed_lines(tmp_path / "windows")), expected_windows(count)
-    assert ((windows - expected).total(), (expected - windows).total()) == (0, 0), "windows are wrong"
+
+def test_files_hold_every_row_exactly_once_with_standbys(tmp_path):
+    options = {**JOB_OPTIONS, "execution.checkpointing.unaligned.enabled": "true"}
+    with (
+        Namespaces() if can_partition() else Network() as network,
+        StandbyCluster(tmp_path / "cluster", {**CLUSTER_OPTIONS, **SHORT_LEASE}, network) as cluster,
+    ):
+        chaos = StandbyChaos(cluster, seed=1)
+        # Each kind at least once.
+        fault_count = max(FAULTS, len(chaos.weights))
+        run_to_its_end(chaos, tmp_path, RATE * (fault_count * SLOWDOWN // 2 + 3), options, fault_count)

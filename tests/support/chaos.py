@@ -1,13 +1,16 @@
 """Seeded faults for a cluster of three workers. WEIR_CHAOS_FAULTS sets how many for each seed."""
 
+import itertools
 import os
 import random
 import signal
 import time
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 
+from tests.support.network import Namespaces
 from tests.support.programs import SLOWDOWN, Cluster, Daemon, wait_until
+from tests.support.standbys import StandbyCluster, epoch_led
 
 FAULTS = int(os.environ.get("WEIR_CHAOS_FAULTS", "8"))
 CLUSTER_OPTIONS: dict[str, object] = {"heartbeat.timeout": f"{600 * min(SLOWDOWN, 5)}ms"}
@@ -61,14 +64,81 @@ class Chaos:
         self.cluster.coordinator.process.send_signal(signal.SIGCONT)
         self.workers[name] = self.start(name)
 
+    def choose(self) -> Iterator[Callable[[], None]]:
+        """Deals from a shuffled deck, so that no fault stays away for long."""
+        while True:
+            deck = [fault for fault, weight in self.weights.items() for _ in range(weight)]
+            yield from self.random.sample(deck, len(deck))
+
     def torment(self, job: str, count: int = FAULTS) -> Counter[str]:
         """Strikes each time that the job runs again, and says which faults came."""
         faults: Counter[str] = Counter()
-        for _ in range(count):
+        for fault in itertools.islice(self.choose(), count):
             self.cluster.await_status(job, lambda status: status["state"] == "RUNNING", "the job to run")
             # The moment is the random part.
             time.sleep(self.random.uniform(0, 0.15))
-            fault = self.random.choices(list(self.weights), list(self.weights.values()))[0]
             fault()
             faults[fault.__name__] += 1
         return faults
+
+
+class StandbyChaos(Chaos):
+    """Also strikes at the leader, at etcd and, if the cluster is in namespaces, at the network."""
+
+    cluster: StandbyCluster
+
+    def __init__(self, cluster: StandbyCluster, seed: int) -> None:
+        super().__init__(cluster, seed)
+        faults = [
+            self.kill_worker,
+            self.kill_worker_before_its_commit,
+            self.pause_worker,
+            self.kill_leader,
+            self.pause_leader,
+            self.restart_etcd,
+        ]
+        if isinstance(cluster.network, Namespaces):
+            self.partition = cluster.network.partition
+            faults += [self.cut_off_leader, self.cut_off_worker, self.split_workers]
+        self.weights = dict.fromkeys(faults, 1)
+
+    def kill_worker_before_its_commit(self) -> None:
+        self.cluster.await_leader()
+        super().kill_worker_before_its_commit()
+
+    def kill_leader(self) -> None:
+        name = self.cluster.await_leader()
+        self.cluster.coordinator.kill()
+        self.cluster.start_coordinator(name)
+        self.cluster.await_successor()
+
+    def pause_leader(self) -> None:
+        """It wakes in the middle of whatever it was doing, while its successor recovers the job or runs it."""
+        self.cluster.await_leader()
+        leader = self.cluster.coordinator
+        leader.process.send_signal(signal.SIGSTOP)
+        self.cluster.await_successor()
+        time.sleep(self.random.uniform(0, 0.5))
+        leader.process.send_signal(signal.SIGCONT)
+
+    def restart_etcd(self) -> None:
+        """Half the time, it stays away until the leader has given up."""
+        self.cluster.await_leader()
+        self.cluster.etcd.kill()
+        if self.random.random() < 0.5:
+            wait_until(lambda: not epoch_led(self.cluster.coordinator), "the leader to give up")
+        self.cluster.etcd.start()
+
+    def cut_off_leader(self) -> None:
+        """From all, or from etcd alone, so that it keeps its workers. It still reaches storage."""
+        with self.partition(self.cluster.await_leader(), self.random.choice([None, ["etcd"]])):
+            self.cluster.await_successor()
+
+    def cut_off_worker(self) -> None:
+        with self.partition(self.random.choice("abc")):
+            wait_until(lambda: len(self.cluster.ask("workers")) < 3, "the worker to be dropped")
+
+    def split_workers(self) -> None:
+        one, other = self.random.sample("abc", 2)
+        with self.partition(one, [other]):
+            time.sleep(self.random.uniform(0, 0.5))

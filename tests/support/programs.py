@@ -9,7 +9,7 @@ import time
 from collections import Counter
 from collections.abc import Callable, Iterable
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, Self, TypeVar
 
 ROOT = Path(__file__).resolve().parents[2]
 PRESET = os.environ.get("WEIR_PRESET", "release")
@@ -120,7 +120,7 @@ class Cluster:
         self.coordinator = self.start_coordinator()
         self.address = self.coordinator.addresses["rpc"]
 
-    def __enter__(self) -> "Cluster":
+    def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *_: object) -> None:

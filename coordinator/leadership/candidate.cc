@@ -1,0 +1,189 @@
+#include "coordinator/leadership/candidate.h"
+
+#include <algorithm>
+#include <chrono>
+#include <utility>
+
+#include "common/base/log.h"
+#include "common/base/pause.h"
+#include "common/rpc/channel.h"
+#include "common/rpc/server.h"
+#include "coordinator/leadership/election.h"
+#include "coordinator/leadership/epoch_directories.h"
+#include "coordinator/leadership/fenced_file_system.h"
+#include "weir/v1/leadership.grpc.pb.h"
+
+namespace weir {
+namespace {
+
+constexpr Millis kPollInterval = 200;
+// No count of elections comes near it, and adding to it cannot overflow.
+constexpr uint64_t kHighestEpoch = uint64_t{1} << 60;
+
+// What the candidate's servers tell callers, and hear from them. Thread-safe.
+class RoleBoard {
+ public:
+  // Says whether that is news.
+  bool ShowStandby(const v1::Role& role) {
+    const std::lock_guard lock(mutex_);
+    term_ = nullptr;
+    return std::exchange(role_, role).epoch() != role.epoch();
+  }
+
+  // `term` must last until ShowStandby.
+  void ShowLeader(Term& term, const std::string& address) {
+    const std::lock_guard lock(mutex_);
+    term_ = &term;
+    role_.set_epoch(term.epoch());
+    role_.set_leader_address(address);
+  }
+
+  v1::Role Answer(uint64_t known_epoch) {
+    const std::lock_guard lock(mutex_);
+    heard_epoch_ = std::max(heard_epoch_, known_epoch);
+    if (term_ == nullptr) return role_;
+    if (known_epoch > term_->epoch()) term_->End(fmt::format("a caller has seen epoch {}", known_epoch));
+    v1::Role role = role_;
+    role.set_leads(true);
+    return term_->Holds() ? role : v1::Role();
+  }
+
+  Status Refusal() {
+    const v1::Role role = Answer(0);
+    if (role.epoch() == 0) return Unavailable("it is a standby, and knows of no leader");
+    return Unavailable("it is a standby, and the leader listens on {}", role.leader_address());
+  }
+
+  uint64_t heard_epoch() {
+    const std::lock_guard lock(mutex_);
+    return heard_epoch_;
+  }
+
+ private:
+  std::mutex mutex_;
+  Term* term_ = nullptr;
+  v1::Role role_;
+  uint64_t heard_epoch_ = 0;
+};
+
+// gRPC lets a service belong to one server only, so each has its own.
+class RoleService final : public v1::Leadership::Service {
+ public:
+  explicit RoleService(RoleBoard& board) : board_(board) {}
+
+  grpc::Status GetRole(grpc::ServerContext* /*context*/, const v1::RoleRequest* request, v1::Role* role) override {
+    if (request->known_epoch() > kHighestEpoch) return ToGrpc(InvalidArgument("no leader has had that epoch"));
+    *role = board_.Answer(request->known_epoch());
+    return grpc::Status::OK;
+  }
+
+ private:
+  RoleBoard& board_;
+};
+
+class Candidate final : public Coordinator {
+ public:
+  Candidate(CoordinatorConfig config, LeadershipConfig leadership, std::function<void(bool)> on_leading)
+      : config_(std::move(config)), leadership_(std::move(leadership)), on_leading_(std::move(on_leading)) {}
+
+  Status Launch() {
+    WEIR_RETURN_IF_ERROR(ListenAsStandby());
+    config_.listen = standby_server_->address();
+    config_.data_dir = leadership_.home;
+    thread_ = std::jthread([this](const std::stop_token& stop) { Run(stop); });
+    return OkStatus();
+  }
+
+  const std::string& address() const override { return config_.listen; }
+
+ private:
+  Status ListenAsStandby() {
+    if (standby_server_) return OkStatus();
+    standby_service_ = std::make_unique<RoleService>(board_);
+    WEIR_ASSIGN_OR_RETURN(standby_server_, RpcServer::Start(config_.listen, {standby_service_.get()},
+                                                            [this] { return board_.Refusal(); }));
+    return OkStatus();
+  }
+
+  void Run(const std::stop_token& stop) {
+    Election election(leadership_, address());
+    Status complaint;
+    while (!stop.stop_requested()) {
+      StatusOr<std::unique_ptr<Term>> term = Stand(election);
+      if (!term.ok() && complaint.ok())
+        LogWarning("cannot stand for election: {}; trying again", Message(term.status()));
+      if (term.ok() && !complaint.ok()) LogInfo("standing for election again");
+      complaint = term.status();
+      Millis pause = kPollInterval;
+      if (term.ok() && *term) {
+        const Status led = Lead(**term, stop);
+        if (!led.ok()) LogError("cannot lead in epoch {}: {}", (*term)->epoch(), Message(led));
+        // After a failure, the others get their turn.
+        pause = led.ok() ? 0 : leadership_.lease;
+        if (!stop.stop_requested()) ListenAsStandby().IgnoreError();
+        term->reset();
+      }
+      PauseFor(pause, stop);
+    }
+  }
+
+  // Null unless it has won.
+  StatusOr<std::unique_ptr<Term>> Stand(Election& election) {
+    WEIR_RETURN_IF_ERROR(ListenAsStandby());
+    StatusOr<Election::Outcome> outcome = election.Stand([&]() -> StatusOr<uint64_t> {
+      WEIR_ASSIGN_OR_RETURN(FileSystem* const files, FileSystem::For(leadership_.home));
+      WEIR_ASSIGN_OR_RETURN(const uint64_t stored, HighestStoredEpoch(*files, leadership_.home));
+      return std::max(stored, board_.heard_epoch());
+    });
+    const v1::Role role = outcome.ok() ? outcome->role : v1::Role();
+    if (board_.ShowStandby(role) && role.epoch() != 0)
+      LogInfo("standing by: {} leads in epoch {}", role.leader_address(), role.epoch());
+    WEIR_RETURN_IF_ERROR(outcome.status());
+    return std::move(outcome->term);
+  }
+
+  // Returns when the term has ended, or the candidate is stopped.
+  Status Lead(Term& term, const std::stop_token& stop) {
+    FencedFileSystems fenced([&term] { return term.Confirm(); });
+    WEIR_ASSIGN_OR_RETURN(FileSystem* const files, fenced.For(leadership_.home));
+    WEIR_ASSIGN_OR_RETURN(std::string jobs_dir, InheritJobs(*files, leadership_.home, term.epoch()));
+    RoleService service(board_);
+    CoordinatorConfig config = config_;
+    config.mandate = {.epoch = term.epoch(),
+                      .holds = [&term] { return term.Holds(); },
+                      .jobs_dir = std::move(jobs_dir),
+                      .find_files = [&fenced](std::string_view path) { return fenced.For(path); },
+                      .role_service = &service};
+    standby_server_.reset();
+    WEIR_ASSIGN_OR_RETURN(const std::unique_ptr<Coordinator> leader, Coordinator::Start(config));
+    board_.ShowLeader(term, address());
+    on_leading_(true);
+    LogInfo("leading in epoch {}", term.epoch());
+    if (const std::string reason = term.AwaitEnd(stop); !reason.empty())
+      LogWarning("no longer leading in epoch {}: {}", term.epoch(), reason);
+    on_leading_(false);
+    board_.ShowStandby({});
+    return OkStatus();
+  }
+
+  CoordinatorConfig config_;
+  const LeadershipConfig leadership_;
+  const std::function<void(bool)> on_leading_;
+  RoleBoard board_;
+  std::unique_ptr<RoleService> standby_service_;
+  // Null while it leads, as the term's own server then has the port.
+  std::unique_ptr<RpcServer> standby_server_;
+  std::jthread thread_;
+};
+
+}  // namespace
+
+StatusOr<std::unique_ptr<Coordinator>> StartCandidate(const CoordinatorConfig& config, LeadershipConfig leadership,
+                                                      std::function<void(bool)> on_leading) {
+  WEIR_RETURN_IF_ERROR(Coordinator::Check(config));
+  auto candidate = std::make_unique<Candidate>(config, std::move(leadership), std::move(on_leading));
+  WEIR_RETURN_IF_ERROR(candidate->Launch());
+  return candidate;
+}
+
+}  // namespace weir

@@ -1,0 +1,51 @@
+"""From a blow to the leader among three coordinators to rows flowing again, with every timeout at its default."""
+
+import signal
+import statistics
+import tempfile
+import time
+from pathlib import Path
+from typing import Any
+
+from tests.bench.recovery import await_checkpoints, start_filled
+from tests.support.standbys import StandbyCluster
+
+TRIALS = 5
+
+
+def time_takeover(cluster: StandbyCluster, job: str, blow: signal.Signals) -> tuple[float, float]:
+    """Until another coordinator leads, and until the status shows that the sink has new rows."""
+    attempt = cluster.ask("status", job)["attempt"]
+    name = cluster.await_leader()
+    victim = cluster.coordinator
+    start = time.monotonic()
+    victim.process.send_signal(blow)
+    cluster.await_successor()
+    elected = time.monotonic() - start
+
+    def flows(status: Any) -> bool:
+        return bool(status["attempt"] > attempt and status["state"] == "RUNNING" and status["operators"][-1]["rows_in"])
+
+    cluster.await_status(job, flows, "rows")
+    flowing = time.monotonic() - start
+    victim.kill()
+    cluster.start_coordinator(name)
+    return elected, flowing
+
+
+def main() -> None:
+    with tempfile.TemporaryDirectory() as home, StandbyCluster(Path(home), {"heartbeat.interval": "500ms"}) as cluster:
+        for name in "ab":
+            cluster.start_worker(name)
+        job = start_filled(cluster, 1000, 1000, "1s")
+        for blow in (signal.SIGKILL, signal.SIGSTOP, signal.SIGTERM):
+            trials = []
+            for _ in range(TRIALS):
+                await_checkpoints(cluster, job, 1)
+                trials.append(time_takeover(cluster, job, blow))
+            for what, times in zip(("a standby leads", "rows flow"), zip(*trials)):
+                print(f"{blow.name}: {what} after {statistics.median(times):.2f} s, at worst {max(times):.2f} s")
+
+
+if __name__ == "__main__":
+    main()
