@@ -20,6 +20,10 @@ class CheckpointStore {
  public:
   CheckpointStore(FileSystem& files, std::string directory, std::string job_id);
 
+  FileSystem& files() const { return files_; }
+  const std::string& directory() const { return directory_; }
+  const std::string& job_id() const { return job_id_; }
+
   Status MakeDirectories();
   // REQUIRES: every state file that `metadata` names is durable.
   Status Write(const v1::CheckpointMetadata& metadata);

@@ -6,11 +6,8 @@
 
 namespace weir {
 
-CheckpointTracker::CheckpointTracker(const CheckpointConfig& config, TaskSet tasks)
-    : config_(config), tasks_(std::move(tasks)) {}
-
 void CheckpointTracker::Start(Millis now) {
-  if (config_.interval > 0) next_periodic_ = SaturatingAdd(now, config_.interval);
+  next_periodic_ = config_.interval > 0 ? SaturatingAdd(now, config_.interval) : kMaxTime;
 }
 
 Millis CheckpointTracker::due() const {
@@ -18,12 +15,17 @@ Millis CheckpointTracker::due() const {
   return requested_ ? kMinTime : next_periodic_;
 }
 
-void CheckpointTracker::Begin(uint64_t id, bool last, Millis now) {
+void CheckpointTracker::Begin(uint64_t id, bool last, TaskSet tasks, Millis now) {
   WEIR_CHECK(!pending_);
-  pending_ = Pending{.id = id, .last = last, .began = now, .waiting = tasks_};
+  pending_ = Pending{.id = id, .last = last, .began = now, .waiting = std::move(tasks)};
   pending_->metadata.set_id(id);
   requested_ = false;
   Start(now);
+}
+
+void CheckpointTracker::Excuse(const TaskSet& tasks) {
+  if (!pending_) return;
+  for (const TaskKey& task : tasks) pending_->waiting.erase(task);
 }
 
 void CheckpointTracker::OnAck(TaskKey task, const v1::TaskEvent::CheckpointAck& ack) {

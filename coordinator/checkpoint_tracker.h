@@ -37,17 +37,21 @@ class CheckpointTracker {
     v1::CheckpointMetadata metadata;
   };
 
-  CheckpointTracker(const CheckpointConfig& config, TaskSet tasks);
+  explicit CheckpointTracker(const CheckpointConfig& config) : config_(config) {}
 
   // Every task is running, so the first interval begins.
   void Start(Millis now);
+  // Makes the next one due at `time` rather than by the interval.
+  void ScheduleAt(Millis time) { next_periodic_ = time; }
   // Makes one due as soon as none is pending.
   void Request() { requested_ = true; }
   // When the next should begin. kMaxTime while one is pending.
   Millis due() const;
 
   // REQUIRES: none is pending.
-  void Begin(uint64_t id, bool last, Millis now);
+  void Begin(uint64_t id, bool last, TaskSet tasks, Millis now);
+  // The pending one no longer waits for these.
+  void Excuse(const TaskSet& tasks);
   // Ignores answers that are repeated, late or from strangers.
   void OnAck(TaskKey task, const v1::TaskEvent::CheckpointAck& ack);
   bool Awaits(TaskKey task, uint64_t id) const;
@@ -63,7 +67,6 @@ class CheckpointTracker {
   void End(Millis now);
 
   CheckpointConfig config_;
-  TaskSet tasks_;
   std::optional<Pending> pending_;
   Millis next_periodic_ = kMaxTime;
   bool requested_ = false;

@@ -1,4 +1,6 @@
+#include "common/base/option_list.h"
 #include "common/rpc/channel.h"
+#include "coordinator/inheritance.h"
 #include "coordinator/services.h"
 #include "weir/v1/coordinator.grpc.pb.h"
 
@@ -16,7 +18,9 @@ class ClientService final : public v1::Coordinator::Service {
   explicit ClientService(Shell& shell) : shell_(shell) {}
 
   grpc::Status Submit(grpc::ServerContext* context, const v1::SubmitRequest* request, v1::JobStatus* status) override {
-    const auto submit = [&](Cluster& cluster, Step& step) { return cluster.Submit(step, *request); };
+    v1::SubmitRequest fitted = *request;
+    if (const Status fits = FitToSavepoint(fitted); !fits.ok()) return ToGrpc(fits);
+    const auto submit = [&](Cluster& cluster, Step& step) { return cluster.Submit(step, fitted); };
     return ToGrpc(Command(*context, request->job_id(), submit, &Job::accepted, *status));
   }
 
@@ -28,6 +32,20 @@ class ClientService final : public v1::Coordinator::Service {
   grpc::Status StopJob(grpc::ServerContext* context, const v1::JobRequest* request, v1::JobStatus* status) override {
     const auto stop = [&](Cluster& cluster, Step& step) { return cluster.Stop(step, request->job_id()); };
     return ToGrpc(Command(*context, request->job_id(), stop, &Job::ended, *status));
+  }
+
+  grpc::Status Operate(grpc::ServerContext* context, const v1::OperationRequest* request,
+                       v1::Operation* outcome) override {
+    return ToGrpc(CarryOut(*context, *request, *outcome));
+  }
+
+  grpc::Status PlanState(grpc::ServerContext* /*context*/, const v1::PlanStateRequest* request,
+                         v1::StatePlan* plan) override {
+    const StatusOr<v1::JobGraph> before = GraphBefore(*request);
+    if (!before.ok()) return ToGrpc(before.status());
+    StatusOr<v1::StatePlan> planned = weir::PlanState(*before, request->graph());
+    if (planned.ok()) *plan = *std::exchange(planned, v1::StatePlan());
+    return ToGrpc(planned.status());
   }
 
   grpc::Status ListJobs(grpc::ServerContext* /*context*/, const v1::ListJobsRequest* /*request*/,
@@ -77,6 +95,50 @@ class ClientService final : public v1::Coordinator::Service {
     WEIR_RETURN_IF_ERROR(AwaitFor(context, access, [&] { return std::invoke(done, *job); }));
     status = job->Describe();
     return OkStatus();
+  }
+
+  Status CarryOut(const grpc::ServerContext& context, const v1::OperationRequest& request, v1::Operation& outcome) {
+    Shell::Access access(shell_);
+    WEIR_ASSIGN_OR_RETURN(const std::shared_ptr<Job> job, access.cluster().Find(request.job_id()));
+    WEIR_RETURN_IF_ERROR(access.Apply([&](Step& step) { return access.cluster().Operate(step, request); }));
+    const std::string& id = request.id();
+    WEIR_RETURN_IF_ERROR(AwaitFor(context, access, [&] { return job->OutcomeOf(id) != nullptr || !job->Knows(id); }));
+    if (!job->Knows(id)) return Internal("the outcome is no longer known: see `weir status {}`", job->id());
+    outcome = *job->OutcomeOf(id);
+    return OkStatus();
+  }
+
+  // The one that the graph's options name. An error is never one that a client would take for a lost coordinator.
+  StatusOr<v1::Savepoint> SavepointOf(const Options& options) const {
+    StatusOr<StoredSavepoint> stored = shell_.storage().LoadSavepoint(options.Text(opt::kSavepointPath));
+    if (!stored.ok()) return InvalidArgument("{}", Message(stored.status()));
+    return std::move(stored->contents);
+  }
+
+  // Refuses at once a new job that could not start from its savepoint, and gives it the savepoint's key groups.
+  Status FitToSavepoint(v1::SubmitRequest& request) {
+    WEIR_ASSIGN_OR_RETURN(const Options options, OptionsOf(request.graph()));
+    const std::string path = options.Text(opt::kSavepointPath);
+    if (path.empty() || Shell::Access(shell_).cluster().Find(request.job_id()).ok()) return OkStatus();
+    WEIR_ASSIGN_OR_RETURN(const v1::Savepoint savepoint, SavepointOf(options));
+    if (!options.Has(opt::kMaxParallelism)) {
+      (*request.mutable_graph()->mutable_options())[std::string(opt::kMaxParallelism.key)] =
+          std::to_string(savepoint.key_groups());
+    }
+    return Annotate(CheckStateFits(savepoint, request.graph()), fmt::format("the savepoint '{}'", path));
+  }
+
+  StatusOr<v1::JobGraph> GraphBefore(const v1::PlanStateRequest& request) {
+    if (request.job_id().empty()) {
+      WEIR_ASSIGN_OR_RETURN(const Options options, OptionsOf(request.graph()));
+      if (options.Text(opt::kSavepointPath).empty()) return InvalidArgument("neither a job nor a savepoint is named");
+      WEIR_ASSIGN_OR_RETURN(const v1::Savepoint savepoint, SavepointOf(options));
+      return savepoint.graph();
+    }
+    Shell::Access access(shell_);
+    WEIR_ASSIGN_OR_RETURN(const std::shared_ptr<Job> job, access.cluster().Find(request.job_id()));
+    WEIR_RETURN_IF_ERROR(job->CheckRoomFor({}));
+    return job->record().request().graph();
   }
 
   Status Watch(const grpc::ServerContext& context, const std::string& job_id,

@@ -5,6 +5,8 @@
 
 #include "common/base/option_list.h"
 #include "common/base/strings.h"
+#include "common/storage/file_system.h"
+#include "coordinator/job_versions.h"
 
 namespace weir {
 namespace {
@@ -71,6 +73,32 @@ Status Cluster::Stop(Step& step, const std::string& job_id) {
   return OkStatus();
 }
 
+Status Cluster::Operate(Step& step, const v1::OperationRequest& request) {
+  WEIR_ASSIGN_OR_RETURN(const std::shared_ptr<Job> job, Find(request.job_id()));
+  WEIR_RETURN_IF_ERROR(CheckId("operation", request.id()));
+  if (job->Knows(request.id())) return OkStatus();
+  WEIR_RETURN_IF_ERROR(job->CheckRoomFor(request));
+  WEIR_ASSIGN_OR_RETURN(JobVersion version, VersionAfter(*job, request));
+  if (!request.has_savepoint()) WEIR_RETURN_IF_ERROR(CheckSlotsFor(*job, version.config));
+  job->Operate(request, std::move(version));
+  Advance(step);
+  return OkStatus();
+}
+
+StatusOr<JobVersion> Cluster::VersionAfter(const Job& job, const v1::OperationRequest& request) const {
+  const v1::SubmitRequest& now = job.record().request();
+  if (request.has_rescale()) return Rescaled(now, request.rescale().parallelism(), config_.checkpoint_dir);
+  if (request.has_upgrade()) return Upgraded(now, request.upgrade(), config_.options, config_.checkpoint_dir);
+  if (!request.has_savepoint()) return InvalidArgument("the operation is unknown to this coordinator");
+  const v1::OperationRequest::TakeSavepoint& savepoint = request.savepoint();
+  if (savepoint.drain() && !savepoint.stop()) return InvalidArgument("only a job that stops can be drained");
+  if (!savepoint.directory().empty()) {
+    const Status usable = FileSystem::For(savepoint.directory()).status();
+    if (!usable.ok()) return InvalidArgument("{}", Message(usable));
+  }
+  return JobVersion{};
+}
+
 Status Cluster::OnWorkerHello(Step& step, const v1::Hello& hello) {
   WEIR_RETURN_IF_ERROR(workers_.Add(hello, step.now));
   step.Log(LogLevel::kInfo, fmt::format("{} joined with {} slot(s)", DescribeWorker(hello), hello.slots()));
@@ -98,6 +126,8 @@ void Cluster::OnWorkerMessage(Step& step, const std::string& worker, const v1::W
       Evict(step, worker, fmt::format("job {} crashed it", event.attempt().job_id()), /*crashed=*/true);
   } else if (message.has_released()) {
     if (const auto job = Lookup(message.released().attempt().job_id())) job->OnReleased(worker, message.released());
+  } else if (message.has_drain()) {
+    Drain(step, worker);
   }
   Advance(step);
 }
@@ -124,8 +154,14 @@ void Cluster::Advance(Step& step) {
       Evict(step, worker, fmt::format("it did not end the tasks of job {}", job->id()));
     }
   }
-  for (const std::shared_ptr<Job>& job : jobs_) job->Advance(step);
-  Schedule(step);
+  for (const std::shared_ptr<Job>& job : jobs_) AdvanceJob(step, *job);
+  OfferSlots(step);
+  GrantSlots(step);
+  for (std::string& worker : workers_.TakeDrained()) {
+    SendToWorker drained{.worker = std::move(worker)};
+    drained.message.mutable_drained();
+    step.actions.emplace_back(std::move(drained));
+  }
   TrimHistory(step, false);
   TrimHistory(step, true);
 }
@@ -155,12 +191,10 @@ v1::ListJobsResponse Cluster::ListJobs() const {
   return response;
 }
 
-SlotUsage Cluster::Usage() const {
-  SlotUsage usage;
-  for (const std::shared_ptr<Job>& job : jobs_) {
-    for (const v1::Deploy::Slot& slot : job->placement()) ++usage[slot.worker_id()];
-  }
-  return usage;
+void Cluster::Drain(Step& step, const std::string& worker) {
+  if (!workers_.Drain(worker)) return;
+  step.Log(LogLevel::kInfo, fmt::format("{} is draining", DescribeWorker(*workers_.Find(worker))));
+  for (const std::shared_ptr<Job>& job : jobs_) job->OnWorkerDraining(worker);
 }
 
 void Cluster::Evict(Step& step, const std::string& worker, const std::string& reason, bool crashed) {
@@ -171,24 +205,6 @@ void Cluster::Evict(Step& step, const std::string& worker, const std::string& re
   step.actions.emplace_back(DisconnectWorker{worker});
   workers_.Remove(worker);
   for (const std::shared_ptr<Job>& job : jobs_) job->OnWorkerLost(step, worker, cause, crashed);
-}
-
-// A job that does not fit holds up none behind it. A restarting job asks for slots in the step in
-// which it gave them up, and goes first, so that no waiting job takes them.
-void Cluster::Schedule(Step& step) {
-  for (const bool restarting : {true, false}) {
-    for (const std::shared_ptr<Job>& job : jobs_) {
-      const uint32_t wanted = job->wanted_slots();
-      if (wanted == 0 || job->previous_placement().empty() == restarting) continue;
-      const SlotUsage usage = Usage();
-      if (wanted > workers_.FreeSlots(usage)) continue;
-      job->Grant(workers_.Place(wanted, job->previous_placement(), usage));
-      job->Advance(step);
-    }
-  }
-  for (const std::shared_ptr<Job>& job : jobs_) {
-    if (job->wanted_slots() > 0) job->OnTooFewSlots(step, workers_.FreeSlots(Usage()));
-  }
 }
 
 void Cluster::TrimHistory(Step& step, bool resumable) {

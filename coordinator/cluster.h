@@ -35,6 +35,7 @@ class Cluster {
   Status Submit(Step& step, const v1::SubmitRequest& request);
   Status Cancel(Step& step, const std::string& job_id);
   Status Stop(Step& step, const std::string& job_id);
+  Status Operate(Step& step, const v1::OperationRequest& request);
 
   Status OnWorkerHello(Step& step, const v1::Hello& hello);
   // These two ignore a worker that has left.
@@ -50,14 +51,22 @@ class Cluster {
   // A job that is resumed or forgotten stays ended for those who hold it.
   StatusOr<std::shared_ptr<Job>> Find(const std::string& job_id) const;
   v1::ListJobsResponse ListJobs() const;
-  v1::ListWorkersResponse ListWorkers(Millis now) const { return workers_.List(Usage(), now); }
+  v1::ListWorkersResponse ListWorkers(Millis now) const { return workers_.List(now); }
 
  private:
   std::shared_ptr<Job> Lookup(const std::string& job_id) const;
-  SlotUsage Usage() const;
+  StatusOr<JobVersion> VersionAfter(const Job& job, const v1::OperationRequest& request) const;
+  void Drain(Step& step, const std::string& worker);
   void Evict(Step& step, const std::string& worker, const std::string& reason, bool crashed = false);
-  void Schedule(Step& step);
   void TrimHistory(Step& step, bool resumable);
+
+  // cluster_slots.cc
+  void AdvanceJob(Step& step, Job& job);
+  // The free ones that no running job is about to take.
+  uint64_t UnpromisedSlots() const;
+  Status CheckSlotsFor(const Job& job, const JobConfig& config) const;
+  void OfferSlots(Step& step);
+  void GrantSlots(Step& step);
 
   ClusterConfig config_;
   WorkerPool workers_;

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 
-#include "common/base/option_list.h"
 #include "common/plugin/library_store.h"
 #include "common/rpc/channel.h"
 
@@ -11,8 +10,10 @@ namespace {
 
 using JobState = v1::JobStatus;
 
-constexpr Millis kReleaseTimeout = 60'000;
-constexpr int kRestartsShown = 10;
+// Workers that come back, or follow a new leader, are there by then.
+constexpr Millis kSlotPatience = 5000;
+// Lets an upgraded job meet some rows before its first checkpoint closes the way back.
+constexpr Millis kTrialTime = 200;
 
 }  // namespace
 
@@ -21,10 +22,12 @@ Job::Job(Step& step, v1::JobRecord record, JobConfig config, Origin origin)
       config_(std::move(config)),
       unsaved_libraries_(TakeLibraries(*record_.mutable_request()->mutable_graph())),
       graph_(std::make_shared<v1::JobGraph>(record_.request().graph())),
+      target_slots_(config_.parallelism),
       restart_policy_(config_.restarts),
       fail_fast_(origin == Origin::kSubmitted),
       accepted_(origin != Origin::kSubmitted),
-      last_triggered_(record_.highest_checkpoint()) {
+      last_triggered_(record_.highest_checkpoint()),
+      autoscaler_(config_.scaling) {
   v1::JobStatus& status = *record_.mutable_status();
   status.mutable_checkpoints()->set_directory(config_.checkpoint_dir);
   if (origin == Origin::kSubmitted) {
@@ -52,6 +55,7 @@ Job::Job(Step& step, v1::JobRecord record, JobConfig config, Origin origin)
     }
     return;
   } else if (status.attempt() > 0) {
+    status.set_state(JobState::RESTARTING);
     NoteRestart(step, "the coordinator was restarted");
   } else {
     status.set_state(JobState::CREATED);
@@ -70,6 +74,7 @@ void Job::Advance(Step& step) {
   Phase before = phase_;
   do {
     before = phase_;
+    DriveOperations(step);
     Proceed(step);
   } while (phase_ != before);
   if (execution_) execution_->Repeat(step);
@@ -77,7 +82,13 @@ void Job::Advance(Step& step) {
 }
 
 void Job::Proceed(Step& step) {
-  if (outcome_ && phase_ < Phase::kDeploying) return RecordEnd(step);
+  if (phase_ < Phase::kDeploying) {
+    if (outcome_) return RecordEnd(step);
+    if (phase_ != Phase::kWaitingForSlots && must_move()) return GiveUpSlots();
+  }
+  for (size_t index = 0; restarts_pipelines() && index < execution_->pipelines().size(); ++index) {
+    DrivePipeline(step, execution_->pipelines()[index]);
+  }
   switch (phase_) {
     case Phase::kBackingOff:
       if (settled() && step.now >= phase_deadline_) Prepare(step);
@@ -86,25 +97,24 @@ void Job::Proceed(Step& step) {
       if (settled()) Deploy(step);
       break;
     case Phase::kDeploying:
-      if (!execution_->all_running()) break;
-      execution_->checkpoints().Start(step.now);
-      if (!stop_requested_) record_.mutable_status()->set_state(JobState::RUNNING);
-      step.Log(LogLevel::kInfo, fmt::format("job {}: attempt {} is running", id(), execution_->number()));
-      Enter(Phase::kRunning);
+      if (execution_->started()) OnRunning(step);
       break;
-    case Phase::kRunning: DriveCheckpoints(step); break;
+    case Phase::kRunning:
+      if (step.now >= autoscaler_.due()) Autoscale(step);
+      DriveCheckpoints(step);
+      break;
     case Phase::kCommitting:
       if (execution_->all_committed()) {
-        Conclude(step, state_after_commit_);
+        AfterCommit(step);
       } else if (step.now >= phase_deadline_) {
         FailAttempt(step, {Unavailable("the sinks did not commit within {} ms", config_.checkpoints.timeout)});
       }
       break;
     case Phase::kReleasing:
-      if (!execution_->workers().empty()) break;
+      if (!execution_->released()) break;
       execution_.reset();
       GiveUpSlots();
-      if (!outcome_) RestartOrFail(step, *failure_);
+      if (!outcome_ && failure_) RestartOrFail(step, *failure_);
       failure_.reset();
       break;
     case Phase::kRecordingEnd:
@@ -115,6 +125,7 @@ void Job::Proceed(Step& step) {
       break;
     case Phase::kWaitingForSlots:
     case Phase::kPreparing:
+    case Phase::kWritingSavepoint:
     case Phase::kDiscarding:
     case Phase::kEnded: break;
   }
@@ -122,15 +133,19 @@ void Job::Proceed(Step& step) {
 
 Millis Job::NextDeadline() const {
   if (ended()) return kMaxTime;
-  Millis deadline = client_deadline_;
+  Millis deadline = std::min(client_deadline_, outcome_ ? kMaxTime : grow_at_);
   const auto also = [&](Millis time) { deadline = std::min(deadline, time); };
   if (unsaved_ && awaited_ == Awaited::kNothing) also(retry_save_at_);
-  if (execution_) also(execution_->repeat_at());
-  if (phase_ == Phase::kCommitting || phase_ == Phase::kReleasing) also(phase_deadline_);
+  if (!operations_.empty() && operations_.front().deadline != kMaxTime) {
+    also(std::min(operations_.front().deadline, starved_at_));
+  }
+  if (execution_) also(execution_->NextDeadline());
+  if (restarts_pipelines() && settled()) also(execution_->NextRestart());
+  if (phase_ == Phase::kCommitting && !execution_->all_committed()) also(phase_deadline_);
   if (phase_ == Phase::kBackingOff && settled()) also(phase_deadline_);
   if (phase_ == Phase::kRunning) {
-    also(execution_->checkpoints().deadline());
-    if (settled()) also(execution_->checkpoints().due());
+    also(std::min(execution_->checkpoints().deadline(), autoscaler_.due()));
+    if (settled() && execution_->Count(PipelineRun::Phase::kRunning) > 0) also(execution_->checkpoints().due());
   }
   return deadline;
 }
@@ -138,6 +153,7 @@ Millis Job::NextDeadline() const {
 void Job::Enter(Phase phase) {
   phase_ = phase;
   slot_shortage_.clear();
+  starved_at_ = kMaxTime;
   ++revision_;
 }
 
@@ -155,11 +171,6 @@ void Job::OnClientGone(Millis now) {
   if (record_.request().attached()) client_deadline_ = SaturatingAdd(now, config_.client_timeout);
 }
 
-uint32_t Job::wanted_slots() const {
-  if (phase_ != Phase::kWaitingForSlots) return 0;
-  return record_.status().state() == JobState::RESTARTING ? config_.restart_parallelism : config_.parallelism;
-}
-
 void Job::Grant(Placement placement) {
   WEIR_CHECK(placement.size() == wanted_slots());
   placement_ = std::move(placement);
@@ -172,18 +183,39 @@ void Job::OnTooFewSlots(Step& step, uint64_t free) {
   if (shortage == slot_shortage_) return;
   step.Log(LogLevel::kInfo, fmt::format("job {}: {}", id(), shortage));
   slot_shortage_ = std::move(shortage);
+  starved_at_ = std::min(starved_at_, step.now + kSlotPatience);
   ++revision_;
 }
 
 void Job::GiveUpSlots() {
-  placement_.clear();
+  if (!placement_.empty()) freed_ = std::exchange(placement_, {});
+  leaving_ = false;
   plan_ = {};
   Enter(Phase::kWaitingForSlots);
 }
 
+bool Job::holds_slot_of(const std::string& worker) const {
+  return std::ranges::find(placement_, worker, &v1::Deploy::Slot::worker_id) != placement_.end();
+}
+
 void Job::Prepare(Step& step) {
-  PrepareAttempt prepare{.graph = graph_, .parallelism = static_cast<uint32_t>(placement_.size())};
-  if (!record_.retained().empty()) prepare.checkpoint = *record_.retained().rbegin();
+  PrepareAttempt prepare{.graph = graph_, .parallelism = target_slots_, .drained = record_.drained()};
+  const bool upgrades_state = trial_ && !trial_->retained.empty();
+  if (!record_.retained().empty()) {
+    prepare.checkpoint = *record_.retained().rbegin();
+  } else if (upgrades_state || !config_.savepoint.empty()) {
+    // The checkpoint that is made of it needs an id, which a save reserves.
+    unsaved_ = last_triggered_ >= record_.highest_checkpoint();
+    if (unsaved_) return;
+    Inheritance& inheritance = prepare.inheritance.emplace(Inheritance{++last_triggered_});
+    if (upgrades_state) {
+      inheritance.old_graph = std::make_shared<v1::JobGraph>(trial_->version.request.graph());
+      inheritance.old_checkpoint = trial_->retained.back();
+      inheritance.committed = trial_->committed;
+    } else {
+      inheritance.savepoint = config_.savepoint;
+    }
+  }
   Await(step, Awaited::kPrepare, std::move(prepare));
   Enter(Phase::kPreparing);
 }
@@ -191,87 +223,121 @@ void Job::Prepare(Step& step) {
 void Job::OnPrepared(Step& step, StorageResult plan) {
   if (phase_ != Phase::kPreparing) return;
   if (!plan.ok()) {
-    if (FallBack(step, plan.status())) return Enter(Phase::kBackingOff);
+    if (!trial_ && FallBack(step, plan.status())) return Enter(Phase::kBackingOff);
     GiveUpSlots();
     return RestartOrFail(step, {plan.status()});
   }
   plan_ = *std::move(plan);
-  if (record_.retained().empty()) record_.add_retained(0);
+  if (record_.retained().empty()) record_.add_retained(plan_.checkpoint);
+  NoteAttempt(plan_.checkpoint);
+  record_.mutable_status()->set_parallelism(placement_.size());
+  metrics_ = {};
+  Enter(Phase::kRecordingAttempt);
+}
+
+uint32_t Job::NoteAttempt(uint64_t checkpoint) {
   v1::JobStatus& status = *record_.mutable_status();
   status.set_attempt(status.attempt() + 1);
-  status.set_parallelism(placement_.size());
-  status.set_restored_checkpoint(plan_.restore.id());
-  metrics_ = {};
+  status.set_restored_checkpoint(checkpoint);
   unsaved_ = true;
-  Enter(Phase::kRecordingAttempt);
+  return status.attempt();
 }
 
 void Job::Deploy(Step& step) {
   v1::Attempt attempt;
   attempt.set_job_id(id());
   attempt.set_number(record_.status().attempt());
-  const uint64_t restored = plan_.restore.id();
+  const uint64_t restored = plan_.checkpoint;
   step.Log(LogLevel::kInfo,
            fmt::format("job {}: deploying attempt {} to {} slot(s), from {}", id(), attempt.number(), placement_.size(),
                        restored == 0 ? "the start" : fmt::format("checkpoint {}", restored)));
   results_.BeginAttempt(attempt.number(), restored);
-  execution_.emplace(step, std::move(attempt), *graph_, placement_, plan_, config_.checkpoint_dir, config_.checkpoints);
-  hosts_.insert(execution_->workers().begin(), execution_->workers().end());
+  execution_.emplace(step, std::move(attempt), graph_, Site{placement_, config_.key_groups, config_.checkpoint_dir},
+                     plan_, config_.checkpoints);
+  for (const v1::Deploy::Slot& slot : placement_) hosts_.insert(slot.worker_id());
   previous_placement_ = placement_;
   plan_ = {};
-  fail_fast_ = false;
+  trigger_.Clear();
+  fail_fast_ = committed_ = warmed_up_ = false;
   Enter(Phase::kDeploying);
 }
 
+void Job::OnRunning(Step& step) {
+  execution_->checkpoints().Start(step.now);
+  if (trial_) execution_->checkpoints().ScheduleAt(step.now + kTrialTime);
+  autoscaler_.Restart(step.now);
+  if (!stop_requested_) record_.mutable_status()->set_state(JobState::RUNNING);
+  step.Log(LogLevel::kInfo, fmt::format("job {}: attempt {} is running", id(), record_.status().attempt()));
+  Enter(Phase::kRunning);
+
+  const Millis pause = step.now - std::exchange(paused_at_, std::nullopt).value_or(step.now);
+  if (!operations_.empty() && !operations_.front().request.has_savepoint()) {
+    operations_.front().outcome.set_pause_ms(pause);
+  }
+  if (move_description_.empty() || must_move()) return;
+  v1::Operation move;
+  move.set_description(std::exchange(move_description_, {}));
+  move.set_pause_ms(pause);
+  NoteOperation(step, std::move(move));
+}
+
+void Job::AfterCommit(Step& step) {
+  committed_ = trigger_.last() && execution_->CarriedOperators().empty();
+  PendingOperation* savepoint = OperationAt(v1::OperationRequest::kSavepoint, PendingOperation::Stage::kUnderWay);
+  if (savepoint != nullptr && savepoint->outcome.savepoint().empty()) {
+    if (settled()) CopySavepoint(step, *savepoint);
+  } else if (!trigger_.last()) {
+    Enter(Phase::kRunning);
+  } else if (state_after_commit_ || stop_requested_) {
+    Conclude(step, state_after_commit_.value_or(JobState::STOPPED));
+  } else {
+    record_.mutable_status()->set_state(JobState::RESTARTING);
+    Release(step);
+  }
+}
+
 void Job::OnTaskEvent(Step& step, const v1::TaskEvent& event) {
-  if (!execution_ || event.attempt().number() != execution_->number()) return;
+  if (!execution_) return;
+  if (event.has_crashed()) {
+    return FailAttempt(step, {.cause = FromFailure(event.crashed()), .crash = TaskFailure::Crash::kOwn});
+  }
+  PipelineRun* run = execution_->Find(event.attempt());
+  if (run == nullptr) return;
   if (event.has_failed()) {
     const Status cause = FromFailure(event.failed());
-    FailAttempt(step, {cause, !IsPermanent(cause), phase_ == Phase::kDeploying});
-  } else if (event.has_crashed()) {
-    FailAttempt(step, {.cause = FromFailure(event.crashed()), .crash = Failure::Crash::kOwn});
+    FailPipeline(step, *run, {cause, !IsPermanent(cause), run->phase() == PipelineRun::Phase::kDeploying});
   } else if (!event.has_decline()) {
-    execution_->OnTaskEvent(event);
+    const PipelineRun::Phase before = run->phase();
+    execution_->OnTaskEvent(*run, event);
+    if (run->phase() != before) ++revision_;
   } else if (phase_ == Phase::kRunning &&
-             execution_->checkpoints().Awaits({event.task().vertex(), event.task().subtask()},
-                                              event.decline().checkpoint())) {
+             execution_->checkpoints().Awaits(run->KeyOf(event.task()), event.decline().checkpoint())) {
     FailCheckpoint(step, FromFailure(event.decline().failure()));
   }
 }
 
 void Job::OnMetrics(const v1::AttemptMetrics& metrics) {
-  if (has_tasks() && metrics.attempt().number() == execution_->number() && metrics_.Update(metrics, false)) ++revision_;
+  const PipelineRun* run = execution_ ? execution_->Find(metrics.attempt()) : nullptr;
+  if (run != nullptr && run->has_tasks() && metrics_.Update(run->InTermsOfJob(metrics), false)) ++revision_;
 }
 
 void Job::OnReleased(const std::string& worker, const v1::AttemptMetrics& metrics) {
-  if (phase_ != Phase::kReleasing || metrics.attempt().number() != execution_->number()) return;
-  metrics_.Update(metrics, true);
-  execution_->OnWorkerDone(worker);
+  PipelineRun* run = execution_ ? execution_->Find(metrics.attempt()) : nullptr;
+  if (run == nullptr || run->has_tasks()) return;
+  metrics_.Update(run->InTermsOfJob(metrics), true);
+  run->OnWorkerDone(worker);
 }
 
 void Job::OnWorkerLost(Step& step, const std::string& worker, const Status& cause, bool crashed) {
   hosts_.erase(worker);
-  if (std::ranges::find(placement_, worker, &v1::Deploy::Slot::worker_id) == placement_.end()) return;
+  if (!holds_slot_of(worker)) return;
   if (!execution_) return GiveUpSlots();
-  execution_->OnWorkerDone(worker);
-  FailAttempt(step, {.cause = cause, .crash = crashed ? Failure::Crash::kOthers : Failure::Crash::kNone});
+  execution_->OnWorkerLost(worker);
+  FailAttempt(step, {.cause = cause, .crash = crashed ? TaskFailure::Crash::kOthers : TaskFailure::Crash::kNone});
 }
 
 std::vector<std::string> Job::StuckWorkers(Millis now) const {
-  if (phase_ != Phase::kReleasing || now < phase_deadline_) return {};
-  return {execution_->workers().begin(), execution_->workers().end()};
-}
-
-// The cause is judged only after the release. By then a dead worker has been noticed, as it cannot
-// answer, and every task that failed has said why.
-void Job::FailAttempt(Step& step, Failure failure) {
-  if (has_tasks()) {
-    failure_ = std::move(failure);
-    Release(step);
-  } else if (failure_ && ((failure_->may_be_echo && !failure.may_be_echo) || failure.crash == Failure::Crash::kOwn)) {
-    failure.while_restoring = failure_->while_restoring;
-    failure_ = std::move(failure);
-  }
+  return execution_ ? execution_->StuckWorkers(now) : std::vector<std::string>();
 }
 
 void Job::Conclude(Step& step, v1::JobStatus::State state, Status cause) {
@@ -286,54 +352,22 @@ void Job::Release(Step& step) {
   results_.EndAttempt();
   execution_->Release(step, outcome_.has_value());
   if (outcome_) {
-    for (const std::string& worker : execution_->workers()) hosts_.erase(worker);
+    for (const std::string& worker : execution_->pipelines().back().workers()) hosts_.erase(worker);
   }
-  phase_deadline_ = step.now + kReleaseTimeout;
+  PostponeSavepoint(step.now);
+  phase_deadline_ = kMinTime;
   Enter(Phase::kReleasing);
 }
 
-void Job::RestartOrFail(Step& step, const Failure& failure) {
-  const Status& cause = failure.cause;
-  Millis delay = 0;
-  if (stop_requested_) return Conclude(step, JobState::FAILED, cause);
-  if (!failure.while_restoring || !FallBack(step, cause)) {
-    if (IsPermanent(cause) || fail_fast_) return Conclude(step, JobState::FAILED, cause);
-    const StatusOr<Millis> allowed = RestartDelay(step.now, failure);
-    if (!allowed.ok()) {
-      return Conclude(step, JobState::FAILED,
-                      Status(cause.code(), fmt::format("{} ({})", Message(cause), Message(allowed.status()))));
-    }
-    delay = *allowed;
-  }
-  phase_deadline_ = SaturatingAdd(step.now, delay);
-  NoteRestart(step, ToFailure(cause).message());
-}
-
-StatusOr<Millis> Job::RestartDelay(Millis now, const Failure& failure) {
-  constexpr Millis kCrashMemory = 3'600'000;
-  if (failure.crash == Failure::Crash::kOthers) return 0;
-  if (failure.crash == Failure::Crash::kOwn) {
-    std::erase_if(crashes_, [&](Millis at) { return now - at > kCrashMemory; });
-    crashes_.push_back(now);
-    if (std::ssize(crashes_) > config_.tolerable_crashes)
-      return FailedPrecondition("not restarted, as {} is {}", opt::kTolerableCrashes.key, config_.tolerable_crashes);
-  }
-  return restart_policy_.OnFailure(now);
-}
-
-void Job::NoteRestart(Step& step, const std::string& cause) {
-  step.Log(LogLevel::kWarning, fmt::format("job {}: restarting: {}", id(), cause));
-  v1::JobStatus& status = *record_.mutable_status();
-  status.set_state(JobState::RESTARTING);
-  status.set_restarts(status.restarts() + 1);
-  if (status.recent_restarts_size() >= kRestartsShown) status.mutable_recent_restarts()->DeleteSubrange(0, 1);
-  v1::JobStatus::Restart& restart = *status.add_recent_restarts();
-  restart.set_at_ms(step.wall);
-  restart.set_cause(cause);
-  ++revision_;
-}
-
 void Job::RecordEnd(Step& step) {
+  // A savepoint that is being copied is still wanted, and needs its checkpoint.
+  if (awaited_ == Awaited::kSavepoint) return;
+  const v1::JobStatus::State state = outcome_->state;
+  const Status too_late = FailedPrecondition("the job has ended as {}{}{}", JobState::State_Name(state),
+                                             outcome_->cause.ok() ? "" : ": ", Message(outcome_->cause));
+  if (trial_) GoBack(step, too_late);
+  while (!operations_.empty())
+    EndOperation(step, operations_.front().outcome.savepoint().empty() ? too_late : OkStatus());
   GiveUpSlots();
   v1::CoordinatorMessage message;
   message.mutable_release()->mutable_attempt()->set_job_id(id());
@@ -342,8 +376,7 @@ void Job::RecordEnd(Step& step) {
   for (const std::string& worker : hosts_) step.actions.emplace_back(SendToWorker{worker, message});
   hosts_.clear();
 
-  const v1::JobStatus::State state = outcome_->state;
-  const bool resumable = state == JobState::STOPPED ||
+  const bool resumable = (state == JobState::STOPPED && !superseded_) ||
                          (state == JobState::FAILED && config_.checkpoints.keep_when_failed) ||
                          (state == JobState::CANCELED && config_.checkpoints.keep_when_canceled);
   // With no real checkpoint nothing was committed, so a resumed job may as well list its sources anew.
@@ -358,7 +391,7 @@ void Job::RecordEnd(Step& step) {
   status.set_resumable(resumable);
   if (!outcome_->cause.ok()) *status.mutable_failure() = ToFailure(outcome_->cause);
   metrics_.Describe(*graph_, status);
-  record_.mutable_request()->mutable_graph()->clear_operators();
+  if (record_.retained().empty()) record_.mutable_request()->mutable_graph()->clear_operators();
   unsaved_ = true;
   Enter(Phase::kRecordingEnd);
 }
@@ -369,6 +402,7 @@ void Job::End(Step& step) {
   step.Log(LogLevel::kInfo, fmt::format("job {}: {}{}{}", id(), JobState::State_Name(status.state()),
                                         status.has_failure() ? ": " : "", status.failure().message()));
   graph_.reset();
+  unsaved_operations_ = 0;
   metrics_ = {};
   Enter(Phase::kEnded);
 }
@@ -390,8 +424,12 @@ v1::JobStatus Job::Describe() const {
   if (phase_ == Phase::kRunning && execution_->checkpoints().pending()) {
     status.mutable_checkpoints()->set_in_progress(execution_->checkpoints().pending()->id);
   }
-  status.set_waiting(save_error_.ok() ? slot_shortage_
-                                      : "waiting to store the job: " + ToFailure(save_error_).message());
+  status.set_waiting(slot_shortage_);
+  for (size_t index = 0; phase_ == Phase::kRunning && index < execution_->pipelines().size(); ++index) {
+    const PipelineRun& run = execution_->pipelines()[index];
+    if (run.phase() != PipelineRun::Phase::kRunning) status.set_waiting("restarting the pipeline of " + run.name());
+  }
+  if (!save_error_.ok()) status.set_waiting("waiting to store the job: " + ToFailure(save_error_).message());
   return status;
 }
 

@@ -12,7 +12,7 @@
 namespace weir {
 namespace {
 
-constexpr size_t kMaxJobIdSize = 64;
+constexpr size_t kMaxIdSize = 64;
 
 // Such names are safe in paths.
 bool IsPlainName(std::string_view name) {
@@ -68,12 +68,6 @@ Status CheckGraph(const v1::JobGraph& graph) {
   return OkStatus();
 }
 
-StatusOr<Options> OptionsOf(const v1::JobGraph& graph) {
-  StatusOr<Options> options = Options::From(graph.options());
-  if (!options.ok()) return InvalidArgument("{}", Message(options.status()));
-  return options;
-}
-
 RestartConfig RestartConfigOf(const Options& options) {
   using Strategy = RestartConfig::Strategy;
   const std::string type = options.Text(opt::kRestartStrategy);
@@ -110,12 +104,59 @@ CheckpointConfig CheckpointConfigOf(const Options& options) {
           .restore_older = options.Switch(opt::kRestoreOlderCheckpoint)};
 }
 
+// `widest` is the most slots that the job can use.
+StatusOr<ScalingConfig> ScalingConfigOf(const Options& options, uint32_t widest) {
+  const bool reactive = options.Text(opt::kSchedulerMode) == "reactive";
+  const bool autoscaled = options.Switch(opt::kAutoscaler);
+  if (!reactive && !autoscaled) return ScalingConfig{.most = widest};
+  if (reactive && autoscaled) {
+    return InvalidArgument("a reactive job follows the workers, and so cannot also have {}: turn one of them off",
+                           opt::kAutoscaler.key);
+  }
+  const int64_t least = options.Integer(opt::kScalingMin);
+  for (const OptionSpec* bound : {&opt::kScalingMax, &opt::kMaxParallelism}) {
+    if (least <= options.Integer(*bound)) continue;
+    return InvalidArgument("{} is {}, which is above {}: lower the one or raise the other", opt::kScalingMin.key, least,
+                           bound->key);
+  }
+  if (options.Number(opt::kTargetUtilization) <= 0) {
+    return InvalidArgument("{} must be above 0", opt::kTargetUtilization.key);
+  }
+  return ScalingConfig{.mode = reactive ? ScalingConfig::Mode::kReactive : ScalingConfig::Mode::kAutoscaled,
+                       .least = std::min<uint32_t>(least, widest),
+                       .most = std::min<uint32_t>(options.Integer(opt::kScalingMax), widest),
+                       .slot_stabilization = options.Integer(opt::kResourceStabilization),
+                       .target = options.Number(opt::kTargetUtilization),
+                       .boundary = options.Number(opt::kUtilizationBoundary),
+                       .window = options.Integer(opt::kScalingWindow),
+                       .stabilization = options.Integer(opt::kScalingStabilization),
+                       .catch_up = options.Integer(opt::kCatchUpDuration),
+                       .scale_down_interval = options.Integer(opt::kScaleDownInterval)};
+}
+
+// The directory that `option` names, or else `otherwise`.
+StatusOr<std::string> PlaceOf(const Options& options, const OptionSpec& option, const std::string& otherwise) {
+  const std::string place = options.Text(option).empty() ? otherwise : options.Text(option);
+  const Status usable = FileSystem::For(place).status();
+  if (!usable.ok()) return InvalidArgument("{}: {}", option.key, Message(usable));
+  return place;
+}
+
 }  // namespace
 
+Status CheckId(std::string_view what, const std::string& id) {
+  if (IsPlainName(id) && id.size() <= kMaxIdSize) return OkStatus();
+  return InvalidArgument("the {} id {} is not 1 to {} of [a-z0-9-]", what, Quoted(id), kMaxIdSize);
+}
+
+StatusOr<Options> OptionsOf(const v1::JobGraph& graph) {
+  StatusOr<Options> options = Options::From(graph.options());
+  if (!options.ok()) return InvalidArgument("{}", Message(options.status()));
+  return options;
+}
+
 StatusOr<v1::SubmitRequest> Admit(v1::SubmitRequest request, const Options& defaults) {
-  if (!IsPlainName(request.job_id()) || request.job_id().size() > kMaxJobIdSize) {
-    return InvalidArgument("the job id {} is not 1 to {} of [a-z0-9-]", Quoted(request.job_id()), kMaxJobIdSize);
-  }
+  WEIR_RETURN_IF_ERROR(CheckId("job", request.job_id()));
   WEIR_RETURN_IF_ERROR(Annotate(CheckGraph(request.graph()), "the job's graph is malformed"));
   WEIR_RETURN_IF_ERROR(CheckLibraries(request.graph()));
   WEIR_ASSIGN_OR_RETURN(const Options own, OptionsOf(request.graph()));
@@ -137,20 +178,22 @@ StatusOr<JobConfig> ConfigOf(const v1::SubmitRequest& request, const std::string
     return InvalidArgument("the parallelism {} is above {}, which is {}: lower the one or raise the other",
                            std::max(first, drill), opt::kMaxParallelism.key, key_groups);
   }
-  std::string base = options.Text(opt::kCheckpointDir);
-  if (base.empty()) base = default_dir;
-  if (const Status usable = FileSystem::For(base).status(); !usable.ok()) {
-    return InvalidArgument("{}: {}", opt::kCheckpointDir.key, Message(usable));
-  }
+  WEIR_ASSIGN_OR_RETURN(const std::string base, PlaceOf(options, opt::kCheckpointDir, default_dir));
+  WEIR_ASSIGN_OR_RETURN(std::string savepoint_dir, PlaceOf(options, opt::kSavepointDir, base));
   const auto slots = [&](int64_t parallelism) {
     uint32_t most = 1;
     for (const v1::Vertex& vertex : request.graph().vertices()) most = std::max(most, SubtasksOf(vertex, parallelism));
     return most;
   };
-  return JobConfig{.parallelism = slots(first),
-                   .restart_parallelism = slots(drill != 0 ? drill : first),
+  WEIR_ASSIGN_OR_RETURN(const ScalingConfig scaling, ScalingConfigOf(options, slots(key_groups)));
+  const bool reactive = scaling.mode == ScalingConfig::Mode::kReactive;
+  return JobConfig{.parallelism = reactive ? scaling.most : std::clamp(slots(first), scaling.least, scaling.most),
+                   .drill_parallelism = drill != 0 ? slots(drill) : 0,
+                   .scaling = scaling,
                    .key_groups = static_cast<uint32_t>(key_groups),
                    .checkpoint_dir = base + (base.ends_with('/') ? "" : "/") + request.job_id(),
+                   .savepoint_dir = std::move(savepoint_dir),
+                   .savepoint = options.Text(opt::kSavepointPath),
                    .checkpoints = CheckpointConfigOf(options),
                    .restarts = RestartConfigOf(options),
                    .tolerable_crashes = options.Integer(opt::kTolerableCrashes),

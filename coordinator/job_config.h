@@ -6,6 +6,7 @@
 
 #include "common/base/options.h"
 #include "common/base/status.h"
+#include "coordinator/autoscaler.h"
 #include "coordinator/checkpoint_tracker.h"
 #include "coordinator/restart_policy.h"
 #include "weir/v1/coordinator.pb.h"
@@ -13,17 +14,33 @@
 namespace weir {
 
 struct JobConfig {
-  // The slots of the first attempt, and of those after a restart.
+  // The slots that it asks for.
   uint32_t parallelism = 1;
-  uint32_t restart_parallelism = 1;
+  // If not 0, those after a restart.
+  uint32_t drill_parallelism = 0;
+  ScalingConfig scaling;
   uint32_t key_groups = 1;
   // The job's own.
   std::string checkpoint_dir;
+  std::string savepoint_dir;
+  // The one to start from, if any.
+  std::string savepoint;
   CheckpointConfig checkpoints;
   RestartConfig restarts;
   int64_t tolerable_crashes = 0;
   Millis client_timeout = kMaxTime;
 };
+
+// What a job runs, which a rescale or an upgrade replaces.
+struct JobVersion {
+  v1::SubmitRequest request;
+  JobConfig config;
+};
+
+// InvalidArgument unless the id of a job or an operation is safe in a path.
+Status CheckId(std::string_view what, const std::string& id);
+// InvalidArgument if they are malformed.
+StatusOr<Options> OptionsOf(const v1::JobGraph& graph);
 
 // `request` with the job options of `defaults` that it does not set itself. InvalidArgument if its
 // id, options or graph are malformed.

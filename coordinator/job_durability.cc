@@ -13,6 +13,8 @@ constexpr Millis kSaveRetryInterval = 500;
 constexpr Millis kSavePatience = 60'000;
 // A bounded job would otherwise restart for as long as its disk is full.
 constexpr int kMaxLastCheckpointFailures = 3;
+// With more state in memory, a move begins with a checkpoint during which rows still flow.
+constexpr uint64_t kWarmUpBytes = uint64_t{32} << 20;
 
 }  // namespace
 
@@ -26,6 +28,9 @@ void Job::OnStored(Step& step, StorageResult result) {
   switch (std::exchange(awaited_, Awaited::kNothing)) {
     case Awaited::kSave: return OnSaved(step, result.status());
     case Awaited::kPrepare: return OnPrepared(step, std::move(result));
+    case Awaited::kPreparePipeline: return OnPipelinePrepared(step, std::move(result));
+    case Awaited::kSavepointDirectory: return OnSavepointDirectoryMade(step, result.status());
+    case Awaited::kSavepoint: return OnSavepointWritten(step, result.status());
     case Awaited::kWrite: return OnWritten(step, result.status());
     case Awaited::kDiscard:
       if (!result.ok()) step.Log(LogLevel::kWarning, fmt::format("job {}: {}", id(), Message(result.status())));
@@ -39,7 +44,14 @@ void Job::SaveIfDue(Step& step) {
   unsaved_ = false;
   // This reserves the next id. However that checkpoint ends, the record is saved before another begins.
   record_.set_highest_checkpoint(last_triggered_ + 1);
-  Await(step, Awaited::kSave, SaveJob{record_, unsaved_libraries_});
+  SaveJob save{record_, unsaved_libraries_};
+  if (trial_) {
+    *save.record.mutable_request() = trial_->version.request;
+    save.record.mutable_retained()->Assign(trial_->retained.begin(), trial_->retained.end());
+    save.record.mutable_status()->set_name(trial_->version.request.graph().name());
+  }
+  saving_operations_ = unsaved_operations_;
+  Await(step, Awaited::kSave, std::move(save));
 }
 
 void Job::OnSaved(Step& step, const Status& status) {
@@ -51,6 +63,7 @@ void Job::OnSaved(Step& step, const Status& status) {
   if (status.ok()) {
     accepted_ = true;
     unsaved_libraries_.clear();
+    unsaved_operations_ -= saving_operations_;
     give_up_saving_at_ = kMaxTime;
     return;
   }
@@ -81,19 +94,45 @@ void Job::DriveCheckpoints(Step& step) {
                                             opt::kCheckpointTimeout.key, subtask, graph_->vertices(vertex).name()));
   }
   if (!settled()) return;
-  if (!tracker.pending()) {
-    const bool last = stop_requested_ || execution_->all_finished();
-    if (!last && step.now < tracker.due()) return;
-    state_after_commit_ = execution_->all_finished() ? v1::JobStatus::FINISHED : v1::JobStatus::STOPPED;
-    WEIR_CHECK(last_triggered_ < record_.highest_checkpoint());
-    execution_->Trigger(step, ++last_triggered_, *record_.retained().rbegin(), last);
-    ++revision_;
-  } else if (tracker.pending()->waiting.empty()) {
-    WriteCheckpoint write{tracker.pending()->metadata};
-    write.metadata.set_job_id(id());
-    write.metadata.set_completed_at_ms(step.wall);
-    Await(step, Awaited::kWrite, std::move(write));
+  if (!tracker.pending()) return TriggerIfDue(step);
+  if (!tracker.pending()->waiting.empty()) return;
+  WriteCheckpoint write{tracker.pending()->metadata, execution_->CarriedOperators(), *record_.retained().rbegin()};
+  write.metadata.set_job_id(id());
+  write.metadata.set_completed_at_ms(step.wall);
+  Await(step, Awaited::kWrite, std::move(write));
+}
+
+void Job::TriggerIfDue(Step& step) {
+  using Stage = PendingOperation::Stage;
+  if (execution_->Count(PipelineRun::Phase::kRunning) == 0) return;
+  PendingOperation* savepoint =
+      execution_->all_running() ? OperationAt(v1::OperationRequest::kSavepoint, Stage::kWaiting) : nullptr;
+  const bool stops = savepoint != nullptr && savepoint->request.savepoint().stop();
+  const bool moves = must_move() || OperationAt(v1::OperationRequest::kUpgrade, Stage::kWaiting) != nullptr;
+  const bool ends = stops || stop_requested_ || execution_->all_finished();
+  if (savepoint == nullptr && !moves && !ends && step.now < execution_->checkpoints().due()) return;
+  // The job would stand still while a savepoint is copied, so a move comes after that.
+  const bool pauses = moves && !ends && savepoint == nullptr &&
+                      (std::exchange(warmed_up_, true) || metrics_.StateMemoryBytes() < kWarmUpBytes);
+
+  WEIR_CHECK(last_triggered_ < record_.highest_checkpoint());
+  trigger_.set_checkpoint(++last_triggered_);
+  trigger_.set_last_completed(*record_.retained().rbegin());
+  trigger_.set_last(ends || pauses);
+  trigger_.set_savepoint(savepoint != nullptr);
+  trigger_.set_drain(stops && savepoint->request.savepoint().drain());
+  execution_->Trigger(step, trigger_);
+  ++revision_;
+
+  state_after_commit_.reset();
+  if (stop_requested_ || trigger_.drain()) state_after_commit_ = v1::JobStatus::STOPPED;
+  if (execution_->all_finished())
+    state_after_commit_ = record_.drained() ? v1::JobStatus::STOPPED : v1::JobStatus::FINISHED;
+  if (savepoint != nullptr) {
+    savepoint->stage = Stage::kUnderWay;
+    savepoint->deadline = kMaxTime;
   }
+  if (pauses && !paused_at_) paused_at_ = step.now;
 }
 
 void Job::OnWritten(Step& step, const Status& status) {
@@ -106,11 +145,15 @@ void Job::OnWritten(Step& step, const Status& status) {
   retained.Add(pending.id);
   while (retained.size() > config_.checkpoints.retained || retained[0] == 0) retained.erase(retained.begin());
   unsaved_ = true;
+  if (trigger_.drain()) record_.set_drained(true);
+  if (std::exchange(trial_, std::nullopt)) EndOperation(step, OkStatus());
 
   uint64_t state_bytes = 0;
+  uint64_t in_flight_bytes = 0;
   uint64_t uploaded_bytes = 0;
   for (const v1::SubtaskState& state : pending.metadata.states()) {
     for (const v1::StateFile& file : state.files()) state_bytes += file.size();
+    in_flight_bytes += state.in_flight().size();
     uploaded_bytes += state.uploaded_bytes();
   }
   v1::CheckpointStatus& shown = *record_.mutable_status()->mutable_checkpoints();
@@ -120,6 +163,7 @@ void Job::OnWritten(Step& step, const Status& status) {
   shown.set_latest_at_ms(step.wall);
   shown.set_latest_duration_ms(step.now - pending.began);
   shown.set_latest_state_bytes(state_bytes);
+  shown.set_latest_in_flight_bytes(in_flight_bytes);
   shown.set_latest_uploaded_bytes(uploaded_bytes);
   shown.set_total_uploaded_bytes(shown.total_uploaded_bytes() + uploaded_bytes);
 }
@@ -131,14 +175,17 @@ void Job::OnPublished(Step& step) {
   step.Log(LogLevel::kDebug, fmt::format("job {}: checkpoint {} completed in {} ms, with {} of {} bytes uploaded", id(),
                                          shown.latest_id(), shown.latest_duration_ms(), shown.latest_uploaded_bytes(),
                                          shown.latest_state_bytes()));
-  restart_policy_.OnCheckpointCompleted();
+  // A pipeline that keeps failing gains nothing from the health of the others.
+  if (!execution_ || execution_->CarriedOperators().empty()) restart_policy_.OnCheckpointCompleted();
   results_.OnCheckpointCompleted(shown.latest_id());
   if (phase_ == Phase::kRunning) {
-    if (execution_->checkpoints().pending()->last) {
+    const bool awaits_commit =
+        trigger_.last() || OperationAt(v1::OperationRequest::kSavepoint, PendingOperation::Stage::kUnderWay) != nullptr;
+    if (awaits_commit) {
       phase_deadline_ = SaturatingAdd(step.now, config_.checkpoints.timeout);
       Enter(Phase::kCommitting);
     }
-    execution_->Complete(step);
+    execution_->Complete(step, awaits_commit);
   }
   SweepCheckpoints sweep{{record_.retained().begin(), record_.retained().end()}};
   step.actions.emplace_back(StorageRequest{id(), config_.checkpoint_dir, std::move(sweep), false});
@@ -157,25 +204,20 @@ void Job::FailCheckpoint(Step& step, const Status& cause) {
   unsaved_ = true;
   ++revision_;
 
+  if (OperationAt(v1::OperationRequest::kSavepoint, PendingOperation::Stage::kUnderWay) != nullptr) {
+    EndOperation(step, failure);
+  }
   const bool tolerated = tracker.Fail(step.now);
-  if (last && ++last_checkpoint_failures_ >= kMaxLastCheckpointFailures) {
+  const bool ending = last && state_after_commit_ && !trigger_.drain() && !trial_;
+  if (ending && ++last_checkpoint_failures_ >= kMaxLastCheckpointFailures) {
     Conclude(step, v1::JobStatus::FAILED, failure);
-  } else if (last) {
+  } else if (last || trial_) {
     FailAttempt(step, {failure, true});
   } else if (!tolerated) {
     FailAttempt(step, {Unavailable("{} (more in a row than {}, which is {})", Message(failure),
                                    opt::kTolerableCheckpointFailures.key, config_.checkpoints.tolerable_failures),
                        true});
   }
-}
-
-bool Job::FallBack(Step& step, const Status& cause) {
-  if (!absl::IsDataLoss(cause) || !config_.checkpoints.restore_older || record_.retained_size() < 2) return false;
-  record_.mutable_retained()->RemoveLast();
-  unsaved_ = true;
-  step.Log(LogLevel::kWarning, fmt::format("job {}: {}; going back to checkpoint {}, which may repeat committed output",
-                                           id(), Message(cause), *record_.retained().rbegin()));
-  return true;
 }
 
 }  // namespace weir

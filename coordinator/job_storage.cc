@@ -1,28 +1,46 @@
 #include "coordinator/job_storage.h"
 
+#include "common/checkpoint/stored_file.h"
 #include "common/plugin/library_store.h"
 #include "coordinator/checkpoint_store.h"
+#include "coordinator/inheritance.h"
+#include "coordinator/savepoint_copies.h"
 #include "coordinator/splits.h"
-#include "common/checkpoint/stored_file.h"
 
 namespace weir {
 namespace {
 
 constexpr std::string_view kRecordSuffix = ".job";
 
-StorageResult PlanAttempt(const PrepareAttempt& request, const std::string& job_id, CheckpointStore& store) {
-  AttemptPlan plan;
-  if (request.checkpoint) {
-    WEIR_ASSIGN_OR_RETURN(plan.restore, store.Load(*request.checkpoint));
-    WEIR_RETURN_IF_ERROR(store.MakeDirectories());
-  } else {
-    WEIR_ASSIGN_OR_RETURN(plan.restore, EnumerateSources(*request.graph, request.parallelism));
-    plan.restore.set_job_id(job_id);
-    WEIR_RETURN_IF_ERROR(store.MakeDirectories());
-    WEIR_RETURN_IF_ERROR(store.Write(plan.restore));
+StorageResult PlanAttempt(const PrepareAttempt& request, v1::CheckpointMetadata checkpoint) {
+  AttemptPlan plan{.checkpoint = checkpoint.id()};
+  if (!request.drained) {
+    WEIR_ASSIGN_OR_RETURN(std::vector<v1::Deploy::Assignment> assignments,
+                          AssignSplits(*request.graph, request.parallelism, checkpoint));
+    for (v1::Deploy::Assignment& assignment : assignments) {
+      const std::string& uid = request.graph->operators(assignment.operator_index()).uid();
+      plan.operators[uid].assignments.push_back(std::move(assignment));
+    }
   }
-  WEIR_ASSIGN_OR_RETURN(plan.assignments, AssignSplits(*request.graph, request.parallelism, plan.restore));
+  for (v1::SubtaskState& state : *checkpoint.mutable_states()) {
+    AttemptPlan::Operator& op = plan.operators[state.operator_uid()];
+    op.states.push_back(std::move(state));
+  }
   return plan;
+}
+
+Status WriteWithCarriedStates(const WriteCheckpoint& request, CheckpointStore& store) {
+  if (request.carried.empty()) return store.Write(request.metadata);
+  WEIR_ASSIGN_OR_RETURN(const v1::CheckpointMetadata previous, store.Load(request.previous));
+  v1::CheckpointMetadata merged = request.metadata;
+  merged.clear_states();
+  for (const v1::SubtaskState& state : request.metadata.states()) {
+    if (!request.carried.contains(state.operator_uid())) *merged.add_states() = state;
+  }
+  for (const v1::SubtaskState& state : previous.states()) {
+    if (request.carried.contains(state.operator_uid())) *merged.add_states() = state;
+  }
+  return store.Write(merged);
 }
 
 StorageResult WithoutPlan(const Status& status) {
@@ -64,6 +82,59 @@ Status JobStorage::ReplaceRecord(const std::string& job_id, const v1::JobRecord*
   return record == nullptr ? files->Remove(path) : WriteStoredFile(*files, path, kJobFormat, *record);
 }
 
+StatusOr<StoredSavepoint> JobStorage::LoadSavepoint(const std::string& path) const {
+  WEIR_ASSIGN_OR_RETURN(FileSystem* const files, find_files_(path));
+  WEIR_ASSIGN_OR_RETURN(StoredSavepoint savepoint, ReadSavepoint(*files, path));
+  WEIR_RETURN_IF_ERROR(CheckSavepointFiles(*files, savepoint));
+  return savepoint;
+}
+
+StatusOr<v1::CheckpointMetadata> JobStorage::StartingPoint(const PrepareAttempt& request,
+                                                           CheckpointStore& store) const {
+  v1::CheckpointMetadata start;
+  if (request.checkpoint) {
+    WEIR_ASSIGN_OR_RETURN(start, store.Load(*request.checkpoint));
+    WEIR_RETURN_IF_ERROR(store.MakeDirectories());
+    return start;
+  }
+  if (request.inheritance) {
+    WEIR_ASSIGN_OR_RETURN(start, Inherit(request, store));
+  }
+  WEIR_RETURN_IF_ERROR(EnumerateSources(*request.graph, request.parallelism, start));
+  start.set_job_id(store.job_id());
+  WEIR_RETURN_IF_ERROR(store.MakeDirectories());
+  WEIR_RETURN_IF_ERROR(store.Write(start));
+  return start;
+}
+
+StatusOr<v1::CheckpointMetadata> JobStorage::Inherit(const PrepareAttempt& request, CheckpointStore& store) const {
+  const Inheritance& from = *request.inheritance;
+  v1::CheckpointMetadata start;
+  if (from.savepoint.empty()) {
+    WEIR_ASSIGN_OR_RETURN(v1::CheckpointMetadata old, store.Load(from.old_checkpoint));
+    WEIR_ASSIGN_OR_RETURN(start, InheritStates(*from.old_graph, std::move(old), from.committed, *request.graph));
+    start.set_id(from.new_checkpoint);
+    return start;
+  }
+  WEIR_ASSIGN_OR_RETURN(const StoredSavepoint savepoint, LoadSavepoint(from.savepoint));
+  const v1::Savepoint& saved = savepoint.contents;
+  WEIR_RETURN_IF_ERROR(Annotate(CheckStateFits(saved, *request.graph), "the savepoint"));
+  WEIR_ASSIGN_OR_RETURN(start, InheritStates(saved.graph(), saved.checkpoint(), /*committed=*/true, *request.graph));
+  start.set_id(from.new_checkpoint);
+  WEIR_ASSIGN_OR_RETURN(FileSystem* const files, find_files_(savepoint.directory));
+  WEIR_RETURN_IF_ERROR(store.MakeDirectories());
+  WEIR_RETURN_IF_ERROR(ImportStateFiles({*files, savepoint.directory}, {store.files(), store.directory()}, start));
+  return start;
+}
+
+Status JobStorage::Export(const WriteSavepoint& request, CheckpointStore& store) const {
+  v1::Savepoint savepoint = request.savepoint;
+  WEIR_ASSIGN_OR_RETURN(*savepoint.mutable_checkpoint(), store.Load(request.checkpoint));
+  WEIR_RETURN_IF_ERROR(ForgetCommittedOutput(savepoint.graph(), *savepoint.mutable_checkpoint()));
+  WEIR_ASSIGN_OR_RETURN(FileSystem* const files, find_files_(request.path));
+  return ExportSavepoint({store.files(), store.directory()}, {*files, request.path}, std::move(savepoint));
+}
+
 StorageResult JobStorage::Run(const StorageRequest& request) const {
   const StorageRequest::Operation& operation = request.operation;
   if (const auto* save = std::get_if<SaveJob>(&operation)) {
@@ -74,12 +145,20 @@ StorageResult JobStorage::Run(const StorageRequest& request) const {
     return WithoutPlan(ReplaceRecord(request.job_id, &save->record));
   }
   if (std::holds_alternative<ForgetJob>(operation)) return WithoutPlan(ReplaceRecord(request.job_id, nullptr));
+  if (const auto* make = std::get_if<MakeSavepointDirectory>(&operation)) {
+    WEIR_ASSIGN_OR_RETURN(FileSystem* const files, find_files_(make->directory));
+    return WithoutPlan(files->MakeDirectory(make->directory));
+  }
 
   WEIR_ASSIGN_OR_RETURN(FileSystem* const files, find_files_(request.checkpoint_dir));
   CheckpointStore store(*files, request.checkpoint_dir, request.job_id);
-  if (const auto* prepare = std::get_if<PrepareAttempt>(&operation))
-    return PlanAttempt(*prepare, request.job_id, store);
-  if (const auto* write = std::get_if<WriteCheckpoint>(&operation)) return WithoutPlan(store.Write(write->metadata));
+  if (const auto* prepare = std::get_if<PrepareAttempt>(&operation)) {
+    WEIR_ASSIGN_OR_RETURN(v1::CheckpointMetadata start, StartingPoint(*prepare, store));
+    return PlanAttempt(*prepare, std::move(start));
+  }
+  if (const auto* write = std::get_if<WriteCheckpoint>(&operation))
+    return WithoutPlan(WriteWithCarriedStates(*write, store));
+  if (const auto* save = std::get_if<WriteSavepoint>(&operation)) return WithoutPlan(Export(*save, store));
   if (const auto* sweep = std::get_if<SweepCheckpoints>(&operation)) return WithoutPlan(store.Sweep(sweep->retained));
   WEIR_CHECK(std::holds_alternative<DiscardCheckpoints>(operation));
   return WithoutPlan(store.Discard());

@@ -6,7 +6,9 @@
 #include <string_view>
 #include <vector>
 
+#include "common/checkpoint/savepoint.h"
 #include "common/storage/file_system.h"
+#include "coordinator/checkpoint_store.h"
 #include "coordinator/step.h"
 
 namespace weir {
@@ -22,8 +24,13 @@ class JobStorage {
   // Makes the directory if it is missing. Call it first.
   StatusOr<std::vector<v1::JobRecord>> LoadJobs() const;
   StorageResult Run(const StorageRequest& request) const;
+  // Also checks that its state files are there.
+  StatusOr<StoredSavepoint> LoadSavepoint(const std::string& path) const;
 
  private:
+  StatusOr<v1::CheckpointMetadata> StartingPoint(const PrepareAttempt& request, CheckpointStore& store) const;
+  StatusOr<v1::CheckpointMetadata> Inherit(const PrepareAttempt& request, CheckpointStore& store) const;
+  Status Export(const WriteSavepoint& request, CheckpointStore& store) const;
   // Saves `record`, or deletes the job's if that is null.
   Status ReplaceRecord(const std::string& job_id, const v1::JobRecord* record) const;
 

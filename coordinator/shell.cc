@@ -52,7 +52,7 @@ void Shell::Close() {
 void Shell::Perform(Action action) {
   if (auto* send = std::get_if<SendToWorker>(&action)) {
     send->message.set_epoch(mandate_.epoch);
-    if (const auto link = links_.find(send->worker); link != links_.end()) link->second->Send(std::move(send->message));
+    if (const auto link = links_.find(send->worker); link != links_.end()) link->second->Send(std::move(*send));
   } else if (const auto* disconnect = std::get_if<DisconnectWorker>(&action)) {
     if (const auto link = links_.extract(disconnect->worker)) link.mapped()->Close();
   } else if (const auto* log = std::get_if<WriteLog>(&action)) {

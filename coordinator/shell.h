@@ -20,7 +20,7 @@ namespace weir {
 class WorkerLink {
  public:
   virtual ~WorkerLink() = default;
-  virtual void Send(v1::CoordinatorMessage message) = 0;
+  virtual void Send(SendToWorker message) = 0;
   virtual void Close() = 0;
 };
 
@@ -55,6 +55,9 @@ class Shell {
   Shell(const ClusterConfig& config, JobStorage storage, Mandate mandate);
   // Waits for storage requests that have been made.
   ~Shell();
+
+  // For reading, without the lock.
+  const JobStorage& storage() const { return storage_; }
 
   // Freezes the state machines, so that the workers' leaving fails no job, and ends all waits.
   void Close();

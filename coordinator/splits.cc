@@ -47,18 +47,19 @@ int ReadersOf(const v1::JobGraph& graph, const v1::Operator& op, uint32_t parall
 
 }  // namespace
 
-StatusOr<v1::CheckpointMetadata> EnumerateSources(const v1::JobGraph& graph, uint32_t parallelism) {
-  v1::CheckpointMetadata start;
+Status EnumerateSources(const v1::JobGraph& graph, uint32_t parallelism, v1::CheckpointMetadata& checkpoint) {
+  std::set<std::string> known;
+  for (const v1::SubtaskState& state : checkpoint.states()) known.insert(state.operator_uid());
   for (const v1::Operator& op : graph.operators()) {
-    if (!op.has_source()) continue;
+    if (!op.has_source() || known.contains(op.uid())) continue;
     WEIR_ASSIGN_OR_RETURN(const std::unique_ptr<Source> source, SourceOf(op));
     WEIR_ASSIGN_OR_RETURN(const std::vector<Split> splits,
                           source->Enumerate(ReadersOf(graph, op, parallelism), op.source().any_order()));
-    v1::SubtaskState& state = *start.add_states();
+    v1::SubtaskState& state = *checkpoint.add_states();
     state.set_operator_uid(op.uid());
     AppendSplits(splits, *state.mutable_splits());
   }
-  return start;
+  return OkStatus();
 }
 
 StatusOr<std::vector<v1::Deploy::Assignment>> AssignSplits(const v1::JobGraph& graph, uint32_t parallelism,

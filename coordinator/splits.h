@@ -10,8 +10,8 @@
 
 namespace weir {
 
-// The splits of every source, in the form of a checkpoint with id 0.
-StatusOr<v1::CheckpointMetadata> EnumerateSources(const v1::JobGraph& graph, uint32_t parallelism);
+// Adds to `checkpoint` the splits of every source that it says nothing of.
+Status EnumerateSources(const v1::JobGraph& graph, uint32_t parallelism, v1::CheckpointMetadata& checkpoint);
 
 // Shares out the splits that `checkpoint` has left, cutting them up where their source can.
 StatusOr<std::vector<v1::Deploy::Assignment>> AssignSplits(const v1::JobGraph& graph, uint32_t parallelism,

@@ -3,8 +3,10 @@
 #pragma once
 
 #include <cstdint>
+#include <map>
 #include <memory>
 #include <optional>
+#include <set>
 #include <string>
 #include <variant>
 #include <vector>
@@ -13,6 +15,7 @@
 #include "common/base/log.h"
 #include "common/base/status.h"
 #include "weir/v1/job_record.pb.h"
+#include "weir/v1/savepoint.pb.h"
 
 namespace weir {
 
@@ -20,6 +23,13 @@ namespace weir {
 struct SendToWorker {
   std::string worker;
   v1::CoordinatorMessage message;
+  // If not null, the rest of the message, which other workers get too.
+  std::shared_ptr<const v1::CoordinatorMessage> shared;
+
+  v1::CoordinatorMessage Assemble() && {
+    if (shared != nullptr) message.MergeFrom(*shared);
+    return std::move(message);
+  }
 };
 
 // Ends the worker's stream. It is already out of the cluster.
@@ -39,16 +49,47 @@ struct SaveJob {
   std::vector<std::string> libraries;
 };
 
-// Reads a checkpoint and plans an attempt from it. Without one, it first enumerates the sources and
-// writes their splits as checkpoint 0.
+// State that was stored for another graph, from which a checkpoint is made for this one.
+struct Inheritance {
+  uint64_t new_checkpoint = 0;
+  // The path of a savepoint. If empty, the state is the job's own, before an upgrade.
+  std::string savepoint;
+  std::shared_ptr<const v1::JobGraph> old_graph;
+  uint64_t old_checkpoint = 0;
+  // Whether all output of `old_checkpoint` is known to be committed.
+  bool committed = false;
+};
+
+// Plans an attempt from a checkpoint, or from an inheritance. With neither, it first enumerates the
+// sources and writes their splits as checkpoint 0.
 struct PrepareAttempt {
+  // The job's, or one pipeline's.
   std::shared_ptr<const v1::JobGraph> graph;
   uint32_t parallelism = 1;
   std::optional<uint64_t> checkpoint;
+  std::optional<Inheritance> inheritance;
+  // The sources get no splits.
+  bool drained = false;
 };
 
 struct WriteCheckpoint {
   v1::CheckpointMetadata metadata;
+  // The operators whose states are taken from the checkpoint `previous` instead.
+  std::set<std::string> carried;
+  uint64_t previous = 0;
+};
+
+// Finds out whether savepoints can be written there, before the job is disturbed.
+struct MakeSavepointDirectory {
+  std::string directory;
+};
+
+// Copies a checkpoint whose output is committed to a new directory.
+struct WriteSavepoint {
+  std::string path;
+  uint64_t checkpoint = 0;
+  // All but its checkpoint.
+  v1::Savepoint savepoint;
 };
 
 // Deletes the files of checkpoints up to the last of `retained` that none of `retained` needs.
@@ -64,8 +105,8 @@ struct ForgetJob {};
 
 // A job's requests are carried out in order.
 struct StorageRequest {
-  using Operation =
-      std::variant<SaveJob, PrepareAttempt, WriteCheckpoint, SweepCheckpoints, DiscardCheckpoints, ForgetJob>;
+  using Operation = std::variant<SaveJob, PrepareAttempt, WriteCheckpoint, MakeSavepointDirectory, WriteSavepoint,
+                                 SweepCheckpoints, DiscardCheckpoints, ForgetJob>;
 
   std::string job_id;
   std::string checkpoint_dir;
@@ -75,8 +116,14 @@ struct StorageRequest {
 };
 
 struct AttemptPlan {
-  v1::CheckpointMetadata restore;
-  std::vector<v1::Deploy::Assignment> assignments;
+  struct Operator {
+    std::vector<v1::SubtaskState> states;
+    // Without `operator_index`.
+    std::vector<v1::Deploy::Assignment> assignments;
+  };
+  uint64_t checkpoint = 0;
+  // By uid.
+  std::map<std::string, Operator> operators;
 };
 
 // The plan is empty for all but PrepareAttempt.

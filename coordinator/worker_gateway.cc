@@ -23,7 +23,7 @@ class StreamLink final : public WorkerLink {
     writer_.join();
   }
 
-  void Send(v1::CoordinatorMessage message) override {
+  void Send(SendToWorker message) override {
     const std::lock_guard lock(mutex_);
     outbox_.push_back(std::move(message));
     wake_.notify_one();
@@ -36,10 +36,10 @@ class StreamLink final : public WorkerLink {
       std::unique_lock lock(mutex_);
       wake_.wait(lock, [&] { return done_ || !outbox_.empty(); });
       if (done_) return;
-      const v1::CoordinatorMessage message = std::move(outbox_.front());
+      SendToWorker message = std::move(outbox_.front());
       outbox_.pop_front();
       lock.unlock();
-      if (!stream_.Write(message)) return Close();
+      if (!stream_.Write(std::move(message).Assemble())) return Close();
     }
   }
 
@@ -47,7 +47,7 @@ class StreamLink final : public WorkerLink {
   WorkerStream& stream_;
   std::mutex mutex_;
   std::condition_variable wake_;
-  std::deque<v1::CoordinatorMessage> outbox_;
+  std::deque<SendToWorker> outbox_;
   bool done_ = false;
   std::thread writer_;
 };

@@ -1,6 +1,6 @@
 #include "coordinator/worker_pool.h"
 
-#include <algorithm>
+#include <tuple>
 
 #include "common/base/strings.h"
 
@@ -16,6 +16,9 @@ Status WorkerPool::Add(const v1::Hello& hello, Millis now) {
   if (!workers_.try_emplace(hello.worker_id(), Member{.hello = hello, .last_heard = now}).second) {
     return InvalidArgument("the worker id {} is taken", Quoted(hello.worker_id()));
   }
+  by_last_heard_.emplace(now, hello.worker_id());
+  total_slots_ += hello.slots();
+  free_slots_ += hello.slots();
   return OkStatus();
 }
 
@@ -24,79 +27,108 @@ const v1::Hello* WorkerPool::Find(const std::string& id) const {
   return found == workers_.end() ? nullptr : &found->second.hello;
 }
 
+void WorkerPool::StopCounting(Member& member) {
+  free_slots_ -= member.free();
+  if (!std::exchange(member.draining, true)) total_slots_ -= member.hello.slots();
+}
+
+void WorkerPool::Remove(const std::string& id) {
+  Member& member = workers_.at(id);
+  StopCounting(member);
+  by_last_heard_.erase({member.last_heard, id});
+  workers_.erase(id);
+}
+
+bool WorkerPool::Drain(const std::string& id) {
+  Member& member = workers_.at(id);
+  if (member.draining) return false;
+  StopCounting(member);
+  if (member.taken == 0) drained_.push_back(id);
+  return true;
+}
+
 void WorkerPool::OnMessage(const std::string& id, const v1::WorkerMessage& message, Millis now) {
   Member& member = workers_.at(id);
-  member.last_heard = now;
+  auto entry = by_last_heard_.extract({member.last_heard, id});
+  entry.value().first = member.last_heard = now;
+  by_last_heard_.insert(std::move(entry));
   if (message.has_heartbeat()) {
-    member.heartbeat = message.heartbeat();
-    member.heartbeat.clear_attempts();
+    v1::Heartbeat whole = message.heartbeat();
+    whole.clear_attempts();
+    // A cleared message keeps its memory, and a copy of it has none.
+    member.heartbeat = whole;
   }
 }
 
 std::vector<std::string> WorkerPool::Silent(Millis now) const {
   std::vector<std::string> silent;
-  for (const auto& [id, member] : workers_) {
-    if (now - member.last_heard >= timeout_) silent.push_back(id);
+  for (const auto& [last_heard, id] : by_last_heard_) {
+    if (now - last_heard < timeout_) break;
+    silent.push_back(id);
   }
   return silent;
 }
 
 Millis WorkerPool::NextDeadline() const {
-  Millis deadline = kMaxTime;
-  for (const auto& [id, member] : workers_) deadline = std::min(deadline, SaturatingAdd(member.last_heard, timeout_));
-  return deadline;
+  return by_last_heard_.empty() ? kMaxTime : SaturatingAdd(by_last_heard_.begin()->first, timeout_);
 }
 
-uint32_t WorkerPool::FreeOn(const std::string& id, const SlotUsage& usage) const {
-  const v1::Hello* hello = Find(id);
-  if (hello == nullptr) return 0;
-  const auto used = usage.find(id);
-  return hello->slots() - (used == usage.end() ? 0 : used->second);
-}
-
-uint64_t WorkerPool::FreeSlots(const SlotUsage& usage) const {
-  uint64_t free = 0;
-  for (const auto& [id, member] : workers_) free += FreeOn(id, usage);
-  return free;
-}
-
-Placement WorkerPool::Place(uint32_t count, const Placement& previous, SlotUsage usage) const {
+Placement WorkerPool::Take(const std::string& job_id, uint32_t count, const Placement& previous) {
+  WEIR_CHECK(count <= free_slots_);
   Placement placement(count);
-  SlotUsage own;
-  const auto take = [&](v1::Deploy::Slot& slot, const std::string& id) {
-    slot.set_worker_id(id);
-    slot.set_data_address(Find(id)->data_address());
-    ++usage[id];
-    ++own[id];
+  const auto take = [&](v1::Deploy::Slot& slot, Member& member) {
+    slot.set_worker_id(member.hello.worker_id());
+    slot.set_data_address(member.hello.data_address());
+    ++member.taken;
+    ++member.taken_by_job[job_id];
+    --free_slots_;
   };
   // At another parallelism, a slot has other key groups, so its old place is no better.
-  if (previous.size() == count) {
-    for (uint32_t i = 0; i < count; ++i) {
-      if (FreeOn(previous[i].worker_id(), usage) > 0) take(placement[i], previous[i].worker_id());
-    }
+  for (uint32_t i = 0; previous.size() == count && i < count; ++i) {
+    const auto old = workers_.find(previous[i].worker_id());
+    if (old != workers_.end() && old->second.free() > 0) take(placement[i], old->second);
   }
-  // The lowest wins: a worker with few of this job's slots, and then with many that are free.
-  const auto rank = [&](const std::string& id) { return std::pair(own[id], -int64_t{FreeOn(id, usage)}); };
+  // The first is the best: a worker with few of this job's slots, and then with many that are free.
+  std::map<std::tuple<uint32_t, int64_t, std::string_view>, Member*> candidates;
+  const auto offer = [&](Member& member) {
+    const uint32_t own = member.taken_by_job.contains(job_id) ? member.taken_by_job.at(job_id) : 0;
+    if (member.free() > 0) candidates[{own, -int64_t{member.free()}, member.hello.worker_id()}] = &member;
+  };
+  for (auto& [id, member] : workers_) offer(member);
   for (v1::Deploy::Slot& slot : placement) {
     if (!slot.worker_id().empty()) continue;
-    const std::string* best = nullptr;
-    for (const auto& [id, member] : workers_) {
-      if (FreeOn(id, usage) > 0 && (best == nullptr || rank(id) < rank(*best))) best = &id;
-    }
-    WEIR_CHECK(best != nullptr);
-    take(slot, *best);
+    Member& best = *candidates.extract(candidates.begin()).mapped();
+    take(slot, best);
+    offer(best);
   }
   return placement;
 }
 
-v1::ListWorkersResponse WorkerPool::List(const SlotUsage& usage, Millis now) const {
+void WorkerPool::GiveBack(const std::string& job_id, const Placement& placement) {
+  for (const v1::Deploy::Slot& slot : placement) {
+    const auto found = workers_.find(slot.worker_id());
+    if (found == workers_.end()) continue;
+    Member& member = found->second;
+    const auto own = member.taken_by_job.extract(job_id);
+    if (!own) continue;
+    member.taken -= own.mapped();
+    if (!member.draining) {
+      free_slots_ += own.mapped();
+    } else if (member.taken == 0) {
+      drained_.push_back(slot.worker_id());
+    }
+  }
+}
+
+v1::ListWorkersResponse WorkerPool::List(Millis now) const {
   v1::ListWorkersResponse response;
   for (const auto& [id, member] : workers_) {
     v1::WorkerStatus& status = *response.add_workers();
     *status.mutable_hello() = member.hello;
     *status.mutable_heartbeat() = member.heartbeat;
-    status.set_free_slots(FreeOn(id, usage));
+    status.set_free_slots(member.free());
     status.set_silent_for_ms(now - member.last_heard);
+    status.set_draining(member.draining);
   }
   return response;
 }

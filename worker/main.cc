@@ -40,8 +40,10 @@ int main(int argc, char** argv) {
       .flags = {{"--coordinator", "HOST:PORT[,...]", "The coordinator; several addresses are tried in turn",
                  &coordinators},
                 {"--slots", "N", "How many subtasks of a job fit here; one for each core suits", &slots}},
-      .start = [&](const std::string& data_dir, const weir::Options& options) {
-        return weir::StartWorker(coordinators, slots, {.data_dir = data_dir, .options = options});
-      }};
+      .start =
+          [&](const std::string& data_dir, const weir::Options& options) {
+            return weir::StartWorker(coordinators, slots, {.data_dir = data_dir, .options = options});
+          },
+      .drain = [](void* worker) { static_cast<weir::Worker*>(worker)->Drain(); }};
   return weir::RunDaemon(spec, argc, argv);
 }

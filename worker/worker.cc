@@ -8,6 +8,7 @@
 #include <mutex>
 #include <set>
 #include <thread>
+#include <tuple>
 #include <utility>
 
 #include "common/base/log.h"
@@ -58,6 +59,18 @@ class WorkerImpl final : public Worker, public v1::Worker::Service {
     return OkStatus();
   }
 
+  void Drain() override {
+    const std::chrono::milliseconds timeout(config_.options.Integer(opt::kDrainTimeout));
+    std::unique_lock lock(mutex_);
+    stopping_ = true;
+    if (!needed_ || timeout.count() == 0) return;
+    v1::WorkerMessage message;
+    message.mutable_drain();
+    link_->Send(std::move(message));
+    if (left_cluster_.wait_for(lock, timeout, [&] { return !needed_; })) return;
+    LogWarning("jobs are still here after {}, so they restart from their last checkpoints", opt::kDrainTimeout.key);
+  }
+
   grpc::Status Describe(grpc::ServerContext* /*context*/, const v1::DescribeRequest* /*request*/,
                         v1::Heartbeat* reply) override {
     *reply = Measure();
@@ -65,9 +78,17 @@ class WorkerImpl final : public Worker, public v1::Worker::Service {
   }
 
  private:
-  using AttemptKey = std::pair<std::string, uint32_t>;
+  using AttemptKey = std::tuple<std::string, uint32_t, uint32_t>;
 
-  static AttemptKey KeyOf(const v1::Attempt& attempt) { return {attempt.job_id(), attempt.number()}; }
+  static AttemptKey KeyOf(const v1::Attempt& attempt) {
+    return {attempt.job_id(), attempt.number(), attempt.pipeline()};
+  }
+
+  void SetNeeded(bool needed) {
+    const std::lock_guard lock(mutex_);
+    needed_ = needed;
+    if (!needed) left_cluster_.notify_all();
+  }
 
   void StayAttached() {
     constexpr std::chrono::milliseconds kRetryPause(100);
@@ -83,7 +104,7 @@ class WorkerImpl final : public Worker, public v1::Worker::Service {
         if (!std::exchange(welcomed, true)) LogInfo("joined the coordinator at {} as {}", link->address(), id_);
         Handle(*link, message);
       });
-      left_cluster_.notify_all();
+      SetNeeded(false);
       EndAllAttempts();
       lock.lock();
       link_ = nullptr;
@@ -125,6 +146,7 @@ class WorkerImpl final : public Worker, public v1::Worker::Service {
   }
 
   void Handle(CoordinatorLink& link, v1::CoordinatorMessage& message) {
+    if (message.has_welcome() || message.has_drained()) return SetNeeded(message.has_welcome());
     if (message.has_deploy()) return Deploy(link, std::move(*message.mutable_deploy()));
     if (message.has_release()) return Release(link, message.release());
     const std::lock_guard lock(mutex_);
@@ -223,6 +245,8 @@ class WorkerImpl final : public Worker, public v1::Worker::Service {
   std::condition_variable stop_requested_;
   std::condition_variable left_cluster_;
   bool stopping_ = false;
+  // It belongs to a cluster, which has not let it go.
+  bool needed_ = false;
   CoordinatorLink* link_ = nullptr;
   // Only `thread_` changes it.
   std::map<AttemptKey, std::unique_ptr<Deployment>> deployments_;

@@ -27,6 +27,10 @@ class Worker {
   static StatusOr<std::unique_ptr<Worker>> Start(WorkerConfig config);
   // Cancels all tasks and waits for them.
   virtual ~Worker() = default;
+
+  // Takes no more tasks, and returns once its jobs have checkpointed and left, the coordinator is lost, or
+  // `worker.drain-timeout` has passed.
+  virtual void Drain() = 0;
 };
 
 }  // namespace weir

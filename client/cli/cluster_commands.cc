@@ -11,14 +11,6 @@
 namespace weir {
 namespace {
 
-ExitStatus WithCoordinator(const Arguments& arguments, Console& console,
-                           const std::function<Status(CoordinatorClient&)>& body) {
-  StatusOr<std::vector<std::string>> addresses = ParseCoordinators(arguments.coordinators);
-  if (!addresses.ok()) return Conclude(addresses.status(), console, ExitStatus::kRefused);
-  CoordinatorClient client(*std::move(addresses), console);
-  return Conclude(body(client), console);
-}
-
 bool WantsJson(const Arguments& arguments) { return arguments.format == OutputFormat::kJson; }
 
 // Protocol Buffers would refuse bytes that are not UTF-8. No job has such an id.
@@ -29,6 +21,15 @@ Status PrintEnd(const v1::JobStatus& job, const Arguments& arguments, Console& c
 }
 
 }  // namespace
+
+ExitStatus WithCoordinator(const Arguments& arguments, Console& console,
+                           const std::function<Status(CoordinatorClient&)>& body) {
+  StatusOr<std::vector<std::string>> addresses = ParseCoordinators(arguments.coordinators);
+  if (!addresses.ok()) return Conclude(addresses.status(), console, ExitStatus::kRefused);
+  CoordinatorClient client(*std::move(addresses), console);
+  const Status status = body(client);
+  return Conclude(status, console, absl::IsInvalidArgument(status) ? ExitStatus::kRefused : ExitStatus::kFailed);
+}
 
 ExitStatus ListCommand(const Arguments& arguments, Console& console) {
   return WithCoordinator(arguments, console, [&](CoordinatorClient& client) -> Status {

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <string>
 #include <vector>
 
@@ -10,6 +11,8 @@
 #include "common/base/status.h"
 
 namespace weir {
+
+class CoordinatorClient;
 
 enum class ExitStatus : uint8_t {
   kDone = 0,
@@ -30,6 +33,10 @@ struct Arguments {
   std::string state_dir;
   std::string coordinators = "127.0.0.1:6123";
   bool detach = false;
+  std::string savepoint_dir;
+  bool drain = false;
+  std::string new_parallelism;
+  bool dry_run = false;
 };
 
 using Command = ExitStatus(const Arguments& arguments, Console& console);
@@ -45,6 +52,15 @@ Command WorkersCommand;
 Command StatusCommand;
 Command WaitCommand;
 Command CancelCommand;
+// Reports the error of `body`. InvalidArgument counts as a refusal.
+ExitStatus WithCoordinator(const Arguments& arguments, Console& console,
+                           const std::function<Status(CoordinatorClient&)>& body);
+
+// In operation_commands.cc.
+Command SavepointCommand;
+Command StopCommand;
+Command RescaleCommand;
+Command UpgradeCommand;
 
 // In option_reference.cc.
 Command OptionsCommand;

@@ -207,6 +207,25 @@ StatusOr<v1::JobStatus> CoordinatorClient::StopJob(const std::string& job_id) {
   return connection_->Call(&Stub::StopJob, RequestAbout(job_id), std::nullopt);
 }
 
+StatusOr<v1::Operation> CoordinatorClient::Operate(const v1::OperationRequest& request, Millis patience) {
+  WEIR_RETURN_IF_ERROR(GetJob(request.job_id()).status());
+  std::optional<Millis> give_up_at;
+  while (true) {
+    StatusOr<v1::Operation> outcome = connection_->Call(&Stub::Operate, request, std::nullopt);
+    if (!absl::IsUnavailable(outcome.status())) return outcome;
+    if (!give_up_at) give_up_at = SaturatingAdd(SteadyMillis(), patience);
+    if (SteadyMillis() >= *give_up_at) return Annotate(outcome.status(), "the outcome is unknown");
+  }
+}
+
+StatusOr<v1::StatePlan> CoordinatorClient::PlanState(const std::string& job_id, const v1::JobGraph& graph) {
+  v1::PlanStateRequest request;
+  request.set_job_id(job_id);
+  *request.mutable_graph() = graph;
+  for (v1::Library& library : *request.mutable_graph()->mutable_libraries()) library.clear_content();
+  return connection_->Call(&Stub::PlanState, request, kSubmitTimeout);
+}
+
 StatusOr<v1::JobStatus> CoordinatorClient::Follow(const std::string& job_id, bool results, Millis patience,
                                                   const EventHandler& handle) {
   return connection_->Follow(job_id, results, patience, handle);

@@ -6,6 +6,7 @@
 
 #include "client/cli/job_reporter.h"
 #include "client/cli/result_receiver.h"
+#include "client/cli/status_text.h"
 #include "common/base/option_list.h"
 
 namespace weir {
@@ -37,6 +38,11 @@ StatusOr<v1::JobStatus> JobRunner::Submit(const ScriptStep& step, const std::str
   *request.mutable_graph() = *step.job;
   request.set_attached(PrintsResults(step));
   request.set_resume(config_.resumable);
+  if (!step.options.Text(opt::kSavepointPath).empty()) {
+    // If there is no plan, the submission says why.
+    const StatusOr<v1::StatePlan> plan = client_.PlanState("", *step.job);
+    if (plan.ok()) console_.NoteVerbatim(StatePlanAsText(*plan));
+  }
   StatusOr<v1::JobStatus> submitted = client_.Submit(request);
   if (absl::IsCancelled(submitted.status()) && !config_.embedded) {
     return Cancelled("interrupted while submitting: `weir list` shows whether job {} got through", job_id);

@@ -50,8 +50,27 @@ constexpr const char* kStatusHelp = R"(A job's bottleneck is the first operator 
 Example:
   weir status --format json ID | jq .checkpoints.completed)";
 
-constexpr std::array<std::string_view, 7> kUnsupportedCommands = {"savepoint", "stop", "rescale", "upgrade",
-                                                                  "inspect",   "top",  "sql"};
+constexpr const char* kSavepointHelp =
+    R"(Prints the path of a new directory, which can be moved anywhere. The job goes on.
+
+Example:
+  path=$(weir savepoint ID /backups) && weir submit --from-savepoint "$path" job.sql)";
+
+constexpr const char* kStopHelp = R"(All output up to the savepoint is committed. Prints the savepoint's path.
+
+Examples:
+  weir stop ID /backups     `weir submit --from-savepoint` goes on from there
+  weir stop --drain ID      ends the job for good, and fires its open windows)";
+
+constexpr const char* kUpgradeHelp =
+    R"(Prints which state is kept, migrated, new or dropped. The job keeps its id, and no output is lost or
+repeated. If the new job cannot start, the old one goes on.
+
+Examples:
+  weir upgrade --dry-run ID edited.sql
+  weir upgrade ID edited.sql)";
+
+constexpr std::array<std::string_view, 3> kUnsupportedCommands = {"inspect", "top", "sql"};
 
 class CommandLine {
  public:
@@ -63,6 +82,7 @@ class CommandLine {
 
     CLI::App& run = Add("run", RunCommand, "Run a script in this process", kRunHelp);
     AddScript(run);
+    AddSavepointToStartFrom(run);
     AddFormat(run, {"table", "csv", "json"});
     run.add_option("--state-dir", arguments_.state_dir, "Keep checkpoints here, and go on from them next time")
         ->type_name("DIR")
@@ -70,6 +90,7 @@ class CommandLine {
 
     CLI::App& submit = Add("submit", SubmitCommand, "Run a script on a cluster", kSubmitHelp);
     AddScript(submit);
+    AddSavepointToStartFrom(submit);
     AddFormat(submit, {"table", "csv", "json"});
     AddCoordinator(submit);
     submit.add_flag("-d,--detach", arguments_.detach, "Print only the job's id, and leave it running");
@@ -83,6 +104,7 @@ class CommandLine {
                         "Prints how it ended. The exit status is 1 if it failed or was cancelled."));
     AddJobId(AddInquiry("cancel", CancelCommand, "End a job at once",
                         "Output that no checkpoint has committed is dropped. Returns once the job's slots are free."));
+    AddOperations();
     Add("options", OptionsCommand, "Print every option that --set takes, as Markdown", "");
   }
 
@@ -114,6 +136,9 @@ class CommandLine {
     if (const CLI::Option* given = chosen.get_option_no_throw("-p"); given != nullptr && !given->empty()) {
       arguments_.assignments.push_back(fmt::format("{}={}", opt::kParallelism.key, parallelism_));
     }
+    if (!savepoint_.empty())
+      arguments_.assignments.push_back(fmt::format("{}={}", opt::kSavepointPath.key, savepoint_));
+    if (allow_dropped_state_) arguments_.assignments.push_back(fmt::format("{}=true", opt::kAllowDroppedState.key));
     if (format_ != "table") arguments_.format = format_ == "csv" ? OutputFormat::kCsv : OutputFormat::kJson;
     return commands_.at(chosen.get_name())(arguments_, console);
   }
@@ -123,9 +148,6 @@ class CommandLine {
     const std::string& name = words[0];
     if (std::ranges::find(kUnsupportedCommands, name) != kUnsupportedCommands.end()) {
       return Unsupported("the command '{}' is not supported; `weir --help` lists those that are", name);
-    }
-    if (std::ranges::any_of(words, [](const std::string& word) { return word.starts_with("--from-savepoint"); })) {
-      return Unsupported("--from-savepoint is not supported; `weir run --state-dir` goes on from a checkpoint");
     }
     if (name.starts_with('-') || commands_.contains(name)) return OkStatus();
     if (name.ends_with(".sql")) return InvalidArgument("a command comes first, as in `weir run {}`", name);
@@ -147,6 +169,43 @@ class CommandLine {
     AddFormat(inquiry, {"table", "json"});
     AddCoordinator(inquiry);
     return inquiry;
+  }
+
+  void AddOperations() {
+    CLI::App& savepoint = AddInquiry("savepoint", SavepointCommand, "Save a copy of a job's state", kSavepointHelp);
+    CLI::App& stop = AddInquiry("stop", StopCommand, "End a job at a savepoint", kStopHelp);
+    for (CLI::App* command : {&savepoint, &stop}) {
+      AddJobId(*command);
+      command
+          ->add_option("DIR", arguments_.savepoint_dir,
+                       fmt::format("Where it goes (default: {})", opt::kSavepointDir.key))
+          ->type_name("");
+    }
+    stop.add_flag("--drain", arguments_.drain, "End the input first, so that every window fires");
+
+    CLI::App& rescale = AddInquiry("rescale", RescaleCommand, "Change a running job's parallelism",
+                                   "Refused, with the job left as it is, if too few slots are free.");
+    AddJobId(rescale);
+    rescale.add_option("N", arguments_.new_parallelism, "The new parallelism")->type_name("")->required();
+
+    CLI::App& upgrade =
+        AddInquiry("upgrade", UpgradeCommand, "Replace a running job, and keep its state", kUpgradeHelp);
+    AddJobId(upgrade);
+    AddScript(upgrade);
+    upgrade.get_option("-p")->description("Subtasks of each operator (default: as before)");
+    upgrade.add_flag("--dry-run", arguments_.dry_run, "Only print what would become of the state");
+    AddAllowDroppedState(upgrade);
+  }
+
+  void AddSavepointToStartFrom(CLI::App& command) {
+    command.add_option("--from-savepoint", savepoint_, "Start with the state of this savepoint")
+        ->type_name("PATH")
+        ->check([](const std::string& path) { return path.empty() ? "the path is empty" : ""; });
+    AddAllowDroppedState(command);
+  }
+
+  void AddAllowDroppedState(CLI::App& command) {
+    command.add_flag("--allow-dropped-state", allow_dropped_state_, "Go on even if some state has no place in the job");
   }
 
   void AddScript(CLI::App& command) {
@@ -186,6 +245,8 @@ class CommandLine {
   std::map<std::string, Command*> commands_;
   Arguments arguments_;
   std::string parallelism_;
+  std::string savepoint_;
+  bool allow_dropped_state_ = false;
   std::string format_ = "table";
 };
 

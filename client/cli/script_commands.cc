@@ -1,6 +1,7 @@
 // The commands that take a script. Its jobs run one after another.
 #include <algorithm>
 #include <optional>
+#include <set>
 
 #include "client/cli/commands.h"
 #include "client/cli/job_reporter.h"
@@ -18,6 +19,19 @@ namespace {
 
 bool HasJob(const ScriptStep& step) { return step.job.has_value(); }
 
+Status CheckSavepointsAreUsedOnce(const std::vector<ScriptStep>& steps) {
+  std::set<std::string> used;
+  for (const ScriptStep& step : steps) {
+    const std::string path = step.options.Text(opt::kSavepointPath);
+    if (!HasJob(step) || path.empty() || used.insert(path).second) continue;
+    return InvalidArgument(
+        "a savepoint is of one job, but several of the script's would start from '{}': put its INSERTs in one "
+        "EXECUTE STATEMENT SET, or RESET '{}' after the first",
+        path, opt::kSavepointPath.key);
+  }
+  return OkStatus();
+}
+
 class ScriptRun {
  public:
   // `state` may be null.
@@ -31,6 +45,8 @@ class ScriptRun {
         runner_(config, console, interrupts) {}
 
   ExitStatus Run() {
+    if (const Status once = CheckSavepointsAreUsedOnce(steps_); !once.ok())
+      return Conclude(once, console_, ExitStatus::kRefused);
     for (size_t index = 0; index < steps_.size() && !stopped_; ++index) {
       const Status status = HasJob(steps_[index]) ? RunJob(index) : runner_.PrintAnswer(steps_[index]);
       const bool refused = !any_ran_ && (absl::IsInvalidArgument(status) || absl::IsFailedPrecondition(status));

@@ -75,8 +75,10 @@ Status ResolveLocalOptions(Options& options) {
   if (options.Text(opt::kLocalTimeZone) == "default") {
     WEIR_RETURN_IF_ERROR(options.Set(opt::kLocalTimeZone.key, LocalZoneName()).status());
   }
-  if (!options.Has(opt::kCheckpointDir)) return OkStatus();
-  return options.Set(opt::kCheckpointDir.key, AbsolutePath(options.Text(opt::kCheckpointDir))).status();
+  for (const OptionSpec* path : {&opt::kCheckpointDir, &opt::kSavepointDir, &opt::kSavepointPath}) {
+    if (options.Has(*path)) WEIR_RETURN_IF_ERROR(options.Set(path->key, AbsolutePath(options.Text(*path))).status());
+  }
+  return OkStatus();
 }
 
 std::string JobNameOf(const ScriptStep& step, const std::string& file_name) {

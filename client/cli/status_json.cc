@@ -89,6 +89,24 @@ std::string RestartObject(const v1::JobStatus::Restart& restart) {
   return JsonObject().Value("at_ms", restart.at_ms()).Text("cause", restart.cause()).Finish();
 }
 
+JsonObject OperationObject(const v1::Operation& operation) {
+  return JsonObject()
+      .Value("at_ms", operation.at_ms())
+      .Text("description", operation.description())
+      .TextOrNull("failure", operation.failure().message())
+      .TextOrNull("savepoint", operation.savepoint())
+      .Value("pause_ms", operation.pause_ms(), operation.pause_ms() != 0);
+}
+
+std::string StateChangeObject(const v1::StatePlan::Change& change) {
+  return JsonObject()
+      .Text("change", ToLower(v1::StatePlan::Change::Kind_Name(change.kind())))
+      .Text("operator", change.operator_name())
+      .TextOrNull("detail", change.detail())
+      .Value("loses_state", change.loses_state())
+      .Finish();
+}
+
 JsonObject JobSummary(const v1::JobStatus& job) {
   return JsonObject()
       .Text("id", job.id())
@@ -102,6 +120,7 @@ JsonObject JobSummary(const v1::JobStatus& job) {
       .Value("restored_checkpoint", job.restored_checkpoint(), job.restored_checkpoint() != 0)
       .Value("restarts", job.restarts())
       .Json("recent_restarts", JsonArray(job.recent_restarts(), RestartObject))
+      .Json("operations", JsonArray(job.operations(), [](const auto& done) { return OperationObject(done).Finish(); }))
       .Json("checkpoints", CheckpointsObject(job.checkpoints()))
       .Value("submitted_at_ms", job.submitted_at_ms())
       .Value("ended_at_ms", job.ended_at_ms(), job.ended())
@@ -117,6 +136,7 @@ std::string WorkerObject(const v1::WorkerStatus& worker) {
       .Text("rpc_address", worker.hello().rpc_address())
       .Value("slots", worker.hello().slots())
       .Value("free_slots", worker.free_slots())
+      .Value("draining", worker.draining())
       .Value("silent_for_ms", worker.silent_for_ms())
       .Value("state_bytes_used", beat.state_bytes_used())
       .Value("state_bytes_limit", beat.state_bytes_limit())
@@ -131,6 +151,12 @@ std::string WorkerObject(const v1::WorkerStatus& worker) {
 
 std::string JobAsJson(const v1::JobStatus& job) {
   return JobSummary(job).Json("operators", JsonArray(job.operators(), OperatorObject)).Finish() + "\n";
+}
+
+std::string OperationAsJson(const v1::Operation* operation, const v1::StatePlan* plan) {
+  JsonObject object = operation != nullptr ? OperationObject(*operation) : JsonObject();
+  if (plan != nullptr) object.Json("plan", JsonArray(plan->changes(), StateChangeObject));
+  return object.Finish() + "\n";
 }
 
 std::string JobsAsJson(const v1::ListJobsResponse& jobs) {

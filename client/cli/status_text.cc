@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <array>
+#include <utility>
 #include <vector>
 
 #include "client/cli/text_table.h"
@@ -76,6 +77,24 @@ std::string OperatorsAsText(const v1::JobStatus& job) {
 
 }  // namespace
 
+std::string OperationAsText(const v1::Operation& operation) {
+  std::string text = operation.description();
+  if (operation.has_failure()) return text + ": failed: " + operation.failure().message();
+  if (!operation.savepoint().empty()) return text + ": " + operation.savepoint();
+  return text +
+         (operation.pause_ms() == 0 ? ": done" : fmt::format(": done, with a pause of {} ms", operation.pause_ms()));
+}
+
+std::string StatePlanAsText(const v1::StatePlan& plan) {
+  std::string text;
+  for (const v1::StatePlan::Change& change : plan.changes()) {
+    text += fmt::format("{:<10}{}\n", ToLower(v1::StatePlan::Change::Kind_Name(change.kind())),
+                        Printable(change.operator_name()));
+    if (!change.detail().empty()) text += fmt::format("{:<12}{}\n", "", Printable(change.detail()));
+  }
+  return text;
+}
+
 std::string JobAsText(const v1::JobStatus& job, Millis now) {
   std::string text;
   const auto line = [&](std::string_view label, std::string_view value) {
@@ -91,6 +110,10 @@ std::string JobAsText(const v1::JobStatus& job, Millis now) {
   line("restarts", CountText(job.restarts()));
   for (const v1::JobStatus::Restart& restart : job.recent_restarts()) {
     line("", fmt::format("{}: {}", LocalTimeText(restart.at_ms()), restart.cause()));
+  }
+  std::string_view label = "operations";
+  for (const v1::Operation& operation : job.operations()) {
+    line(std::exchange(label, ""), fmt::format("{}: {}", LocalTimeText(operation.at_ms()), OperationAsText(operation)));
   }
   const v1::CheckpointStatus& checkpoints = job.checkpoints();
   line("checkpoints", fmt::format("{} completed, {} failed, in {}", CountText(checkpoints.completed()),
@@ -135,7 +158,7 @@ std::string WorkersAsText(const v1::ListWorkersResponse& workers) {
     const v1::Hello& hello = worker.hello();
     const v1::Heartbeat& beat = worker.heartbeat();
     rows.push_back({Printable(hello.worker_id()), Printable(hello.data_address()), std::to_string(hello.pid()),
-                    CountText(hello.slots()), CountText(worker.free_slots()),
+                    CountText(hello.slots()), worker.draining() ? "draining" : CountText(worker.free_slots()),
                     fmt::format("{} of {}", SizeText(beat.state_bytes_used()), SizeText(beat.state_bytes_limit())),
                     fmt::format("{} of {}", SizeText(beat.network_bytes_used()), SizeText(beat.network_bytes_limit())),
                     DurationText(worker.silent_for_ms()) + " ago"});

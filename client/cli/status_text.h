@@ -18,4 +18,10 @@ std::string JobAsJson(const v1::JobStatus& job);
 std::string JobsAsJson(const v1::ListJobsResponse& jobs);
 std::string WorkersAsJson(const v1::ListWorkersResponse& workers);
 
+// One line, without its end.
+std::string OperationAsText(const v1::Operation& operation);
+std::string StatePlanAsText(const v1::StatePlan& plan);
+// Either may be null.
+std::string OperationAsJson(const v1::Operation* operation, const v1::StatePlan* plan);
+
 }  // namespace weir

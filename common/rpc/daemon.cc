@@ -43,6 +43,7 @@ Status ServeUntilSignal(const DaemonSpec& spec, const std::string& data_dir, con
   sigwait(&signals, &received);
   LogInfo("shutting down on {}", received == SIGINT ? "SIGINT" : "SIGTERM");
   pthread_sigmask(SIG_UNBLOCK, &signals, nullptr);
+  if (received == SIGTERM && spec.drain) spec.drain(service.get());
   return OkStatus();
 }
 

@@ -29,6 +29,8 @@ struct DaemonSpec {
   // Starts the service in `data_dir`, which is absolute, exists and is locked. The service runs until
   // the result is destroyed. It logs one line "listening on NAME=HOST:PORT NAME=HOST:PORT ...".
   std::function<StatusOr<std::shared_ptr<void>>(const std::string& data_dir, const Options& options)> start;
+  // If set, it is called at SIGTERM with what `start` gave, to hand work over before that is destroyed.
+  std::function<void(void* service)> drain;
 };
 
 // Reads the arguments, sets the log level, starts the service, and stops it at SIGINT or SIGTERM. A

@@ -39,6 +39,12 @@ class Rig {
   Status Stop() {
     return Do([&](Step& step) { return cluster_->Stop(step, "job"); });
   }
+  // Its id is "op1" the first time, and so on.
+  Status Operate(v1::OperationRequest request) {
+    request.set_job_id("job");
+    request.set_id(fmt::format("op{}", ++operations_));
+    return Do([&](Step& step) { return cluster_->Operate(step, request); });
+  }
   void Join(const std::string& worker, uint32_t slots) {
     EXPECT_OK(Do([&](Step& step) { return cluster_->OnWorkerHello(step, HelloFrom(worker, slots)); }));
   }
@@ -103,6 +109,7 @@ class Rig {
   // All that were sent.
   std::vector<uint64_t> completions;
   std::vector<std::string> disconnected;
+  std::vector<std::string> drained;
 
  private:
   Status Do(const std::function<Status(Step&)>& event) {
@@ -119,9 +126,10 @@ class Rig {
       if (const auto* disconnect = std::get_if<DisconnectWorker>(&action)) disconnected.push_back(disconnect->worker);
       const auto* send = std::get_if<SendToWorker>(&action);
       if (send == nullptr) continue;
-      if (send->message.has_deploy()) deploy = send->message.deploy();
+      if (send->message.has_deploy()) deploy = SendToWorker(*send).Assemble().deploy();
       if (send->message.has_trigger()) trigger = send->message.trigger();
       if (send->message.has_release()) release = send->message.release();
+      if (send->message.has_drained()) drained.push_back(send->worker);
       if (send->message.has_complete()) completions.push_back(send->message.complete().checkpoint());
     }
     while (!hold_storage && !requests_.empty()) {
@@ -137,6 +145,7 @@ class Rig {
   std::optional<Cluster> cluster_;
   std::deque<StorageRequest> requests_;
   Millis now_ = 0;
+  int operations_ = 0;
 };
 
 }  // namespace weir

@@ -1,5 +1,5 @@
-// A model of a worker. Each task counts through rows of its own, keeps files of state, and commits its
-// rows in two phases to an output that checks that every row comes exactly once.
+// A model of a worker. For each of its key groups, a task counts through rows, keeps files of state, and commits
+// the rows in two phases to an output that checks that every row comes exactly once.
 #pragma once
 
 #include <functional>
@@ -15,9 +15,13 @@
 
 namespace weir {
 
-inline constexpr uint64_t kRowsPerTask = 12;
+inline constexpr uint32_t kSimulatedKeyGroups = 4;
+inline constexpr uint64_t kRowsPerShard = 12;
 
-// What one task of a job has written.
+// An operator's uid, and a key group.
+using ShardKey = std::pair<std::string, uint32_t>;
+
+// What one shard of a job has written.
 struct SimulatedOutput {
   struct Part {
     uint32_t attempt = 0;
@@ -41,7 +45,7 @@ struct SimulatedWorld {
   std::mt19937_64 random;
   bool faulty = true;
   MemoryFileSystem disk;
-  std::map<std::string, std::map<TaskKey, SimulatedOutput>> outputs;
+  std::map<std::string, std::map<ShardKey, SimulatedOutput>> outputs;
   // By job: the checkpoints that its stored record has ever listed.
   std::map<std::string, std::set<uint64_t>> stored_checkpoints;
   std::string violation;
@@ -58,16 +62,21 @@ class SimulatedWorker {
   void Receive(const v1::CoordinatorMessage& message, bool member);
   // Reads some rows, perhaps fails, and sends a heartbeat.
   void Work();
-  bool Runs(const std::string& job_id, uint32_t attempt) const;
+  // Whether it runs an attempt that cannot be beside this one.
+  bool RunsRivalOf(const v1::Attempt& attempt) const;
+  bool idle() const { return deployments_.empty(); }
 
  private:
-  struct Task {
+  struct Shard {
     uint64_t row = 0;
     uint64_t prepared_row = 0;
-    bool reading = true;
     std::set<uint64_t> pending;
     // By checkpoint.
     std::map<uint64_t, std::vector<std::string>> files;
+  };
+  struct Task {
+    bool reading = true;
+    std::map<ShardKey, Shard> shards;
   };
   struct Deployment {
     v1::Attempt attempt;
@@ -78,16 +87,21 @@ class SimulatedWorker {
   };
 
   void Deploy(const v1::Deploy& deploy, bool member);
-  void Restore(Deployment& deployment, TaskKey key, const v1::CheckpointMetadata& checkpoint, bool member);
+  Shard Restore(const Deployment& deployment, const ShardKey& key, const v1::CheckpointMetadata& checkpoint,
+                bool member);
   void Snapshot(Deployment& deployment, TaskKey key, const v1::TriggerCheckpoint& trigger);
-  void Commit(const std::string& job_id, TaskKey key, uint64_t checkpoint, bool member);
+  void Upload(const Deployment& deployment, const ShardKey& key, Shard& shard, const v1::TriggerCheckpoint& trigger,
+              v1::SubtaskState& state);
+  void Complete(const v1::CheckpointComplete& complete, bool member);
+  void Commit(const std::string& job_id, const ShardKey& key, uint64_t checkpoint, bool member);
   Deployment* Find(const v1::Attempt& attempt);
 
   SimulatedWorld& world_;
   std::string id_;
   uint32_t slots_;
   Sender send_;
-  std::map<std::string, Deployment> deployments_;
+  // By job and pipeline.
+  std::map<std::pair<std::string, uint32_t>, Deployment> deployments_;
 };
 
 }  // namespace weir

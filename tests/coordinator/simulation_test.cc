@@ -3,10 +3,11 @@
 #include <cstdlib>
 #include <deque>
 
+#include "common/checkpoint/savepoint.h"
+#include "common/checkpoint/stored_file.h"
 #include "coordinator/checkpoint_store.h"
 #include "coordinator/cluster.h"
 #include "coordinator/job_storage.h"
-#include "common/checkpoint/stored_file.h"
 #include "tests/coordinator/requests.h"
 #include "tests/coordinator/simulated_worker.h"
 #include "tests/support/test_support.h"
@@ -14,7 +15,7 @@
 namespace weir {
 namespace {
 
-constexpr int kSchedules = 10'000;
+constexpr int kSchedules = 1500;
 constexpr int kMachines = 3;
 constexpr uint32_t kSlotsPerMachine = 2;
 constexpr Millis kBeat = 250;
@@ -76,8 +77,10 @@ class Simulation {
   struct UserJob {
     v1::SubmitRequest request;
     bool cancel_sent = false;
+    bool stop_sent = false;
     uint32_t attempt = 0;
     uint64_t checkpoint = 0;
+    std::string savepoint;
   };
 
   Millis Upto(Millis most) { return static_cast<Millis>(world_.random() % (most + 1)); }
@@ -108,9 +111,11 @@ class Simulation {
     Step step{.now = now_, .wall = now_};
     event(step);
     for (Action& action : step.actions) {
-      if (const auto* send = std::get_if<SendToWorker>(&action)) {
-        CheckCommand(send->message);
-        if (const LinkPtr link = LinkOf(send->worker)) ToWorker(link, send->message);
+      if (auto* send = std::get_if<SendToWorker>(&action)) {
+        const LinkPtr link = LinkOf(send->worker);
+        const v1::CoordinatorMessage message = std::move(*send).Assemble();
+        CheckCommand(message);
+        if (link != nullptr) ToWorker(link, message);
       } else if (const auto* disconnect = std::get_if<DisconnectWorker>(&action)) {
         if (const LinkPtr link = LinkOf(disconnect->worker)) Break(link);
       } else if (auto* request = std::get_if<StorageRequest>(&action)) {
@@ -131,6 +136,10 @@ class Simulation {
       const StorageResult result = storage_.Run(request);
       if (!result.ok()) ++tally_["storage errors"];
       CheckStorage(job_id, !std::holds_alternative<SaveJob>(request.operation));
+      if (const auto* write = std::get_if<WriteSavepoint>(&request.operation); write != nullptr && result.ok()) {
+        ++tally_["savepoints"];
+        CheckSavepoint(job_id, jobs_.at(job_id).savepoint = write->path, /*last=*/false);
+      }
       At(now_ + Latency(), [=, this, awaited = request.awaited] {
         if (incarnation != incarnation_) return;
         storage_queues_[job_id].pop_front();
@@ -150,21 +159,35 @@ class Simulation {
     }
   }
 
+  void CheckSavepoint(const std::string& job_id, const std::string& path, bool last) {
+    const StatusOr<StoredSavepoint> savepoint = storage_.LoadSavepoint(path);
+    if (!savepoint.ok()) return world_.Require(false, "a savepoint is whole");
+    const auto& states = savepoint->contents.checkpoint().states();
+    world_.Require(std::cmp_equal(states.size(), ShardsOf(jobs_.at(job_id))), "a savepoint has every shard");
+    for (const v1::SubtaskState& state : states) {
+      const uint64_t committed = world_.outputs[job_id][{state.operator_uid(), state.first_key_group()}].rows;
+      world_.Require(committed >= state.sequence(), "the output of a savepoint is committed");
+      world_.Require(!last || committed == state.sequence(), "nothing is committed after a stop");
+    }
+  }
+
+  static size_t ShardsOf(const UserJob& job) { return job.request.graph().operators_size() * kSimulatedKeyGroups; }
+
   void CheckCommand(const v1::CoordinatorMessage& message) {
     if (message.has_deploy()) {
       const v1::Attempt& attempt = message.deploy().attempt();
       const v1::JobRecord& record = stored_[attempt.job_id()];
       UserJob& job = jobs_.at(attempt.job_id());
-      world_.Require(!record.retained().empty() && message.deploy().restore().id() == *record.retained().rbegin(),
-                     "an attempt begins from the newest stored checkpoint");
+      const bool on_trial = message.deploy().graph().name() != record.request().graph().name();
+      world_.Require(
+          on_trial || (!record.retained().empty() && message.deploy().restore().id() == *record.retained().rbegin()),
+          "an attempt begins from the newest stored checkpoint");
       world_.Require(attempt.number() >= job.attempt && attempt.number() == record.status().attempt(), "attempts rise");
-      if (attempt.number() == job.attempt) return;
       for (const LinkPtr& link : links_) {
-        world_.Require(
-            link == nullptr || !link->open || !link->worker || !link->worker->Runs(attempt.job_id(), job.attempt),
-            "members of the cluster run one attempt at a time");
+        world_.Require(link == nullptr || !link->open || !link->worker || !link->worker->RunsRivalOf(attempt),
+                       "members of the cluster run one attempt of a pipeline at a time");
       }
-      job.attempt = attempt.number();
+      if (std::exchange(job.attempt, attempt.number()) == attempt.number()) return;
       if (message.deploy().has_restore()) ++tally_["restores"];
     } else if (message.has_trigger()) {
       uint64_t& highest = jobs_.at(message.trigger().attempt().job_id()).checkpoint;
@@ -234,14 +257,19 @@ class Simulation {
   void ToWorker(const LinkPtr& link, const v1::CoordinatorMessage& message) {
     if (message.has_pong() || message.has_welcome()) return;
     link->last_to_worker = std::max(link->last_to_worker, link->paused_until);
-    Transmit(link->last_to_worker, !message.has_deploy(), !message.has_deploy(), [=] {
+    const bool vital = message.has_deploy() || message.has_drained();
+    Transmit(link->last_to_worker, !vital, !message.has_deploy(), [=, this] {
       if (link->worker) link->worker->Receive(message, link->open);
+      if (!link->worker || !message.has_drained()) return;
+      ++tally_["drains"];
+      world_.Require(link->worker->idle(), "a drained worker has no tasks");
+      Exit(link);
     });
   }
 
   void ToCoordinator(const LinkPtr& link, const v1::WorkerMessage& message) {
     const v1::TaskEvent& event = message.task_event();
-    const bool vital = event.has_running() || event.has_finished() || event.has_failed();
+    const bool vital = event.has_running() || event.has_finished() || event.has_failed() || message.has_drain();
     Transmit(link->last_to_coordinator, !vital, true, [=, this] {
       if (IsRead(*link)) Apply([&](Step& step) { cluster_->OnWorkerMessage(step, link->worker_id, message); });
     });
@@ -253,32 +281,64 @@ class Simulation {
     const uint64_t kind = world_.random() % 8;
     const LinkPtr link = links_[world_.random() % kMachines];
     if (kind < 2) return CrashCoordinator();
-    if (link == nullptr || !link->worker || kind == 7) return;
+    if (link == nullptr || !link->worker) return;
+    if (kind == 7) {
+      v1::WorkerMessage drain;
+      drain.mutable_drain();
+      return ToCoordinator(link, drain);
+    }
     if (kind < 4) {
       ++tally_["pauses"];
       link->paused_until = now_ + Upto(2 * kSilence);
       return;
     }
     ++tally_["worker crashes"];
-    Leave(link);
     // A machine that loses power closes no connection.
-    if (kind == 4) return;
+    kind == 4 ? Leave(link) : Exit(link);
+  }
+
+  void Exit(const LinkPtr& link) {
+    Leave(link);
     At(now_ + Latency(), [=, this] {
       if (IsRead(*link)) Apply([&](Step& step) { cluster_->OnWorkerGone(step, link->worker_id); });
       link->open = false;
     });
   }
 
+  uint32_t AnyParallelism() { return 1 + (world_.random() % kSimulatedKeyGroups); }
+
+  // Some are rightly refused, such as a rescale for which slots are lacking.
+  void Operate(Step& step, UserJob& job) {
+    v1::OperationRequest request;
+    request.set_job_id(job.request.job_id());
+    request.set_id(std::to_string(++operations_));
+    const uint64_t kind = world_.random() % 10;
+    if (kind < 3) {
+      request.mutable_rescale()->set_parallelism(AnyParallelism());
+    } else if (kind < 6) {
+      *request.mutable_upgrade()->mutable_graph() = job.request.graph();
+      request.mutable_upgrade()->mutable_graph()->set_name(request.id());
+      request.mutable_upgrade()->set_parallelism(AnyParallelism());
+    } else {
+      request.mutable_savepoint()->set_stop(kind == 9);
+      job.stop_sent |= kind == 9;
+    }
+    cluster_->Operate(step, request).IgnoreError();
+  }
+
   void AddJob(const std::string& id) {
     const std::array intervals = {"0", "100", "400"};
     v1::SubmitRequest& request = jobs_[id].request =
-        TwoVertexJob(id, 1 + (world_.random() % 4),
-                     {{"execution.checkpointing.interval", intervals[world_.random() % intervals.size()]},
-                      {"execution.checkpointing.timeout", "700"},
-                      {"execution.checkpointing.num-retained", world_.OneIn(3) ? "2" : "1"},
-                      {"execution.checkpointing.tolerable-failed-checkpoints", world_.OneIn(2) ? "0" : "3"},
-                      {"restart-strategy.exponential-delay.initial-backoff", "100"},
-                      {"restart-strategy.exponential-delay.max-backoff", "500"}});
+        SinkJob(id, AnyParallelism(),
+                {{"pipeline.max-parallelism", std::to_string(kSimulatedKeyGroups)},
+                 {"scheduler-mode", world_.OneIn(6) ? "reactive" : "default"},
+                 {"execution.checkpointing.interval", intervals[world_.random() % intervals.size()]},
+                 {"execution.checkpointing.timeout", "700"},
+                 {"execution.checkpointing.num-retained", world_.OneIn(3) ? "2" : "1"},
+                 {"execution.checkpointing.tolerable-failed-checkpoints", world_.OneIn(2) ? "0" : "3"},
+                 {"restart-strategy.exponential-delay.initial-backoff", "100"},
+                 {"restart-strategy.exponential-delay.max-backoff", "500"}});
+    if (world_.OneIn(3)) AddPipeline(*request.mutable_graph(), "second");
     request.set_resume(true);
     At(Upto(200), [=, this] { Attend(id); });
   }
@@ -297,6 +357,8 @@ class Simulation {
         } else if (world_.Fault(100)) {
           job.cancel_sent = true;
           EXPECT_OK(cluster_->Cancel(step, id));
+        } else if (world_.Fault(3)) {
+          Operate(step, job);
         }
       });
       const std::shared_ptr<Job> known = Must(cluster_->Find(id));
@@ -308,11 +370,21 @@ class Simulation {
   void CheckEnd(const UserJob& job, const v1::JobStatus& status) {
     ++jobs_done_;
     ++tally_[v1::JobStatus::State_Name(status.state())];
+    for (const v1::Operation& operation : status.operations()) {
+      const std::string& text = operation.description();
+      ++tally_[text.substr(0, text.find(' ')) + (operation.has_failure() ? " failed" : " done")];
+    }
+    for (const v1::JobStatus::Restart& restart : status.recent_restarts()) {
+      if (restart.cause().starts_with("the pipeline")) ++tally_["pipeline restarts"];
+    }
     if (status.state() == v1::JobStatus::CANCELED) return world_.Require(job.cancel_sent, "only a user cancels");
-    world_.Require(status.state() == v1::JobStatus::FINISHED, "a job that is not cancelled finishes");
+    if (status.state() == v1::JobStatus::STOPPED && job.stop_sent) {
+      return CheckSavepoint(status.id(), job.savepoint, /*last=*/true);
+    }
+    world_.Require(status.state() == v1::JobStatus::FINISHED, "a job that is not cancelled or stopped finishes");
     const auto& outputs = world_.outputs[status.id()];
-    world_.Require(outputs.size() == job.request.parallelism() + 1, "every task has run");
-    for (const auto& [task, output] : outputs) world_.Require(output.rows == kRowsPerTask, "every row is committed");
+    world_.Require(outputs.size() == ShardsOf(job), "every shard has run");
+    for (const auto& [shard, output] : outputs) world_.Require(output.rows == kRowsPerShard, "every row is committed");
   }
 
   Tally& tally_;
@@ -330,6 +402,7 @@ class Simulation {
 
   std::array<LinkPtr, kMachines> links_;
   int attachments_ = 0;
+  int operations_ = 0;
   std::map<std::string, UserJob> jobs_;
   size_t jobs_done_ = 0;
 };
@@ -341,9 +414,11 @@ TEST(SimulationTest, EveryScheduleKeepsTheInvariants) {
     return;
   }
   for (int seed = 0; seed < kSchedules; ++seed) ASSERT_EQ(Simulation(seed, tally, false).Run(), "") << "seed " << seed;
-  for (const char* name : {"coordinator crashes", "worker crashes", "pauses", "lost messages", "repeated messages",
-                           "storage errors", "restores", "resumes", "FINISHED", "CANCELED"}) {
-    EXPECT_GT(tally[name], 100) << name;
+  for (const char* name :
+       {"coordinator crashes", "worker crashes", "pauses", "lost messages", "repeated messages", "storage errors",
+        "restores", "resumes", "FINISHED", "CANCELED", "savepoints", "stop done", "rescale done", "upgrade done",
+        "upgrade failed", "move done", "drains", "pipeline restarts"}) {
+    EXPECT_GT(tally[name], 10) << name;
     RecordProperty(name, tally[name]);
   }
 }

@@ -95,9 +95,9 @@ class Daemon:
         self.process.wait()
 
     def stop(self) -> None:
-        """Ends it cleanly, unless it was killed."""
+        """Ends it cleanly, with no wait for a worker's jobs, unless it was killed."""
         self.process.send_signal(signal.SIGCONT)
-        self.process.terminate()
+        self.process.send_signal(signal.SIGINT)
         try:
             assert self.process.wait(PATIENCE) in (0, -signal.SIGKILL), self.log.read_text()[-4000:]
         finally:
@@ -154,6 +154,9 @@ class Cluster:
         done = weir(*arguments, "--coordinator", self.address, "--format=json")
         assert done.returncode == 0, done.stderr
         return json.loads(done.stdout)
+
+    def run(self, *arguments: object, script: str = "") -> subprocess.CompletedProcess[str]:
+        return weir(*arguments, "--coordinator", self.address, script=script)
 
     def submit(self, script: str, parallelism: int = 2, options: dict[str, object] | None = None) -> str:
         flags = ["--coordinator", self.address, "-p", str(parallelism), *set_flags(options)]

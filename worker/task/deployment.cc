@@ -45,7 +45,8 @@ Deployment::Deployment(v1::Deploy plan, WorkerResources resources, std::string j
       resources_(std::move(resources)),
       job_dir_(std::move(job_dir)),
       uplink_(std::move(uplink)),
-      token_(HashBytes(fmt::format("{} {}", plan_.attempt().job_id(), plan_.attempt().number()))) {}
+      token_(HashBytes(
+          fmt::format("{} {} {}", plan_.attempt().job_id(), plan_.attempt().number(), plan_.attempt().pipeline()))) {}
 
 StatusOr<std::unique_ptr<Deployment>> Deployment::Start(v1::Deploy plan, WorkerResources resources, std::string job_dir,
                                                         std::unique_ptr<Uplink> uplink) {

@@ -69,7 +69,7 @@ class FileSinkWriter final : public SinkWriter {
                                   pending.directory, table_->path);
       }
       for (const StagedFile& file : pending.files) WEIR_RETURN_IF_ERROR(staging_.CommitUnlessDone(file));
-      partitions_.Adopt(pending.partitions);
+      if (pending.directory == table_->path) partitions_.Adopt(pending.partitions);
     }
     return staging_.RemoveLeftovers();
   }
@@ -138,6 +138,13 @@ class FileSink final : public Sink {
     auto writer = std::make_unique<FileSinkWriter>(table_, std::move(encoder), request);
     WEIR_RETURN_IF_ERROR(writer->Recover(request.restored));
     return writer;
+  }
+
+  // Partitions may still wait for their success files.
+  StatusOr<std::string> AfterCommit(std::string_view prepared) const override {
+    WEIR_ASSIGN_OR_RETURN(PendingOutput pending, PendingOutput::Deserialize(prepared));
+    pending.files.clear();
+    return pending.partitions.waiting.empty() ? std::string() : pending.Serialize();
   }
 
  private:

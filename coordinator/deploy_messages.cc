@@ -1,0 +1,75 @@
+#include "coordinator/deploy_messages.h"
+
+#include <algorithm>
+#include <map>
+#include <set>
+#include <span>
+
+#include "common/data/key_groups.h"
+#include "common/data/vertices.h"
+
+namespace weir {
+namespace {
+
+// By worker id.
+using OwnParts = std::map<std::string, v1::Deploy>;
+
+// Keyed state goes to the workers that own its key groups, and items to all. So does a summary, which
+// stands for the states that a worker does not see.
+void ShareOutStates(std::span<const v1::SubtaskState> states, uint32_t subtasks, const Site& site, v1::Deploy& common,
+                    OwnParts& own) {
+  v1::SubtaskState summary;
+  summary.set_operator_uid(states.front().operator_uid());
+  summary.set_finished(std::ranges::all_of(states, &v1::SubtaskState::finished));
+  for (const v1::SubtaskState& state : states) {
+    summary.set_sequence(std::max(summary.sequence(), state.sequence()));
+    summary.mutable_items()->MergeFrom(state.items());
+    const uint32_t end = std::min(state.end_key_group(), site.key_groups);
+    if (state.first_key_group() >= end) continue;
+    std::set<std::string_view> owners;
+    for (uint32_t subtask = OwnerOf(state.first_key_group(), site.key_groups, subtasks);
+         subtask <= OwnerOf(end - 1, site.key_groups, subtasks); ++subtask) {
+      const std::string& worker = site.placement[subtask].worker_id();
+      if (!owners.insert(worker).second) continue;
+      v1::SubtaskState& keyed = *own[worker].mutable_restore()->add_states() = state;
+      keyed.clear_items();
+      keyed.clear_splits();
+    }
+  }
+  *common.mutable_restore()->add_states() = std::move(summary);
+}
+
+}  // namespace
+
+void SendDeploys(Step& step, const v1::Attempt& attempt, const v1::JobGraph& graph, const Site& site,
+                 const AttemptPlan& plan) {
+  auto shared = std::make_shared<v1::CoordinatorMessage>();
+  v1::Deploy& common = *shared->mutable_deploy();
+  *common.mutable_attempt() = attempt;
+  *common.mutable_graph() = graph;
+  common.mutable_slots()->Add(site.placement.begin(), site.placement.end());
+  common.set_checkpoint_dir(site.checkpoint_dir);
+  if (plan.checkpoint != 0) common.mutable_restore()->set_id(plan.checkpoint);
+
+  OwnParts own;
+  for (const v1::Deploy::Slot& slot : site.placement) own.try_emplace(slot.worker_id());
+  for (int index = 0; index < graph.operators_size(); ++index) {
+    const v1::Operator& op = graph.operators(index);
+    const auto start = plan.operators.find(op.uid());
+    if (start == plan.operators.end()) continue;
+    for (const v1::Deploy::Assignment& assignment : start->second.assignments) {
+      v1::Deploy& deploy = own[site.placement[assignment.subtask()].worker_id()];
+      (*deploy.add_assignments() = assignment).set_operator_index(index);
+    }
+    if (plan.checkpoint == 0 || start->second.states.empty()) continue;
+    ShareOutStates(start->second.states, SubtasksOf(graph.vertices(op.vertex()), site.placement.size()), site, common,
+                   own);
+  }
+  for (auto& [worker, deploy] : own) {
+    SendToWorker send{.worker = worker, .shared = shared};
+    *send.message.mutable_deploy() = std::move(deploy);
+    step.actions.emplace_back(std::move(send));
+  }
+}
+
+}  // namespace weir

@@ -1,0 +1,26 @@
+// How a job takes over state that was stored for another graph: from a savepoint, or at an upgrade. No I/O.
+#pragma once
+
+#include "common/base/status.h"
+#include "weir/v1/coordinator.pb.h"
+#include "weir/v1/savepoint.pb.h"
+
+namespace weir {
+
+// What becomes of the state of `before`. InvalidArgument if that is ambiguous.
+StatusOr<v1::StatePlan> PlanState(const v1::JobGraph& before, const v1::JobGraph& after);
+
+// InvalidArgument if state would be lost, and the options of `after` do not allow that.
+Status CheckStateFits(const v1::JobGraph& before, const v1::JobGraph& after);
+// The same, and also if no job can go on from the savepoint.
+Status CheckStateFits(const v1::Savepoint& savepoint, const v1::JobGraph& after);
+
+// Takes out of `checkpoint` the output that its sinks had pending. REQUIRES: all of that is committed.
+Status ForgetCommittedOutput(const v1::JobGraph& graph, v1::CheckpointMetadata& checkpoint);
+
+// The states of `checkpoint` that `after` keeps, under its uids and with their migrations. New sources have none yet.
+// Unless `committed`, FailedPrecondition if pending output or rows in flight would be lost.
+StatusOr<v1::CheckpointMetadata> InheritStates(const v1::JobGraph& before, v1::CheckpointMetadata checkpoint,
+                                               bool committed, const v1::JobGraph& after);
+
+}  // namespace weir

@@ -1,0 +1,27 @@
+// Copies state files between a job's checkpoint directory and a savepoint, and checks each on the way.
+#pragma once
+
+#include <string>
+
+#include "common/checkpoint/savepoint.h"
+#include "common/storage/file_system.h"
+
+namespace weir {
+
+// A directory that has its state files in `state`.
+struct StatePlace {
+  FileSystem& files;
+  std::string directory;
+};
+
+// After an error it removes what it wrote.
+Status ExportSavepoint(const StatePlace& job, const StatePlace& to, v1::Savepoint savepoint);
+
+// DataLoss if a state file is missing or of the wrong size.
+Status CheckSavepointFiles(FileSystem& files, const StoredSavepoint& savepoint);
+
+// Copies the files of `checkpoint` as if they had been uploaded for it, and gives them their new names there. So the
+// job never depends on the savepoint.
+Status ImportStateFiles(const StatePlace& savepoint, const StatePlace& job, v1::CheckpointMetadata& checkpoint);
+
+}  // namespace weir

@@ -1,0 +1,176 @@
+// Savepoints, rescales, upgrades, drains, reactive jobs and pipelines, with workers that a test plays by hand.
+#include "tests/coordinator/rig.h"
+
+namespace weir {
+namespace {
+
+using ::testing::ElementsAre;
+using ::testing::HasSubstr;
+using ::testing::IsEmpty;
+using ::testing::Not;
+using State = v1::JobStatus;
+
+void LaunchOn(Rig& rig, uint32_t slots, const v1::SubmitRequest& job) {
+  rig.Join("a", slots);
+  ASSERT_OK(rig.Submit(job));
+  rig.AllRun();
+  ASSERT_EQ(rig.status().state(), State::RUNNING);
+}
+
+void PassLastCheckpoint(Rig& rig) {
+  ASSERT_TRUE(rig.trigger.last());
+  rig.AllAck();
+  rig.AllCommit();
+  rig.AllRelease();
+}
+
+v1::OperationRequest RescaleTo(uint32_t parallelism) {
+  v1::OperationRequest request;
+  request.mutable_rescale()->set_parallelism(parallelism);
+  return request;
+}
+
+v1::OperationRequest UpgradeTo(const std::string& name, const std::map<std::string, std::string>& options = {}) {
+  v1::OperationRequest request;
+  (*request.mutable_upgrade()->mutable_graph() = SinkJob("job", 0, options).graph()).set_name(name);
+  return request;
+}
+
+v1::OperationRequest StopAt(const std::string& directory, bool drain = false) {
+  v1::OperationRequest request;
+  request.mutable_savepoint()->set_directory(directory);
+  request.mutable_savepoint()->set_stop(true);
+  request.mutable_savepoint()->set_drain(drain);
+  return request;
+}
+
+TEST(RescaleTest, SlotsThatWerePromisedGoToNoOtherJob) {
+  Rig rig;
+  LaunchOn(rig, 3, SinkJob("job", 1));
+  EXPECT_THAT(Message(rig.Operate(RescaleTo(4))), HasSubstr("would need 4 slots"));
+  EXPECT_EQ(rig.trigger.checkpoint(), 0);
+  ASSERT_OK(rig.Operate(RescaleTo(3)));
+  ASSERT_OK(rig.Submit(SinkJob("other", 1)));
+  PassLastCheckpoint(rig);
+  rig.AllRun();
+  EXPECT_EQ(rig.status().parallelism(), 3);
+  EXPECT_EQ(rig.status().restarts(), 0);
+  EXPECT_EQ(rig.status().operations(0).description(), "rescale from 1 to 3");
+  EXPECT_THAT(rig.status("other").waiting(), HasSubstr("waiting for slots"));
+}
+
+TEST(UpgradeTest, KeepsOptionsButNotThoseOfThePlanner) {
+  Rig rig;
+  LaunchOn(rig, 2, SinkJob("job", 2, {{"execution.checkpointing.interval", "7s"}, {"table.exec.state.ttl", "1h"}}));
+  EXPECT_THAT(Message(rig.Operate(UpgradeTo("new", {{"pipeline.max-parallelism", "64"}}))), HasSubstr("cannot change"));
+  ASSERT_OK(rig.Operate(UpgradeTo("new")));
+  PassLastCheckpoint(rig);
+  EXPECT_EQ(rig.deploy.slots_size(), 2);
+  EXPECT_EQ(rig.deploy.graph().options().at("execution.checkpointing.interval"), "7s");
+  EXPECT_FALSE(rig.deploy.graph().options().contains("table.exec.state.ttl"));
+}
+
+TEST(UpgradeTest, GoesBackUntilTheNewJobsFirstCheckpoint) {
+  for (const bool checkpointed : {false, true}) {
+    Rig rig;
+    LaunchOn(rig, 1, SinkJob("job", 1));
+    ASSERT_OK(rig.Operate(UpgradeTo("new")));
+    PassLastCheckpoint(rig);
+    rig.AllRun();
+    if (checkpointed) rig.TakeCheckpoint();
+    rig.RestartCoordinator();
+    rig.Join("b", 1);
+    EXPECT_EQ(rig.deploy.graph().name(), checkpointed ? "new" : "");
+    EXPECT_EQ(rig.deploy.restore().id(), checkpointed ? 3 : 1);
+  }
+}
+
+TEST(SavepointTest, AJobWhoseSavepointCannotBeWrittenIsNotStopped) {
+  Rig rig;
+  LaunchOn(rig, 1, SinkJob("job", 1));
+  ASSERT_OK(rig.Operate(StopAt("/s")));
+  rig.AllAck();
+  rig.disk.fails = [chances = 0]() mutable { return ++chances == 1; };
+  rig.AllCommit();
+  rig.AllRelease();
+  rig.AllRun();
+  EXPECT_THAT(rig.status().operations(0).failure().message(), HasSubstr("the savepoint cannot be written"));
+  EXPECT_EQ(rig.status().state(), State::RUNNING);
+}
+
+TEST(SavepointTest, ADrainIsCompletedByTheNextCoordinator) {
+  Rig rig;
+  LaunchOn(rig, 1, SinkJob("job", 1));
+  ASSERT_OK(rig.Operate(StopAt("/s", /*drain=*/true)));
+  EXPECT_TRUE(rig.trigger.drain());
+  rig.AllAck();
+  rig.RestartCoordinator();
+  rig.Join("b", 1);
+  EXPECT_THAT(Message(rig.Operate(RescaleTo(1))), HasSubstr("is ending"));
+  ASSERT_OK(rig.Operate(StopAt("/s", /*drain=*/true)));
+  rig.AllRun();
+  PassLastCheckpoint(rig);
+  EXPECT_EQ(rig.status().state(), State::STOPPED);
+  EXPECT_TRUE(rig.disk.files.contains(rig.status().operations(0).savepoint() + "/_metadata"));
+}
+
+TEST(DrainTest, AWorkerIsLetGoOnlyAfterItsJobsHaveCommitted) {
+  Rig rig;
+  LaunchOn(rig, 1, SinkJob("job", 1, {{"restart-strategy.type", "none"}}));
+  rig.Join("b", 1);
+  v1::WorkerMessage drain;
+  drain.mutable_drain();
+  rig.Say("a", drain);
+  EXPECT_THAT(rig.drained, IsEmpty());
+  PassLastCheckpoint(rig);
+  EXPECT_THAT(rig.drained, ElementsAre("a"));
+  EXPECT_THAT(rig.status().workers(), ElementsAre("b"));
+}
+
+TEST(ReactiveTest, TakesNewSlotsAfterAWhileAndMakesRoomForOtherJobs) {
+  Rig rig;
+  LaunchOn(rig, 2, SinkJob("job", 1, {{"scheduler-mode", "reactive"}}));
+  EXPECT_EQ(rig.status().parallelism(), 2);
+  rig.Join("b", 1);
+  rig.Pass(999);
+  rig.Join("c", 2);
+  EXPECT_EQ(rig.trigger.checkpoint(), 0);
+  rig.Pass(1);
+  PassLastCheckpoint(rig);
+  rig.AllRun();
+  EXPECT_EQ(rig.status().parallelism(), 5);
+
+  ASSERT_OK(rig.Submit(SinkJob("never-fits", 5)));
+  EXPECT_EQ(rig.trigger.checkpoint(), 1);
+  ASSERT_OK(rig.Submit(SinkJob("fits", 3)));
+  PassLastCheckpoint(rig);
+  EXPECT_EQ(rig.status().parallelism(), 2);
+  EXPECT_THAT(rig.status("fits").workers(), Not(IsEmpty()));
+}
+
+TEST(PipelineTest, OneRestartsWhileTheOtherGoesOnCommitting) {
+  Rig rig;
+  rig.Join("a", 1);
+  v1::SubmitRequest job = SinkJob("job", 1, {{"restart-strategy.type", "fixed-delay"}});
+  AddPipeline(*job.mutable_graph(), "second");
+  ASSERT_OK(rig.Submit(job));
+  const auto act_for = [&](uint32_t pipeline) { rig.deploy.mutable_attempt()->set_pipeline(pipeline); };
+  for (const uint32_t pipeline : {0, 1}) {
+    act_for(pipeline);
+    rig.AllRun();
+  }
+  rig.Fail(Unavailable("a hiccup"));
+  rig.AllRelease();
+  EXPECT_EQ(rig.release.attempt().pipeline(), 1);
+  EXPECT_THAT(rig.status().waiting(), HasSubstr("second-sink"));
+  act_for(0);
+  rig.TakeCheckpoint();
+  EXPECT_THAT(rig.completions, ElementsAre(1));
+  rig.Pass(1000);
+  EXPECT_EQ(rig.deploy.graph().operators(0).uid(), "second-values");
+  EXPECT_EQ(rig.deploy.restore().id(), 1);
+  EXPECT_EQ(rig.status().state(), State::RUNNING);
+}
+
+}  // namespace
+}  // namespace weir
