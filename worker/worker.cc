@@ -146,6 +146,7 @@ class WorkerImpl final : public Worker, public v1::Worker::Service {
   }
 
   void Handle(CoordinatorLink& link, v1::CoordinatorMessage& message) {
+    if (message.has_welcome() && transport_) transport_->SetLongestSilence(message.welcome().heartbeat_timeout_ms());
     if (message.has_welcome() || message.has_drained()) return SetNeeded(message.has_welcome());
     if (message.has_deploy()) return Deploy(link, std::move(*message.mutable_deploy()));
     if (message.has_release()) return Release(link, message.release());

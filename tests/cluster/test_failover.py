@@ -14,6 +14,7 @@ from tests.support.network import Namespaces, Network, can_partition
 from tests.support.programs import (
     BIN,
     PATIENCE,
+    SLOWDOWN,
     Cluster,
     Daemon,
     fold,
@@ -175,7 +176,8 @@ def test_leader_that_is_cut_off_is_replaced(tmp_path, others):
 
 @needs_namespaces
 def test_job_restarts_when_its_workers_lose_only_each_other(tmp_path):
-    with Namespaces() as network, StandbyCluster(tmp_path / "cluster", network=network) as cluster:
+    options = {"heartbeat.timeout": f"{3 * min(SLOWDOWN, 3)}s"}
+    with Namespaces() as network, StandbyCluster(tmp_path / "cluster", options, network) as cluster:
         for name in "ab":
             cluster.start_worker(name)
         job = start_copying(cluster, tmp_path / "out")

@@ -2,10 +2,12 @@
 
 #include <netinet/tcp.h>
 
+#include <algorithm>
 #include <asio/connect.hpp>
 #include <asio/read.hpp>
 #include <asio/write.hpp>
 #include <cerrno>
+#include <climits>
 #include <memory>
 #include <utility>
 
@@ -15,13 +17,12 @@ using asio::ip::tcp;
 
 namespace {
 
-// Two workers can lose each other and still reach the coordinator. The system's defaults would leave their
-// jobs stuck for a quarter of an hour, or for hours if nothing is being sent.
-std::error_code LimitSilence(tcp::socket& socket) {
-  constexpr int kProbeSeconds = 5;
-  constexpr int kLongestSilenceMs = 20'000;
-  for (const auto& [option, value] : {std::pair{TCP_KEEPIDLE, kProbeSeconds}, std::pair{TCP_KEEPINTVL, kProbeSeconds},
-                                      std::pair{TCP_USER_TIMEOUT, kLongestSilenceMs}}) {
+// The system's defaults would wait for a quarter of an hour, or for hours if nothing is being sent.
+std::error_code LimitSilence(tcp::socket& socket, Millis longest) {
+  const int longest_ms = static_cast<int>(std::min<Millis>(longest, INT_MAX));
+  const int probe_seconds = std::clamp(longest_ms / 4000, 1, 60);
+  for (const auto& [option, value] : {std::pair{TCP_KEEPIDLE, probe_seconds}, std::pair{TCP_KEEPINTVL, probe_seconds},
+                                      std::pair{TCP_USER_TIMEOUT, longest_ms}}) {
     if (setsockopt(socket.native_handle(), IPPROTO_TCP, option, &value, sizeof(value)) != 0)
       return {errno, std::system_category()};
   }
@@ -34,7 +35,7 @@ void Connection::Start() {
   std::error_code error;
   socket_.set_option(tcp::no_delay(true), error);
   if (!error) socket_.set_option(tcp::socket::keep_alive(true), error);
-  if (!error) error = LimitSilence(socket_);
+  if (!error) error = LimitSilence(socket_, longest_silence_);
   if (!Survives(error)) return;
   started_ = true;
   ReadHeader();

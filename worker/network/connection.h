@@ -21,8 +21,9 @@ class Connection : public std::enable_shared_from_this<Connection> {
     std::function<void(Connection&, const Status&)> on_break;
   };
 
-  Connection(asio::ip::tcp::socket socket, Handlers handlers)
-      : socket_(std::move(socket)), handlers_(std::move(handlers)) {}
+  // It breaks if the other machine acknowledges nothing for `longest_silence`.
+  Connection(asio::ip::tcp::socket socket, Millis longest_silence, Handlers handlers)
+      : socket_(std::move(socket)), longest_silence_(longest_silence), handlers_(std::move(handlers)) {}
 
   // For a socket that was accepted.
   void Start();
@@ -44,6 +45,7 @@ class Connection : public std::enable_shared_from_this<Connection> {
   void Write();
 
   asio::ip::tcp::socket socket_;
+  Millis longest_silence_;
   Handlers handlers_;
   std::string peer_;
   bool started_ = false;

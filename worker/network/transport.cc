@@ -53,6 +53,10 @@ class TcpTransport final : public Transport {
     });
   }
 
+  void SetLongestSilence(Millis silence) override {
+    Post([this, silence] { longest_silence_ = silence; });
+  }
+
   void AddOutput(const PeerAddress& peer, ChannelId id, OutputChannel& channel) override {
     Post([this, peer, id, &channel] {
       outputs_[id] = {peer.worker_id, &channel};
@@ -117,7 +121,7 @@ class TcpTransport final : public Transport {
 
   std::shared_ptr<Connection> NewConnection(tcp::socket socket) {
     return std::make_shared<Connection>(
-        std::move(socket),
+        std::move(socket), longest_silence_,
         Connection::Handlers{[this](Connection& from, Frame frame) {
                                return from.peer().empty() ? Greet(from, frame) : Dispatch(from, std::move(frame));
                              },
@@ -225,6 +229,7 @@ class TcpTransport final : public Transport {
   asio::steady_timer accept_pause_{io_};
   std::string address_;
   std::string id_;
+  Millis longest_silence_ = 10'000;
   std::map<std::string, Peer> peers_;
   std::map<ChannelId, RemoteInput> inputs_;
   std::map<ChannelId, RemoteOutput> outputs_;

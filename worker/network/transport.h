@@ -28,6 +28,8 @@ class Transport {
   virtual uint32_t connection_count() const = 0;
   // Closes all connections, and accepts only those that are meant for this id.
   virtual void Become(const std::string& worker_id) = 0;
+  // For connections that are made from now on. Two workers can lose each other and still reach the coordinator.
+  virtual void SetLongestSilence(Millis silence) = 0;
 
   // The channel and the gate must last until Remove.
   virtual void AddOutput(const PeerAddress& peer, ChannelId id, OutputChannel& channel) = 0;
