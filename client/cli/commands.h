@@ -31,6 +31,10 @@ struct Arguments {
   std::vector<std::string> assignments;
   OutputFormat format = OutputFormat::kTable;
   std::string state_dir;
+  // For `inspect`.
+  std::string stored_path;
+  std::string operator_name;
+  std::string table_name;
   std::string coordinators = "127.0.0.1:6123";
   bool detach = false;
   std::string savepoint_dir;
@@ -61,6 +65,9 @@ Command SavepointCommand;
 Command StopCommand;
 Command RescaleCommand;
 Command UpgradeCommand;
+
+// In inspect_command.cc.
+Command InspectCommand;
 
 // In option_reference.cc.
 Command OptionsCommand;

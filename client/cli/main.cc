@@ -45,6 +45,13 @@ constexpr const char* kExplainHelp = R"(Nothing runs, and no cluster is needed, 
 Example:
   weir explain examples/shop.sql)";
 
+constexpr const char* kInspectHelp =
+    R"(It lists the operators and their tables, and verifies every checksum. No cluster is needed.
+
+Examples:
+  weir inspect savepoints/savepoint-1
+  weir inspect --operator GroupAggregate --format csv savepoints/savepoint-1)";
+
 constexpr const char* kStatusHelp = R"(A job's bottleneck is the first operator that is busy but not backpressured.
 
 Example:
@@ -70,7 +77,7 @@ Examples:
   weir upgrade --dry-run ID edited.sql
   weir upgrade ID edited.sql)";
 
-constexpr std::array<std::string_view, 3> kUnsupportedCommands = {"inspect", "top", "sql"};
+constexpr std::array<std::string_view, 2> kUnsupportedCommands = {"top", "sql"};
 
 class CommandLine {
  public:
@@ -105,6 +112,7 @@ class CommandLine {
     AddJobId(AddInquiry("cancel", CancelCommand, "End a job at once",
                         "Output that no checkpoint has committed is dropped. Returns once the job's slots are free."));
     AddOperations();
+    AddInspect();
     Add("options", OptionsCommand, "Print every option that --set takes, as Markdown", "");
   }
 
@@ -208,6 +216,22 @@ class CommandLine {
     command.add_flag("--allow-dropped-state", allow_dropped_state_, "Go on even if some state has no place in the job");
   }
 
+  void AddInspect() {
+    CLI::App& inspect = Add("inspect", InspectCommand, "Show what a savepoint or a checkpoint holds", kInspectHelp);
+    inspect
+        .add_option("PATH", arguments_.stored_path, "A savepoint, a checkpoint's file, or a job's checkpoint directory")
+        ->type_name("")
+        ->required();
+    CLI::Option* const op =
+        inspect.add_option("--operator", arguments_.operator_name, "Print the state of this operator as rows")
+            ->type_name("UID|NAME");
+    inspect.add_option("--table", arguments_.table_name, "Which of its tables (default: the first)")
+        ->type_name("NAME")
+        ->needs(op);
+    AddFormat(inspect, {"table", "csv", "json"});
+    AddSet(inspect);
+  }
+
   void AddScript(CLI::App& command) {
     command.add_option("JOB", arguments_.job, "A SQL script, - for standard input, or a compiled C++ job")
         ->type_name("")
@@ -216,6 +240,10 @@ class CommandLine {
     command.add_option("-p,--parallelism", parallelism_, "Subtasks of each operator (default: 1)")
         ->type_name("N")
         ->take_last();
+    AddSet(command);
+  }
+
+  void AddSet(CLI::App& command) {
     command.add_option("--set", arguments_.assignments, "An option from `weir options`; may be repeated")
         ->type_name("KEY=VALUE")
         ->allow_extra_args(false);

@@ -20,15 +20,6 @@ std::string CountText(uint64_t count) {
   return text;
 }
 
-std::string SizeText(uint64_t bytes) {
-  if (bytes < 1024) return fmt::format("{} B", bytes);
-  constexpr std::array kUnits = {"kB", "MB", "GB", "TB"};
-  double size = static_cast<double>(bytes) / 1024;
-  size_t unit = 0;
-  for (; size >= 1024 && unit + 1 < kUnits.size(); ++unit) size /= 1024;
-  return fmt::format("{:.1f} {}", size, kUnits.at(unit));
-}
-
 std::string DurationText(Millis millis) {
   const int64_t seconds = millis / 1000;
   if (seconds < 1) return fmt::format("{} ms", std::max<Millis>(millis, 0));
@@ -36,10 +27,6 @@ std::string DurationText(Millis millis) {
   if (seconds < 3600) return fmt::format("{} min {} s", seconds / 60, seconds % 60);
   if (seconds < 86400) return fmt::format("{} h {} min", seconds / 3600, seconds / 60 % 60);
   return fmt::format("{} d {} h", seconds / 86400, seconds / 3600 % 24);
-}
-
-std::string LocalTimeText(Millis time) {
-  return absl::FormatTime("%Y-%m-%d %H:%M:%S", absl::FromUnixMillis(time), absl::LocalTimeZone());
 }
 
 // In UTC, which leaves the wall-clock time of a TIMESTAMP column as it is.
@@ -93,6 +80,19 @@ std::string StatePlanAsText(const v1::StatePlan& plan) {
     if (!change.detail().empty()) text += fmt::format("{:<12}{}\n", "", Printable(change.detail()));
   }
   return text;
+}
+
+std::string SizeText(uint64_t bytes) {
+  if (bytes < 1024) return fmt::format("{} B", bytes);
+  constexpr std::array kUnits = {"kB", "MB", "GB", "TB"};
+  double size = static_cast<double>(bytes) / 1024;
+  size_t unit = 0;
+  for (; size >= 1024 && unit + 1 < kUnits.size(); ++unit) size /= 1024;
+  return fmt::format("{:.1f} {}", size, kUnits.at(unit));
+}
+
+std::string LocalTimeText(Millis time) {
+  return absl::FormatTime("%Y-%m-%d %H:%M:%S", absl::FromUnixMillis(time), absl::LocalTimeZone());
 }
 
 std::string JobAsText(const v1::JobStatus& job, Millis now) {

@@ -8,6 +8,10 @@
 
 namespace weir {
 
+// These two give no line, but such as "1.5 MB".
+std::string SizeText(uint64_t bytes);
+std::string LocalTimeText(Millis time);
+
 // `now` counts from 1970.
 std::string JobAsText(const v1::JobStatus& job, Millis now);
 std::string JobsAsText(const v1::ListJobsResponse& jobs, Millis now);

@@ -5,39 +5,19 @@
 
 #include <array>
 #include <cerrno>
-#include <cstdlib>
 #include <filesystem>
 
+#include "client/local/scratch_directory.h"
 #include "coordinator/coordinator.h"
 #include "worker/worker.h"
 
 namespace weir {
 namespace {
 
-StatusOr<std::string> MakePrivateDirectory() {
-  std::error_code error;
-  std::filesystem::path parent = std::filesystem::temp_directory_path(error);
-  if (!error) parent = std::filesystem::absolute(parent, error);
-  if (error) return Unavailable("there is no temporary directory ({}): set TMPDIR to one", error.message());
-  std::string path = parent / "weir-XXXXXX";
-  if (mkdtemp(path.data()) == nullptr) return SystemError(errno, "make a directory in", parent.native());
-  return path;
-}
-
 Status MakeDataDirectory(const std::string& path) {
   std::error_code error;
   std::filesystem::create_directories(path, error);
   return error ? SystemError(error.value(), "make the directory", path) : OkStatus();
-}
-
-void RemoveScratchDirectory(const std::string& path) {
-  // Tasks that still run may add a file to a directory that is being removed.
-  constexpr int kTries = 3;
-  for (int i = 0; i < kTries && !path.empty(); ++i) {
-    std::error_code error;
-    std::filesystem::remove_all(path, error);
-    if (!error) return;
-  }
 }
 
 }  // namespace

@@ -7,6 +7,6 @@ weir_library(weir_sql
     optimize/merge_calcs.cc optimize/optimizer.cc optimize/prune_columns.cc optimize/prune_fields.cc
     optimize/push_filters.cc optimize/window_strategy.cc parse/lexer.cc parse/parse_call.cc parse/parse_ddl.cc
     parse/parse_from.cc parse/parse_literal.cc parse/parse_query.cc parse/parse_statement.cc parse/parse_term.cc
-    parse/parse_type.cc parse/token_cursor.cc physical/describe.cc physical/job_builder.cc physical/specs.cc
+    masking.cc parse/parse_type.cc parse/token_cursor.cc physical/describe.cc physical/job_builder.cc physical/specs.cc
   PUBLIC weir_connector weir_expr
   PRIVATE weir_aggregates)

@@ -6,6 +6,8 @@
 #include <cstring>
 #include <optional>
 
+#include "client/sql/masking.h"
+
 namespace weir::sql {
 namespace {
 
@@ -29,6 +31,12 @@ std::optional<Span> SpanOf(const Status& status) {
   Span span;
   std::memcpy(&span, std::string(*payload).data(), sizeof(span));
   return span;
+}
+
+// The parser quotes the token that it did not expect.
+std::string WithoutFoundToken(std::string_view message) {
+  const size_t found = message.starts_with("expected ") ? message.find(", found ") : std::string_view::npos;
+  return std::string(message.substr(0, found));
 }
 
 }  // namespace
@@ -67,16 +75,20 @@ Status ErrorRenderer::Render(const Status& error) const {
   while (first < span->begin && ContinuesCharacter(script_[first])) ++first;
   while (last > span->begin && last < line_end && ContinuesCharacter(script_[last])) --last;
 
+  const std::string masked = MaskSecrets(script_);
   std::string before = first > position.line_begin ? "..." : "";
-  before += script_.substr(first, span->begin - first);
-  const std::string_view rest = script_.substr(span->begin, last - span->begin);
+  before += masked.substr(first, span->begin - first);
+  const std::string rest = masked.substr(span->begin, last - span->begin);
+  const size_t length = span->end - span->begin;
+  const bool is_secret = masked.substr(span->begin, length) != script_.substr(span->begin, length);
+  const std::string message = is_secret ? WithoutFoundToken(Message(error)) : std::string(Message(error));
   std::string line = fmt::format("{}{}{}", before, rest, last < line_end ? "..." : "");
   std::ranges::replace_if(line, [](char c) { return static_cast<unsigned char>(c) < ' '; }, ' ');
-  const size_t carets = std::max<size_t>(1, CountCharacters(rest.substr(0, span->end - span->begin)));
+  const size_t carets = std::max<size_t>(1, CountCharacters(rest.substr(0, length)));
 
   const std::string number = std::to_string(position.line);
   std::string text = fmt::format("{}:{}:{}: error: {}\n  {} | {}\n  {} | {}{}", file_name_, number, position.column,
-                                 Message(error), number, line, std::string(number.size(), ' '),
+                                 message, number, line, std::string(number.size(), ' '),
                                  std::string(CountCharacters(before), ' '), std::string(carets, '^'));
   if (const auto hint = error.GetPayload(kHintPayload)) text += "\nhint: " + std::string(*hint);
   return {error.code(), text};

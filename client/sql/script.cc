@@ -12,6 +12,7 @@
 #include "client/sql/physical/specs.h"
 #include "client/sql/show.h"
 #include "common/base/option_list.h"
+#include "common/base/secrets.h"
 #include "common/base/strings.h"
 
 namespace weir {
@@ -129,7 +130,7 @@ class ScriptPlanner {
   Status Run(const ast::SetOption& set) {
     if (!set.key && !set.reset) {
       std::vector<std::vector<std::string>> rows;
-      for (const auto& [key, value] : options_.values()) rows.push_back({key, value});
+      for (const auto& [key, value] : options_.values()) rows.push_back({key, ShownValue(key, value)});
       return AddStep(TextRows({"key", "value"}, rows));
     }
     if (!set.key) {

@@ -5,6 +5,8 @@
 #include <string_view>
 #include <utility>
 
+#include "client/sql/masking.h"
+#include "common/base/secrets.h"
 #include "common/base/strings.h"
 #include "common/expr/aggregate.h"
 
@@ -41,7 +43,7 @@ std::string CreateStatement(const CatalogEntry& entry) {
                                        Enclosed(entry.database, '`'), Enclosed(entry.name, '`'));
   if (const ViewDefinition* view = entry.view()) {
     return fmt::format("{}{} AS\n{}", head, view->columns.empty() ? "" : " (" + NameList(view->columns) + ")",
-                       view->query_text);
+                       MaskSecrets(view->query_text));
   }
   const TableDefinition& table = *entry.table();
   std::vector<std::string> lines;
@@ -60,7 +62,7 @@ std::string CreateStatement(const CatalogEntry& entry) {
   if (!table.partition_keys.empty()) text += fmt::format(" PARTITIONED BY ({})", NameList(table.partition_keys));
   lines.clear();
   for (const auto& [key, value] : table.options)
-    lines.push_back(Enclosed(key.text, '\'') + " = " + Enclosed(value.text, '\''));
+    lines.push_back(Enclosed(key.text, '\'') + " = " + Enclosed(ShownValue(key.text, value.text), '\''));
   return lines.empty() ? text : fmt::format("{} WITH (\n  {}\n)", text, JoinText(lines, ",\n  "));
 }
 

@@ -1,6 +1,7 @@
 #include <yaml-cpp/yaml.h>
 
 #include "common/base/options.h"
+#include "common/base/secrets.h"
 #include "common/base/strings.h"
 
 namespace weir {
@@ -42,7 +43,11 @@ StatusOr<Options> LoadOptions(const std::string& yaml_path, std::span<const std:
   }
   for (const std::string_view assignment : assignments) {
     const size_t equals = assignment.find('=');
-    if (equals == std::string_view::npos) return InvalidArgument("--set takes KEY=VALUE, not {}", Quoted(assignment));
+    if (equals == std::string_view::npos) {
+      const std::string_view key = assignment.substr(0, assignment.find_first_of(": "));
+      return InvalidArgument("--set takes KEY=VALUE, not {}",
+                             Quoted(std::string(key) + ShownValue(key, assignment.substr(key.size()))));
+    }
     WEIR_RETURN_IF_ERROR(
         Assign(options, TrimSpace(assignment.substr(0, equals)), assignment.substr(equals + 1), notices));
   }

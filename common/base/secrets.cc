@@ -68,11 +68,6 @@ StatusOr<std::string> LookUpSecret(std::string_view reference) {
                             Quoted(name));
 }
 
-struct Stretch {
-  size_t start;
-  size_t end;
-};
-
 // The password of the URL whose host or user begins at `at`. People leave / and @ in passwords unescaped, so it runs
 // to the last @ before the query.
 std::optional<Stretch> UrlPassword(std::string_view text, size_t at) {
@@ -138,23 +133,31 @@ bool IsSecretKey(std::string_view key) {
          });
 }
 
-std::string HidePasswords(std::string_view text) {
-  std::string shown;
-  size_t copied = 0;
-  for (size_t at = 0; at < text.size(); ++at) {
+std::vector<Stretch> FindSecrets(std::string_view key, std::string_view value) {
+  if (value.empty() || IsOneReference(value)) return {};
+  if (IsSecretKey(key)) return {{0, value.size()}};
+  std::vector<Stretch> secrets;
+  for (size_t at = 0; at < value.size(); ++at) {
     std::optional<Stretch> secret;
-    if (text.substr(at).starts_with("://")) secret = UrlPassword(text, at + 3);
-    if (text[at] == '=') secret = SecretSetting(text, at);
-    if (!secret || IsOneReference(text.substr(secret->start, secret->end - secret->start))) continue;
-    shown.append(text.substr(copied, secret->start - copied)).append(kHiddenSecret);
-    at = copied = secret->end;
+    if (value.substr(at).starts_with("://")) secret = UrlPassword(value, at + 3);
+    if (value[at] == '=') secret = SecretSetting(value, at);
+    if (!secret || IsOneReference(value.substr(secret->start, secret->end - secret->start))) continue;
+    secrets.push_back(*secret);
+    at = secret->end;
   }
-  return shown.append(text.substr(copied));
+  return secrets;
 }
 
 std::string ShownValue(std::string_view key, std::string_view value) {
-  if (value.empty() || IsOneReference(value)) return std::string(value);
-  return IsSecretKey(key) ? std::string(kHiddenSecret) : HidePasswords(value);
+  std::string shown;
+  size_t copied = 0;
+  for (const Stretch secret : FindSecrets(key, value)) {
+    shown.append(value.substr(copied, secret.start - copied)).append(kHiddenSecret);
+    copied = secret.end;
+  }
+  return shown.append(value.substr(copied));
 }
+
+std::string HidePasswords(std::string_view text) { return ShownValue("", text); }
 
 }  // namespace weir

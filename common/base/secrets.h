@@ -3,6 +3,7 @@
 
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "common/base/status.h"
 
@@ -25,5 +26,13 @@ bool IsSecretKey(std::string_view key);
 std::string HidePasswords(std::string_view text);
 // An option's value as it may be shown. A value that is one reference holds no secret, and stays.
 std::string ShownValue(std::string_view key, std::string_view value);
+
+struct Stretch {
+  size_t start;
+  size_t end;
+};
+
+// The parts that ShownValue hides, in order.
+std::vector<Stretch> FindSecrets(std::string_view key, std::string_view value);
 
 }  // namespace weir

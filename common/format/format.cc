@@ -4,6 +4,7 @@
 #include <array>
 
 #include "common/base/strings.h"
+#include "common/format/avro/avro_formats.h"
 #include "common/format/changelog_format.h"
 #include "common/format/csv_format.h"
 #include "common/format/json_format.h"
@@ -21,13 +22,15 @@ constexpr auto kFormats = std::to_array<FormatEntry>({
     {"csv", MakeCsvFormat},
     {"json", MakeJsonFormat},
     {"raw", MakeRawFormat},
+    {"avro", MakeAvroFormat},
+    {"avro-confluent", MakeConfluentAvroFormat},
     {"debezium-json", MakeDebeziumFormat},
     {"canal-json", MakeCanalFormat},
     {"maxwell-json", MakeMaxwellFormat},
 });
 
-constexpr auto kOtherFlinkFormats = std::to_array<std::string_view>(
-    {"avro", "avro-confluent", "debezium-avro-confluent", "ogg-json", "orc", "parquet", "protobuf"});
+constexpr auto kOtherFlinkFormats =
+    std::to_array<std::string_view>({"debezium-avro-confluent", "ogg-json", "orc", "parquet", "protobuf"});
 
 }  // namespace
 

@@ -27,6 +27,9 @@ struct BadRecord {
   const char* place = nullptr;
   // Its message is as that of Decoder::Decode.
   Status error;
+  // A format without lines sets these instead of `raw` and `place`. Records count from 1.
+  uint64_t number = 0;
+  std::string unpacked = {};
 };
 
 // Bytes that wait to be decoded. kScanPadding zero bytes follow `end`.
@@ -75,6 +78,8 @@ class Format {
   // The character set of stored text, which decoders take as UTF-8. Empty if a byte order mark
   // decides, and nothing if the bytes are not text.
   virtual std::optional<std::string> charset() const { return ""; }
+  // Whether a line and a column mean something as a place in a file.
+  virtual bool has_lines() const { return true; }
 
   // The filler's type is the row type without some fields, at any depth. `state` is empty at the
   // start of a stream, and otherwise from Decoder::state(). The decoder must not outlive the format.

@@ -59,6 +59,13 @@ def query(script: str, *flags: object) -> Counter[tuple[Any, ...]]:
     return fold(done.stdout.splitlines())
 
 
+def failure(script: str, status: int = 1) -> str:
+    """What an embedded run says as it fails."""
+    done = weir("run", "-", script=script)
+    assert done.returncode == status, done.stderr
+    return done.stderr
+
+
 def sequence_table(name: str, count: int | None, rate: int = 10**9, columns: str = "") -> str:
     """A table whose `id` counts from 0, for ever if there is no `count`."""
     return f"""CREATE TABLE {name} (id BIGINT{columns and ", " + columns}) WITH (

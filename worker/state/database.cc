@@ -185,6 +185,13 @@ class RocksDatabase final : public Database {
     return Check(ingestion.Finish());
   }
 
+  Status DropTable(uint8_t table) override {
+    rocksdb::WriteOptions options;
+    options.disableWAL = true;
+    return Check(
+        db_->DeleteRange(options, db_->DefaultColumnFamily(), KeyPrefix(table).view(), KeyPrefix(table + 1).view()));
+  }
+
   void PurgeExpired() override {
     if (purge_.valid() && purge_.wait_for(std::chrono::seconds(0)) != std::future_status::ready) return;
     purge_ = std::async(std::launch::async, [this] {

@@ -45,7 +45,8 @@ class Database {
   virtual Status Write(Run& run) = 0;
   // Copies in the entries of `other` that belong to these key groups.
   virtual Status Import(Database& other, KeyGroupRange groups, const std::atomic<bool>& cancelled) = 0;
-  // Starts a compaction of everything, which drops what has expired, unless one is running.
+  virtual Status DropTable(uint8_t table) = 0;
+  // Starts a compaction of everything, which frees what has expired or was dropped, unless one is running.
   virtual void PurgeExpired() = 0;
   // Calls `use` with files that hold all that was written, and keeps them in place meanwhile.
   virtual Status WithLiveFiles(const std::function<Status(std::span<const LiveFile>)>& use) = 0;

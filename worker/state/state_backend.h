@@ -4,6 +4,7 @@
 #include <atomic>
 #include <cstdint>
 #include <functional>
+#include <map>
 #include <memory>
 #include <string>
 #include <vector>
@@ -11,6 +12,7 @@
 #include "common/base/status.h"
 #include "common/data/key_groups.h"
 #include "worker/state/state_table.h"
+#include "worker/state/stored_tables.h"
 
 namespace weir {
 
@@ -77,17 +79,18 @@ class StateBackend {
   // DataLoss names a file that is missing or damaged. Comes before any table is declared.
   Status Restore(std::span<const v1::SubtaskState* const> states, uint64_t checkpoint);
 
+  // For rewriting what was restored, before the tables are declared.
+  StoredTables& stored_tables() { return stored_; }
+
   // Captures the state as it is now. The result must be run on the writer's thread before anything
   // else is posted there: it uploads the files that `last_completed` lacks, and describes the state.
   using Upload = std::function<Status(v1::SubtaskState&)>;
   Upload Snapshot(uint64_t checkpoint, uint64_t last_completed);
 
  private:
-  struct Table;
-
   template <typename Structure>
-  StatusOr<Structure*> Declare(const TableDescriptor& descriptor, uint8_t first_id);
-  Status Migrate(const Table& table, const TableDescriptor& wanted);
+  StatusOr<Structure*> Declare(const TableDescriptor& descriptor, TableKind kind);
+  Status Migrate(const StoredTable& table, const TableDescriptor& wanted);
   void WriteChanges(StateTable& table);
   Status Spill();
   Status Adopt(const v1::SubtaskState& state, uint64_t checkpoint);
@@ -97,8 +100,9 @@ class StateBackend {
   StateConfig config_;
   std::unique_ptr<DiskStore> disk_;
   std::unique_ptr<StateFiles> files_;
-  std::vector<Table> tables_;
-  bool has_tables_ = false;
+  StoredTables stored_;
+  // Of the tables that have been declared, by id.
+  std::map<uint8_t, std::unique_ptr<StateTable>> structures_;
   Millis longest_ttl_ = 0;
   Millis last_purge_ = SteadyMillis();
   int64_t sequence_ = 0;

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "common/base/log.h"
+#include "worker/operators/migration.h"
 
 namespace weir {
 
@@ -48,7 +49,8 @@ Status Stage::Restore(const v1::CheckpointMetadata& checkpoint, bool replays) {
   if (!watermarks.empty()) context_.watermark = replays ? std::ranges::min(watermarks) : std::ranges::max(watermarks);
   was_finished_ = !states.empty() && std::ranges::all_of(states, &v1::SubtaskState::finished);
   context_.restored_checkpoint = checkpoint.id();
-  return state_->Restore(states, checkpoint.id());
+  WEIR_RETURN_IF_ERROR(state_->Restore(states, checkpoint.id()));
+  return MigrateState(context_, states);
 }
 
 Status Stage::Emit(const Batch& batch) {

@@ -74,4 +74,11 @@ Status PlaceError(const Status& error, std::string_view path, ByteStream& stream
                          std::string(std::ranges::count_if(before, StartsCharacter), ' '), message.substr(cure + 1));
 }
 
+Status PlaceBinaryError(const Status& error, std::string_view path, uint64_t offset) {
+  const std::string_view message = Message(error);
+  const size_t cure = message.rfind('\n');
+  return InvalidArgument("{}: from byte {}: {}\nhint: {}", path, offset, message.substr(0, cure),
+                         message.substr(cure + 1));
+}
+
 }  // namespace weir

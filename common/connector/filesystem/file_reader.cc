@@ -97,6 +97,15 @@ class FileReader final : public SplitReader {
 
   // Of the records from `first` to the input's next. Lines are counted only here, as nothing else needs them.
   void CollectDeadLetters(const char* first, std::vector<DeadLetter>& letters) {
+    const auto reason_of = [](const BadRecord& record) {
+      return std::string(Message(record.error).substr(0, Message(record.error).rfind('\n')));
+    };
+    if (!table_->format->has_lines()) {
+      for (const BadRecord& record : std::exchange(rejected_, {}))
+        letters.push_back(
+            {.file = file_.path, .line = record.number, .reason = reason_of(record), .raw = record.unpacked});
+      return;
+    }
     const auto breaks = [](const char* from, const char* to) {
       uint64_t count = 0;
       for (; from < to; ++from)
@@ -108,11 +117,10 @@ class FileReader final : public SplitReader {
       file_.line += breaks(std::exchange(first, record.raw.data()), record.raw.data());
       const std::string_view before(first, record.place);
       const std::string_view on_its_line = before.substr(before.find_last_of("\r\n") + 1);
-      const std::string_view message = Message(record.error);
       letters.push_back({.file = file_.path,
                          .line = file_.line + breaks(first, record.place),
                          .column = 1 + static_cast<uint64_t>(std::ranges::count_if(on_its_line, StartsCharacter)),
-                         .reason = std::string(message.substr(0, message.rfind('\n'))),
+                         .reason = reason_of(record),
                          .raw = std::string(record.raw.substr(0, record.raw.find_last_not_of("\r\n") + 1))});
     }
     file_.line += breaks(first, input_.next);
@@ -155,6 +163,7 @@ class FileReader final : public SplitReader {
     // A restart would go on in the middle of other contents.
     if (absl::IsAborted(error)) return FailedPrecondition("{}", Message(error));
     if (error.code() != absl::StatusCode::kInvalidArgument) return error;
+    if (!table_->format->has_lines()) return PlaceBinaryError(error, file_.path, at);
     WEIR_ASSIGN_OR_RETURN(const std::unique_ptr<ByteStream> again, OpenStream());
     return PlaceError(error, file_.path, *again, at);
   }

@@ -62,6 +62,7 @@ Status PartWriter::Append(Part& part, const Batch& stored, Millis now) {
     if (part.empty()) part.started = now;
     const size_t room = table_.rolling.file_bytes - part.staged.size;
     const size_t before = part.unwritten.size();
+    if (part.empty()) part.unwritten = encoder_->header();
     WEIR_ASSIGN_OR_RETURN(const size_t count,
                           encoder_->Encode(stored, rows, std::min(room, kWriteBytes), part.unwritten));
     rows = rows.subspan(count);

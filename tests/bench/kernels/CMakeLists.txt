@@ -1,5 +1,4 @@
 find_package(benchmark CONFIG REQUIRED)
-find_package(simdjson CONFIG REQUIRED)
 
 add_executable(kernels kernels.cc)
 target_link_libraries(kernels PRIVATE benchmark::benchmark_main weir_expr weir_state)

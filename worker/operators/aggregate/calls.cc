@@ -1,5 +1,6 @@
 #include "worker/operators/aggregate/calls.h"
 
+#include <map>
 #include <numeric>
 #include <utility>
 
@@ -54,6 +55,17 @@ StatusOr<AggregateCalls> AggregateCalls::Make(const google::protobuf::RepeatedPt
   for (const Type& type : all.state_types_) fields.push_back({"", type});
   all.state_type_ = Type::Row(std::move(fields));
   return all;
+}
+
+std::vector<std::vector<size_t>> AggregateCalls::DistinctSharers() const {
+  std::map<std::vector<uint32_t>, std::vector<size_t>> by_arguments;
+  for (size_t i = 0; i < calls_.size(); ++i) {
+    if (calls_[i].distinct) by_arguments[calls_[i].arguments].push_back(i);
+  }
+  std::vector<std::vector<size_t>> sharers;
+  sharers.reserve(by_arguments.size());
+  for (auto& [arguments, members] : by_arguments) sharers.push_back(std::move(members));
+  return sharers;
 }
 
 void AggregateCalls::AppendResultFields(std::vector<Field>& fields) const {

@@ -46,6 +46,8 @@ class AggregateCalls {
 
   std::span<const BoundCall> calls() const { return calls_; }
   bool all_plain_folds() const { return std::ranges::all_of(calls_, &BoundCall::is_plain_fold); }
+  // The DISTINCT calls, by index, in groups that have the same arguments.
+  std::vector<std::vector<size_t>> DistinctSharers() const;
   // A ROW of the state columns.
   const Type& state_type() const { return state_type_; }
   void AppendResultFields(std::vector<Field>& fields) const;

@@ -13,18 +13,21 @@ StatusOr<DistinctValues> DistinctValues::Make(OperatorContext& context, const Co
                                               std::vector<size_t> members) {
   DistinctValues values(context);
   const Type key_type = Type::Row({{"group", config.key_type}, {"value", call.argument_types}});
-  const Field count{"count", config.retracts ? Type::BigInt() : Type::Boolean()};
   WEIR_ASSIGN_OR_RETURN(
       values.counts_,
-      context.state.DeclareValues({config.name, key_type, Type::Row(std::vector(members.size(), count)), config.ttl}));
+      context.state.DeclareValues({config.name, key_type, TalliesType(members.size(), config.retracts), config.ttl}));
   if (config.clearable) {
     WEIR_ASSIGN_OR_RETURN(values.index_,
-                          context.state.DeclareMaps({config.name + "-index", config.key_type, key_type}));
+                          context.state.DeclareMaps({DistinctIndexName(config.name), config.key_type, key_type}));
   }
   values.arguments_ = call.arguments;
   values.members_ = std::move(members);
   values.retracts_ = config.retracts;
   return values;
+}
+
+Type DistinctValues::TalliesType(size_t members, bool retracts) {
+  return Type::Row(std::vector<Field>(members, {"count", retracts ? Type::BigInt() : Type::Boolean()}));
 }
 
 Status DistinctValues::Filter(const Batch& batch, const Keys& groups, const uint32_t* group_of_row,

@@ -24,8 +24,9 @@ StatusOr<GroupStore> GroupStore::Make(OperatorContext& context, const Config& co
                           !std::ranges::equal(input.last(state.size()), state, {}, &Field::type, &Field::type))) {
     return InvalidArgument("malformed job graph: the input is not that of a combiner");
   }
-  WEIR_ASSIGN_OR_RETURN(store.table_, context.state.DeclareValues({"groups", config.key_type, store.calls_.state_type(),
-                                                                   context.spec.state_ttl_ms()}));
+  WEIR_ASSIGN_OR_RETURN(store.table_,
+                        context.state.DeclareValues(
+                            {kGroupsTable, config.key_type, store.calls_.state_type(), context.spec.state_ttl_ms()}));
   WEIR_RETURN_IF_ERROR(store.DeclareCallTables(config));
   EncodeRows(Shared(store.calls_.EmptyGroups(1)), 1, store.encoded_);
   store.empty_group_ = store.encoded_[0];
@@ -35,18 +36,15 @@ StatusOr<GroupStore> GroupStore::Make(OperatorContext& context, const Config& co
 
 Status GroupStore::DeclareCallTables(const Config& config) {
   const std::span<const BoundCall> calls = calls_.calls();
-  std::map<std::vector<uint32_t>, std::vector<size_t>> sharers;
   for (size_t i = 0; i < calls.size(); ++i) {
-    if (calls[i].distinct) sharers[calls[i].arguments].push_back(i);
     if (calls[i].function.fold) continue;
     WEIR_ASSIGN_OR_RETURN(GroupValues values,
-                          GroupValues::Make(*context_, fmt::format("values-{}", i), config.key_type, calls[i]));
+                          GroupValues::Make(*context_, ValuesTableName(i), config.key_type, calls[i]));
     values_.emplace(i, std::move(values));
   }
-  for (const auto& [arguments, members] : sharers) {
-    const DistinctValues::Config own{fmt::format("distinct-{}", members[0]), config.key_type,
-                                     context_->spec.state_ttl_ms(), context_->spec.inputs(0).updating(),
-                                     config.clearable};
+  for (const std::vector<size_t>& members : calls_.DistinctSharers()) {
+    const DistinctValues::Config own{DistinctTableName(members[0]), config.key_type, context_->spec.state_ttl_ms(),
+                                     context_->spec.inputs(0).updating(), config.clearable};
     WEIR_ASSIGN_OR_RETURN(DistinctValues values, DistinctValues::Make(*context_, own, calls[members[0]], members));
     distinct_.push_back(std::move(values));
   }

@@ -13,6 +13,11 @@
 
 namespace weir {
 
+// The names of its tables. Calls that share their DISTINCT values are known by the first of them.
+inline constexpr char kGroupsTable[] = "groups";
+inline std::string ValuesTableName(size_t call) { return fmt::format("values-{}", call); }
+inline std::string DistinctTableName(size_t call) { return fmt::format("distinct-{}", call); }
+
 // Some groups are loaded into columns, changed there, and stored again. They last until StateBackend::Maintain.
 class GroupStore {
  public:

@@ -29,9 +29,12 @@ class SortedRowKeys {
   // The first item of an equal row for which `accept` holds, or the end. An item's value begins with its row.
   template <typename Accept>
   StateMap::Iterator Find(const StateMap& map, std::string_view sort_key, std::string_view row, const Accept& accept) {
-    const std::string_view prefix = key_(sort_key, TagOf(row));
-    for (auto item = map.LowerBound(prefix); item != map.end() && (*item)->key().starts_with(prefix); ++item) {
-      if ((*item)->value().starts_with(row) && accept(*item)) return item;
+    // A migration leaves the tags as they are, since they order the ties. Such rows are looked for among all of those.
+    const std::string_view tagged = key_(sort_key, TagOf(row));
+    for (const std::string_view prefix : {tagged, sort_key}) {
+      for (auto item = map.LowerBound(prefix); item != map.end() && (*item)->key().starts_with(prefix); ++item) {
+        if ((*item)->value().starts_with(row) && accept(*item)) return item;
+      }
     }
     return map.end();
   }

@@ -4,6 +4,7 @@
 #include <utility>
 #include <vector>
 
+#include "worker/operators/window/slices.h"
 #include "worker/operators/window/window_groups.h"
 #include "worker/operators/window/windows.h"
 #include "worker/state/timer_state.h"
@@ -227,18 +228,14 @@ OperatorOr MakeWindowAggregate(OperatorContext& context) {
   if (window.kind() == v1::Window::SESSION) return MakeSessionAggregate(context);
   WEIR_ASSIGN_OR_RETURN(const WindowClock clock, WindowClock::Make(context, window));
   WEIR_ASSIGN_OR_RETURN(WindowGroups groups, WindowGroups::Make(context, clock));
-  WEIR_ASSIGN_OR_RETURN(TimerState* const timers, context.state.DeclareTimers("window-ends", groups.key_type()));
+  WEIR_ASSIGN_OR_RETURN(TimerState* const timers, context.state.DeclareTimers(kWindowEndsTable, groups.key_type()));
   if (window.kind() == v1::Window::ATTACHED) {
     if (window.processing_time()) return InvalidArgument("malformed job graph: attached windows need event time");
     WEIR_RETURN_IF_ERROR(context.CheckTimeColumn(0, window.start_column()));
     return std::make_unique<AttachedAggregate>(context, clock, std::move(groups), *timers);
   }
   WEIR_ASSIGN_OR_RETURN(const WindowGrid grid, WindowGrid::Make(context, window));
-  // Slices that are far finer than the step would cost more than they save.
-  constexpr Millis kMostSlicesPerStep = 16;
-  const bool sliced = !grid.tumbles() && groups.store().calls().all_plain_folds() &&
-                      grid.step() / grid.slice_width() <= kMostSlicesPerStep &&
-                      !(grid.cumulates() && context.spec.inputs(0).updating());
+  const bool sliced = IsSliced(context, grid, groups.store().calls());
   return std::make_unique<GridAggregate>(context, grid, std::move(groups), *timers, sliced);
 }
 

@@ -1,0 +1,123 @@
+#include "client/cli/stored_job_text.h"
+
+#include "client/cli/json_object.h"
+#include "client/cli/status_text.h"
+#include "client/cli/text_table.h"
+
+namespace weir {
+namespace {
+
+struct Totals {
+  void Add(const OperatorState& state) {
+    for (const v1::SubtaskState* subtask : state.subtasks) {
+      splits += subtask->splits_size();
+      items += subtask->items_size();
+      files += subtask->files_size();
+      for (const v1::StateFile& file : subtask->files()) bytes += file.size();
+    }
+  }
+
+  uint64_t splits = 0;
+  uint64_t items = 0;
+  uint64_t files = 0;
+  uint64_t bytes = 0;
+};
+
+Totals TotalsOf(std::span<const StoredOperator> operators) {
+  Totals totals;
+  for (const StoredOperator& op : operators) totals.Add(op.state);
+  return totals;
+}
+
+std::string ColumnsText(const Type& row) {
+  std::vector<std::string> columns;
+  for (const Field& field : row.fields())
+    columns.push_back(field.name + " " + field.type.WithNullable(true).ToString());
+  return Printable(JoinText(columns, ", "));
+}
+
+std::string ColumnsJson(const Type& row) {
+  return JsonArray(row.fields(), [](const Field& field) {
+    return JsonObject().Text("name", field.name).Text("type", field.type.WithNullable(true).ToString()).Finish();
+  });
+}
+
+std::string TableJson(const TableSummary& table) {
+  return JsonObject()
+      .Text("name", table.name)
+      .Text("kind", table.kind)
+      .Json("key", ColumnsJson(table.key_type))
+      .Json("columns", ColumnsJson(table.row_type))
+      .Value("keys", table.keys)
+      .Value("rows", table.rows)
+      .Value("bytes", table.bytes)
+      .Finish();
+}
+
+std::string OperatorText(const StoredOperator& op, const std::vector<TableSummary>& tables) {
+  const Totals totals = TotalsOf({&op, 1});
+  std::string text =
+      fmt::format("\n{}\n  uid {}, {} subtask(s)", Printable(op.name), Printable(op.uid), op.state.subtasks.size());
+  if (totals.splits > 0) text += fmt::format(", {} split(s) to read", totals.splits);
+  if (totals.items > 0) text += fmt::format(", {} item(s) without a key", totals.items);
+  if (totals.files > 0) text += fmt::format(", {} in {} file(s)", SizeText(totals.bytes), totals.files);
+  text += '\n';
+  for (const TableSummary& table : tables) {
+    text += fmt::format("  {} ({}): {} key(s), {} row(s), {}\n    {}\n", Printable(table.name), table.kind, table.keys,
+                        table.rows, SizeText(table.bytes), ColumnsText(table.row_type));
+  }
+  return text;
+}
+
+}  // namespace
+
+std::string StoredJobAsText(const StoredJob& job, const TablesOfOperators& tables) {
+  const v1::Savepoint& contents = job.contents();
+  const v1::CheckpointMetadata& checkpoint = contents.checkpoint();
+  std::string text = fmt::format("{} of job {}, taken {}\n",
+                                 job.is_savepoint() ? "Savepoint" : fmt::format("Checkpoint {}", checkpoint.id()),
+                                 Printable(checkpoint.job_id()), LocalTimeText(checkpoint.completed_at_ms()));
+  if (job.is_savepoint()) {
+    text +=
+        fmt::format("Written by Weir {} at parallelism {}, with {} key groups{}\n", Printable(contents.weir_version()),
+                    contents.parallelism(), contents.key_groups(), contents.drained() ? ", after a drain" : "");
+  }
+  for (size_t i = 0; i < tables.size(); ++i) text += OperatorText(job.operators()[i], tables[i]);
+  const Totals totals = TotalsOf(job.operators());
+  return text + fmt::format("\nThe checksums of the metadata and {} file(s), {}, are right.\n", totals.files,
+                            SizeText(totals.bytes));
+}
+
+std::string StoredJobAsJson(const StoredJob& job, const TablesOfOperators& tables) {
+  const v1::Savepoint& contents = job.contents();
+  const auto describe = [&](const StoredOperator& op) {
+    const Totals totals = TotalsOf({&op, 1});
+    return JsonObject()
+        .Text("uid", op.uid)
+        .Text("name", op.name)
+        .Value("subtasks", op.state.subtasks.size())
+        .Value("splits", totals.splits)
+        .Value("items", totals.items)
+        .Value("files", totals.files)
+        .Value("bytes", totals.bytes)
+        .Json("tables", JsonArray(tables[&op - job.operators().data()], TableJson))
+        .Finish();
+  };
+  const Totals totals = TotalsOf(job.operators());
+  return JsonObject()
+             .Text("kind", job.is_savepoint() ? "savepoint" : "checkpoint")
+             .Text("job_id", contents.checkpoint().job_id())
+             .Value("checkpoint", contents.checkpoint().id())
+             .Value("taken_at_ms", contents.checkpoint().completed_at_ms())
+             .TextOrNull("weir_version", contents.weir_version())
+             .Value("parallelism", contents.parallelism(), job.is_savepoint())
+             .Value("key_groups", contents.key_groups(), job.is_savepoint())
+             .Value("drained", contents.drained(), job.is_savepoint())
+             .Value("verified_files", totals.files)
+             .Value("bytes", totals.bytes)
+             .Json("operators", JsonArray(job.operators(), describe))
+             .Finish() +
+         "\n";
+}
+
+}  // namespace weir

@@ -1,0 +1,80 @@
+#include "client/local/stored_job.h"
+
+#include <algorithm>
+#include <map>
+
+#include "client/local/scratch_directory.h"
+#include "common/base/strings.h"
+#include "common/checkpoint/savepoint.h"
+#include "common/checkpoint/stored_file.h"
+
+namespace weir {
+namespace {
+
+// Negative unless it is the name of a checkpoint's metadata.
+int64_t CheckpointIdOf(std::string_view name) {
+  constexpr std::string_view kPrefix = "checkpoint-";
+  return name.starts_with(kPrefix) ? ToInteger(name.substr(kPrefix.size())).value_or(-1) : -1;
+}
+
+// Empty if `path` is neither a checkpoint's metadata nor a directory of such.
+std::string FindCheckpoint(FileSystem& files, const std::string& path) {
+  const StatusOr<FileInfo> info = files.Stat(path);
+  if (info.ok() && !info->is_directory) return CheckpointIdOf(path.substr(path.rfind('/') + 1)) >= 0 ? path : "";
+  const std::vector<FileInfo> listed = files.List(path).value_or(std::vector<FileInfo>());
+  const auto newest =
+      std::ranges::max_element(listed, {}, [](const FileInfo& file) { return CheckpointIdOf(file.name); });
+  return newest == listed.end() || CheckpointIdOf(newest->name) < 0 ? "" : path + "/" + newest->name;
+}
+
+}  // namespace
+
+StatusOr<std::unique_ptr<StoredJob>> StoredJob::Open(const std::string& path) {
+  std::unique_ptr<StoredJob> job(new StoredJob());
+  WEIR_ASSIGN_OR_RETURN(const std::string directory, job->ReadMetadata(AbsolutePath(path)));
+  WEIR_ASSIGN_OR_RETURN(job->scratch_dir_, MakePrivateDirectory());
+  job->ListOperators(directory + "/state");
+  return job;
+}
+
+StatusOr<std::string> StoredJob::ReadMetadata(const std::string& path) {
+  WEIR_ASSIGN_OR_RETURN(FileSystem* const files, FileSystem::For(path));
+  if (const std::string checkpoint = FindCheckpoint(*files, path); !checkpoint.empty()) {
+    WEIR_RETURN_IF_ERROR(ReadStoredFile(*files, checkpoint, kCheckpointFormat, *contents_.mutable_checkpoint()));
+    return checkpoint.substr(0, checkpoint.rfind('/'));
+  }
+  WEIR_ASSIGN_OR_RETURN(StoredSavepoint savepoint, ReadSavepoint(*files, path));
+  contents_ = std::move(savepoint.contents);
+  return savepoint.directory;
+}
+
+void StoredJob::ListOperators(const std::string& state_dir) {
+  std::map<std::string, size_t> places;
+  const auto place_of = [&](const std::string& uid) -> StoredOperator& {
+    const auto [place, is_new] = places.emplace(uid, operators_.size());
+    if (is_new) operators_.push_back({uid, uid, {.state_dir = state_dir, .scratch_dir = scratch_dir_}});
+    return operators_[place->second];
+  };
+  const auto& specs = contents_.graph().operators();
+  for (const v1::Operator& spec : specs) {
+    StoredOperator& op = place_of(spec.uid());
+    op.name = spec.name();
+    const bool has_input = !spec.inputs().empty() && std::cmp_less(spec.inputs(0).from(), specs.size());
+    op.state.op = {&spec, has_input ? &specs[static_cast<int>(spec.inputs(0).from())] : nullptr};
+  }
+  for (const v1::SubtaskState& state : contents_.checkpoint().states())
+    place_of(state.operator_uid()).state.subtasks.push_back(&state);
+  std::erase_if(operators_, [](const StoredOperator& op) {
+    const bool is_connector =
+        op.state.op.spec != nullptr && (op.state.op.spec->has_source() || op.state.op.spec->has_sink());
+    return std::ranges::none_of(op.state.subtasks, [&](const v1::SubtaskState* state) {
+      return is_connector || !state->tables().empty() || !state->splits().empty() || !state->items().empty();
+    });
+  });
+}
+
+std::function<void()> StoredJob::Cleanup() const {
+  return [directory = scratch_dir_] { RemoveScratchDirectory(directory); };
+}
+
+}  // namespace weir

@@ -1,0 +1,13 @@
+// SQL text as it may be shown.
+#pragma once
+
+#include <string>
+#include <string_view>
+
+namespace weir::sql {
+
+// `text` with a * for each byte of the secrets in its options, so that all else keeps its place. It goes by the look of
+// 'key' = 'value' and of SET key = value, as the text may be too broken to parse.
+std::string MaskSecrets(std::string_view text);
+
+}  // namespace weir::sql

@@ -1,0 +1,22 @@
+// Avro's object container files: a header with the schema, then blocks of records.
+#pragma once
+
+#include <memory>
+#include <string_view>
+
+#include "common/format/avro/codecs.h"
+#include "common/format/avro/record_writer.h"
+#include "common/format/format.h"
+
+namespace weir::avro {
+
+// `declared` is as for RecordReader, and `state` as for Format::MakeDecoder.
+StatusOr<std::unique_ptr<Decoder>> MakeContainerDecoder(BatchFiller& out, SchemaPtr declared, std::string_view state);
+
+// REQUIRES: `writer` is for `schema`.
+std::unique_ptr<Encoder> MakeContainerEncoder(const Schema& schema, RecordWriter writer, const Codec& codec);
+
+// From the first bytes of a file.
+StatusOr<SchemaPtr> SchemaOfContainer(std::string_view start);
+
+}  // namespace weir::avro

@@ -1,0 +1,87 @@
+#include "common/format/avro/avro_formats.h"
+#include "common/format/avro/container.h"
+#include "common/format/avro/record_reader.h"
+#include "common/format/avro/table_schema.h"
+#include "common/format/avro/type_mapping.h"
+#include "common/format/row_encoders.h"
+
+namespace weir {
+namespace avro {
+namespace {
+
+// As in Flink, bytes after the record are ignored, so writers may append fields.
+class BareRecordDecoder final : public MessageDecoder {
+ public:
+  BareRecordDecoder(BatchFiller& out, RecordReader reader)
+      : MessageDecoder(out, /*ignore_errors=*/false), reader_(std::move(reader)) {}
+
+ private:
+  Status DecodePadded(std::string_view message) override {
+    Input input(message);
+    const Status status = reader_.Read(input, out().AddRow());
+    return status.ok() ? OkStatus() : WithDeadLetterCure(status);
+  }
+
+  RecordReader reader_;
+};
+
+class PlainFormat final : public Format {
+ public:
+  PlainFormat(TableSchema schema, const Codec& codec) : schema_(std::move(schema)), codec_(codec) {}
+
+  std::optional<std::string> charset() const override { return std::nullopt; }
+  bool has_lines() const override { return false; }
+
+  StatusOr<std::unique_ptr<Decoder>> MakeDecoder(BatchFiller& out, const TimeZone& /*zone*/,
+                                                 std::string_view state) const override {
+    return MakeContainerDecoder(out, schema_.declared(), state);
+  }
+  StatusOr<std::unique_ptr<Encoder>> MakeEncoder() const override {
+    WEIR_ASSIGN_OR_RETURN(RecordWriter writer, schema_.MakeWriter(/*published=*/true));
+    return MakeContainerEncoder(**schema_.Own(), std::move(writer), codec_);
+  }
+
+  StatusOr<std::unique_ptr<MessageDecoder>> MakeMessageDecoder(BatchFiller& out,
+                                                               const TimeZone& /*zone*/) const override {
+    WEIR_ASSIGN_OR_RETURN(SchemaPtr schema, schema_.Own());
+    WEIR_ASSIGN_OR_RETURN(RecordReader reader, RecordReader::Make(std::move(schema), nullptr, out.root()));
+    return std::make_unique<BareRecordDecoder>(out, std::move(reader));
+  }
+  StatusOr<std::unique_ptr<MessageEncoder>> MakeMessageEncoder() const override {
+    WEIR_ASSIGN_OR_RETURN(RecordWriter writer, schema_.MakeWriter(/*published=*/false));
+    return std::make_unique<RowMessageEncoder<RecordWriter>>(std::move(writer));
+  }
+
+  // The fields of all files, each with the type that it has in the last one.
+  [[nodiscard]] StatusOr<Type> InferRowType(std::span<const DecodeInput> samples) const override {
+    if (schema_.declared()) return RowTypeOf(*schema_.declared(), schema_.legacy_timestamps());
+    std::vector<Field> fields;
+    for (const DecodeInput& sample : samples) {
+      WEIR_ASSIGN_OR_RETURN(const SchemaPtr schema, SchemaOfContainer({sample.next, sample.end}));
+      WEIR_ASSIGN_OR_RETURN(const Type type, RowTypeOf(*schema, schema_.legacy_timestamps()));
+      for (const Field& field : type.fields()) {
+        const auto known = std::ranges::find(fields, field.name, &Field::name);
+        (known == fields.end() ? fields.emplace_back() : *known) = field;
+      }
+    }
+    return Type::Row(std::move(fields));
+  }
+
+ private:
+  TableSchema schema_;
+  const Codec& codec_;
+};
+
+}  // namespace
+}  // namespace avro
+
+std::shared_ptr<const Format> MakeAvroFormat(const FormatSpec& spec, TableOptions& options) {
+  const std::string encoding_key = spec.name + ".encoding";
+  if (options.Choice(encoding_key, {"binary", "json"}) == "json")
+    options.Fail(Unsupported("'{}' = 'json' is not supported; use 'binary', or the format 'json'", encoding_key));
+  const std::string_view codec =
+      options.Choice(spec.name + ".codec", {"snappy", "null", "deflate", "zstandard", "bzip2", "xz"});
+  return std::make_shared<avro::PlainFormat>(avro::TableSchema(spec, options), *avro::FindCodec(codec));
+}
+
+}  // namespace weir

@@ -1,0 +1,51 @@
+// Decodes Avro records straight into columns.
+#pragma once
+
+#include <string>
+
+#include "common/format/avro/binary.h"
+#include "common/format/avro/read_plan.h"
+
+namespace weir::avro {
+
+// For the records of one schema, and one filler.
+class RecordReader {
+ public:
+  // See PlanReading.
+  static StatusOr<RecordReader> Make(SchemaPtr written, SchemaPtr declared, ColumnFiller& root);
+
+  // Fills a row of NULLs. Strings point into the input, which kScanPadding readable bytes must follow. An error has the
+  // cause, a line break, and the cure. If `input` is still ok() then, the record may be sound but not fit the columns.
+  Status Read(Input& input, size_t row) {
+    if (ReadValue(plan_, input, row) && input.ok()) [[likely]]
+      return OkStatus();
+    return TakeError(input);
+  }
+  // Passes over a record. False if it is malformed.
+  bool Skip(Input& input) const;
+
+ private:
+  RecordReader(SchemaPtr written, SchemaPtr declared, ReadStep plan)
+      : written_(std::move(written)), declared_(std::move(declared)), plan_(std::move(plan)) {}
+
+  // These give false if a value does not fit its column.
+  bool ReadValue(const ReadStep& step, Input& input, size_t row);
+  bool ReadCommonValue(const ReadStep& step, Input& input, size_t row);
+  bool ReadRecord(const ReadStep& step, Input& input, size_t row);
+  bool ReadList(const ReadStep& step, Input& input, size_t row);
+  bool ReadTime(const ReadStep& step, Input& input, size_t row);
+  bool ReadNumber(const ReadStep& step, Input& input, size_t row);
+
+  [[gnu::cold]] bool Refuse(std::string problem);
+  [[gnu::cold]] bool RefuseValue(const ReadStep& step, const std::string& value);
+  [[gnu::cold]] Status TakeError(const Input& input);
+
+  SchemaPtr written_;
+  SchemaPtr declared_;
+  ReadStep plan_;
+  // Of the error that is on its way out: what follows the field's name, and that name with its parents'.
+  std::string problem_;
+  std::string path_;
+};
+
+}  // namespace weir::avro

@@ -1,0 +1,84 @@
+// The tables of one backend as RocksDB holds them, for restores that rewrite them and tools that read them.
+#pragma once
+
+#include <atomic>
+#include <cstdint>
+#include <functional>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "worker/state/disk_format.h"
+#include "worker/state/state_table.h"
+
+namespace weir {
+
+namespace v1 {
+class SubtaskState;
+}  // namespace v1
+
+enum class TableKind : uint8_t { kValues = kFirstValueTable, kMaps = kFirstMapTable, kTimers = kFirstTimerTable };
+
+inline TableKind KindOfTable(uint8_t id) { return static_cast<TableKind>(id - (id % kTablesOfEachKind)); }
+
+struct StoredTable {
+  TableKind kind() const { return KindOfTable(id); }
+
+  std::string name;
+  Type key_type;
+  Type value_type;
+  uint8_t id = 0;
+};
+
+// A value, an item of a map, or a timer.
+struct StateEntry {
+  KeyGroup group = 0;
+  std::string_view key;
+  // Of a map's item.
+  std::string_view item_key;
+  // Of a timer.
+  Millis time = 0;
+  StoredValue value;
+};
+
+// All but Find and Add must come before the operator declares the table, as they know nothing of memory. Subtasks that
+// do the same to the same tables get the same ids.
+class StoredTables {
+ public:
+  using Entries = std::span<const StateEntry>;
+  using Put = std::function<void(const StateEntry&)>;
+  // Gets the entries in the order of their keys, some at a time, and then none. `put` copies its entry.
+  using Converter = std::function<Status(Entries entries, const Put& put)>;
+
+  StoredTables(DiskStore& disk, const std::atomic<bool>& cancelled) : disk_(disk), cancelled_(cancelled) {}
+
+  Status Load(const v1::SubtaskState& state);
+  void Describe(v1::SubtaskState& state) const;
+
+  const std::vector<StoredTable>& all() const { return tables_; }
+  // Null if there is none. Lasts until a table is added or dropped.
+  StoredTable* Find(std::string_view name);
+  // An empty table. REQUIRES: the name is free.
+  StatusOr<StoredTable*> Add(StoredTable table, TableKind kind);
+
+  // These do nothing if there is no such table.
+  Status Scan(const std::string& name, const std::function<Status(Entries)>& visit);
+  // Adds the table `to`, of the same kind and keys, with what `convert` makes of the entries.
+  Status Derive(const std::string& name, const std::string& to, const Type& value_type, const Converter& convert);
+  // The same in place.
+  Status Rewrite(const std::string& name, const Type& value_type, const Converter& convert);
+  void Rename(const std::string& name, std::string to);
+  Status Drop(const std::string& name);
+
+  // Whether entries were dropped since the last call, so that a compaction would free their space.
+  bool TakeGarbage() { return std::exchange(has_garbage_, false); }
+
+ private:
+  DiskStore& disk_;
+  const std::atomic<bool>& cancelled_;
+  std::vector<StoredTable> tables_;
+  bool has_garbage_ = false;
+};
+
+}  // namespace weir
