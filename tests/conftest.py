@@ -3,6 +3,7 @@ import subprocess
 
 import pytest
 
+from tests.support.kafka import Kafka
 from tests.support.programs import WEIR, Cluster
 
 # The libraries that are not built with TSan would give false reports. By default, each program sleeps 1 s at its exit.
@@ -13,6 +14,13 @@ os.environ["TSAN_OPTIONS"] = "ignore_noninstrumented_modules=1 halt_on_error=1 a
 def cluster(tmp_path):
     with Cluster(tmp_path / "cluster") as started:
         yield started
+
+
+@pytest.fixture(scope="session")
+def kafka(tmp_path_factory):
+    """Tests share it, and so use topics and groups of their own. One that kills it starts it again."""
+    with Kafka(tmp_path_factory.mktemp("kafka")) as broker:
+        yield broker
 
 
 @pytest.fixture

@@ -72,6 +72,7 @@ void JobReporter::ReportDroppedRows(const v1::JobStatus& status) {
   for (const v1::OperatorStatus& op : status.operators()) {
     report(op, op.late_rows(), late_rows_[op.uid()], "dropped", "late");
     report(op, op.bad_rows(), bad_rows_[op.uid()], "met", "bad");
+    report(op, op.shed_rows(), shed_rows_[op.uid()], "shed", "old");
   }
 }
 

@@ -35,6 +35,7 @@ class JobReporter {
   // The counts that were last reported, by operator.
   std::map<std::string, uint64_t> late_rows_;
   std::map<std::string, uint64_t> bad_rows_;
+  std::map<std::string, uint64_t> shed_rows_;
   // Those of the last status, with their times.
   std::set<std::pair<int64_t, std::string>> warnings_;
 };

@@ -3,12 +3,14 @@
 #include <algorithm>
 #include <array>
 
+#include "common/base/secrets.h"
 #include "common/base/strings.h"
 #include "common/connector/blackhole/blackhole.h"
 #include "common/connector/datagen/datagen.h"
 #include "common/connector/filesystem/file_schema.h"
 #include "common/connector/filesystem/file_sink.h"
 #include "common/connector/filesystem/file_source.h"
+#include "common/connector/kafka/kafka.h"
 #include "common/connector/print/print.h"
 #include "common/data/type_proto.h"
 #include "common/format/table_options.h"
@@ -30,14 +32,15 @@ struct ConnectorEntry {
 
 constexpr auto kConnectors = std::to_array<ConnectorEntry>({
     {"filesystem", MakeFileSource, MakeFileSink, "path", InferFileRowType},
+    {"kafka", MakeKafkaSource, MakeKafkaSink},
+    {"upsert-kafka", MakeKafkaSource, MakeKafkaSink},
     {"datagen", MakeDatagenSource, nullptr},
     {"print", nullptr, MakePrintSink},
     {"blackhole", nullptr, MakeBlackholeSink},
 });
 
-constexpr auto kOtherFlinkConnectors =
-    std::to_array<std::string_view>({"kafka", "upsert-kafka", "jdbc", "kinesis", "firehose", "dynamodb", "mongodb",
-                                     "hive", "hbase-2.2", "opensearch", "elasticsearch-7"});
+constexpr auto kOtherFlinkConnectors = std::to_array<std::string_view>(
+    {"jdbc", "kinesis", "firehose", "dynamodb", "mongodb", "hive", "hbase-2.2", "opensearch", "elasticsearch-7"});
 
 StatusOr<const ConnectorEntry*> FindConnector(const TableSpec& table) {
   std::vector<std::string> names;
@@ -63,6 +66,8 @@ TableOptions CommonOptions(const TableSpec& table, std::vector<std::string>* war
   if (options.Text(kLateRowsPath) == "") options.Reject(kLateRowsPath, "must name a directory");
   options.Choice("scan.watermark.emit.strategy", {"on-periodic", "on-event"});
   options.Duration("scan.watermark.idle-timeout");
+  // The source's task acts on this one.
+  options.Integer(kMaxLagRows, 1);
   options.OnlyTunesFlink({"scan.parallelism", "sink.parallelism", "property-version", "scan.watermark.alignment.group",
                           "scan.watermark.alignment.max-drift", "scan.watermark.alignment.update-interval"});
   return options;
@@ -96,6 +101,14 @@ StatusOr<std::unique_ptr<Source>> MakeSource(const TableSpec& table, std::vector
   TableOptions options = CommonOptions(table, warnings);
   std::unique_ptr<Source> source = connector->make_source(table, options);
   WEIR_RETURN_IF_ERROR(options.Finish());
+  if (table.options.contains(kMaxLagRows) && !source->tells_lag()) {
+    return Unsupported("the option '{}' needs a source that can tell its lag, such as Kafka, and '{}' cannot",
+                       kMaxLagRows, connector->name);
+  }
+  if (table.options.contains(kMaxLagRows) && source->change_mode() != ChangeMode::kInsertOnly) {
+    return InvalidArgument("the option '{}' needs a table of inserts, as a skipped change would leave this one wrong",
+                           kMaxLagRows);
+  }
   return source;
 }
 
@@ -122,7 +135,9 @@ void ResolvePaths(TableSpec& table) {
   if (!connector.ok()) return;
   for (auto& [key, value] : table.options) {
     const bool is_path = key == (*connector)->path_key || key == kDeadLetterPath || key == kLateRowsPath;
-    if (is_path && !value.empty()) value = AbsolutePath(value);
+    const bool is_certificate = key.starts_with("properties.ssl.") && key.ends_with(".location") &&
+                                !HasSecretReference(value) && value != "probe";
+    if ((is_path || is_certificate) && !value.empty()) value = AbsolutePath(value);
   }
 }
 

@@ -120,7 +120,7 @@ def test_error_shows_the_line_a_caret_and_a_hint():
             "ALL ROWS PER MATCH",
         ),
         ("SELECT * FROM numbers MATCH_RECOGNIZE (ORDER BY ts PATTERN (A | B) DEFINE A AS TRUE)", "in a PATTERN"),
-        ("CREATE TABLE k (a INT) WITH ('connector' = 'kafka'); SELECT * FROM k", "kafka"),
+        ("CREATE TABLE k (a INT) WITH ('connector' = 'kinesis'); SELECT * FROM k", "kinesis"),
         (
             "CREATE TABLE p (a INT) WITH ('connector' = 'filesystem', 'path' = 'p', 'format' = 'parquet');"
             " SELECT * FROM p",

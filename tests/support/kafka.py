@@ -1,13 +1,15 @@
 """A real Apache Kafka broker in KRaft mode, on loopback. WEIR_KAFKA_VERSION chooses its release."""
 
 import fcntl
+import json
 import logging
 import os
 import shutil
-import socket
+import signal
 import subprocess
 import uuid
 from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -16,9 +18,9 @@ from confluent_kafka.admin import AdminClient
 from confluent_kafka.cimpl import NewPartitions, NewTopic
 
 from tests.support.programs import PATIENCE, wait_until
+from tests.support.servers import CACHE, ReservedPort
 
 VERSION = os.environ.get("WEIR_KAFKA_VERSION", "4.1.1")
-CACHE = Path(os.environ.get("XDG_CACHE_HOME", Path.home() / ".cache")) / "weir"
 QUICK_JVM = ["-Xmx512m", "-XX:+UseSerialGC", "-XX:TieredStopAtLevel=1", "-XX:-UsePerfData"]
 # Small logs, single replicas, and short waits after a restart.
 SETTINGS: dict[str, object] = {
@@ -41,6 +43,9 @@ SETTINGS: dict[str, object] = {
     "num.io.threads": 4,
     "num.network.threads": 2,
 }
+BOUNDED: dict[str, object] = {"scan.bounded.mode": "latest-offset"}
+UPSERTS: dict[str, object] = {"connector": "upsert-kafka", "key.format": "json", "value.format": "json"}
+EXACTLY_ONCE: dict[str, object] = {"sink.delivery-guarantee": "exactly-once"}
 CLIENT_LOG = logging.getLogger("kafka")
 
 
@@ -65,17 +70,8 @@ def maven_jars(name: str, *artifacts: str) -> Path:
     return jars
 
 
-class ReservedPort:
-    """A loopback port that refuses connections, and that the system gives to nobody else. A server may listen on it."""
-
-    def __init__(self) -> None:
-        self.socket = socket.socket()
-        self.socket.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
-        self.socket.bind(("127.0.0.1", 0))
-        self.address = f"127.0.0.1:{self.socket.getsockname()[1]}"
-
-    def __del__(self) -> None:
-        self.socket.close()
+def id_messages(ids: Iterable[int]) -> list[str]:
+    return [f'{{"id":{each}}}' for each in ids]
 
 
 class Kafka:
@@ -146,6 +142,23 @@ class Kafka:
         self.kill()
         self.start()
 
+    @contextmanager
+    def down(self) -> Iterator[None]:
+        self.kill()
+        try:
+            yield
+        finally:
+            self.start()
+
+    @contextmanager
+    def paused(self) -> Iterator[None]:
+        assert self.process
+        self.process.send_signal(signal.SIGSTOP)
+        try:
+            yield
+        finally:
+            self.process.send_signal(signal.SIGCONT)
+
     def _client(self, settings: dict[str, Any] | None = None) -> dict[str, Any]:
         return {"bootstrap.servers": self.address, "logger": CLIENT_LOG, **(settings or {})}
 
@@ -190,6 +203,21 @@ class Kafka:
         finally:
             consumer.close()
 
+    def committed(self, group: str, topic: str) -> list[int | None]:
+        """The group's offset in each partition."""
+        partitions = [TopicPartition(topic, each) for each in range(len(self.ends(topic)))]
+        consumer = self.consumer({"group.id": group})
+        try:
+            return [each.offset if each.offset >= 0 else None for each in consumer.committed(partitions, PATIENCE)]
+        finally:
+            consumer.close()
+
+    def delete_before(self, topic: str, offset: int) -> None:
+        """Does to the first partition what retention would."""
+        admin = self.admin()
+        for deletion in admin.delete_records([TopicPartition(topic, 0, offset)]).values():
+            deletion.result(PATIENCE)
+
     def write(self, topic: str, values: Iterable[str | bytes | None], **fields: Any) -> None:
         """`fields` are those of Producer.produce, such as `key` and `partition`."""
         self.write_messages(topic, ({"value": value, **fields} for value in values))
@@ -223,6 +251,10 @@ class Kafka:
         """The committed ones, as text."""
         values = (message.value() for message in self.messages(topic))
         return [None if value is None else value.decode() for value in values]
+
+    def ids(self, topic: str) -> list[int]:
+        """The sorted `id`s of the committed JSON messages."""
+        return sorted(json.loads(value or "")["id"] for value in self.values(topic))
 
     def table(self, name: str, columns: str, topic: str | None, options: dict[str, object] | None = None) -> str:
         """The DDL of a JSON table that is read from its start. An option whose value is None is left out."""

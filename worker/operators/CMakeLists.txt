@@ -1,6 +1,6 @@
 weir_library(weir_operators
   SOURCES
-    basic.cc dropped_rows.cc migration.cc operator.cc registry.cc aggregate/call_migration.cc
+    basic.cc dropped_rows.cc migration.cc operator.cc registry.cc upserts.cc aggregate/call_migration.cc
     aggregate/calls.cc aggregate/combine.cc
     aggregate/distinct_values.cc aggregate/group_aggregate.cc aggregate/group_store.cc aggregate/group_values.cc
     join/broadcast_table.cc join/existence_join.cc join/interval_join.cc join/join_rows.cc join/join_shape.cc

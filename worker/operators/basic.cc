@@ -2,6 +2,7 @@
 
 #include "common/connector/connector.h"
 #include "common/data/wire.h"
+#include "worker/operators/upserts.h"
 
 namespace weir {
 namespace {
@@ -30,10 +31,17 @@ class UnionOperator final : public Operator {
 
 class SinkOperator final : public Operator {
  public:
-  SinkOperator(std::unique_ptr<Sink> sink, std::unique_ptr<SinkWriter> writer)
-      : sink_(std::move(sink)), writer_(std::move(writer)) {}
+  SinkOperator(std::unique_ptr<Sink> sink, std::unique_ptr<SinkWriter> writer, std::vector<uint32_t> primary_key)
+      : sink_(std::move(sink)), writer_(std::move(writer)) {
+    if (sink_->change_mode() == ChangeMode::kUpsert) upserts_.emplace(*writer_, std::move(primary_key));
+  }
 
-  Status Process(int /*input*/, const Batch& batch, Output& /*out*/) override { return writer_->Write(batch); }
+  Status Process(int /*input*/, const Batch& batch, Output& /*out*/) override {
+    return upserts_ ? upserts_->Write(batch) : writer_->Write(batch);
+  }
+  Millis NextWakeUp() const override { return writer_->NextWakeUp(); }
+  Status WakeUp(Millis /*now*/, Output& /*out*/) override { return writer_->WakeUp(); }
+  Status Flush(Output& /*out*/) override { return upserts_ ? upserts_->Flush() : OkStatus(); }
   Status AdvanceTo(Millis watermark, Output& /*out*/) override { return writer_->AdvanceWatermark(watermark); }
   StatusOr<std::vector<std::string>> Prepare(uint64_t checkpoint, bool last) override {
     return writer_->Prepare(checkpoint, last);
@@ -43,6 +51,7 @@ class SinkOperator final : public Operator {
  private:
   std::unique_ptr<Sink> sink_;
   std::unique_ptr<SinkWriter> writer_;
+  std::optional<UpsertFeed> upserts_;
 };
 
 // Each delivery is a round trip to the client, so small batches wait for more until the task is idle.
@@ -85,6 +94,20 @@ Status CheckInputsMatchOutput(const OperatorContext& context) {
   return OkStatus();
 }
 
+// The columns after the table's own are metadata, named by key.
+StatusOr<std::vector<Field>> WrittenMetadata(const OperatorContext& context, const TableSpec& table, const Sink& sink) {
+  std::vector<Field> fields(table.row_type.fields().begin(), table.row_type.fields().end());
+  const std::vector<Field> offered = sink.metadata();
+  std::vector<Field> metadata;
+  for (size_t column = fields.size(); column < context.output_type.fields().size(); ++column) {
+    const auto field = std::ranges::find(offered, context.output_type.fields()[column].name, &Field::name);
+    if (field == offered.end()) return InvalidArgument("malformed job graph: the sink has no such metadata");
+    fields.push_back(metadata.emplace_back(*field));
+  }
+  WEIR_RETURN_IF_ERROR(context.CheckOutput(fields));
+  return metadata;
+}
+
 }  // namespace
 
 OperatorOr MakeCalc(OperatorContext& context) {
@@ -116,10 +139,20 @@ OperatorOr MakeUnion(OperatorContext& context) {
 OperatorOr MakeSinkOperator(OperatorContext& context) {
   WEIR_RETURN_IF_ERROR(CheckInputsMatchOutput(context));
   WEIR_ASSIGN_OR_RETURN(const TableSpec table, TableFromProto(context.spec.sink().table()));
-  WEIR_RETURN_IF_ERROR(context.CheckOutput(table.row_type.fields()));
+  std::vector<uint32_t> primary_key;
+  for (const std::string& name : table.primary_key) {
+    const std::optional<size_t> column = table.row_type.FindField(name);
+    if (!column) return InvalidArgument("malformed job graph: the sink lacks a column of its primary key");
+    primary_key.push_back(*column);
+  }
   WEIR_ASSIGN_OR_RETURN(std::unique_ptr<Sink> sink, MakeSink(table));
-  WEIR_ASSIGN_OR_RETURN(std::unique_ptr<SinkWriter> writer, sink->Open(context.ForSink()));
-  return std::make_unique<SinkOperator>(std::move(sink), std::move(writer));
+  WriteRequest request = context.ForSink();
+  WEIR_ASSIGN_OR_RETURN(request.metadata, WrittenMetadata(context, table, *sink));
+  request.checkpoint_dir = context.checkpoint_dir;
+  request.cancelled = context.cancelled;
+  request.updating = context.spec.inputs(0).updating();
+  WEIR_ASSIGN_OR_RETURN(std::unique_ptr<SinkWriter> writer, sink->Open(request));
+  return std::make_unique<SinkOperator>(std::move(sink), std::move(writer), std::move(primary_key));
 }
 
 OperatorOr MakeCollect(OperatorContext& context) {

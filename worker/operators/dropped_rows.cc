@@ -14,6 +14,20 @@ void WriteText(std::string_view key, std::string_view bytes, std::string& out) {
   out += ',';
 }
 
+void WritePlace(const DeadLetter& letter, std::string& out) {
+  if (!letter.message) {
+    WriteText("file", letter.file, out);
+    out += fmt::format(R"("line":{},"column":{},)", letter.line, letter.column);
+    return;
+  }
+  WriteText("topic", letter.message->topic, out);
+  out += fmt::format(R"("partition":{},"offset":{},)", letter.message->partition, letter.message->offset);
+  if (!letter.message->key) return;
+  out += R"("key":")";
+  WriteBase64(*letter.message->key, out);
+  out += "\",";
+}
+
 }  // namespace
 
 void DroppedRows::Keep(const OperatorContext& context) {
@@ -39,8 +53,7 @@ void DroppedRows::Bad(const ReadResult& result) {
   if (context_ == nullptr) return;
   for (const DeadLetter& letter : result.dead_letters) {
     std::string& line = lines_.emplace_back("{");
-    WriteText("file", letter.file, line);
-    line += fmt::format(R"("line":{},"column":{},)", letter.line, letter.column);
+    WritePlace(letter, line);
     WriteText("reason", letter.reason, line);
     WriteText("text", letter.raw, line);
     line += R"("bytes":")";

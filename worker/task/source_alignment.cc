@@ -22,9 +22,12 @@ void AlignmentGroup::Member::Report(Millis watermark, size_t rows_read) {
   }
 }
 
+bool AlignmentGroup::Member::matters() const {
+  return group_.budget_.used >= std::min(kSmallStateBytes, group_.budget_.limit / 4);
+}
+
 bool AlignmentGroup::Member::MustPause() {
-  const StateBudget& budget = group_.budget_;
-  if (rows_ahead_ <= kMostRowsAhead || budget.used < std::min(kSmallStateBytes, budget.limit / 4)) return false;
+  if (rows_ahead_ <= kMostRowsAhead || !matters()) return false;
   const Millis reached = std::min<Millis>(ahead_.front().first, watermark_);
   return std::ranges::any_of(group_.members_, [&](const Member& other) { return other.watermark_ < reached; });
 }

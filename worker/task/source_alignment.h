@@ -24,6 +24,8 @@ class AlignmentGroup {
     // `watermark` is kMaxTime while it has nothing to read.
     void Report(Millis watermark, size_t rows_read);
     bool MustPause();
+    // Whether there is enough state for alignment to be worth a pause.
+    bool matters() const;
 
    private:
     friend AlignmentGroup;

@@ -4,16 +4,19 @@
 #include <map>
 #include <set>
 
+#include "worker/operators/rows/change_times.h"
 #include "worker/task/crash_drill.h"
+#include "worker/task/source_calls.h"
 #include "worker/task/source_table.h"
 
 namespace weir {
 namespace {
 
-constexpr size_t kMostOpenReaders = 64;
 // Enough to learn a split's watermark, and too few to weigh on state if it is far ahead.
 constexpr size_t kSampleRows = 64;
 constexpr int64_t kAlignmentPauseUs = 1000;
+// A smaller lag may be only the markers of transactions, which are not worth a wait.
+constexpr uint64_t kBacklogRows = 1000;
 
 using Pace = ReadResult::Pace;
 
@@ -44,16 +47,16 @@ class SourceInput final : public TaskInput {
     if (drill_.paused() || ended_) return Progress{Progress::Kind::kWaiting};
     const int64_t now = SteadyMicros();
     WakeUpTo(now);
+    for (const size_t number : calls_.Take()) Wake(number);
     if (cursors_.empty()) {
       ended_ = true;
       return Progress{Progress::Kind::kEnded};
     }
     const bool reads = !ready_.empty();
-    if (reads && alignment_.MustPause()) return Progress{Progress::Kind::kWaiting, now + kAlignmentPauseUs};
+    if (reads && MustPause()) return Progress{Progress::Kind::kWaiting, now + kAlignmentPauseUs};
     if (reads) WEIR_RETURN_IF_ERROR(Read(ready_.extract(ready_.begin()).value().second, head));
 
-    if (spec_.lookup() != v1::SourceSpec::NONE && unmarked_ && ready_.empty() && incomplete_.empty())
-      return EndVersion(head);
+    if (spec_.lookup() != v1::SourceSpec::NONE && unmarked_ && HasCaughtUp()) return EndVersion(head);
     const Millis watermark = LowestWatermark(now);
     if (watermark_ && !cursors_.empty())
       WEIR_RETURN_IF_ERROR(head.AdvanceTo(watermark != kMaxTime ? watermark : highest_watermark_));
@@ -67,17 +70,22 @@ class SourceInput final : public TaskInput {
 
   void Snapshot(uint64_t checkpoint, v1::SubtaskState& state) override {
     drill_.OnBarrier(checkpoint);
+    std::vector<Split> splits;
     for (const auto& [number, cursor] : cursors_) {
-      const Split split = cursor.reader ? cursor.reader->Remaining() : cursor.split;
+      const Split& split = splits.emplace_back(cursor.reader ? cursor.reader->Remaining() : cursor.split);
       v1::Split& stored = *state.add_splits();
       stored.set_id(split.id);
       stored.set_position(split.position);
       stored.set_weight(split.weight);
       if (cursor.split.watermark != kMinTime) stored.set_watermark(cursor.split.watermark);
     }
+    table_.OnBarrier(checkpoint, std::move(splits));
   }
 
-  void OnCheckpointComplete(uint64_t checkpoint) override { drill_.OnCheckpointComplete(checkpoint); }
+  void OnCheckpointComplete(uint64_t checkpoint) override {
+    drill_.OnCheckpointComplete(checkpoint);
+    table_.OnCheckpointComplete(checkpoint);
+  }
 
  private:
   struct Cursor {
@@ -86,8 +94,15 @@ class SourceInput final : public TaskInput {
     std::unique_ptr<SplitReader> reader;
     // Since when it has had nothing to read. Waiting for backpressure comes before this, and so never counts.
     int64_t dry_since_us = INT64_MAX;
-    bool passive = false;
+    // Its place in waiting_.
+    int64_t ready_at_us = 0;
+    uint64_t lag = 0;
+    Pace pace = Pace::kSteady;
+    // Whether it has ever read all that there was.
+    bool caught_up = false;
     bool discovers = false;
+
+    [[nodiscard]] bool passive() const { return pace == Pace::kPassive || pace == Pace::kVacant; }
   };
 
   Status CompileWatermark(const Type& output) {
@@ -112,7 +127,7 @@ class SourceInput final : public TaskInput {
   // The split that is furthest behind comes first. Without watermarks, splits that end are read one
   // after another, and endless ones in turn.
   void MakeReady(size_t number) {
-    const int64_t turn = table_.bounded() ? 0 : next_turn_++;
+    const int64_t turn = table_.source().bounded() ? 0 : next_turn_++;
     ready_.emplace(watermark_ ? cursors_.at(number).split.watermark : turn, number);
   }
 
@@ -121,10 +136,37 @@ class SourceInput final : public TaskInput {
       MakeReady(waiting_.extract(waiting_.begin()).value().second);
   }
 
+  void Wake(size_t number) {
+    const auto cursor = cursors_.find(number);
+    if (cursor != cursors_.end() && waiting_.erase({cursor->second.ready_at_us, number}) > 0) MakeReady(number);
+  }
+
+  // The lowest watermark of the splits that have rows at hand, or many on their way. kMaxTime if there is none.
+  [[nodiscard]] Millis BusyWatermark() const {
+    Millis lowest = ready_.empty() ? kMaxTime : ready_.begin()->first;
+    for (const auto& [ready_at, number] : waiting_) {
+      const Cursor& cursor = cursors_.at(number);
+      if (cursor.lag > kBacklogRows) lowest = std::min(lowest, cursor.split.watermark);
+    }
+    return lowest;
+  }
+
+  // REQUIRES: a split is ready.
+  bool MustPause() {
+    if (alignment_.MustPause()) return true;
+    return watermark_ && alignment_.matters() && BusyWatermark() < ready_.begin()->first;
+  }
+
+  [[nodiscard]] bool HasCaughtUp() const {
+    const auto caught_up = [&](const auto& entry) { return cursors_.at(entry.second).caught_up; };
+    return ready_.empty() && incomplete_.empty() && std::ranges::all_of(waiting_, caught_up);
+  }
+
   // A passive split counts as busy whenever another is, since it may be what brings them.
   [[nodiscard]] int64_t IdleAt(const Cursor& cursor) const {
+    if (cursor.pace == Pace::kVacant) return 0;
     if (spec_.idle_timeout_ms() == 0) return INT64_MAX;
-    return SaturatingAdd(cursor.passive ? last_rows_us_ : cursor.dry_since_us, spec_.idle_timeout_ms() * 1000);
+    return SaturatingAdd(cursor.passive() ? last_rows_us_ : cursor.dry_since_us, spec_.idle_timeout_ms() * 1000);
   }
 
   [[nodiscard]] bool IsIdle(int64_t now) const {
@@ -138,7 +180,7 @@ class SourceInput final : public TaskInput {
     Millis lowest = ready_.empty() ? kMaxTime : cursors_.at(ready_.begin()->second).split.watermark;
     for (const auto& [ready_at, number] : waiting_) {
       const Cursor& cursor = cursors_.at(number);
-      if (!cursor.passive && IdleAt(cursor) > now) lowest = std::min(lowest, cursor.split.watermark);
+      if (!cursor.passive() && IdleAt(cursor) > now) lowest = std::min(lowest, cursor.split.watermark);
     }
     return lowest;
   }
@@ -160,7 +202,7 @@ class SourceInput final : public TaskInput {
   }
 
   Status OpenReader(size_t number) {
-    if (open_.size() == kMostOpenReaders) {
+    if (open_.size() == table_.source().most_open_readers()) {
       // A reader that discovers splits remembers more than its position.
       const auto ahead = std::ranges::max_element(open_, {}, [&](size_t other) {
         return std::pair(!cursors_.at(other).discovers, cursors_.at(other).split.watermark);
@@ -173,6 +215,10 @@ class SourceInput final : public TaskInput {
     }
     Cursor& cursor = cursors_.at(number);
     WEIR_ASSIGN_OR_RETURN(cursor.reader, table_.OpenSplit(cursor.split));
+    cursor.reader->WakeWith([this, number] {
+      calls_.Add(number);
+      context_.wake();
+    });
     open_.insert(number);
     return OkStatus();
   }
@@ -184,7 +230,8 @@ class SourceInput final : public TaskInput {
     WEIR_ASSIGN_OR_RETURN(
         ReadResult result,
         cursor.reader->Read(drill_.Limit(std::min(context_.batch_rows, samples ? kSampleRows : SIZE_MAX))));
-    cursor.passive = result.pace == Pace::kPassive;
+    cursor.pace = result.pace;
+    cursor.caught_up |= result.pace != Pace::kBehind || (result.batch.size > 0 && result.lag == 0);
     cursor.discovers |= !result.discovered.empty();
     incomplete_.erase(number);
     if (result.pace == Pace::kIncomplete) incomplete_.insert(number);
@@ -196,9 +243,10 @@ class SourceInput final : public TaskInput {
       unmarked_ = true;
       last_rows_us_ = SteadyMicros();
     }
+    WEIR_RETURN_IF_ERROR(table_.KeepUp(*cursor.reader, result, cursor.lag));
     Discover(result.discovered);
     Requeue(number, result, batch.size > 0);
-    if (watermark_) alignment_.Report(ready_.empty() ? kMaxTime : ready_.begin()->first, batch.size);
+    if (watermark_) alignment_.Report(BusyWatermark(), batch.size);
     return OkStatus();
   }
 
@@ -213,20 +261,22 @@ class SourceInput final : public TaskInput {
     Cursor& cursor = cursors_.at(number);
     if (had_rows || result.ready_at_us == 0) cursor.dry_since_us = INT64_MAX;
     if (result.ended) {
+      table_.OnEnded(*cursor.reader);
       ids_.erase(cursor.split.id);
       open_.erase(number);
       cursors_.erase(number);
     } else if (result.ready_at_us == 0) {
       MakeReady(number);
     } else {
-      cursor.dry_since_us = std::min(cursor.dry_since_us, SteadyMicros());
+      cursor.dry_since_us = result.pace == Pace::kBehind ? INT64_MAX : std::min(cursor.dry_since_us, SteadyMicros());
+      cursor.ready_at_us = result.ready_at_us;
       waiting_.emplace(result.ready_at_us, number);
     }
   }
 
   // For a watermark after each row, the batch is cut only before the rows that can tell the difference.
   Status EmitInEventTime(const Batch& batch, Millis& split_watermark, Stage& head) {
-    WEIR_RETURN_IF_ERROR(EventTimes(batch.column(spec_.time_column()), times_));
+    WEIR_RETURN_IF_ERROR(ChangeTimes(batch, spec_.time_column(), times_));
     WEIR_ASSIGN_OR_RETURN(const Batch marks, watermark_->Evaluate(batch));
     const Column& column = marks.column(0);
     const Millis others = LowestWatermark(SteadyMicros());
@@ -251,6 +301,8 @@ class SourceInput final : public TaskInput {
   // Null if the table has none.
   std::unique_ptr<Evaluator> watermark_;
 
+  // It outlives the readers, which call it.
+  SourceCalls calls_;
   // The splits that have not ended, numbered as they came, and their ids.
   std::map<size_t, Cursor> cursors_;
   size_t next_number_ = 0;

@@ -23,6 +23,50 @@ Type WithoutLengths(const Type& row) {
   return Type::Row(std::move(fields));
 }
 
+// A column that an INSERT gives a value.
+struct StoredColumn {
+  Field declared;
+  // What the sink calls it, and the type that it takes, if it is metadata.
+  std::optional<Field> metadata;
+};
+
+StatusOr<Field> WritableMetadata(const ast::ColumnDefinition& column, const Sink& sink) {
+  const ast::Name key = column.metadata_key.value_or(column.name);
+  std::vector<std::string> keys;
+  for (const Field& field : sink.metadata()) {
+    if (field.name == key.text) return field;
+    keys.push_back(field.name);
+  }
+  return NotSupported(column.name.span, fmt::format("writing the metadata column {}", Quoted(column.name.text)),
+                      "declare it VIRTUAL" + (keys.empty() ? "" : "; the table can write " + JoinText(keys, ", ")));
+}
+
+// In the order of their declaration.
+StatusOr<std::vector<StoredColumn>> StoredColumns(const TableDefinition& definition, const TableSpec& table,
+                                                  const Sink& sink) {
+  std::vector<StoredColumn> stored;
+  auto physical = table.row_type.fields().begin();
+  for (const ast::ColumnDefinition& column : definition.schema.columns) {
+    if (column.kind == ast::ColumnDefinition::Kind::kPhysical) stored.push_back({*physical++});
+    if (column.kind != ast::ColumnDefinition::Kind::kMetadata || column.is_virtual) continue;
+    WEIR_ASSIGN_OR_RETURN(Field metadata, WritableMetadata(column, sink));
+    if (std::ranges::count(stored, metadata, &StoredColumn::metadata) > 0) {
+      return SqlError(column.name.span, fmt::format("two columns write the metadata {}", Quoted(metadata.name)),
+                      "declare one of them VIRTUAL");
+    }
+    stored.push_back({{column.name.text, column.type}, std::move(metadata)});
+  }
+  return stored;
+}
+
+// `table` as an INSERT sees it, with its writable metadata among its columns.
+TableSpec WithColumns(TableSpec table, std::span<const StoredColumn> stored) {
+  std::vector<Field> fields;
+  for (const StoredColumn& column : stored) fields.push_back(column.declared);
+  table.row_type = Type::Row(std::move(fields));
+  return table;
+}
+
 StatusOr<size_t> FindTarget(const TableSpec& table, const ast::Name& name) {
   if (const std::optional<size_t> index = table.row_type.FindField(name.text)) return *index;
   std::vector<std::string> names;
@@ -71,25 +115,21 @@ StatusOr<NodePtr> Binder::BindInsert(const ast::Insert& insert) {
   WEIR_ASSIGN_OR_RETURN(const CatalogEntry* const entry, catalog_.Get(insert.table.path, database_));
   if (entry->view() != nullptr)
     return SqlError(span, fmt::format("{} is a view, and cannot be written to", Quoted(entry->name)));
-  for (const ast::ColumnDefinition& column : entry->table()->schema.columns) {
-    if (column.kind == ast::ColumnDefinition::Kind::kMetadata && !column.is_virtual) {
-      return NotSupported(column.name.span, fmt::format("writing the metadata column {}", Quoted(column.name.text)),
-                          "declare it VIRTUAL");
-    }
-  }
   WEIR_ASSIGN_OR_RETURN(TableSpec table, SpecOf(*entry, insert.table.hints));
   table.row_type = WithoutLengths(table.row_type);
   std::vector<std::string> warnings;
   const StatusOr<std::unique_ptr<Sink>> sink = MakeSink(table, &warnings);
   WEIR_RETURN_IF_ERROR(At(span, Annotate(sink.status(), "table " + Quoted(table.name))));
   for (const std::string& warning : warnings) context_.warnings.push_back({span, warning});
+  WEIR_ASSIGN_OR_RETURN(const std::vector<StoredColumn> stored, StoredColumns(*entry->table(), table, **sink));
   WEIR_ASSIGN_OR_RETURN(const BoundQuery query, BindQuery(*insert.query, nullptr, Level::kStatement));
-  WEIR_ASSIGN_OR_RETURN(const Exprs values, PlaceValues(insert, table, query.columns, context_));
+  WEIR_ASSIGN_OR_RETURN(const Exprs values, PlaceValues(insert, WithColumns(table, stored), query.columns, context_));
 
   step::Write write{.accepts = (*sink)->change_mode()};
   step::Calc calc;
+  Assignments metadata;
   for (size_t i = 0; i < values.size(); ++i) {
-    const auto& [name, type] = table.row_type.fields()[i];
+    const auto& [name, type] = stored[i].declared;
     if (!values[i] && !type.nullable())
       return SqlError(span, fmt::format("column {} is NOT NULL, and is given no value", Quoted(name)));
     if (values[i] && !IsAssignable(values[i]->type, type)) {
@@ -105,9 +145,18 @@ StatusOr<NodePtr> Binder::BindInsert(const ast::Insert& insert) {
     } else if (!type.nullable() && value->type.nullable()) {
       value = KnownCall("$NOT_NULL", {value, MakeText(name)});
     }
-    calc.items.push_back({columns().Add(name, type), std::move(value)});
-    write.columns.push_back(calc.items.back().id);
-    write.names.push_back(name);
+    if (const std::optional<Field>& key = stored[i].metadata) {
+      WEIR_ASSIGN_OR_RETURN(value, At(span, MakeCast(value, key->type)));
+      metadata.push_back({columns().Add(key->name, key->type), std::move(value)});
+    } else {
+      calc.items.push_back({columns().Add(name, type), std::move(value)});
+    }
+  }
+  // The sink takes metadata after its physical columns, named by key.
+  calc.items.insert(calc.items.end(), metadata.begin(), metadata.end());
+  for (const Assignment& item : calc.items) {
+    write.columns.push_back(item.id);
+    write.names.push_back(columns().name(item.id));
   }
   for (const std::string& name : table.primary_key)
     write.primary_key.push_back(write.columns[*table.row_type.FindField(name)]);

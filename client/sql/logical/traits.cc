@@ -74,6 +74,8 @@ class TraitDeriver {
     out_.time_roles.clear();
     for (const auto& [id, expr] : calc.items) {
       if (expr->IsCall("PROCTIME")) out_.time_roles[id] = {.processing = true};
+      // A sink's primary key is checked like this, and is no less unique for it.
+      if (expr->IsCall("$NOT_NULL") && IsColumn(*expr->arguments[0])) renamed.emplace(expr->arguments[0]->column, id);
       if (!IsColumn(*expr)) continue;
       renamed.emplace(expr->column, id);
       const auto role = input().time_roles.find(expr->column);

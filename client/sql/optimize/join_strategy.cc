@@ -131,11 +131,18 @@ struct Versions {
   ExprPtr present = MakeBoolean(true);
 };
 
+bool ReadsUpserts(const Node& node) {
+  const auto* scan = node.As<step::Scan>();
+  if (scan != nullptr) return scan->change_mode == ChangeMode::kUpsert;
+  return node.As<step::Calc>() != nullptr && ReadsUpserts(*node.inputs[0]);
+}
+
 // A temporal join keeps the last row of each key itself. A filter becomes a column, since the version that it
 // drops still ends the one before.
 Versions AllVersions(const NodePtr& node, ColumnTable& columns) {
   const auto* deduplicate = node->As<step::Deduplicate>();
   if (deduplicate != nullptr && deduplicate->keep_last && deduplicate->time) return {node->inputs[0]};
+  if (node->As<step::Normalize>() != nullptr && ReadsUpserts(*node->inputs[0])) return {node->inputs[0]};
   const auto* calc = node->As<step::Calc>();
   if (calc == nullptr) return {node};
   const Versions input = AllVersions(node->inputs[0], columns);

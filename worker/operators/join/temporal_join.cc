@@ -1,5 +1,6 @@
 // Left rows wait for the watermark, and then meet the right side's version at their time. Of the
 // versions behind the watermark, only each key's latest is kept.
+#include <algorithm>
 #include <iterator>
 #include <optional>
 #include <vector>
@@ -7,6 +8,7 @@
 #include "worker/operators/join/joins.h"
 #include "worker/operators/join/met_rows.h"
 #include "worker/operators/join/pair_joiner.h"
+#include "worker/operators/rows/change_times.h"
 #include "worker/operators/rows/due_timers.h"
 #include "worker/operators/rows/pending_rows.h"
 #include "worker/state/value_state.h"
@@ -35,8 +37,9 @@ class TemporalJoin final : public Operator {
         keys_(context.key_group_count) {}
 
   Status Process(int side, const Batch& batch, Output& /*out*/) override {
-    WEIR_RETURN_IF_ERROR(EventTimes(batch.column(side == kLeftSide ? spec_.left_time() : spec_.right_time()), times_));
-    return side == kLeftSide ? pending_.Add(batch, times_) : AddVersions(batch);
+    if (side == kRightSide) return AddVersions(batch);
+    WEIR_RETURN_IF_ERROR(EventTimes(batch.column(spec_.left_time()), times_));
+    return pending_.Add(batch, times_);
   }
 
   Status AdvanceTo(Millis watermark, Output& out) override {
@@ -49,13 +52,20 @@ class TemporalJoin final : public Operator {
 
  private:
   Status AddVersions(const Batch& batch) {
+    WEIR_RETURN_IF_ERROR(ChangeTimes(batch, spec_.right_time(), times_));
     keys_.Encode(batch, joiner_.shape().keys(kRightSide));
     EncodeRows(batch.columns, batch.size, rows_);
-    WEIR_RETURN_IF_ERROR(tables_.versions->Find(keys_, Access::kAppend, maps_));
+    const bool reads = std::ranges::find(times_, kMaxTime) != times_.end();
+    WEIR_RETURN_IF_ERROR(tables_.versions->Find(keys_, reads ? Access::kWrite : Access::kAppend, maps_));
     for (size_t row = 0; row < batch.size; ++row) {
       // A -U has the time at which its version began, and that version still holds until the next.
       const Change change = batch.change(row);
       if (change == Change::kUpdateBefore || joiner_.shape().HasNullKey(kRightSide, batch, row)) continue;
+      // A delete without a time takes the latest version back, as in Flink.
+      if (times_[row] == kMaxTime) {
+        if (maps_[row]->begin() == maps_[row]->end()) continue;
+        times_[row] = LoadOrdered((*std::prev(maps_[row]->end()))->key().data());
+      }
       tables_.versions->Put(*maps_[row], OrderedBytes(times_[row]), change == Change::kDelete ? "" : rows_[row]);
       tables_.timers->Add(times_[row], keys_.group(row), keys_[row]);
     }

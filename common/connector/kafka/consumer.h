@@ -1,0 +1,54 @@
+#pragma once
+
+#include <atomic>
+#include <memory>
+#include <mutex>
+#include <string>
+#include <vector>
+
+#include "common/base/serial_executor.h"
+#include "common/connector/kafka/client.h"
+#include "common/connector/kafka/kafka_table.h"
+
+namespace weir {
+
+// What the readers of one subtask share: the connections, and the commits to the table's group. Thread-safe.
+class KafkaConsumer {
+ public:
+  static StatusOr<std::shared_ptr<KafkaConsumer>> Make(std::shared_ptr<const KafkaTable> table);
+
+  ~KafkaConsumer() { closing_ = true; }
+
+  [[nodiscard]] const KafkaTable& table() const { return *table_; }
+  KafkaClient& client() { return *client_; }
+
+  // The offset after the partition's last message, as last heard. Negative before the first news.
+  int64_t EndOf(const TopicPartition& place);
+  // In the background. What fails is tried again with the next call. Destruction waits for it.
+  void Commit(const PartitionOffsets& offsets);
+  void TakeWarnings(std::vector<std::string>& warnings);
+
+ private:
+  void AskForEnds();
+  void CommitAll();
+  Status CommitNow(const PartitionOffsets& offsets);
+
+  std::shared_ptr<const KafkaTable> table_;
+  std::unique_ptr<KafkaClient> client_;
+  // For the committer's thread.
+  std::unique_ptr<KafkaClient> group_;
+
+  std::mutex mutex_;
+  PartitionOffsets uncommitted_;
+  bool committing_ = false;
+  bool commits_fail_ = false;
+  std::vector<std::string> warnings_;
+  // Of the partitions that EndOf was called for.
+  PartitionOffsets ends_;
+  Millis next_asking_ = 0;
+  std::atomic<bool> closing_ = false;
+  SerialExecutor asker_;
+  SerialExecutor committer_;
+};
+
+}  // namespace weir

@@ -1,0 +1,153 @@
+#include "common/connector/kafka/properties.h"
+
+#include <librdkafka/rdkafka.h>
+
+#include <algorithm>
+#include <array>
+#include <cctype>
+
+#include "common/base/secrets.h"
+#include "common/base/strings.h"
+#include "common/connector/kafka/java_security.h"
+
+namespace weir {
+namespace {
+
+const std::string kPropertyPrefix = "properties.";
+
+// Where librdkafka has two names for a setting, this makes them one, so that a user's replaces a default.
+constexpr auto kRenamedProperties = std::to_array<std::pair<std::string_view, std::string_view>>({
+    {"compression.codec", "compression.type"},
+    {"delivery.timeout.ms", "message.timeout.ms"},
+    {"fetch.max.wait.ms", "fetch.wait.max.ms"},
+    {"max.request.size", "message.max.bytes"},
+    {"metadata.max.age.ms", "topic.metadata.refresh.interval.ms"},
+    {"receive.buffer.bytes", "socket.receive.buffer.bytes"},
+    {"request.required.acks", "acks"},
+    {"sasl.mechanisms", "sasl.mechanism"},
+    {"send.buffer.bytes", "socket.send.buffer.bytes"},
+    {"ssl.keystore.certificate.chain", "ssl.certificate.pem"},
+    {"ssl.keystore.key", "ssl.key.pem"},
+    {"ssl.truststore.certificates", "ssl.ca.pem"},
+});
+
+// Checkpoints decide what is committed, no group is joined, and formats make the bytes.
+constexpr auto kIdleProperties = std::to_array<std::string_view>(
+    {"auto.commit.interval.ms", "client.dns.lookup", "client.id.prefix", "default.api.timeout.ms", "enable.auto.commit",
+     "group.instance.id", "heartbeat.interval.ms", "key.deserializer", "key.serializer", "max.block.ms",
+     "max.poll.interval.ms", "max.poll.records", "partition.assignment.strategy", "register.consumer.metrics",
+     "session.timeout.ms", "ssl.enabled.protocols", "ssl.protocol", "value.deserializer", "value.serializer"});
+
+// Java classes that would change what happens, and settings by which librdkafka runs code.
+constexpr auto kRefusedProperties = std::to_array<std::pair<std::string_view, std::string_view>>({
+    {"interceptor.classes", "Java classes cannot be loaded"},
+    {"partitioner.class", "use 'sink.partitioner'"},
+    {"plugin.library.paths", "a table may not load code"},
+    {"sasl.client.callback.handler.class", "Java classes cannot be loaded"},
+    {"sasl.kerberos.kinit.cmd", "a table may not run a command"},
+    {"sasl.login.callback.handler.class", "for OAUTHBEARER, set librdkafka's 'properties.sasl.oauthbearer.*'"},
+    {"ssl.engine.location", "a table may not load code"},
+    {"ssl.providers", "a table may not load code"},
+    {"transactional.id", "use 'sink.transactional-id-prefix'"},
+});
+
+std::string TakeProperty(std::map<std::string, std::string>& given, const std::string& name) {
+  auto node = given.extract(name);
+  return node ? std::move(node.mapped()) : "";
+}
+
+// librdkafka puts these into a shell command.
+Status CheckKerberosText(const std::string& name, std::string_view value) {
+  const auto is_plain = [](unsigned char c) { return std::isalnum(c) != 0 || std::strchr("@/._-", c) != nullptr; };
+  if (!name.starts_with("sasl.kerberos.") || std::ranges::all_of(value, is_plain)) return OkStatus();
+  return InvalidArgument("the option '{}{}' may hold only letters, digits and @/._-", kPropertyPrefix, name);
+}
+
+}  // namespace
+
+KafkaProperties::KafkaProperties(TableOptions& options) {
+  options.Required(kPropertyPrefix + "bootstrap.servers");
+  offset_reset_ = options.Choice(kPropertyPrefix + "auto.offset.reset", {"none", "earliest", "latest"});
+  std::map<std::string, std::string> given = options.WithPrefix(kPropertyPrefix);
+  given.erase("auto.offset.reset");
+  group_ = TakeProperty(given, "group.id");
+  jaas_ = TakeProperty(given, "sasl.jaas.config");
+  if (!jaas_.empty() && !jaas_.starts_with("${")) options.Fail(ParseJaasLogin(jaas_).status());
+  // A trust store tells its type by its first bytes.
+  given.erase("ssl.truststore.type");
+  trust_store_ = TakeProperty(given, "ssl.truststore.location");
+  trust_store_password_ = TakeProperty(given, "ssl.truststore.password");
+  TranslateKeyStore(given, options);
+  for (auto& [name, value] : given) Translate(name, std::move(value), options);
+}
+
+void KafkaProperties::TranslateKeyStore(std::map<std::string, std::string>& given, TableOptions& options) {
+  const std::string type = TakeProperty(given, "ssl.keystore.type");
+  const std::string path = given.contains("ssl.keystore.location") ? given["ssl.keystore.location"] : "";
+  if (path.empty()) return;
+  if (EqualsIgnoreCase(type, "PEM")) {
+    given.erase("ssl.keystore.location");
+    settings_["ssl.certificate.location"] = settings_["ssl.key.location"] = path;
+  } else if (!given.contains("ssl.keystore.password")) {
+    options.Reject(kPropertyPrefix + "ssl.keystore.location", "needs 'properties.ssl.keystore.password'");
+  }
+}
+
+void KafkaProperties::Translate(const std::string& name, std::string value, TableOptions& options) {
+  const std::string key = kPropertyPrefix + name;
+  if (std::ranges::count(kIdleProperties, name) > 0) return options.OnlyTunesFlink({key});
+  for (const auto& [refused, instead] : kRefusedProperties) {
+    if (name == refused) return options.NotSupported(key, instead);
+  }
+  std::string setting = name;
+  for (const auto& [java, native] : kRenamedProperties) {
+    if (name == java) setting = native;
+  }
+  if (name == "buffer.memory") {
+    setting = "queue.buffering.max.kbytes";
+    value = std::to_string(options.Integer(key, 1024, INT32_MAX).value_or(1024) / 1024);
+  }
+  if (name == "ssl.endpoint.identification.algorithm" && value.empty()) value = "none";
+  if (name.ends_with(".buffer.bytes") && value == "-1") value = "0";
+
+  const std::unique_ptr<rd_kafka_conf_t, decltype(&rd_kafka_conf_destroy)> trial(rd_kafka_conf_new(),
+                                                                                 rd_kafka_conf_destroy);
+  std::array<char, 512> reason{};
+  const auto verdict = rd_kafka_conf_set(trial.get(), setting.c_str(), value.c_str(), reason.data(), reason.size());
+  if (verdict == RD_KAFKA_CONF_UNKNOWN)
+    return options.Warn(fmt::format("the unknown option {} is ignored", Quoted(key)));
+  if (!HasSecretReference(value)) {
+    options.Fail(CheckKerberosText(name, value));
+    if (verdict != RD_KAFKA_CONF_OK)
+      options.Reject(key, IsSecretKey(key) ? "is not valid" : fmt::format("is not valid: {}", reason.data()));
+  }
+  settings_[setting] = std::move(value);
+}
+
+StatusOr<KafkaSettings> KafkaProperties::Resolve() const {
+  KafkaSettings settings;
+  for (const auto& [name, value] : settings_) {
+    WEIR_ASSIGN_OR_RETURN(settings[name], ResolveSecret(value));
+    WEIR_RETURN_IF_ERROR(CheckKerberosText(name, settings[name]));
+  }
+  if (!jaas_.empty()) {
+    // References within the text are resolved after parsing, so that a password may hold quotes.
+    const bool is_reference = jaas_.starts_with("${");
+    WEIR_ASSIGN_OR_RETURN(const std::string text, is_reference ? ResolveSecret(jaas_) : jaas_);
+    WEIR_ASSIGN_OR_RETURN(const JaasLogin login, ParseJaasLogin(text));
+    WEIR_ASSIGN_OR_RETURN(settings["sasl.username"], is_reference ? login.user : ResolveSecret(login.user));
+    WEIR_ASSIGN_OR_RETURN(settings["sasl.password"], is_reference ? login.password : ResolveSecret(login.password));
+  }
+  if (!trust_store_.empty()) {
+    WEIR_ASSIGN_OR_RETURN(const std::string path, ResolveSecret(trust_store_));
+    WEIR_ASSIGN_OR_RETURN(const std::string password, ResolveSecret(trust_store_password_));
+    WEIR_ASSIGN_OR_RETURN(settings["ssl.ca.pem"], ReadTrustStore(path, password));
+  }
+  if (settings.contains("ssl.keystore.location"))
+    WEIR_RETURN_IF_ERROR(CheckKeyStore(settings["ssl.keystore.location"]));
+  return settings;
+}
+
+std::string KafkaProperties::servers() const { return Quoted(HidePasswords(settings_.at("bootstrap.servers"))); }
+
+}  // namespace weir

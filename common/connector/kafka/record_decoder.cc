@@ -1,0 +1,189 @@
+#include "common/connector/kafka/record_decoder.h"
+
+#include <librdkafka/rdkafka.h>
+
+#include <algorithm>
+
+#include "common/format/scan.h"
+
+namespace weir {
+namespace {
+
+// In the order of ReadableKafkaMetadata.
+enum ReadableKey : uint8_t { kTopicKey, kPartitionKey, kOffsetKey, kTimestampKey, kTimestampTypeKey, kHeadersKey };
+
+std::string_view BytesAt(const void* bytes, size_t size) { return {static_cast<const char*>(bytes), size}; }
+
+// Of headers with the same name, the last counts.
+void AppendHeaders(const rd_kafka_message_t& message, Column& map) {
+  Column& names = map.mutable_child(0);
+  Column& values = map.mutable_child(1);
+  const auto first = static_cast<uint32_t>(names.size());
+  rd_kafka_headers_t* headers = nullptr;
+  if (rd_kafka_message_headers(&message, &headers) == RD_KAFKA_RESP_ERR_NO_ERROR) {
+    absl::flat_hash_map<std::string_view, size_t> last_of_name;
+    const char* name = nullptr;
+    const void* value = nullptr;
+    size_t size = 0;
+    const size_t count = rd_kafka_header_cnt(headers);
+    for (size_t i = 0; i < count && count > 1; ++i) {
+      rd_kafka_header_get_all(headers, i, &name, &value, &size);
+      last_of_name[name] = i;
+    }
+    for (size_t i = 0; i < count; ++i) {
+      rd_kafka_header_get_all(headers, i, &name, &value, &size);
+      if (count > 1 && last_of_name[name] != i) continue;
+      names.AppendCopy(RepairUtf8(name));
+      value == nullptr ? values.AppendNull() : values.AppendCopy(BytesAt(value, size));
+    }
+  }
+  map.Append(Range{first, static_cast<uint32_t>(names.size() - first)});
+}
+
+void AppendTimestamp(const rd_kafka_message_t& message, Column& column) {
+  // The end of the year 9999.
+  constexpr Millis kLastTimestamp = 253'402'300'799'999;
+  const Millis time = rd_kafka_message_timestamp(&message, nullptr);
+  if (time < 0 || time > kLastTimestamp) return column.AppendNull();
+  column.Append<int64_t>(time * 1000);
+}
+
+std::string_view TimestampTypeOf(const rd_kafka_message_t& message) {
+  rd_kafka_timestamp_type_t type = RD_KAFKA_TIMESTAMP_NOT_AVAILABLE;
+  rd_kafka_message_timestamp(&message, &type);
+  if (type == RD_KAFKA_TIMESTAMP_NOT_AVAILABLE) return "NoTimestampType";
+  return type == RD_KAFKA_TIMESTAMP_CREATE_TIME ? "CreateTime" : "LogAppendTime";
+}
+
+}  // namespace
+
+std::vector<Field> ReadableKafkaMetadata() {
+  return {{"topic", Type::String().WithNullable(false)},
+          {"partition", Type::Int().WithNullable(false)},
+          {"offset", Type::BigInt().WithNullable(false)},
+          {"timestamp", Type::TimestampLtz(3)},
+          {"timestamp-type", Type::String().WithNullable(false)},
+          {"headers", Type::Map(Type::String(), Type::Bytes()).WithNullable(false)}};
+}
+
+Status RecordDecoder::Part::Open(const MessagePart& part, std::vector<Field> fields, const TimeZone& zone) {
+  for (Field& field : fields) field.name.erase(0, part.prefix.size());
+  rows = std::make_unique<BatchFiller>(Type::Row(std::move(fields)));
+  WEIR_ASSIGN_OR_RETURN(decoder, part.format->MakeMessageDecoder(*rows, zone));
+  return OkStatus();
+}
+
+StatusOr<std::unique_ptr<RecordDecoder>> RecordDecoder::Make(const KafkaTable& table, TopicPartition place,
+                                                             const ReadRequest& request) {
+  std::unique_ptr<RecordDecoder> made(new RecordDecoder(table, std::move(place)));
+  std::vector<Field> key_fields;
+  std::vector<Field> value_fields;
+  for (const Field& field : request.read_type.fields()) {
+    const std::optional<size_t> column = table.row_type.FindField(field.name);
+    if (!column) return InvalidArgument("malformed job graph: the table has no column '{}'", field.name);
+    // Where both have a column, the value's counts. But a delete has only its key.
+    const bool from_key = table.upserts ? std::ranges::count(table.key.columns, *column) > 0
+                                        : std::ranges::count(table.value.columns, *column) == 0;
+    made->from_key_.push_back(from_key);
+    (from_key ? key_fields : value_fields).push_back(field);
+  }
+  WEIR_RETURN_IF_ERROR(made->value_.Open(table.value, std::move(value_fields), request.zone));
+  if (!key_fields.empty()) WEIR_RETURN_IF_ERROR(made->key_.Open(table.key, std::move(key_fields), request.zone));
+
+  const std::vector<Field> offered = ReadableKafkaMetadata();
+  for (const Field& field : request.metadata) {
+    const auto found = std::ranges::find(offered, field);
+    if (found == offered.end()) return InvalidArgument("malformed job graph: Kafka has no metadata '{}'", field.name);
+    made->metadata_keys_.push_back(found - offered.begin());
+  }
+  if (!request.metadata.empty()) made->metadata_ = std::make_unique<BatchBuilder>(Type::Row(request.metadata));
+  return made;
+}
+
+Status RecordDecoder::Add(const rd_kafka_message_t& message, ReadResult& result) {
+  const size_t first_row = rows();
+  if (message.payload != nullptr) {
+    const Status decoded = value_.decoder->Decode(BytesAt(message.payload, message.len));
+    if (!decoded.ok()) return Refuse(message, /*for_key=*/false, decoded, result);
+  } else if (table_.upserts) {
+    value_.rows->AddRow(Change::kDelete);
+  } else {
+    value_.decoder->DecodeNull();
+  }
+  if (key_.decoder && rows() > first_row) {
+    const Status decoded = AddKey(message, first_row);
+    if (!decoded.ok()) return Refuse(message, /*for_key=*/true, decoded, result);
+  }
+  if (rows() == first_row) return OkStatus();
+  if (key_.decoder || metadata_) messages_.resize(rows(), messages_.empty() ? 0 : messages_.back() + 1);
+  if (metadata_) AddMetadata(message);
+  return OkStatus();
+}
+
+// Adds one row of keys, or else takes the message's rows away.
+Status RecordDecoder::AddKey(const rd_kafka_message_t& message, size_t first_row) {
+  constexpr std::string_view kCure = "set 'dead-letter.path' to put such messages aside";
+  const size_t keys = key_.rows->size();
+  Status status;
+  if (message.key != nullptr) {
+    status = key_.decoder->Decode(BytesAt(message.key, message.key_len));
+  } else if (table_.upserts) {
+    status = InvalidArgument("there is none, and an upsert needs one\n{}", kCure);
+  } else {
+    key_.rows->AddRow();
+  }
+  if (key_.rows->size() == keys + 1) return status;
+  if (key_.rows->size() > keys) status = InvalidArgument("it holds several rows\n{}", kCure);
+  key_.rows->Truncate(keys);
+  value_.rows->Truncate(first_row);
+  return status;
+}
+
+void RecordDecoder::AddMetadata(const rd_kafka_message_t& message) {
+  for (size_t i = 0; i < metadata_keys_.size(); ++i) {
+    Column& column = metadata_->column(i);
+    switch (metadata_keys_[i]) {
+      case kTopicKey:
+        column.Append(column.size() == 0 ? column.arena().Copy(place_.topic) : column.at<std::string_view>(0));
+        break;
+      case kPartitionKey: column.Append<int64_t>(place_.partition); break;
+      case kOffsetKey: column.Append<int64_t>(message.offset); break;
+      case kTimestampKey: AppendTimestamp(message, column); break;
+      case kTimestampTypeKey: column.Append(TimestampTypeOf(message)); break;
+      default: AppendHeaders(message, column);
+    }
+  }
+  metadata_->EndRow();
+}
+
+Status RecordDecoder::Refuse(const rd_kafka_message_t& message, bool for_key, const Status& error, ReadResult& result) {
+  if (!absl::IsInvalidArgument(error) || !table_.keeps_dead_letters) {
+    return Annotate(error, fmt::format("the {} at offset {} in {}", for_key ? "key" : "message", message.offset,
+                                       place_.ToString()));
+  }
+  const std::string_view cause = Message(error).substr(0, Message(error).find('\n'));
+  DeadLetter& letter = result.dead_letters.emplace_back();
+  letter.reason = fmt::format("{}{}", for_key ? "the key: " : "", cause);
+  letter.raw = BytesAt(message.payload, message.len);
+  letter.message = {place_.topic, place_.partition, message.offset};
+  if (message.key != nullptr) letter.message->key = BytesAt(message.key, message.key_len);
+  ++result.bad_rows;
+  return OkStatus();
+}
+
+void RecordDecoder::Finish(ReadResult& result) {
+  result.bad_rows += value_.decoder->TakeBadRows() + (key_.decoder ? key_.decoder->TakeBadRows() : 0);
+  if (rows() == 0) return;
+  const auto for_each_row = [&](Batch batch) { return batch.size == messages_.size() ? batch : batch.Take(messages_); };
+  Batch values = value_.rows->Finish();
+  const Batch keys = key_.decoder ? for_each_row(key_.rows->Finish()) : Batch();
+  result.batch = {.size = values.size, .changes = std::move(values.changes)};
+  size_t next_key = 0;
+  size_t next_value = 0;
+  for (const bool from_key : from_key_)
+    result.batch.columns.push_back(from_key ? keys.columns[next_key++] : values.columns[next_value++]);
+  if (metadata_) std::ranges::move(for_each_row(metadata_->Finish()).columns, std::back_inserter(result.batch.columns));
+  messages_.clear();
+}
+
+}  // namespace weir

@@ -1,0 +1,131 @@
+"""Restores of the exactly-once sink, from checkpoints whose rows Kafka does not have yet."""
+
+import shutil
+from pathlib import Path
+
+import pytest
+
+from tests.support.kafka import EXACTLY_ONCE
+from tests.support.live_job import save
+from tests.support.programs import PATIENCE, file_table, wait_until
+
+FIRST, ALL = 100, 1000
+
+
+class Copy:
+    """A job that copies the ids in a watched directory to a topic, and has committed the FIRST."""
+
+    def __init__(self, kafka, cluster, home, table_options=None, job_options=None):
+        self.kafka, self.cluster, self.topic = kafka, cluster, kafka.topic(2)
+        self.input = home / "input"
+        self.input.mkdir()
+        self.worker = cluster.start_worker("a", 3)
+        options = EXACTLY_ONCE | {"sink.transactional-id-prefix": self.topic} | (table_options or {})
+        self.script = file_table("numbers", "id INT", self.input, more="'source.monitor-interval' = '20ms'")
+        self.script += kafka.table("copy", "id INT, filler STRING", self.topic, options)
+        self.script += "INSERT INTO copy SELECT id, REPEAT('x', 500) FROM (SELECT DISTINCT id FROM numbers)"
+        self.job = cluster.submit(self.script, 3, {"execution.checkpointing.interval": "100ms", **(job_options or {})})
+        self.add(range(FIRST))
+        self.await_rows(FIRST)
+
+    def add(self, ids):
+        save(self.input / f"{ids[0]}.csv", "".join(f"{each}\n" for each in ids))
+
+    def await_rows(self, count):
+        wait_until(lambda: len(self.kafka.ids(self.topic)) >= count, "the rows")
+        assert self.kafka.ids(self.topic) == list(range(count))
+
+    def await_checkpoints(self, count=2):
+        count += self.cluster.ask("status", self.job)["checkpoints"]["completed"]
+        self.cluster.await_status(self.job, lambda status: status["checkpoints"]["completed"] >= count, "checkpoints")
+
+    def crash_before_commit(self):
+        """Kills the worker when ALL rows are in a completed checkpoint, and only the FIRST are in Kafka."""
+
+        def holds_rows(status):
+            directory = Path(status["checkpoints"]["directory"])
+            try:
+                return b"/kafka-" in (directory / f"checkpoint-{status['checkpoints']['latest_id']}").read_bytes()
+            except FileNotFoundError:
+                return False
+
+        self.await_checkpoints()
+        with self.kafka.paused():
+            self.add(range(FIRST, ALL))
+            self.cluster.await_status(self.job, holds_rows, "a checkpoint with pending rows")
+            self.worker.kill()
+
+    def resume(self):
+        self.worker = self.cluster.start_worker("a", 3)
+
+    def forget_markers(self):
+        admin = self.kafka.admin()
+        groups = [group.group_id for group in admin.list_consumer_groups().result(PATIENCE).valid]
+        for deletion in admin.delete_consumer_groups([each for each in groups if each.startswith(self.topic)]).values():
+            deletion.result(PATIENCE)
+
+
+@pytest.mark.parametrize("parallelism", [1, 2])
+def test_pending_rows_are_sent_by_the_subtasks_that_inherit_them(kafka, cluster, tmp_path, parallelism):
+    copy = Copy(kafka, cluster, tmp_path, job_options={"drill.restart-parallelism": parallelism})
+    copy.crash_before_commit()
+    assert kafka.ids(copy.topic) == list(range(FIRST))
+    copy.resume()
+    copy.add(range(ALL, ALL + 10))
+    copy.await_rows(ALL + 10)
+    assert cluster.ask("status", copy.job)["parallelism"] == parallelism
+
+
+def test_restoring_one_checkpoint_twice_repeats_nothing(kafka, cluster, tmp_path):
+    copy = Copy(kafka, cluster, tmp_path)
+    copy.crash_before_commit()
+    cluster.coordinator.kill()
+    (cluster.home / "coordinator").rename(tmp_path / "backup")
+    for _ in range(2):
+        shutil.copytree(tmp_path / "backup", cluster.home / "coordinator")
+        cluster.start_coordinator()
+        copy.resume()
+        copy.await_checkpoints()
+        copy.await_rows(ALL)
+        copy.worker.kill()
+        cluster.coordinator.kill()
+        shutil.rmtree(cluster.home / "coordinator")
+
+
+def test_an_empty_interval_restores_without_a_marker(kafka, cluster, tmp_path):
+    copy = Copy(kafka, cluster, tmp_path)
+    copy.await_checkpoints()
+    copy.worker.kill()
+    copy.forget_markers()
+    copy.resume()
+    copy.add(range(FIRST, ALL))
+    copy.await_rows(ALL)
+
+
+def test_a_missing_marker_is_an_error(kafka, cluster, tmp_path):
+    copy = Copy(kafka, cluster, tmp_path)
+    copy.crash_before_commit()
+    copy.forget_markers()
+    copy.resume()
+    assert "sink.on-missing-marker" in cluster.await_end(copy.job)["failure"]
+    assert kafka.ids(copy.topic) == list(range(FIRST))
+
+
+@pytest.mark.parametrize(("choice", "count"), [("resend", ALL), ("skip", FIRST)])
+def test_the_table_may_say_what_a_missing_marker_means(kafka, cluster, tmp_path, choice, count):
+    copy = Copy(kafka, cluster, tmp_path, {"sink.on-missing-marker": choice})
+    copy.crash_before_commit()
+    copy.forget_markers()
+    copy.resume()
+    copy.await_checkpoints()
+    copy.await_rows(count)
+
+
+def test_damaged_pending_rows_are_named_and_not_sent(kafka, cluster, tmp_path):
+    copy = Copy(kafka, cluster, tmp_path)
+    copy.crash_before_commit()
+    for path in cluster.home.rglob("kafka-*/*"):
+        path.write_bytes(path.read_bytes()[:-1] + b"?")
+    copy.resume()
+    assert "is damaged" in cluster.await_end(copy.job)["failure"]
+    assert kafka.ids(copy.topic) == list(range(FIRST))
