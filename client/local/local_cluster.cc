@@ -8,6 +8,7 @@
 #include <filesystem>
 
 #include "client/local/scratch_directory.h"
+#include "common/storage/file_system.h"
 #include "coordinator/coordinator.h"
 #include "worker/worker.h"
 
@@ -23,6 +24,7 @@ Status MakeDataDirectory(const std::string& path) {
 }  // namespace
 
 StatusOr<std::unique_ptr<LocalCluster>> LocalCluster::Start(const LocalClusterConfig& config) {
+  FileSystem::Configure(config.options);
   std::unique_ptr<LocalCluster> cluster(new LocalCluster());
   WEIR_ASSIGN_OR_RETURN(cluster->temporary_dir_, MakePrivateDirectory());
   cluster->temporary_dir_descriptor_ = open(cluster->temporary_dir_.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC);

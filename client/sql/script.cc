@@ -14,6 +14,7 @@
 #include "common/base/option_list.h"
 #include "common/base/secrets.h"
 #include "common/base/strings.h"
+#include "common/storage/file_system.h"
 
 namespace weir {
 namespace sql {
@@ -76,6 +77,8 @@ class ScriptPlanner {
       }
       WEIR_RETURN_IF_ERROR(AddQueryColumns(create, fields, table));
     } else {
+      // Inferring columns may read from S3.
+      FileSystem::Configure(options_);
       WEIR_RETURN_IF_ERROR(InferColumns(create.name, table));
     }
     const Catalog before = statement_->explain ? catalog_ : Catalog();

@@ -1,6 +1,7 @@
 #include "common/base/http_client.h"
 
 #include <absl/strings/ascii.h>
+#include <absl/strings/escaping.h>
 #include <curl/curl.h>
 
 #include <algorithm>
@@ -208,6 +209,20 @@ std::string UrlEscape(std::string_view text) {
     }
   }
   return escaped;
+}
+
+std::string UrlUnescape(std::string_view text) {
+  std::string plain;
+  for (size_t i = 0; i < text.size(); ++i) {
+    if (text[i] == '%' && i + 2 < text.size() && absl::ascii_isxdigit(text[i + 1]) &&
+        absl::ascii_isxdigit(text[i + 2])) {
+      plain += absl::HexStringToBytes({&text[i + 1], 2});
+      i += 2;
+    } else {
+      plain += text[i] == '+' ? ' ' : text[i];
+    }
+  }
+  return plain;
 }
 
 }  // namespace weir

@@ -94,5 +94,7 @@ class HttpClient {
 
 // Percent-encodes all but letters, digits and "-._~", for a segment of a path or a query's value.
 std::string UrlEscape(std::string_view text);
+// As in a form, '+' is a space.
+std::string UrlUnescape(std::string_view text);
 
 }  // namespace weir

@@ -12,3 +12,4 @@ weir_library(weir_connector
     kafka/transaction_log.cc kafka/transactional_writer.cc
   PUBLIC weir_data
   PRIVATE weir_format weir_storage OpenSSL::Crypto PkgConfig::libzstd PkgConfig::rdkafka ZLIB::ZLIB)
+add_subdirectory(jdbc)

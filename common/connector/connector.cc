@@ -10,6 +10,7 @@
 #include "common/connector/filesystem/file_schema.h"
 #include "common/connector/filesystem/file_sink.h"
 #include "common/connector/filesystem/file_source.h"
+#include "common/connector/jdbc/jdbc.h"
 #include "common/connector/kafka/kafka.h"
 #include "common/connector/print/print.h"
 #include "common/data/type_proto.h"
@@ -35,12 +36,13 @@ constexpr auto kConnectors = std::to_array<ConnectorEntry>({
     {"kafka", MakeKafkaSource, MakeKafkaSink},
     {"upsert-kafka", MakeKafkaSource, MakeKafkaSink},
     {"datagen", MakeDatagenSource, nullptr},
+    {"jdbc", MakeJdbcSource, MakeJdbcSink},
     {"print", nullptr, MakePrintSink},
     {"blackhole", nullptr, MakeBlackholeSink},
 });
 
 constexpr auto kOtherFlinkConnectors = std::to_array<std::string_view>(
-    {"jdbc", "kinesis", "firehose", "dynamodb", "mongodb", "hive", "hbase-2.2", "opensearch", "elasticsearch-7"});
+    {"kinesis", "firehose", "dynamodb", "mongodb", "hive", "hbase-2.2", "opensearch", "elasticsearch-7"});
 
 StatusOr<const ConnectorEntry*> FindConnector(const TableSpec& table) {
   std::vector<std::string> names;

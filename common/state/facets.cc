@@ -43,6 +43,7 @@ class FacetFinder {
                 {"frame", Digest::Of(op.over().frame().SerializeAsString())},
                 {"functions", MeaningOfOverCalls(op.over(), direct_, pool_)}};
       case v1::Operator::kMatch: return {keys, {"order", Order(op.match().order())}, Pattern(op.match())};
+      case v1::Operator::kKeyLookupJoin: return OfKeyLookup(op);
       default: return op.inputs_size() == 2 && JoinConditionOf(op) != nullptr ? OfJoin(op) : std::vector<Facet>();
     }
   }
@@ -78,6 +79,16 @@ class FacetFinder {
       facets.push_back({"condition", pool_.Of(condition.residual(), both)->meaning});
     }
     return facets;
+  }
+
+  // Only for an updating input does it keep anything: the encoded rows that each row met.
+  std::vector<Facet> OfKeyLookup(const v1::Operator& op) {
+    if (op.inputs().empty() || !op.inputs(0).updating()) return {};
+    v1::SourceSpec right = op.key_lookup_join().right();
+    right.clear_table();
+    return {{"keys", Columns(op.key_lookup_join().condition().left_keys(), direct_)},
+            {"table", Digest::Of(op.key_lookup_join().right().table().name())},
+            {"columns to look up", Digest::Of(right.SerializeAsString())}};
   }
 
   uint64_t At(uint32_t column) { return pool_.At(direct_, column)->meaning; }

@@ -45,7 +45,7 @@ bool StoresRowsOf(const v1::Operator& op, size_t input) {
 
 // Whether its rows are also parts of keys, which cannot be rewritten.
 bool IsKeyedByRows(const v1::Operator& op) {
-  return op.has_final_result() || op.lookup_join().remembers_matches() ||
+  return op.has_final_result() || op.has_key_lookup_join() || op.lookup_join().remembers_matches() ||
          (op.has_temporal_join() && op.inputs(0).updating());
 }
 

@@ -65,7 +65,7 @@ class FileSystem {
   virtual StatusOr<std::unique_ptr<WritableFile>> Create(const std::string& path) = 0;
   // With its parents, durably. OK if it exists.
   virtual Status MakeDirectory(const std::string& path) = 0;
-  // Durable, and replaces `to` atomically. An object store renames only files, and an error or a
+  // Durable, and replaces `to` atomically. An object store renames only files of up to 5 GB, and an error or a
   // crash may leave them under both names.
   virtual Status Rename(const std::string& from, const std::string& to) = 0;
   // A file, or a directory with all in it. OK if it is missing.

@@ -35,7 +35,7 @@ def expected_windows(count):
     return Counter(f"{ids[0]},{len(ids)},{sum(ids)}" for ids in groups if ids)
 
 
-def run_to_its_end(chaos, home, count, options, fault_count=FAULTS):
+def run_to_its_end(chaos, home, count, options, fault_count=FAULTS, lines_in=committed_lines):
     job = chaos.cluster.submit(job_script(home, count), parallelism=3, options=options)
     faults = chaos.torment(job, fault_count)
     status = chaos.cluster.await_status(job, lambda status: status["ended"], "its end", patience=count / RATE * 3 + 60)
@@ -43,9 +43,9 @@ def run_to_its_end(chaos, home, count, options, fault_count=FAULTS):
 
     assert status["state"] == "FINISHED", status
     assert status["attempt"] > fault_count // 2
-    copies = Counter(map(int, committed_lines(home / "copied")))
+    copies = Counter(map(int, lines_in(home / "copied")))
     assert (len(copies), copies.total()) == (count, count), "rows were lost or repeated"
-    windows, expected = Counter(committed_lines(home / "windows")), expected_windows(count)
+    windows, expected = Counter(lines_in(home / "windows")), expected_windows(count)
     assert ((windows - expected).total(), (expected - windows).total()) == (0, 0), "windows are wrong"
 
 

@@ -4,6 +4,7 @@ weir_library(weir_operators
     aggregate/calls.cc aggregate/combine.cc
     aggregate/distinct_values.cc aggregate/group_aggregate.cc aggregate/group_store.cc aggregate/group_values.cc
     join/broadcast_table.cc join/existence_join.cc join/interval_join.cc join/join_rows.cc join/join_shape.cc
+    join/key_lookup_join.cc join/keyed_table.cc join/lookup_cache.cc
     join/lookup_join.cc join/lookup_table.cc join/met_rows.cc join/pair_joiner.cc join/regular_join.cc
     join/temporal_join.cc join/unnest.cc join/window_join.cc match/match.cc match/pattern.cc order/deduplicate.cc
     order/final_result.cc order/rank.cc order/sort.cc order/upsert_materialize.cc over/frames.cc over/general_over.cc

@@ -31,6 +31,7 @@ OperatorOr MakeOperator(OperatorContext& context) {
     case v1::Operator::kWindowJoin: return MakeWindowJoin(context);
     case v1::Operator::kTemporalJoin: return MakeTemporalJoin(context);
     case v1::Operator::kLookupJoin: return MakeLookupJoin(context);
+    case v1::Operator::kKeyLookupJoin: return MakeKeyLookupJoin(context);
     case v1::Operator::kRank: return MakeRank(context);
     case v1::Operator::kDeduplicate: return MakeDeduplicate(context);
     case v1::Operator::kNormalize: return MakeNormalize(context);

@@ -70,17 +70,40 @@ StatusOr<Assignments> MergeSharedColumns(std::span<const ast::Name> names, std::
   return merged;
 }
 
-// SHUFFLE_HASH(t), or Flink's LOOKUP('table' = 't', 'shuffle' = 'true').
-bool AsksToPartition(const ast::Hint& hint, std::span<const std::string> names) {
-  const auto has = [&](const auto& holds) { return std::ranges::any_of(hint.arguments, holds); };
+const ast::Name* HintValue(const ast::Hint& hint, std::string_view key) {
+  const auto found = std::ranges::find(hint.arguments, key, [](const ast::Property& one) { return one.key.text; });
+  return found == hint.arguments.end() ? nullptr : &found->value;
+}
+
+// LOOKUP('retry-predicate' = 'lookup_miss', ...).
+Status BindMissRetries(const ast::Hint& hint, step::Join& join) {
+  const auto is = [&](std::string_view key, std::string_view value) {
+    return HintValue(hint, key) != nullptr && EqualsIgnoreCase(HintValue(hint, key)->text, value);
+  };
+  if (HintValue(hint, "retry-predicate") == nullptr) return OkStatus();
+  const ast::Name* delay = HintValue(hint, "fixed-delay");
+  const ast::Name* attempts = HintValue(hint, "max-attempts");
+  join.miss_attempts = attempts != nullptr ? ToInteger(attempts->text).value_or(0) : 0;
+  if (!is("retry-predicate", "lookup_miss") || !is("retry-strategy", "fixed_delay") || delay == nullptr ||
+      join.miss_attempts < 1) {
+    return SqlError(hint.name.span, "the hint LOOKUP does not say how to retry",
+                    "write 'retry-predicate' = 'lookup_miss', 'retry-strategy' = 'fixed_delay', "
+                    "'fixed-delay' = '1 s', 'max-attempts' = '3'");
+  }
+  WEIR_ASSIGN_OR_RETURN(join.miss_delay, At(delay->span, ParseDuration(delay->text)));
+  return OkStatus();
+}
+
+// SHUFFLE_HASH(t), or Flink's LOOKUP('table' = 't', ...), where `names` are those of the right side.
+Status BindLookupHint(const ast::Hint& hint, std::span<const std::string> names, step::Join& join) {
   const auto is_named = [&](const ast::Name& name) { return std::ranges::count(names, name.text) > 0; };
-  if (hint.name.text == "SHUFFLE_HASH")
-    return has([&](const ast::Property& argument) { return is_named(argument.key); });
-  return hint.name.text == "LOOKUP" &&
-         has([&](const ast::Property& argument) { return argument.key.text == "table" && is_named(argument.value); }) &&
-         has([](const ast::Property& argument) {
-           return argument.key.text == "shuffle" && EqualsIgnoreCase(argument.value.text, "true");
-         });
+  if (hint.name.text == "SHUFFLE_HASH" && std::ranges::any_of(hint.arguments, is_named, &ast::Property::key))
+    join.broadcast = false;
+  const ast::Name* table = HintValue(hint, "table");
+  if (hint.name.text != "LOOKUP" || table == nullptr || !is_named(*table)) return OkStatus();
+  const ast::Name* shuffle = HintValue(hint, "shuffle");
+  if (shuffle != nullptr && EqualsIgnoreCase(shuffle->text, "true")) join.broadcast = false;
+  return BindMissRetries(hint, join);
 }
 
 Status BindVersion(const ast::Relation& right, const Scope& left, const PlanContext& context,
@@ -96,7 +119,8 @@ Status BindVersion(const ast::Relation& right, const Scope& left, const PlanCont
   join.versioned_table =
       table != nullptr ? table->path.ToString() : right.alias.value_or(ast::Name{"the subquery"}).text;
   const std::array names = {join.versioned_table, right.alias.value_or(ast::Name()).text};
-  join.broadcast = std::ranges::none_of(hints, [&](const ast::Hint& hint) { return AsksToPartition(hint, names); });
+  join.broadcast = true;
+  for (const ast::Hint& hint : hints) WEIR_RETURN_IF_ERROR(BindLookupHint(hint, names, join));
   return OkStatus();
 }
 

@@ -148,6 +148,7 @@ StatusOr<Binder::BoundTable> Binder::BindScan(const TableSpec& spec, const Table
   scan.bounded = (*source)->bounded();
   scan.diffs = (*source)->versioning() == Versioning::kDiff;
   scan.serial = (*source)->serial();
+  scan.serves_keys = (*source)->key_lookup() != nullptr;
   scan.watermark_on_event = EqualsIgnoreCase(spec.Option("scan.watermark.emit.strategy"), "on-event");
   scan.idle_timeout = ParseDuration(spec.Option("scan.watermark.idle-timeout"))
                           .value_or(context_.options.Integer(opt::kSourceIdleTimeout));

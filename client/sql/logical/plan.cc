@@ -207,7 +207,7 @@ std::optional<ColumnIds> ShuffleKeys(const Node& node, size_t input) {
   using Result = std::optional<ColumnIds>;
   return std::visit(Overloaded{
                         [&](const step::Join& join) -> Result {
-                          if (join.strategy == step::Join::Strategy::kLookup && join.broadcast) return std::nullopt;
+                          if (join.looks_up() && join.broadcast) return std::nullopt;
                           ColumnIds keys;
                           keys.reserve(join.keys.size());
                           for (const step::Join::Key& key : join.keys)
@@ -235,8 +235,7 @@ bool NeedsWatermark(const Step& step) {
             return std::ranges::any_of(calc.filters, asks) || std::ranges::any_of(calc.items, asks, &Assignment::expr);
           },
           [&](const step::Join& join) {
-            using enum step::Join::Strategy;
-            return (join.strategy != kRegular && join.strategy != kLookup) ||
+            return (join.strategy != step::Join::Strategy::kRegular && !join.looks_up()) ||
                    std::ranges::any_of(join.conditions, asks);
           },
           [](const step::Aggregate& aggregate) { return aggregate.window && !aggregate.window->processing_time; },

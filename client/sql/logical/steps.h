@@ -79,8 +79,10 @@ struct Scan {
   // It needs its primary key to tell what has changed.
   bool diffs = false;
   bool serial = false;
-  // Chosen. See SourceSpec.
-  enum class Lookup : uint8_t { kNone, kChanges, kReplayed };
+  // Its connector has a KeyLookup.
+  bool serves_keys = false;
+  // Chosen. See SourceSpec. Under kByKey, it and the Calcs above it are part of their join's operator.
+  enum class Lookup : uint8_t { kNone, kChanges, kReplayed, kByKey };
   Lookup lookup = Lookup::kNone;
 };
 
@@ -130,7 +132,7 @@ struct Unnest {
 
 struct Join {
   enum class Kind : uint8_t { kInner, kLeft, kRight, kFull, kSemi, kAnti };
-  enum class Strategy : uint8_t { kRegular, kInterval, kWindow, kTemporal, kLookup };
+  enum class Strategy : uint8_t { kRegular, kInterval, kWindow, kTemporal, kLookup, kKeyLookup };
   struct Key {
     ColumnId left = 0;
     ColumnId right = 0;
@@ -144,8 +146,11 @@ struct Join {
   // The binder sets kTemporal with `left_time`, `versioned_table` and `broadcast`. The rest is chosen.
   Strategy strategy = Strategy::kRegular;
   std::string versioned_table;
-  // For kLookup.
+  // For both lookups: whether the left rows stay where they are.
   bool broadcast = false;
+  // From the hint LOOKUP, unless 0. See LookupPolicy.
+  int64_t miss_attempts = 0;
+  Millis miss_delay = 0;
   ColumnId left_time = 0;
   ColumnId right_time = 0;
   Millis lower = 0;
@@ -154,6 +159,7 @@ struct Join {
   Window left_window;
   Window right_window;
 
+  bool looks_up() const { return strategy == Strategy::kLookup || strategy == Strategy::kKeyLookup; }
   bool emits_right() const { return kind != Kind::kSemi && kind != Kind::kAnti; }
   // Whether that side's columns can be padded with NULLs.
   bool pads_left() const { return kind == Kind::kRight || kind == Kind::kFull; }

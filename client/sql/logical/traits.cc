@@ -135,7 +135,7 @@ class TraitDeriver {
   void operator()(const step::Join& join) {
     using Kind = step::Join::Kind;
     using Strategy = step::Join::Strategy;
-    if (join.strategy == Strategy::kLookup) {
+    if (join.looks_up()) {
       out_ = input();
       ColumnSet right_keys;
       for (const step::Join::Key& key : join.keys) right_keys.insert(key.right);

@@ -9,6 +9,7 @@
 #include <utility>
 #include <vector>
 
+#include "client/sql/optimize/key_lookup.h"
 #include "common/base/strings.h"
 
 namespace weir::sql {
@@ -191,7 +192,8 @@ NodePtr LookupFeed(const NodePtr& node, step::Scan::Lookup lookup) {
   return input ? WithInputs(node, {input}) : nullptr;
 }
 
-Status CompleteLookupJoin(step::Join& join, Nodes& inputs, Span span) {
+Status CompleteLookupJoin(step::Join& join, Nodes& inputs, Span span, ColumnTable& columns) {
+  if (ServesKeys(inputs[1])) return CompleteKeyLookup(join, inputs, span, columns);
   const std::string table = Quoted(join.versioned_table);
   if (join.keys.empty())
     return SqlError(span, fmt::format("the lookup join to {} needs an equality between the two sides", table));
@@ -257,7 +259,7 @@ StatusOr<NodePtr> ChooseJoin(step::Join join, Nodes inputs, const Origin& origin
   if (join.strategy == Strategy::kRegular) FindWindow(join, inputs[0]->traits, inputs[1]->traits);
   if (join.strategy == Strategy::kTemporal) {
     WEIR_RETURN_IF_ERROR(inputs[0]->traits.IsProcessingTime(join.left_time)
-                             ? CompleteLookupJoin(join, inputs, origin.span)
+                             ? CompleteLookupJoin(join, inputs, origin.span, context.columns)
                              : CompleteTemporalJoin(join, inputs, origin.span, context.columns));
   }
   return MakeNode(std::move(join), std::move(inputs), origin);

@@ -34,7 +34,7 @@ class StepPruner {
 
   void operator()(step::Scan& scan) const {
     ColumnSet read = demand_.columns;
-    if (scan.diffs || scan.lookup != step::Scan::Lookup::kNone)
+    if (scan.diffs || scan.lookup == step::Scan::Lookup::kChanges || scan.lookup == step::Scan::Lookup::kReplayed)
       read.insert(scan.primary_key.begin(), scan.primary_key.end());
     if (!demand_.watermark) scan.watermark = nullptr;
     if (scan.watermark) {

@@ -111,6 +111,11 @@ class Describer {
           text.bound.clear();
         }
         break;
+      case step::Join::Strategy::kKeyLookup:
+        text.kind = "KeyLookupJoin";
+        text.details = "asks " + join.versioned_table + " for each batch's keys " + text.details;
+        text.state = node_.traits.updating ? "what each live row met" : "";
+        break;
       case step::Join::Strategy::kInterval:
         text.kind = "IntervalJoin";
         text.details +=

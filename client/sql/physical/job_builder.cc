@@ -5,6 +5,7 @@
 #include <numeric>
 #include <optional>
 #include <set>
+#include <span>
 #include <utility>
 #include <vector>
 
@@ -35,6 +36,18 @@ bool OnlyRenames(const Node& node) {
          std::ranges::equal(calc->items, node.inputs[0]->outputs, [](const Assignment& item, ColumnId id) {
            return IsColumn(*item.expr) && item.expr->column == id;
          });
+}
+
+// Whether it is the right side of a lookup by key, or part of one, and so no operator.
+bool IsAskedByKey(const Node& node) {
+  if (node.As<step::Calc>() != nullptr) return IsAskedByKey(*node.inputs[0]);
+  const auto* scan = node.As<step::Scan>();
+  return scan != nullptr && scan->lookup == step::Scan::Lookup::kByKey;
+}
+
+// The inputs whose rows come over an edge.
+std::span<const NodePtr> FedBy(const Node& node) {
+  return std::span(node.inputs).first(node.inputs.size() == 2 && IsAskedByKey(*node.inputs[1]) ? 1 : node.inputs.size());
 }
 
 std::optional<ColumnIds> SpreadAfter(const Node& node, std::optional<ColumnIds> spread) {
@@ -89,7 +102,7 @@ class JobBuilder {
       built = {from.index, input == node.inputs[0] ? from.spread : built.spread, Joined(built.tables, from.tables)};
     }
     if (const auto* scan = node.As<step::Scan>()) built.tables = {scan->table.name};
-    if (!OnlyRenames(node)) built.index = AddOperator(node, built.tables);
+    if (!OnlyRenames(node) && !IsAskedByKey(node)) built.index = AddOperator(node, built.tables);
     const std::optional<ColumnIds> keys = node.inputs.empty() ? std::nullopt : ShuffleKeys(node, 0);
     built.spread = SpreadAfter(node, keys ? keys : built.spread);
     built_[&node] = std::move(built);
@@ -131,8 +144,8 @@ class JobBuilder {
     const auto from_singleton = [&](const NodePtr& input) { return IsSingleton(built_.at(input.get()).index); };
     const bool singleton = keys              ? keys->empty()
                            : scan != nullptr ? scan->serial
-                                             : std::ranges::all_of(node.inputs, from_singleton);
-    for (size_t i = 0; i < node.inputs.size(); ++i) *op.add_inputs() = EdgeInto(node, i, singleton);
+                                             : std::ranges::all_of(FedBy(node), from_singleton);
+    for (size_t i = 0; i < FedBy(node).size(); ++i) *op.add_inputs() = EdgeInto(node, i, singleton);
     if (const auto* aggregate = node.As<step::Aggregate>(); aggregate != nullptr &&
                                                             op.inputs(0).partitioning() == v1::Edge::HASH &&
                                                             !op.inputs(0).updating() && op.set_aside_path().empty()) {

@@ -122,6 +122,10 @@ class SpecWriter {
         op_.mutable_lookup_join()->set_broadcast(join.broadcast);
         op_.mutable_lookup_join()->set_remembers_matches(node_.traits.updating && !node_.inputs[1]->traits.bounded);
         break;
+      case step::Join::Strategy::kKeyLookup:
+        *op_.mutable_key_lookup_join()->mutable_condition() = condition;
+        WriteKeyedTable(*node_.inputs[1], *op_.mutable_key_lookup_join()->mutable_right());
+        break;
       case step::Join::Strategy::kInterval:
         fill_times(*op_.mutable_interval_join());
         op_.mutable_interval_join()->set_lower_ms(join.lower);
@@ -205,6 +209,24 @@ class SpecWriter {
   }
 
  private:
+  // The Scan below `right`, with projections that also do what the Calcs above it do.
+  void WriteKeyedTable(const Node& right, v1::SourceSpec& spec) const {
+    Exprs values;
+    for (const ColumnId id : right.outputs) values.push_back(columns_.Ref(id));
+    const auto expand = [&](const Assignments& items) {
+      Substitution substitution;
+      for (const auto& [id, expr] : items) substitution[id] = expr;
+      for (ExprPtr& value : values) value = Substitute(value, substitution);
+    };
+    const Node* node = &right;
+    for (; !node->inputs.empty(); node = node->inputs[0].get()) expand(node->As<step::Calc>()->items);
+    const step::Scan& scan = *node->As<step::Scan>();
+    expand(scan.computed);
+    TableToProto(scan.table, spec.mutable_table());
+    TypeToProto(RowTypeOf(scan.fields, columns_), spec.mutable_read_type());
+    for (const ExprPtr& value : values) RowLayout(scan.fields).Write(value, spec.add_projections());
+  }
+
   void Write(const AggregateCall& call, v1::AggregateCall& out) const {
     out.set_function(call.function);
     input_.Write(call.arguments, out.mutable_arguments());

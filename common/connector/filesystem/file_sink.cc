@@ -158,6 +158,9 @@ std::unique_ptr<Sink> MakeFileSink(const TableSpec& table, TableOptions& options
   if (options.Switch("auto-compaction", false)) {
     options.NotSupported("auto-compaction", "set 'sink.rolling-policy.rollover-interval' to get fewer, larger files");
   }
+  if (options.status().ok() && files->files->is_object_store() && files->rolling.file_bytes > size_t{4} << 30) {
+    options.Reject("sink.rolling-policy.file-size", "is too large for S3 to copy at a commit; use at most '4gb'");
+  }
   if (options.status().ok() && files->format) options.Fail(files->format->MakeEncoder().status());
   return std::make_unique<FileSink>(std::move(files));
 }

@@ -82,10 +82,9 @@ class S3FileSystem final : public FileSystem {
   Status Rename(const std::string& from_uri, const std::string& to_uri) override {
     WEIR_ASSIGN_OR_RETURN(const S3Path from, ObjectPath(from_uri));
     WEIR_ASSIGN_OR_RETURN(const S3Path to, ObjectPath(to_uri));
-    WEIR_ASSIGN_OR_RETURN(const FileInfo info, StatObject(*client(), from));
-    if (from.bucket == to.bucket && from.key == to.key) return OkStatus();
-    if (Status copied = CopyObject(*client(), from, info.size, to); !copied.ok()) {
-      // Another may have renamed it meanwhile, which servers report in various ways.
+    if (from.bucket == to.bucket && from.key == to.key) return StatObject(*client(), from).status();
+    if (Status copied = CopyObject(*client(), from, to); !copied.ok()) {
+      // Servers report a missing source in various ways.
       Status source = StatObject(*client(), from).status();
       return absl::IsNotFound(source) ? source : copied;
     }

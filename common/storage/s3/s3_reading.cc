@@ -1,7 +1,5 @@
 #include "common/storage/s3/s3_reading.h"
 
-#include <absl/strings/ascii.h>
-#include <absl/strings/escaping.h>
 #include <absl/time/time.h>
 
 #include <algorithm>
@@ -43,21 +41,6 @@ StatusOr<FileInfo> InfoFromHeaders(const S3Path& path, const HttpResponse& respo
                   .size = static_cast<uint64_t>(*size),
                   .modified = ParseModified("%a, %d %b %Y %H:%M:%S GMT", response.Header("last-modified")),
                   .identity = IdentityOf(response.Header("etag"))};
-}
-
-// As in a form, '+' is a space.
-std::string UrlUnescape(std::string_view text) {
-  std::string plain;
-  for (size_t i = 0; i < text.size(); ++i) {
-    if (text[i] == '%' && i + 2 < text.size() && absl::ascii_isxdigit(text[i + 1]) &&
-        absl::ascii_isxdigit(text[i + 2])) {
-      plain += absl::HexStringToBytes({&text[i + 1], 2});
-      i += 2;
-    } else {
-      plain += text[i] == '+' ? ' ' : text[i];
-    }
-  }
-  return plain;
 }
 
 void AppendPage(std::string_view page, const std::string& prefix, std::vector<FileInfo>& entries) {

@@ -8,8 +8,6 @@
 namespace weir {
 namespace {
 
-// S3 copies at most 5 GB in one request.
-constexpr uint64_t kMostCopyBytes = 1 << 30;
 // An upload has at most 10,000 parts, so their size doubles after each run of this many.
 constexpr size_t kPartsOfOneSize = 1000;
 
@@ -36,14 +34,10 @@ class MultipartUpload {
     return OkStatus();
   }
 
-  Status AddCopy(const S3Path& from, uint64_t size) {
-    for (uint64_t offset = 0, left = (size + kMostCopyBytes - 1) / kMostCopyBytes; left > 0; --left) {
-      const uint64_t end = offset + ((size - offset) / left);
-      HttpHeaders headers = CopySource(from);
-      headers.emplace_back("x-amz-copy-source-range", fmt::format("bytes={}-{}", std::exchange(offset, end), end - 1));
-      WEIR_ASSIGN_OR_RETURN(const HttpResponse response, SendPart(std::move(headers), ""));
-      etags_.push_back(XmlText(response.body, "ETag"));
-    }
+  // Only whole objects: libcurl 7.88 signs the header for a range of one in the wrong order.
+  Status AddCopy(const S3Path& from) {
+    WEIR_ASSIGN_OR_RETURN(const HttpResponse response, SendPart(CopySource(from), ""));
+    etags_.push_back(XmlText(response.body, "ETag"));
     return OkStatus();
   }
 
@@ -118,7 +112,7 @@ class ObjectWriter final : public WritableFile {
  private:
   Status SendPart() {
     // An object cannot grow, but can be the first part of the one that replaces it.
-    if (!upload_.begun()) WEIR_RETURN_IF_ERROR(upload_.AddCopy(path_, sent_));
+    if (!upload_.begun() && sent_ > 0) WEIR_RETURN_IF_ERROR(upload_.AddCopy(path_));
     WEIR_RETURN_IF_ERROR(upload_.Add(unsent_));
     sent_ += unsent_.size();
     unsent_.clear();
@@ -140,11 +134,8 @@ std::unique_ptr<WritableFile> CreateObject(std::shared_ptr<S3Client> client, S3P
   return std::make_unique<ObjectWriter>(std::move(client), std::move(path));
 }
 
-Status CopyObject(S3Client& client, const S3Path& from, uint64_t size, const S3Path& to) {
-  if (size <= kMostCopyBytes) return client.Send({"copy to", "PUT", to, {}, CopySource(from)}).status();
-  MultipartUpload upload(client, to);
-  WEIR_RETURN_IF_ERROR(upload.AddCopy(from, size));
-  return upload.Finish();
+Status CopyObject(S3Client& client, const S3Path& from, const S3Path& to) {
+  return client.Send({"copy to", "PUT", to, {}, CopySource(from)}).status();
 }
 
 }  // namespace weir

@@ -9,9 +9,10 @@
 namespace weir {
 
 // The object exists from the first Sync or Close, and each later one replaces it with a longer one.
+// Past 5 GB, nothing can follow a Sync.
 std::unique_ptr<WritableFile> CreateObject(std::shared_ptr<S3Client> client, S3Path path);
 
-// Inside the server.
-Status CopyObject(S3Client& client, const S3Path& from, uint64_t size, const S3Path& to);
+// Inside the server, which takes up to 5 GB.
+Status CopyObject(S3Client& client, const S3Path& from, const S3Path& to);
 
 }  // namespace weir

@@ -10,6 +10,7 @@ OperatorOr MakeIntervalJoin(OperatorContext& context);
 OperatorOr MakeWindowJoin(OperatorContext& context);
 OperatorOr MakeTemporalJoin(OperatorContext& context);
 OperatorOr MakeLookupJoin(OperatorContext& context);
+OperatorOr MakeKeyLookupJoin(OperatorContext& context);
 OperatorOr MakeUnnest(OperatorContext& context);
 
 }  // namespace weir

@@ -1,0 +1,58 @@
+// One connection of libpq. Values travel apart from the SQL, in PostgreSQL's binary formats.
+#pragma once
+
+#include <atomic>
+#include <memory>
+#include <span>
+#include <string>
+#include <string_view>
+
+#include "common/base/clock.h"
+#include "common/base/status.h"
+#include "common/connector/jdbc/table.h"
+
+struct pg_conn;
+struct pg_result;
+
+namespace weir::jdbc {
+
+class Answer {
+ public:
+  explicit Answer(pg_result* result);
+
+  size_t rows() const;
+  bool IsNull(size_t row, size_t column) const;
+  // Empty for a NULL.
+  std::string_view Value(size_t row, size_t column) const;
+  bool IsTrue(size_t row, size_t column) const { return Value(row, column) == "\1"; }
+  size_t byte_size() const;
+
+ private:
+  std::unique_ptr<pg_result, void (*)(pg_result*)> result_;
+};
+
+// Belongs to one thread. Closing it rolls an open transaction back.
+class Connection {
+ public:
+  // Unavailable, with the server's reason, if it refuses or cannot be reached. `cancelled` may be null.
+  static StatusOr<Connection> Open(const Table& table, const std::atomic<bool>* cancelled);
+
+  // Runs one statement, in which each parameter is cast to text, or to text[] for a TextArray. Unavailable if it may
+  // succeed on a new connection, and may have succeeded on this one. After that or Cancelled, no statement runs.
+  StatusOr<Answer> Run(const std::string& sql, std::span<const std::string> parameters = {});
+  // Of the server's process.
+  int process_id() const;
+
+ private:
+  Connection(pg_conn* handle, const std::atomic<bool>* cancelled);
+
+  StatusOr<Answer> Exchange(const std::string& sql, std::span<const std::string> parameters);
+  Status AwaitResult();
+
+  std::unique_ptr<pg_conn, void (*)(pg_conn*)> handle_;
+  const std::atomic<bool>* cancelled_;
+  Millis silence_limit_ = 0;
+  Status broken_;
+};
+
+}  // namespace weir::jdbc

@@ -1,0 +1,41 @@
+// Keeps a writer of an earlier attempt, which may only have been paused, from writing over newer rows.
+//
+// Each connection holds an advisory lock that names its sink and its attempt, and each attempt leaves its number beside
+// the checkpoints. A writer locks and then reads the numbers; its successor leaves its number and then ends the holders
+// of older locks. So either the writer sees its successor, or it is ended.
+#pragma once
+
+#include <functional>
+#include <string>
+
+#include "common/connector/connector.h"
+#include "common/connector/jdbc/connection.h"
+#include "common/storage/file_system.h"
+
+namespace weir::jdbc {
+
+class Fence {
+ public:
+  // `directory` is the sink's own.
+  Fence(FileSystem& files, std::string directory, const WriteRequest& request);
+
+  // For each new connection. Once OK, no earlier attempt or connection of this writer can commit anything.
+  // Aborted if a later attempt has begun.
+  Status Enter(Connection& connection);
+  // Runs `work` while no other writer of the sink runs any. After an error, the connection must be closed.
+  Status Alone(Connection& connection, const std::function<Status()>& work) const;
+
+ private:
+  Status Claim();
+  Status EndEarlierWriters(Connection& connection) const;
+
+  FileSystem& files_;
+  std::string directory_;
+  uint32_t lock_;
+  uint32_t attempt_;
+  const std::atomic<bool>* cancelled_;
+  bool claimed_ = false;
+  int last_process_ = 0;
+};
+
+}  // namespace weir::jdbc

@@ -1,0 +1,59 @@
+#include <mutex>
+
+#include "common/connector/jdbc/jdbc.h"
+#include "common/connector/jdbc/key_reader.h"
+#include "common/connector/jdbc/scan.h"
+
+namespace weir {
+namespace jdbc {
+namespace {
+
+class JdbcSource final : public Source, private KeyLookup {
+ public:
+  explicit JdbcSource(std::shared_ptr<const Table> table) : table_(std::move(table)) {}
+
+  ChangeMode change_mode() const override { return ChangeMode::kInsertOnly; }
+  bool bounded() const override { return true; }
+  const KeyLookup* key_lookup() const override { return this; }
+
+  StatusOr<std::vector<Split>> Enumerate(int /*parallelism*/, bool /*any_order*/) const override {
+    return Named(EnumerateScan(*table_));
+  }
+
+  StatusOr<std::unique_ptr<SplitReader>> Open(const Split& split, const ReadRequest& request) const override {
+    const std::scoped_lock lock(mutex_);
+    std::shared_ptr<ScanTransaction> transaction = transaction_.lock();
+    if (!transaction) {
+      WEIR_ASSIGN_OR_RETURN(transaction, Named(ScanTransaction::Begin(*table_, request.cancelled)));
+      transaction_ = transaction;
+    }
+    return Named(OpenScan(*table_, std::move(transaction), split, request));
+  }
+
+ private:
+  const LookupPolicy& policy() const override { return table_->lookup; }
+
+  StatusOr<std::unique_ptr<KeyReader>> OpenKeyReader(const LookupRequest& request) const override {
+    return jdbc::OpenKeyReader(*table_, request);
+  }
+
+  template <typename T>
+  StatusOr<T> Named(StatusOr<T> result) const {
+    if (!result.ok()) return Annotate(result.status(), "cannot read " + table_->Describe());
+    return result;
+  }
+
+  std::shared_ptr<const Table> table_;
+  mutable std::mutex mutex_;
+  // It ends with its last reader.
+  mutable std::weak_ptr<ScanTransaction> transaction_;
+};
+
+}  // namespace
+}  // namespace jdbc
+
+std::unique_ptr<Source> MakeJdbcSource(const TableSpec& table, TableOptions& options) {
+  return std::make_unique<jdbc::JdbcSource>(jdbc::ReadTable(table, options));
+}
+
+}  // namespace weir

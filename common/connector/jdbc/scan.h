@@ -1,0 +1,28 @@
+// Reading a table once, in an order that lets a restore go on where it was.
+#pragma once
+
+#include <memory>
+#include <vector>
+
+#include "common/connector/connector.h"
+#include "common/connector/jdbc/relation.h"
+
+namespace weir::jdbc {
+
+// The transaction that holds the cursors of one subtask, so that it needs one connection however many they are.
+struct ScanTransaction {
+  Connection connection;
+  Relation relation;
+  uint64_t cursors = 0;
+
+  static StatusOr<std::shared_ptr<ScanTransaction>> Begin(const Table& table, const std::atomic<bool>* cancelled);
+};
+
+// Also checks that the table is there.
+StatusOr<std::vector<Split>> EnumerateScan(const Table& table);
+
+// `table` must outlive the reader.
+StatusOr<std::unique_ptr<SplitReader>> OpenScan(const Table& table, std::shared_ptr<ScanTransaction> transaction,
+                                                const Split& split, const ReadRequest& request);
+
+}  // namespace weir::jdbc

@@ -1,0 +1,36 @@
+// A connection that is made again when it is lost.
+#pragma once
+
+#include <atomic>
+#include <functional>
+#include <optional>
+
+#include "common/connector/jdbc/connection.h"
+
+namespace weir::jdbc {
+
+// Belongs to one thread.
+class Session {
+ public:
+  using Work = std::function<Status(Connection&)>;
+
+  // `table` and `cancelled` must outlive it. Each new connection begins with `prepare`.
+  Session(const Table& table, const std::atomic<bool>* cancelled, Work prepare)
+      : table_(table), cancelled_(cancelled), prepare_(std::move(prepare)) {}
+
+  // Tries once. In a job's first attempt, a refusal is permanent, as the address or the password is likely wrong.
+  Status Open(uint32_t attempt);
+  // While `work` gives Unavailable, repeats it on a new connection, at most `retries` times.
+  Status Run(int64_t retries, const Work& work);
+
+ private:
+  Status Connect();
+  Status Reconnect();
+
+  const Table& table_;
+  const std::atomic<bool>* cancelled_;
+  Work prepare_;
+  std::optional<Connection> connection_;
+};
+
+}  // namespace weir::jdbc
