@@ -17,7 +17,7 @@ foreach(folder IN ITEMS
     common/checkpoint common/connector common/state common/rpc
     coordinator
     worker/state worker/network worker/operators worker/inspect worker/task worker
-    client/sql client/local client/cli)
+    client/api client/sql client/local client/cli)
   add_subdirectory(${folder})
 endforeach()
 

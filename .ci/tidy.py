@@ -19,14 +19,17 @@ from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent.parent
 PASSED = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "weir" / "tidy"
-INCLUDE_FOLDERS = [ROOT, ROOT / "build/release/proto"]
+INCLUDE_FOLDERS = [ROOT, ROOT / "client/api", ROOT / "common/plugin"]
+GENERATED = ROOT / "build/release/proto"
+# The examples are no part of the build.
+EXAMPLE_DEFINITIONS = ['-DWEIR_SDK_VERSION=""', '-DWEIR_SOURCE_DIR=""']
 
 
 @cache
 def with_includes(path: Path) -> frozenset[Path]:
     found = {path}
-    for name in re.findall(r'^#include "(.+)"', path.read_text(), re.M):
-        for folder in INCLUDE_FOLDERS:
+    for name in re.findall(r'^#include [<"](.+\.h)[">]', path.read_text(), re.M):
+        for folder in [*INCLUDE_FOLDERS, GENERATED, *([path.parent] if path.parent.name == "examples" else [])]:
             if (folder / name).exists():
                 found |= with_includes(folder / name)
     return frozenset(found)
@@ -49,11 +52,12 @@ def definitions_by_source() -> dict[Path, list[str]]:
 
 def check(sources: list[Path], definitions: dict[Path, list[str]]) -> str:
     """Gives the findings."""
-    flags = sorted({flag for source in sources for flag in definitions.get(source, [])})
+    flags = sorted({flag for source in sources for flag in definitions.get(source, EXAMPLE_DEFINITIONS)})
     with tempfile.NamedTemporaryFile("w", suffix=".cc") as unit:
         unit.write("".join(f'#include "{source}"\n' for source in sources))
         unit.flush()
-        compile_flags = ["-std=c++20", "-w", f"-I{ROOT}", f"-isystem{INCLUDE_FOLDERS[1]}", *flags, unit.name]
+        includes = [f"-I{folder}" for folder in INCLUDE_FOLDERS]
+        compile_flags = ["-std=c++20", "-w", *includes, f"-isystem{GENERATED}", *flags, unit.name]
         compiled = subprocess.run(["clang++-19", "-fsyntax-only", *compile_flags], capture_output=True, check=False)
         if compiled.returncode != 0 and len(sources) > 1:
             half = len(sources) // 2

@@ -15,6 +15,7 @@
 #include "common/base/option_list.h"
 #include "common/base/strings.h"
 #include "common/base/time_zone.h"
+#include "common/plugin/library.h"
 #include "common/storage/file_system.h"
 
 namespace weir {
@@ -35,13 +36,11 @@ StatusOr<std::string> ReadToEnd(int descriptor, const std::string& path) {
 
 StatusOr<std::string> ReadScript(const std::string& path) {
   if (path == "-") return ReadToEnd(STDIN_FILENO, path);
-  Status compiled = Unsupported("{} is not a SQL script, and compiled jobs are not supported", Quoted(path));
-  if (path.ends_with(".so") || path.ends_with(".jar")) return compiled;
+  if (path.ends_with(".jar")) return Unsupported("{} is a JVM job, which is not supported; write it in SQL or C++", Quoted(path));
   const int descriptor = open(path.c_str(), O_RDONLY | O_CLOEXEC);
   if (descriptor < 0) return SystemError(errno, "open the script", path);
   StatusOr<std::string> text = ReadToEnd(descriptor, path);
   close(descriptor);
-  if (text.ok() && text->starts_with("\177ELF")) return compiled;
   return text;
 }
 
@@ -91,6 +90,13 @@ std::string JobNameOf(const ScriptStep& step, const std::string& file_name) {
   return sinks.empty() ? std::filesystem::path(file_name).filename().native() : JoinText(sinks, ", ");
 }
 
+// What stays the same when a C++ job is built again with only its functions and structs changed.
+std::string OutlineOf(const v1::JobGraph& job, const std::vector<std::string>& arguments) {
+  std::string outline = JoinText(arguments, "\n");
+  for (const v1::Operator& op : job.operators()) outline += "\n" + op.uid();
+  return outline;
+}
+
 Status CompleteJob(ScriptStep& step, const std::string& file_name, Options& daemon_options) {
   WEIR_RETURN_IF_ERROR(ResolveLocalOptions(step.options));
   step.job->set_name(Printable(JobNameOf(step, file_name)));
@@ -122,14 +128,17 @@ std::optional<LoadedScript> LoadScript(const Arguments& arguments, Console& cons
   for (const std::string& notice : notices) console.Note(notice);
   if (const Status resolved = ResolveLocalOptions(*options); !resolved.ok()) return refuse(resolved);
 
-  if (!arguments.job_arguments.empty()) {
-    return refuse(
-        InvalidArgument("{} was not expected: only a C++ job takes arguments", Quoted(arguments.job_arguments[0])));
-  }
   StatusOr<std::string> text = ReadScript(arguments.job);
   if (!text.ok()) return refuse(text.status());
   const std::string file_name = arguments.job == "-" ? "<stdin>" : arguments.job;
-  StatusOr<Script> script = PlanScript(*text, file_name, *options);
+  StatusOr<std::shared_ptr<const Library>> library = nullptr;
+  if (arguments.job != "-" && (text->starts_with("\177ELF") || file_name.ends_with(".so"))) {
+    library = Library::Read(AbsolutePath(arguments.job), arguments.job_arguments);
+  } else if (!arguments.job_arguments.empty()) {
+    library = InvalidArgument("{} was not expected: only a C++ job takes arguments", Quoted(arguments.job_arguments[0]));
+  }
+  if (!library.ok()) return refuse(library.status());
+  StatusOr<Script> script = *library ? PlanCompiledJob(*library, *options) : PlanScript(*text, file_name, *options);
   if (!script.ok()) {
     console.NoteVerbatim(Message(script.status()));
     return std::nullopt;
@@ -137,6 +146,7 @@ std::optional<LoadedScript> LoadScript(const Arguments& arguments, Console& cons
   for (const std::string& warning : script->warnings) console.NoteVerbatim(warning);
   if (script->steps.empty()) console.Note("the script has no query and no INSERT, so there is nothing to run");
 
+  if (*library) text = OutlineOf(*script->steps.back().job, arguments.job_arguments);
   LoadedScript loaded{.text = *std::move(text), .steps = std::move(script->steps)};
   for (ScriptStep& step : loaded.steps) {
     if (!step.job) continue;

@@ -10,6 +10,7 @@
 namespace weir {
 
 struct LoadedScript {
+  // Of a C++ job, its outline.
   std::string text;
   // Each job has a name, and options of the job's scope only, with nothing relative to this client.
   std::vector<ScriptStep> steps;

@@ -59,9 +59,11 @@ Status At(Span span, Status status) {
 ErrorRenderer::Position ErrorRenderer::Locate(Span span) const {
   const std::string_view before = script_.substr(0, span.begin);
   const size_t line_begin = before.rfind('\n') + 1;
-  return {.line = static_cast<size_t>(std::ranges::count(before, '\n')) + 1,
-          .line_begin = line_begin,
-          .column = CountCharacters(before.substr(line_begin)) + 1};
+  const auto after = sections_.upper_bound(span.begin);
+  const bool in_section = after != sections_.begin();
+  const size_t line = std::ranges::count(before.substr(in_section ? std::prev(after)->first : 0), '\n') + 1;
+  const size_t column = CountCharacters(before.substr(line_begin)) + 1;
+  return {line, line_begin, in_section ? std::prev(after)->second : fmt::format("{}:{}:{}", file_name_, line, column)};
 }
 
 Status ErrorRenderer::Render(const Status& error) const {
@@ -87,16 +89,17 @@ Status ErrorRenderer::Render(const Status& error) const {
   const size_t carets = std::max<size_t>(1, CountCharacters(rest.substr(0, length)));
 
   const std::string number = std::to_string(position.line);
-  std::string text = fmt::format("{}:{}:{}: error: {}\n  {} | {}\n  {} | {}{}", file_name_, number, position.column,
-                                 message, number, line, std::string(number.size(), ' '),
-                                 std::string(CountCharacters(before), ' '), std::string(carets, '^'));
+  std::string text = fmt::format("{}: error: {}", position.text, message);
+  if (!line.empty() || sections_.empty()) {
+    text += fmt::format("\n  {} | {}\n  {} | {}{}", number, line, std::string(number.size(), ' '),
+                        std::string(CountCharacters(before), ' '), std::string(carets, '^'));
+  }
   if (const auto hint = error.GetPayload(kHintPayload)) text += "\nhint: " + std::string(*hint);
   return {error.code(), text};
 }
 
 std::string ErrorRenderer::Render(const Warning& warning) const {
-  const Position position = Locate(warning.span);
-  return fmt::format("{}:{}:{}: {}", file_name_, position.line, position.column, warning.text);
+  return fmt::format("{}: {}", Locate(warning.span).text, warning.text);
 }
 
 }  // namespace weir::sql

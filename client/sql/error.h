@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <map>
 #include <string>
 #include <string_view>
 
@@ -37,6 +38,9 @@ class ErrorRenderer {
  public:
   ErrorRenderer(std::string_view script, std::string_view file_name) : script_(script), file_name_(file_name) {}
 
+  // What lies from the offset `begin` on came from `place` in a C++ job. Offsets rise.
+  void AddSection(uint32_t begin, std::string place) { sections_[begin] = std::move(place); }
+
   // The same code, with a message that shows the place, the line, a caret and the hint.
   Status Render(const Status& error) const;
   // On one line.
@@ -46,12 +50,14 @@ class ErrorRenderer {
   struct Position {
     size_t line;
     size_t line_begin;
-    size_t column;
+    // As a message begins.
+    std::string text;
   };
   Position Locate(Span span) const;
 
   std::string_view script_;
   std::string_view file_name_;
+  std::map<uint32_t, std::string> sections_;
 };
 
 }  // namespace weir::sql

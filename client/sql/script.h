@@ -13,6 +13,8 @@
 
 namespace weir {
 
+class Library;
+
 // A statement that runs a job or prints something.
 struct ScriptStep {
   // With the options in force at the statement. Absent if `rows` is the whole answer, as for SHOW.
@@ -37,5 +39,8 @@ struct Script {
 // Plans every statement, so that a script with an error anywhere runs nothing. An error's message is
 // ready to print: `file_name`, the line, a caret and a hint. SET statements override `options`.
 StatusOr<Script> PlanScript(std::string_view text, std::string_view file_name, const Options& options);
+
+// The one job that a library describes, after any steps that only print. Errors name places in its source.
+StatusOr<Script> PlanCompiledJob(const std::shared_ptr<const Library>& library, const Options& options);
 
 }  // namespace weir

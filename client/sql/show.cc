@@ -115,10 +115,11 @@ StatusOr<ScriptStep> ShowAll(const ast::Show& show, const Catalog& catalog, Bind
     case What::kDatabases: return NameRows("database name", catalog.DatabaseNames());
     case What::kCurrentDatabase: return NameRows("current database name", {catalog.current_database()});
     case What::kModules: return NameRows("module name", {"core"});
-    case What::kUserFunctions: return NameRows("function name", {});
+    case What::kUserFunctions: return NameRows("function name", catalog.functions().Names());
     case What::kFunctions:
       names = ScalarFunctionNames();
       Append(names, AggregateFunctionNames());
+      Append(names, catalog.functions().Names());
       std::ranges::sort(names);
       return NameRows("function name", names);
     case What::kTables:

@@ -5,11 +5,11 @@ weir_library(weir_connector
     filesystem/file_poller.cc filesystem/file_reader.cc filesystem/file_schema.cc filesystem/file_sink.cc
     filesystem/file_source.cc filesystem/file_split.cc filesystem/file_table.cc filesystem/part_writer.cc
     filesystem/partition_committer.cc filesystem/partitioning.cc filesystem/read_buffer.cc filesystem/staging_area.cc
-    filesystem/tail_reader.cc filesystem/version_reader.cc print/print.cc
-    kafka/client.cc kafka/consumer.cc kafka/discovery_reader.cc kafka/first_splits.cc kafka/java_security.cc
-    kafka/kafka_sink.cc kafka/kafka_source.cc kafka/kafka_split.cc kafka/kafka_table.cc kafka/partition_reader.cc
-    kafka/producer.cc kafka/properties.cc kafka/record_decoder.cc kafka/record_encoder.cc kafka/records.cc
-    kafka/transaction_log.cc kafka/transactional_writer.cc
+    filesystem/tail_reader.cc filesystem/version_reader.cc kafka/client.cc kafka/consumer.cc kafka/discovery_reader.cc
+    kafka/first_splits.cc kafka/java_security.cc kafka/kafka_sink.cc kafka/kafka_source.cc kafka/kafka_split.cc
+    kafka/kafka_table.cc kafka/partition_reader.cc kafka/producer.cc kafka/properties.cc kafka/record_decoder.cc
+    kafka/record_encoder.cc kafka/records.cc kafka/transaction_log.cc kafka/transactional_writer.cc print/print.cc
+    user/user_source.cc
   PUBLIC weir_data
-  PRIVATE weir_format weir_storage OpenSSL::Crypto PkgConfig::libzstd PkgConfig::rdkafka ZLIB::ZLIB)
+  PRIVATE weir_format weir_plugin weir_storage OpenSSL::Crypto PkgConfig::libzstd PkgConfig::rdkafka ZLIB::ZLIB)
 add_subdirectory(jdbc)

@@ -13,6 +13,7 @@
 #include "common/connector/jdbc/jdbc.h"
 #include "common/connector/kafka/kafka.h"
 #include "common/connector/print/print.h"
+#include "common/connector/user/user_source.h"
 #include "common/data/type_proto.h"
 #include "common/format/table_options.h"
 #include "common/storage/file_system.h"
@@ -39,6 +40,7 @@ constexpr auto kConnectors = std::to_array<ConnectorEntry>({
     {"jdbc", MakeJdbcSource, MakeJdbcSink},
     {"print", nullptr, MakePrintSink},
     {"blackhole", nullptr, MakeBlackholeSink},
+    {"cpp", MakeUserSource, nullptr},
 });
 
 constexpr auto kOtherFlinkConnectors = std::to_array<std::string_view>(
@@ -49,7 +51,8 @@ StatusOr<const ConnectorEntry*> FindConnector(const TableSpec& table) {
   const auto option = table.options.find("connector");
   for (const ConnectorEntry& entry : kConnectors) {
     if (option != table.options.end() && option->second == entry.name) return &entry;
-    names.emplace_back(entry.name);
+    // Only the SDK writes tables of this one.
+    if (entry.name != "cpp") names.emplace_back(entry.name);
   }
   const std::string offer = "the connectors are " + JoinText(names, ", ");
   if (option == table.options.end()) return InvalidArgument("the option 'connector' is required; {}", offer);

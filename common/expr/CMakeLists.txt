@@ -4,6 +4,6 @@ weir_library(weir_expr
     functions/arithmetic.cc functions/cast.cc functions/collections.cc functions/comparison.cc
     functions/conditional.cc functions/encodings.cc functions/json.cc functions/json_document.cc functions/lists.cc
     functions/math.cc functions/nested.cc functions/patterns.cc functions/printf.cc functions/strings.cc
-    functions/time_arithmetic.cc functions/time_conversion.cc
+    functions/time_arithmetic.cc functions/time_conversion.cc functions/user.cc
   PUBLIC weir_data
-  PRIVATE weir_format OpenSSL::Crypto PkgConfig::utf8proc)
+  PRIVATE weir_format weir_plugin OpenSSL::Crypto PkgConfig::utf8proc)

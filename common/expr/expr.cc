@@ -12,6 +12,7 @@
 #include "common/data/scalar_text.h"
 #include "common/expr/registry.h"
 #include "common/expr/utf8.h"
+#include "common/plugin/user_function.h"
 
 namespace weir {
 namespace {
@@ -136,6 +137,9 @@ class SqlWriter {
       out_ += ']';
     } else if (call.IsCall("CASE")) {
       WriteCase(arguments);
+    } else if (call.function.starts_with("$CPP")) {
+      out_ += UserFunctionName(*ConstantOf<std::string_view>(arguments[0]));
+      WriteList(std::span(arguments).subspan(1));
     } else {
       out_ += call.function;
       WriteList(arguments);

@@ -62,7 +62,7 @@ Registry::Registry() {
   add_section("Encodings and hashes", {RegisterEncodings});
   add_section("Time", {RegisterTimeArithmetic, RegisterTimeConversion});
   add_section("Rows, arrays and maps", {RegisterNested, RegisterCollections});
-  add_section("JSON", {RegisterJson});
+  add_section("JSON", {RegisterJson, RegisterUserCalls});
 }
 
 const Registry& Registry::Get() {

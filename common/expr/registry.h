@@ -79,6 +79,7 @@ void RegisterTimeConversion(Registry& registry);
 void RegisterNested(Registry& registry);
 void RegisterCollections(Registry& registry);
 void RegisterJson(Registry& registry);
+void RegisterUserCalls(Registry& registry);
 
 // For `bind` hooks and kernel factories:
 

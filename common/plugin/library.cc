@@ -1,6 +1,7 @@
 #include "common/plugin/library.h"
 
 #include <dlfcn.h>
+#include <elf.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
@@ -45,9 +46,24 @@ Status CheckStamp(const abi::Stamp* stamp) {
   return OkStatus();
 }
 
+// The loader maps a file's segments without asking whether they are there.
+Status CheckWhole(std::string_view content) {
+  if (!content.starts_with(ELFMAG)) return InvalidArgument("it is not a shared library");
+  const auto holds = [&](uint64_t offset, uint64_t size) { return offset <= content.size() && size <= content.size() - offset; };
+  bool whole = holds(0, sizeof(Elf64_Ehdr));
+  const auto header = whole ? Load<Elf64_Ehdr>(content.data()) : Elf64_Ehdr{};
+  whole = whole && holds(header.e_phoff, header.e_phnum * sizeof(Elf64_Phdr));
+  for (size_t i = 0; whole && i < header.e_phnum; ++i) {
+    const auto segment = Load<Elf64_Phdr>(content.data() + header.e_phoff + (i * sizeof(Elf64_Phdr)));
+    whole = holds(segment.p_offset, segment.p_filesz);
+  }
+  return whole ? OkStatus() : InvalidArgument("it is cut short; build or copy it again");
+}
+
 // It is loaded from memory, so that no file can change under it. The descriptor stays open, since the
 // loader would take another library under the same number for this one.
 StatusOr<abi::Build*> LoadCode(const std::string& name, std::string_view content) {
+  WEIR_RETURN_IF_ERROR(CheckWhole(content));
   const int descriptor = memfd_create(name.substr(0, 200).c_str(), MFD_CLOEXEC);
   if (descriptor < 0) return SystemError(errno, "make room for", name);
   while (!content.empty()) {

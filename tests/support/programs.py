@@ -171,6 +171,14 @@ class Cluster:
         assert done.returncode == 0, done.stderr
         return done.stdout.strip()
 
+    def submit_library(
+        self, library: Path, *arguments: object, parallelism: int = 2, options: dict[str, object] | None = None
+    ) -> str:
+        flags = ["--coordinator", self.address, "-p", str(parallelism), *set_flags(options)]
+        done = weir("submit", "--detach", *flags, library, "--", *arguments)
+        assert done.returncode == 0, done.stderr
+        return done.stdout.strip()
+
     def await_status(self, job: str, holds: Callable[[Any], object], what: str, patience: float = PATIENCE) -> Any:
         def probe() -> Any:
             status = self.ask("status", job)

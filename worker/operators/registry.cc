@@ -4,6 +4,7 @@
 #include "worker/operators/match/match.h"
 #include "worker/operators/order/ordering.h"
 #include "worker/operators/over/over.h"
+#include "worker/operators/user/user_operator.h"
 #include "worker/operators/window/windows.h"
 
 namespace weir {
@@ -12,7 +13,7 @@ OperatorOr MakeOperator(OperatorContext& context) {
   const v1::Operator& spec = context.spec;
   const bool joins = spec.has_join() || spec.has_interval_join() || spec.has_window_join() ||
                      spec.has_temporal_join() || spec.has_lookup_join();
-  if (!spec.has_union_all() && context.input_types.size() != (joins ? 2 : 1)) {
+  if (!spec.has_union_all() && !spec.has_user() && context.input_types.size() != (joins ? 2 : 1)) {
     return InvalidArgument("malformed job graph: the operator has {} inputs", context.input_types.size());
   }
   switch (spec.spec_case()) {
@@ -39,6 +40,7 @@ OperatorOr MakeOperator(OperatorContext& context) {
     case v1::Operator::kSort: return MakeSort(context);
     case v1::Operator::kFinalResult: return MakeFinalResult(context);
     case v1::Operator::kMatch: return MakeMatch(context);
+    case v1::Operator::kUser: return MakeUserOperator(context);
     case v1::Operator::kOver:
       return spec.over().order_kind() == v1::OverSpec::GENERAL ? MakeGeneralOver(context) : MakeOverInTime(context);
     default: return Unsupported("this worker has no such operator; it may be older than the client");

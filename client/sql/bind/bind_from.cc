@@ -124,6 +124,14 @@ Status BindVersion(const ast::Relation& right, const Scope& left, const PlanCont
   return OkStatus();
 }
 
+// Null unless the relation calls one.
+const FunctionDefinition* TemporalFunctionOf(const ast::Relation& relation, const PlanContext& context) {
+  const auto* unnest = std::get_if<ast::Unnest>(&relation.node);
+  if (unnest == nullptr || !unnest->is_function) return nullptr;
+  const FunctionDefinition* function = context.functions->Find(unnest->collection->function);
+  return function != nullptr && function->role == FunctionRole::kTemporal ? function : nullptr;
+}
+
 std::vector<Field> UnnestedFields(const Type& collection) {
   if (collection.id() == TypeId::kMap) return {{"KEY", collection.child(0)}, {"VALUE", collection.child(1)}};
   const Type& element = collection.child(0);
@@ -180,7 +188,8 @@ StatusOr<BoundFrom> Binder::BindJoin(const ast::Relation& relation, const Scope*
   if (syntax.left->as_of)
     return NotSupported(syntax.left->as_of->span, "FOR SYSTEM_TIME AS OF on the left side of a join");
   WEIR_ASSIGN_OR_RETURN(BoundFrom left, BindFrom(*syntax.left, outer, hints));
-  if (std::holds_alternative<ast::Unnest>(syntax.right->node)) {
+  const bool temporal = TemporalFunctionOf(*syntax.right, context_) != nullptr;
+  if (!temporal && std::holds_alternative<ast::Unnest>(syntax.right->node)) {
     if (join.pads_left() || syntax.natural || !syntax.using_columns.empty())
       return NotSupported(relation.span, "this kind of join to UNNEST");
     WEIR_ASSIGN_OR_RETURN(BoundFrom joined, BindUnnest(*syntax.right, std::move(left), join.pads_right()));
@@ -196,7 +205,7 @@ StatusOr<BoundFrom> Binder::BindJoin(const ast::Relation& relation, const Scope*
   const auto* subquery = std::get_if<ast::Subquery>(&syntax.right->node);
   const bool lateral = subquery != nullptr && subquery->lateral;
   if (lateral && join.pads_left()) return NotSupported(relation.span, "a RIGHT or FULL join to a LATERAL query");
-  WEIR_ASSIGN_OR_RETURN(BoundFrom right, BindFrom(*syntax.right, lateral ? &left.scope : outer));
+  WEIR_ASSIGN_OR_RETURN(BoundFrom right, temporal ? BindTemporalFunction(*syntax.right, left.scope, join) : BindFrom(*syntax.right, lateral ? &left.scope : outer));
   if (syntax.right->as_of) WEIR_RETURN_IF_ERROR(BindVersion(*syntax.right, left.scope, context_, hints, join));
   if (join.pads_left()) left.scope.MakeNullable();
   if (join.pads_right()) right.scope.MakeNullable();
@@ -229,7 +238,9 @@ StatusOr<BoundFrom> Binder::BindJoin(const ast::Relation& relation, const Scope*
 
 StatusOr<BoundFrom> Binder::BindUnnest(const ast::Relation& relation, BoundFrom left, bool keeps_empty) {
   const auto& syntax = std::get<ast::Unnest>(relation.node);
-  WEIR_ASSIGN_OR_RETURN(const ExprPtr collection, TermBinder(context_, left.scope, "UNNEST").Bind(*syntax.collection));
+  const TermBinder terms(context_, left.scope, syntax.is_function ? "a table function" : "UNNEST");
+  WEIR_ASSIGN_OR_RETURN(const ExprPtr collection,
+                        syntax.is_function ? terms.BindTableCall(*syntax.collection) : terms.Bind(*syntax.collection));
   if (collection->type.layout() != Layout::kList) {
     return SqlError(syntax.collection->span,
                     fmt::format("UNNEST takes an ARRAY, a MAP or a MULTISET, not {}", collection->type.ToString()));
@@ -247,6 +258,28 @@ StatusOr<BoundFrom> Binder::BindUnnest(const ast::Relation& relation, BoundFrom 
   WEIR_ASSIGN_OR_RETURN(Scope scope, SideBySide(std::move(left.scope), own, relation.span));
   return BoundFrom{MakeNode(unnest, {Extend(left.node, {{unnest.collection, collection}}, columns())}, {relation.span}),
                    std::move(scope)};
+}
+
+StatusOr<BoundFrom> Binder::BindTemporalFunction(const ast::Relation& relation, const Scope& left, step::Join& join) {
+  const FunctionDefinition& function = *TemporalFunctionOf(relation, context_);
+  const ast::Term& call = *std::get<ast::Unnest>(relation.node).collection;
+  if (call.arguments.size() != 1)
+    return SqlError(call.span, fmt::format("{} takes one argument, a time attribute of the left side", call.function));
+  const ast::Relation version{.span = relation.span, .as_of = call.arguments[0], .alias = ast::Name{call.function}};
+  WEIR_RETURN_IF_ERROR(BindVersion(version, left, context_, {}, join));
+  WEIR_ASSIGN_OR_RETURN(BoundFrom table, BindTableName({function.table}, nullptr));
+  step::Deduplicate latest{.keep_last = true};
+  for (const ast::Name& name : function.primary_key) {
+    WEIR_ASSIGN_OR_RETURN(const ExprPtr key, table.scope.Resolve({{name}}));
+    latest.keys.push_back(key->column);
+  }
+  if (function.time) {
+    WEIR_ASSIGN_OR_RETURN(const ExprPtr time, table.scope.Resolve({{*function.time}}));
+    if (!table.node->traits.IsProcessingTime(time->column)) latest.time = time->column;
+  }
+  table = {MakeNode(std::move(latest), {table.node}, {call.span}), Scope::Of({}, table.scope.columns)};
+  WEIR_RETURN_IF_ERROR(ApplyAlias(relation, table.scope));
+  return table;
 }
 
 StatusOr<BoundQuery> Binder::BindWindowFunction(const ast::WindowFunction& function, const Scope* outer) {

@@ -86,6 +86,7 @@ StatusOr<NamedColumns> Binder::DescribeTable(const TableDefinition& table) {
 }
 
 StatusOr<BoundQuery> Binder::BindView(const ViewDefinition& view) {
+  if (view.stream) return *view.stream;
   const std::string database = std::exchange(database_, view.database);
   auto common_tables = std::exchange(common_tables_, {});
   WEIR_ASSIGN_OR_RETURN(BoundQuery bound, BindQuery(*view.query, nullptr));

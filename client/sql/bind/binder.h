@@ -71,6 +71,8 @@ class Binder {
   // bind_from.cc
   StatusOr<BoundFrom> BindJoin(const ast::Relation& relation, const Scope* outer, std::span<const ast::Hint> hints);
   StatusOr<BoundFrom> BindUnnest(const ast::Relation& relation, BoundFrom left, bool keeps_empty);
+  // The latest row of each key, for `join` to look into.
+  StatusOr<BoundFrom> BindTemporalFunction(const ast::Relation& relation, const Scope& left, step::Join& join);
   StatusOr<BoundQuery> BindWindowFunction(const ast::WindowFunction& function, const Scope* outer);
 
   // bind_table.cc

@@ -101,7 +101,7 @@ StatusOr<ExprPtr> Grouping::Bind(const Term& term) {
   if (term.function == "GROUPING" || term.function == "GROUPING_ID" || term.function == "GROUP_ID")
     return BindGroupingMask(term);
   if (window_ && term.function.starts_with(window_->function + "_")) return BindWindowBound(term);
-  if (!IsAggregateCall(term)) return nullptr;
+  if (!terms_.IsAggregate(term)) return nullptr;
   WEIR_ASSIGN_OR_RETURN(BoundAggregate aggregate, terms_.BindAggregate(term));
   auto known =
       std::ranges::find_if(aggregates_, [&](const auto& other) { return SameAggregate(other.second, aggregate); });

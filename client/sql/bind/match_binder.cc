@@ -125,7 +125,7 @@ class MatchBinder {
     if (term.IsCall("PREV") || term.IsCall("NEXT") || term.IsCall("CLASSIFIER") || term.IsCall("MATCH_NUMBER")) {
       return NotSupported(term.span, term.function, term.IsCall("PREV") ? "use LAST(value, 1)" : "");
     }
-    if (IsAggregateCall(term) && !term.over) {
+    if (RowTerms(reference).IsAggregate(term) && !term.over) {
       WEIR_ASSIGN_OR_RETURN(const BoundAggregate aggregate, RowTerms(reference).BindAggregate(term));
       reference.kind = Reference::Kind::kAggregate;
       reference.aggregate =

@@ -83,7 +83,7 @@ StatusOr<OverCalls::BoundWindow> OverCalls::BindWindow(const ast::WindowSpec& wr
 
 StatusOr<ExprPtr> OverCalls::Bind(const Term& call, const TermBinder& terms) {
   WEIR_ASSIGN_OR_RETURN(const BoundWindow window, BindWindow(*call.over, terms));
-  if (IsAggregateCall(call)) {
+  if (terms.IsAggregate(call)) {
     WEIR_ASSIGN_OR_RETURN(BoundAggregate aggregate, terms.BindAggregate(call));
     return Add(std::move(aggregate), window);
   }

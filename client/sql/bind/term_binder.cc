@@ -65,8 +65,10 @@ StatusOr<ExprPtr> ApplyFunction(const std::string& function, Exprs arguments) {
 
 }  // namespace
 
-bool IsAggregateCall(const Term& term) {
-  return term.kind == Term::Kind::kCall && IsAggregateFunction(BaseName(term.function));
+bool TermBinder::IsAggregate(const Term& term) const {
+  if (term.kind != Term::Kind::kCall) return false;
+  const FunctionDefinition* own = context_.functions->Find(term.function);
+  return own != nullptr ? own->role == FunctionRole::kAggregate : IsAggregateFunction(BaseName(term.function));
 }
 
 StatusOr<ExprPtr> Compare(std::string_view comparison, const ExprPtr& left, const ExprPtr& right) {
@@ -151,7 +153,7 @@ StatusOr<ExprPtr> TermBinder::BindName(const Term& name) const {
 Status TermBinder::CheckScalarCall(const Term& call) const {
   const std::string_view name = BaseName(call.function);
   if (call.over) return SqlError(call.span, fmt::format("{} with OVER is not allowed in {}", name, clause_));
-  if (IsAggregateCall(call)) {
+  if (IsAggregate(call)) {
     return SqlError(call.span, fmt::format("the aggregate {} is not allowed in {}", name, clause_),
                     clause_ == "WHERE" ? "HAVING filters on aggregates" : "");
   }
@@ -170,6 +172,10 @@ Status TermBinder::CheckScalarCall(const Term& call) const {
 
 StatusOr<ExprPtr> TermBinder::BindCall(const Term& call) const {
   WEIR_RETURN_IF_ERROR(CheckScalarCall(call));
+  if (const FunctionDefinition* own = context_.functions->Find(call.function)) {
+    if (own->role == FunctionRole::kScalar) return BindUserCall(call, *own);
+    return SqlError(call.span, fmt::format("{} is a table function", call.function), "join to LATERAL TABLE(...) of it");
+  }
   if (call.function == Term::kSimpleCase) return BindSimpleCase(call);
   if (call.function == "CURRENT_DATABASE" && call.arguments.empty()) {
     return MakeCast(MakeText(context_.current_database), Type::String());
@@ -180,11 +186,33 @@ StatusOr<ExprPtr> TermBinder::BindCall(const Term& call) const {
   if (absl::IsNotFound(result.status())) {
     std::vector<std::string> names = ScalarFunctionNames();
     Append(names, AggregateFunctionNames());
+    Append(names, context_.functions->Names());
     return SqlError(call.span, fmt::format("unknown function {}", Quoted(call.function)),
                     DidYouMean(call.function, names));
   }
   if (result.ok()) WEIR_RETURN_IF_ERROR(CheckSize(**result, call.span));
   return At(call.span, std::move(result));
+}
+
+StatusOr<ExprPtr> TermBinder::BindUserCall(const Term& call, const FunctionDefinition& function) const {
+  WEIR_ASSIGN_OR_RETURN(Exprs arguments, BindAll(call.arguments));
+  arguments.insert(arguments.begin(), MakeText(function.key));
+  WEIR_ASSIGN_OR_RETURN(ExprPtr result, At(call.span, MakeCall(function.varies ? "$CPP_VARYING" : "$CPP", std::move(arguments))));
+  WEIR_RETURN_IF_ERROR(CheckSize(*result, call.span));
+  return result;
+}
+
+StatusOr<ExprPtr> TermBinder::BindTableCall(const Term& call) const {
+  const FunctionDefinition* own = context_.functions->Find(call.function);
+  if (own == nullptr) {
+    return NotSupported(call.span, fmt::format("the table function {}", Quoted(call.function)),
+                        "the table functions are TUMBLE, HOP, CUMULATE, SESSION, UNNEST and those of CREATE FUNCTION");
+  }
+  if (own->role == FunctionRole::kTemporal)
+    return SqlError(call.span, fmt::format("{} stands only on the right side of a join", call.function));
+  if (own->role != FunctionRole::kTable) return SqlError(call.span, fmt::format("{} is not a table function", call.function));
+  WEIR_RETURN_IF_ERROR(CheckScalarCall(call));
+  return BindUserCall(call, *own);
 }
 
 StatusOr<ExprPtr> TermBinder::BindSimpleCase(const Term& call) const {
@@ -209,9 +237,10 @@ StatusOr<BoundAggregate> TermBinder::BindAggregate(const Term& call) const {
   // These pass over NULLs in any case.
   if (BaseName(name) == "FIRST_VALUE" || BaseName(name) == "LAST_VALUE") name = BaseName(name);
   WEIR_ASSIGN_OR_RETURN(Exprs arguments, BindAll(call.arguments));
-  if (name.starts_with("JSON_") && !arguments.empty() && !IsJsonText(*arguments.back())) {
+  if (name.starts_with("JSON_") && IsAggregateFunction(name) && !arguments.empty() && !IsJsonText(*arguments.back())) {
     WEIR_ASSIGN_OR_RETURN(arguments.back(), At(call.span, MakeCall("JSON_STRING", {arguments.back()})));
   }
+  if (const FunctionDefinition* own = context_.functions->Find(name)) name = own->key;
   std::vector<Type> types;
   types.reserve(arguments.size());
   for (const ExprPtr& argument : arguments) types.push_back(argument->type);

@@ -38,6 +38,10 @@ class TermBinder {
   StatusOr<ExprPtr> BindCondition(const ast::Term& term) const;
   // The call itself, with its arguments bound by this binder.
   StatusOr<BoundAggregate> BindAggregate(const ast::Term& call) const;
+  // The ARRAY of the rows that a user's table function gives.
+  StatusOr<ExprPtr> BindTableCall(const ast::Term& call) const;
+  // Whether it calls an aggregate function, with or without OVER.
+  bool IsAggregate(const ast::Term& term) const;
 
   // Constants. `what` begins a sentence, such as "the size of TUMBLE".
   StatusOr<int64_t> BindCount(const ast::Term& term, std::string_view what) const;
@@ -46,6 +50,7 @@ class TermBinder {
  private:
   StatusOr<ExprPtr> BindName(const ast::Term& name) const;
   StatusOr<ExprPtr> BindCall(const ast::Term& call) const;
+  StatusOr<ExprPtr> BindUserCall(const ast::Term& call, const FunctionDefinition& function) const;
   StatusOr<ExprPtr> BindSimpleCase(const ast::Term& call) const;
   Status CheckScalarCall(const ast::Term& call) const;
 
@@ -55,8 +60,6 @@ class TermBinder {
   Extension extension_;
 };
 
-// Whether it calls an aggregate function, with or without OVER.
-bool IsAggregateCall(const ast::Term& term);
 // MakeCall for a comparison, but rows are compared field by field.
 StatusOr<ExprPtr> Compare(std::string_view comparison, const ExprPtr& left, const ExprPtr& right);
 // An error if sharing its parts has made the expression too large to walk.

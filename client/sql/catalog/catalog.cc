@@ -128,6 +128,7 @@ Status Catalog::Put(const ast::Path& path, CatalogEntry entry, bool replace) {
 
 Status Catalog::Drop(const ast::Drop& drop) {
   if (drop.kind == ast::ObjectKind::kDatabase) return DropDatabase(drop);
+  if (drop.kind == ast::ObjectKind::kFunction) return functions_.Drop(drop);
   const bool drops_view = drop.kind == ast::ObjectKind::kView;
   const StatusOr<const CatalogEntry*> found = Get(drop.name, current_database_);
   if (!found.ok()) return drop.if_exists ? OkStatus() : found.status();

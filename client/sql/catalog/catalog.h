@@ -6,12 +6,15 @@
 #include <string>
 #include <vector>
 
+#include "client/sql/catalog/functions.h"
 #include "client/sql/parse/ast.h"
 
 namespace weir::sql {
 
 inline constexpr std::string_view kCatalogName = "default_catalog";
 inline constexpr std::string_view kDefaultDatabase = "default_database";
+
+struct BoundQuery;
 
 // Definitions stay syntax, and are bound by each statement that uses them, under its options.
 struct TableDefinition {
@@ -32,6 +35,8 @@ struct ViewDefinition {
   std::string query_text;
   // The database that was current when it was made.
   std::string database;
+  // In place of `query`, for a stream of a C++ job, whose statements all share their column ids.
+  std::shared_ptr<const BoundQuery> stream;
 };
 
 struct CatalogEntry {
@@ -69,6 +74,9 @@ class Catalog {
   Status Put(const ast::Path& path, CatalogEntry entry, bool replace);
   Status Drop(const ast::Drop& drop);
 
+  Functions& functions() { return functions_; }
+  const Functions& functions() const { return functions_; }
+
  private:
   // By name, and whether it is temporary.
   using Database = std::map<std::pair<std::string, bool>, CatalogEntry>;
@@ -79,6 +87,7 @@ class Catalog {
 
   std::string current_database_{kDefaultDatabase};
   std::map<std::string, Database> databases_;
+  Functions functions_;
 };
 
 }  // namespace weir::sql

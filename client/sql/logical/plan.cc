@@ -51,6 +51,12 @@ ColumnIds DeriveOutputs(const Node& node) {
                    ids = match.keys;
                    AppendIds(ids, match.measures);
                  },
+                 [&](const step::User& user) {
+                   ids.clear();
+                   for (const ColumnIds& output : user.outputs) Append(ids, output);
+                   if (user.time) ids.push_back(*user.time);
+                   if (user.which) ids.push_back(*user.which);
+                 },
                  [&](const step::Write& write) { ids = write.columns; },
                  [](const auto&) {},
              },
@@ -79,6 +85,7 @@ class ReadColumns {
   void operator()(const step::Normalize& normalize) { Read(normalize.keys); }
   void operator()(const step::UpsertMaterialize& materialize) { Read(materialize.keys); }
   void operator()(const step::Write& write) { Read(write.columns); }
+  void operator()(const step::User& user) { Read(user.inputs); }
 
   void operator()(const step::Join& join) {
     using Strategy = step::Join::Strategy;
@@ -113,6 +120,7 @@ class ReadColumns {
   void Add(ColumnId id) { columns_.insert(id); }
   void Add(const ExprPtr& expr) { CollectColumns(*expr, columns_); }
   void Add(const Assignment& item) { Add(item.expr); }
+  void Add(const step::User::Input& input) { Add(input.Columns()); }
   void Add(const SortKey& key) { Add(key.column); }
   void Add(const AggregateCall& call) { Read(call.arguments, call.filter); }
   void Add(const Window& window) {
@@ -133,6 +141,14 @@ void VisitInputsFirst(const NodePtr& node, std::set<const Node*>& seen, Nodes& o
 }
 
 }  // namespace
+
+ColumnIds step::User::Input::Columns() const {
+  ColumnIds ids = record;
+  for (const std::optional<ColumnId>& id : {key, time}) {
+    if (id && !Contains(ids, *id)) ids.push_back(*id);
+  }
+  return ids;
+}
 
 NodePtr MakeNode(Step step, Nodes inputs, const Origin& origin) {
   auto node = std::make_shared<Node>(Node{std::move(step), std::move(inputs), origin});
@@ -217,6 +233,12 @@ std::optional<ColumnIds> ShuffleKeys(const Node& node, size_t input) {
                         [](const step::WindowAssign& assign) {
                           return assign.window.kind == Window::Kind::kSession ? Result(assign.keys) : std::nullopt;
                         },
+                        [&](const step::User& user) -> Result {
+                          using enum step::User::Spread;
+                          const step::User::Input& from = user.inputs[input];
+                          if (from.spread == kToOne || from.spread == kVersionsToOne) return ColumnIds();
+                          return from.key ? Result(ColumnIds{*from.key}) : std::nullopt;
+                        },
                         [](const step::Sort&) -> Result { return ColumnIds(); },
                         [&](const step::FinalResult&) -> Result { return node.inputs[0]->outputs; },
                         [](const auto& other) -> Result {
@@ -245,6 +267,7 @@ bool NeedsWatermark(const Step& step) {
           [](const step::Deduplicate& deduplicate) { return deduplicate.time.has_value(); },
           [](const step::Sort& sort) { return sort.by_event_time; },
           [](const step::Match& match) { return !match.order.empty(); },
+          [](const step::User& user) { return user.inputs[0].time && !user.node->passes_changes; },
           // A sink may commit partitions by it.
           [](const step::Write& write) { return write.table && !write.table->partition_keys.empty(); },
           [](const auto&) { return false; },
@@ -254,7 +277,7 @@ bool NeedsWatermark(const Step& step) {
 
 std::string LateRowsPath(const Node& node) {
   const auto* assign = node.As<step::WindowAssign>();
-  const bool passes_all = node.As<step::Calc>() != nullptr || node.As<step::Write>() != nullptr ||
+  const bool passes_all = node.As<step::Calc>() != nullptr || node.As<step::Write>() != nullptr || node.As<step::User>() != nullptr ||
                           (assign != nullptr && assign->window.kind != Window::Kind::kSession);
   return !passes_all && NeedsWatermark(node.step) ? node.traits.late_rows_path : "";
 }
@@ -273,7 +296,7 @@ bool HeedsArrivalOrder(const Step& step) {
                    // Among equals, these go by arrival.
                    return std::is_same_v<T, Over> || std::is_same_v<T, Rank> || std::is_same_v<T, Deduplicate> ||
                           std::is_same_v<T, Match> || std::is_same_v<T, Normalize> ||
-                          std::is_same_v<T, UpsertMaterialize>;
+                          std::is_same_v<T, UpsertMaterialize> || std::is_same_v<T, User>;
                  }},
       step);
 }

@@ -7,6 +7,7 @@
 #include <optional>
 #include <vector>
 
+#include "client/sql/catalog/functions.h"
 #include "client/sql/error.h"
 #include "client/sql/logical/steps.h"
 #include "common/base/options.h"
@@ -76,6 +77,8 @@ struct Node {
 struct PlanContext {
   Options options;
   std::string current_database;
+  // Borrowed from the catalog.
+  const Functions* functions = nullptr;
   EvalContext evaluation;
   ColumnTable columns;
   std::vector<Warning> warnings;

@@ -13,6 +13,7 @@
 #include "common/base/clock.h"
 #include "common/connector/connector.h"
 #include "common/data/batch.h"
+#include "common/plugin/weir/abi.h"
 
 namespace weir::sql {
 
@@ -257,6 +258,29 @@ struct UpsertMaterialize {
 
 struct FinalResult {};
 
+// An operator of a user's library. It emits all of `outputs`, `time` and `which`. Without outputs, it is a root.
+struct User {
+  using Spread = abi::Node::Spread;
+  struct Input {
+    ColumnIds record;
+    std::optional<ColumnId> key;
+    std::optional<ColumnId> time;
+    Spread spread = Spread::kForward;
+
+    // As the operator takes them.
+    ColumnIds Columns() const;
+  };
+
+  std::string library;
+  uint32_t number = 0;
+  std::shared_ptr<const abi::Node> node;
+  std::vector<Input> inputs;
+  std::vector<ColumnIds> outputs;
+  std::optional<ColumnId> time;
+  // With several outputs, the number of the row's.
+  std::optional<ColumnId> which;
+};
+
 // The root of a plan: a sink, or without a table, the client.
 struct Write {
   ColumnIds columns;
@@ -270,6 +294,6 @@ struct Write {
 
 using Step = std::variant<step::Scan, step::Values, step::Calc, step::Union, step::Aggregate, step::WindowAssign,
                           step::Expand, step::Unnest, step::Join, step::Over, step::Rank, step::Deduplicate, step::Sort,
-                          step::Match, step::Normalize, step::UpsertMaterialize, step::FinalResult, step::Write>;
+                          step::Match, step::Normalize, step::UpsertMaterialize, step::FinalResult, step::User, step::Write>;
 
 }  // namespace weir::sql

@@ -211,6 +211,15 @@ class TraitDeriver {
     for (const ColumnId id : match.time_measures) out_.time_roles[id] = {.processing = match.order.empty()};
   }
 
+  void operator()(const step::User& user) {
+    out_.updating = user.node->emits_changes || (user.node->passes_changes && input().updating);
+    out_.unique_keys.clear();
+    out_.time_roles.clear();
+    if (user.time) out_.time_roles[*user.time] = {};
+    // The job does not wait for the table that is broadcast.
+    if (user.inputs[0].spread == step::User::Spread::kVersionsToOne) out_.bounded = true;
+  }
+
   void operator()(const step::Normalize& normalize) { out_.unique_keys = {SetOf(normalize.keys)}; }
   void operator()(const step::UpsertMaterialize& materialize) { out_.unique_keys = {SetOf(materialize.keys)}; }
   // It serves only where no watermark comes before the end, so time attributes stay valid.

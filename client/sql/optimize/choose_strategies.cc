@@ -91,6 +91,17 @@ class StrategyChooser {
     return Make(std::move(match));
   }
 
+  StatusOr<NodePtr> operator()(const step::User& user) {
+    if (user.inputs[0].spread == step::User::Spread::kVersionsToOne) {
+      inputs_[0] = LookupFeed(inputs_[0], step::Scan::Lookup::kChanges, {}, context_.columns);
+      if (!inputs_[0]) {
+        return NotSupported(node_->origin.span, "waiting for the first load of a stream that is more than one source",
+                            "put only Map, Filter and FlatMap between the source and the broadcast");
+      }
+    }
+    return Make(user);
+  }
+
   StatusOr<NodePtr> operator()(const step::Write& write) {
     if (context_.batch_mode) FoldChanges();
     if (!write.table || !input().updating) return Make(write);

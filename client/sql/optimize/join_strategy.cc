@@ -171,27 +171,6 @@ std::optional<ColumnId> VersionTime(NodePtr& node, ColumnTable& columns) {
   return wider.items.back().id;
 }
 
-// The same rows from a reader of their own. Null unless they are a table's, perhaps filtered and projected.
-NodePtr LookupFeed(const NodePtr& node, step::Scan::Lookup lookup) {
-  if (node->As<step::Scan>() != nullptr) {
-    step::Scan scan = *node->As<step::Scan>();
-    scan.lookup = lookup;
-    scan.serial = true;
-    scan.watermark = nullptr;
-    // What is read again takes the place of what was there.
-    if (EqualsIgnoreCase(scan.table.Option("source.on-change"), "reread")) {
-      scan.table.options["source.on-change"] = "diff";
-      scan.diffs = true;
-    }
-    if (scan.diffs || !scan.primary_key.empty()) scan.change_mode = ChangeMode::kRetract;
-    return MakeNode(std::move(scan), {}, node->origin);
-  }
-  // The reader keeps the last row of each key itself.
-  if (node->As<step::Normalize>() != nullptr) return LookupFeed(node->inputs[0], lookup);
-  const NodePtr input = node->As<step::Calc>() != nullptr ? LookupFeed(node->inputs[0], lookup) : nullptr;
-  return input ? WithInputs(node, {input}) : nullptr;
-}
-
 Status CompleteLookupJoin(step::Join& join, Nodes& inputs, Span span, ColumnTable& columns) {
   if (ServesKeys(inputs[1])) return CompleteKeyLookup(join, inputs, span, columns);
   const std::string table = Quoted(join.versioned_table);
@@ -200,7 +179,7 @@ Status CompleteLookupJoin(step::Join& join, Nodes& inputs, Span span, ColumnTabl
   join.strategy = Strategy::kLookup;
   // A retraction has to go where its row went.
   join.broadcast &= !inputs[0]->traits.updating;
-  inputs[1] = LookupFeed(inputs[1], join.broadcast ? step::Scan::Lookup::kReplayed : step::Scan::Lookup::kChanges);
+  inputs[1] = LookupFeed(inputs[1], join.broadcast ? step::Scan::Lookup::kReplayed : step::Scan::Lookup::kChanges, {}, columns);
   if (inputs[1]) return OkStatus();
   return NotSupported(span,
                       fmt::format("a lookup join to {}, which does more than filter and project one table,", table),
@@ -252,6 +231,44 @@ Status CompleteTemporalJoin(step::Join& join, Nodes& inputs, Span span, ColumnTa
 }
 
 }  // namespace
+
+NodePtr LookupFeed(const NodePtr& node, step::Scan::Lookup lookup, ColumnIds key, const ColumnTable& columns) {
+  if (node->As<step::Scan>() != nullptr) {
+    step::Scan scan = *node->As<step::Scan>();
+    if (!IsSubset(SetOf(key), SetOf(scan.fields))) return nullptr;
+    if (!key.empty()) {
+      scan.table.primary_key.clear();
+      for (const ColumnId id : key) scan.table.primary_key.push_back(columns.name(id));
+      scan.primary_key = std::move(key);
+    }
+    scan.lookup = lookup;
+    scan.serial = true;
+    scan.watermark = nullptr;
+    // What is read again takes the place of what was there.
+    if (EqualsIgnoreCase(scan.table.Option("source.on-change"), "reread")) {
+      scan.table.options["source.on-change"] = "diff";
+      scan.diffs = true;
+    }
+    if (scan.diffs || !scan.primary_key.empty()) scan.change_mode = ChangeMode::kRetract;
+    return MakeNode(std::move(scan), {}, node->origin);
+  }
+  // The reader keeps the last row of each key itself.
+  if (node->As<step::Normalize>() != nullptr) return LookupFeed(node->inputs[0], lookup, std::move(key), columns);
+  const auto* latest = node->As<step::Deduplicate>();
+  if (latest != nullptr && latest->keep_last && !latest->time && key.empty())
+    return LookupFeed(node->inputs[0], lookup, latest->keys, columns);
+
+  const auto* user = node->As<step::User>();
+  const auto* calc = node->As<step::Calc>();
+  if (calc == nullptr && (user == nullptr || !user->node->passes_changes || !key.empty())) return nullptr;
+  for (ColumnId& id : key) {
+    const ExprPtr& value = std::ranges::find(calc->items, id, &Assignment::id)->expr;
+    if (!IsColumn(*value)) return nullptr;
+    id = value->column;
+  }
+  const NodePtr input = LookupFeed(node->inputs[0], lookup, std::move(key), columns);
+  return input ? WithInputs(node, {input}) : nullptr;
+}
 
 StatusOr<NodePtr> ChooseJoin(step::Join join, Nodes inputs, const Origin& origin, PlanContext& context) {
   if (join.strategy == Strategy::kRegular) FindInterval(join, inputs[0]->traits, inputs[1]->traits);

@@ -72,6 +72,14 @@ bool IsIdle(const Step& step) {
   return over != nullptr && over->calls.empty();
 }
 
+// Nothing unless the step takes that input's columns in an order of its own.
+std::optional<ColumnIds> ColumnsByPosition(const Step& step, size_t input) {
+  if (const auto* all = std::get_if<step::Union>(&step)) return all->sources[input];
+  if (const auto* write = std::get_if<step::Write>(&step)) return write->columns;
+  if (const auto* user = std::get_if<step::User>(&step)) return user->inputs[input].Columns();
+  return std::nullopt;
+}
+
 bool PassesColumns(const Step& step) {
   return !std::holds_alternative<step::Calc>(step) && !std::holds_alternative<step::Aggregate>(step) &&
          !std::holds_alternative<step::Union>(step) && !std::holds_alternative<step::Match>(step);
@@ -109,10 +117,7 @@ Nodes PruneColumns(const Nodes& roots, PlanContext& context) {
     auto& [step, reads] = pruned.at(node.get());
     if (IsIdle(step)) return inputs[0];
     for (size_t i = 0; i < inputs.size() && node->As<step::Calc>() == nullptr; ++i) {
-      // These two take their columns by position.
-      const auto* all = std::get_if<step::Union>(&step);
-      const auto* write = std::get_if<step::Write>(&step);
-      ColumnIds wanted = all != nullptr ? all->sources[i] : write != nullptr ? write->columns : inputs[i]->outputs;
+      ColumnIds wanted = ColumnsByPosition(step, i).value_or(inputs[i]->outputs);
       std::erase_if(wanted, [&](ColumnId id) { return !reads.contains(id); });
       if (wanted != inputs[i]->outputs) inputs[i] = Project(inputs[i], PassThrough(wanted, context.columns));
     }

@@ -97,6 +97,8 @@ class FilterPusher {
       inputs = PushThrough(*join, node, filters);
     } else if (const auto* all = std::get_if<step::Union>(&step)) {
       inputs = PushThrough(*all, node, filters);
+    } else if (node.As<step::User>() != nullptr) {
+      for (const NodePtr& input : node.inputs) inputs.push_back(Push(input, {}));
     } else if (!node.inputs.empty()) {
       if (const auto* over = node.As<step::Over>()) MakeTopN(*over, filters, step);
       inputs = {Push(node.inputs[0], TakeFiltersOn(filters, Filterable(node)))};

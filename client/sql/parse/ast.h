@@ -129,6 +129,8 @@ struct Subquery {
 struct Unnest {
   TermPtr collection;
   bool with_ordinality = false;
+  // `collection` is the call of a user's table function.
+  bool is_function = false;
 };
 
 // TUMBLE, HOP, CUMULATE or SESSION.
@@ -322,7 +324,16 @@ struct CreateDatabase {
   bool if_not_exists = false;
 };
 
-enum class ObjectKind : uint8_t { kTable, kView, kDatabase, kCatalog };
+struct CreateFunction {
+  Name name;
+  bool if_not_exists = false;
+  bool replace = false;
+  // Its name in the library.
+  Name identifier;
+  Name library;
+};
+
+enum class ObjectKind : uint8_t { kTable, kView, kDatabase, kCatalog, kFunction };
 
 struct Drop {
   ObjectKind kind = ObjectKind::kTable;
@@ -404,7 +415,7 @@ struct Inserts {
 struct Statement {
   Span span;
   bool explain = false;
-  std::variant<QueryPtr, Inserts, CreateTable, CreateView, CreateDatabase, Drop, Alter, Use, SetOption, Show> node;
+  std::variant<QueryPtr, Inserts, CreateTable, CreateView, CreateDatabase, CreateFunction, Drop, Alter, Use, SetOption, Show> node;
 };
 
 }  // namespace weir::sql::ast

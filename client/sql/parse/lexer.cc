@@ -90,7 +90,7 @@ std::optional<std::string> DecodeBackslashEscapes(std::string_view text) {
 
 class Lexer {
  public:
-  explicit Lexer(std::string_view script) : script_(script) {}
+  Lexer(std::string_view script, uint32_t from) : script_(script), at_(from) {}
 
   StatusOr<std::vector<Token>> Run() {
     Skip("\xEF\xBB\xBF");
@@ -285,9 +285,9 @@ class Lexer {
 
 }  // namespace
 
-StatusOr<std::vector<Token>> Tokenize(std::string_view script) {
+StatusOr<std::vector<Token>> Tokenize(std::string_view script, uint32_t from) {
   if (script.size() > kMaxScriptBytes) return InvalidArgument("the script is larger than {} MB", kMaxScriptBytes >> 20);
-  return Lexer(script).Run();
+  return Lexer(script, from).Run();
 }
 
 }  // namespace weir::sql

@@ -22,6 +22,6 @@ struct Token {
 
 // The last token is kEnd. A hint's brackets are the symbols "/*+" and "*/". The key and value of an
 // unquoted SET or RESET come as strings.
-StatusOr<std::vector<Token>> Tokenize(std::string_view script);
+StatusOr<std::vector<Token>> Tokenize(std::string_view script, uint32_t from = 0);
 
 }  // namespace weir::sql

@@ -1,5 +1,6 @@
 // CREATE, DROP and ALTER.
 #include "client/sql/parse/parser.h"
+#include "common/base/strings.h"
 
 namespace weir::sql {
 
@@ -7,6 +8,7 @@ using ast::ObjectKind;
 
 ObjectKind Parser::ParseObjectKind(std::string_view verb) {
   const uint32_t begin = Here();
+  if (verb != "ALTER" && !AcceptAny({"FUNCTION", "SYSTEM FUNCTION"}).empty()) return ObjectKind::kFunction;
   const std::string_view refused = AcceptAny({"FUNCTION", "SYSTEM FUNCTION", "CATALOG", "MODEL", "MATERIALIZED TABLE"});
   if (!refused.empty()) Fail(NotSupported(From(begin), fmt::format("{} {}", verb, refused)));
   const std::string_view kind = ExpectAny({"TABLE", "VIEW", "DATABASE"});
@@ -26,6 +28,11 @@ void Parser::ParseCreate(ast::Statement& statement) {
     if (Accept("COMMENT")) ParseString();
     if (Accept("WITH")) ParseProperties();
     statement.node = ast::CreateDatabase{std::move(name), if_not_exists};
+  } else if (kind == ObjectKind::kFunction) {
+    if (name.parts.size() > 1) Fail(NotSupported(name.span(), "a function in a database", "give it a bare name"));
+    ast::CreateFunction function{name.parts[0], if_not_exists, replace};
+    ParseFunctionBody(function);
+    statement.node = std::move(function);
   } else if (kind == ObjectKind::kView) {
     ast::CreateView view{std::move(name), temporary, if_not_exists, replace, must_exist};
     ParseViewBody(view);
@@ -35,6 +42,18 @@ void Parser::ParseCreate(ast::Statement& statement) {
     ParseCreateTable(table);
     statement.node = std::move(table);
   }
+}
+
+void Parser::ParseFunctionBody(ast::CreateFunction& function) {
+  Expect("AS");
+  function.identifier = ParseString();
+  const ast::Name language = Accept("LANGUAGE") ? ParseAnyName() : ast::Name{"JAVA", function.identifier.span};
+  if (!EqualsIgnoreCase(language.text, "CPP")) {
+    Fail(NotSupported(language.span, fmt::format("a FUNCTION in {}", ToUpper(language.text)),
+                      "write it in C++, and add LANGUAGE CPP USING LIBRARY 'path'"));
+  }
+  Expect("USING LIBRARY");
+  function.library = ParseString();
 }
 
 void Parser::ParseViewBody(ast::CreateView& view) {

@@ -117,8 +117,8 @@ void Parser::ParseTableFunction(ast::Relation& relation) {
     return;
   }
   if (SeesName() && !SeesAny({"TUMBLE", "HOP", "CUMULATE", "SESSION"})) {
-    Fail(NotSupported(Peek().span, fmt::format("the table function {}", Quoted(TextOf(Peek().span))),
-                      "the table functions are TUMBLE, HOP, CUMULATE, SESSION and UNNEST"));
+    relation.node = ast::Unnest{.collection = ParseCall(), .is_function = true};
+    return;
   }
   ast::WindowFunction window{.function = ParseName("a table function")};
   window.function.text = ToUpper(window.function.text);

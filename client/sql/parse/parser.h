@@ -10,8 +10,8 @@
 
 namespace weir::sql {
 
-// The statements of a script, or its first syntax error.
-StatusOr<std::vector<ast::Statement>> ParseScript(std::string_view script);
+// The statements of a script from the offset `from` on, or its first syntax error.
+StatusOr<std::vector<ast::Statement>> ParseScript(std::string_view script, uint32_t from = 0);
 
 // One method for each rule of the grammar. The comments name the files that define them.
 class Parser : public TokenCursor {
@@ -36,6 +36,7 @@ class Parser : public TokenCursor {
   void ParseCreate(ast::Statement& statement);
   void ParseCreateTable(ast::CreateTable& table);
   void ParseLike(ast::CreateTable& table);
+  void ParseFunctionBody(ast::CreateFunction& function);
   void ParseViewBody(ast::CreateView& view);
   void ParseSchemaElement(ast::Schema& schema);
   void ParseColumnDefinition(ast::Schema& schema);

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "common/base/strings.h"
+#include "common/plugin/user_function.h"
 
 namespace weir::sql {
 namespace {
@@ -58,6 +59,11 @@ class Describer {
   Description operator()(const step::Unnest& unnest) const { return {"Unnest", columns_.name(unnest.collection)}; }
   Description operator()(const step::Write& write) const {
     return {write.table ? "Sink" : "Results", write.table ? write.table->name : ""};
+  }
+  Description operator()(const step::User& user) const {
+    const std::optional<ColumnId>& key = user.inputs[0].key;
+    return {user.node->name, "", "C++ at " + user.node->place, key ? "what it declares for each key" : "",
+            "until it clears that, or its TTL passes"};
   }
   Description operator()(const step::Normalize& normalize) const {
     return {"Normalize", By(normalize.keys), "", "the last row of each key"};
@@ -185,7 +191,7 @@ class Describer {
   }
   std::string Calls(const std::vector<AggregateCall>& calls) const {
     return ListOf(calls, [&](const AggregateCall& call) {
-      return fmt::format("{}({}{}){}", call.function, call.distinct ? "DISTINCT " : "",
+      return fmt::format("{}({}{}){}", UserFunctionName(call.function), call.distinct ? "DISTINCT " : "",
                          NamesOf(call.arguments, columns_),
                          call.filter ? " FILTER (" + columns_.name(*call.filter) + ")" : "");
     });

@@ -30,6 +30,17 @@ struct Built {
   std::set<std::string> tables;
 };
 
+// The most subtasks that an operator may have.
+using Width = uint32_t;
+constexpr Width kJobWidth = 0;
+
+Width WidthOf(const v1::Vertex& vertex) { return vertex.singleton() ? 1 : vertex.most_subtasks(); }
+
+step::User::Spread SpreadInto(const Node& node, size_t input) {
+  const auto* user = node.As<step::User>();
+  return user != nullptr ? user->inputs[input].spread : step::User::Spread::kForward;
+}
+
 bool OnlyRenames(const Node& node) {
   const auto* calc = node.As<step::Calc>();
   return calc != nullptr && calc->filters.empty() &&
@@ -112,8 +123,9 @@ class JobBuilder {
   PlannedJob Finish() {
     std::string text;
     for (int vertex = 0; vertex < graph_.vertices_size(); ++vertex) {
-      text += fmt::format("Task {}{}\n{}", vertex + 1, graph_.vertices(vertex).singleton() ? " (one subtask)" : "",
-                          explanations_[vertex]);
+      const Width width = WidthOf(graph_.vertices(vertex));
+      const std::string limit = width == 1 ? " (one subtask)" : fmt::format(" (at most {} subtasks)", width);
+      text += fmt::format("Task {}{}\n{}", vertex + 1, width != kJobWidth ? limit : "", explanations_[vertex]);
     }
     return {std::move(graph_), std::move(text)};
   }
@@ -124,7 +136,22 @@ class JobBuilder {
     return a;
   }
 
-  bool IsSingleton(uint32_t index) const { return graph_.vertices(graph_.operators(index).vertex()).singleton(); }
+  Width WidthAt(uint32_t index) const { return WidthOf(graph_.vertices(graph_.operators(index).vertex())); }
+
+  // An operator that needs no shuffle runs as its inputs do.
+  Width WidthFor(const Node& node) const {
+    using enum step::User::Spread;
+    if (const auto* scan = node.As<step::Scan>()) return scan->serial ? 1 : kJobWidth;
+    if (node.inputs.empty()) return 1;
+    const std::optional<ColumnIds> keys = ShuffleKeys(node, 0);
+    if (keys && keys->empty()) return 1;
+    const auto* user = node.As<step::User>();
+    if (user != nullptr && user->node->parallelism != 0) return user->node->parallelism;
+    if (keys || SpreadInto(node, 0) != kForward) return kJobWidth;
+    const auto width_of = [&](const NodePtr& input) { return WidthAt(built_.at(input.get()).index); };
+    const Width first = width_of(node.inputs[0]);
+    return std::ranges::all_of(FedBy(node), [&](const NodePtr& input) { return width_of(input) == first; }) ? first : kJobWidth;
+  }
 
   uint32_t AddOperator(const Node& node, const std::set<std::string>& tables) {
     v1::Operator op;
@@ -140,22 +167,20 @@ class JobBuilder {
       text.bound = op.state_ttl_ms() == 0 ? "without limit"
                                           : "for " + DurationText(op.state_ttl_ms()) + " after the last change";
     }
-    const std::optional<ColumnIds> keys = node.inputs.empty() ? std::nullopt : ShuffleKeys(node, 0);
-    const auto from_singleton = [&](const NodePtr& input) { return IsSingleton(built_.at(input.get()).index); };
-    const bool singleton = keys              ? keys->empty()
-                           : scan != nullptr ? scan->serial
-                                             : std::ranges::all_of(FedBy(node), from_singleton);
-    for (size_t i = 0; i < FedBy(node).size(); ++i) *op.add_inputs() = EdgeInto(node, i, singleton);
+    if (const auto* user = node.As<step::User>()) op.set_uid(user->node->uid);
+    const Width width = WidthFor(node);
+    for (size_t i = 0; i < FedBy(node).size(); ++i) *op.add_inputs() = EdgeInto(node, i, width);
     if (const auto* aggregate = node.As<step::Aggregate>(); aggregate != nullptr &&
                                                             op.inputs(0).partitioning() == v1::Edge::HASH &&
                                                             !op.inputs(0).updating() && op.set_aside_path().empty()) {
       if (const std::optional<Type> combined = CombinedType(*aggregate, columns_))
         AddCombiner(op, *combined, text, tables);
     }
-    return Place(std::move(op), singleton, text, node.traits.updating, tables);
+    return Place(std::move(op), width, text, node.traits.updating, tables);
   }
 
-  v1::Edge EdgeInto(const Node& node, size_t input, bool singleton) const {
+  v1::Edge EdgeInto(const Node& node, size_t input, Width width) const {
+    using enum step::User::Spread;
     const Node& source = *node.inputs[input];
     const Built& from = built_.at(&source);
     const std::optional<ColumnIds> keys = ShuffleKeys(node, input);
@@ -164,11 +189,14 @@ class JobBuilder {
     edge.set_updating(source.traits.updating);
     const auto* join = node.As<step::Join>();
     edge.set_carries_versions(input == 1 && join != nullptr && join->strategy == step::Join::Strategy::kLookup);
-    if (edge.carries_versions() && join->broadcast) {
+    const step::User::Spread spread = SpreadInto(node, input);
+    if ((edge.carries_versions() && join->broadcast) || spread == kToAll || spread == kVersionsToAll) {
+      edge.set_carries_versions(spread != kToAll);
       edge.set_partitioning(v1::Edge::BROADCAST);
       return edge;
     }
-    if (IsSingleton(from.index) == singleton && (!keys || singleton || keys == from.spread)) return edge;
+    const bool in_place = keys ? keys == from.spread : spread != kRebalance;
+    if (WidthAt(from.index) == width && (width == 1 || in_place)) return edge;
     // Without keys, a hash sends all changes one way, and so keeps their order.
     edge.set_partitioning(keys || edge.updating() ? v1::Edge::HASH : v1::Edge::REBALANCE);
     if (keys) RowLayout(source.outputs).Write(*keys, edge.mutable_keys());
@@ -197,23 +225,26 @@ class JobBuilder {
       split(*aggregate.mutable_group_aggregate());
     }
     edge.set_from(
-        Place(std::move(combiner), IsSingleton(edge.from()), {"Combine", text.subject}, /*updating=*/false, tables));
+        Place(std::move(combiner), WidthAt(edge.from()), {"Combine", text.subject}, /*updating=*/false, tables));
   }
 
-  uint32_t Place(v1::Operator op, bool singleton, const Description& text, bool updating,
+  uint32_t Place(v1::Operator op, Width width, const Description& text, bool updating,
                  const std::set<std::string>& tables) {
     constexpr size_t kLongestSubject = 80;
     const bool shows_subject = !text.subject.empty() && text.subject.size() <= kLongestSubject;
     op.set_name(shows_subject ? fmt::format("{}({})", text.kind, text.subject) : text.kind);
     const std::string meaning =
         fmt::format("{} {} of {}", text.kind, text.subject, JoinText(std::vector(tables.begin(), tables.end()), ", "));
-    op.set_uid(fmt::format("{}-{:016x}-{}", ToLower(text.kind), HashBytes(meaning), meanings_[meaning]++));
+    if (op.uid().empty()) {
+      op.set_uid(fmt::format("{}-{:016x}-{}", op.has_user() ? "cpp" : ToLower(text.kind), HashBytes(meaning), meanings_[meaning]++));
+    }
 
     const bool chains = op.inputs_size() == 1 && op.inputs(0).partitioning() == v1::Edge::FORWARD &&
                         context_.options.Switch(opt::kOperatorChaining);
     op.set_vertex(chains ? graph_.operators(op.inputs(0).from()).vertex() : graph_.vertices_size());
     if (!chains) {
-      graph_.add_vertices()->set_singleton(singleton);
+      v1::Vertex& vertex = *graph_.add_vertices();
+      width == 1 ? vertex.set_singleton(true) : vertex.set_most_subtasks(width);
       explanations_.emplace_back();
     }
     std::string& vertex_name = *graph_.mutable_vertices(op.vertex())->mutable_name();

@@ -57,6 +57,24 @@ class SpecWriter {
     op_.mutable_collect();
   }
 
+  void operator()(const step::User& user) {
+    v1::UserSpec& spec = *op_.mutable_user();
+    spec.set_library(user.library);
+    spec.set_node(user.number);
+    for (size_t i = 0; i < user.inputs.size(); ++i) {
+      const step::User::Input& input = user.inputs[i];
+      const RowLayout layout(node_.inputs[i]->outputs);
+      v1::UserSpec::Input& written = *spec.add_inputs();
+      written.set_width(input.record.size());
+      if (input.time) written.set_time_column(layout.Position(*input.time));
+      if (input.key) written.add_keys(layout.Position(*input.key));
+    }
+    for (const ColumnIds& output : user.outputs) spec.add_output_widths(output.size());
+    spec.set_timed(user.time.has_value());
+    spec.set_owns_watermarks(user.node->owns_watermarks);
+    spec.set_keeps_state(user.node->keeps_state_after_end);
+  }
+
   void operator()(const step::Calc& calc) {
     v1::CalcSpec& spec = *op_.mutable_calc();
     if (!calc.filters.empty()) input_.Write(JoinConjuncts(calc.filters), spec.mutable_filter());

@@ -5,6 +5,8 @@
 #include "common/base/strings.h"
 #include "common/expr/aggregate.h"
 #include "common/expr/aggregates/builtins.h"
+#include "common/expr/aggregates/user.h"
+#include "common/plugin/user_function.h"
 
 namespace weir {
 namespace {
@@ -226,6 +228,7 @@ std::string Usage(const Definition& definition) {
 bool IsAggregateFunction(std::string_view name) { return FindDefinition(name) != nullptr; }
 
 std::optional<std::vector<Type>> PartialAggregateTypes(std::string_view name, std::span<const Type> arguments) {
+  if (IsUserFunctionKey(name)) return std::nullopt;
   const StatusOr<AggregateFunction> function = MakeAggregateFunction(name, arguments, false);
   if (!function.ok() || !FindDefinition(name)->combines) return std::nullopt;
   return function->fold->StateTypes();
@@ -253,6 +256,7 @@ std::vector<AggregateHelp> AggregateFunctionHelp() {
 }
 
 StatusOr<AggregateSignature> ResolveAggregate(std::string_view name, std::span<const Type> arguments) {
+  if (IsUserFunctionKey(name)) return ResolveUserAggregate(name, arguments);
   const Definition* definition = FindDefinition(name);
   if (definition == nullptr) return InvalidArgument("unknown aggregate function {}", Quoted(name));
   Arguments taken(arguments.begin(), arguments.end());
@@ -271,6 +275,7 @@ StatusOr<AggregateFunction> MakeAggregateFunction(std::string_view name, std::sp
   if (!std::ranges::equal(arguments, signature.arguments)) {
     return InvalidArgument("the arguments of {} lack the casts that it needs", signature.function);
   }
+  if (IsUserFunctionKey(name)) return MakeUserAggregate(name, retracts);
   AggregateFunction function{.result = std::move(signature.result)};
   FindDefinition(name)->make(function, arguments, retracts);
   return function;

@@ -169,9 +169,11 @@ class Host {
   virtual void CountLate(size_t rows) = 0;
   // Throws if the task is to end. For long waits.
   virtual void CheckCancelled() = 0;
-  // These two are for any thread. The first has NextWakeUp asked again. The second lays a crash to this operator.
+  // Has NextWakeUp asked again. For any thread.
   virtual void Wake() = 0;
-  virtual void RunAsOperator(const std::function<void()>& work) = 0;
+  // Runs work on any thread, and lays a crash in it to this operator. It may outlive the host.
+  using Runner = std::function<void(const std::function<void()>& work)>;
+  virtual Runner MakeRunner() const = 0;
 
   // Gives the table's number. Only while the operator is made.
   virtual uint32_t Declare(const StateDeclaration& declaration) = 0;
@@ -244,10 +246,10 @@ struct Signature {
   std::vector<Type> arguments;
   // For a table function, an ARRAY of ROWs.
   Type result;
-  // For an aggregate: what its state holds, and what it can do besides adding.
-  Type accumulator;
+  // Equal arguments may give different results.
+  bool varies = false;
+  // An aggregate can take rows back.
   bool retracts = false;
-  bool merges = false;
 };
 
 // For one thread. A column that it gives lasts until its next call. An empty state has had no rows.
@@ -258,7 +260,7 @@ class Function {
   // `arguments` is a ROW. `skip` is null, or flags the rows whose results nobody reads.
   virtual Column Call(const Column& /*arguments*/, const uint8_t* /*skip*/) { return {}; }
 
-  // Applies each of `rows` to the state of its group. `changes` is as in Rows.
+  // Applies rows[i] to states[groups[i]]. `changes` is as in Rows.
   virtual void Accumulate(const Column& /*arguments*/, const Change* /*changes*/, std::span<const uint32_t> /*rows*/,
                           std::span<const uint32_t> /*groups*/, std::span<std::string> /*states*/) {}
   virtual void Merge(std::string& /*state*/, std::string_view /*other*/) {}
@@ -276,6 +278,8 @@ struct Node {
     kFromTable,
     // Makes a view called `text` of its input.
     kToTable,
+    // Makes a temporal table function called `name` of the table or view called `text`.
+    kTemporalFunction,
     kOperator,
     kUnion,
   };
@@ -317,13 +321,15 @@ struct Node {
   // It emits all watermarks itself.
   bool owns_watermarks = false;
   bool needs_time = false;
+  // It keeps no state, and gives what it emits the change of the row that it came from.
+  bool passes_changes = false;
   bool keeps_state_after_end = false;
-  // For kFromTable, updates are allowed. For kOperator, it emits some.
-  bool updating = false;
+  bool emits_changes = false;
   // For kFromTable: match columns by position rather than by name.
   bool by_position = false;
 
-  // For kToTable: the columns that are to hold event time and processing time, and the key of upserts.
+  // For kToTable: the columns that are to hold event time and processing time.
+  // For kTemporalFunction: the time attribute, and the key.
   std::string time_column;
   std::string processing_time_column;
   std::vector<std::string> primary_key;

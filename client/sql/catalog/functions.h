@@ -1,0 +1,55 @@
+// The functions that a script or a C++ job has declared. They belong to no database, and hide built-in ones.
+#pragma once
+
+#include <map>
+#include <memory>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "client/sql/parse/ast.h"
+
+namespace weir {
+class Library;
+}  // namespace weir
+
+namespace weir::sql {
+
+// The first three have the numbers of abi::Signature::Role.
+enum class FunctionRole : uint8_t { kScalar, kTable, kAggregate, kTemporal };
+
+struct FunctionDefinition {
+  FunctionRole role = FunctionRole::kScalar;
+  // See common/plugin/user_function.h.
+  std::string key;
+  std::shared_ptr<const Library> library;
+  bool varies = false;
+
+  // For kTemporal. Without a time, the row of a key that arrived last is the one in force.
+  ast::Path table;
+  std::vector<ast::Name> primary_key;
+  std::optional<ast::Name> time;
+};
+
+class Functions {
+ public:
+  // Null if there is none. `name` is in upper case.
+  const FunctionDefinition* Find(std::string_view name) const;
+  std::vector<std::string> Names() const;
+  // All that functions have come from.
+  const std::vector<std::shared_ptr<const Library>>& libraries() const { return libraries_; }
+
+  // Loads the library.
+  Status Create(const ast::CreateFunction& create);
+  // All that the library of a C++ job has, under their own names.
+  Status CreateAll(const std::shared_ptr<const Library>& library);
+  Status Put(const ast::Name& name, FunctionDefinition definition);
+  Status Drop(const ast::Drop& drop);
+
+ private:
+  std::map<std::string, FunctionDefinition, std::less<>> by_name_;
+  std::vector<std::shared_ptr<const Library>> libraries_;
+};
+
+}  // namespace weir::sql

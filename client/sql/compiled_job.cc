@@ -1,0 +1,163 @@
+// From what a C++ job has described to its job graph.
+#include <algorithm>
+#include <set>
+
+#include "client/sql/bind/streams.h"
+#include "client/sql/parse/parser.h"
+#include "client/sql/script_limits.h"
+#include "client/sql/script_planner.h"
+#include "common/base/option_list.h"
+#include "common/base/strings.h"
+#include "common/plugin/columns.h"
+#include "common/plugin/crash_guard.h"
+#include "common/plugin/library.h"
+#include "common/plugin/user_code.h"
+
+namespace weir {
+namespace sql {
+namespace {
+
+using Role = abi::Node::Role;
+
+// What the parser is to read for a node.
+std::string SqlOf(const abi::Node& node) {
+  if (node.role == Role::kOperator && !node.text.empty()) return fmt::format("CREATE TABLE result_row ({})", node.text);
+  return node.role == Role::kSql || node.role == Role::kFromTable ? node.text : "";
+}
+
+// The SQL of all nodes is laid end to end, so that a span says which node an error is about.
+class CompiledJobPlanner {
+ public:
+  CompiledJobPlanner(std::shared_ptr<const Library> library, std::string_view text, ScriptPlanner& planner)
+      : library_(std::move(library)), text_(text), planner_(planner) {}
+
+  Status Add(const abi::Node& node, Span span) {
+    WEIR_RETURN_IF_ERROR(planner_.Refresh());
+    WEIR_ASSIGN_OR_RETURN(const std::vector<ast::Statement> statements, ParseScript(text_.substr(0, span.end), span.begin));
+    std::vector<BoundStream> inputs;
+    for (const abi::Node::Input& input : node.inputs) inputs.push_back(streams_.at(input.node).at(input.output));
+    std::vector<BoundStream>& outputs = streams_.emplace_back();
+    switch (node.role) {
+      case Role::kSql:
+        for (const ast::Statement& statement : statements) WEIR_RETURN_IF_ERROR(At(statement.span, planner_.Plan(statement)));
+        return OkStatus();
+      case Role::kToTable: return AddView(node, inputs[0], span);
+      case Role::kTemporalFunction: return AddTemporalFunction(node, span);
+      case Role::kFromTable: {
+        const auto* query = statements.size() == 1 ? std::get_if<ast::QueryPtr>(&statements[0].node) : nullptr;
+        if (query == nullptr) return InvalidArgument("expected one query");
+        WEIR_ASSIGN_OR_RETURN(const BoundQuery bound, planner_.binder().BindQuery(**query, nullptr));
+        WEIR_ASSIGN_OR_RETURN(outputs.emplace_back(), StreamOfQuery(bound, node, planner_.context()));
+        break;
+      }
+      case Role::kUnion: {
+        WEIR_ASSIGN_OR_RETURN(outputs.emplace_back(), UnionOfStreams(inputs, {span}, columns()));
+        break;
+      }
+      case Role::kOperator: {
+        WEIR_ASSIGN_OR_RETURN(outputs, AddOperator(node, inputs, statements, span));
+        break;
+      }
+    }
+    if (outputs[0].node->depth <= kMaxPlanDepth) return OkStatus();
+    return InvalidArgument("the job has more than {} steps in a row; split it into several", kMaxPlanDepth);
+  }
+
+ private:
+  ColumnTable& columns() { return planner_.context().columns; }
+
+  Status AddView(const abi::Node& node, const BoundStream& input, Span span) {
+    WEIR_ASSIGN_OR_RETURN(BoundQuery query, QueryOfStream(input, node, columns()));
+    ViewDefinition view{.query_text = "a stream of " + node.place, .stream = std::make_shared<BoundQuery>(std::move(query))};
+    return planner_.catalog().Put({{{node.text, span}}}, {.temporary = true, .definition = std::move(view)}, /*replace=*/false);
+  }
+
+  Status AddTemporalFunction(const abi::Node& node, Span span) {
+    FunctionDefinition function{.role = FunctionRole::kTemporal, .table = {{{node.text, span}}}};
+    for (const std::string& name : node.primary_key) function.primary_key.push_back({name, span});
+    if (!node.time_column.empty()) function.time = {node.time_column, span};
+    return planner_.catalog().functions().Put({node.name, span}, std::move(function));
+  }
+
+  static StatusOr<Type> DeclaredRow(const std::vector<ast::Statement>& statements) {
+    if (statements.size() != 1)
+      return InvalidArgument("the columns of the weir::Row that this gives are unknown; declare them with Returns(\"a INT, b STRING\")");
+    std::vector<Field> fields;
+    for (const ast::ColumnDefinition& column : std::get<ast::CreateTable>(statements[0].node).schema.columns) {
+      if (column.kind != ast::ColumnDefinition::Kind::kPhysical) return SqlError(column.name.span, "Returns takes only names and types");
+      fields.push_back({column.name.text, column.type});
+    }
+    return Type::Row(std::move(fields));
+  }
+
+  StatusOr<std::vector<BoundStream>> AddOperator(const abi::Node& node, std::span<const BoundStream> inputs,
+                                                 const std::vector<ast::Statement>& statements, Span span) {
+    constexpr size_t kLongestUid = 100;
+    if (node.uid.size() > kLongestUid || node.uid.find_first_not_of("abcdefghijklmnopqrstuvwxyz0123456789-") != std::string::npos)
+      return InvalidArgument("the uid {} must be at most {} of a-z, 0-9 and -", Quoted(node.uid), kLongestUid);
+    if (!node.uid.empty() && !uids_.insert(node.uid).second) return InvalidArgument("two operators have the uid {}", Quoted(node.uid));
+    std::vector<Type> types;
+    for (const abi::Type& output : node.outputs) {
+      WEIR_ASSIGN_OR_RETURN(types.emplace_back(), output.kind == abi::Kind::kDynamic ? DeclaredRow(statements) : TypeFromAbi(output));
+    }
+    step::User user{library_->description().id(), static_cast<uint32_t>(streams_.size() - 1), std::make_shared<abi::Node>(node)};
+    WEIR_ASSIGN_OR_RETURN(std::vector<BoundStream> outputs, BindOperator(std::move(user), inputs, types, {span}, columns()));
+    if (types.empty()) planner_.AddRoot(outputs[0].node);
+    return outputs;
+  }
+
+  const std::shared_ptr<const Library> library_;
+  const std::string_view text_;
+  ScriptPlanner& planner_;
+  // For each node, its outputs.
+  std::vector<std::vector<BoundStream>> streams_;
+  std::set<std::string> uids_;
+};
+
+// A job is as wide as its widest operator.
+Status WidenJob(Script& script) {
+  ScriptStep& step = script.steps.back();
+  int64_t widest = 0;
+  for (const v1::Vertex& vertex : step.job->vertices()) widest = std::max<int64_t>(widest, vertex.most_subtasks());
+  if (widest <= step.options.Integer(opt::kParallelism)) return OkStatus();
+  script.warnings.push_back(fmt::format("an operator asks for {} subtasks, so that is the job's parallelism", widest));
+  return step.options.Set(opt::kParallelism.key, std::to_string(widest)).status();
+}
+
+}  // namespace
+}  // namespace sql
+
+StatusOr<Script> PlanCompiledJob(const std::shared_ptr<const Library>& library, const Options& options) {
+  using namespace sql;
+  const std::string& name = library->description().name();
+  const Suspect describing{.place = "planning " + name};
+  const CrashScope scope(&describing);
+  std::vector<abi::Node> nodes;
+  if (const Status status = RunUserCode([&] { nodes = library->module().Describe(library->description().id()); }); !status.ok())
+    return ErrorRenderer("", name).Render(status);
+
+  std::string text;
+  std::vector<Span> spans;
+  for (const abi::Node& node : nodes) {
+    const uint32_t begin = text.size();
+    text += SqlOf(node);
+    spans.push_back({begin, static_cast<uint32_t>(text.size())});
+    text += '\n';
+  }
+  ErrorRenderer renderer(text, name);
+  for (size_t i = 0; i < nodes.size(); ++i) renderer.AddSection(spans[i].begin, nodes[i].place);
+
+  ScriptPlanner planner(renderer, options, ScriptPlanner::Jobs::kOne);
+  const auto plan = [&]() -> StatusOr<Script> {
+    WEIR_RETURN_IF_ERROR(planner.catalog().functions().CreateAll(library));
+    CompiledJobPlanner job(library, text, planner);
+    for (size_t i = 0; i < nodes.size(); ++i) WEIR_RETURN_IF_ERROR(At(spans[i], job.Add(nodes[i], spans[i])));
+    WEIR_ASSIGN_OR_RETURN(Script script, planner.Finish());
+    WEIR_RETURN_IF_ERROR(WidenJob(script));
+    return script;
+  };
+  StatusOr<Script> script = plan();
+  return script.ok() ? std::move(script) : renderer.Render(script.status());
+}
+
+}  // namespace weir

@@ -1,0 +1,66 @@
+// Plans one statement after another, each under the catalog and the options that those before it left.
+#pragma once
+
+#include <optional>
+#include <set>
+#include <string>
+
+#include "client/sql/bind/binder.h"
+#include "client/sql/script.h"
+
+namespace weir::sql {
+
+class ScriptPlanner {
+ public:
+  // In a script, each query and INSERT is a job. In a C++ job, they are all parts of one.
+  enum class Jobs : uint8_t { kMany, kOne };
+
+  ScriptPlanner(const ErrorRenderer& renderer, const Options& options, Jobs jobs)
+      : renderer_(renderer), initial_options_(options), options_(options), jobs_(jobs) {}
+
+  // Comes before the first use of the context or the binder.
+  Status Refresh();
+  Status Plan(const ast::Statement& statement);
+  // For Jobs::kOne.
+  void AddRoot(NodePtr root) { roots_.push_back(std::move(root)); }
+  StatusOr<Script> Finish();
+
+  Catalog& catalog() { return catalog_; }
+  PlanContext& context() { return context_; }
+  Binder& binder() { return *binder_; }
+
+ private:
+  Status Run(const ast::QueryPtr& query);
+  Status Run(const ast::Inserts& set);
+  Status Run(const ast::CreateTable& create);
+  Status Run(const ast::CreateView& create);
+  Status Run(const ast::Alter& alter);
+  Status Run(const ast::CreateDatabase& create) { return catalog_.CreateDatabase(create); }
+  Status Run(const ast::CreateFunction& create) { return catalog_.functions().Create(create); }
+  Status Run(const ast::Drop& drop) { return catalog_.Drop(drop); }
+  Status Run(const ast::Use& use) { return catalog_.Use(use); }
+  Status Run(const ast::Show& show);
+  Status Run(const ast::SetOption& set);
+
+  Status PutTable(const ast::Path& name, bool temporary, TableDefinition table, bool replace);
+  // Makes a job of the roots so far.
+  Status AddJob(bool only_explain);
+  Status AddStep(ScriptStep step);
+  void TakeWarnings();
+
+  const ErrorRenderer& renderer_;
+  const Options& initial_options_;
+  Options options_;
+  const Jobs jobs_;
+  Catalog catalog_;
+  bool explaining_ = false;
+  PlanContext context_;
+  std::optional<Binder> binder_;
+  // The query's comes first.
+  Nodes roots_;
+  std::optional<Type> result_type_;
+  Script script_;
+  std::set<std::string> warned_;
+};
+
+}  // namespace weir::sql

@@ -1,0 +1,90 @@
+"""The examples, built outside the checkout against the installed SDK, with the system's default compiler."""
+
+import json
+import shutil
+import subprocess
+from collections import Counter
+
+import pytest
+
+from tests.support import sdk
+from tests.support.programs import ROOT, WEIR, fold, weir
+
+JOBS = ["csv_structs.so", "csv_tuples.so", "broadcast_join.so", "temporal_join.so", "fraud.so", "sessions.so"]
+
+
+@pytest.fixture(scope="module")
+def built(prefix, tmp_path_factory):
+    flags = "-DCMAKE_CXX_FLAGS=-O0 -Wall -Wextra -Werror -Wno-missing-field-initializers"
+    return sdk.build_project(ROOT / "examples", prefix, tmp_path_factory.mktemp("examples"), flags)
+
+
+def rows(job, *arguments):
+    done = weir("run", "--format=json", job, *arguments)
+    assert done.returncode == 0, done.stderr
+    return [tuple(json.loads(line)["row"].values()) for line in done.stdout.splitlines()]
+
+
+@pytest.mark.parametrize("job", [*JOBS, "functions.sql"])
+def test_explains_from_anywhere(built, job, tmp_path):
+    done = weir("explain", built / job, cwd=tmp_path)
+    assert done.returncode == 0 and "Source" in done.stdout, done.stderr
+
+
+def test_csv_into_structs(built):
+    assert rows(built / "csv_structs.so", "--", "--before", 1980) == [
+        ("AAPL", "Apple", "1976-04-01"),
+        ("MSFT", "Microsoft", "1975-04-04"),
+    ]
+
+
+def test_csv_into_tuples(built):
+    totals = rows(built / "csv_tuples.so", "-p", 2)
+    assert [total for account, total in totals if account == 1] == [13.5, 653.5, 657.75]
+
+
+@pytest.mark.parametrize("job", ["broadcast_join.so", "temporal_join.so"])
+def test_trades_follow_a_changing_file(built, job, tmp_path):
+    companies = tmp_path / "companies.csv"
+    shutil.copy(ROOT / "examples/companies.csv", companies)
+    command = [WEIR, "run", "-p2", "--format=json", "--set=execution.checkpointing.interval=50ms", built / job]
+    with subprocess.Popen([*command, "--", f"--companies={companies}"], stdout=subprocess.PIPE, text=True) as process:
+        try:
+            quotes = ((row["ticker"], row["company"]) for row in (json.loads(line)["row"] for line in process.stdout))
+            assert next(quotes) == ("AAPL", "Apple")
+            companies.write_text(companies.read_text().replace("Google", "Alphabet").replace("AMZN", "AMZ"))
+            assert ("GOOG", "Alphabet") in quotes
+            assert dict(next(quotes) for _ in range(5)) == {
+                "AAPL": "Apple",
+                "AMZN": None,
+                "GOOG": "Alphabet",
+                "MSFT": "Microsoft",
+                "NVDA": "Nvidia",
+            }
+        finally:
+            process.kill()
+    assert len(rows(built / job, "--", "--trades=2")) == 2
+
+
+def test_fraud(built):
+    assert rows(built / "fraud.so", "-p", 2) == [(3, 871.15, "2025-03-01 09:00:40.000")]
+    done = subprocess.run(["ctest", "--output-on-failure", "--no-tests=error"], cwd=built, capture_output=True, text=True)
+    assert done.returncode == 0, done.stdout
+
+
+def test_sessions(built):
+    done = weir("run", "--format=json", built / "sessions.so")
+    lines = done.stdout.splitlines()
+    visits = [json.loads(line)["row"] for line in lines if line.startswith("{")]
+    assert sorted((visit["user"], visit["pages"]) for visit in visits) == [
+        ("ann", ["/"]),
+        ("ann", ["/", "/shoes", "/cart"]),
+        ("bob", ["/"]),
+        ("bob", ["/hats"]),
+    ], done.stderr
+    assert [line for line in lines if line.startswith("late")] == ["late> +I[ann, /help, 2025-03-01T09:02]"]
+
+
+def test_functions_from_sql(built):
+    done = weir("run", "--format=json", built / "functions.sql")
+    assert fold(done.stdout.splitlines()) == Counter([("a***", 8, "/shoes"), ("b***", 3, "/hats")]), done.stderr

@@ -1,0 +1,1 @@
+weir_add_job(windowed_count windowed_count.cc)
