@@ -19,17 +19,17 @@ WEIR_RECORD(Visit, user, start, pages);
 
 WEIR_JOB(job) {
   const weir::SideOutput<Click> late{"late"};
-  const auto visits =
-      job.ReadCsv<Click>(job.Argument("clicks", WEIR_SOURCE_DIR "/clicks.csv"))
-          .WithEventTime(&Click::time, 1min)
-          .KeyBy(&Click::user)
-          .Window(weir::Sessions(10min))
-          .LateRowsTo(late)
-          .Apply<Visit>([](const std::string& user, const weir::Window& window, const std::vector<Click>& clicks, auto& output) {
-            Visit visit{user, window.start, {}};
-            for (const Click& click : clicks) visit.pages.push_back(click.page);
-            output.Emit(visit);
-          });
+  const auto visits = job.ReadCsv<Click>(job.Argument("clicks", WEIR_SOURCE_DIR "/clicks.csv"))
+                          .WithEventTime(&Click::time, 1min)
+                          .KeyBy(&Click::user)
+                          .Window(weir::Sessions(10min))
+                          .LateRowsTo(late)
+                          .Apply<Visit>([](const std::string& user, const weir::Window& window,
+                                           const std::vector<Click>& clicks, auto& output) {
+                            Visit visit{user, window.start, {}};
+                            for (const Click& click : clicks) visit.pages.push_back(click.page);
+                            output.Emit(visit);
+                          });
   visits.Print();
   visits.Side(late).Print("late");
 }

@@ -5,10 +5,11 @@ using namespace std::chrono_literals;
 using weir::Col;
 
 WEIR_JOB(job) {
-  const weir::TemporalFunction listed = job.ReadCsv<Company>(job.Argument("companies", WEIR_SOURCE_DIR "/companies.csv"))
-                                            .Watch(500ms)
-                                            .ToTable()
-                                            .AsTemporalFunction("listed", {"ticker"});
+  const weir::TemporalFunction listed =
+      job.ReadCsv<Company>(job.Argument("companies", WEIR_SOURCE_DIR "/companies.csv"))
+          .Watch(500ms)
+          .ToTable()
+          .AsTemporalFunction("listed", {"ticker"});
 
   job.AddSource(MadeUpTrades{.count = job.Argument("trades", 300)})
       .ToTable({.processing_time = "seen"})

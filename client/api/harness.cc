@@ -14,7 +14,8 @@ abi::Column OneRow(const abi::Column& column, const abi::Type& type, size_t row)
   one.size = 1;
   if (column.values != nullptr) one.values = static_cast<const char*>(column.values) + (row * detail::CellBytes(type));
   if (column.nulls != nullptr) one.nulls += row;
-  for (size_t i = 0; i < one.children.size() && !detail::IsList(type); ++i) one.children[i] = OneRow(column.children[i], type.fields[i], row);
+  for (size_t i = 0; i < one.children.size() && !detail::IsList(type); ++i)
+    one.children[i] = OneRow(column.children[i], type.fields[i], row);
   return one;
 }
 
@@ -26,7 +27,9 @@ void PutKey(std::string& key, const abi::Column& column, const abi::Type& type, 
   key.push_back(1);
   if (type.kind == abi::Kind::kRow) return put_fields(row);
   if (!detail::IsList(type)) {
-    return detail::VisitCell(type, [&]<typename Cell>(Cell /*tag*/) { detail::PutCell<detail::Encoding::kKey>(key, static_cast<const Cell*>(column.values)[row]); });
+    return detail::VisitCell(type, [&]<typename Cell>(Cell /*tag*/) {
+      detail::PutCell<detail::Encoding::kKey>(key, static_cast<const Cell*>(column.values)[row]);
+    });
   }
   const abi::Range range = static_cast<const abi::Range*>(column.values)[row];
   for (size_t at = range.offset; at < range.offset + range.size; ++at) {
@@ -51,20 +54,32 @@ class Harness::Machine {
     for (const detail::Step& step : graph.steps()) {
       const abi::Node& node = step.node;
       const bool is_input = node.role == Role::kFromTable && node.text.empty();
-      if (!is_input && node.role != Role::kOperator && node.role != Role::kUnion) detail::Fail(node.place + ": a Harness runs no tables or connectors; use weir::RunJob");
-      if (std::ranges::count(node.outputs, abi::Kind::kDynamic, &abi::Type::kind) > 0) detail::Fail(node.place + ": a Harness cannot carry a weir::Row; use weir::RunJob");
+      if (!is_input && node.role != Role::kOperator && node.role != Role::kUnion)
+        detail::Fail(node.place + ": a Harness runs no tables or connectors; use weir::RunJob");
+      if (std::ranges::count(node.outputs, abi::Kind::kDynamic, &abi::Type::kind) > 0)
+        detail::Fail(node.place + ": a Harness cannot carry a weir::Row; use weir::RunJob");
       const auto number = static_cast<uint32_t>(parts_.size());
-      Part& part = parts_.emplace_back(Part{.node = &node, .types = node.outputs, .watermarks = std::vector(node.inputs.size(), abi::kNoTime)});
+      Part& part = parts_.emplace_back(
+          Part{.node = &node, .types = node.outputs, .watermarks = std::vector(node.inputs.size(), abi::kNoTime)});
       if (node.role == Role::kUnion) part.types = {TypeOf(node.inputs[0])};
-      if (node.extends_input) part.types[0].fields.insert(part.types[0].fields.begin(), TypeOf(node.inputs[0]).fields.begin(), TypeOf(node.inputs[0]).fields.end());
+      if (node.extends_input)
+        part.types[0].fields.insert(part.types[0].fields.begin(), TypeOf(node.inputs[0]).fields.begin(),
+                                    TypeOf(node.inputs[0]).fields.end());
       if (node.role != Role::kOperator) continue;
       part.id = node.uid.empty() ? node.name + "#" + std::to_string(counts[node.name]++) : node.uid;
-      abi::Setting setting{.job_id = "harness", .batch_rows = 1, .outputs = part.types, .keyed = node.inputs[0].spread == Spread::kByKey, .timed = !node.keeps_state_after_end};
+      abi::Setting setting{.job_id = "harness",
+                           .batch_rows = 1,
+                           .outputs = part.types,
+                           .keyed = node.inputs[0].spread == Spread::kByKey,
+                           .timed = !node.keeps_state_after_end};
       for (const abi::Node::Input& input : node.inputs) setting.inputs.push_back(TypeOf(input));
       const auto stored = checkpoint.states.find(part.id);
       part.host = std::make_unique<detail::HarnessHost>(
-          graph, number, std::move(setting), stored != checkpoint.states.end() ? stored->second : detail::HarnessState(), now,
-          detail::HarnessHost::Outlets{[this, number](uint32_t output, const abi::Rows& rows) { Emit(number, output, rows); }, [this, number](int64_t watermark) { PassWatermark(number, watermark); }});
+          graph, number, std::move(setting),
+          stored != checkpoint.states.end() ? stored->second : detail::HarnessState(), now,
+          detail::HarnessHost::Outlets{
+              [this, number](uint32_t output, const abi::Rows& rows) { Emit(number, output, rows); },
+              [this, number](int64_t watermark) { PassWatermark(number, watermark); }});
     }
     Tick();
   }
@@ -136,7 +151,9 @@ class Harness::Machine {
     const abi::Rows* input = nullptr;
   };
 
-  [[nodiscard]] const abi::Type& TypeOf(const abi::Node::Input& input) const { return parts_[input.node].types[input.output]; }
+  [[nodiscard]] const abi::Type& TypeOf(const abi::Node::Input& input) const {
+    return parts_[input.node].types[input.output];
+  }
 
   void ForEachHost(const std::function<void(Part&)>& visit) {
     for (Part& part : parts_) {
@@ -144,7 +161,8 @@ class Harness::Machine {
     }
   }
 
-  void ForEachReader(uint32_t from, const std::function<void(uint32_t number, uint32_t index, const abi::Node::Input&)>& visit) {
+  void ForEachReader(uint32_t from,
+                     const std::function<void(uint32_t number, uint32_t index, const abi::Node::Input&)>& visit) {
     for (uint32_t number = from + 1; number < parts_.size(); ++number) {
       const std::vector<abi::Node::Input>& inputs = parts_[number].node->inputs;
       for (uint32_t index = 0; index < inputs.size(); ++index) {
@@ -156,7 +174,9 @@ class Harness::Machine {
   void Emit(uint32_t from, uint32_t output, const abi::Rows& rows) {
     const Part& part = parts_[from];
     for (size_t row = 0; row < rows.records.size; ++row) {
-      abi::Rows one{OneRow(rows.records, part.node->outputs[output], row), rows.times != nullptr ? rows.times + row : nullptr, rows.changes != nullptr ? rows.changes + row : nullptr};
+      abi::Rows one{OneRow(rows.records, part.node->outputs[output], row),
+                    rows.times != nullptr ? rows.times + row : nullptr,
+                    rows.changes != nullptr ? rows.changes + row : nullptr};
       if (rows.taken != nullptr) {
         const std::vector<abi::Column>& own = part.input->records.children;
         one.records.children.insert(one.records.children.begin(), own.begin(), own.end());
@@ -188,12 +208,14 @@ Harness::~Harness() = default;
 
 Harness::Machine& Harness::machine() {
   if (!machine_) machine_ = std::make_unique<Machine>(*graph_, Checkpoint(), now_);
-  if (machine_->size() != graph_->steps().size()) detail::Fail("a Harness's streams must all be built before it is first used");
+  if (machine_->size() != graph_->steps().size())
+    detail::Fail("a Harness's streams must all be built before it is first used");
   return *machine_;
 }
 
 void Harness::PushRow(uint32_t node, const abi::Column& record, Timestamp time, ChangeKind change) {
-  if (!graph_->step(node).node.inputs.empty()) detail::Fail("rows can be pushed only into a stream that Harness::Input has given");
+  if (!graph_->step(node).node.inputs.empty())
+    detail::Fail("rows can be pushed only into a stream that Harness::Input has given");
   const int64_t millis = detail::ToMillis(time);
   machine().Pass(node, 0, {record, &millis, &change});
   machine().Tick();
@@ -212,7 +234,9 @@ void Harness::AdvanceClock(Duration duration) {
 
 void Harness::Finish() { machine().Finish(); }
 
-std::shared_ptr<const Harness::Checkpoint> Harness::Snapshot() { return std::make_shared<const Checkpoint>(machine().Snapshot()); }
+std::shared_ptr<const Harness::Checkpoint> Harness::Snapshot() {
+  return std::make_shared<const Checkpoint>(machine().Snapshot());
+}
 
 void Harness::Restore(const std::shared_ptr<const Checkpoint>& checkpoint) {
   machine_.reset();

@@ -7,7 +7,8 @@
 namespace weir::inline sdk {
 namespace detail {
 
-HarnessHost::HarnessHost(const abi::Module& module, uint32_t node, abi::Setting setting, HarnessState state, const int64_t& now, Outlets outlets)
+HarnessHost::HarnessHost(const abi::Module& module, uint32_t node, abi::Setting setting, HarnessState state,
+                         const int64_t& now, Outlets outlets)
     : setting_(std::move(setting)), state_(std::move(state)), now_(now), outlets_(std::move(outlets)) {
   setting_.restored = state_.items;
   operator_ = module.MakeOperator(node, *this);
@@ -98,7 +99,8 @@ std::optional<std::string_view> HarnessHost::GetItem(uint32_t table, uint32_t ke
   return found && found->first == item ? std::optional(found->second) : std::nullopt;
 }
 
-void HarnessHost::PutItem(uint32_t table, uint32_t /*key*/, std::string_view item, std::optional<std::string_view> value) {
+void HarnessHost::PutItem(uint32_t table, uint32_t /*key*/, std::string_view item,
+                          std::optional<std::string_view> value) {
   HarnessState::Entry& entry = EntryOf(table);
   entry.changed_at = now_;
   if (value) {
@@ -108,7 +110,8 @@ void HarnessHost::PutItem(uint32_t table, uint32_t /*key*/, std::string_view ite
   }
 }
 
-std::optional<std::pair<std::string_view, std::string_view>> HarnessHost::SeekItem(uint32_t table, uint32_t /*key*/, std::string_view from) {
+std::optional<std::pair<std::string_view, std::string_view>> HarnessHost::SeekItem(uint32_t table, uint32_t /*key*/,
+                                                                                   std::string_view from) {
   const auto& items = EntryOf(table).items;
   const auto found = items.lower_bound(from);
   if (found == items.end()) return std::nullopt;

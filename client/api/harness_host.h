@@ -41,7 +41,8 @@ class HarnessHost final : public abi::Host {
   };
 
   // `now` outlives it.
-  HarnessHost(const abi::Module& module, uint32_t node, abi::Setting setting, HarnessState state, const int64_t& now, Outlets outlets);
+  HarnessHost(const abi::Module& module, uint32_t node, abi::Setting setting, HarnessState state, const int64_t& now,
+              Outlets outlets);
 
   void Process(uint32_t input, const abi::Rows& row, std::string key);
   void AdvanceTo(int64_t watermark);
@@ -64,11 +65,14 @@ class HarnessHost final : public abi::Host {
   uint32_t Declare(const abi::StateDeclaration& declaration) override;
   [[nodiscard]] std::string_view Key(uint32_t /*key*/) const override { return key_; }
   std::optional<std::string_view> GetValue(uint32_t table, uint32_t key) override { return GetItem(table, key, ""); }
-  void PutValue(uint32_t table, uint32_t key, std::optional<std::string_view> value) override { PutItem(table, key, "", value); }
+  void PutValue(uint32_t table, uint32_t key, std::optional<std::string_view> value) override {
+    PutItem(table, key, "", value);
+  }
   std::optional<std::string_view> GetItem(uint32_t table, uint32_t key, std::string_view item) override;
   void PutItem(uint32_t table, uint32_t key, std::string_view item, std::optional<std::string_view> value) override;
   size_t CountItems(uint32_t table, uint32_t /*key*/) override { return EntryOf(table).items.size(); }
-  std::optional<std::pair<std::string_view, std::string_view>> SeekItem(uint32_t table, uint32_t key, std::string_view from) override;
+  std::optional<std::pair<std::string_view, std::string_view>> SeekItem(uint32_t table, uint32_t key,
+                                                                        std::string_view from) override;
   int64_t NextSequence() override { return ++state_.sequence; }
   void SetTimer(abi::Clock clock, uint32_t /*key*/, int64_t time) override { TimersOf(clock).emplace(time, key_); }
   void DeleteTimer(abi::Clock clock, uint32_t /*key*/, int64_t time) override { TimersOf(clock).erase({time, key_}); }
@@ -76,7 +80,9 @@ class HarnessHost final : public abi::Host {
 
  private:
   HarnessState::Entry& EntryOf(uint32_t table);
-  std::set<std::pair<int64_t, std::string>>& TimersOf(abi::Clock clock) { return state_.timers.at(static_cast<size_t>(clock)); }
+  std::set<std::pair<int64_t, std::string>>& TimersOf(abi::Clock clock) {
+    return state_.timers.at(static_cast<size_t>(clock));
+  }
   void Round(std::string key, const std::function<void()>& call);
   void FireTimers(abi::Clock clock, int64_t until);
 

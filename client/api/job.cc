@@ -52,7 +52,9 @@ std::optional<std::string> Job::Find(const std::string& name, bool is_switch) {
   return value;
 }
 
-std::string Job::Argument(const std::string& name, const std::string& otherwise) { return Find(name).value_or(otherwise); }
+std::string Job::Argument(const std::string& name, const std::string& otherwise) {
+  return Find(name).value_or(otherwise);
+}
 
 std::optional<bool> Job::Switch(const std::string& name) {
   const std::optional<std::string> text = Find(name, /*is_switch=*/true);
@@ -65,7 +67,8 @@ std::optional<int64_t> Job::Integer(const std::string& name, int64_t least, int6
   if (!text) return std::nullopt;
   const std::optional<int64_t> number = ParseNumber<int64_t>(*text);
   if (!number) RefuseValue(name, "a whole number", *text);
-  if (*number < least || *number > most) RefuseValue(name, "a number from " + std::to_string(least) + " to " + std::to_string(most), *text);
+  if (*number < least || *number > most)
+    RefuseValue(name, "a number from " + std::to_string(least) + " to " + std::to_string(most), *text);
   return number;
 }
 
@@ -89,7 +92,9 @@ void Job::RefuseUnusedArguments() const {
   }
 }
 
-void Job::Set(const std::string& key, const std::string& value, Place place) { Sql("SET " + detail::SqlText(key) + " = " + detail::SqlText(value), place); }
+void Job::Set(const std::string& key, const std::string& value, Place place) {
+  Sql("SET " + detail::SqlText(key) + " = " + detail::SqlText(value), place);
+}
 
 void Job::Sql(std::string statements, Place place) { graph_->Add(abi::Node::Role::kSql, std::move(statements), place); }
 

@@ -14,7 +14,9 @@ using detail::Fail;
 using Kind = abi::Kind;
 
 const char* KindOf(const Value& value) {
-  constexpr std::array kKinds = {"NULL", "a boolean", "an integer", "a floating-point number", "a decimal", "a string", "a date", "a timestamp", "a list"};
+  constexpr std::array kKinds = {"NULL",      "a boolean", "an integer", "a floating-point number",
+                                 "a decimal", "a string",  "a date",     "a timestamp",
+                                 "a list"};
   return kKinds.at(value.data.index());
 }
 
@@ -51,9 +53,12 @@ void LoadValue(const abi::Column& column, const abi::Type& type, size_t row, Val
       Holding<std::string>(value) = cell;
     } else if constexpr (std::is_same_v<Cell, __int128_t>) {
       const auto micros = static_cast<int64_t>((cell - (cell < 0 ? 999 : 0)) / 1000);
-      value = IsTimestamp(type) ? Value(Value::Time(std::chrono::microseconds(micros))) : Value(Value::Number{cell, type.scale});
+      value = IsTimestamp(type) ? Value(Value::Time(std::chrono::microseconds(micros)))
+                                : Value(Value::Number{cell, type.scale});
     } else if constexpr (std::is_same_v<Cell, int64_t>) {
-      value = IsTimestamp(type) ? Value(Value::Time(std::chrono::microseconds(cell))) : type.kind == Kind::kDate ? Value(Date(std::chrono::days(cell))) : Value(cell);
+      value = IsTimestamp(type)          ? Value(Value::Time(std::chrono::microseconds(cell)))
+              : type.kind == Kind::kDate ? Value(Date(std::chrono::days(cell)))
+                                         : Value(cell);
     } else {
       value = cell;
     }
@@ -63,7 +68,8 @@ void LoadValue(const abi::Column& column, const abi::Type& type, size_t row, Val
 __int128_t PowerOfTen(int exponent) { return exponent <= 0 ? 1 : 10 * PowerOfTen(exponent - 1); }
 
 __int128_t DecimalCell(const Value& value, const abi::Type& type) {
-  const Value::Number number = std::holds_alternative<int64_t>(value.data) ? Value::Number{value.As<int64_t>()} : value.As<Value::Number>();
+  const Value::Number number =
+      std::holds_alternative<int64_t>(value.data) ? Value::Number{value.As<int64_t>()} : value.As<Value::Number>();
   const int added = type.scale - number.scale;
   const __int128_t limit = PowerOfTen(type.precision - added);
   if (added < 0 || number.unscaled >= limit || number.unscaled <= -limit) Fail("the value has too many digits");
@@ -78,7 +84,10 @@ int64_t IntegerCell(const Value& value, const abi::Type& type) {
     return micros - (((micros % unit) + unit) % unit);
   }
   const auto number = value.As<int64_t>();
-  const int64_t most = type.kind == Kind::kTinyInt ? INT8_MAX : type.kind == Kind::kSmallInt ? INT16_MAX : type.kind == Kind::kInt ? INT32_MAX : INT64_MAX;
+  const int64_t most = type.kind == Kind::kTinyInt    ? INT8_MAX
+                       : type.kind == Kind::kSmallInt ? INT16_MAX
+                       : type.kind == Kind::kInt      ? INT32_MAX
+                                                      : INT64_MAX;
   if (number > most || number < -most - 1) Fail(std::to_string(number) + " is out of its range");
   return number;
 }
@@ -87,7 +96,8 @@ void AppendValue(detail::ColumnBuilder& column, const abi::Type& type, const Val
 
 void AppendFields(detail::ColumnBuilder& column, const abi::Type& type, const Value::List& values) {
   if (values.size() != type.fields.size())
-    Fail("a row has " + std::to_string(values.size()) + " values for " + std::to_string(type.fields.size()) + " columns");
+    Fail("a row has " + std::to_string(values.size()) + " values for " + std::to_string(type.fields.size()) +
+         " columns");
   for (size_t i = 0; i < values.size(); ++i) {
     try {
       AppendValue(column.child(i), type.fields[i], values[i]);
@@ -98,7 +108,8 @@ void AppendFields(detail::ColumnBuilder& column, const abi::Type& type, const Va
 }
 
 const Value::List& ListOf(const Value& value) {
-  if (!std::holds_alternative<Value::List>(value.data)) Fail(std::string("the value is ") + KindOf(value) + ", not a list");
+  if (!std::holds_alternative<Value::List>(value.data))
+    Fail(std::string("the value is ") + KindOf(value) + ", not a list");
   return std::get<Value::List>(value.data);
 }
 
@@ -110,7 +121,8 @@ void AppendValue(detail::ColumnBuilder& column, const abi::Type& type, const Val
   }
   if (detail::IsList(type)) {
     for (const Value& element : ListOf(value))
-      type.fields.size() == 1 ? AppendValue(column.child(0), type.fields[0], element) : AppendFields(column, type, ListOf(element));
+      type.fields.size() == 1 ? AppendValue(column.child(0), type.fields[0], element)
+                              : AppendFields(column, type, ListOf(element));
     return column.EndList(ListOf(value).size());
   }
   detail::VisitCell(type, [&]<typename Cell>(Cell /*tag*/) {
@@ -134,12 +146,15 @@ void AppendValue(detail::ColumnBuilder& column, const abi::Type& type, const Val
 
 double Value::ToDouble() const {
   if (const auto* integer = std::get_if<int64_t>(&data)) return static_cast<double>(*integer);
-  if (const auto* number = std::get_if<Number>(&data)) return static_cast<double>(number->unscaled) / std::pow(10.0, number->scale);
+  if (const auto* number = std::get_if<Number>(&data))
+    return static_cast<double>(number->unscaled) / std::pow(10.0, number->scale);
   if (!std::holds_alternative<double>(data)) FailToBe(0.0);
   return std::get<double>(data);
 }
 
-void Value::FailToBe(const Value& wanted) const { Fail(std::string("the value is ") + KindOf(*this) + ", not " + KindOf(wanted)); }
+void Value::FailToBe(const Value& wanted) const {
+  Fail(std::string("the value is ") + KindOf(*this) + ", not " + KindOf(wanted));
+}
 
 const std::string& Row::name(size_t index) const {
   if (!type_) Fail("this row did not come from a stream, so its columns have no names");

@@ -36,7 +36,8 @@ std::string ContentOf(const File& file) {
 
 }  // namespace
 
-JobResult RunJob(const std::string& library, const std::vector<std::string>& arguments, const std::vector<std::string>& flags, const std::string& program) {
+JobResult RunJob(const std::string& library, const std::vector<std::string>& arguments,
+                 const std::vector<std::string>& flags, const std::string& program) {
   std::vector<std::string> words = {program, "run", "--format=csv"};
   words.insert(words.end(), flags.begin(), flags.end());
   words.insert(words.end(), {library, "--"});

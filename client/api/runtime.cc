@@ -21,7 +21,8 @@ std::string KeyShape(const abi::Type& type) {
 
 }  // namespace
 
-Outlet::Outlet(Runtime& runtime, uint32_t index) : runtime_(runtime), index_(index), type_(runtime.setting.outputs[index]), records_(type_) {}
+Outlet::Outlet(Runtime& runtime, uint32_t index)
+    : runtime_(runtime), index_(index), type_(runtime.setting.outputs[index]), records_(type_) {}
 
 void Outlet::Flush() {
   if (records_.size() == 0) return;
@@ -70,7 +71,8 @@ Outlet* Runtime::SideOutlet(std::string_view name, const std::string& type_tag) 
   for (size_t i = 0; i < step_.side_outputs.size(); ++i) {
     const auto& [own_name, own_tag] = step_.side_outputs[i];
     if (own_name != name) continue;
-    if (own_tag != &type_tag && *own_tag != type_tag) Fail("two side outputs of different types are named '" + own_name + "'");
+    if (own_tag != &type_tag && *own_tag != type_tag)
+      Fail("two side outputs of different types are named '" + own_name + "'");
     return &outlets_[i + 1];
   }
   return nullptr;
@@ -93,7 +95,8 @@ void Runtime::MoveOffRows() {
   time = std::min(host.Watermark(), abi::kEndOfTime - 1) + 1;
 }
 
-void Runtime::PassOn(const abi::Rows& input, std::span<const uint32_t> rows, const int64_t* times, ColumnBuilder* added) {
+void Runtime::PassOn(const abi::Rows& input, std::span<const uint32_t> rows, const int64_t* times,
+                     ColumnBuilder* added) {
   if (rows.empty()) return;
   const auto take = [&](const auto* all, auto& taken) -> decltype(all) {
     if (all == nullptr || rows.size() == input.records.size) return all;
@@ -101,23 +104,30 @@ void Runtime::PassOn(const abi::Rows& input, std::span<const uint32_t> rows, con
     for (const uint32_t index : rows) taken.push_back(all[index]);
     return taken.data();
   };
-  abi::Rows passed{added != nullptr ? added->View() : abi::Column(), take(times != nullptr ? times : input.times, passed_times_), take(input.changes, passed_changes_), nullptr, rows.data()};
+  abi::Rows passed{added != nullptr ? added->View() : abi::Column(),
+                   take(times != nullptr ? times : input.times, passed_times_), take(input.changes, passed_changes_),
+                   nullptr, rows.data()};
   passed.records.size = rows.size();
   host.Emit(0, passed);
 }
 
-uint32_t DeclareTable(Runtime& runtime, const std::string& name, Duration ttl, const abi::Type& value, const std::optional<abi::Type>& item,
+uint32_t DeclareTable(Runtime& runtime, const std::string& name, Duration ttl, const abi::Type& value,
+                      const std::optional<abi::Type>& item,
                       void (*convert)(std::string_view bytes, const abi::Type& stored, std::string& converted)) {
-  if (!runtime.CanHaveKeyedState()) Fail("state '" + name + "' is kept by key; call KeyBy first, or use weir::OperatorState");
+  if (!runtime.CanHaveKeyedState())
+    Fail("state '" + name + "' is kept by key; call KeyBy first, or use weir::OperatorState");
   if (ttl < Duration()) Fail("state '" + name + "' has a negative TTL");
   abi::Type type = RowOf({Named(value, "$value")});
   if (item) type.fields.push_back(Named(*item, "$key"));
   const auto migrate = [type, convert](const abi::Type& stored) -> abi::StateDeclaration::Converter {
     if (stored.fields.size() != type.fields.size()) Fail("it was stored as another kind of state");
     if (type.fields.size() > 1 && KeyShape(stored.fields[1]) != KeyShape(type.fields[1]))
-      Fail("its keys were stored as " + SqlType(stored.fields[1]) + ", but are now " + SqlType(type.fields[1]) + "; a key's type cannot change");
+      Fail("its keys were stored as " + SqlType(stored.fields[1]) + ", but are now " + SqlType(type.fields[1]) +
+           "; a key's type cannot change");
     CheckMigration(stored.fields[0], type.fields[0], "its value");
-    return [old = stored.fields[0], convert](std::string_view bytes, std::string& converted) { convert(bytes, old, converted); };
+    return [old = stored.fields[0], convert](std::string_view bytes, std::string& converted) {
+      convert(bytes, old, converted);
+    };
   };
   return runtime.host.Declare({name, item.has_value(), type, ttl.count(), migrate});
 }

@@ -53,7 +53,8 @@ void CheckValue(const abi::Column& column, const abi::Type& type, size_t row, co
     if (!type.nullable) Fail("'" + name + "' is NULL; make it a std::optional, or filter such rows out first");
     return;
   }
-  const abi::Range range = IsList(type) ? static_cast<const abi::Range*>(column.values)[row] : abi::Range{static_cast<uint32_t>(row), 1};
+  const abi::Range range =
+      IsList(type) ? static_cast<const abi::Range*>(column.values)[row] : abi::Range{static_cast<uint32_t>(row), 1};
   for (size_t i = 0; i < type.fields.size(); ++i) {
     for (size_t at = range.offset; at < range.offset + range.size; ++at)
       CheckValue(column.children[i], type.fields[i], at, IsList(type) ? name : type.fields[i].name);
@@ -96,10 +97,34 @@ size_t CellBytes(const abi::Type& type) {
 }
 
 std::string SqlType(const abi::Type& type) {
-  constexpr std::array kNames = {"NULL", "BOOLEAN", "TINYINT", "SMALLINT", "INT", "BIGINT", "FLOAT", "DOUBLE", "DECIMAL", "STRING", "STRING", "BYTES", "BYTES", "DATE", "TIME", "TIMESTAMP", "TIMESTAMP_LTZ", "INTERVAL YEAR TO MONTH", "INTERVAL DAY TO SECOND", "ARRAY", "MAP", "MULTISET", "ROW"};
+  constexpr std::array kNames = {"NULL",
+                                 "BOOLEAN",
+                                 "TINYINT",
+                                 "SMALLINT",
+                                 "INT",
+                                 "BIGINT",
+                                 "FLOAT",
+                                 "DOUBLE",
+                                 "DECIMAL",
+                                 "STRING",
+                                 "STRING",
+                                 "BYTES",
+                                 "BYTES",
+                                 "DATE",
+                                 "TIME",
+                                 "TIMESTAMP",
+                                 "TIMESTAMP_LTZ",
+                                 "INTERVAL YEAR TO MONTH",
+                                 "INTERVAL DAY TO SECOND",
+                                 "ARRAY",
+                                 "MAP",
+                                 "MULTISET",
+                                 "ROW"};
   std::string text = kNames.at(static_cast<size_t>(type.kind));
-  if (type.kind == Kind::kDecimal) return text + "(" + std::to_string(type.precision) + ", " + std::to_string(type.scale) + ")";
-  if (type.kind == Kind::kTimestamp || type.kind == Kind::kTimestampLtz) return text + "(" + std::to_string(type.precision) + ")";
+  if (type.kind == Kind::kDecimal)
+    return text + "(" + std::to_string(type.precision) + ", " + std::to_string(type.scale) + ")";
+  if (type.kind == Kind::kTimestamp || type.kind == Kind::kTimestampLtz)
+    return text + "(" + std::to_string(type.precision) + ")";
   for (const abi::Type& field : type.fields) {
     text += &field == type.fields.data() ? "<" : ", ";
     if (type.kind == Kind::kRow) text += SqlName(field.name) + " ";
@@ -113,13 +138,15 @@ std::string SqlText(std::string_view text) { return Enclosed(text, '\''); }
 
 void CheckMigration(const abi::Type& stored, const abi::Type& wanted, const std::string& path) {
   if (stored.kind != wanted.kind || stored.precision != wanted.precision || stored.scale != wanted.scale) {
-    Fail(path + " was stored as " + SqlType(stored) + ", but is now " + SqlType(wanted) + "; a type cannot change, so keep it, or use a new name");
+    Fail(path + " was stored as " + SqlType(stored) + ", but is now " + SqlType(wanted) +
+         "; a type cannot change, so keep it, or use a new name");
   }
   for (size_t i = 0; i < wanted.fields.size(); ++i) {
     const abi::Type& field = wanted.fields[i];
     const auto old = std::ranges::find(stored.fields, field.name, &abi::Type::name);
     if (IsList(wanted)) CheckMigration(stored.fields[i], field, "an element of " + path);
-    if (!IsList(wanted) && old != stored.fields.end()) CheckMigration(*old, field, "field '" + field.name + "' of " + path);
+    if (!IsList(wanted) && old != stored.fields.end())
+      CheckMigration(*old, field, "field '" + field.name + "' of " + path);
   }
 }
 
@@ -129,7 +156,8 @@ void SkipValue(std::string_view& in, const abi::Type& type) {
   };
   if (!TakeFlag(in)) return;
   if (type.kind == Kind::kRow) return skip_fields();
-  if (!IsList(type)) return VisitCell(type, [&]<typename Cell>(Cell /*tag*/) { TakeCell<Encoding::kStored, Cell>(in); });
+  if (!IsList(type))
+    return VisitCell(type, [&]<typename Cell>(Cell /*tag*/) { TakeCell<Encoding::kStored, Cell>(in); });
   while (TakeFlag(in)) skip_fields();
 }
 
@@ -143,7 +171,8 @@ abi::Type TakeType(std::string_view& in) {
 void CheckNulls(const abi::Column& column, const abi::Type& type) {
   for (size_t i = 0; i < type.fields.size(); ++i) {
     if (!MayHaveWrongNull(column.children[i], type.fields[i])) continue;
-    for (size_t row = 0; row < column.size; ++row) CheckValue(column.children[i], type.fields[i], row, type.fields[i].name);
+    for (size_t row = 0; row < column.size; ++row)
+      CheckValue(column.children[i], type.fields[i], row, type.fields[i].name);
   }
 }
 

@@ -15,7 +15,8 @@ using detail::SqlText;
 std::string DateText(Date date) {
   const std::chrono::year_month_day day(date);
   std::array<char, 32> text{};
-  std::snprintf(text.data(), text.size(), "%04d-%02u-%02u", static_cast<int>(day.year()), static_cast<unsigned>(day.month()), static_cast<unsigned>(day.day()));
+  std::snprintf(text.data(), text.size(), "%04d-%02u-%02u", static_cast<int>(day.year()),
+                static_cast<unsigned>(day.month()), static_cast<unsigned>(day.day()));
   return text.data();
 }
 
@@ -23,14 +24,22 @@ std::string TimeText(Value::Time time) {
   const Date day = std::chrono::floor<std::chrono::days>(time);
   const long long micros = (time - day).count();
   std::array<char, 64> text{};
-  std::snprintf(text.data(), text.size(), " %02lld:%02lld:%02lld.%06lld", micros / 3'600'000'000, micros / 60'000'000 % 60, micros / 1'000'000 % 60, micros % 1'000'000);
+  std::snprintf(text.data(), text.size(), " %02lld:%02lld:%02lld.%06lld", micros / 3'600'000'000,
+                micros / 60'000'000 % 60, micros / 1'000'000 % 60, micros % 1'000'000);
   return DateText(day) + std::string(text.data(), micros % 1000 == 0 ? 13 : 16);
 }
 
 std::string DoubleLiteral(double number) {
-  if (!std::isfinite(number)) return std::string("CAST('") + (std::isnan(number) ? "NaN" : number < 0 ? "-Infinity" : "Infinity") + "' AS DOUBLE)";
+  if (!std::isfinite(number))
+    return std::string("CAST('") +
+           (std::isnan(number) ? "NaN"
+            : number < 0       ? "-Infinity"
+                               : "Infinity") +
+           "' AS DOUBLE)";
   std::array<char, 32> text{};
-  return "(" + std::string(text.data(), std::to_chars(text.begin(), text.end(), number, std::chars_format::scientific).ptr) + ")";
+  return "(" +
+         std::string(text.data(), std::to_chars(text.begin(), text.end(), number, std::chars_format::scientific).ptr) +
+         ")";
 }
 
 std::string DecimalLiteral(Value::Number number) {
@@ -67,7 +76,8 @@ std::string ListOf(const std::vector<Expr>& exprs) {
   return list;
 }
 
-std::string WindowCall(const Windows& windows, const std::string& input, const std::string& time_column, const std::string& keys) {
+std::string WindowCall(const Windows& windows, const std::string& input, const std::string& time_column,
+                       const std::string& keys) {
   if (windows.kind == Windows::Kind::kCount) Fail("a table has no count windows; use those of a keyed stream");
   const bool sessions = windows.kind == Windows::Kind::kSession;
   const bool hops = !sessions && windows.slide != windows.size;
@@ -114,13 +124,16 @@ Expr Col(const std::string& name) { return Expr::Atom(SqlName(name)); }
 Expr Col(const std::string& table, const std::string& name) { return Expr::Atom(SqlName(table) + "." + SqlName(name)); }
 Expr AllColumns() { return Expr::Atom("*"); }
 Expr CountRows() { return Call("COUNT", {AllColumns()}); }
-Expr Call(const std::string& function, const std::vector<Expr>& arguments) { return Expr::Atom(SqlName(function) + "(" + ListOf(arguments) + ")"); }
+Expr Call(const std::string& function, const std::vector<Expr>& arguments) {
+  return Expr::Atom(SqlName(function) + "(" + ListOf(arguments) + ")");
+}
 
 Table::Table(detail::Graph& graph, const std::string& name) : graph_(&graph), name_(name), from_(SqlName(name)) {}
 
 std::string Table::Query(const std::string& columns) const {
   if (group_by_ && columns == "*") Fail("a Select must follow GroupBy");
-  return "SELECT " + columns + " FROM " + from_ + (where_.empty() ? "" : " WHERE " + where_) + (group_by_.value_or("").empty() ? "" : " GROUP BY " + *group_by_);
+  return "SELECT " + columns + " FROM " + from_ + (where_.empty() ? "" : " WHERE " + where_) +
+         (group_by_.value_or("").empty() ? "" : " GROUP BY " + *group_by_);
 }
 
 Table Table::ViewOf(const std::string& query, Place place) const {
@@ -129,7 +142,9 @@ Table Table::ViewOf(const std::string& query, Place place) const {
   return view;
 }
 
-Table Table::Settled(Place place) const { return name_.empty() || !where_.empty() || group_by_ ? ViewOf(Query(), place) : *this; }
+Table Table::Settled(Place place) const {
+  return name_.empty() || !where_.empty() || group_by_ ? ViewOf(Query(), place) : *this;
+}
 
 Table Table::As(const std::string& alias, Place place) const {
   Table named = Settled(place);
@@ -139,7 +154,8 @@ Table Table::As(const std::string& alias, Place place) const {
 
 Table Table::Select(const std::vector<Expr>& columns, Place place) const {
   std::string list;
-  for (const Expr& column : columns) list += (list.empty() ? "" : ", ") + column.sql_ + (column.name_.empty() ? "" : " AS " + SqlName(column.name_));
+  for (const Expr& column : columns)
+    list += (list.empty() ? "" : ", ") + column.sql_ + (column.name_.empty() ? "" : " AS " + SqlName(column.name_));
   return ViewOf(Query(list), place);
 }
 
@@ -151,7 +167,9 @@ Table Table::Where(const Expr& condition, Place place) const {
 
 Table Table::Distinct(Place place) const { return ViewOf(Settled(place).Query("DISTINCT *"), place); }
 
-Table Table::UnionAll(const Table& other, Place place) const { return ViewOf(Query() + " UNION ALL " + other.Query(), place); }
+Table Table::UnionAll(const Table& other, Place place) const {
+  return ViewOf(Query() + " UNION ALL " + other.Query(), place);
+}
 
 Table Table::Window(const Windows& windows, const std::string& time_column, Place place) const {
   Table windowed = Settled(place);
@@ -187,13 +205,17 @@ Table Table::Aliased(Place place) const {
   return settled;
 }
 
-Table Table::Join(const Table& right, const Expr& condition, JoinKind kind, Place place) const { return Joined(kind, right.Aliased(place).from_, condition, place); }
-
-Table Table::JoinLateral(const Expr& call, const Expr& condition, JoinKind kind, Place place) const {
-  return Joined(kind, "LATERAL TABLE(" + call.sql_ + ")" + (call.name_.empty() ? "" : " AS " + SqlName(call.name_)), condition, place);
+Table Table::Join(const Table& right, const Expr& condition, JoinKind kind, Place place) const {
+  return Joined(kind, right.Aliased(place).from_, condition, place);
 }
 
-TemporalFunction Table::AsTemporalFunction(const std::string& name, const std::vector<std::string>& key, const std::string& time_column, Place place) const {
+Table Table::JoinLateral(const Expr& call, const Expr& condition, JoinKind kind, Place place) const {
+  return Joined(kind, "LATERAL TABLE(" + call.sql_ + ")" + (call.name_.empty() ? "" : " AS " + SqlName(call.name_)),
+                condition, place);
+}
+
+TemporalFunction Table::AsTemporalFunction(const std::string& name, const std::vector<std::string>& key,
+                                           const std::string& time_column, Place place) const {
   if (key.empty()) Fail("the temporal table function '" + name + "' needs a key");
   const std::string table = Settled(place).name_;
   abi::Node& node = graph_->step(graph_->Add(abi::Node::Role::kTemporalFunction, table, place)).node;
@@ -203,12 +225,18 @@ TemporalFunction Table::AsTemporalFunction(const std::string& name, const std::v
   return TemporalFunction(name);
 }
 
-void Table::Register(const std::string& name, Place place) const { graph_->Add(abi::Node::Role::kSql, "CREATE TEMPORARY VIEW " + SqlName(name) + " AS " + Query(), place); }
+void Table::Register(const std::string& name, Place place) const {
+  graph_->Add(abi::Node::Role::kSql, "CREATE TEMPORARY VIEW " + SqlName(name) + " AS " + Query(), place);
+}
 
 void Table::Print(Place place) const { graph_->Add(abi::Node::Role::kSql, Query(), place); }
 
-void Table::InsertInto(const std::string& table, Place place) const { graph_->Add(abi::Node::Role::kSql, "INSERT INTO " + SqlName(table) + " " + Query(), place); }
+void Table::InsertInto(const std::string& table, Place place) const {
+  graph_->Add(abi::Node::Role::kSql, "INSERT INTO " + SqlName(table) + " " + Query(), place);
+}
 
-void Table::WriteTo(const Options& options, const std::vector<std::string>& primary_key, Place place) const { graph_->AddSink(Settled(place).name_, options, primary_key, place); }
+void Table::WriteTo(const Options& options, const std::vector<std::string>& primary_key, Place place) const {
+  graph_->AddSink(Settled(place).name_, options, primary_key, place);
+}
 
 }  // namespace weir::inline sdk

@@ -36,7 +36,8 @@ StatusOr<std::string> ReadToEnd(int descriptor, const std::string& path) {
 
 StatusOr<std::string> ReadScript(const std::string& path) {
   if (path == "-") return ReadToEnd(STDIN_FILENO, path);
-  if (path.ends_with(".jar")) return Unsupported("{} is a JVM job, which is not supported; write it in SQL or C++", Quoted(path));
+  if (path.ends_with(".jar"))
+    return Unsupported("{} is a JVM job, which is not supported; write it in SQL or C++", Quoted(path));
   const int descriptor = open(path.c_str(), O_RDONLY | O_CLOEXEC);
   if (descriptor < 0) return SystemError(errno, "open the script", path);
   StatusOr<std::string> text = ReadToEnd(descriptor, path);
@@ -135,7 +136,8 @@ std::optional<LoadedScript> LoadScript(const Arguments& arguments, Console& cons
   if (arguments.job != "-" && (text->starts_with("\177ELF") || file_name.ends_with(".so"))) {
     library = Library::Read(AbsolutePath(arguments.job), arguments.job_arguments);
   } else if (!arguments.job_arguments.empty()) {
-    library = InvalidArgument("{} was not expected: only a C++ job takes arguments", Quoted(arguments.job_arguments[0]));
+    library =
+        InvalidArgument("{} was not expected: only a C++ job takes arguments", Quoted(arguments.job_arguments[0]));
   }
   if (!library.ok()) return refuse(library.status());
   StatusOr<Script> script = *library ? PlanCompiledJob(*library, *options) : PlanScript(*text, file_name, *options);

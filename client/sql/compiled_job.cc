@@ -33,13 +33,15 @@ class CompiledJobPlanner {
 
   Status Add(const abi::Node& node, Span span) {
     WEIR_RETURN_IF_ERROR(planner_.Refresh());
-    WEIR_ASSIGN_OR_RETURN(const std::vector<ast::Statement> statements, ParseScript(text_.substr(0, span.end), span.begin));
+    WEIR_ASSIGN_OR_RETURN(const std::vector<ast::Statement> statements,
+                          ParseScript(text_.substr(0, span.end), span.begin));
     std::vector<BoundStream> inputs;
     for (const abi::Node::Input& input : node.inputs) inputs.push_back(streams_.at(input.node).at(input.output));
     std::vector<BoundStream>& outputs = streams_.emplace_back();
     switch (node.role) {
       case Role::kSql:
-        for (const ast::Statement& statement : statements) WEIR_RETURN_IF_ERROR(At(statement.span, planner_.Plan(statement)));
+        for (const ast::Statement& statement : statements)
+          WEIR_RETURN_IF_ERROR(At(statement.span, planner_.Plan(statement)));
         return OkStatus();
       case Role::kToTable: return AddView(node, inputs[0], span);
       case Role::kTemporalFunction: return AddTemporalFunction(node, span);
@@ -68,8 +70,10 @@ class CompiledJobPlanner {
 
   Status AddView(const abi::Node& node, const BoundStream& input, Span span) {
     WEIR_ASSIGN_OR_RETURN(BoundQuery query, QueryOfStream(input, node, columns()));
-    ViewDefinition view{.query_text = "a stream of " + node.place, .stream = std::make_shared<BoundQuery>(std::move(query))};
-    return planner_.catalog().Put({{{node.text, span}}}, {.temporary = true, .definition = std::move(view)}, /*replace=*/false);
+    ViewDefinition view{.query_text = "a stream of " + node.place,
+                        .stream = std::make_shared<BoundQuery>(std::move(query))};
+    return planner_.catalog().Put({{{node.text, span}}}, {.temporary = true, .definition = std::move(view)},
+                                  /*replace=*/false);
   }
 
   Status AddTemporalFunction(const abi::Node& node, Span span) {
@@ -81,10 +85,12 @@ class CompiledJobPlanner {
 
   static StatusOr<Type> DeclaredRow(const std::vector<ast::Statement>& statements) {
     if (statements.size() != 1)
-      return InvalidArgument("the columns of the weir::Row that this gives are unknown; declare them with Returns(\"a INT, b STRING\")");
+      return InvalidArgument(
+          "the columns of the weir::Row that this gives are unknown; declare them with Returns(\"a INT, b STRING\")");
     std::vector<Field> fields;
     for (const ast::ColumnDefinition& column : std::get<ast::CreateTable>(statements[0].node).schema.columns) {
-      if (column.kind != ast::ColumnDefinition::Kind::kPhysical) return SqlError(column.name.span, "Returns takes only names and types");
+      if (column.kind != ast::ColumnDefinition::Kind::kPhysical)
+        return SqlError(column.name.span, "Returns takes only names and types");
       fields.push_back({column.name.text, column.type});
     }
     return Type::Row(std::move(fields));
@@ -93,15 +99,20 @@ class CompiledJobPlanner {
   StatusOr<std::vector<BoundStream>> AddOperator(const abi::Node& node, std::span<const BoundStream> inputs,
                                                  const std::vector<ast::Statement>& statements, Span span) {
     constexpr size_t kLongestUid = 100;
-    if (node.uid.size() > kLongestUid || node.uid.find_first_not_of("abcdefghijklmnopqrstuvwxyz0123456789-") != std::string::npos)
+    if (node.uid.size() > kLongestUid ||
+        node.uid.find_first_not_of("abcdefghijklmnopqrstuvwxyz0123456789-") != std::string::npos)
       return InvalidArgument("the uid {} must be at most {} of a-z, 0-9 and -", Quoted(node.uid), kLongestUid);
-    if (!node.uid.empty() && !uids_.insert(node.uid).second) return InvalidArgument("two operators have the uid {}", Quoted(node.uid));
+    if (!node.uid.empty() && !uids_.insert(node.uid).second)
+      return InvalidArgument("two operators have the uid {}", Quoted(node.uid));
     std::vector<Type> types;
     for (const abi::Type& output : node.outputs) {
-      WEIR_ASSIGN_OR_RETURN(types.emplace_back(), output.kind == abi::Kind::kDynamic ? DeclaredRow(statements) : TypeFromAbi(output));
+      WEIR_ASSIGN_OR_RETURN(types.emplace_back(),
+                            output.kind == abi::Kind::kDynamic ? DeclaredRow(statements) : TypeFromAbi(output));
     }
-    step::User user{library_->description().id(), static_cast<uint32_t>(streams_.size() - 1), std::make_shared<abi::Node>(node)};
-    WEIR_ASSIGN_OR_RETURN(std::vector<BoundStream> outputs, BindOperator(std::move(user), inputs, types, {span}, columns()));
+    step::User user{library_->description().id(), static_cast<uint32_t>(streams_.size() - 1),
+                    std::make_shared<abi::Node>(node)};
+    WEIR_ASSIGN_OR_RETURN(std::vector<BoundStream> outputs,
+                          BindOperator(std::move(user), inputs, types, {span}, columns()));
     if (types.empty()) planner_.AddRoot(outputs[0].node);
     return outputs;
   }
@@ -133,7 +144,8 @@ StatusOr<Script> PlanCompiledJob(const std::shared_ptr<const Library>& library, 
   const Suspect describing{.place = "planning " + name};
   const CrashScope scope(&describing);
   std::vector<abi::Node> nodes;
-  if (const Status status = RunUserCode([&] { nodes = library->module().Describe(library->description().id()); }); !status.ok())
+  if (const Status status = RunUserCode([&] { nodes = library->module().Describe(library->description().id()); });
+      !status.ok())
     return ErrorRenderer("", name).Render(status);
 
   std::string text;

@@ -40,7 +40,8 @@ Status ScriptPlanner::Refresh() {
 
 Status ScriptPlanner::Plan(const ast::Statement& statement) {
   explaining_ = statement.explain;
-  if (explaining_ && jobs_ == Jobs::kOne) return NotSupported(statement.span, "EXPLAIN in a C++ job", "use `weir explain`");
+  if (explaining_ && jobs_ == Jobs::kOne)
+    return NotSupported(statement.span, "EXPLAIN in a C++ job", "use `weir explain`");
   WEIR_RETURN_IF_ERROR(Refresh());
   WEIR_RETURN_IF_ERROR(std::visit([&](const auto& node) { return Run(node); }, statement.node));
   // Within one job, all uses of a table share its reader.
@@ -52,7 +53,9 @@ Status ScriptPlanner::Plan(const ast::Statement& statement) {
 StatusOr<Script> ScriptPlanner::Finish() {
   if (jobs_ == Jobs::kOne) {
     if (roots_.empty())
-      return InvalidArgument("the job has no output; end a stream with Print, WriteTo or AddSink. A library of functions is used through CREATE FUNCTION");
+      return InvalidArgument(
+          "the job has no output; end a stream with Print, WriteTo or AddSink. A library of functions is used through "
+          "CREATE FUNCTION");
     WEIR_RETURN_IF_ERROR(Refresh());
     WEIR_RETURN_IF_ERROR(AddJob(/*only_explain=*/false));
     TakeWarnings();
@@ -68,9 +71,9 @@ void ScriptPlanner::TakeWarnings() {
 }
 
 Status ScriptPlanner::Run(const ast::QueryPtr& query) {
-  if (result_type_) return SqlError(query->span, "a job has only one result to print", "give the others a label: Print(\"label\")");
-  WEIR_ASSIGN_OR_RETURN(const BoundQuery bound,
-                        binder_->BindQuery(*query, nullptr, Binder::Level::kStatement));
+  if (result_type_)
+    return SqlError(query->span, "a job has only one result to print", "give the others a label: Print(\"label\")");
+  WEIR_ASSIGN_OR_RETURN(const BoundQuery bound, binder_->BindQuery(*query, nullptr, Binder::Level::kStatement));
   step::Write write{.columns = IdsOf(bound.columns)};
   std::vector<Field> fields;
   for (const NamedColumn& column : bound.columns) {
@@ -146,7 +149,6 @@ Status ScriptPlanner::Run(const ast::Alter& alter) {
   WEIR_RETURN_IF_ERROR(AlterTable(alter, table));
   return PutTable(alter.name, entry.temporary, std::move(table), /*replace=*/true);
 }
-
 
 Status ScriptPlanner::Run(const ast::Show& show) {
   Binder binder(catalog_, context_);

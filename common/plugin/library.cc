@@ -49,7 +49,9 @@ Status CheckStamp(const abi::Stamp* stamp) {
 // The loader maps a file's segments without asking whether they are there.
 Status CheckWhole(std::string_view content) {
   if (!content.starts_with(ELFMAG)) return InvalidArgument("it is not a shared library");
-  const auto holds = [&](uint64_t offset, uint64_t size) { return offset <= content.size() && size <= content.size() - offset; };
+  const auto holds = [&](uint64_t offset, uint64_t size) {
+    return offset <= content.size() && size <= content.size() - offset;
+  };
   bool whole = holds(0, sizeof(Elf64_Ehdr));
   const auto header = whole ? Load<Elf64_Ehdr>(content.data()) : Elf64_Ehdr{};
   whole = whole && holds(header.e_phoff, header.e_phnum * sizeof(Elf64_Phdr));

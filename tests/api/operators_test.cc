@@ -21,7 +21,9 @@ TEST(ApiIntervalJoin, PairsWhatANestedLoopDoes) {
     const int64_t upper = lower + pick(0, 6);
     Harness harness;
     const std::array inputs = {harness.Input<Timed>(), harness.Input<Timed>()};
-    auto& pairs = harness.Collect(inputs[0].KeyBy<0>().IntervalJoin(inputs[1].KeyBy<0>(), Duration(lower), Duration(upper), [](const Timed& left, const Timed& right) { return std::pair(left, right); }));
+    auto& pairs = harness.Collect(inputs[0].KeyBy<0>().IntervalJoin(
+        inputs[1].KeyBy<0>(), Duration(lower), Duration(upper),
+        [](const Timed& left, const Timed& right) { return std::pair(left, right); }));
     std::array<std::vector<Timed>, 2> rows;
     for (int64_t now = 0; now < 80; ++now) {
       harness.AdvanceWatermark(Timestamp(Duration(now)));
@@ -33,7 +35,8 @@ TEST(ApiIntervalJoin, PairsWhatANestedLoopDoes) {
     std::vector<std::pair<Timed, Timed>> expected;
     for (const Timed& left : rows[0]) {
       for (const Timed& right : rows[1]) {
-        if (left.first == right.first && right.second >= left.second + lower && right.second <= left.second + upper) expected.emplace_back(left, right);
+        if (left.first == right.first && right.second >= left.second + lower && right.second <= left.second + upper)
+          expected.emplace_back(left, right);
       }
     }
     ASSERT_THAT(pairs, testing::UnorderedElementsAreArray(expected)) << "seed " << seed;
@@ -46,9 +49,11 @@ TEST(ApiBroadcast, FollowsAChangelogAndComesBackAfterARestore) {
   Harness harness;
   const auto rules = harness.Input<Change<Rule>>();
   const auto questions = harness.Input<std::string>();
-  const auto& answers = harness.Collect(questions.Connect(rules.BroadcastBy(&Rule::first)).Process<int>([](const std::string& name, const std::map<std::string, Rule>& known, auto& context) {
-    context.Emit(known.contains(name) ? known.at(name).second : -1);
-  }));
+  const auto& answers = harness.Collect(
+      questions.Connect(rules.BroadcastBy(&Rule::first))
+          .Process<int>([](const std::string& name, const std::map<std::string, Rule>& known, auto& context) {
+            context.Emit(known.contains(name) ? known.at(name).second : -1);
+          }));
   harness.Push(rules, {ChangeKind::kInsert, {"a", 1}});
   harness.Push(rules, {ChangeKind::kInsert, {"b", 2}});
   // A replacement may come before the retraction of what it replaces.
@@ -66,7 +71,9 @@ struct Gate {
   void ProcessFirst(const Timed& row, KeyedContext<int, int64_t>& context) {
     if (open.value_or(false)) context.Emit(row.second);
   }
-  void ProcessSecond(const std::pair<int, bool>& order, KeyedContext<int, int64_t>& /*context*/) { open.Set(order.second); }
+  void ProcessSecond(const std::pair<int, bool>& order, KeyedContext<int, int64_t>& /*context*/) {
+    open.Set(order.second);
+  }
 
   ValueState<bool> open{"open"};
 };
@@ -75,7 +82,8 @@ TEST(ApiConnect, BothInputsShareAKeysState) {
   Harness harness;
   const auto rows = harness.Input<Timed>();
   const auto orders = harness.Input<std::pair<int, bool>>();
-  const auto& passed = harness.Collect(rows.KeyBy<0>().Connect(orders.KeyBy([](const auto& order) { return order.first; })).Process<int64_t>(Gate()));
+  const auto& passed = harness.Collect(
+      rows.KeyBy<0>().Connect(orders.KeyBy([](const auto& order) { return order.first; })).Process<int64_t>(Gate()));
   harness.Push(rows, {1, 10});
   harness.Push(orders, {1, true});
   harness.Push(rows, {1, 11});
@@ -86,7 +94,9 @@ TEST(ApiConnect, BothInputsShareAKeysState) {
 // Lookups that the test answers itself.
 struct Lookups {
   explicit Lookups(bool ordered) : input(harness.Input<int>()) {
-    results = &harness.Collect(input.LookupAsync<int>([this](int row, const Reply<int>& reply) { replies.insert_or_assign(row, reply); }, {.ordered = ordered, .timeout = 1s}));
+    results = &harness.Collect(
+        input.LookupAsync<int>([this](int row, const Reply<int>& reply) { replies.insert_or_assign(row, reply); },
+                               {.ordered = ordered, .timeout = 1s}));
   }
   void Answer(int row) {
     replies.at(row).Send(row * 10);
@@ -134,16 +144,19 @@ TEST(ApiLookup, StartsAgainAfterARestoreAndTimesOut) {
 
 // Only negative numbers move time.
 struct Punctuation {
-  static std::optional<Timestamp> OnRow(int row, Timestamp time) { return row < 0 ? std::optional(time) : std::nullopt; }
+  static std::optional<Timestamp> OnRow(int row, Timestamp time) {
+    return row < 0 ? std::optional(time) : std::nullopt;
+  }
 };
 
 TEST(ApiTime, AGeneratorOfTheUsersMovesTheWatermark) {
   Harness harness;
   const auto input = harness.Input<int>();
-  const auto& counts = harness.Collect(input.WithWatermarks([](int row) { return Timestamp(Duration(std::abs(row))); }, Punctuation())
-                                           .KeyBy([](int) { return 0; })
-                                           .Window(Tumbling(10ms))
-                                           .Aggregate<Count>([](int, const Window&, int64_t count) { return count; }));
+  const auto& counts =
+      harness.Collect(input.WithWatermarks([](int row) { return Timestamp(Duration(std::abs(row))); }, Punctuation())
+                          .KeyBy([](int) { return 0; })
+                          .Window(Tumbling(10ms))
+                          .Aggregate<Count>([](int, const Window&, int64_t count) { return count; }));
   for (const int row : {1, 25, 2}) harness.Push(input, row);
   EXPECT_THAT(counts, IsEmpty());
   harness.Push(input, -12);

@@ -26,13 +26,15 @@ using Number = std::pair<std::string, int64_t>;
 
 // Emits what each kind of state holds of the key's numbers. 0 clears it.
 struct Rememberer {
-  explicit Rememberer(Duration ttl = {}) : last("last", ttl), all("all", ttl), counts("counts", ttl), mean("mean", ttl) {}
+  explicit Rememberer(Duration ttl = {})
+      : last("last", ttl), all("all", ttl), counts("counts", ttl), mean("mean", ttl) {}
 
   void Process(const Number& number, KeyedContext<std::string, std::string>& context) {
     std::string text = context.key() + " last " + std::to_string(last.value_or(-1)) + " all";
     for (const int64_t value : all.Values()) text += " " + std::to_string(value);
     text += " counts";
-    for (const auto& [value, count] : counts.Entries()) text += " " + std::to_string(value) + "x" + std::to_string(count);
+    for (const auto& [value, count] : counts.Entries())
+      text += " " + std::to_string(value) + "x" + std::to_string(count);
     context.Emit(text + " mean " + std::to_string(mean.Result()));
     last.Set(number.second);
     all.Add(number.second);
@@ -83,13 +85,23 @@ TEST(ApiState, MisuseIsNamed) {
       harness.Push(input, 1);
     };
   };
-  EXPECT_THAT(run([](const Stream<int>& input) { return input.Map([state = ValueState<int>("sum")](int) { return state.value(); }); }),
+  EXPECT_THAT(run([](const Stream<int>& input) {
+                return input.Map([state = ValueState<int>("sum")](int) { return state.value(); });
+              }),
               ThrowsMessage<std::runtime_error>(HasSubstr("state 'sum' is kept by key; call KeyBy first")));
-  EXPECT_THAT(run([](const Stream<int>& input) { return input.Map([a = OperatorState<int>("x"), b = OperatorState<int>("x")](int) { return a.items().size() + b.items().size(); }); }),
+  EXPECT_THAT(run([](const Stream<int>& input) {
+                return input.Map([a = OperatorState<int>("x"), b = OperatorState<int>("x")](int) {
+                  return a.items().size() + b.items().size();
+                });
+              }),
               ThrowsMessage<std::runtime_error>(HasSubstr("two states are named 'x'")));
-  EXPECT_THAT(run([](const Stream<int>& input) { return input.Map([state = std::make_shared<ValueState<int>>("far")](int) { return state->value(); }); }),
+  EXPECT_THAT(run([](const Stream<int>& input) {
+                return input.Map([state = std::make_shared<ValueState<int>>("far")](int) { return state->value(); });
+              }),
               ThrowsMessage<std::runtime_error>(HasSubstr("state 'far' belongs to no operator")));
-  EXPECT_THAT(run([](const Stream<int>& input) { return input.KeyBy(std::identity()).Process<int>([](int, auto& context) { context.SetTimer({}); }); }),
+  EXPECT_THAT(run([](const Stream<int>& input) {
+                return input.KeyBy(std::identity()).Process<int>([](int, auto& context) { context.SetTimer({}); });
+              }),
               ThrowsMessage<std::runtime_error>(HasSubstr("has no OnTimer")));
 }
 
@@ -133,8 +145,10 @@ template <typename Thing>
 struct Keeper {
   Keeper() {
     input = harness.Input<Thing>();
-    const auto keep = [value = ValueState<Thing>("value"), list = ListState<Thing>("list"), own = OperatorState<Thing>("own")](const Thing& thing, auto& context) mutable {
-      if (value.has_value()) context.Emit(value.value()), context.Emit(list.Values().at(0)), context.Emit(own.items().at(0));
+    const auto keep = [value = ValueState<Thing>("value"), list = ListState<Thing>("list"),
+                       own = OperatorState<Thing>("own")](const Thing& thing, auto& context) mutable {
+      if (value.has_value())
+        context.Emit(value.value()), context.Emit(list.Values().at(0)), context.Emit(own.items().at(0));
       value.Set(thing);
       list.Add(thing);
       own.items().push_back(thing);
@@ -168,7 +182,8 @@ TEST(ApiState, SurvivesAStructThatGainsLosesAndReordersFields) {
 TEST(ApiState, RefusesAChangedTypeByName) {
   Keeper<WrongThing> keeper;
   EXPECT_THAT([&] { keeper.harness.Restore(OldCheckpoint()); },
-              ThrowsMessage<std::runtime_error>(testing::AllOf(HasSubstr("field 'size' of an element of field 'parts'"), HasSubstr("was stored as INT, but is now STRING"))));
+              ThrowsMessage<std::runtime_error>(testing::AllOf(HasSubstr("field 'size' of an element of field 'parts'"),
+                                                               HasSubstr("was stored as INT, but is now STRING"))));
 }
 
 TEST(ApiState, MapKeysComeBackWholeAndInOrder) {
@@ -177,12 +192,14 @@ TEST(ApiState, MapKeysComeBackWholeAndInOrder) {
   const auto small = [&] { return static_cast<int>(random() % 5) - 2; };
   Harness harness;
   const auto input = harness.Input<Key>();
-  const auto& listed = harness.Collect(input.KeyBy([](const Key&) { return true; }).Process<std::vector<Key>>([map = MapState<Key, bool>("map")](const Key& key, auto& context) mutable {
-    map.Put(key, true);
-    std::vector<Key> keys;
-    for (const auto& entry : map.Entries()) keys.push_back(entry.first);
-    context.Emit(keys);
-  }));
+  const auto& listed = harness.Collect(
+      input.KeyBy([](const Key&) { return true; })
+          .Process<std::vector<Key>>([map = MapState<Key, bool>("map")](const Key& key, auto& context) mutable {
+            map.Put(key, true);
+            std::vector<Key> keys;
+            for (const auto& entry : map.Entries()) keys.push_back(entry.first);
+            context.Emit(keys);
+          }));
   std::set<Key> expected;
   for (int i = 0; i < 150; ++i) {
     Key key;
@@ -204,14 +221,18 @@ struct Alarm {
     const Timestamp time(Duration(std::abs(number.second)));
     number.second > 0 ? context.SetTimer(time, clock) : context.DeleteTimer(time, clock);
   }
-  static void OnTimer(const Timer& timer, KeyedContext<std::string, Fired>& context) { context.Emit({context.key(), timer.time.time_since_epoch().count()}); }
+  static void OnTimer(const Timer& timer, KeyedContext<std::string, Fired>& context) {
+    context.Emit({context.key(), timer.time.time_since_epoch().count()});
+  }
 };
 
 TEST(ApiTimers, FireOnceEachInOrderOfTheirClock) {
   Harness harness;
   const auto input = harness.Input<Number>();
   const auto& fired = harness.Collect(input.KeyBy<0>().Process<Alarm::Fired>(Alarm()));
-  for (const Number& number : {Number("a", 30), {"b", 20}, {"a", 10}, {"a", 10}, {"a", 15}, {"a", -15}, {"clock", 5}, {"clock", 50}}) harness.Push(input, number);
+  for (const Number& number :
+       {Number("a", 30), {"b", 20}, {"a", 10}, {"a", 10}, {"a", 15}, {"a", -15}, {"clock", 5}, {"clock", 50}})
+    harness.Push(input, number);
   harness.Restore(harness.Snapshot());
   harness.AdvanceWatermark(Timestamp(20ms));
   harness.AdvanceClock(5ms);

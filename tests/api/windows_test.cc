@@ -88,20 +88,23 @@ TEST(ApiWindows, AgreeWithAModelUnderDisorderAndRestores) {
   for (uint32_t seed = 0; seed < 60; ++seed) {
     std::mt19937 random(seed);
     const auto pick = [&](int64_t least, int64_t most) { return std::uniform_int_distribution(least, most)(random); };
-    Model model{.windows = seed % 3 == 0 ? Sessions(Duration(pick(1, 6))) : Sliding(Duration(pick(1, 9)), Duration(pick(2, 9)), Duration(pick(-3, 3))),
+    Model model{.windows = seed % 3 == 0 ? Sessions(Duration(pick(1, 6)))
+                                         : Sliding(Duration(pick(1, 9)), Duration(pick(2, 9)), Duration(pick(-3, 3))),
                 .lateness = seed % 2 == 0 ? 0 : pick(1, 8)};
     Harness harness;
     const auto input = harness.Input<Event>();
     const SideOutput<Event> late{"late"};
-    const auto windowed = input.KeyBy<0>().Window(model.windows).AllowLateness(Duration(model.lateness)).LateRowsTo(late);
+    const auto windowed =
+        input.KeyBy<0>().Window(model.windows).AllowLateness(Duration(model.lateness)).LateRowsTo(late);
     const auto aggregated = windowed.Aggregate<Times>(ResultOf);
     auto& incremental = harness.Collect(aggregated);
     const auto& set_aside = harness.Collect(aggregated.Side(late));
-    auto& whole = harness.Collect(windowed.Apply<Result>([](int key, const Window& window, const std::vector<Event>& events, auto& output) {
-      std::vector<int64_t> times;
-      for (const Event& event : events) times.push_back(event.second);
-      output.Emit(ResultOf(key, window, times));
-    }));
+    auto& whole = harness.Collect(
+        windowed.Apply<Result>([](int key, const Window& window, const std::vector<Event>& events, auto& output) {
+          std::vector<int64_t> times;
+          for (const Event& event : events) times.push_back(event.second);
+          output.Emit(ResultOf(key, window, times));
+        }));
     for (int64_t now = -30; now < 60; ++now) {
       const Event event(pick(0, 1), now + pick(-12, 4));
       model.Add(event);
@@ -127,9 +130,10 @@ std::vector<std::string> CountWindows(const Windows& windows) {
   const auto input = harness.Input<std::string>();
   const auto windowed = input.KeyBy([](const std::string&) { return 0; }).Window(windows);
   const auto& reduced = harness.Collect(windowed.Reduce(std::plus<>()));
-  const auto& applied = harness.Collect(windowed.Apply<std::string>([](int, const Window&, const std::vector<std::string>& rows, auto& output) {
-    output.Emit(std::accumulate(rows.begin(), rows.end(), std::string()));
-  }));
+  const auto& applied = harness.Collect(
+      windowed.Apply<std::string>([](int, const Window&, const std::vector<std::string>& rows, auto& output) {
+        output.Emit(std::accumulate(rows.begin(), rows.end(), std::string()));
+      }));
   for (const char* letter : {"a", "b", "c", "d", "e", "f", "g"}) harness.Push(input, letter);
   harness.Finish();
   EXPECT_EQ(applied, reduced);
@@ -151,10 +155,12 @@ TEST(ApiWindows, FireEarlyOnlyWhenTheyHaveChanged) {
   const auto windowed = input.KeyBy<0>().Window(Tumbling(1h));
   const auto& by_clock = harness.Collect(windowed.FireEarly(1s).Aggregate<Count>(FiringAndCount));
   const auto& by_rows = harness.Collect(windowed.FireEarly(2).Aggregate<Count>(FiringAndCount));
-  for (const Duration pause : {100ms, 100ms, 5000ms, 100ms, 100ms}) harness.Push(input, {}), harness.AdvanceClock(pause);
+  for (const Duration pause : {100ms, 100ms, 5000ms, 100ms, 100ms})
+    harness.Push(input, {}), harness.AdvanceClock(pause);
   harness.Finish();
   EXPECT_THAT(by_clock, ElementsAre(Counted(Firing::kEarly, 3), Counted(Firing::kOnTime, 5)));
-  EXPECT_THAT(by_rows, ElementsAre(Counted(Firing::kEarly, 2), Counted(Firing::kEarly, 4), Counted(Firing::kOnTime, 5)));
+  EXPECT_THAT(by_rows,
+              ElementsAre(Counted(Firing::kEarly, 2), Counted(Firing::kEarly, 4), Counted(Firing::kOnTime, 5)));
 }
 
 TEST(ApiWindows, FollowTheClock) {

@@ -41,8 +41,12 @@ class ConnectedStreams {
       function.ProcessFirst(first, context);
       function.ProcessSecond(second, context);
     };
-    static_assert(kSound || !kChecked, "weir: the function needs ProcessFirst(const First&, context&) and ProcessSecond(const Second&, context&), where the context is weir::Context<Out>, or weir::KeyedContext<Key, Out> if the streams are keyed");
-    return detail::Then<Out, detail::CoProcessOperator<First, Second, Key, Out, Function>, kSound>("CoProcess", {first_, second_}, place, std::move(function));
+    static_assert(
+        kSound || !kChecked,
+        "weir: the function needs ProcessFirst(const First&, context&) and ProcessSecond(const Second&, context&), "
+        "where the context is weir::Context<Out>, or weir::KeyedContext<Key, Out> if the streams are keyed");
+    return detail::Then<Out, detail::CoProcessOperator<First, Second, Key, Out, Function>, kSound>(
+        "CoProcess", {first_, second_}, place, std::move(function));
   }
 
  private:
@@ -53,15 +57,22 @@ class ConnectedStreams {
 template <typename T, typename Key, typename K, typename V>
 class StreamWithBroadcast {
  public:
-  StreamWithBroadcast(detail::Tap rows, detail::Tap broadcast) : rows_(rows), broadcast_(broadcast.With(detail::Spread::kVersionsToAll)) {}
+  StreamWithBroadcast(detail::Tap rows, detail::Tap broadcast)
+      : rows_(rows), broadcast_(broadcast.With(detail::Spread::kVersionsToAll)) {}
 
   // As Stream::Process, but Process and OnTimer take a const std::map<K, V>& before the context.
   template <typename Out, typename Function>
   Stream<Out> Process(Function function, detail::Place place = detail::Place::current()) const {
-    constexpr bool kChecked = detail::Record<T> && detail::Storable<K> && detail::Storable<V> && !std::same_as<Key, detail::Mistake>;
-    constexpr bool kSound = requires { requires kChecked && detail::Processes<Function, const T&, const std::map<K, V>&, detail::ContextFor<Key, Out>&>; };
-    static_assert(kSound || !kChecked, "weir: the function must take (const Record&, const std::map<K, V>&, context&), where the context is weir::Context<Out>, or weir::KeyedContext<Key, Out> if the stream is keyed");
-    return detail::Then<Out, detail::BroadcastReader<T, Key, Out, K, V, Function>, kSound>("BroadcastProcess", {rows_, broadcast_}, place, std::move(function));
+    constexpr bool kChecked =
+        detail::Record<T> && detail::Storable<K> && detail::Storable<V> && !std::same_as<Key, detail::Mistake>;
+    constexpr bool kSound = requires {
+      requires kChecked && detail::Processes<Function, const T&, const std::map<K, V>&, detail::ContextFor<Key, Out>&>;
+    };
+    static_assert(kSound || !kChecked,
+                  "weir: the function must take (const Record&, const std::map<K, V>&, context&), where the context is "
+                  "weir::Context<Out>, or weir::KeyedContext<Key, Out> if the stream is keyed");
+    return detail::Then<Out, detail::BroadcastReader<T, Key, Out, K, V, Function>, kSound>(
+        "BroadcastProcess", {rows_, broadcast_}, place, std::move(function));
   }
 
  private:

@@ -82,7 +82,8 @@ class KeyedContext : public Context<Out> {
   // The function's OnTimer is called for this key once the clock reaches `time`. A key has at most one timer for
   // each time and clock. When the input ends, all event-time timers fire, and the others do not.
   void SetTimer(Timestamp time, Clock clock = Clock::kEvent) {
-    if (!this->runtime_.takes_timers) detail::Fail("a timer is set, but the function has no OnTimer(const weir::Timer&, context&)");
+    if (!this->runtime_.takes_timers)
+      detail::Fail("a timer is set, but the function has no OnTimer(const weir::Timer&, context&)");
     if (clock == Clock::kEvent) static_cast<void>(this->time());
     this->runtime_.host.SetTimer(clock, this->runtime_.RequireKey(), detail::ToMillis(time));
   }

@@ -40,7 +40,9 @@ class Functions {
       sum.Merge(std::as_const(sum));
       std::as_const(sum).Result();
     };
-    static_assert(kSound, "weir: an aggregate for SQL needs one Add(arguments...) that is no template, Merge(const Aggregate&) and Result() const");
+    static_assert(kSound,
+                  "weir: an aggregate for SQL needs one Add(arguments...) that is no template, Merge(const Aggregate&) "
+                  "and Result() const");
     if constexpr (kSound) {
       using Form = decltype(detail::PrototypeOf(&Aggregator::Add));
       using Result = std::remove_cvref_t<decltype(std::declval<const Aggregator&>().Result())>;
@@ -48,7 +50,8 @@ class Functions {
       detail::RequireStorable<Aggregator>();
       detail::RequireStorable<Result>();
       if constexpr (Form::kStorable && detail::Storable<Aggregator> && detail::Storable<Result>) {
-        graph_->AddFunction({std::move(name), abi::Signature::Role::kAggregate, Form::Types(), detail::Codec<Result>::Type(), false, detail::Retracts<Aggregator>},
+        graph_->AddFunction({std::move(name), abi::Signature::Role::kAggregate, Form::Types(),
+                             detail::Codec<Result>::Type(), false, detail::Retracts<Aggregator>},
                             [] { return std::make_unique<detail::AggregateFunction<Form, Aggregator, Result>>(); });
       }
     }
@@ -64,8 +67,9 @@ class Functions {
       Form::Require();
       detail::RequireStorable<typename Form::Returns>();
       if constexpr (Form::kStorable && detail::Storable<typename Form::Returns>) {
-        graph_->AddFunction({std::move(name), role, Form::Types(), detail::Codec<typename Form::Returns>::Type(), varies, false},
-                            [callable] { return std::make_unique<detail::ScalarFunction<Form, Callable>>(callable); });
+        graph_->AddFunction(
+            {std::move(name), role, Form::Types(), detail::Codec<typename Form::Returns>::Type(), varies, false},
+            [callable] { return std::make_unique<detail::ScalarFunction<Form, Callable>>(callable); });
       }
     }
   }

@@ -66,14 +66,16 @@ class Job {
   Job& operator=(const Job&) = delete;
   virtual ~Job() = default;
 
-  // The value of --name=value or --name value, among the arguments after "--". One that the job never asks for is refused.
+  // The value of --name=value or --name value, among the arguments after "--". One that the job never asks for is
+  // refused.
   std::string Argument(const std::string& name, const std::string& otherwise);
   template <typename Number>
     requires std::is_arithmetic_v<Number>
   Number Argument(const std::string& name, Number otherwise) {
     if constexpr (std::is_same_v<Number, bool>) return Switch(name).value_or(otherwise);
     if constexpr (std::is_floating_point_v<Number>) return static_cast<Number>(Real(name).value_or(otherwise));
-    using Limits = std::numeric_limits<std::conditional_t<(std::is_integral_v<Number> && sizeof(Number) < 8), Number, int64_t>>;
+    using Limits =
+        std::numeric_limits<std::conditional_t<(std::is_integral_v<Number> && sizeof(Number) < 8), Number, int64_t>>;
     const std::optional<int64_t> given = Integer(name, std::is_signed_v<Number> ? Limits::min() : 0, Limits::max());
     return given ? static_cast<Number>(*given) : otherwise;
   }
@@ -86,9 +88,11 @@ class Job {
   // Reads any connector of SQL's. The record's fields are the columns; for a Row, they are inferred from the data.
   template <typename T>
   SourceStream<T> Read(Options options, Place place = Place::current()) {
-    return SourceStream<T>(detail::StreamOf<T>(*graph_, graph_->AddSource(detail::RowType<T>(), std::move(options), place)));
+    return SourceStream<T>(
+        detail::StreamOf<T>(*graph_, graph_->AddSource(detail::RowType<T>(), std::move(options), place)));
   }
-  // A file, a directory or a pattern. A struct's fields are found by a header if there is one, and otherwise by position.
+  // A file, a directory or a pattern. A struct's fields are found by a header if there is one, and otherwise by
+  // position.
   template <typename T>
   SourceStream<T> ReadCsv(const std::string& path, Place place = Place::current()) {
     return Read<T>({{"connector", "filesystem"}, {"format", "csv"}, {"path", path}}, place);
@@ -97,17 +101,22 @@ class Job {
   // See Source.
   template <typename UserSource>
   auto AddSource(UserSource source, Place place = Place::current()) {
-    constexpr bool kSound = requires(typename UserSource::Position position, SourceOutput<typename UserSource::Record> output) {
-      { source.Read(position, output) } -> std::same_as<Progress>;
-    };
-    static_assert(kSound, "weir: a source derives from weir::Source<Record, Position>, and has weir::Progress Read(Position&, weir::SourceOutput<Record>&)");
+    constexpr bool kSound =
+        requires(typename UserSource::Position position, SourceOutput<typename UserSource::Record> output) {
+          { source.Read(position, output) } -> std::same_as<Progress>;
+        };
+    static_assert(kSound,
+                  "weir: a source derives from weir::Source<Record, Position>, and has weir::Progress Read(Position&, "
+                  "weir::SourceOutput<Record>&)");
     if constexpr (kSound) {
       using T = typename UserSource::Record;
-      static_assert(!detail::kIsChange<T>, "weir: a source gives only inserts; give the kind as a field, and Map it to a weir::Change");
+      static_assert(!detail::kIsChange<T>,
+                    "weir: a source gives only inserts; give the kind as a field, and Map it to a weir::Change");
       detail::RequireStorable<T>();
       detail::RequireStorable<typename UserSource::Position>();
       SourceStream<T> stream = Read<T>({{"connector", "cpp"}, {"bounded", source.Bounded() ? "true" : "false"}}, place);
-      if constexpr (detail::Storable<T> && detail::Storable<typename UserSource::Position>) Attach(std::move(source), stream.tap().step());
+      if constexpr (detail::Storable<T> && detail::Storable<typename UserSource::Position>)
+        Attach(std::move(source), stream.tap().step());
       return stream;
     } else {
       return SourceStream<detail::Mistake>(detail::Tap());
@@ -138,10 +147,13 @@ class Job {
  private:
   template <typename UserSource>
   static void Attach(UserSource source, detail::Step& step) {
-    step.make_reader = [source](std::string_view position) { return std::make_unique<detail::SplitReader<UserSource>>(source, position); };
+    step.make_reader = [source](std::string_view position) {
+      return std::make_unique<detail::SplitReader<UserSource>>(source, position);
+    };
     step.table->list_splits = [source]() mutable {
       std::vector<std::string> splits;
-      for (const typename UserSource::Position& position : source.Splits()) detail::Pack(position, splits.emplace_back());
+      for (const typename UserSource::Position& position : source.Splits())
+        detail::Pack(position, splits.emplace_back());
       return splits;
     };
   }

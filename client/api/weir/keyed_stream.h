@@ -19,7 +19,8 @@ class WindowedStream {
 
   // A window is kept this long after its end, and gives its result again for each row that still comes.
   [[nodiscard]] WindowedStream AllowLateness(Duration lateness) const {
-    if (!ByEventTime() || lateness < Duration()) detail::Fail("AllowLateness needs windows in event time, and a duration that is not negative");
+    if (!ByEventTime() || lateness < Duration())
+      detail::Fail("AllowLateness needs windows in event time, and a duration that is not negative");
     return With(&detail::WindowPlan::lateness, lateness.count());
   }
   // Rows that come later still go there. Otherwise they are dropped and counted.
@@ -42,35 +43,49 @@ class WindowedStream {
   auto Aggregate(Finisher finish, Place place = Place::current()) const {
     using Result = typename ResultOfAggregate<Aggregator>::Type;
     constexpr bool kChecked = kSound && !std::same_as<Result, detail::Mistake>;
-    using Out = detail::ResultOf<std::conditional_t<kChecked, T, detail::Mistake>, Finisher, const Key&, const Window&, Result>;
-    static_assert(!kChecked || !std::same_as<Out, detail::Mistake>, "weir: the function of Aggregate must take (const Key&, const weir::Window&, the aggregate's result)");
+    using Out =
+        detail::ResultOf<std::conditional_t<kChecked, T, detail::Mistake>, Finisher, const Key&, const Window&, Result>;
+    static_assert(
+        !kChecked || !std::same_as<Out, detail::Mistake>,
+        "weir: the function of Aggregate must take (const Key&, const weir::Window&, the aggregate's result)");
     detail::RequireStorable<Aggregator>();
     if (plan_.windows.kind == Windows::Kind::kSession && !requires(Aggregator sum) { sum.Merge(sum); })
       detail::Fail("sessions grow together, so their aggregate needs void Merge(const Aggregate& other)");
-    return Add<Out, detail::Aggregated<Aggregator, Finisher>, kChecked && detail::Storable<Aggregator>>(place, std::move(finish));
+    return Add < Out, detail::Aggregated<Aggregator, Finisher>,
+           kChecked && detail::Storable < Aggregator >> (place, std::move(finish));
   }
   // Gives Windowed<Key, Result>.
   template <typename Aggregator>
   auto Aggregate(Place place = Place::current()) const {
-    return Aggregate<Aggregator>([]<typename Result>(const Key& key, const Window& window, Result result) { return Windowed<Key, Result>{key, window.start, window.end, std::move(result)}; }, place);
+    return Aggregate<Aggregator>(
+        []<typename Result>(const Key& key, const Window& window, Result result) {
+          return Windowed<Key, Result>{key, window.start, window.end, std::move(result)};
+        },
+        place);
   }
 
   // `function(a, b)` makes one record of two.
   template <typename Function>
   Stream<T> Reduce(Function function, Place place = Place::current()) const {
     constexpr bool kReduces = std::convertible_to<detail::ResultOf<T, Function, const T&, const T&>, T>;
-    static_assert(kReduces || !kSound, "weir: the function of Reduce must take (const Record&, const Record&) and return a Record");
+    static_assert(kReduces || !kSound,
+                  "weir: the function of Reduce must take (const Record&, const Record&) and return a Record");
     detail::RequireStorable<T>();
-    return Add<T, detail::Reduced<T, Function>, kSound && kReduces && detail::Storable<T>>(place, std::move(function));
+    return Add < T, detail::Reduced<T, Function>,
+           kSound && kReduces && detail::Storable < T >> (place, std::move(function));
   }
 
   // Keeps all rows. `function(key, window, rows, output)` gets them in order of time.
   template <typename Out, typename Function>
   Stream<Out> Apply(Function function, Place place = Place::current()) const {
-    constexpr bool kApplies = detail::Calls<T, Function, const Key&, const Window&, const std::vector<T>&, Output<Out>&>;
-    static_assert(kApplies || !kSound, "weir: the function of Apply must take (const Key&, const weir::Window&, const std::vector<Record>&, weir::Output<Out>&)");
+    constexpr bool kApplies =
+        detail::Calls<T, Function, const Key&, const Window&, const std::vector<T>&, Output<Out>&>;
+    static_assert(kApplies || !kSound,
+                  "weir: the function of Apply must take (const Key&, const weir::Window&, const std::vector<Record>&, "
+                  "weir::Output<Out>&)");
     detail::RequireStorable<T>();
-    return Add<Out, detail::Buffered<T, Function>, kSound && kApplies && detail::Storable<T>>(place, std::move(function));
+    return Add < Out, detail::Buffered<T, Function>,
+           kSound && kApplies && detail::Storable < T >> (place, std::move(function));
   }
 
  private:
@@ -79,7 +94,11 @@ class WindowedStream {
   template <typename Aggregator>
   struct ResultOfAggregate {
     static auto Find() {
-      if constexpr (requires(Aggregator sum, const T& record) { requires kSound; sum.Add(record); std::as_const(sum).Result(); }) {
+      if constexpr (requires(Aggregator sum, const T& record) {
+                      requires kSound;
+                      sum.Add(record);
+                      std::as_const(sum).Result();
+                    }) {
         return std::type_identity<std::remove_cvref_t<decltype(std::declval<const Aggregator&>().Result())>>();
       } else {
         static_assert(!kSound, "weir: an aggregate needs void Add(const Record&) and Result() const");
@@ -89,7 +108,9 @@ class WindowedStream {
     using Type = typename decltype(Find())::type;
   };
 
-  [[nodiscard]] bool ByEventTime() const { return plan_.windows.kind != Windows::Kind::kCount && plan_.windows.clock == Clock::kEvent; }
+  [[nodiscard]] bool ByEventTime() const {
+    return plan_.windows.kind != Windows::Kind::kCount && plan_.windows.clock == Clock::kEvent;
+  }
 
   WindowedStream With(auto setting, auto value) const {
     WindowedStream changed = *this;
@@ -99,7 +120,8 @@ class WindowedStream {
 
   template <typename Out, typename Content, bool kUsable, typename Function>
   Stream<Out> Add(Place place, Function function) const {
-    Stream<Out> stream = detail::Then<Out, detail::WindowOperator<T, Key, Out, Content>, kUsable>("Window", {tap_}, place, plan_, std::move(function));
+    Stream<Out> stream = detail::Then<Out, detail::WindowOperator<T, Key, Out, Content>, kUsable>(
+        "Window", {tap_}, place, plan_, std::move(function));
     stream.tap().step().node.needs_time = ByEventTime();
     return stream;
   }
@@ -119,9 +141,13 @@ class KeyedStream {
   // OnTimer(const Timer&, context&).
   template <typename Out, typename Function>
   Stream<Out> Process(Function function, Place place = Place::current()) const {
-    constexpr bool kProcesses = requires { requires kSound && detail::Processes<Function, const T&, KeyedContext<Key, Out>&>; };
-    static_assert(kProcesses || !kSound, "weir: the function of Process, or its method Process, must take (const Record&, weir::KeyedContext<Key, Out>&)");
-    return detail::Then<Out, detail::ProcessOperator<T, Key, Out, Function>, kProcesses>("Process", {tap_}, place, std::move(function));
+    constexpr bool kProcesses =
+        requires { requires kSound && detail::Processes<Function, const T&, KeyedContext<Key, Out>&>; };
+    static_assert(kProcesses || !kSound,
+                  "weir: the function of Process, or its method Process, must take (const Record&, "
+                  "weir::KeyedContext<Key, Out>&)");
+    return detail::Then<Out, detail::ProcessOperator<T, Key, Out, Function>, kProcesses>("Process", {tap_}, place,
+                                                                                         std::move(function));
   }
 
   // As those of Stream, but the function may have keyed state.
@@ -138,12 +164,16 @@ class KeyedStream {
   template <typename Function>
   Stream<T> Reduce(Function function, Place place = Place::current()) const {
     constexpr bool kReduces = std::convertible_to<detail::ResultOf<T, Function, const T&, const T&>, T>;
-    static_assert(kReduces || !kSound, "weir: the function of Reduce must take (const Record&, const Record&) and return a Record");
+    static_assert(kReduces || !kSound,
+                  "weir: the function of Reduce must take (const Record&, const Record&) and return a Record");
     if constexpr (kSound && kReduces) {
-      return Process<T>([function, last = ValueState<T>("reduced")](const T& record, Output<T>& output) mutable {
-               last.Set(last.has_value() ? T(function(last.value(), record)) : record);
-               output.Emit(last.value());
-             }, place).Name("Reduce");
+      return Process<T>(
+                 [function, last = ValueState<T>("reduced")](const T& record, Output<T>& output) mutable {
+                   last.Set(last.has_value() ? T(function(last.value(), record)) : record);
+                   output.Emit(last.value());
+                 },
+                 place)
+          .Name("Reduce");
     } else {
       return Stream<T>(tap_);
     }
@@ -154,15 +184,18 @@ class KeyedStream {
   // Gives `function(left, right)` for the rows of one key whose event times have
   // left + lower <= right <= left + upper, at the later of the two. Late rows are dropped and counted.
   template <typename OtherKey, typename Right, typename Function>
-  auto IntervalJoin(const KeyedStream<OtherKey, Right>& right, Duration lower, Duration upper, Function function, Place place = Place::current()) const {
+  auto IntervalJoin(const KeyedStream<OtherKey, Right>& right, Duration lower, Duration upper, Function function,
+                    Place place = Place::current()) const {
     constexpr bool kChecked = SameKeys<OtherKey>() && detail::Record<Right>;
     using Out = detail::ResultOf<std::conditional_t<kChecked, T, detail::Mistake>, Function, const T&, const Right&>;
-    static_assert(!kChecked || !std::same_as<Out, detail::Mistake>, "weir: the function of IntervalJoin must take (const Left&, const Right&)");
+    static_assert(!kChecked || !std::same_as<Out, detail::Mistake>,
+                  "weir: the function of IntervalJoin must take (const Left&, const Right&)");
     detail::RequireStorable<T>();
     detail::RequireStorable<Right>();
     if (lower > upper) detail::Fail("the lower bound of an IntervalJoin is above its upper bound");
-    Stream<Out> stream = detail::Then<Out, detail::IntervalJoinOperator<T, Right, Out, Function>, detail::Storable<T> && detail::Storable<Right>>(
-        "IntervalJoin", {tap_, right.tap()}, place, std::move(function), lower.count(), upper.count());
+    Stream<Out> stream = detail::Then < Out, detail::IntervalJoinOperator<T, Right, Out, Function>,
+                detail::Storable<T> && detail::Storable < Right >> ("IntervalJoin", {tap_, right.tap()}, place,
+                                                                    std::move(function), lower.count(), upper.count());
     stream.tap().step().node.needs_time = true;
     return stream;
   }
@@ -170,7 +203,8 @@ class KeyedStream {
   // The rows of both that have one key share its state and timers.
   template <typename OtherKey, typename Second>
   [[nodiscard]] auto Connect(const KeyedStream<OtherKey, Second>& second) const {
-    return ConnectedStreams<T, Second, std::conditional_t<SameKeys<OtherKey>(), Key, detail::Mistake>>(tap_, second.tap());
+    return ConnectedStreams<T, Second, std::conditional_t<SameKeys<OtherKey>(), Key, detail::Mistake>>(tap_,
+                                                                                                       second.tap());
   }
   template <typename K, typename V>
   [[nodiscard]] StreamWithBroadcast<T, Key, K, V> Connect(const BroadcastStream<K, V>& broadcast) const {
@@ -191,7 +225,8 @@ class KeyedStream {
 
   template <typename OtherKey>
   static constexpr bool SameKeys() {
-    static_assert(std::same_as<Key, OtherKey> || !kSound || !detail::Storable<OtherKey>, "weir: the keys of the two streams must have the same type");
+    static_assert(std::same_as<Key, OtherKey> || !kSound || !detail::Storable<OtherKey>,
+                  "weir: the keys of the two streams must have the same type");
     return kSound && std::same_as<Key, OtherKey>;
   }
 

@@ -11,10 +11,10 @@
 //   WEIR_RECORD(Trade, ticker, price);
 //
 // The struct needs a default constructor, and has at most 256 such fields.
-#define WEIR_RECORD(Struct, ...)                                                               \
-  [[maybe_unused]] constexpr auto WeirFields(const Struct*) {                                  \
-    return ::std::tuple{WEIR_DETAIL_EXPAND(WEIR_DETAIL_FIELDS(Struct, __VA_ARGS__))};          \
-  }                                                                                            \
+#define WEIR_RECORD(Struct, ...)                                                      \
+  [[maybe_unused]] constexpr auto WeirFields(const Struct*) {                         \
+    return ::std::tuple{WEIR_DETAIL_EXPAND(WEIR_DETAIL_FIELDS(Struct, __VA_ARGS__))}; \
+  }                                                                                   \
   static_assert(true)
 
 // The preprocessor cannot recurse, so each rescan expands one more field.

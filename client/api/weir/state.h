@@ -122,7 +122,8 @@ using Deal = detail::Deal;
 template <typename T>
 class OperatorState : detail::StateHandle<detail::ItemsCell<T>, Deal, T> {
  public:
-  explicit OperatorState(std::string name, Deal deal = Deal::kSplit) : OperatorState::StateHandle(std::move(name), deal) {}
+  explicit OperatorState(std::string name, Deal deal = Deal::kSplit)
+      : OperatorState::StateHandle(std::move(name), deal) {}
 
   [[nodiscard]] std::vector<T>& items() { return this->cell().items; }
   [[nodiscard]] const std::vector<T>& items() const { return this->cell().items; }

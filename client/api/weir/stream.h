@@ -38,7 +38,8 @@ class Stream : public detail::Configurable<Stream<T>> {
 
   template <typename Function>
   auto Map(Function function, Place place = Place::current()) const {
-    static_assert(!kSound || detail::Calls<T, Function, const T&>, "weir: the function of Map must take the stream's record, as (const Record&)");
+    static_assert(!kSound || detail::Calls<T, Function, const T&>,
+                  "weir: the function of Map must take the stream's record, as (const Record&)");
     using Out = detail::ResultOf<T, Function, const T&>;
     return RowByRow<Out, detail::ApplyMap, kSound>("Map", std::move(function), place);
   }
@@ -55,7 +56,8 @@ class Stream : public detail::Configurable<Stream<T>> {
   Stream Filter(Function function, Place place = Place::current()) const {
     constexpr bool kCalls = std::constructible_from<bool, detail::ResultOf<T, Function, const T&>>;
     static_assert(kCalls || !kSound, "weir: the function of Filter must take (const Record&) and return bool");
-    return Stream(detail::ThenSame<T, detail::FilterOperator<T, Function>, kCalls>("Filter", this->tap_, detail::RowOf({}), place, std::move(function)));
+    return Stream(detail::ThenSame<T, detail::FilterOperator<T, Function>, kCalls>(
+        "Filter", this->tap_, detail::RowOf({}), place, std::move(function)));
   }
 
   // The function is a lambda, or has a method Process, that takes (const T&, Context<Out>&). It may have OperatorState,
@@ -63,14 +65,18 @@ class Stream : public detail::Configurable<Stream<T>> {
   template <typename Out, typename Function>
   Stream<Out> Process(Function function, Place place = Place::current()) const {
     constexpr bool kProcesses = requires { requires kSound && detail::Processes<Function, const T&, Context<Out>&>; };
-    static_assert(kProcesses || !kSound, "weir: the function of Process, or its method Process, must take (const Record&, weir::Context<Out>&); for a weir::KeyedContext, call KeyBy first");
-    return detail::Then<Out, detail::ProcessOperator<T, void, Out, Function>, kProcesses>("Process", {this->tap_}, place, std::move(function));
+    static_assert(kProcesses || !kSound,
+                  "weir: the function of Process, or its method Process, must take (const Record&, "
+                  "weir::Context<Out>&); for a weir::KeyedContext, call KeyBy first");
+    return detail::Then<Out, detail::ProcessOperator<T, void, Out, Function>, kProcesses>("Process", {this->tap_},
+                                                                                          place, std::move(function));
   }
 
   // As Map, for a function that waits. Many threads call one copy of it at once, so it must be const.
   template <typename Function>
   auto Lookup(Function function, LookupOptions options = {}, Place place = Place::current()) const {
-    static_assert(!kSound || detail::Calls<T, const Function, const T&>, "weir: the function of Lookup must take (const Record&), and cannot be mutable");
+    static_assert(!kSound || detail::Calls<T, const Function, const T&>,
+                  "weir: the function of Lookup must take (const Record&), and cannot be mutable");
     return AddLookup<detail::ResultOf<T, const Function, const T&>, kSound>(std::move(function), options, place);
   }
   // For a client that has threads of its own: `function(record, reply)` starts the lookup and returns.
@@ -86,7 +92,9 @@ class Stream : public detail::Configurable<Stream<T>> {
   [[nodiscard]] Stream<U> Side(const SideOutput<U>& output) const {
     detail::RequireStorable<U>();
     detail::Tap side = this->tap_;
-    if constexpr (detail::Storable<U>) side.input.output = side.graph->AddSideOutput(side.input.node, output.name, detail::RowType<U>(), detail::TypeTag<U>());
+    if constexpr (detail::Storable<U>)
+      side.input.output =
+          side.graph->AddSideOutput(side.input.node, output.name, detail::RowType<U>(), detail::TypeTag<U>());
     side.step().node.emits_changes |= detail::kIsChange<U>;
     return Stream<U>(side);
   }
@@ -96,7 +104,8 @@ class Stream : public detail::Configurable<Stream<T>> {
     requires std::same_as<detail::Plain<T>, Row>
   {
     const abi::Node& node = this->tap_.step().node;
-    if (node.role != abi::Node::Role::kOperator || node.extends_input) detail::Fail("Returns follows a function that makes rows");
+    if (node.role != abi::Node::Role::kOperator || node.extends_input)
+      detail::Fail("Returns follows a function that makes rows");
     this->tap_.step().node.text = std::move(columns);
     return *this;
   }
@@ -111,7 +120,8 @@ class Stream : public detail::Configurable<Stream<T>> {
     const std::optional<uint32_t> column = detail::ColumnOf<T>(time);
     detail::TableDraft* source = this->tap_.step().table.get();
     const bool fits = std::convertible_to<detail::ResultOf<T, detail::Picker<Selector>, const T&>, Timestamp>;
-    if (source == nullptr || !column || !fits || !source->time_column.empty()) return WithWatermarks(std::move(time), detail::BoundedLateness{lateness}, place);
+    if (source == nullptr || !column || !fits || !source->time_column.empty())
+      return WithWatermarks(std::move(time), detail::BoundedLateness{lateness}, place);
     source->time_column = source->row.fields[*column].name;
     source->lateness = lateness;
     return *this;
@@ -123,14 +133,20 @@ class Stream : public detail::Configurable<Stream<T>> {
   Stream WithWatermarks(Selector time, Generator generator, Place place = Place::current()) const {
     using Time = detail::ResultOf<T, detail::Picker<Selector>, const T&>;
     constexpr bool kTimes = requires(Time value) { Timestamp(std::chrono::floor<Duration>(value)); };
-    static_assert(kTimes || !kSound, "weir: event time is a field, or a function of (const Record&), that gives a weir::Timestamp");
-    constexpr bool kGenerates = requires(const T& record) { std::optional<Timestamp>(generator.OnRow(record, Timestamp())); };
-    static_assert(kGenerates || !kSound, "weir: a watermark generator needs std::optional<weir::Timestamp> OnRow(const Record&, weir::Timestamp)");
-    return AssignTime<kTimes && kGenerates>(detail::Picker<Selector>{std::move(time)}, std::move(generator), place);
+    static_assert(kTimes || !kSound,
+                  "weir: event time is a field, or a function of (const Record&), that gives a weir::Timestamp");
+    constexpr bool kGenerates =
+        requires(const T& record) { std::optional<Timestamp>(generator.OnRow(record, Timestamp())); };
+    static_assert(
+        kGenerates || !kSound,
+        "weir: a watermark generator needs std::optional<weir::Timestamp> OnRow(const Record&, weir::Timestamp)");
+    return AssignTime < kTimes && kGenerates > (detail::Picker<Selector>{std::move(time)}, std::move(generator), place);
   }
 
   // A row's event time is when it passes here.
-  Stream WithIngestionTime(Place place = Place::current()) const { return AssignTime<kSound>(nullptr, detail::FollowsTheClock(), place); }
+  Stream WithIngestionTime(Place place = Place::current()) const {
+    return AssignTime<kSound>(nullptr, detail::FollowsTheClock(), place);
+  }
 
   // ---- Spreading and combining
 
@@ -138,26 +154,35 @@ class Stream : public detail::Configurable<Stream<T>> {
   template <typename Selector>
   [[nodiscard]] auto KeyBy(Selector key, Place place = Place::current()) const {
     using Picker = detail::Picker<Selector>;
-    static_assert(!kSound || detail::Calls<T, Picker, const T&>, "weir: a key is a pointer to a field, or a function of (const Record&)");
+    static_assert(!kSound || detail::Calls<T, Picker, const T&>,
+                  "weir: a key is a pointer to a field, or a function of (const Record&)");
     using Key = detail::ResultOf<T, Picker, const T&>;
     detail::RequireStorable<Key>();
     const std::optional<uint32_t> column = detail::ColumnOf<T>(key);
     detail::Tap tap = this->tap_;
     if constexpr (detail::Storable<Key>) {
-      if (!column) tap = detail::ThenSame<T, detail::KeyOperator<T, Key, Picker>, true>("KeyBy", tap, detail::KeyColumnType<Key>(), place, Picker{std::move(key)});
+      if (!column)
+        tap = detail::ThenSame<T, detail::KeyOperator<T, Key, Picker>, true>("KeyBy", tap, detail::KeyColumnType<Key>(),
+                                                                             place, Picker{std::move(key)});
     }
-    return KeyedStream<std::conditional_t<detail::Storable<Key>, Key, detail::Mistake>, T>(tap.With(detail::Spread::kByKey, column));
+    return KeyedStream<std::conditional_t<detail::Storable<Key>, Key, detail::Mistake>, T>(
+        tap.With(detail::Spread::kByKey, column));
   }
   // By an element of a tuple.
   template <size_t kIndex>
   [[nodiscard]] auto KeyBy() const {
-    return KeyedStream<std::tuple_element_t<kIndex, detail::Plain<T>>, T>(this->tap_.With(detail::Spread::kByKey, kIndex));
+    return KeyedStream<std::tuple_element_t<kIndex, detail::Plain<T>>, T>(
+        this->tap_.With(detail::Spread::kByKey, kIndex));
   }
 
   // Deals the rows out to all of the job's subtasks. Without it, a step that has no key runs as its input does.
-  Stream Rebalance(Place place = Place::current()) const { return Respread("Rebalance", detail::Spread::kRebalance, place); }
+  Stream Rebalance(Place place = Place::current()) const {
+    return Respread("Rebalance", detail::Spread::kRebalance, place);
+  }
   // Gives each subtask all rows.
-  Stream Broadcast(Place place = Place::current()) const { return Respread("Broadcast", detail::Spread::kToAll, place); }
+  Stream Broadcast(Place place = Place::current()) const {
+    return Respread("Broadcast", detail::Spread::kToAll, place);
+  }
 
   [[nodiscard]] Stream Union(const Stream& other, Place place = Place::current()) const {
     const uint32_t node = this->tap_.graph->Add(abi::Node::Role::kUnion, "", place);
@@ -181,10 +206,14 @@ class Stream : public detail::Configurable<Stream<T>> {
     detail::RequireStorable<K>();
     detail::RequireStorable<V>();
     constexpr bool kChecked = kSound && detail::Storable<K> && detail::Storable<V>;
-    constexpr bool kCalls = requires { requires kChecked && std::invocable<Function&, const T&, weir::BroadcastState<K, V>&>; };
-    static_assert(kCalls || !kChecked, "weir: the function of BroadcastState must take (const Record&, weir::BroadcastState<K, V>&)");
+    constexpr bool kCalls =
+        requires { requires kChecked && std::invocable<Function&, const T&, weir::BroadcastState<K, V>&>; };
+    static_assert(kCalls || !kChecked,
+                  "weir: the function of BroadcastState must take (const Record&, weir::BroadcastState<K, V>&)");
     using Entry = std::conditional_t<kChecked, std::tuple<K, V, bool>, detail::Mistake>;
-    const detail::Tap tap = detail::Then<Entry, detail::BroadcastHolder<T, K, V, Function>, kCalls>("BroadcastState", {this->tap_.With(detail::Spread::kToOne)}, place, std::move(function)).tap();
+    const detail::Tap tap = detail::Then<Entry, detail::BroadcastHolder<T, K, V, Function>, kCalls>(
+                                "BroadcastState", {this->tap_.With(detail::Spread::kToOne)}, place, std::move(function))
+                                .tap();
     tap.step().node.owns_watermarks = tap.step().node.keeps_state_after_end = true;
     return BroadcastStream<K, V>(tap);
   }
@@ -192,7 +221,8 @@ class Stream : public detail::Configurable<Stream<T>> {
   template <typename Selector>
   auto BroadcastBy(Selector key, Place place = Place::current()) const {
     using Picker = detail::Picker<Selector>;
-    static_assert(!kSound || detail::Calls<T, Picker, const T&>, "weir: a key is a pointer to a field, or a function of (const Record&)");
+    static_assert(!kSound || detail::Calls<T, Picker, const T&>,
+                  "weir: a key is a pointer to a field, or a function of (const Record&)");
     using K = detail::ResultOf<T, Picker, const T&>;
     return BroadcastState<K, detail::Plain<T>>(detail::KeepLatest<T, K, Picker>{Picker{std::move(key)}}, place);
   }
@@ -208,11 +238,14 @@ class Stream : public detail::Configurable<Stream<T>> {
   // Makes it the job's result, which the client prints. A job has at most one.
   void Print(Place place = Place::current()) const { ToTable({}, place).Print(place); }
   // Workers print it, each line after the label.
-  void Print(const std::string& label, Place place = Place::current()) const { WriteTo({{"connector", "print"}, {"print-identifier", label}}, {}, place); }
+  void Print(const std::string& label, Place place = Place::current()) const {
+    WriteTo({{"connector", "print"}, {"print-identifier", label}}, {}, place);
+  }
   // To any connector of SQL's.
   StreamSink WriteTo(Options options, std::vector<std::string> primary_key = {}, Place place = Place::current()) const {
     detail::Graph& graph = *this->tap_.graph;
-    const uint32_t node = graph.AddSink(graph.AddView(this->tap_.input, "", "", place), std::move(options), std::move(primary_key), place);
+    const uint32_t node = graph.AddSink(graph.AddView(this->tap_.input, "", "", place), std::move(options),
+                                        std::move(primary_key), place);
     return StreamSink({&graph, {node, 0, detail::Spread::kForward, {}}});
   }
   // To files in a directory, exactly once.
@@ -220,7 +253,9 @@ class Stream : public detail::Configurable<Stream<T>> {
     return WriteTo({{"connector", "filesystem"}, {"format", "csv"}, {"path", path}}, {}, place);
   }
   // To a table that Job::Sql has declared, by position.
-  void InsertInto(const std::string& table, Place place = Place::current()) const { ToTable({}, place).InsertInto(table, place); }
+  void InsertInto(const std::string& table, Place place = Place::current()) const {
+    ToTable({}, place).InsertInto(table, place);
+  }
 
   // See Sink.
   template <typename UserSink>
@@ -231,15 +266,18 @@ class Stream : public detail::Configurable<Stream<T>> {
       { sink.Prepare(uint64_t{}) } -> std::convertible_to<typename UserSink::Transaction>;
       sink.Commit(transaction);
     };
-    static_assert(kSinks || !kSound, "weir: a sink derives from weir::Sink<Record, Transaction>, where both are records, and has Write(const Record&), Transaction Prepare(uint64_t) and Commit(const Transaction&)");
-    return End<detail::SinkOperator<UserSink>, kSinks && kSound>("Sink", std::move(sink), place);
+    static_assert(kSinks || !kSound,
+                  "weir: a sink derives from weir::Sink<Record, Transaction>, where both are records, and has "
+                  "Write(const Record&), Transaction Prepare(uint64_t) and Commit(const Transaction&)");
+    return End < detail::SinkOperator<UserSink>, kSinks && kSound > ("Sink", std::move(sink), place);
   }
   // Calls the function for each record, and after a failure again for those since the last checkpoint.
   template <typename Function>
   StreamSink ForEach(Function function, Place place = Place::current()) const {
     constexpr bool kCalls = detail::Calls<T, Function, const T&>;
     static_assert(kCalls || !kSound, "weir: the function of ForEach must take (const Record&)");
-    return End<detail::FlatMapOperator<T, T, Function, detail::ApplyEach>, kCalls>("ForEach", std::move(function), place);
+    return End<detail::FlatMapOperator<T, T, Function, detail::ApplyEach>, kCalls>("ForEach", std::move(function),
+                                                                                   place);
   }
 
  private:
@@ -247,7 +285,8 @@ class Stream : public detail::Configurable<Stream<T>> {
 
   template <typename Out, typename Apply, bool kUsable, typename Function>
   Stream<Out> RowByRow(const char* name, Function function, Place place) const {
-    Stream<Out> stream = detail::Then<Out, detail::FlatMapOperator<T, Out, Function, Apply>, kUsable>(name, {this->tap_}, place, std::move(function));
+    Stream<Out> stream = detail::Then<Out, detail::FlatMapOperator<T, Out, Function, Apply>, kUsable>(
+        name, {this->tap_}, place, std::move(function));
     stream.tap().step().node.passes_changes = !detail::kIsChange<T> || detail::kIsChange<Out>;
     return stream;
   }
@@ -255,15 +294,18 @@ class Stream : public detail::Configurable<Stream<T>> {
   template <typename Out, bool kUsable, typename Function>
   Stream<Out> AddLookup(Function function, LookupOptions options, Place place) const {
     detail::RequireStorable<T>();
-    if (options.capacity == 0 || options.timeout <= Duration()) detail::Fail("a lookup needs a positive capacity and timeout");
-    Stream<Out> stream = detail::Then<Out, detail::LookupOperator<T, Out, Function>, kUsable && detail::Storable<T>>("Lookup", {this->tap_}, place, std::move(function), options);
+    if (options.capacity == 0 || options.timeout <= Duration())
+      detail::Fail("a lookup needs a positive capacity and timeout");
+    Stream<Out> stream = detail::Then < Out, detail::LookupOperator<T, Out, Function>,
+                kUsable && detail::Storable < T >> ("Lookup", {this->tap_}, place, std::move(function), options);
     stream.tap().step().node.owns_watermarks = true;
     return stream;
   }
 
   template <bool kUsable, typename Function, typename Generator>
   Stream AssignTime(Function time, Generator generator, Place place) const {
-    const detail::Tap tap = detail::ThenSame<T, detail::TimeOperator<T, Function, Generator>, kUsable>("AssignTime", this->tap_, detail::RowOf({}), place, std::move(time), std::move(generator));
+    const detail::Tap tap = detail::ThenSame<T, detail::TimeOperator<T, Function, Generator>, kUsable>(
+        "AssignTime", this->tap_, detail::RowOf({}), place, std::move(time), std::move(generator));
     abi::Node& node = tap.step().node;
     node.assigns_time = node.owns_watermarks = true;
     node.passes_changes = false;
@@ -271,7 +313,8 @@ class Stream : public detail::Configurable<Stream<T>> {
   }
 
   Stream Respread(const char* name, detail::Spread spread, Place place) const {
-    return Stream(detail::ThenSame<T, detail::PassOperator, true>(name, this->tap_.With(spread), detail::RowOf({}), place));
+    return Stream(
+        detail::ThenSame<T, detail::PassOperator, true>(name, this->tap_.With(spread), detail::RowOf({}), place));
   }
 
   template <typename Op, bool kUsable, typename Function>

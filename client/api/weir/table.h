@@ -115,16 +115,20 @@ class Table {
   [[nodiscard]] Table UnionAll(const Table& other, Place place = Place::current()) const;
   // Adds the columns window_start, window_end and window_time. A GroupBy after it also groups by them. Whether it
   // goes by event time or by processing time depends on `time_column`.
-  [[nodiscard]] Table Window(const Windows& windows, const std::string& time_column, Place place = Place::current()) const;
+  [[nodiscard]] Table Window(const Windows& windows, const std::string& time_column,
+                             Place place = Place::current()) const;
   // A Select must follow.
   [[nodiscard]] Table GroupBy(const std::vector<Expr>& keys, Place place = Place::current()) const;
-  [[nodiscard]] Table Join(const Table& right, const Expr& condition, JoinKind kind = JoinKind::kInner, Place place = Place::current()) const;
+  [[nodiscard]] Table Join(const Table& right, const Expr& condition, JoinKind kind = JoinKind::kInner,
+                           Place place = Place::current()) const;
   // `call` is of a table function or a temporal table function, and its As is the name for Col(table, name).
-  [[nodiscard]] Table JoinLateral(const Expr& call, const Expr& condition = true, JoinKind kind = JoinKind::kInner, Place place = Place::current()) const;
+  [[nodiscard]] Table JoinLateral(const Expr& call, const Expr& condition = true, JoinKind kind = JoinKind::kInner,
+                                  Place place = Place::current()) const;
 
   // A function that gives, for each key, the row that was in force at a time. SQL can call it too:
   // LATERAL TABLE(name(time)). With no `time_column`, it gives the latest row, and is called with processing time.
-  TemporalFunction AsTemporalFunction(const std::string& name, const std::vector<std::string>& key, const std::string& time_column = "", Place place = Place::current()) const;
+  TemporalFunction AsTemporalFunction(const std::string& name, const std::vector<std::string>& key,
+                                      const std::string& time_column = "", Place place = Place::current()) const;
   // Gives it a name for SQL.
   void Register(const std::string& name, Place place = Place::current()) const;
 
@@ -136,7 +140,8 @@ class Table {
   // As for streams.
   void Print(Place place = Place::current()) const;
   void InsertInto(const std::string& table, Place place = Place::current()) const;
-  void WriteTo(const Options& options, const std::vector<std::string>& primary_key = {}, Place place = Place::current()) const;
+  void WriteTo(const Options& options, const std::vector<std::string>& primary_key = {},
+               Place place = Place::current()) const;
 
  private:
   [[nodiscard]] std::string Query(const std::string& columns = "*") const;

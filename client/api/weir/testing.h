@@ -90,6 +90,7 @@ struct JobResult {
 };
 
 // Runs a job's library to its end with `weir run`. `flags` are that command's, such as {"-p", "4"}.
-JobResult RunJob(const std::string& library, const std::vector<std::string>& arguments = {}, const std::vector<std::string>& flags = {}, const std::string& program = WEIR_PROGRAM);
+JobResult RunJob(const std::string& library, const std::vector<std::string>& arguments = {},
+                 const std::vector<std::string>& flags = {}, const std::string& program = WEIR_PROGRAM);
 
 }  // namespace weir::inline sdk

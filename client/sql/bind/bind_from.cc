@@ -205,7 +205,8 @@ StatusOr<BoundFrom> Binder::BindJoin(const ast::Relation& relation, const Scope*
   const auto* subquery = std::get_if<ast::Subquery>(&syntax.right->node);
   const bool lateral = subquery != nullptr && subquery->lateral;
   if (lateral && join.pads_left()) return NotSupported(relation.span, "a RIGHT or FULL join to a LATERAL query");
-  WEIR_ASSIGN_OR_RETURN(BoundFrom right, temporal ? BindTemporalFunction(*syntax.right, left.scope, join) : BindFrom(*syntax.right, lateral ? &left.scope : outer));
+  WEIR_ASSIGN_OR_RETURN(BoundFrom right, temporal ? BindTemporalFunction(*syntax.right, left.scope, join)
+                                                  : BindFrom(*syntax.right, lateral ? &left.scope : outer));
   if (syntax.right->as_of) WEIR_RETURN_IF_ERROR(BindVersion(*syntax.right, left.scope, context_, hints, join));
   if (join.pads_left()) left.scope.MakeNullable();
   if (join.pads_right()) right.scope.MakeNullable();

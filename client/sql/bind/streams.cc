@@ -12,7 +12,8 @@ namespace {
 
 StatusOr<size_t> FindByName(const std::string& name, std::span<const std::string> names) {
   auto found = std::ranges::find(names, name);
-  if (found == names.end()) found = std::ranges::find_if(names, [&](const auto& other) { return EqualsIgnoreCase(other, name); });
+  if (found == names.end())
+    found = std::ranges::find_if(names, [&](const auto& other) { return EqualsIgnoreCase(other, name); });
   if (found != names.end()) return found - names.begin();
   return InvalidArgument("the record has the field {}, but the table has only {}", Quoted(name), JoinText(names, ", "));
 }
@@ -22,7 +23,8 @@ Status CheckFieldOrder(const Type& from, const Type& to) {
   for (size_t i = 0; i < std::min(from.fields().size(), to.fields().size()); ++i) {
     const std::string& name = to.fields()[i].name;
     if (to.id() == TypeId::kRow && from.FindField(name).value_or(i) != i)
-      return InvalidArgument("the nested field {} is not at the same place in the table; reorder the struct", Quoted(name));
+      return InvalidArgument("the nested field {} is not at the same place in the table; reorder the struct",
+                             Quoted(name));
     WEIR_RETURN_IF_ERROR(CheckFieldOrder(from.child(i), to.child(i)));
   }
   return OkStatus();
@@ -30,8 +32,9 @@ Status CheckFieldOrder(const Type& from, const Type& to) {
 
 StatusOr<ExprPtr> FitToField(const NamedColumn& column, const Field& field) {
   if (!IsAssignable(column.type, field.type)) {
-    return InvalidArgument("column {} is {}, but the record's field is {}; change one, or add a CAST", Quoted(column.name),
-                           column.type.WithNullable(true).ToString(), field.type.WithNullable(true).ToString());
+    return InvalidArgument("column {} is {}, but the record's field is {}; change one, or add a CAST",
+                           Quoted(column.name), column.type.WithNullable(true).ToString(),
+                           field.type.WithNullable(true).ToString());
   }
   WEIR_RETURN_IF_ERROR(CheckFieldOrder(column.type, field.type));
   return MakeCast(column.Ref(), field.type.WithNullable(true));
@@ -68,12 +71,14 @@ StatusOr<BoundStream> StreamOfQuery(const BoundQuery& query, const abi::Node& no
   WEIR_ASSIGN_OR_RETURN(const Type type, dynamic ? Type::Row(FieldsOf(query.columns)) : TypeFromAbi(node.outputs[0]));
   const bool by_position = dynamic || node.by_position;
   if (by_position && type.fields().size() != query.columns.size())
-    return InvalidArgument("the table has {} columns, but the record has {}", query.columns.size(), type.fields().size());
+    return InvalidArgument("the table has {} columns, but the record has {}", query.columns.size(),
+                           type.fields().size());
   std::vector<std::string> names;
   for (const NamedColumn& column : query.columns) names.push_back(column.name);
 
   const Traits traits = SettledTraits(query.node, context);
-  const auto time = std::ranges::find_if(query.columns, [&](const NamedColumn& column) { return traits.IsEventTime(column.id); });
+  const auto time =
+      std::ranges::find_if(query.columns, [&](const NamedColumn& column) { return traits.IsEventTime(column.id); });
   BoundStream stream{.record = NewColumns(type.fields(), context.columns)};
   Assignments items;
   for (size_t i = 0; i < stream.record.size(); ++i) {
@@ -89,7 +94,8 @@ StatusOr<BoundStream> StreamOfQuery(const BoundQuery& query, const abi::Node& no
   stream.node = Project(query.node, std::move(items));
   if (!traits.updating || node.emits_changes) return stream;
   if (!traits.bounded || context.options.Text(opt::kRuntimeMode) == "streaming")
-    return InvalidArgument("the table updates its rows, which a stream of plain records cannot tell; read it as weir::Change<T>");
+    return InvalidArgument(
+        "the table updates its rows, which a stream of plain records cannot tell; read it as weir::Change<T>");
   stream.node = MakeNode(step::FinalResult{}, {stream.node});
   return stream;
 }
@@ -116,9 +122,12 @@ StatusOr<BoundStream> UnionOfStreams(std::span<const BoundStream> inputs, const 
   if (inputs[0].time) all.ids.push_back(result.time.emplace(columns.Copy(*inputs[0].time)));
   Nodes nodes;
   for (const BoundStream& input : inputs) {
-    if (FieldsOf(input.record) != FieldsOf(result.record)) return InvalidArgument("the streams of a Union have different columns");
-    if (input.time.has_value() != result.time.has_value() || (input.time && columns.type(*input.time) != columns.type(*result.time)))
-      return InvalidArgument("the streams of a Union must all have event time of one type, or none; call WithEventTime on each");
+    if (FieldsOf(input.record) != FieldsOf(result.record))
+      return InvalidArgument("the streams of a Union have different columns");
+    if (input.time.has_value() != result.time.has_value() ||
+        (input.time && columns.type(*input.time) != columns.type(*result.time)))
+      return InvalidArgument(
+          "the streams of a Union must all have event time of one type, or none; call WithEventTime on each");
     ColumnIds ids = IdsOf(input.record);
     if (input.time) ids.push_back(*input.time);
     // Under new ids, since a column may be both a field and the time.
@@ -151,7 +160,8 @@ StatusOr<std::vector<BoundStream>> BindOperator(step::User user, std::span<const
     nodes.push_back(inputs[i].node);
   }
   if (node.needs_time && !timed)
-    return InvalidArgument("{} needs event time, which its input lacks; call WithEventTime before it", Quoted(node.name));
+    return InvalidArgument("{} needs event time, which its input lacks; call WithEventTime before it",
+                           Quoted(node.name));
   for (step::User::Input& input : user.inputs) {
     if (!timed || node.assigns_time) input.time.reset();
   }

@@ -174,7 +174,8 @@ StatusOr<ExprPtr> TermBinder::BindCall(const Term& call) const {
   WEIR_RETURN_IF_ERROR(CheckScalarCall(call));
   if (const FunctionDefinition* own = context_.functions->Find(call.function)) {
     if (own->role == FunctionRole::kScalar) return BindUserCall(call, *own);
-    return SqlError(call.span, fmt::format("{} is a table function", call.function), "join to LATERAL TABLE(...) of it");
+    return SqlError(call.span, fmt::format("{} is a table function", call.function),
+                    "join to LATERAL TABLE(...) of it");
   }
   if (call.function == Term::kSimpleCase) return BindSimpleCase(call);
   if (call.function == "CURRENT_DATABASE" && call.arguments.empty()) {
@@ -197,7 +198,8 @@ StatusOr<ExprPtr> TermBinder::BindCall(const Term& call) const {
 StatusOr<ExprPtr> TermBinder::BindUserCall(const Term& call, const FunctionDefinition& function) const {
   WEIR_ASSIGN_OR_RETURN(Exprs arguments, BindAll(call.arguments));
   arguments.insert(arguments.begin(), MakeText(function.key));
-  WEIR_ASSIGN_OR_RETURN(ExprPtr result, At(call.span, MakeCall(function.varies ? "$CPP_VARYING" : "$CPP", std::move(arguments))));
+  WEIR_ASSIGN_OR_RETURN(ExprPtr result,
+                        At(call.span, MakeCall(function.varies ? "$CPP_VARYING" : "$CPP", std::move(arguments))));
   WEIR_RETURN_IF_ERROR(CheckSize(*result, call.span));
   return result;
 }
@@ -210,7 +212,8 @@ StatusOr<ExprPtr> TermBinder::BindTableCall(const Term& call) const {
   }
   if (own->role == FunctionRole::kTemporal)
     return SqlError(call.span, fmt::format("{} stands only on the right side of a join", call.function));
-  if (own->role != FunctionRole::kTable) return SqlError(call.span, fmt::format("{} is not a table function", call.function));
+  if (own->role != FunctionRole::kTable)
+    return SqlError(call.span, fmt::format("{} is not a table function", call.function));
   WEIR_RETURN_IF_ERROR(CheckScalarCall(call));
   return BindUserCall(call, *own);
 }

@@ -60,9 +60,11 @@ Status Functions::CreateAll(const std::shared_ptr<const Library>& library) {
 
 Status Functions::Put(const ast::Name& name, FunctionDefinition definition) {
   // The parser spells operators as calls, and no function may take their place.
-  const bool is_word = std::ranges::all_of(name.text, [](unsigned char c) { return c == '_' || c >= 0x80 || std::isalnum(c); });
+  const bool is_word =
+      std::ranges::all_of(name.text, [](unsigned char c) { return c == '_' || c >= 0x80 || std::isalnum(c); });
   if (name.text.empty() || !is_word)
-    return SqlError(name.span, fmt::format("{} cannot name a function", Quoted(name.text)), "use letters, digits and _");
+    return SqlError(name.span, fmt::format("{} cannot name a function", Quoted(name.text)),
+                    "use letters, digits and _");
   if (by_name_.emplace(ToUpper(name.text), std::move(definition)).second) return OkStatus();
   return SqlError(name.span, fmt::format("function {} already exists", Quoted(name.text)),
                   "drop it first, or add IF NOT EXISTS");

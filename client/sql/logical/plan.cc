@@ -277,7 +277,8 @@ bool NeedsWatermark(const Step& step) {
 
 std::string LateRowsPath(const Node& node) {
   const auto* assign = node.As<step::WindowAssign>();
-  const bool passes_all = node.As<step::Calc>() != nullptr || node.As<step::Write>() != nullptr || node.As<step::User>() != nullptr ||
+  const bool passes_all = node.As<step::Calc>() != nullptr || node.As<step::Write>() != nullptr ||
+                          node.As<step::User>() != nullptr ||
                           (assign != nullptr && assign->window.kind != Window::Kind::kSession);
   return !passes_all && NeedsWatermark(node.step) ? node.traits.late_rows_path : "";
 }

@@ -292,8 +292,9 @@ struct Write {
 
 }  // namespace step
 
-using Step = std::variant<step::Scan, step::Values, step::Calc, step::Union, step::Aggregate, step::WindowAssign,
-                          step::Expand, step::Unnest, step::Join, step::Over, step::Rank, step::Deduplicate, step::Sort,
-                          step::Match, step::Normalize, step::UpsertMaterialize, step::FinalResult, step::User, step::Write>;
+using Step =
+    std::variant<step::Scan, step::Values, step::Calc, step::Union, step::Aggregate, step::WindowAssign, step::Expand,
+                 step::Unnest, step::Join, step::Over, step::Rank, step::Deduplicate, step::Sort, step::Match,
+                 step::Normalize, step::UpsertMaterialize, step::FinalResult, step::User, step::Write>;
 
 }  // namespace weir::sql

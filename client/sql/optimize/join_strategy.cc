@@ -179,7 +179,8 @@ Status CompleteLookupJoin(step::Join& join, Nodes& inputs, Span span, ColumnTabl
   join.strategy = Strategy::kLookup;
   // A retraction has to go where its row went.
   join.broadcast &= !inputs[0]->traits.updating;
-  inputs[1] = LookupFeed(inputs[1], join.broadcast ? step::Scan::Lookup::kReplayed : step::Scan::Lookup::kChanges, {}, columns);
+  inputs[1] =
+      LookupFeed(inputs[1], join.broadcast ? step::Scan::Lookup::kReplayed : step::Scan::Lookup::kChanges, {}, columns);
   if (inputs[1]) return OkStatus();
   return NotSupported(span,
                       fmt::format("a lookup join to {}, which does more than filter and project one table,", table),

@@ -46,7 +46,8 @@ bool IsAskable(const Expr& value, const step::Scan& scan) {
 }
 
 // `c.region = 'eu'` narrows what is fetched, and may complete the columns of an index.
-void AddConstantKeys(step::Join& join, Nodes& inputs, Assignments& right, const Flattened& table, ColumnTable& columns) {
+void AddConstantKeys(step::Join& join, Nodes& inputs, Assignments& right, const Flattened& table,
+                     ColumnTable& columns) {
   Projector left(inputs[0], columns);
   for (const ExprPtr& condition : join.conditions) {
     if (!condition->IsCall("=")) continue;

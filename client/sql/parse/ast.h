@@ -415,7 +415,9 @@ struct Inserts {
 struct Statement {
   Span span;
   bool explain = false;
-  std::variant<QueryPtr, Inserts, CreateTable, CreateView, CreateDatabase, CreateFunction, Drop, Alter, Use, SetOption, Show> node;
+  std::variant<QueryPtr, Inserts, CreateTable, CreateView, CreateDatabase, CreateFunction, Drop, Alter, Use, SetOption,
+               Show>
+      node;
 };
 
 }  // namespace weir::sql::ast

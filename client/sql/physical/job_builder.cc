@@ -58,7 +58,8 @@ bool IsAskedByKey(const Node& node) {
 
 // The inputs whose rows come over an edge.
 std::span<const NodePtr> FedBy(const Node& node) {
-  return std::span(node.inputs).first(node.inputs.size() == 2 && IsAskedByKey(*node.inputs[1]) ? 1 : node.inputs.size());
+  return std::span(node.inputs)
+      .first(node.inputs.size() == 2 && IsAskedByKey(*node.inputs[1]) ? 1 : node.inputs.size());
 }
 
 std::optional<ColumnIds> SpreadAfter(const Node& node, std::optional<ColumnIds> spread) {
@@ -150,7 +151,8 @@ class JobBuilder {
     if (keys || SpreadInto(node, 0) != kForward) return kJobWidth;
     const auto width_of = [&](const NodePtr& input) { return WidthAt(built_.at(input.get()).index); };
     const Width first = width_of(node.inputs[0]);
-    return std::ranges::all_of(FedBy(node), [&](const NodePtr& input) { return width_of(input) == first; }) ? first : kJobWidth;
+    return std::ranges::all_of(FedBy(node), [&](const NodePtr& input) { return width_of(input) == first; }) ? first
+                                                                                                            : kJobWidth;
   }
 
   uint32_t AddOperator(const Node& node, const std::set<std::string>& tables) {
@@ -236,7 +238,8 @@ class JobBuilder {
     const std::string meaning =
         fmt::format("{} {} of {}", text.kind, text.subject, JoinText(std::vector(tables.begin(), tables.end()), ", "));
     if (op.uid().empty()) {
-      op.set_uid(fmt::format("{}-{:016x}-{}", op.has_user() ? "cpp" : ToLower(text.kind), HashBytes(meaning), meanings_[meaning]++));
+      op.set_uid(fmt::format("{}-{:016x}-{}", op.has_user() ? "cpp" : ToLower(text.kind), HashBytes(meaning),
+                             meanings_[meaning]++));
     }
 
     const bool chains = op.inputs_size() == 1 && op.inputs(0).partitioning() == v1::Edge::FORWARD &&

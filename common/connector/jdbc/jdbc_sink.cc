@@ -129,9 +129,8 @@ class JdbcWriter final : public SinkWriter {
     buffered_bytes_ = 0;
     due_ = kMaxTime;
     ChooseRows(batch);
-    WEIR_RETURN_IF_ERROR(Run([&](Connection& connection) {
-      return InTransaction(connection, [&] { return Send(connection, batch); });
-    }));
+    WEIR_RETURN_IF_ERROR(Run(
+        [&](Connection& connection) { return InTransaction(connection, [&] { return Send(connection, batch); }); }));
     for (const uint32_t row : unlogged_) logged_.Add(keys_[row]);
     return OkStatus();
   }

@@ -74,7 +74,8 @@ class TableKeyReader final : public KeyReader {
     std::iota(rows.begin(), rows.end(), 0);
     for (const ColumnPtr& column : keys.columns) {
       if (!column->type().is_text()) continue;
-      std::erase_if(rows, [&](uint32_t row) { return column->at<std::string_view>(row).find('\0') != std::string::npos; });
+      std::erase_if(rows,
+                    [&](uint32_t row) { return column->at<std::string_view>(row).find('\0') != std::string::npos; });
     }
   }
 

@@ -53,7 +53,8 @@ StatusOr<Relation> Relation::Load(Connection& connection, const Table& table) {
                        .has_row_places = found.IsTrue(0, 2),
                        .deletes_freely = found.IsTrue(0, 3)};
   bool key_serves = found.IsTrue(0, 4);
-  WEIR_ASSIGN_OR_RETURN(const Answer listed, connection.Run(kListAttributes, std::array{std::string(found.Value(0, 0))}));
+  WEIR_ASSIGN_OR_RETURN(const Answer listed,
+                        connection.Run(kListAttributes, std::array{std::string(found.Value(0, 0))}));
   for (size_t row = 0; row < listed.rows(); ++row) {
     const auto text = [&](size_t column) { return std::string(listed.Value(row, column)); };
     relation.attributes.push_back({text(0), text(1), text(2), listed.IsTrue(row, 3), text(4), text(5)[0]});

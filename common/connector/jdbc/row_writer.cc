@@ -94,7 +94,8 @@ void RowWriter::WriteStatements(const std::string& relation) {
   const std::string keys = ParameterRows(key.size());
   const std::string matches = JoinText(equalities, " AND ");
   delete_ = fmt::format("DELETE FROM {} AS t USING {} WHERE {}", relation, keys, matches);
-  read_back_ = fmt::format("SELECT {} FROM {} LEFT JOIN {} AS t ON {}", JoinText(selected, ", "), keys, relation, matches);
+  read_back_ =
+      fmt::format("SELECT {} FROM {} LEFT JOIN {} AS t ON {}", JoinText(selected, ", "), keys, relation, matches);
 }
 
 uint64_t RowWriter::shape() const {

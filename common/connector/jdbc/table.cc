@@ -70,7 +70,8 @@ void ReadName(TableOptions& options, Table& table) {
   for (std::string_view rest = table.name; !table.name.empty(); rest.remove_prefix(1)) {
     const bool quoted = rest.starts_with('"');
     const std::string part = TakeName(rest).value_or("");
-    if (part.empty() || part.find('\0') != std::string::npos || exact.size() == 3 || !(rest.empty() || rest[0] == '.')) {
+    if (part.empty() || part.find('\0') != std::string::npos || exact.size() == 3 ||
+        !(rest.empty() || rest[0] == '.')) {
       return options.Reject("table-name", "must be TABLE or SCHEMA.TABLE, each perhaps in double quotes");
     }
     exact.push_back(QuoteName(part));
@@ -97,8 +98,9 @@ void ReadScan(TableOptions& options, Table& table) {
   if (column && count && lower && upper) {
     table.partitioning = {*column, *count, *lower, *upper};
   } else if (column || count || lower || upper) {
-    options.Fail(InvalidArgument("set all or none of 'scan.partition.column', 'scan.partition.num', "
-                                 "'scan.partition.lower-bound' and 'scan.partition.upper-bound'"));
+    options.Fail(
+        InvalidArgument("set all or none of 'scan.partition.column', 'scan.partition.num', "
+                        "'scan.partition.lower-bound' and 'scan.partition.upper-bound'"));
   }
 }
 
@@ -117,8 +119,9 @@ void ReadCache(TableOptions& options, LookupPolicy& policy) {
   if (kind == "PARTIAL" && limited) {
     policy.cache = limits;
   } else if (kind == "PARTIAL") {
-    options.Reject("lookup.cache", "needs 'lookup.partial-cache.max-rows', '.expire-after-write' or "
-                                   "'.expire-after-access' as its limit");
+    options.Reject("lookup.cache",
+                   "needs 'lookup.partial-cache.max-rows', '.expire-after-write' or "
+                   "'.expire-after-access' as its limit");
   } else if (older.max_rows > 0 && older.expire_after_write > 0) {
     policy.cache = older;
   } else if (limited) {
@@ -148,7 +151,8 @@ std::shared_ptr<const Table> ReadTable(const TableSpec& spec, TableOptions& opti
   table->flush_interval = options.Duration("sink.buffer-flush.interval").value_or(1000);
   table->sink_retries = options.Integer("sink.max-retries", 0).value_or(3);
   if (options.Text("sink.undo-on-restore")) table->undoes = options.Switch("sink.undo-on-restore", false);
-  if (table->undoes == true && table->primary_key.empty()) options.Reject("sink.undo-on-restore", "needs a PRIMARY KEY");
+  if (table->undoes == true && table->primary_key.empty())
+    options.Reject("sink.undo-on-restore", "needs a PRIMARY KEY");
   return table;
 }
 

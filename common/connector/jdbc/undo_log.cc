@@ -89,9 +89,10 @@ StatusOr<std::optional<Changes>> UndoLog::Read(const Place& place) const {
   const auto shape = reader.Fixed<uint64_t>();
   Changes undo = {TakeList(reader), TakeList(reader)};
   if (!intact || !reader.ok()) {
-    return FailedPrecondition("the file '{}' is damaged or of an unknown version; remove it to go on without undoing "
-                              "the rows that it lists",
-                              PathOf(place));
+    return FailedPrecondition(
+        "the file '{}' is damaged or of an unknown version; remove it to go on without undoing "
+        "the rows that it lists",
+        PathOf(place));
   }
   if (shape == shape_) return undo;
   LogWarning("the rows in '{}' are not undone, as the sink has other columns now", PathOf(place));

@@ -149,7 +149,8 @@ StatusOr<ServerSettings> ParseUrl(std::string_view url) {
   WEIR_RETURN_IF_ERROR(ReadPlace(place, settings));
 
   std::map<std::string, std::string> parameters;
-  for (const std::string_view pair : SplitText(std::string_view(whole).substr(std::min(query + 1, whole.size())), '&')) {
+  for (const std::string_view pair :
+       SplitText(std::string_view(whole).substr(std::min(query + 1, whole.size())), '&')) {
     if (pair.empty()) continue;
     const size_t equals = std::min(pair.find('='), pair.size());
     WEIR_ASSIGN_OR_RETURN(parameters[std::string(pair.substr(0, equals))],

@@ -14,7 +14,9 @@ struct Files : weir::Sink<std::string, std::string> {
   std::string prefix;
   std::string lines;
 
-  void Open(const weir::Subtask& subtask) { prefix = std::to_string(subtask.attempt) + "-" + std::to_string(subtask.index) + "-"; }
+  void Open(const weir::Subtask& subtask) {
+    prefix = std::to_string(subtask.attempt) + "-" + std::to_string(subtask.index) + "-";
+  }
   void Write(const std::string& line) { lines += line + "\n"; }
 
   std::string Prepare(uint64_t checkpoint) {
@@ -47,7 +49,8 @@ struct Weigher {
   void OnTimer(const weir::Timer& timer, const std::map<int64_t, Weight>& weights, Context& context) {
     total.Edit() += *by_second.Get(timer.time);
     by_second.Erase(timer.time);
-    context.Emit(std::to_string(context.key()) + " " + std::to_string(timer.time.time_since_epoch() / 1s) + " " + std::to_string(total.value()) + " " + std::to_string(weights.size()));
+    context.Emit(std::to_string(context.key()) + " " + std::to_string(timer.time.time_since_epoch() / 1s) + " " +
+                 std::to_string(total.value()) + " " + std::to_string(weights.size()));
   }
 
   weir::MapState<weir::Timestamp, int64_t> by_second{"by-second"};
@@ -101,10 +104,11 @@ template <typename Seen>
 void Evolving(weir::Job& job) {
   ReadEvents(job)
       .KeyBy(&Event::user)
-      .Process<std::pair<int64_t, int64_t>>([seen = weir::ValueState<Seen>("seen")](const Event& event, auto& context) mutable {
-        seen.Edit().last = event.id;
-        context.Emit({event.user, static_cast<int64_t>(++seen.Edit().rows)});
-      })
+      .Process<std::pair<int64_t, int64_t>>(
+          [seen = weir::ValueState<Seen>("seen")](const Event& event, auto& context) mutable {
+            seen.Edit().last = event.id;
+            context.Emit({event.user, static_cast<int64_t>(++seen.Edit().rows)});
+          })
       .Uid("numbers")
       .WriteCsv(job.Argument("output", ""));
 }
@@ -113,5 +117,9 @@ void Evolving(weir::Job& job) {
 
 WEIR_JOB(job) {
   using namespace failures;
-  ChooseCase(job, {{"chaos", Chaos}, {"broken", Broken}, {"first", Evolving<First>}, {"second", Evolving<Second>}, {"wrong", Evolving<Wrong>}});
+  ChooseCase(job, {{"chaos", Chaos},
+                   {"broken", Broken},
+                   {"first", Evolving<First>},
+                   {"second", Evolving<Second>},
+                   {"wrong", Evolving<Wrong>}});
 }

@@ -42,21 +42,42 @@ struct Echo {
 };
 
 void Types(weir::Job& job) {
-  const Everything full{true, -128, 4'000'000'000, -1.5F, Colour::kGreen, {-12345}, {std::string("\0\xFF", 2)}, weir::Date(std::chrono::days(-1)),
-                        std::chrono::sys_time<std::chrono::nanoseconds>(1ns), Inner{"日本", {1, std::nullopt}}, {{}, {"", {-2}}}, {{"k", {1, 2.5}}}};
-  job.FromElements<Everything>({full, {}}).WithIngestionTime().KeyBy(std::identity()).Process<Everything>(Echo()).Print();
+  const Everything full{true,
+                        -128,
+                        4'000'000'000,
+                        -1.5F,
+                        Colour::kGreen,
+                        {-12345},
+                        {std::string("\0\xFF", 2)},
+                        weir::Date(std::chrono::days(-1)),
+                        std::chrono::sys_time<std::chrono::nanoseconds>(1ns),
+                        Inner{"日本", {1, std::nullopt}},
+                        {{}, {"", {-2}}},
+                        {{"k", {1, 2.5}}}};
+  job.FromElements<Everything>({full, {}})
+      .WithIngestionTime()
+      .KeyBy(std::identity())
+      .Process<Everything>(Echo())
+      .Print();
 }
 
 void Windows(weir::Job& job) {
   const weir::Windows windows = job.Argument("sessions", false) ? weir::Sessions(100ms) : weir::Sliding(300ms, 100ms);
-  ReadEvents(job).Filter([](const Event& event) { return event.id % 7 != 0; }).KeyBy(&Event::user).Window(windows).Aggregate<weir::Count>().Print();
+  ReadEvents(job)
+      .Filter([](const Event& event) { return event.id % 7 != 0; })
+      .KeyBy(&Event::user)
+      .Window(windows)
+      .Aggregate<weir::Count>()
+      .Print();
 }
 
 void Spreading(weir::Job& job) {
   struct Tally {
     void Open(const weir::Subtask& subtask) { subtasks = subtask.count; }
     void Process(const Event& /*event*/, weir::Context<std::tuple<std::string, int, int>>& /*context*/) { ++rows; }
-    void Finish(weir::Context<std::tuple<std::string, int, int>>& context) const { context.Emit({name, subtasks, rows}); }
+    void Finish(weir::Context<std::tuple<std::string, int, int>>& context) const {
+      context.Emit({name, subtasks, rows});
+    }
     std::string name;
     int subtasks = 0;
     int rows = 0;
@@ -88,17 +109,30 @@ void Lookups(weir::Job& job) {
     std::this_thread::sleep_for(std::chrono::microseconds(event.id % 5 * 500));
     return event;
   };
-  ReadEvents(job).Lookup(slow, {.ordered = job.Argument("ordered", true), .capacity = 40}).KeyBy([](const Event&) { return 0; }).Window(weir::Tumbling(500ms)).Aggregate<weir::Count>().Print();
+  ReadEvents(job)
+      .Lookup(slow, {.ordered = job.Argument("ordered", true), .capacity = 40})
+      .KeyBy([](const Event&) { return 0; })
+      .Window(weir::Tumbling(500ms))
+      .Aggregate<weir::Count>()
+      .Print();
 }
 
 void Join(weir::Job& job) {
   const auto events = ReadEvents(job).KeyBy(&Event::user);
-  events.IntervalJoin(events, 1ms, 200ms, [](const Event& left, const Event& right) { return std::pair(left.id, right.id); }).Print();
+  events
+      .IntervalJoin(events, 1ms, 200ms,
+                    [](const Event& left, const Event& right) { return std::pair(left.id, right.id); })
+      .Print();
 }
 
 }  // namespace streams
 
 WEIR_JOB(job) {
   using namespace streams;
-  ChooseCase(job, {{"types", Types}, {"windows", Windows}, {"spreading", Spreading}, {"sides", Sides}, {"lookups", Lookups}, {"join", Join}});
+  ChooseCase(job, {{"types", Types},
+                   {"windows", Windows},
+                   {"spreading", Spreading},
+                   {"sides", Sides},
+                   {"lookups", Lookups},
+                   {"join", Join}});
 }

@@ -17,7 +17,9 @@ struct Spread {
 
   void Add(int64_t value) { Merge({value, value}); }
   void Merge(const Spread& other) { least = std::min(least, other.least), most = std::max(most, other.most); }
-  [[nodiscard]] std::optional<int64_t> Result() const { return least <= most ? std::optional(most - least) : std::nullopt; }
+  [[nodiscard]] std::optional<int64_t> Result() const {
+    return least <= most ? std::optional(most - least) : std::nullopt;
+  }
 };
 WEIR_RECORD(Spread, least, most);
 
@@ -46,7 +48,9 @@ void Windowed(weir::Job& job) {
 // A table's windows keep their time in the stream, so more windows can follow.
 void Cascade(weir::Job& job) {
   ReadEvents(job).ToTable().Register("events");
-  job.Query("SELECT `user`, window_time, COUNT(*) AS `rows` FROM TUMBLE(TABLE events, DESCRIPTOR(`time`), INTERVAL '0.1' SECOND) GROUP BY `user`, window_start, window_end, window_time")
+  job.Query(
+         "SELECT `user`, window_time, COUNT(*) AS `rows` FROM TUMBLE(TABLE events, DESCRIPTOR(`time`), INTERVAL '0.1' "
+         "SECOND) GROUP BY `user`, window_start, window_end, window_time")
       .ToStream<Total>()
       .KeyBy([](const Total&) { return 0; })
       .Window(weir::Tumbling(1s))
@@ -54,7 +58,9 @@ void Cascade(weir::Job& job) {
       .Print();
 }
 
-weir::Table Totals(weir::Job& job) { return ReadEvents(job).ToTable().GroupBy({Col("user")}).Select({Col("user"), weir::CountRows().As("rows")}); }
+weir::Table Totals(weir::Job& job) {
+  return ReadEvents(job).ToTable().GroupBy({Col("user")}).Select({Col("user"), weir::CountRows().As("rows")});
+}
 
 void Changelog(weir::Job& job) {
   Totals(job)
@@ -81,31 +87,45 @@ void Rates(weir::Job& job) {
 
 void Rows(weir::Job& job) {
   job.ReadCsv<weir::Row>(job.Argument("path", ""))
-      .Map([](const weir::Row& row) { return weir::Row{row.name(0) + "=" + row[0].As<std::string>(), row["n"].As<int>() * 100, weir::Value::List{row["n"], {}}}; })
+      .Map([](const weir::Row& row) {
+        return weir::Row{row.name(0) + "=" + row[0].As<std::string>(), row["n"].As<int>() * 100,
+                         weir::Value::List{row["n"], {}}};
+      })
       .Returns("label STRING, scaled SMALLINT, pair ARRAY<DECIMAL(5, 1)>")
       .Print();
 }
 
 void Text(weir::Job& job) {
   const std::string text = job.Argument("text", "");
-  const weir::Table left = job.FromElements<std::string>({text, "other"}).ToTable().Select({Col("f0").As(text), weir::Expr(1).As("one")});
-  const weir::Table right = job.Query("VALUES (1, 2.5)").Select({Col("EXPR$0").As("one"), (Col("EXPR$1") * -2.0).As("product")});
-  left.As("l").Where(Col(text) == text).Join(right.As("r"), Col("l", "one") == Col("r", "one")).Select({Col(text), Col("product")}).WriteTo({{"connector", "filesystem"}, {"format", "json"}, {"path", job.Argument("path", "")}});
+  const weir::Table left =
+      job.FromElements<std::string>({text, "other"}).ToTable().Select({Col("f0").As(text), weir::Expr(1).As("one")});
+  const weir::Table right =
+      job.Query("VALUES (1, 2.5)").Select({Col("EXPR$0").As("one"), (Col("EXPR$1") * -2.0).As("product")});
+  left.As("l")
+      .Where(Col(text) == text)
+      .Join(right.As("r"), Col("l", "one") == Col("r", "one"))
+      .Select({Col(text), Col("product")})
+      .WriteTo({{"connector", "filesystem"}, {"format", "json"}, {"path", job.Argument("path", "")}});
 }
 
 void Script(weir::Job& job) { job.Sql(job.Argument("sql", "")); }
 
 void Mistaken(weir::Job& job) { job.Query(job.Argument("sql", "")).ToStream<Total>().Map(&Total::rows).Print(); }
 
-void Untimed(weir::Job& job) { job.FromElements<int>({1}).KeyBy(std::identity()).Window(weir::Tumbling(1s)).Aggregate<weir::Count>().Print(); }
+void Untimed(weir::Job& job) {
+  job.FromElements<int>({1}).KeyBy(std::identity()).Window(weir::Tumbling(1s)).Aggregate<weir::Count>().Print();
+}
 
 }  // namespace tables
 
 WEIR_JOB(job) {
   using namespace tables;
   const weir::Functions functions = job.functions();
-  functions.Scalar("half", [](int64_t value) { return value % 2 == 0 ? value / 2 : throw std::domain_error("it is odd"); });
-  functions.Scalar("describe_it", [](const std::optional<std::string>& text, double number) { return text.value_or("nothing") + "/" + std::to_string(static_cast<int>(number)); });
+  functions.Scalar("half",
+                   [](int64_t value) { return value % 2 == 0 ? value / 2 : throw std::domain_error("it is odd"); });
+  functions.Scalar("describe_it", [](const std::optional<std::string>& text, double number) {
+    return text.value_or("nothing") + "/" + std::to_string(static_cast<int>(number));
+  });
   functions.Table("up_to", [](int count) {
     std::vector<Total> rows;
     for (int i = 1; i <= count; ++i) rows.push_back({i, -i});
@@ -115,5 +135,14 @@ WEIR_JOB(job) {
   functions.Aggregate<Squares>("squares");
   // CREATE FUNCTION gives no arguments.
   if (job.Argument("case", "").empty()) return;
-  ChooseCase(job, {{"windowed", Windowed}, {"cascade", Cascade}, {"changelog", Changelog}, {"updating", Updating}, {"rates", Rates}, {"rows", Rows}, {"text", Text}, {"script", Script}, {"mistaken", Mistaken}, {"untimed", Untimed}});
+  ChooseCase(job, {{"windowed", Windowed},
+                   {"cascade", Cascade},
+                   {"changelog", Changelog},
+                   {"updating", Updating},
+                   {"rates", Rates},
+                   {"rows", Rows},
+                   {"text", Text},
+                   {"script", Script},
+                   {"mistaken", Mistaken},
+                   {"untimed", Untimed}});
 }

@@ -8,7 +8,8 @@ struct Bid {
 WEIR_RECORD(Bid, auction, time);
 
 WEIR_JOB(job) {
-  job.Read<Bid>({{"connector", "filesystem"}, {"path", job.Argument("path", "")}, {"format", job.Argument("format", "")}})
+  job.Read<Bid>(
+         {{"connector", "filesystem"}, {"path", job.Argument("path", "")}, {"format", job.Argument("format", "")}})
       .WithEventTime(&Bid::time, std::chrono::seconds(4))
       .KeyBy(&Bid::auction)
       .Window(weir::Tumbling(std::chrono::seconds(10)))

@@ -24,8 +24,10 @@ StatusOr<Type> KeyedTable::Compile() {
 
 Status KeyedTable::Connect(const JoinShape& shape) {
   shape_ = &shape;
-  LookupRequest request = {
-      .read_type = read_type_, .zone = context_.eval.zone, .attempt = context_.attempt, .cancelled = context_.cancelled};
+  LookupRequest request = {.read_type = read_type_,
+                           .zone = context_.eval.zone,
+                           .attempt = context_.attempt,
+                           .cancelled = context_.cancelled};
   for (const uint32_t key : shape.keys(kRightSide)) {
     const v1::Expression& projection = context_.spec.key_lookup_join().right().projections(static_cast<int>(key));
     WEIR_ASSIGN_OR_RETURN(ExprPtr value, ExprFromProto(projection, read_type_));

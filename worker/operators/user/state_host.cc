@@ -46,9 +46,10 @@ uint32_t StateHost::Declare(const abi::StateDeclaration& declaration) {
     Check(InvalidArgument("malformed job graph: state without keys needs a singleton"));
   const StatusOr<Type> type = TypeFromAbi(declaration.type);
   Check(type.status());
-  const TableDescriptor descriptor{
-      declaration.name, key_type_, *type, declaration.ttl_ms,
-      [declaration, key_type = key_type_](const TableDescriptor& stored) { return MigrationOf(declaration, key_type, stored); }};
+  const TableDescriptor descriptor{declaration.name, key_type_, *type, declaration.ttl_ms,
+                                   [declaration, key_type = key_type_](const TableDescriptor& stored) {
+                                     return MigrationOf(declaration, key_type, stored);
+                                   }};
   const auto unwrap = [&](const auto& declared) {
     Check(declared.status());
     return *declared;

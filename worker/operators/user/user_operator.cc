@@ -144,7 +144,8 @@ class UserOperator final : public Operator, public StateHost {
       batch.columns.push_back(column);
     };
     constexpr Millis kFurthest = INT64_MAX / 2000;
-    if (spec_.timed()) add_integers([&](size_t row) { return std::clamp(rows.times[row], -kFurthest, kFurthest) * 1000; });
+    if (spec_.timed())
+      add_integers([&](size_t row) { return std::clamp(rows.times[row], -kFurthest, kFurthest) * 1000; });
     if (setting_.outputs.size() > 1) add_integers([&](size_t /*row*/) { return output; });
     if (const auto* changes = reinterpret_cast<const Change*>(rows.changes))
       batch.changes.assign(changes, changes + batch.size);
@@ -175,13 +176,15 @@ class UserOperator final : public Operator, public StateHost {
       return InvalidArgument("malformed job graph: the operator's outputs do not make up its type");
     size_t first = 0;
     for (const uint32_t width : widths)
-      setting_.outputs.push_back(TypeToAbi(FieldRange(context_.output_type, std::exchange(first, first + width), width)));
+      setting_.outputs.push_back(
+          TypeToAbi(FieldRange(context_.output_type, std::exchange(first, first + width), width)));
     return OkStatus();
   }
 
   void TakeInput(Rows rows, Batch& batch) const {
     // The rows rise, so as many as the input has are all of them.
-    for (const ColumnPtr& column : input_) batch.columns.push_back(column->size() == rows.size() ? column : column->Take(rows));
+    for (const ColumnPtr& column : input_)
+      batch.columns.push_back(column->size() == rows.size() ? column : column->Take(rows));
   }
 
   // The engine's own error wins, whatever the user's code has made of the interruption.

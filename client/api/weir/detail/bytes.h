@@ -55,7 +55,8 @@ void PutCell(std::string& out, Cell cell) {
   } else if constexpr (std::is_same_v<Cell, int64_t>) {
     PutRaw(out, __builtin_bswap64(static_cast<uint64_t>(cell) ^ kSignBit));
   } else if constexpr (std::is_same_v<Cell, double>) {
-    PutCell<kAs>(out, FlipNegative(std::bit_cast<int64_t>(std::isnan(cell) ? std::numeric_limits<double>::quiet_NaN() : cell + 0.0)));
+    PutCell<kAs>(out, FlipNegative(std::bit_cast<int64_t>(std::isnan(cell) ? std::numeric_limits<double>::quiet_NaN()
+                                                                           : cell + 0.0)));
   } else {
     PutCell<kAs>(out, static_cast<int64_t>(cell >> 64));
     PutRaw(out, __builtin_bswap64(static_cast<uint64_t>(cell)));
@@ -79,7 +80,8 @@ Cell TakeCell(std::string_view& in) {
     const auto high = static_cast<int64_t>(__builtin_bswap64(TakeRaw<uint64_t>(in)) ^ kSignBit);
     if constexpr (std::is_same_v<Cell, int64_t>) return high;
     if constexpr (std::is_same_v<Cell, double>) return std::bit_cast<double>(FlipNegative(high));
-    if constexpr (std::is_same_v<Cell, __int128_t>) return (__int128_t{high} << 64) | __builtin_bswap64(TakeRaw<uint64_t>(in));
+    if constexpr (std::is_same_v<Cell, __int128_t>)
+      return (__int128_t{high} << 64) | __builtin_bswap64(TakeRaw<uint64_t>(in));
   }
 }
 

@@ -50,7 +50,8 @@ void TakeValue(std::string_view& in, T& value, const abi::Type* stored = nullptr
   const bool present = TakeFlag(in);
   if constexpr (kIsOptional<T>) {
     if (!present) return value.reset();
-    if constexpr (Storable<T>) Codec<typename T::value_type>::template Take<kAs>(in, value ? *value : value.emplace(), stored);
+    if constexpr (Storable<T>)
+      Codec<typename T::value_type>::template Take<kAs>(in, value ? *value : value.emplace(), stored);
   } else if constexpr (Storable<T>) {
     if (!present) Fail("a stored value is absent where the record's field is no longer a std::optional");
     Codec<T>::template Take<kAs>(in, value, stored);
@@ -80,14 +81,18 @@ template <std::integral T>
   requires(!std::same_as<T, bool> && sizeof(T) <= 8)
 struct Scalar<T> {
   static constexpr size_t kBytes = sizeof(T) * (std::is_signed_v<T> ? 1 : 2);
-  static constexpr ScalarType kType{kBytes == 1 ? abi::Kind::kTinyInt : kBytes == 2 ? abi::Kind::kSmallInt : kBytes == 4 ? abi::Kind::kInt : abi::Kind::kBigInt};
+  static constexpr ScalarType kType{kBytes == 1   ? abi::Kind::kTinyInt
+                                    : kBytes == 2 ? abi::Kind::kSmallInt
+                                    : kBytes == 4 ? abi::Kind::kInt
+                                                  : abi::Kind::kBigInt};
   static int64_t ToCell(T value) {
     if (kBytes > 8 && static_cast<int64_t>(value) < 0) Fail(std::to_string(value) + " is too large for a BIGINT");
     return static_cast<int64_t>(value);
   }
   static void FromCell(int64_t cell, T& value) {
     value = static_cast<T>(cell);
-    if (!std::is_signed_v<T> && (cell < 0 || static_cast<int64_t>(value) != cell)) Fail(std::to_string(cell) + " does not fit the record's unsigned field");
+    if (!std::is_signed_v<T> && (cell < 0 || static_cast<int64_t>(value) != cell))
+      Fail(std::to_string(cell) + " does not fit the record's unsigned field");
   }
 };
 
@@ -131,7 +136,8 @@ struct Scalar<Decimal<kPrecision, kScale>> {
       for (int i = 0; i < kPrecision; ++i) limit *= 10;
       return limit;
     }();
-    if (value.unscaled >= kLimit || value.unscaled <= -kLimit) Fail("a weir::Decimal has more than its " + std::to_string(kPrecision) + " digits");
+    if (value.unscaled >= kLimit || value.unscaled <= -kLimit)
+      Fail("a weir::Decimal has more than its " + std::to_string(kPrecision) + " digits");
     return value.unscaled;
   }
   static void FromCell(__int128_t cell, Decimal<kPrecision, kScale>& value) { value.unscaled = cell; }
@@ -174,7 +180,8 @@ struct Scalar<std::chrono::sys_time<std::chrono::nanoseconds>> {
   static constexpr ScalarType kType{abi::Kind::kTimestamp, 9};
   static __int128_t ToCell(Time value) { return value.time_since_epoch().count(); }
   static void FromCell(__int128_t cell, Time& value) {
-    if (cell < INT64_MIN || cell > INT64_MAX) Fail("a timestamp is outside the years that nanoseconds can count; use weir::Timestamp");
+    if (cell < INT64_MIN || cell > INT64_MAX)
+      Fail("a timestamp is outside the years that nanoseconds can count; use weir::Timestamp");
     value = Time(std::chrono::nanoseconds(static_cast<int64_t>(cell)));
   }
 };
@@ -184,7 +191,9 @@ template <std::integral Count, typename Period>
 struct Scalar<std::chrono::duration<Count, Period>> {
   static constexpr ScalarType kType{abi::Kind::kBigInt};
   static int64_t ToCell(std::chrono::duration<Count, Period> value) { return value.count(); }
-  static void FromCell(int64_t cell, std::chrono::duration<Count, Period>& value) { value = std::chrono::duration<Count, Period>(cell); }
+  static void FromCell(int64_t cell, std::chrono::duration<Count, Period>& value) {
+    value = std::chrono::duration<Count, Period>(cell);
+  }
 };
 
 template <typename T>
@@ -192,8 +201,12 @@ template <typename T>
 struct Codec<T> {
   using Cell = decltype(Scalar<T>::ToCell(std::declval<T>()));
 
-  static abi::Type Type() { return {Scalar<T>::kType.kind, Scalar<T>::kType.precision, Scalar<T>::kType.scale, false, {}, {}}; }
-  static void Load(const abi::Column& column, size_t row, T& value) { Scalar<T>::FromCell(static_cast<const Cell*>(column.values)[row], value); }
+  static abi::Type Type() {
+    return {Scalar<T>::kType.kind, Scalar<T>::kType.precision, Scalar<T>::kType.scale, false, {}, {}};
+  }
+  static void Load(const abi::Column& column, size_t row, T& value) {
+    Scalar<T>::FromCell(static_cast<const Cell*>(column.values)[row], value);
+  }
   static void Append(ColumnBuilder& builder, const T& value) { builder.Add(Scalar<T>::ToCell(value)); }
   template <Encoding kAs>
   static void Put(std::string& out, const T& value) {
@@ -230,7 +243,9 @@ struct Codec<std::optional<T>> {
   }
 };
 
-inline const abi::Type* PartOf(const abi::Type* stored, size_t index) { return stored != nullptr ? &stored->fields[index] : nullptr; }
+inline const abi::Type* PartOf(const abi::Type* stored, size_t index) {
+  return stored != nullptr ? &stored->fields[index] : nullptr;
+}
 
 template <Storable T>
 struct Codec<std::vector<T>> {
@@ -238,7 +253,8 @@ struct Codec<std::vector<T>> {
   static void Load(const abi::Column& column, size_t row, std::vector<T>& value) {
     const abi::Range range = static_cast<const abi::Range*>(column.values)[row];
     value.resize(range.size);
-    for (size_t i = 0; i < range.size; ++i) Edit(value, i, [&](T& element) { Codec<T>::Load(column.children[0], range.offset + i, element); });
+    for (size_t i = 0; i < range.size; ++i)
+      Edit(value, i, [&](T& element) { Codec<T>::Load(column.children[0], range.offset + i, element); });
   }
   static void Append(ColumnBuilder& builder, const std::vector<T>& value) {
     for (const T& element : value) Codec<T>::Append(builder.child(0), element);
@@ -357,7 +373,9 @@ template <typename T, size_t... kIndexes>
 struct StructCodec {
   using Of = Fields<T>;
 
-  static abi::Type Type() { return RowOf({Named(Codec<FieldType<T, kIndexes>>::Type(), Of::template Name<kIndexes>())...}); }
+  static abi::Type Type() {
+    return RowOf({Named(Codec<FieldType<T, kIndexes>>::Type(), Of::template Name<kIndexes>())...});
+  }
   static void Load(const abi::Column& column, size_t row, T& value) {
     (Codec<FieldType<T, kIndexes>>::Load(column.children[kIndexes], row, Of::template Get<kIndexes>(value)), ...);
   }
@@ -380,7 +398,9 @@ struct StructCodec {
   [[gnu::cold]] static void TakeByName(std::string_view& in, T& value, const abi::Type& stored) {
     value = T{};
     for (const abi::Type& field : stored.fields) {
-      const bool kept = ((field.name == Of::template Name<kIndexes>() && (TakeValue<Encoding::kStored>(in, Of::template Get<kIndexes>(value), &field), true)) || ...);
+      const bool kept = ((field.name == Of::template Name<kIndexes>() &&
+                          (TakeValue<Encoding::kStored>(in, Of::template Get<kIndexes>(value), &field), true)) ||
+                         ...);
       if (!kept) SkipValue(in, field);
     }
   }

@@ -28,7 +28,9 @@ class ColumnBuilder {
   void AddNull();
   // These come after the children's values.
   void EndRow() { ++size_; }
-  void EndList(size_t elements) { Add(abi::Range{static_cast<uint32_t>(children_[0].size() - elements), static_cast<uint32_t>(elements)}); }
+  void EndList(size_t elements) {
+    Add(abi::Range{static_cast<uint32_t>(children_[0].size() - elements), static_cast<uint32_t>(elements)});
+  }
 
   // It lasts until the next change.
   abi::Column View();

@@ -65,7 +65,8 @@ class Graph final : public abi::Module {
   // Gives the number of the step that declares it.
   uint32_t AddSink(std::string view, Options options, std::vector<std::string> primary_key, Place place);
   // Gives its name.
-  std::string AddView(abi::Node::Input stream, std::string time_column, std::string processing_time_column, Place place);
+  std::string AddView(abi::Node::Input stream, std::string time_column, std::string processing_time_column,
+                      Place place);
   // Gives the output's number.
   uint32_t AddSideOutput(uint32_t number, const std::string& name, const abi::Type& type, const std::string& type_tag);
   void AddFunction(abi::Signature signature, std::function<std::unique_ptr<abi::Function>()> make);

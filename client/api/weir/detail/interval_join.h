@@ -19,9 +19,11 @@ class IntervalJoinOperator final : public Unary<Left, Function> {
 
   void Process(uint32_t input, const abi::Rows& rows) override {
     if (input == 0) {
-      Join(rows, this->reader_, *lefts_, *rights_, lower_, upper_, [&](const Left& left, const Right& right) { return this->function_(left, right); });
+      Join(rows, this->reader_, *lefts_, *rights_, lower_, upper_,
+           [&](const Left& left, const Right& right) { return this->function_(left, right); });
     } else {
-      Join(rows, right_reader_, *rights_, *lefts_, -upper_, -lower_, [&](const Right& right, const Left& left) { return this->function_(left, right); });
+      Join(rows, right_reader_, *rights_, *lefts_, -upper_, -lower_,
+           [&](const Right& right, const Left& left) { return this->function_(left, right); });
     }
   }
 
@@ -36,7 +38,8 @@ class IntervalJoinOperator final : public Unary<Left, Function> {
   using Item = std::pair<int64_t, int64_t>;
 
   template <typename Own, typename Other, typename Pair>
-  void Join(const abi::Rows& rows, RecordReader<Own>& reader, MapCell<Item, Own>& own, MapCell<Item, Other>& others, int64_t lower, int64_t upper, const Pair& pair) {
+  void Join(const abi::Rows& rows, RecordReader<Own>& reader, MapCell<Item, Own>& own, MapCell<Item, Other>& others,
+            int64_t lower, int64_t upper, const Pair& pair) {
     const int64_t watermark = this->host.Watermark();
     this->ForEachRow(reader, rows, [&](const Own& record) {
       const int64_t own_time = this->time;

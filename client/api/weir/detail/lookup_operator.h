@@ -161,14 +161,16 @@ class LookupOperator final : public Runtime {
       time = entry.time;
       if (entry.lookup->result) outlet().Add(*entry.lookup->result);
     }
-    if (deadline_ <= host.Now()) throw Transient("a lookup took longer than its timeout of " + std::to_string(options_.timeout.count()) + " ms");
+    if (deadline_ <= host.Now())
+      throw Transient("a lookup took longer than its timeout of " + std::to_string(options_.timeout.count()) + " ms");
   }
 
   const std::shared_ptr<Function> function_;
   const LookupOptions options_;
   LookupDesk desk_{host, options_.capacity};
   RecordReader<In> reader_{setting.inputs[0]};
-  std::shared_ptr<ItemsCell<std::pair<In, int64_t>>> stored_ = MakeCell<ItemsCell<std::pair<In, int64_t>>>(*this, "lookups", Deal::kSplit);
+  std::shared_ptr<ItemsCell<std::pair<In, int64_t>>> stored_ =
+      MakeCell<ItemsCell<std::pair<In, int64_t>>>(*this, "lookups", Deal::kSplit);
   bool resumed_ = false;
   std::list<Entry> queue_;
   size_t under_way_ = 0;

@@ -13,11 +13,13 @@ namespace detail {
 
 // Key is void for a stream without keys.
 template <typename Key, typename Out>
-using ContextFor = std::conditional_t<std::is_void_v<Key>, Context<Out>, KeyedContext<std::conditional_t<std::is_void_v<Key>, int, Key>, Out>>;
+using ContextFor = std::conditional_t<std::is_void_v<Key>, Context<Out>,
+                                      KeyedContext<std::conditional_t<std::is_void_v<Key>, int, Key>, Out>>;
 
 // A process function is a lambda, or has a method Process.
 template <typename Function, typename... Arguments>
-concept Processes = std::invocable<Function&, Arguments...> || requires(Function function, Arguments... arguments) { function.Process(arguments...); };
+concept Processes = std::invocable<Function&, Arguments...> ||
+                    requires(Function function, Arguments... arguments) { function.Process(arguments...); };
 
 template <typename Function, typename... Arguments>
 void CallProcess(Function& function, Arguments&... arguments) {
@@ -32,7 +34,8 @@ void CallProcess(Function& function, Arguments&... arguments) {
 template <typename In, typename Key, typename Out, typename Function, typename... Shared>
 class ProcessBase : public Unary<In, Function> {
  public:
-  ProcessBase(abi::Host& engine, const Step& step, const Function& function) : Unary<In, Function>(engine, step, function) {
+  ProcessBase(abi::Host& engine, const Step& step, const Function& function)
+      : Unary<In, Function>(engine, step, function) {
     this->takes_timers = kTakesTimers;
   }
 
@@ -49,10 +52,15 @@ class ProcessBase : public Unary<In, Function> {
 
  protected:
   using OwnContext = ContextFor<Key, Out>;
-  static constexpr bool kTakesTimers = requires(Function function, OwnContext context) { function.OnTimer(Timer(), std::declval<const Shared&>()..., context); };
+  static constexpr bool kTakesTimers = requires(Function function, OwnContext context) {
+    function.OnTimer(Timer(), std::declval<const Shared&>()..., context);
+  };
   static constexpr bool kFinishes = requires(Function function, OwnContext context) { function.Finish(context); };
-  static_assert(kTakesTimers || !requires { &Function::OnTimer; }, "weir: OnTimer must take what Process takes, with a const weir::Timer& in place of the record");
-  static_assert(kFinishes || !requires { &Function::Finish; }, "weir: Finish must take only the context that Process takes");
+  static_assert(
+      kTakesTimers || !requires { &Function::OnTimer; },
+      "weir: OnTimer must take what Process takes, with a const weir::Timer& in place of the record");
+  static_assert(
+      kFinishes || !requires { &Function::Finish; }, "weir: Finish must take only the context that Process takes");
 
   OwnContext context_{*this};
   std::tuple<Shared...> shared_;
@@ -64,7 +72,8 @@ class ProcessOperator final : public ProcessBase<In, Key, Out, Function> {
   using ProcessOperator::ProcessBase::ProcessBase;
 
   void Process(uint32_t /*input*/, const abi::Rows& rows) override {
-    this->ForEachRow(this->reader_, rows, [&](const In& record) { CallProcess(this->function_, record, this->context_); });
+    this->ForEachRow(this->reader_, rows,
+                     [&](const In& record) { CallProcess(this->function_, record, this->context_); });
   }
 };
 
@@ -75,9 +84,11 @@ class CoProcessOperator final : public ProcessBase<First, Key, Out, Function> {
 
   void Process(uint32_t input, const abi::Rows& rows) override {
     if (input == 0) {
-      this->ForEachRow(this->reader_, rows, [&](const First& record) { this->function_.ProcessFirst(record, this->context_); });
+      this->ForEachRow(this->reader_, rows,
+                       [&](const First& record) { this->function_.ProcessFirst(record, this->context_); });
     } else {
-      this->ForEachRow(second_, rows, [&](const Second& record) { this->function_.ProcessSecond(record, this->context_); });
+      this->ForEachRow(second_, rows,
+                       [&](const Second& record) { this->function_.ProcessSecond(record, this->context_); });
     }
   }
 
@@ -91,7 +102,8 @@ template <typename In, typename K, typename V, typename Function>
 class BroadcastHolder final : public Unary<In, Function> {
  public:
   BroadcastHolder(abi::Host& engine, const Step& step, const Function& function)
-      : Unary<In, Function>(engine, step, function), awaits_load_(step.node.inputs[0].spread == abi::Node::Spread::kVersionsToOne) {}
+      : Unary<In, Function>(engine, step, function),
+        awaits_load_(step.node.inputs[0].spread == abi::Node::Spread::kVersionsToOne) {}
 
   [[nodiscard]] int64_t NextWakeUp() const override { return replayed_ ? abi::kEndOfTime : 0; }
   void WakeUp() override { Replay(); }
@@ -129,7 +141,9 @@ class BroadcastHolder final : public Unary<In, Function> {
   void Replay() {
     if (std::exchange(replayed_, true)) return;
     UseTheOneKey();
-    entries_->Scan(nullptr, [&](const K& item, const V& value) { return this->outlet().Add(std::tuple<K, V, bool>(item, value, true)), true; });
+    entries_->Scan(nullptr, [&](const K& item, const V& value) {
+      return this->outlet().Add(std::tuple<K, V, bool>(item, value, true)), true;
+    });
     if (!awaits_load_ || !whole_->items.empty()) EndVersion();
   }
 
@@ -153,7 +167,8 @@ struct KeepLatest {
   void Retract(const In& record, BroadcastState<K, Value>& state) {
     const K key = selector(record);
     const std::optional<Value> held = state.Get(key);
-    if (held && Encode<Encoding::kStored>(*held, buffers[0]) == Encode<Encoding::kStored>(PlainOf(record), buffers[1])) state.Erase(key);
+    if (held && Encode<Encoding::kStored>(*held, buffers[0]) == Encode<Encoding::kStored>(PlainOf(record), buffers[1]))
+      state.Erase(key);
   }
 
   Selector selector;
@@ -167,7 +182,9 @@ class BroadcastReader final : public ProcessBase<In, Key, Out, Function, std::ma
 
   void Process(uint32_t input, const abi::Rows& rows) override {
     if (input == 1) return this->ForEachRow(changes_, rows, [&](const Entry& entry) { pending_.push_back(entry); });
-    this->ForEachRow(this->reader_, rows, [&](const In& record) { CallProcess(this->function_, record, std::as_const(entries_), this->context_); });
+    this->ForEachRow(this->reader_, rows, [&](const In& record) {
+      CallProcess(this->function_, record, std::as_const(entries_), this->context_);
+    });
   }
 
   void EndVersion() override {

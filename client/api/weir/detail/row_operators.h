@@ -15,7 +15,8 @@ namespace detail {
 template <typename In, typename Function>
 class Unary : public Runtime {
  public:
-  Unary(abi::Host& engine, const Step& step, const Function& function) : Runtime(engine, step), function_(Bind(function)) {
+  Unary(abi::Host& engine, const Step& step, const Function& function)
+      : Runtime(engine, step), function_(Bind(function)) {
     OpenFunction(function_, *this);
   }
 
@@ -42,7 +43,9 @@ class FlatMapOperator final : public Unary<In, Function> {
 };
 
 struct ApplyMap {
-  void operator()(auto& function, const auto& record, auto& output) const { output.Emit(std::invoke(function, record)); }
+  void operator()(auto& function, const auto& record, auto& output) const {
+    output.Emit(std::invoke(function, record));
+  }
 };
 struct ApplyFlatMap {
   void operator()(auto& function, const auto& record, auto& output) const { function(record, output); }
@@ -96,7 +99,9 @@ class KeyOperator final : public Unary<In, Function> {
 
   void Process(uint32_t /*input*/, const abi::Rows& rows) override {
     keys_.Clear();
-    this->ForEachRow(this->reader_, rows, [&](const In& record) { Codec<Key>::Append(keys_.child(0), std::invoke(this->function_, record)); });
+    this->ForEachRow(this->reader_, rows, [&](const In& record) {
+      Codec<Key>::Append(keys_.child(0), std::invoke(this->function_, record));
+    });
     this->PassOn(rows, FirstRows(rows.records.size, all_), nullptr, &keys_);
   }
 

@@ -70,7 +70,8 @@ class Runtime : public abi::Operator {
   Outlet* SideOutlet(std::string_view name, const std::string& type_tag);
   // Throws outside a keyed row or a timer.
   [[nodiscard]] uint32_t RequireKey() const {
-    if (!has_key) Fail("keyed state, timers and the key are at hand only while a row or a timer of a keyed stream is processed");
+    if (!has_key)
+      Fail("keyed state, timers and the key are at hand only while a row or a timer of a keyed stream is processed");
     return key;
   }
   // After the rows so far.
@@ -91,7 +92,8 @@ class Runtime : public abi::Operator {
   void MoveTo(abi::Clock clock, uint32_t timer_key, int64_t timer_time);
   void MoveOffRows();
   // Emits some of the input's rows, with any columns of `added` after theirs.
-  void PassOn(const abi::Rows& input, std::span<const uint32_t> rows, const int64_t* times = nullptr, ColumnBuilder* added = nullptr);
+  void PassOn(const abi::Rows& input, std::span<const uint32_t> rows, const int64_t* times = nullptr,
+              ColumnBuilder* added = nullptr);
 
   abi::Host& host;
   const abi::Setting& setting;
@@ -142,7 +144,9 @@ void Outlet::Add(const T& record) {
 // For operators that are each an Op(host, step, arguments...).
 template <typename Op, typename... Arguments>
 OperatorFactory FactoryOf(Arguments... arguments) {
-  return [... arguments = std::move(arguments)](abi::Host& host, const Step& step) { return std::make_unique<Op>(host, step, arguments...); };
+  return [... arguments = std::move(arguments)](abi::Host& host, const Step& step) {
+    return std::make_unique<Op>(host, step, arguments...);
+  };
 }
 
 // Lets a function prepare for its subtask, if it wishes to.

@@ -54,7 +54,8 @@ void RequireRecord() {
 template <typename T>
 void RequireStorable() {
   if constexpr (Record<T>) {
-    static_assert(Storable<T>, "weir: a weir::Row cannot be a key or be kept in state; map it to a struct or a tuple first");
+    static_assert(Storable<T>,
+                  "weir: a weir::Row cannot be a key or be kept in state; map it to a struct or a tuple first");
   } else {
     RequireRecord<T>();
   }
@@ -93,7 +94,8 @@ std::optional<uint32_t> ColumnOf(const Selector& selector) {
 template <typename Selector>
 struct Picker {
   template <typename T>
-    requires std::invocable<Selector&, const T&> || (std::is_member_pointer_v<Selector> && std::invocable<Selector&, const Plain<T>&>)
+    requires std::invocable<Selector&, const T&> ||
+             (std::is_member_pointer_v<Selector> && std::invocable<Selector&, const Plain<T>&>)
   decltype(auto) operator()(const T& record) {
     if constexpr (std::invocable<Selector&, const T&>) {
       return std::invoke(selector, record);
@@ -109,7 +111,8 @@ struct Picker {
 template <typename T>
 class RecordReader {
  public:
-  explicit RecordReader(const abi::Type& actual) : type_(std::make_shared<abi::Type>(Storable<Plain<T>> ? RowType<T>() : actual)) {}
+  explicit RecordReader(const abi::Type& actual)
+      : type_(std::make_shared<abi::Type>(Storable<Plain<T>> ? RowType<T>() : actual)) {}
 
   // Comes first for each batch.
   void Check(const abi::Rows& rows) const {

@@ -11,7 +11,8 @@ namespace weir::inline sdk {
 namespace detail {
 
 // `item` is the type of a map's keys.
-uint32_t DeclareTable(Runtime& runtime, const std::string& name, Duration ttl, const abi::Type& value, const std::optional<abi::Type>& item,
+uint32_t DeclareTable(Runtime& runtime, const std::string& name, Duration ttl, const abi::Type& value,
+                      const std::optional<abi::Type>& item,
                       void (*convert)(std::string_view bytes, const abi::Type& stored, std::string& converted));
 
 template <typename T>
@@ -51,7 +52,9 @@ class ValueCell final : public StateCell {
     for (const uint32_t key : loaded_) {
       Slot& slot = slots_[key];
       if (slot.changed)
-        runtime_.host.PutValue(table_, key, slot.present ? std::optional(Encode<Encoding::kStored>(slot.value, runtime_.value_buffer)) : std::nullopt);
+        runtime_.host.PutValue(
+            table_, key,
+            slot.present ? std::optional(Encode<Encoding::kStored>(slot.value, runtime_.value_buffer)) : std::nullopt);
       slot.loaded = slot.changed = false;
     }
     loaded_.clear();
@@ -80,7 +83,8 @@ class MapCell final : public StateCell {
     return bytes.has_value();
   }
   void Put(const K& item, const V& value) {
-    runtime_.host.PutItem(table_, runtime_.RequireKey(), KeyOf(item), Encode<Encoding::kStored>(value, runtime_.value_buffer));
+    runtime_.host.PutItem(table_, runtime_.RequireKey(), KeyOf(item),
+                          Encode<Encoding::kStored>(value, runtime_.value_buffer));
   }
   void Erase(const K& item) { runtime_.host.PutItem(table_, runtime_.RequireKey(), KeyOf(item), std::nullopt); }
 
@@ -178,10 +182,13 @@ class StateHandle {
   ~StateHandle() = default;
 
  protected:
-  StateHandle(std::string name, Setting setting) : name_(std::move(name)), setting_(setting) { (RequireStorable<Stored>(), ...); }
+  StateHandle(std::string name, Setting setting) : name_(std::move(name)), setting_(setting) {
+    (RequireStorable<Stored>(), ...);
+  }
 
   Cell& cell() const {
-    if (!cell_) Fail("state '" + name_ + "' belongs to no operator; make it a member of the function, or capture it by value");
+    if (!cell_)
+      Fail("state '" + name_ + "' belongs to no operator; make it a member of the function, or capture it by value");
     return *cell_;
   }
 

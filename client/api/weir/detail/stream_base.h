@@ -20,7 +20,9 @@ using Spread = abi::Node::Spread;
 // An output of a step, and the way in which its reader takes it.
 struct Tap {
   [[nodiscard]] Step& step() const { return graph->step(input.node); }
-  [[nodiscard]] Tap With(Spread spread, std::optional<uint32_t> key = std::nullopt) const { return {graph, {input.node, input.output, spread, key}}; }
+  [[nodiscard]] Tap With(Spread spread, std::optional<uint32_t> key = std::nullopt) const {
+    return {graph, {input.node, input.output, spread, key}};
+  }
 
   Graph* graph = nullptr;
   abi::Node::Input input;

@@ -15,7 +15,8 @@ template <typename UserSource>
 class SplitReader final : public abi::Reader {
  public:
   SplitReader(UserSource source, std::string_view position)
-      : source_(std::move(source)), position_(Unpack<typename UserSource::Position>(position, "the source's position")) {}
+      : source_(std::move(source)),
+        position_(Unpack<typename UserSource::Position>(position, "the source's position")) {}
 
   Result Read(size_t max_rows) override {
     records_.Clear();
@@ -85,7 +86,8 @@ class SinkOperator final : public Unary<typename UserSink::Record, UserSink> {
  private:
   using Prepared = std::pair<uint64_t, typename UserSink::Transaction>;
 
-  std::shared_ptr<ItemsCell<Prepared>> pending_ = MakeCell<ItemsCell<Prepared>>(*this, "$transactions", Deal::kAllToEach);
+  std::shared_ptr<ItemsCell<Prepared>> pending_ =
+      MakeCell<ItemsCell<Prepared>>(*this, "$transactions", Deal::kAllToEach);
 };
 
 }  // namespace detail

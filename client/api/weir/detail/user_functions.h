@@ -14,7 +14,8 @@ namespace detail {
 
 // What an argument is loaded into.
 template <typename T>
-using Held = std::conditional_t<std::is_same_v<std::remove_cvref_t<T>, std::string_view>, std::string, std::remove_cvref_t<T>>;
+using Held =
+    std::conditional_t<std::is_same_v<std::remove_cvref_t<T>, std::string_view>, std::string, std::remove_cvref_t<T>>;
 
 template <typename Result, typename... Arguments>
 struct Prototype {
@@ -99,19 +100,22 @@ concept Retracts = requires { &Aggregate::Retract; };
 template <typename Form, typename Aggregate, typename Result>
 class AggregateFunction final : public abi::Function {
  public:
-  void Accumulate(const abi::Column& arguments, const ChangeKind* changes, std::span<const uint32_t> rows, std::span<const uint32_t> groups, std::span<std::string> states) override {
+  void Accumulate(const abi::Column& arguments, const ChangeKind* changes, std::span<const uint32_t> rows,
+                  std::span<const uint32_t> groups, std::span<std::string> states) override {
     reader_.Check(arguments);
     sums_.clear();
     for (const std::string& state : states) sums_.push_back(Read(state));
     for (size_t i = 0; i < rows.size(); ++i) {
       if (!reader_.Load(arguments, rows[i])) continue;
       [[maybe_unused]] const bool retracts = changes != nullptr && Change<int>{changes[rows[i]]}.retracts();
-      std::apply([&](const auto&... values) {
+      std::apply(
+          [&](const auto&... values) {
             if constexpr (Retracts<Aggregate>) {
               if (retracts) return void(sums_[groups[i]].Retract(values...));
             }
             sums_[groups[i]].Add(values...);
-          }, reader_.values);
+          },
+          reader_.values);
     }
     for (size_t group = 0; group < states.size(); ++group) Write(sums_[group], states[group]);
   }
@@ -129,7 +133,9 @@ class AggregateFunction final : public abi::Function {
   }
 
  private:
-  static Aggregate Read(std::string_view state) { return state.empty() ? Aggregate{} : Unpack<Aggregate>(state, "the aggregate's state"); }
+  static Aggregate Read(std::string_view state) {
+    return state.empty() ? Aggregate{} : Unpack<Aggregate>(state, "the aggregate's state");
+  }
   static void Write(const Aggregate& sum, std::string& state) {
     state.clear();
     Pack(sum, state);

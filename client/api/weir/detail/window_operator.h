@@ -65,7 +65,8 @@ class WindowOperator final : public Runtime {
     ForEachRow(reader_, rows, [&](const In& record) {
       if (windows_.kind == Windows::Kind::kCount) return AddCounted(record);
       const int64_t position = by_event ? time : now_;
-      if (windows_.kind == Windows::Kind::kSession ? AddToSession(record, position) : AddToSlides(record, position)) return;
+      if (windows_.kind == Windows::Kind::kSession ? AddToSession(record, position) : AddToSlides(record, position))
+        return;
       // It may have fallen between two windows.
       if (position + plan_.lateness > passed_) return;
       if constexpr (Storable<In>) {
@@ -85,7 +86,8 @@ class WindowOperator final : public Runtime {
         Fire(span, pane, Firing::kOnTime);
         plan_.lateness == 0 ? Drop(span) : panes_->Put(span, pane);
       });
-      if (plan_.lateness > 0) ForEachEndingAt(due + 1 - plan_.lateness, [&](Span span, Pane<Sum>& /*pane*/) { Drop(span); });
+      if (plan_.lateness > 0)
+        ForEachEndingAt(due + 1 - plan_.lateness, [&](Span span, Pane<Sum>& /*pane*/) { Drop(span); });
     }
     if (clock == abi::Clock::kEvent || plan_.early_millis == 0 || due % plan_.early_millis != 0) return;
     panes_->Scan(nullptr, [&](Span span, Pane<Sum>& pane) {
@@ -228,17 +230,20 @@ class WindowOperator final : public Runtime {
 
   void Drop(Span span) {
     panes_->Erase(span);
-    content_.Forget(windows_.kind == Windows::Kind::kSession ? span.first : span.second + std::min(windows_.slide, windows_.size));
+    content_.Forget(windows_.kind == Windows::Kind::kSession ? span.first
+                                                             : span.second + std::min(windows_.slide, windows_.size));
   }
 
   const WindowPlan plan_;
   const Windows& windows_ = plan_.windows;
-  const std::optional<SideOutput<In>> late_output_ = plan_.late_output ? std::optional(SideOutput<In>{*plan_.late_output}) : std::nullopt;
+  const std::optional<SideOutput<In>> late_output_ =
+      plan_.late_output ? std::optional(SideOutput<In>{*plan_.late_output}) : std::nullopt;
   Content content_;
   RecordReader<In> reader_{setting.inputs[0]};
   KeyedContext<Key, Out> context_{*this};
   std::shared_ptr<MapCell<Span, Pane<Sum>>> panes_ = MakeCell<MapCell<Span, Pane<Sum>>>(*this, "windows", Duration());
-  std::shared_ptr<ValueCell<int64_t>> counters_ = windows_.kind == Windows::Kind::kCount ? MakeCell<ValueCell<int64_t>>(*this, "counts", Duration()) : nullptr;
+  std::shared_ptr<ValueCell<int64_t>> counters_ =
+      windows_.kind == Windows::Kind::kCount ? MakeCell<ValueCell<int64_t>>(*this, "counts", Duration()) : nullptr;
   int64_t now_ = 0;
   // The watermark, if windows go by it.
   int64_t passed_ = abi::kNoTime;
@@ -264,7 +269,9 @@ struct Aggregated : Incremental {
   static void Merge(Sum& sum, const Sum& other) {
     if constexpr (requires { sum.Merge(other); }) sum.Merge(other);
   }
-  void Fire(const auto& key, const Window& window, Span /*span*/, const Sum& sum, auto& output) { output.Emit(finish(key, window, sum.Result())); }
+  void Fire(const auto& key, const Window& window, Span /*span*/, const Sum& sum, auto& output) {
+    output.Emit(finish(key, window, sum.Result()));
+  }
 
   Finisher finish;
 };
@@ -276,7 +283,9 @@ struct Reduced : Incremental {
   Reduced(Runtime& runtime, const Function& function) : reduce(runtime.Bind(function)) {}
   void Add(Sum& sum, const In& record) { sum = sum ? reduce(std::as_const(*sum), record) : record; }
   void Merge(Sum& sum, const Sum& other) { Add(sum, *other); }
-  static void Fire(const auto& /*key*/, const Window& /*window*/, Span /*span*/, const Sum& sum, Output<In>& output) { output.Emit(*sum); }
+  static void Fire(const auto& /*key*/, const Window& /*window*/, Span /*span*/, const Sum& sum, Output<In>& output) {
+    output.Emit(*sum);
+  }
 
   Function reduce;
 };
@@ -287,14 +296,17 @@ struct Buffered {
   using Sum = bool;
   using Item = std::pair<int64_t, int64_t>;
 
-  Buffered(Runtime& runtime, const Function& function) : apply(runtime.Bind(function)), rows(MakeCell<MapCell<Item, In>>(runtime, "rows", Duration())) {}
+  Buffered(Runtime& runtime, const Function& function)
+      : apply(runtime.Bind(function)), rows(MakeCell<MapCell<Item, In>>(runtime, "rows", Duration())) {}
   void Keep(const In& record, int64_t position) { rows->Put({position, rows->NextSequence()}, record); }
   static void Add(Sum& /*sum*/, const In& /*record*/) {}
   static void Merge(Sum& /*sum*/, const Sum& /*other*/) {}
   void Fire(const auto& key, const Window& window, Span span, const Sum& /*sum*/, auto& output) {
     const Item from(span.second, INT64_MIN);
     std::vector<In> records;
-    rows->Scan(&from, [&](Item item, In& record) { return item.first < span.first && (records.push_back(std::move(record)), true); });
+    rows->Scan(&from, [&](Item item, In& record) {
+      return item.first < span.first && (records.push_back(std::move(record)), true);
+    });
     apply(key, window, std::as_const(records), output);
   }
   void Forget(int64_t position) {
