@@ -57,7 +57,7 @@ def test_an_exception_names_its_operator(cluster, how, words, restarts):
     options = {**RESTARTS, "restart-strategy.fixed-delay.attempts": 2}
     status = cluster.await_end(cluster.submit_library(LIBRARY, "--case=broken", f"--how={how}", options=options))
     assert (status["state"], status["restarts"]) == ("FAILED", restarts)
-    assert "Enrich" in str(status["failure"]) and words in str(status["error"]), status
+    assert "Enrich" in status["failure"] and words in status["failure"], status
 
 
 def test_a_crash_ends_its_own_job_alone(cluster):
@@ -73,7 +73,7 @@ def test_a_crash_ends_its_own_job_alone(cluster):
         cluster.daemons.remove(worker)
         worker = cluster.start_worker("a", 2)
     status = cluster.await_end(culprit)
-    assert status["state"] == "FAILED" and "Enrich" in str(status["failure"]) and "SIGSEGV" in str(status["error"]), status
+    assert status["state"] == "FAILED" and "Enrich" in status["failure"] and "SIGSEGV" in status["failure"], status
     cluster.await_status(neighbour, lambda status: status["state"] == "RUNNING" and rows_read(status), "its recovery")
 
 

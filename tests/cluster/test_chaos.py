@@ -4,7 +4,7 @@ from collections import Counter
 
 import pytest
 
-from tests.support.chaos import CLUSTER_OPTIONS, FAULTS, JOB_OPTIONS, Chaos, StandbyChaos
+from tests.support.chaos import CLUSTER_OPTIONS, FAULTS, JOB_OPTIONS, Changes, Chaos, StandbyChaos
 from tests.support.network import Namespaces, Network, can_partition
 from tests.support.programs import SLOWDOWN, Cluster, committed_lines, file_table, sequence_table
 from tests.support.standbys import SHORT_LEASE, StandbyCluster
@@ -14,14 +14,14 @@ KEYS = 97
 WINDOW = 1000
 
 
-def job_script(home, count):
+def job_script(home, count, edition=0):
     timed = "ts AS TO_TIMESTAMP_LTZ(id, 3), WATERMARK FOR ts AS ts - INTERVAL '0.1' SECOND"
     return f"""
         {sequence_table("numbers", count, RATE, timed)}
         {file_table("copied", "id BIGINT", home / "copied")}
         {file_table("windows", "first_id BIGINT, n BIGINT, total BIGINT", home / "windows")}
         EXECUTE STATEMENT SET BEGIN
-          INSERT INTO copied SELECT DISTINCT id FROM numbers;
+          INSERT INTO copied SELECT DISTINCT id FROM numbers WHERE id <> {-1 - edition};
           INSERT INTO windows SELECT MIN(id), COUNT(*), SUM(id)
           FROM TUMBLE(TABLE numbers, DESCRIPTOR(ts), INTERVAL '1' SECOND)
           GROUP BY window_start, window_end, id % {KEYS};
@@ -35,9 +35,12 @@ def expected_windows(count):
     return Counter(f"{ids[0]},{len(ids)},{sum(ids)}" for ids in groups if ids)
 
 
-def run_to_its_end(chaos, home, count, options, fault_count=FAULTS, lines_in=committed_lines):
+def run_to_its_end(chaos, home, count, options, fault_count=FAULTS, lines_in=committed_lines, changes=False):
     job = chaos.cluster.submit(job_script(home, count), parallelism=3, options=options)
+    changing = Changes(chaos, job, lambda edition: job_script(home, count, edition)) if changes else None
     faults = chaos.torment(job, fault_count)
+    if changing:
+        changing.finish()
     status = chaos.cluster.await_status(job, lambda status: status["ended"], "its end", patience=count / RATE * 3 + 60)
     print(f"{dict(faults)}, {status['attempt']} attempts, {status['checkpoints']['completed']} checkpoints")
 
@@ -57,13 +60,13 @@ def test_files_hold_every_row_exactly_once(tmp_path, seed):
         run_to_its_end(Chaos(cluster, seed), tmp_path, count, JOB_OPTIONS)
 
 
-def test_files_hold_every_row_exactly_once_with_standbys(tmp_path):
+def test_files_hold_every_row_exactly_once_with_standbys_and_changes(tmp_path):
     options = {**JOB_OPTIONS, "execution.checkpointing.unaligned.enabled": "true"}
     with (
         Namespaces() if can_partition() else Network() as network,
         StandbyCluster(tmp_path / "cluster", {**CLUSTER_OPTIONS, **SHORT_LEASE}, network) as cluster,
     ):
-        chaos = StandbyChaos(cluster, seed=1)
         # Each kind at least once.
-        fault_count = max(FAULTS, len(chaos.weights))
-        run_to_its_end(chaos, tmp_path, RATE * (fault_count * SLOWDOWN // 2 + 3), options, fault_count)
+        fault_count = max(FAULTS, 12)
+        count = RATE * (fault_count * SLOWDOWN // 2 + 5)
+        run_to_its_end(StandbyChaos(cluster, seed=1), tmp_path, count, options, fault_count, changes=True)

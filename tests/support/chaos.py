@@ -4,12 +4,13 @@ import itertools
 import os
 import random
 import signal
+import subprocess
 import time
 from collections import Counter
 from collections.abc import Callable, Iterator
 
 from tests.support.network import Namespaces
-from tests.support.programs import SLOWDOWN, Cluster, Daemon, wait_until
+from tests.support.programs import PATIENCE, SLOWDOWN, WEIR, Cluster, Daemon, wait_until
 from tests.support.standbys import StandbyCluster, epoch_led
 
 FAULTS = int(os.environ.get("WEIR_CHAOS_FAULTS", "8"))
@@ -142,3 +143,47 @@ class StandbyChaos(Chaos):
         one, other = self.random.sample("abc", 2)
         with self.partition(one, [other]):
             time.sleep(self.random.uniform(0, 0.5))
+
+
+class Changes:
+    """Rescales, upgrades and drains, as faults of a Chaos. Every second one is still under way at the next fault."""
+
+    def __init__(self, chaos: Chaos, job: str, script_of: Callable[[int], str]) -> None:
+        """`script_of` gives the job's text for the number of an upgrade."""
+        self.chaos, self.job, self.script_of = chaos, job, script_of
+        self.counts: Counter[str] = Counter()
+        self.under_way: list[subprocess.Popen[str]] = []
+        chaos.weights |= dict.fromkeys([self.rescale, self.upgrade, self.drain_worker], 1)
+
+    def rescale(self) -> None:
+        now = self.chaos.cluster.ask("status", self.job)["parallelism"]
+        self._command("rescale", self.chaos.random.choice([each for each in (1, 2, 3) if each != now]))
+
+    def upgrade(self) -> None:
+        path = self.chaos.cluster.home / f"upgrade-{self.counts['upgrade']}.sql"
+        path.write_text(self.script_of(self.counts["upgrade"] + 1))
+        self._command("upgrade", path)
+
+    def drain_worker(self) -> None:
+        name = self.chaos.random.choice("abc")
+        self.chaos.workers[name].process.terminate()
+        assert self.chaos.workers[name].process.wait(PATIENCE) == 0
+        self.chaos.workers[name] = self.chaos.start(name)
+
+    def finish(self) -> None:
+        """A command that met a fault may have failed, but must end."""
+        while self.under_way:
+            command = self.under_way.pop()
+            assert command.wait(PATIENCE) in (0, 1), command.communicate()[1]
+
+    def _command(self, name: str, argument: object) -> None:
+        self.counts[name] += 1
+        cluster = self.chaos.cluster
+        if self.counts[name] % 2 == 0:
+            words = [WEIR, name, "--coordinator", cluster.address, self.job, str(argument)]
+            self.under_way.append(subprocess.Popen(words, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, text=True))
+            return
+        # The fault before may not have been noticed yet, and so spoil the first try.
+        self.finish()
+        tries = (cluster.run(name, self.job, argument) for _ in range(5))
+        assert any(done.returncode == 0 for done in tries), cluster.ask("status", self.job)

@@ -92,6 +92,20 @@ def test_restoring_one_checkpoint_twice_repeats_nothing(kafka, cluster, tmp_path
         shutil.rmtree(cluster.home / "coordinator")
 
 
+def test_a_job_from_an_older_savepoint_writes_its_new_output(kafka, cluster, tmp_path):
+    copy = Copy(kafka, cluster, tmp_path)
+    savepoint = cluster.ask("savepoint", copy.job, tmp_path / "savepoints")["savepoint"]
+    copy.add(range(FIRST, ALL))
+    copy.await_rows(ALL)
+    copy.await_checkpoints(5)
+    cluster.ask("cancel", copy.job)
+    options = {"execution.checkpointing.interval": "100ms", "execution.state-recovery.path": savepoint}
+    cluster.submit(copy.script, 2, options)
+    expected = sorted([*range(ALL), *range(FIRST, ALL)])
+    wait_until(lambda: len(kafka.ids(copy.topic)) >= len(expected), "the rows after the savepoint")
+    assert kafka.ids(copy.topic) == expected
+
+
 def test_an_empty_interval_restores_without_a_marker(kafka, cluster, tmp_path):
     copy = Copy(kafka, cluster, tmp_path)
     copy.await_checkpoints()
