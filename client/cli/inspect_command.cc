@@ -53,7 +53,8 @@ Batch SplitRows(const OperatorState& state) {
 // Without a name, the first one that is not of timers.
 StatusOr<TableSummary> ChooseTable(const StoredOperator& op, const std::string& wanted, Console& console) {
   WEIR_ASSIGN_OR_RETURN(std::vector<TableSummary> tables, op.state.Describe());
-  std::ranges::stable_partition(tables, [](const TableSummary& table) { return table.kind != "timers"; });
+  const auto first = std::ranges::find_if(tables, [](const TableSummary& table) { return table.kind != "timers"; });
+  std::ranges::rotate(tables, first);
   const bool is_source = op.state.op.spec != nullptr && op.state.op.spec->has_source();
   if (is_source || SplitRows(op.state).size > 0)
     tables.insert(tables.begin(), {.name = kSplitsTable, .row_type = SplitRowType()});

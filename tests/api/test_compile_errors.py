@@ -42,6 +42,8 @@ def test_one_readable_error(prefix, compiler, mistake):
 
 
 def test_headers_need_only_the_standard_library(prefix):
-    included = {line for path in prefix.rglob("*.h") for line in path.read_text().splitlines() if line.startswith("#inc")}
+    included = {
+        line for path in prefix.rglob("*.h") for line in path.read_text().splitlines() if line.startswith("#inc")
+    }
     assert '#include "weir/abi.h"' in included
     assert [line for line in included if not line.startswith('#include "weir/') and set(line) & set('./"')] == []

@@ -68,7 +68,9 @@ def test_trades_follow_a_changing_file(built, job, tmp_path):
 
 def test_fraud(built):
     assert rows(built / "fraud.so", "-p", 2) == [(3, 871.15, "2025-03-01 09:00:40.000")]
-    done = subprocess.run(["ctest", "--output-on-failure", "--no-tests=error"], cwd=built, capture_output=True, text=True)
+    done = subprocess.run(
+        ["ctest", "--output-on-failure", "--no-tests=error"], cwd=built, capture_output=True, text=True
+    )
     assert done.returncode == 0, done.stdout
 
 

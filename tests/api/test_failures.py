@@ -31,7 +31,12 @@ def test_chaos_with_keyed_state_timers_and_broadcast_state(tmp_path, seed, watch
     (tmp_path / "weights.csv").write_text("".join(f"{user},{user + 1}\n" for user in range(USERS)))
     (tmp_path / "out").mkdir()
     library = shutil.copy(LIBRARY, tmp_path)
-    arguments = [f"--count={count}", f"--watch={watch}", f"--weights={tmp_path}/weights.csv", f"--output={tmp_path}/out"]
+    arguments = [
+        f"--count={count}",
+        f"--watch={watch}",
+        f"--weights={tmp_path}/weights.csv",
+        f"--output={tmp_path}/out",
+    ]
     with Cluster(tmp_path / "cluster", CLUSTER_OPTIONS) as cluster:
         chaos = Chaos(cluster, seed)
         job = cluster.submit_library(library, "--case=chaos", "--pause=10", *arguments, options=JOB_OPTIONS)
@@ -81,7 +86,9 @@ def test_state_follows_a_changed_struct_and_refuses_a_changed_type(cluster, tmp_
     cluster.start_worker("a", 2)
     count = 3 * RATE
     arguments = ["--pause=10", f"--count={count}", f"--output={tmp_path}/out"]
-    job = cluster.submit_library(LIBRARY, "--case=first", *arguments, options={"execution.checkpointing.interval": "50ms"})
+    job = cluster.submit_library(
+        LIBRARY, "--case=first", *arguments, options={"execution.checkpointing.interval": "50ms"}
+    )
     wait_until(lambda: committed_lines(tmp_path / "out"), "output")
 
     def upgrade(case):

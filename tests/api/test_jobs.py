@@ -12,7 +12,8 @@ COUNT = 2000
 EVENTS = sequence_table(
     "events",
     COUNT,
-    columns="`user` AS id * 31 % 97, t AS CAST(TO_TIMESTAMP_LTZ(id, 3) AS TIMESTAMP(3)), WATERMARK FOR t AS t - INTERVAL '1' HOUR",
+    columns="`user` AS id * 31 % 97, t AS CAST(TO_TIMESTAMP_LTZ(id, 3) AS TIMESTAMP(3)), "
+    "WATERMARK FOR t AS t - INTERVAL '1' HOUR",
 )
 UTC = "--set=table.local-time-zone=UTC"
 
@@ -190,8 +191,14 @@ def test_wrong_functions(sql, words):
         (["script", "--sqll=1"], ["no argument '--sqll=1'; it takes --case, --sql"]),
         (["cascade", "--count=many"], ["--count takes a whole number, not 'many'"]),
         (["mistaken", "--sql=SELECT 1 AS a"], ["tables.cc:", "the record has the field 'rows'"]),
-        (["mistaken", "--sql=SELECT 1 AS `user`, 'x' AS `rows`"], ["column 'rows' is CHAR(1), but the record's field is BIGINT"]),
-        (["mistaken", "--sql=SELECT 1 AS `user`, NULLIF(1, 1) AS `rows`"], ["Map", "'rows' is NULL; make it a std::optional"]),
+        (
+            ["mistaken", "--sql=SELECT 1 AS `user`, 'x' AS `rows`"],
+            ["column 'rows' is CHAR(1), but the record's field is BIGINT"],
+        ),
+        (
+            ["mistaken", "--sql=SELECT 1 AS `user`, NULLIF(1, 1) AS `rows`"],
+            ["Map", "'rows' is NULL; make it a std::optional"],
+        ),
         (["untimed"], ["tables.cc:", "'Window' needs event time"]),
     ],
 )

@@ -28,7 +28,8 @@ def compare(path: Path, file_format: str, keys: int) -> None:
     rows = f"SELECT id * 7919 % 1000003 % {keys}, CAST(TO_TIMESTAMP_LTZ(id / 100, 3) AS TIMESTAMP(3)) FROM ids"
     fill = f"{sequence_table('ids', ROWS)} {file_table('bids', COLUMNS, path, file_format)} INSERT INTO bids {rows}"
     subprocess.run([WEIR, "run", "-p1", "-"], input=fill, text=True, check=True)
-    script = f"""{file_table("bids", f"{COLUMNS}, WATERMARK FOR `time` AS `time` - INTERVAL '4' SECOND", path, file_format)}
+    timed = f"{COLUMNS}, WATERMARK FOR `time` AS `time` - INTERVAL '4' SECOND"
+    script = f"""{file_table("bids", timed, path, file_format)}
         CREATE TABLE counts WITH ('connector' = 'blackhole') AS SELECT auction, window_start, window_end, COUNT(*) AS n
         FROM TUMBLE(TABLE bids, DESCRIPTOR(`time`), INTERVAL '10' SECOND) GROUP BY auction, window_start, window_end"""
     sql = measure("-", script=script)

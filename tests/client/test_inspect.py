@@ -28,7 +28,8 @@ def savepoint(tmp_path_factory):
         CREATE TABLE o (a BIGINT, b BIGINT, c BIGINT) WITH ('connector' = 'blackhole');
         EXECUTE STATEMENT SET BEGIN
         INSERT INTO o SELECT id % 3 AS k, AVG(id) AS mean, COUNT(DISTINCT id % 2) AS kinds FROM t GROUP BY id % 3;
-        INSERT INTO o SELECT 0, 0, MAX(id) FROM TUMBLE(TABLE t, DESCRIPTOR(ts), INTERVAL '7' SECOND) GROUP BY window_start, window_end;
+        INSERT INTO o SELECT 0, 0, MAX(id) FROM TUMBLE(TABLE t, DESCRIPTOR(ts), INTERVAL '7' SECOND)
+        GROUP BY window_start, window_end;
         INSERT INTO o SELECT a.id, b.id, 0 FROM t a JOIN t b ON a.id = b.id + 1 WHERE a.id < 3 AND b.id < 5;
         END;"""
     with Cluster(home / "cluster") as cluster:

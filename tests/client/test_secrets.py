@@ -55,5 +55,7 @@ def test_mistyped_settings_hide_secrets():
 
 
 def test_columns_with_the_names_of_secrets_are_shown():
-    done = weir("run", "-", script="SELECT oops FROM (VALUES ('a')) AS v (token) WHERE token = 'abc' AND `token` = 'def';")
+    done = weir(
+        "run", "-", script="SELECT oops FROM (VALUES ('a')) AS v (token) WHERE token = 'abc' AND `token` = 'def';"
+    )
     assert "token = 'abc' AND `token` = 'def'" in done.stderr

@@ -22,7 +22,8 @@ def script(home: Path, more_tables: str = "", more_inserts: str = "") -> str:
         EXECUTE STATEMENT SET BEGIN
           INSERT INTO copied SELECT id FROM numbers;
           INSERT INTO windows SELECT MIN(id), COUNT(*), SUM(id)
-          FROM TUMBLE(TABLE numbers, DESCRIPTOR(ts), INTERVAL '1' SECOND) GROUP BY window_start, window_end, id % {KEYS};
+          FROM TUMBLE(TABLE numbers, DESCRIPTOR(ts), INTERVAL '1' SECOND)
+          GROUP BY window_start, window_end, id % {KEYS};
           {more_inserts}
         END;"""
 

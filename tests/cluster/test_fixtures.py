@@ -47,7 +47,9 @@ def test_savepoints_restore(home, parallelism):
         cluster.start_worker("worker", 6)
         endless, _ = (
             cluster.submit(
-                script.read_text(), parallelism, {**OPTIONS, "execution.state-recovery.path": f"savepoints/{script.stem}"}
+                script.read_text(),
+                parallelism,
+                {**OPTIONS, "execution.state-recovery.path": f"savepoints/{script.stem}"},
             )
             for script in SCRIPTS
         )

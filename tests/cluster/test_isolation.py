@@ -37,7 +37,9 @@ def test_pipeline_restarts_while_the_other_commits(cluster, tmp_path):
 def test_job_runs_on_beside_one_that_is_blocked_and_one_that_fails(cluster, tmp_path):
     workers = [cluster.start_worker(name, 3, {"network.memory": "4mb"}, subprocess.PIPE) for name in "ab"]
     printer = "CREATE TABLE printer (id BIGINT) WITH ('connector' = 'print');"
-    blocked = cluster.submit(sequence_table("numbers", None) + printer + "INSERT INTO printer SELECT DISTINCT id FROM numbers;")
+    blocked = cluster.submit(
+        sequence_table("numbers", None) + printer + "INSERT INTO printer SELECT DISTINCT id FROM numbers;"
+    )
     cluster.await_status(blocked, lambda status: status["operators"][0]["backpressured"] > 0.9, "backpressure")
 
     job = cluster.submit(script(tmp_path), 2, OPTIONS)

@@ -40,7 +40,8 @@ TUMBLED = f"(SELECT * FROM {windows('TUMBLE', 50)})"
 PLAIN = ("SUM(v) AS s, MIN(name) AS gone", "MAX(tag) AS t, SUM(v) AS s, COUNT(extra) AS c")
 DISTINCT = (
     "COUNT(DISTINCT name) AS gone, SUM(DISTINCT v) AS s, COUNT(DISTINCT v) AS d",
-    "COUNT(DISTINCT v) FILTER (WHERE extra > 0) AS e, COUNT(DISTINCT v) AS d, SUM(DISTINCT v) AS s, COUNT(DISTINCT tag) AS t",
+    "COUNT(DISTINCT v) FILTER (WHERE extra > 0) AS e, COUNT(DISTINCT v) AS d, "
+    "SUM(DISTINCT v) AS s, COUNT(DISTINCT tag) AS t",
 )
 ROWS = ("id, name, v", "tag, v, id, extra")
 PAIRS = ("a.id, a.name, b.v", "a.tag, b.v, a.id, b.extra")
@@ -91,7 +92,10 @@ EDITS = {
         *PAIRS,
     ),
     "window join": (f"SELECT {{}} FROM {TUMBLED} a JOIN {TUMBLED} b ON a.v = b.v AND {SAME_WINDOW}", *PAIRS),
-    "temporal join": ("SELECT {} FROM t a JOIN latest FOR SYSTEM_TIME AS OF a.ts b ON b.v = CAST(a.id % 20 AS INT)", *PAIRS),
+    "temporal join": (
+        "SELECT {} FROM t a JOIN latest FOR SYSTEM_TIME AS OF a.ts b ON b.v = CAST(a.id % 20 AS INT)",
+        *PAIRS,
+    ),
 }
 
 
@@ -114,7 +118,8 @@ def fold_changes(directory, columns):
 
 
 def into(directory, select):
-    return f"CREATE TABLE o WITH ('connector' = 'filesystem', 'path' = '{directory}', 'format' = 'debezium-json') AS {select};"
+    options = f"'connector' = 'filesystem', 'path' = '{directory}', 'format' = 'debezium-json'"
+    return f"CREATE TABLE o WITH ({options}) AS {select};"
 
 
 @pytest.fixture(scope="module", params=["64mb", "0"], ids=["in memory", "spilled"])
@@ -148,7 +153,9 @@ def test_the_result_is_that_of_the_new_query(shared_cluster, tmp_path, edit):
 
     def script(columns, gap, output, options=FOLLOWED):
         text = select.replace("{more}", ", SUM(extra) AS more" * (columns == NEW_COLUMNS)).format(gap)
-        tables = file_table("t", f"{columns}, {TIMES}", source, "json", options) + f"CREATE VIEW latest AS {LATEST[1:-1]};"
+        tables = (
+            file_table("t", f"{columns}, {TIMES}", source, "json", options) + f"CREATE VIEW latest AS {LATEST[1:-1]};"
+        )
         return tables + into(tmp_path / output, text)
 
     job = shared_cluster.submit(script(OLD_COLUMNS, old, "out"))
@@ -170,7 +177,9 @@ def test_edits_follow_each_other_and_added_aggregates_start_where_the_plan_says(
 
     def script(calls, where=""):
         sums = f"SELECT k, SUM(v) AS total FROM t {where} GROUP BY k"
-        return file_table("t", "k INT, v INT", source, more=FOLLOWED) + into(tmp_path / "out", f"SELECT {calls} FROM ({sums})")
+        return file_table("t", "k INT, v INT", source, more=FOLLOWED) + into(
+            tmp_path / "out", f"SELECT {calls} FROM ({sums})"
+        )
 
     job = shared_cluster.submit(script("MAX(total) AS most"))
     await_rows(shared_cluster, job, 2)
@@ -196,11 +205,17 @@ def test_a_watched_table_gains_a_column(shared_cluster, tmp_path, use):
         text += file_table("orders", "id INT, seen AS PROCTIME()", orders, more=FOLLOWED)
         hint = "/*+ SHUFFLE_HASH(n) */" * (use == "keyed lookup")
         source = "orders o JOIN names FOR SYSTEM_TIME AS OF o.seen n ON n.k = o.id" if "lookup" in use else "names"
-        return "SET 'execution.checkpointing.interval' = '20 ms';" + text + into(tmp_path / "out", f"SELECT {hint} {columns} FROM {source}")
+        return (
+            "SET 'execution.checkpointing.interval' = '20 ms';"
+            + text
+            + into(tmp_path / "out", f"SELECT {hint} {columns} FROM {source}")
+        )
 
     def await_output(*rows):
         expected = Counter(rows)
-        shared_cluster.await_status(job, lambda _: fold_changes(tmp_path / "out", ["name", "city"]) == expected, "output")
+        shared_cluster.await_status(
+            job, lambda _: fold_changes(tmp_path / "out", ["name", "city"]) == expected, "output"
+        )
 
     job = shared_cluster.submit(script("k, name"))
     await_output(("a", None), *[("b", None)] * ("lookup" not in use))

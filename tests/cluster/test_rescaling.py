@@ -28,7 +28,12 @@ def test_rescale_that_cannot_work_leaves_the_job_alone(cluster, tmp_path):
     cluster.start_worker("a", 2)
     job = cluster.submit(script(tmp_path))
     await_rows(cluster, job)
-    for parallelism, code, cause in ((0, 2, "from 1"), ("many", 2, "'many'"), (129, 2, "key groups"), (3, 1, "3 slots")):
+    for parallelism, code, cause in (
+        (0, 2, "from 1"),
+        ("many", 2, "'many'"),
+        (129, 2, "key groups"),
+        (3, 1, "3 slots"),
+    ):
         done = cluster.run("rescale", job, parallelism)
         assert done.returncode == code
         assert cause in done.stderr

@@ -81,7 +81,9 @@ def test_savepoint_that_does_not_fit_is_refused(cluster, job, tmp_path):
     assert "--drain" in refusal(cluster.ask("stop", "--drain", job)["savepoint"])
     regrouped = other.replace("id % 13", "id % 7")
     assert "--allow-dropped-state" in refusal(savepoint, regrouped)
-    await_rows(cluster, submit_from(cluster, savepoint / "_metadata", regrouped, "--allow-dropped-state").stdout.strip())
+    await_rows(
+        cluster, submit_from(cluster, savepoint / "_metadata", regrouped, "--allow-dropped-state").stdout.strip()
+    )
 
     victim = max((savepoint / "state").iterdir(), key=lambda path: path.stat().st_size)
     victim.write_bytes(victim.read_bytes()[::-1])

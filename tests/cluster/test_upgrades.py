@@ -20,7 +20,9 @@ def upgrade(cluster, job, text, *flags):
 
 
 def with_sink(home, column="id"):
-    return script(home, file_table("more", "id BIGINT", home / "more"), f"INSERT INTO more SELECT {column} FROM numbers;")
+    return script(
+        home, file_table("more", "id BIGINT", home / "more"), f"INSERT INTO more SELECT {column} FROM numbers;"
+    )
 
 
 def test_sink_is_added_and_removed_with_exact_output(cluster, job, tmp_path):
@@ -72,7 +74,9 @@ def test_old_job_goes_on_if_the_new_one_cannot_start(cluster, job, tmp_path):
 
 def test_job_that_keeps_failing_is_repaired(cluster, tmp_path):
     def copying_to(path):
-        return sequence_table("numbers", 100) + file_table("copy", "id BIGINT", path) + "INSERT INTO copy TABLE numbers;"
+        return (
+            sequence_table("numbers", 100) + file_table("copy", "id BIGINT", path) + "INSERT INTO copy TABLE numbers;"
+        )
 
     cluster.start_worker("a", 2)
     (tmp_path / "file").touch()

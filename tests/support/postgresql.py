@@ -117,6 +117,8 @@ class Database:
     def table(self, name: str, columns: str, options: dict[str, object] | None = None) -> str:
         """Its DDL. An option that is None is left out."""
         usual = {"connector": "jdbc", "url": self.url, "table-name": name, "username": "admin", "password": PASSWORD}
-        chosen = {key: str(value).replace("'", "''") for key, value in (usual | (options or {})).items() if value is not None}
+        chosen = {
+            key: str(value).replace("'", "''") for key, value in (usual | (options or {})).items() if value is not None
+        }
         listed = ", ".join(f"'{key}' = '{value}'" for key, value in chosen.items())
         return f"CREATE TABLE {name} ({columns}) WITH ({listed});\n"

@@ -100,7 +100,10 @@ def test_every_type_is_read_with_declared_or_inferred_columns(tmp_path):
 @pytest.mark.parametrize("declares", [False, True])
 def test_every_type_is_written(tmp_path, declares):
     write(tmp_path / "in.avro", EVERY_TYPE, [EVERY_VALUE])
-    schema = {**EVERY_TYPE, "fields": [{"name": "added", "type": "string", "default": "é"}, *EVERY_TYPE["fields"][::-1]]}
+    schema = {
+        **EVERY_TYPE,
+        "fields": [{"name": "added", "type": "string", "default": "é"}, *EVERY_TYPE["fields"][::-1]],
+    }
     more = f"'avro.schema' = '{json.dumps(schema)}'" if declares else ""
     sink = file_table("o", EVERY_COLUMN, tmp_path / "out", "avro", more)
     query(table(tmp_path / "in.avro", EVERY_COLUMN) + sink + "INSERT INTO o TABLE t;")
@@ -118,7 +121,9 @@ def test_the_schema_of_a_table_is_flinks(tmp_path):
         return Field(type=["null", of], default=None)
 
     inside = record("record_inside", n=optional("int"))
-    expected = record("record", id="long", ts=optional(logical("long", "local-timestamp-millis")), inside=optional(inside))
+    expected = record(
+        "record", id="long", ts=optional(logical("long", "local-timestamp-millis")), inside=optional(inside)
+    )
     assert json.loads(reader.metadata["avro.schema"]) == expected | {"namespace": "org.apache.flink.avro.generated"}
     assert reader.codec == "snappy"
 
@@ -129,7 +134,9 @@ def test_each_codec_goes_both_ways_across_a_crash(tmp_path, codec):
     write(tmp_path / "in.avro", record(id="long", name="string"), records, codec=codec, sync_interval=300_000)
     more = f"'avro.codec' = '{codec}', 'sink.rolling-policy.file-size' = '3 kb'"
     sink = file_table("o", "id BIGINT, name STRING", tmp_path / "out", "avro", more)
-    query(table(tmp_path / "in.avro", "name STRING, id BIGINT") + sink + "INSERT INTO o SELECT id, name FROM t;", *CRASH)
+    query(
+        table(tmp_path / "in.avro", "name STRING, id BIGINT") + sink + "INSERT INTO o SELECT id, name FROM t;", *CRASH
+    )
     files = readers(tmp_path / "out")
     assert {file.codec for file in files} == {codec} and len(files) > 1
     assert sorted((row for file in files for row in file), key=lambda row: row["id"]) == records
@@ -178,7 +185,9 @@ def test_records_that_do_not_fit_fail_the_job_or_are_put_aside_once(tmp_path):
     write(tmp_path / "in", schema, records, codec="deflate", sync_interval=5000)
     columns, select = "inside ROW<n INT>, name STRING", "SELECT inside.n, name FROM t;"
     error = failure(table(tmp_path / "in", columns) + select)
-    assert f"{tmp_path}/in" in error and "record 7: the field 'inside.n' holds 2147483648, which does not fit INT" in error
+    assert (
+        f"{tmp_path}/in" in error and "record 7: the field 'inside.n' holds 2147483648, which does not fit INT" in error
+    )
 
     script = table(tmp_path / "in", columns, f"'dead-letter.path' = '{tmp_path}/dead'") + select
     assert query(script, *CRASH) == {(number, "a\nb"): 1 for number in range(1, 3001) if number not in bad}
@@ -215,7 +224,11 @@ def test_a_damaged_file_is_named_with_its_cause(tmp_path, damage, cause):
         ("n INT", "'avro.encoding' = 'json'", "'avro.encoding' = 'json' is not supported"),
         ("n INT", "'avro.schema' = '{'", "'avro.schema' is not an Avro schema"),
         ("n INT", f"'avro.schema' = '{json.dumps(record(n='string'))}'", "'n' is INT, which cannot be written as"),
-        ("n INT", f"'avro.schema' = '{json.dumps(record(n='int', m='int'))}'", "'m' has neither a column nor a default"),
+        (
+            "n INT",
+            f"'avro.schema' = '{json.dumps(record(n='int', m='int'))}'",
+            "'m' has neither a column nor a default",
+        ),
         ("`a b` INT", "", "Avro does not allow the name 'a b'"),
         ("n MAP<INT, INT>", "", "its keys are not strings"),
     ],

@@ -79,10 +79,15 @@ def test_confluents_client_reads_the_keys_and_values_of_an_upsert_sink(kafka, re
     for part in ("key", "value"):
         options |= {f"{part}.format": "avro-confluent", f"{part}.avro-confluent.url": registry.url}
     table = kafka.table("t", "name STRING, total INT, PRIMARY KEY (name) NOT ENFORCED", topic, options)
-    query(table + "INSERT INTO t SELECT name, SUM(n) FROM (VALUES ('a', 1), ('b', 2), ('a', 3)) AS v (name, n) GROUP BY name;")
+    query(
+        table
+        + "INSERT INTO t SELECT name, SUM(n) FROM (VALUES ('a', 1), ('b', 2), ('a', 3)) AS v (name, n) GROUP BY name;"
+    )
     assert set(registry.subjects) == {f"{topic}-key", f"{topic}-value"}
     last = {
-        deserialize(registry, topic, message.key(), MessageField.KEY)["name"]: deserialize(registry, topic, message.value())
+        deserialize(registry, topic, message.key(), MessageField.KEY)["name"]: deserialize(
+            registry, topic, message.value()
+        )
         for message in kafka.messages(topic)
     }
     assert last == {"a": {"name": "a", "total": 4}, "b": {"name": "b", "total": 2}}
@@ -107,7 +112,9 @@ def test_a_sink_registers_its_schema_or_says_why_it_cannot(kafka, registry):
 
 def test_bad_messages_fail_the_job_or_are_put_aside(tmp_path, kafka, registry):
     topic = kafka.topic()
-    good, too_large = serialize(registry, topic, record(id="long", name="string"), *({"id": n, "name": "a"} for n in (1, 2**31)))
+    good, too_large = serialize(
+        registry, topic, record(id="long", name="string"), *({"id": n, "name": "a"} for n in (1, 2**31))
+    )
     SchemaRegistryClient({"url": registry.url}).register_schema("other", Schema("message M {}", "PROTOBUF"))
     bad = {
         too_large: "the field 'id' holds 2147483648, which does not fit INT",
@@ -123,7 +130,9 @@ def test_bad_messages_fail_the_job_or_are_put_aside(tmp_path, kafka, registry):
 
     options["dead-letter.path"] = tmp_path / "dead"
     assert query(kafka.table("t", "id INT, name STRING", topic, options) + "TABLE t;") == {(1, "a"): 2}
-    letters = {base64.b64decode(letter["bytes"]): letter for letter in map(json.loads, committed_lines(tmp_path / "dead"))}
+    letters = {
+        base64.b64decode(letter["bytes"]): letter for letter in map(json.loads, committed_lines(tmp_path / "dead"))
+    }
     assert list(letters) == list(bad) and all(bad[message] in letters[message]["reason"] for message in bad)
 
 
@@ -166,8 +175,11 @@ def test_credentials_come_from_the_environment_and_are_never_shown(kafka, monkey
 
 def test_a_registry_behind_tls_must_be_trusted(tmp_path, kafka):
     topic = kafka.topic()
-    new = "req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -subj /CN=weir -addext subjectAltName=IP:127.0.0.1"
-    subprocess.run(["openssl", *new.split(), "-keyout", "key", "-out", "ca.pem"], cwd=tmp_path, check=True, capture_output=True)
+    new = "req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -subj /CN=weir"
+    new += " -addext subjectAltName=IP:127.0.0.1"
+    subprocess.run(
+        ["openssl", *new.split(), "-keyout", "key", "-out", "ca.pem"], cwd=tmp_path, check=True, capture_output=True
+    )
     (tmp_path / "both").write_text((tmp_path / "key").read_text() + (tmp_path / "ca.pem").read_text())
     with SchemaRegistry(certificate=tmp_path / "both") as registry:
         insert = "INSERT INTO t VALUES (1);"
@@ -180,7 +192,10 @@ def test_a_registry_behind_tls_must_be_trusted(tmp_path, kafka):
 def test_bare_records_have_the_tables_schema_or_a_declared_one(kafka):
     topic = kafka.topic()
     options = {"format": "avro"} | BOUNDED
-    query(kafka.table("t", "id BIGINT NOT NULL, name STRING", topic, options) + "INSERT INTO t VALUES (1, 'a'), (2, NULL);")
+    query(
+        kafka.table("t", "id BIGINT NOT NULL, name STRING", topic, options)
+        + "INSERT INTO t VALUES (1, 'a'), (2, NULL);"
+    )
     schema = record(id="long", name=["null", "string"])
     read = [fastavro.schemaless_reader(io.BytesIO(message.value()), schema) for message in kafka.messages(topic)]
     assert read == [{"id": 1, "name": "a"}, {"id": 2, "name": None}]

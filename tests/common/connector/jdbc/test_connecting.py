@@ -90,8 +90,9 @@ def test_the_url_may_give_hosts_a_schema_and_secrets(db, monkeypatch, tmp_path):
 
 
 def test_names_are_quoted_and_else_found_in_lower_case(db):
-    db.run('''CREATE SCHEMA "a.b"; CREATE TABLE "a.b"."Odd ""T" ("select" int PRIMARY KEY, "x""; --" text, "U" int, u int);
-              CREATE TABLE users (userid int)''')
+    db.run("""CREATE SCHEMA "a.b";
+              CREATE TABLE "a.b"."Odd ""T" ("select" int PRIMARY KEY, "x""; --" text, "U" int, u int);
+              CREATE TABLE users (userid int)""")
     columns = '`select` INT PRIMARY KEY NOT ENFORCED, `x"; --` STRING, U INT, u INT'
     odd = db.table("t", columns, {"table-name": '"a.b"."Odd ""T"'})
     assert query(odd + "INSERT INTO t VALUES (1, '''); --', 2, 3); SELECT * FROM t;") == Counter([(1, "'); --", 2, 3)])

@@ -8,9 +8,11 @@ from tests.support.programs import file_table, query, sequence_table, wait_until
 PEOPLE = """
     CREATE TABLE people (id int, region varchar(4), name text, token uuid, score numeric(4, 1), born date);
     INSERT INTO people SELECT i / 2, CASE WHEN i % 3 = 0 THEN 'eu' WHEN i % 3 = 1 THEN 'us' END, 'n' || i,
-                              (lpad(i::text, 8, '0') || lpad('a', 24, '0'))::uuid, i / 2.0, date '2024-01-01' + i FROM generate_series(0, 59) AS i"""
+                              (lpad(i::text, 8, '0') || lpad('a', 24, '0'))::uuid, i / 2.0, date '2024-01-01' + i
+                       FROM generate_series(0, 59) AS i"""
 COLUMNS = "id INT, region VARCHAR(4), name STRING, token STRING, score DECIMAL(4, 1), born DATE, loud AS UPPER(name)"
-LEFT_COLUMNS = """seen AS PROCTIME(), k AS NULLIF(id % 40, 5), word AS CASE WHEN id % 4 > 0 THEN 'n' || CAST(id AS STRING) END,
+LEFT_COLUMNS = """seen AS PROCTIME(), k AS NULLIF(id % 40, 5),
+    word AS CASE WHEN id % 4 > 0 THEN 'n' || CAST(id AS STRING) END,
                   area AS CASE id % 3 WHEN 0 THEN 'eu' WHEN 1 THEN 'us' END"""
 # Half of these are no UUIDs.
 TOKEN = "LPAD(CAST(l.id AS STRING), 8 - CAST(l.id % 2 AS INT), '0') || '-0000-0000-0000-00000000000a'"
@@ -60,7 +62,8 @@ def test_the_plan_reads_no_table_and_needs_a_stored_key(db):
 def test_a_batch_is_one_statement_that_uses_the_index(db):
     db.run("""CREATE TABLE t AS SELECT i AS id, i * 2 AS v FROM generate_series(0, 99999) AS i;
               ALTER TABLE t ADD PRIMARY KEY (id); ANALYZE t; CREATE SEQUENCE statements;
-              CREATE FUNCTION counted() RETURNS bool STABLE LANGUAGE plpgsql AS 'BEGIN RETURN nextval(''statements'') > 0; END';
+              CREATE FUNCTION counted() RETURNS bool STABLE LANGUAGE plpgsql
+                AS 'BEGIN RETURN nextval(''statements'') > 0; END';
               CREATE VIEW watched AS SELECT * FROM t WHERE (SELECT counted())""")
     script = db.table("watched", "id INT, v INT") + sequence_table("l", 10_000, columns="seen AS PROCTIME()")
     script += "SELECT SUM(v) FROM l JOIN watched FOR SYSTEM_TIME AS OF l.seen AS w ON w.id = l.id % 50;"

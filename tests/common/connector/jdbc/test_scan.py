@@ -11,7 +11,9 @@ from tests.support.programs import committed_lines, file_table, query, weir
 
 
 def some_text(chance):
-    return "".join(chance.choices(['"', "\\", "{", "}", ",", " ", "NULL", "'", "é", "🌊", "\n", "$1"], k=chance.randrange(4)))
+    return "".join(
+        chance.choices(['"', "\\", "{", "}", ",", " ", "NULL", "'", "é", "🌊", "\n", "$1"], k=chance.randrange(4))
+    )
 
 
 def some_time(chance):
@@ -73,7 +75,8 @@ def test_every_type_survives_a_copy(db):
 
 def test_values_mean_what_they_do_in_postgresql(db):
     db.run("""CREATE TABLE t AS SELECT 1.255 AS n, 'a'::char(3) AS c, '1969-12-31 23:59:59.9996'::timestamp AS wall,
-              '2024-06-01 12:00Z'::timestamptz AS instant, '2024-06-01 12:00'::timestamp AS local, 'infinity'::date AS d,
+              '2024-06-01 12:00Z'::timestamptz AS instant, '2024-06-01 12:00'::timestamp AS local,
+              'infinity'::date AS d,
               '-infinity'::timestamp AS early, '24:00'::time AS late, 7::smallint AS wide""")
     columns = """n DECIMAL(5, 2), c STRING, wall TIMESTAMP(3), instant TIMESTAMP(0), `local` TIMESTAMP_LTZ(0), d DATE,
                  early TIMESTAMP(0), late TIME(0), wide BIGINT"""
@@ -129,7 +132,9 @@ def test_partitions_cover_their_bounds_and_no_more(db):
 def test_a_scan_goes_on_after_a_crash(db, tmp_path, definition, options):
     db.run(definition.format("SELECT i / 2 AS n, (i % 7)::text AS s FROM generate_series(0, 9999) AS i"))
     script = db.table("t", "n INT, s STRING", options) + file_table("copy", "n INT, s STRING", tmp_path / "out")
-    done = weir("run", "-p2", "--set=drill.crash-after-rows=1500", "-", script=script + "INSERT INTO copy SELECT * FROM t;")
+    done = weir(
+        "run", "-p2", "--set=drill.crash-after-rows=1500", "-", script=script + "INSERT INTO copy SELECT * FROM t;"
+    )
     assert done.returncode == 0 and "drill" in done.stderr, done.stderr
     assert Counter(committed_lines(tmp_path / "out")) == Counter(f"{i // 2},{i % 7}" for i in range(10_000))
 
@@ -139,5 +144,6 @@ def test_no_row_is_late_whatever_the_order_of_the_key(db):
               FROM generate_series(0, 7199) AS i; ALTER TABLE t ADD PRIMARY KEY (id)""")
     for options in [{}, partitions(70, 0, 7199)]:
         table = db.table("t", "ts TIMESTAMP(3), WATERMARK FOR ts AS ts", options | {"scan.fetch-size": 500})
-        minutes = "SELECT COUNT(*) FROM TUMBLE(TABLE t, DESCRIPTOR(ts), INTERVAL '1' MINUTE) GROUP BY window_start, window_end;"
+        minutes = """SELECT COUNT(*) FROM TUMBLE(TABLE t, DESCRIPTOR(ts), INTERVAL '1' MINUTE)
+                     GROUP BY window_start, window_end;"""
         assert query(table + minutes) == Counter({(60,): 120})

@@ -36,7 +36,11 @@ def test_the_last_row_of_a_key_counts_and_other_columns_stay(db):
               CREATE TABLE pairs (a int, b text, UNIQUE (b, a))""")
     script = sequence_table("numbers", 9000) + db.table("t", "k INT PRIMARY KEY NOT ENFORCED, n DOUBLE")
     script += db.table("pairs", "a BIGINT, b STRING, PRIMARY KEY (a, b) NOT ENFORCED")
-    query(script + "INSERT INTO t SELECT CAST(id % 2 AS INT), id FROM numbers; INSERT INTO pairs SELECT id % 2, 'x' FROM numbers;")
+    query(
+        script
+        + "INSERT INTO t SELECT CAST(id % 2 AS INT), id FROM numbers;"
+        + "INSERT INTO pairs SELECT id % 2, 'x' FROM numbers;"
+    )
     assert db.rows("t") == Counter([(0, 8998, "kept"), (1, 8999, "new")])
     assert db.rows("pairs") == Counter([(0, "x"), (1, "x")])
 
@@ -49,7 +53,8 @@ def test_the_table_ends_as_the_query_does(db, batch_rows):
         "filtered": f"SELECT * FROM ({counts}) WHERE MOD(n, 2) = 0",
         "regrouped": f"SELECT CAST(n AS INT), COUNT(*) FROM ({counts}) GROUP BY n",
         "ranked": """SELECT CAST(id AS INT), place FROM (
-                       SELECT id, ROW_NUMBER() OVER (ORDER BY MOD(id * 7, 311) DESC) AS place FROM numbers) WHERE place <= 5""",
+                       SELECT id, ROW_NUMBER() OVER (ORDER BY MOD(id * 7, 311) DESC) AS place FROM numbers)
+                     WHERE place <= 5""",
     }.items():
         db.run(f"CREATE TABLE {name} (k int PRIMARY KEY, n bigint)")
         script = numbers + db.table(name, KEYED, {"sink.buffer-flush.max-rows": 5}) + f"INSERT INTO {name} {select};"
@@ -101,7 +106,9 @@ def test_a_restore_undoes_what_the_replay_does_not_touch(db, tmp_path, checkpoin
     db.run("CREATE TABLE t (k int PRIMARY KEY, n bigint)")
     source = tmp_path / "in.csv"
     script = followed(source, "1\n2\n") + db.table("t", KEYED, AT_ONCE)
-    script += "INSERT INTO t SELECT CAST(n AS INT), COUNT(*) FROM (SELECT COUNT(*) AS n FROM lines GROUP BY k) GROUP BY n;"
+    script += (
+        "INSERT INTO t SELECT CAST(n AS INT), COUNT(*) FROM (SELECT COUNT(*) AS n FROM lines GROUP BY k) GROUP BY n;"
+    )
     state = f"--state-dir={tmp_path / 'state'}"
     if checkpoint:
         with LiveJob(tmp_path, script, state, "--set=execution.checkpointing.interval=20ms"):
@@ -126,7 +133,9 @@ def test_a_restore_deletes_no_row_that_others_refer_to(db, tmp_path):
     script = followed(tmp_path / "in.csv", "1\n") + db.table("t", KEYED, AT_ONCE)
     script += "INSERT INTO t SELECT k, COUNT(*) FROM lines GROUP BY k;"
     for count in [1, 2]:
-        with LiveJob(tmp_path, script, f"--state-dir={tmp_path / 'state'}", "--set=execution.checkpointing.interval=1h"):
+        with LiveJob(
+            tmp_path, script, f"--state-dir={tmp_path / 'state'}", "--set=execution.checkpointing.interval=1h"
+        ):
             await_rows(db, "t", (1, count))
         db.run("INSERT INTO notes VALUES (1)")
         append(tmp_path / "in.csv", "1\n")
@@ -136,7 +145,11 @@ def test_a_restore_deletes_no_row_that_others_refer_to(db, tmp_path):
 def test_a_paused_writer_is_shut_out(db, tmp_path):
     db.run("CREATE TABLE t (k int PRIMARY KEY, n bigint)")
     source = tmp_path / "in.csv"
-    script = followed(source, "1\n") + db.table("t", KEYED, AT_ONCE) + "INSERT INTO t SELECT k, COUNT(*) FROM lines GROUP BY k;"
+    script = (
+        followed(source, "1\n")
+        + db.table("t", KEYED, AT_ONCE)
+        + "INSERT INTO t SELECT k, COUNT(*) FROM lines GROUP BY k;"
+    )
     with Cluster(tmp_path / "cluster", CLUSTER_OPTIONS) as cluster, db.server.connect(db.name) as holder:
         paused = cluster.start_worker("a")
         cluster.submit(script, 1, JOB_OPTIONS)
@@ -170,7 +183,8 @@ def test_chaos_into_tables(db, tmp_path, seed):
         EXECUTE STATEMENT SET BEGIN
           INSERT INTO copied SELECT id FROM numbers;
           INSERT INTO windows SELECT MIN(id), COUNT(*), SUM(id)
-          FROM TUMBLE(TABLE numbers, DESCRIPTOR(ts), INTERVAL '1' SECOND) GROUP BY window_start, window_end, id % {KEYS};
+          FROM TUMBLE(TABLE numbers, DESCRIPTOR(ts), INTERVAL '1' SECOND)
+          GROUP BY window_start, window_end, id % {KEYS};
           -- Its rows come and go, and which ones depends on how the batches fall.
           INSERT INTO sizes SELECT n, COUNT(*) FROM (SELECT COUNT(*) AS n FROM numbers GROUP BY id % 7) GROUP BY n;
         END;"""
@@ -184,7 +198,9 @@ def test_chaos_into_tables(db, tmp_path, seed):
         job = cluster.submit(script, 3, JOB_OPTIONS | {"execution.checkpointing.interval": "50ms"})
         faults = chaos.torment(job)
         status = cluster.await_status(job, lambda status: status["ended"], "its end", patience=count / RATE * 3 + 60)
-    print(f"seed {seed}: {dict(faults)}, {status['attempt']} attempts, {status['checkpoints']['completed']} checkpoints")
+    print(
+        f"seed {seed}: {dict(faults)}, {status['attempt']} attempts, {status['checkpoints']['completed']} checkpoints"
+    )
 
     assert status["state"] == "FINISHED", status
     assert status["attempt"] > 2
