@@ -28,9 +28,9 @@ Autoscaler::Measure Autoscaler::MeasureWindow() const {
   Measure measure;
   double lag_growth = 0;
   bool held_by_singleton = false;
-  for (size_t index = 0; index < samples_.back().vertices.size(); ++index) {
-    const JobLoad::Vertex& from = samples_.front().vertices[index];
-    const JobLoad::Vertex& to = samples_.back().vertices[index];
+  for (size_t index = 0; index < samples_.back().tasks.size(); ++index) {
+    const JobLoad::Task& from = samples_.front().tasks[index];
+    const JobLoad::Task& to = samples_.back().tasks[index];
     const double elapsed = to.elapsed - from.elapsed;
     if (elapsed <= 0) continue;
     const double busy = std::clamp((to.busy - from.busy) / elapsed, 0.0, 1.0);
@@ -72,9 +72,11 @@ bool Autoscaler::LastScaleUpWasInVain(const Measure& measure, uint32_t paralleli
 std::optional<Autoscaler::Decision> Autoscaler::Observe(Millis now, JobLoad load, uint32_t parallelism,
                                                         uint32_t available) {
   due_ = now + std::max<Millis>(config_.window / kSamplesPerWindow, 1);
+  // Tasks report for the first time at different moments.
+  if (!samples_.empty() && samples_.back().tasks.size() != load.tasks.size()) samples_.clear();
   // A window that is shorter than the heartbeats grows until it has news.
-  const auto same_time = [](const JobLoad::Vertex& a, const JobLoad::Vertex& b) { return a.elapsed == b.elapsed; };
-  if (!samples_.empty() && std::ranges::equal(load.vertices, samples_.back().vertices, same_time)) return std::nullopt;
+  const auto same_time = [](const JobLoad::Task& a, const JobLoad::Task& b) { return a.elapsed == b.elapsed; };
+  if (!samples_.empty() && std::ranges::equal(load.tasks, samples_.back().tasks, same_time)) return std::nullopt;
   samples_.push_back(std::move(load));
   if (samples_.size() <= kSamplesPerWindow) return std::nullopt;
   const Measure measure = MeasureWindow();
@@ -99,9 +101,10 @@ std::optional<Autoscaler::Decision> Autoscaler::Observe(Millis now, JobLoad load
     low_since_.reset();
     return std::nullopt;
   }
+  samples_while_low_ = low_since_ ? samples_while_low_ + 1 : 0;
   if (!low_since_) low_since_ = now;
   // At first the window still holds some of the load from before the fall.
-  needed_while_low_ = now - *low_since_ > config_.window ? std::max(needed_while_low_, needed) : needed;
+  needed_while_low_ = samples_while_low_ > kSamplesPerWindow ? std::max(needed_while_low_, needed) : needed;
   if (now - *low_since_ < config_.scale_down_interval) return std::nullopt;
   return decide(needed_while_low_);
 }

@@ -28,9 +28,9 @@ struct ScalingConfig {
   Millis scale_down_interval = 0;
 };
 
-// Totals since the tasks began. Times are in seconds, and are means over subtasks.
+// Totals since the tasks began. Times are in seconds.
 struct JobLoad {
-  struct Vertex {
+  struct Task {
     bool singleton = false;
     double elapsed = 0;
     double busy = 0;
@@ -39,7 +39,7 @@ struct JobLoad {
     double missed_rows = 0;
     double lag_rows = 0;
   };
-  std::vector<Vertex> vertices;
+  std::vector<Task> tasks;
 };
 
 class Autoscaler {
@@ -83,6 +83,7 @@ class Autoscaler {
   std::deque<JobLoad> samples_;
   // Since when fewer subtasks would do, and the most that were needed meanwhile.
   std::optional<Millis> low_since_;
+  int samples_while_low_ = 0;
   uint32_t needed_while_low_ = 0;
   // When the job last ran at its limit, and what it did before it was last scaled up.
   std::optional<Memory> saturated_;

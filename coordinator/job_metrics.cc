@@ -1,7 +1,6 @@
 #include "coordinator/job_metrics.h"
 
 #include <algorithm>
-#include <ranges>
 
 #include "common/data/vertices.h"
 
@@ -46,25 +45,21 @@ void JobMetrics::Forget(const TaskSet& tasks) {
 
 JobLoad JobMetrics::Load(const v1::JobGraph& graph) const {
   JobLoad load;
-  for (int index = 0; index < graph.vertices_size(); ++index) {
-    JobLoad::Vertex& vertex = load.vertices.emplace_back();
-    vertex.singleton = SubtasksOf(graph.vertices(index), UINT32_MAX) == 1;
-    const auto subtasks = std::ranges::subrange(tasks_.lower_bound({index, 0}), tasks_.lower_bound({index + 1, 0}));
-    const double micros = 1e6 * static_cast<double>(std::ranges::distance(subtasks));
-    for (const auto& [task, sample] : subtasks) {
-      const v1::TaskMetrics& totals = sample.totals;
-      const auto elapsed = static_cast<double>(totals.elapsed_us());
-      vertex.elapsed += elapsed / micros;
-      vertex.busy += (elapsed - static_cast<double>(totals.idle_us() + totals.backpressured_us())) / micros;
-      for (const v1::OperatorMetrics& op : totals.operators()) {
-        if (std::cmp_greater_equal(op.index(), graph.operators_size())) continue;
-        const v1::Operator& spec = graph.operators(op.index());
-        if (!spec.has_source() || spec.source().lookup() != v1::SourceSpec::NONE) continue;
-        vertex.rows_read += static_cast<double>(op.rows_out());
-        // Rows that were shed are load that the job did not carry.
-        vertex.missed_rows += static_cast<double>(op.shed_rows());
-        vertex.lag_rows += static_cast<double>(op.lag_rows());
-      }
+  for (const auto& [key, sample] : tasks_) {
+    if (std::cmp_greater_equal(key.first, graph.vertices_size())) continue;
+    const v1::TaskMetrics& totals = sample.totals;
+    JobLoad::Task& task = load.tasks.emplace_back();
+    task.singleton = SubtasksOf(graph.vertices(key.first), UINT32_MAX) == 1;
+    task.elapsed = static_cast<double>(totals.elapsed_us()) / 1e6;
+    task.busy = task.elapsed - (static_cast<double>(totals.idle_us() + totals.backpressured_us()) / 1e6);
+    for (const v1::OperatorMetrics& op : totals.operators()) {
+      if (std::cmp_greater_equal(op.index(), graph.operators_size())) continue;
+      const v1::Operator& spec = graph.operators(op.index());
+      if (!spec.has_source() || spec.source().lookup() != v1::SourceSpec::NONE) continue;
+      task.rows_read += static_cast<double>(op.rows_out());
+      // Rows that were shed are load that the job did not carry.
+      task.missed_rows += static_cast<double>(op.shed_rows());
+      task.lag_rows += static_cast<double>(op.lag_rows());
     }
   }
   return load;

@@ -61,7 +61,7 @@ class ModelJob {
                           .stabilization = 10'000,
                           .catch_up = 300'000,
                           .scale_down_interval = 60'000}};
-  JobLoad::Vertex totals_;
+  JobLoad::Task totals_;
   Millis now_ = 0;
 };
 

@@ -100,10 +100,8 @@ def test_every_type_is_read_with_declared_or_inferred_columns(tmp_path):
 @pytest.mark.parametrize("declares", [False, True])
 def test_every_type_is_written(tmp_path, declares):
     write(tmp_path / "in.avro", EVERY_TYPE, [EVERY_VALUE])
-    schema = {
-        **EVERY_TYPE,
-        "fields": [{"name": "added", "type": "string", "default": "é"}, *EVERY_TYPE["fields"][::-1]],
-    }
+    fields = EVERY_TYPE["fields"]
+    schema = {**EVERY_TYPE, "fields": [{"name": "added", "type": "string", "default": "é"}, *fields[7:], *fields[:7]]}
     more = f"'avro.schema' = '{json.dumps(schema)}'" if declares else ""
     sink = file_table("o", EVERY_COLUMN, tmp_path / "out", "avro", more)
     query(table(tmp_path / "in.avro", EVERY_COLUMN) + sink + "INSERT INTO o TABLE t;")
