@@ -44,14 +44,13 @@ def verdict_of(source: Path) -> Path:
 
 def definitions_by_source() -> dict[Path, list[str]]:
     commands = json.loads((ROOT / "build/release/compile_commands.json").read_text())
-    return {
-        Path(entry["file"]): [word for word in shlex.split(entry["command"]) if word.startswith("-D")]
-        for entry in commands
-    }
+    words = {Path(entry["file"]): shlex.split(entry["command"].replace("-isystem ", "-isystem")) for entry in commands}
+    return {source: [word for word in words[source] if word.startswith(("-D", "-isystem"))] for source in words}
 
 
 def check(sources: list[Path], definitions: dict[Path, list[str]]) -> str:
     """Gives the findings."""
+    verdicts = {source: verdict_of(source) for source in sources}
     flags = sorted({flag for source in sources for flag in definitions.get(source, EXAMPLE_DEFINITIONS)})
     with tempfile.NamedTemporaryFile("w", suffix=".cc") as unit:
         unit.write("".join(f'#include "{source}"\n' for source in sources))
@@ -64,11 +63,12 @@ def check(sources: list[Path], definitions: dict[Path, list[str]]) -> str:
             return check(sources[:half], definitions) + check(sources[half:], definitions)
         command = ["clang-tidy-19", "--quiet", f"--config-file={ROOT / '.clang-tidy'}", unit.name, "--"]
         done = subprocess.run([*command, *compile_flags[:-1]], capture_output=True, text=True, check=False)
-    if done.returncode != 0:
-        return done.stdout or done.stderr
-    for source in sources:
-        verdict_of(source).touch()
-    return ""
+    faulty = {Path(name) for name in re.findall(r"^(/[^:]+):\d+:\d+: (?:error|note)", done.stdout, re.M)}
+    if done.returncode == 0 or (faulty and compiled.returncode == 0):
+        for source, verdict in verdicts.items():
+            if not faulty & with_includes(source):
+                verdict.touch()
+    return (done.stdout or done.stderr) if done.returncode != 0 else ""
 
 
 def main() -> int:

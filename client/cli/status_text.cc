@@ -65,7 +65,7 @@ std::string OperatorsAsText(const v1::JobStatus& job) {
 }  // namespace
 
 std::string OperationAsText(const v1::Operation& operation) {
-  std::string text = operation.description();
+  const std::string& text = operation.description();
   if (operation.has_failure()) return text + ": failed: " + operation.failure().message();
   if (!operation.savepoint().empty()) return text + ": " + operation.savepoint();
   return text +

@@ -36,6 +36,7 @@ class CompiledJobPlanner {
     WEIR_ASSIGN_OR_RETURN(const std::vector<ast::Statement> statements,
                           ParseScript(text_.substr(0, span.end), span.begin));
     std::vector<BoundStream> inputs;
+    inputs.reserve(node.inputs.size());
     for (const abi::Node::Input& input : node.inputs) inputs.push_back(streams_.at(input.node).at(input.output));
     std::vector<BoundStream>& outputs = streams_.emplace_back();
     switch (node.role) {

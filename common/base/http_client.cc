@@ -139,8 +139,8 @@ HttpClient::~HttpClient() = default;
 void HttpClient::HandleDeleter::operator()(void* handle) const { curl_easy_cleanup(handle); }
 
 HttpClient::Handle HttpClient::TakeHandle() {
-  static const CURLcode kStarted = curl_global_init(CURL_GLOBAL_DEFAULT);
-  WEIR_CHECK(kStarted == CURLE_OK);
+  static const CURLcode started = curl_global_init(CURL_GLOBAL_DEFAULT);
+  WEIR_CHECK(started == CURLE_OK);
   const std::scoped_lock lock(mutex_);
   if (idle_.empty()) return Handle(curl_easy_init());
   Handle handle = std::move(idle_.back());

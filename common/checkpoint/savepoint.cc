@@ -27,8 +27,10 @@ StatusOr<StoredSavepoint> ReadSavepoint(FileSystem& files, std::string path) {
   while (path.size() > 1 && path.ends_with('/')) path.pop_back();
   if (path.ends_with(kMetadataSuffix)) path.resize(path.size() - kMetadataSuffix.size());
   if (const Status found = files.Stat(MetadataPath(path)).status(); absl::IsNotFound(found)) {
-    return NotFound("there is no savepoint at '{}': name the directory that `weir savepoint` or `weir stop` printed",
-                    path);
+    return NotFound(
+        "there is no savepoint at '{}', which has no _metadata: name the directory that `weir savepoint` or `weir "
+        "stop` printed",
+        path);
   }
   StoredSavepoint savepoint{.directory = std::move(path)};
   WEIR_RETURN_IF_ERROR(ReadStoredFile(files, MetadataPath(savepoint.directory), kSavepointFormat, savepoint.contents));

@@ -45,7 +45,7 @@ def test_operators_are_listed_with_their_schemas_and_counts(savepoint):
     assert summary["bytes"] == sum(path.stat().st_size for path in (savepoint / "state").iterdir())
     (aggregate,) = (op for op in summary["operators"] if op["name"].startswith("GroupAggregate"))
     assert {table["name"]: table["keys"] for table in aggregate["tables"]} == {"groups": 3, "distinct-1": 6}
-    assert [column["type"] for column in aggregate["tables"][0]["columns"]] == ["BIGINT"] * 4
+    assert [column["type"] for column in aggregate["tables"][0]["columns"]] == ["INT", "BIGINT", "BIGINT", "BIGINT"]
     text = weir("inspect", savepoint).stdout
     assert aggregate["uid"] in text and "groups (values): 3 key(s)" in text and "are right" in text
 
@@ -54,7 +54,7 @@ def test_state_is_dumped_as_rows(savepoint):
     assert rows(savepoint, "GroupAggregate") == {(0, 334, 499, 2): 1, (1, 333, 499, 2): 1, (2, 333, 500, 2): 1}
     assert rows(savepoint, "WindowAggregate") == {("1970-01-01 00:16:34.000", "1970-01-01 00:16:41.000", 6, 999): 1}
     assert rows(savepoint / "_metadata", "join", "--table", "left-packed-rows") == {(0,): 1, (1,): 1, (2,): 1}
-    assert any(split.endswith("in.csv") for split, *_ in rows(savepoint, "source"))
+    assert [watermark for *_, watermark in rows(savepoint, "source")] == [None, 999_000]
     assert "334" in weir("inspect", "--format=csv", "--operator=GroupAggregate", savepoint).stdout
 
 

@@ -5,7 +5,7 @@ import pytest
 from tests.support.programs import weir
 
 OPTIONS = """'connector' = 'kafka', 'topic' = 't', 'properties.bootstrap.servers' = 'broker.invalid:9092',
-  'format' = 'avro-confluent', 'avro-confluent.url' = 'http://me:hunter2@registry.invalid',
+  'properties.group.id' = 'g', 'format' = 'avro-confluent', 'avro-confluent.url' = 'http://me:hunter2@registry.invalid',
   'avro-confluent.bearer-auth.token' = 'hunter2', 'properties.ssl.key.password' = '${env:KEY_PASSWORD}'"""
 
 
@@ -47,7 +47,7 @@ def test_the_line_that_an_error_shows_hides_secrets(options):
 
 def test_mistyped_settings_hide_secrets():
     for done in (
-        weir("run", "-", script="SET s3.secret-key=hunter2;"),
+        weir("run", "-", script="SET 's3.secret-key' 'hunter2';"),
         weir("run", "--set", "s3.secret-key:hunter2", "-", script="SELECT 1"),
         weir("run", "--set", "s3.secret-kee=hunter2", "-", script="SELECT 1"),
     ):

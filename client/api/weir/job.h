@@ -16,9 +16,11 @@
 //
 // The client runs the body to plan the job, and each worker runs it again to find the functions. So it must build the
 // same steps wherever it runs, from nothing but the job's arguments.
+// NOLINTNEXTLINE(bugprone-macro-parentheses): the argument names a parameter.
 #define WEIR_JOB(job) WEIR_DETAIL_ENTRY(::weir::Job& job)
 
 // Defines a library of functions, for CREATE FUNCTION: WEIR_FUNCTIONS(functions) { functions.Scalar("f", F); }
+// NOLINTNEXTLINE(bugprone-macro-parentheses)
 #define WEIR_FUNCTIONS(functions) WEIR_DETAIL_ENTRY(const ::weir::Functions& functions)
 
 #define WEIR_DETAIL_ENTRY(parameter)                                                                                 \

@@ -23,7 +23,7 @@ class LoggedKeys {
  public:
   bool Contains(std::string_view key) const { return keys_.contains(key); }
   void Add(std::string_view key) {
-    if (bytes_.allocated_bytes() + (keys_.size() * sizeof(key)) > kMostBufferedBytes) Clear();
+    if (bytes_.allocated_bytes() + (keys_.size() * sizeof(std::string_view)) > kMostBufferedBytes) Clear();
     keys_.insert(bytes_.Copy(key));
   }
   void Clear() { *this = {}; }
