@@ -136,7 +136,7 @@ StatusOr<ScalingConfig> ScalingConfigOf(const Options& options, uint32_t widest)
 
 // The directory that `option` names, or else `otherwise`.
 StatusOr<std::string> PlaceOf(const Options& options, const OptionSpec& option, const std::string& otherwise) {
-  const std::string place = options.Text(option).empty() ? otherwise : options.Text(option);
+  std::string place = options.Text(option).empty() ? otherwise : options.Text(option);
   const Status usable = FileSystem::For(place).status();
   if (!usable.ok()) return InvalidArgument("{}: {}", option.key, Message(usable));
   return place;

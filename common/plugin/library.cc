@@ -129,7 +129,7 @@ StatusOr<std::shared_ptr<const Library>> Library::Read(const std::string& path, 
   WEIR_ASSIGN_OR_RETURN(const FileInfo file, files->Stat(path));
   if (file.size > kMaxLibraryBytes)
     return InvalidArgument("{} is larger than {} MB; strip it", Quoted(path), kMaxLibraryBytes >> 20);
-  WEIR_ASSIGN_OR_RETURN(const std::string content, files->ReadAll(path));
+  WEIR_ASSIGN_OR_RETURN(std::string content, files->ReadAll(path));
   v1::Library description;
   description.set_name(std::filesystem::path(path).filename().native());
   description.set_digest(DigestOf(content));

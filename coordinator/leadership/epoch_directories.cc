@@ -39,7 +39,7 @@ StatusOr<std::vector<uint64_t>> StoredEpochs(FileSystem& files, const std::strin
 
 StatusOr<std::string> NewestWhole(FileSystem& files, const std::string& home, std::span<const uint64_t> epochs) {
   for (const uint64_t epoch : epochs.first(epochs.size() - 1)) {
-    const std::string directory = EpochDirectory(home, epoch);
+    std::string directory = EpochDirectory(home, epoch);
     const std::string mark = fmt::format("{}/{}", directory, kWholeMark);
     const Status found = files.Stat(mark).status();
     if (absl::IsNotFound(found)) continue;
@@ -93,7 +93,7 @@ StatusOr<std::string> InheritJobs(FileSystem& files, const std::string& home, ui
                               EpochDirectory(home, epochs[0]));
   }
   WEIR_ASSIGN_OR_RETURN(const std::string from, NewestWhole(files, home, epochs));
-  const std::string own = EpochDirectory(home, epoch);
+  std::string own = EpochDirectory(home, epoch);
   Status copied = files.MakeDirectory(own);
   if (copied.ok()) copied = CopyRecords(files, from, own);
   if (!copied.ok()) {

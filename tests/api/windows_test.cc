@@ -102,6 +102,7 @@ TEST(ApiWindows, AgreeWithAModelUnderDisorderAndRestores) {
     auto& whole = harness.Collect(
         windowed.Apply<Result>([](int key, const Window& window, const std::vector<Event>& events, auto& output) {
           std::vector<int64_t> times;
+          times.reserve(events.size());
           for (const Event& event : events) times.push_back(event.second);
           output.Emit(ResultOf(key, window, times));
         }));

@@ -152,7 +152,7 @@ class Job {
     step.make_reader = [source](std::string_view position) {
       return std::make_unique<detail::SplitReader<UserSource>>(source, position);
     };
-    step.table->list_splits = [source]() mutable {
+    step.table->list_splits = [source = std::move(source)]() mutable {
       std::vector<std::string> splits;
       for (const typename UserSource::Position& position : source.Splits())
         detail::Pack(position, splits.emplace_back());

@@ -21,7 +21,7 @@ constexpr uint64_t kMaxStoreBytes = 16 << 20;
 std::optional<std::string> TakeJaasToken(std::string_view& text) {
   text = TrimSpace(text);
   if (!text.starts_with('"') && !text.starts_with('\'')) {
-    const std::string word(text.substr(0, text.find_first_of(" \t\r\n=;")));
+    std::string word(text.substr(0, text.find_first_of(" \t\r\n=;")));
     text = TrimSpace(text.substr(word.size()));
     return word;
   }
@@ -96,7 +96,7 @@ std::string Pkcs12Certificates(std::string_view store, const std::string& passwo
 }  // namespace
 
 StatusOr<JaasLogin> ParseJaasLogin(std::string_view text) {
-  const Status malformed = InvalidArgument(
+  Status malformed = InvalidArgument(
       "the option 'properties.sasl.jaas.config' must name a login module, then 'required', then a username and a "
       "password, each after an equals sign and in double quotes");
   const std::string module = TakeJaasToken(text).value_or("");

@@ -133,7 +133,7 @@ class PartitionReader final : public SplitReader {
       at_end_ = true;
       return OkStatus();
     }
-    const Status error =
+    Status error =
         Annotate(KafkaError(event.err, rd_kafka_message_errstr(&event)), "cannot read " + split_.place.ToString());
     // After damaged bytes, librdkafka may go on behind them.
     if (IsPermanent(error) || event.err == RD_KAFKA_RESP_ERR__BAD_MSG) return error;

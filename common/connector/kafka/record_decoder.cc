@@ -1,5 +1,6 @@
 #include "common/connector/kafka/record_decoder.h"
 
+#include <absl/container/flat_hash_map.h>
 #include <librdkafka/rdkafka.h>
 
 #include <algorithm>
@@ -174,7 +175,10 @@ Status RecordDecoder::Refuse(const rd_kafka_message_t& message, bool for_key, co
 void RecordDecoder::Finish(ReadResult& result) {
   result.bad_rows += value_.decoder->TakeBadRows() + (key_.decoder ? key_.decoder->TakeBadRows() : 0);
   if (rows() == 0) return;
-  const auto for_each_row = [&](Batch batch) { return batch.size == messages_.size() ? batch : batch.Take(messages_); };
+  const auto for_each_row = [&](Batch batch) {
+    if (batch.size != messages_.size()) batch = batch.Take(messages_);
+    return batch;
+  };
   Batch values = value_.rows->Finish();
   const Batch keys = key_.decoder ? for_each_row(key_.rows->Finish()) : Batch();
   result.batch = {.size = values.size, .changes = std::move(values.changes)};

@@ -1,5 +1,7 @@
 #include "common/connector/kafka/records.h"
 
+#include <utility>
+
 namespace weir {
 namespace {
 

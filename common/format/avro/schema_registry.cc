@@ -105,7 +105,7 @@ struct SchemaRegistry::Answer {
 };
 
 StatusOr<SchemaPtr> SchemaRegistry::Fetch(uint32_t id) {
-  const Status unknown = InvalidArgument("{} has no schema with the id {}", Name(), id);
+  Status unknown = InvalidArgument("{} has no schema with the id {}", Name(), id);
   if (id > INT32_MAX) return unknown;
   WEIR_ASSIGN_OR_RETURN(const Answer answer, Ask(fmt::format("/schemas/ids/{}", id)));
   if (answer.error_code == kSchemaNotFound) return unknown;

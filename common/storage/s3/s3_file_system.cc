@@ -43,7 +43,7 @@ class S3FileSystem final : public FileSystem {
     StatusOr<FileInfo> object = path.key.empty() ? NotFound("") : StatObject(*client(), path);
     // Some programs mark a directory with an empty object of its very name.
     if (object.ok() ? object->size > 0 : absl::IsUnavailable(object.status())) return object;
-    const Status directory = FindDirectory(*client(), path);
+    Status directory = FindDirectory(*client(), path);
     if (directory.ok()) return FileInfo{.name = path.key.substr(path.key.rfind('/') + 1), .is_directory = true};
     if (absl::IsNotFound(directory) && !absl::IsNotFound(object.status())) return object;
     // The answer to a listing says why it was refused, where that to HEAD has no body.

@@ -106,8 +106,9 @@ TEST(StateChangesTest, StateBehindDroppedStateIsDroppedToo) {
   const auto nested = [](const std::string& key) {
     return fmt::format("SELECT n, COUNT(*) FROM (SELECT COUNT(*) AS n FROM t GROUP BY {}) GROUP BY n", key);
   };
-  EXPECT_EQ(
-      std::ranges::count_if(Edit(nested("k"), nested("j")), [](auto line) { return line.starts_with("dropped!"); }), 2);
+  EXPECT_EQ(std::ranges::count_if(Edit(nested("k"), nested("j")),
+                                  [](const auto& line) { return line.starts_with("dropped!"); }),
+            2);
 }
 
 TEST(StateChangesTest, StoredRowsGainAndLoseColumns) {

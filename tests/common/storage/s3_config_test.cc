@@ -16,8 +16,8 @@ using ::testing::HasSubstr;
 
 std::string UrlOf(const Options::Map& options, const std::string& bucket = "b",
                   const std::string& region = "eu-west-1") {
-  unsetenv("AWS_ENDPOINT_URL");
-  unsetenv("AWS_ENDPOINT_URL_S3");
+  // NOLINTNEXTLINE(concurrency-mt-unsafe): the test has one thread.
+  for (const char* name : {"AWS_ENDPOINT_URL", "AWS_ENDPOINT_URL_S3"}) unsetenv(name);
   const StatusOr<std::string> url = S3Config(Must(Options::From(options))).BucketUrl(bucket, region);
   return url.ok() ? *url : std::string(Message(url.status()));
 }

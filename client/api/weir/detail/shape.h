@@ -34,7 +34,7 @@ const Plain<T>& PlainOf(const T& record) {
   if constexpr (kIsChange<T>) {
     return record.value;
   } else {
-    return record;
+    return record;  // NOLINT(bugprone-return-const-ref-from-parameter): a view, as the other branch is.
   }
 }
 
