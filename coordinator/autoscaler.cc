@@ -50,13 +50,21 @@ Autoscaler::Measure Autoscaler::MeasureWindow() const {
   return measure;
 }
 
+// Rates are those of the sources, which read little while a task works off full buffers. So the best one
+// counts, unless a scale-down that relied on it has led to the limit.
+void Autoscaler::NoteSaturation(const Memory& limit) {
+  const bool stands = saturated_ && limit.at - saturated_->at <= kMemorySpan && !scaled_down_;
+  if (!stands || limit.rate / limit.parallelism >= saturated_->rate / saturated_->parallelism) saturated_ = limit;
+  scaled_down_ = false;
+}
+
 // Buffers can hide a limit until it is reached, so that a job looks idle with barely enough subtasks. It
 // is not trusted to do more with each than it did at its limit, or it would go down and up for ever.
 double Autoscaler::WorkOf(const Measure& measure, uint32_t parallelism, Millis now) {
   const double busy_subtasks = measure.busy * parallelism;
   if (measure.rate <= 0) return busy_subtasks;
   const double work = busy_subtasks * measure.demand / measure.rate;
-  if (measure.busy >= kSaturation) saturated_ = Memory{now, parallelism, measure.rate / measure.busy};
+  if (measure.busy >= kSaturation) NoteSaturation({now, parallelism, measure.rate / measure.busy});
   if (!saturated_ || now - saturated_->at > kMemorySpan) return work;
   const double by_limit = measure.demand * saturated_->parallelism / saturated_->rate;
   return std::max(work, std::min(by_limit, config_.target * parallelism));
@@ -106,6 +114,7 @@ std::optional<Autoscaler::Decision> Autoscaler::Observe(Millis now, JobLoad load
   // At first the window still holds some of the load from before the fall.
   needed_while_low_ = samples_while_low_ > kSamplesPerWindow ? std::max(needed_while_low_, needed) : needed;
   if (now - *low_since_ < config_.scale_down_interval) return std::nullopt;
+  scaled_down_ = true;
   return decide(needed_while_low_);
 }
 

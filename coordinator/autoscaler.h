@@ -74,6 +74,7 @@ class Autoscaler {
   };
 
   Measure MeasureWindow() const;
+  void NoteSaturation(const Memory& limit);
   // How many subtasks the demand would keep busy all the time.
   double WorkOf(const Measure& measure, uint32_t parallelism, Millis now);
   bool LastScaleUpWasInVain(const Measure& measure, uint32_t parallelism, Millis now) const;
@@ -88,6 +89,8 @@ class Autoscaler {
   // When the job last ran at its limit, and what it did before it was last scaled up.
   std::optional<Memory> saturated_;
   std::optional<Memory> before_scale_up_;
+  // Since it last ran at its limit.
+  bool scaled_down_ = false;
 };
 
 }  // namespace weir

@@ -31,7 +31,7 @@ class ModelJob {
       const double read = std::min(lag, capacity);
       lag -= read;
       totals_ = {.elapsed = totals_.elapsed + 1,
-                 .busy = totals_.busy + (read / capacity),
+                 .busy = totals_.busy + (drains_buffers ? 1 : read / capacity),
                  .rows_read = totals_.rows_read + read,
                  .lag_rows = tells_lag_ ? lag : 0};
       if (now_ < autoscaler_.due()) continue;
@@ -50,6 +50,7 @@ class ModelJob {
   uint32_t parallelism;
   uint32_t available = 100;
   double lag = 0;
+  bool drains_buffers = false;
 
  private:
   bool tells_lag_;
@@ -74,6 +75,16 @@ TEST(AutoscalerTest, FollowsAFivefoldLoadUpAndDownInFewSteps) {
     EXPECT_EQ(job.lag, 0);
     EXPECT_THAT(job.Run(600, 2000), ElementsAre(testing::Le(4)));
   }
+}
+
+TEST(AutoscalerTest, DoesNotTakeTheDrainingOfBuffersForItsLimit) {
+  ModelJob job(3);
+  job.Run(1800, 10'000);
+  job.drains_buffers = true;
+  job.Run(45, 2000);
+  job.drains_buffers = false;
+  job.Run(600, 2000);
+  EXPECT_LE(job.parallelism, 4);
 }
 
 TEST(AutoscalerTest, DoesNotFlapOnALoadThatSwings) {
