@@ -14,7 +14,7 @@ include(cmake/targets.cmake)
 foreach(folder IN ITEMS
     proto
     common/base common/data common/storage common/plugin common/expr common/expr/aggregates common/format
-    common/checkpoint common/connector common/state common/rpc
+    common/checkpoint common/connector common/state common/monitor common/rpc
     coordinator
     worker/state worker/network worker/operators worker/inspect worker/task worker
     client/api client/sql client/local client/cli)

@@ -32,6 +32,8 @@ void CheckpointTracker::OnAck(TaskKey task, const v1::TaskEvent::CheckpointAck& 
   if (!Awaits(task, ack.checkpoint())) return;
   pending_->waiting.erase(task);
   pending_->metadata.mutable_states()->MergeFrom(ack.states());
+  pending_->snapshot_time = ack.snapshot_ms();
+  pending_->upload_time = ack.upload_ms();
 }
 
 bool CheckpointTracker::Awaits(TaskKey task, uint64_t id) const {

@@ -35,6 +35,9 @@ class CheckpointTracker {
     Millis began = 0;
     TaskSet waiting;
     v1::CheckpointMetadata metadata;
+    // Of the task that has answered last.
+    Millis snapshot_time = 0;
+    Millis upload_time = 0;
   };
 
   explicit CheckpointTracker(const CheckpointConfig& config) : config_(config) {}

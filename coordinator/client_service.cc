@@ -70,7 +70,13 @@ class ClientService final : public v1::Coordinator::Service {
 
   grpc::Status WatchJob(grpc::ServerContext* context, const v1::JobRequest* request,
                         grpc::ServerWriter<v1::JobStatus>* writer) override {
-    return ToGrpc(Watch(*context, request->job_id(), *writer));
+    return ToGrpc(Watch(*context, request->job_id(), kMaxTime, *writer));
+  }
+
+  grpc::Status WatchMetrics(grpc::ServerContext* context, const v1::WatchMetricsRequest* request,
+                            grpc::ServerWriter<v1::JobStatus>* writer) override {
+    const Millis interval = request->interval_ms() != 0 ? request->interval_ms() : 1000;
+    return ToGrpc(Watch(*context, request->job_id(), interval, *writer));
   }
 
   grpc::Status StreamResults(grpc::ServerContext* context, ResultStream* stream) override {
@@ -141,7 +147,7 @@ class ClientService final : public v1::Coordinator::Service {
     return job->record().request().graph();
   }
 
-  Status Watch(const grpc::ServerContext& context, const std::string& job_id,
+  Status Watch(const grpc::ServerContext& context, const std::string& job_id, Millis interval,
                grpc::ServerWriter<v1::JobStatus>& writer) {
     WEIR_ASSIGN_OR_RETURN(const std::shared_ptr<Job> job, Shell::Access(shell_).cluster().Find(job_id));
     v1::JobStatus status;
@@ -149,7 +155,8 @@ class ClientService final : public v1::Coordinator::Service {
     while (!status.ended()) {
       {
         Shell::Access access(shell_);
-        WEIR_RETURN_IF_ERROR(AwaitFor(context, access, [&] { return job->revision() != shown; }));
+        const Millis due = SaturatingAdd(access.Now(), interval);
+        WEIR_RETURN_IF_ERROR(AwaitFor(context, access, [&] { return job->revision() != shown || access.Now() >= due; }));
         shown = job->revision();
         status = job->Describe();
       }

@@ -38,7 +38,8 @@ Status Cluster::Submit(Step& step, const v1::SubmitRequest& request) {
   WEIR_ASSIGN_OR_RETURN(v1::SubmitRequest admitted, Admit(request, config_.options));
   WEIR_ASSIGN_OR_RETURN(JobConfig config, ConfigOf(admitted, config_.checkpoint_dir));
   v1::JobRecord record;
-  if (const std::shared_ptr<Job> known = Lookup(request.job_id())) {
+  const std::shared_ptr<Job> known = Lookup(request.job_id());
+  if (known) {
     const bool resume = request.resume() && known->ended() && known->record().status().resumable();
     const bool has_state = !known->record().retained().empty();
     if ((!resume || has_state) && UidsOf(known->record().status().operators()) != UidsOf(request.graph().operators())) {
@@ -51,12 +52,20 @@ Status Cluster::Submit(Step& step, const v1::SubmitRequest& request) {
                                 known->config().key_groups, opt::kMaxParallelism.key);
     }
     record = known->record();
-    std::erase(jobs_, known);
   }
+  WEIR_RETURN_IF_ERROR(CheckRoomForJob());
+  std::erase(jobs_, known);
   *record.mutable_request() = std::move(admitted);
   jobs_.push_back(std::make_shared<Job>(step, std::move(record), std::move(config), Job::Origin::kSubmitted));
   Advance(step);
   return OkStatus();
+}
+
+Status Cluster::CheckRoomForJob() const {
+  const size_t unfinished = jobs_.size() - std::ranges::count_if(jobs_, &Job::ended);
+  if (unfinished < config_.max_unfinished_jobs) return OkStatus();
+  return absl::ResourceExhaustedError(fmt::format("{} jobs run or wait already: cancel some, or raise {}", unfinished,
+                                                  opt::kMaxJobs.key));
 }
 
 Status Cluster::Cancel(Step& step, const std::string& job_id) {
@@ -187,6 +196,7 @@ v1::ListJobsResponse Cluster::ListJobs() const {
   for (const std::shared_ptr<Job>& job : jobs_) {
     v1::JobStatus& status = *response.add_jobs() = job->Describe();
     status.clear_operators();
+    status.mutable_checkpoints()->clear_history();
   }
   return response;
 }

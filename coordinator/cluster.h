@@ -21,6 +21,7 @@ struct ClusterConfig {
   Options options;
   // This many ended jobs are remembered, and as many again that can be resumed.
   size_t history = 100;
+  size_t max_unfinished_jobs = SIZE_MAX;
 };
 
 // Not thread-safe. Every method that takes a Step also does whatever has become due.
@@ -51,10 +52,13 @@ class Cluster {
   // A job that is resumed or forgotten stays ended for those who hold it.
   StatusOr<std::shared_ptr<Job>> Find(const std::string& job_id) const;
   v1::ListJobsResponse ListJobs() const;
+  // Oldest first.
+  const std::vector<std::shared_ptr<Job>>& jobs() const { return jobs_; }
   v1::ListWorkersResponse ListWorkers(Millis now) const { return workers_.List(now); }
 
  private:
   std::shared_ptr<Job> Lookup(const std::string& job_id) const;
+  Status CheckRoomForJob() const;
   StatusOr<JobVersion> VersionAfter(const Job& job, const v1::OperationRequest& request) const;
   void Drain(Step& step, const std::string& worker);
   void Evict(Step& step, const std::string& worker, const std::string& reason, bool crashed = false);

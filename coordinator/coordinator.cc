@@ -12,7 +12,8 @@ StatusOr<ClusterConfig> ClusterConfigOf(const CoordinatorConfig& config) {
   ClusterConfig cluster{.heartbeat_interval = config.options.Integer(opt::kHeartbeatInterval),
                         .heartbeat_timeout = config.options.Integer(opt::kHeartbeatTimeout),
                         .checkpoint_dir = AbsolutePath(config.data_dir) + "/checkpoints",
-                        .options = config.options};
+                        .options = config.options,
+ .max_unfinished_jobs = static_cast<size_t>(config.options.Integer(opt::kMaxJobs))};
   if (cluster.heartbeat_timeout <= cluster.heartbeat_interval) {
     return InvalidArgument("{} ({} ms) must be longer than {} ({} ms)", opt::kHeartbeatTimeout.key,
                            cluster.heartbeat_timeout, opt::kHeartbeatInterval.key, cluster.heartbeat_interval);
@@ -41,6 +42,12 @@ class ServingCoordinator final : public Coordinator {
   }
 
   const std::string& address() const override { return server_->address(); }
+
+  Status Inspect(const Look& look) override {
+    Shell::Access access(shell_);
+    look(access.cluster(), access.Now());
+    return OkStatus();
+  }
 
  private:
   Shell shell_;

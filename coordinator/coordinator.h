@@ -1,14 +1,18 @@
 // A coordinator: stores jobs, gives them the workers' slots, and takes them through checkpoints and restarts.
 #pragma once
 
+#include <functional>
 #include <memory>
 #include <string>
 
+#include "common/base/clock.h"
 #include "common/base/options.h"
 #include "common/base/status.h"
 #include "coordinator/mandate.h"
 
 namespace weir {
+
+class Cluster;
 
 struct CoordinatorConfig {
   // For clients and workers alike: HOST:PORT, where port 0 picks a free one, or "unix:PATH".
@@ -35,6 +39,11 @@ class Coordinator {
 
   // `listen`, with the port that was bound.
   virtual const std::string& address() const = 0;
+
+  // Calls `look` while nothing changes, with the time of the cluster's own clock. Unavailable, with
+  // nothing called, unless this coordinator leads. Thread-safe.
+  using Look = std::function<void(const Cluster& cluster, Millis now)>;
+  virtual Status Inspect(const Look& look) = 0;
 };
 
 }  // namespace weir

@@ -2,8 +2,10 @@
 
 #include <algorithm>
 
+#include "common/data/vertices.h"
 #include "common/plugin/library_store.h"
 #include "common/rpc/channel.h"
+#include "coordinator/findings.h"
 
 namespace weir {
 namespace {
@@ -41,7 +43,7 @@ Job::Job(Step& step, v1::JobRecord record, JobConfig config, Origin origin)
     status.clear_resumable();
     status.clear_failure();
     metrics_.Describe(*graph_, status);
-    step.Log(LogLevel::kInfo, fmt::format("job {}: submitted at parallelism {}", id(), config_.parallelism));
+    step.Log(LogLevel::kInfo, fmt::format("submitted at parallelism {}", config_.parallelism), id());
   } else if (status.ended() || origin == Origin::kSuspended) {
     phase_ = Phase::kEnded;
     if (!status.ended()) {
@@ -178,10 +180,10 @@ void Job::Grant(Placement placement) {
 }
 
 void Job::OnTooFewSlots(Step& step, uint64_t free) {
-  std::string shortage = fmt::format("waiting for slots: the job needs {}, and {} {} free", wanted_slots(), free,
+  std::string shortage = fmt::format("{}: the job needs {}, and {} {} free", kWaitingForSlots, wanted_slots(), free,
                                      free == 1 ? "is" : "are");
   if (shortage == slot_shortage_) return;
-  step.Log(LogLevel::kInfo, fmt::format("job {}: {}", id(), shortage));
+  step.Log(LogLevel::kInfo, shortage, id());
   slot_shortage_ = std::move(shortage);
   starved_at_ = std::min(starved_at_, step.now + kSlotPatience);
   ++revision_;
@@ -249,8 +251,8 @@ void Job::Deploy(Step& step) {
   attempt.set_number(record_.status().attempt());
   const uint64_t restored = plan_.checkpoint;
   step.Log(LogLevel::kInfo,
-           fmt::format("job {}: deploying attempt {} to {} slot(s), from {}", id(), attempt.number(), placement_.size(),
-                       restored == 0 ? "the start" : fmt::format("checkpoint {}", restored)));
+           fmt::format("deploying attempt {} to {} slot(s), from {}", attempt.number(), placement_.size(),
+                       restored == 0 ? "the start" : fmt::format("checkpoint {}", restored)), id());
   results_.BeginAttempt(attempt.number(), restored);
   execution_.emplace(step, std::move(attempt), graph_, Site{placement_, config_.key_groups, config_.checkpoint_dir},
                      plan_, config_.checkpoints);
@@ -267,7 +269,7 @@ void Job::OnRunning(Step& step) {
   if (trial_) execution_->checkpoints().ScheduleAt(step.now + kTrialTime);
   autoscaler_.Restart(step.now);
   if (!stop_requested_) record_.mutable_status()->set_state(JobState::RUNNING);
-  step.Log(LogLevel::kInfo, fmt::format("job {}: attempt {} is running", id(), record_.status().attempt()));
+  step.Log(LogLevel::kInfo, fmt::format("attempt {} is running", record_.status().attempt()), id());
   Enter(Phase::kRunning);
 
   const Millis pause = step.now - std::exchange(paused_at_, std::nullopt).value_or(step.now);
@@ -312,7 +314,7 @@ void Job::OnTaskEvent(Step& step, const v1::TaskEvent& event) {
     if (run->phase() != before) ++revision_;
   } else if (phase_ == Phase::kRunning &&
              execution_->checkpoints().Awaits(run->KeyOf(event.task()), event.decline().checkpoint())) {
-    FailCheckpoint(step, FromFailure(event.decline().failure()));
+    FailCheckpoint(step, FromFailure(event.decline().failure()), run->KeyOf(event.task()));
   }
 }
 
@@ -391,6 +393,7 @@ void Job::RecordEnd(Step& step) {
   status.set_resumable(resumable);
   if (!outcome_->cause.ok()) *status.mutable_failure() = ToFailure(outcome_->cause);
   metrics_.Describe(*graph_, status);
+  Diagnose(*graph_, status);
   if (record_.retained().empty()) record_.mutable_request()->mutable_graph()->clear_operators();
   unsaved_ = true;
   Enter(Phase::kRecordingEnd);
@@ -399,8 +402,8 @@ void Job::RecordEnd(Step& step) {
 void Job::End(Step& step) {
   const v1::JobStatus& status = record_.status();
   // Its submitter is told of a failure, so the log need not warn of it.
-  step.Log(LogLevel::kInfo, fmt::format("job {}: {}{}{}", id(), JobState::State_Name(status.state()),
-                                        status.has_failure() ? ": " : "", status.failure().message()));
+  step.Log(LogLevel::kInfo, fmt::format("{}{}{}", JobState::State_Name(status.state()),
+                                        status.has_failure() ? ": " : "", status.failure().message()), id());
   graph_.reset();
   unsaved_operations_ = 0;
   metrics_ = {};
@@ -430,6 +433,7 @@ v1::JobStatus Job::Describe() const {
     if (run.phase() != PipelineRun::Phase::kRunning) status.set_waiting("restarting the pipeline of " + run.name());
   }
   if (!save_error_.ok()) status.set_waiting("waiting to store the job: " + ToFailure(save_error_).message());
+  Diagnose(*graph_, status);
   return status;
 }
 

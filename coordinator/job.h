@@ -179,7 +179,8 @@ class Job {
   void TriggerIfDue(Step& step);
   void OnWritten(Step& step, const Status& status);
   void OnPublished(Step& step);
-  void FailCheckpoint(Step& step, const Status& cause);
+  // `task` is the one to blame, if any is.
+  void FailCheckpoint(Step& step, const Status& cause, std::optional<TaskKey> task = std::nullopt);
 
   // job_operations.cc: savepoints, rescales and upgrades.
   // The first in line, if it is of this kind and at this stage.
@@ -247,6 +248,8 @@ class Job {
 
   uint64_t last_triggered_ = 0;
   v1::TriggerCheckpoint trigger_;
+  // When every task had answered it.
+  Millis answered_at_ = 0;
   // What the job becomes once its last checkpoint is committed. Nothing if it only moves.
   std::optional<v1::JobStatus::State> state_after_commit_;
   // Whether all output of the newest checkpoint is known to be committed.

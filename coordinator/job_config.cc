@@ -13,6 +13,8 @@ namespace weir {
 namespace {
 
 constexpr size_t kMaxIdSize = 64;
+// The planner's own limit is lower. This one is for graphs from other clients.
+constexpr int kMaxGraphOperators = 10'000;
 
 // Such names are safe in paths.
 bool IsPlainName(std::string_view name) {
@@ -51,6 +53,8 @@ Status CheckOperator(const v1::JobGraph& graph, uint32_t index, bool first_of_ve
 
 Status CheckGraph(const v1::JobGraph& graph) {
   if (graph.operators().empty()) return InvalidArgument("it has no operators");
+  if (graph.operators_size() > kMaxGraphOperators)
+    return InvalidArgument("it has more than {} operators", kMaxGraphOperators);
   std::set<std::string_view> uids;
   std::set<uint32_t> vertices;
   for (int index = 0; index < graph.operators_size(); ++index) {

@@ -3,6 +3,7 @@
 
 #include "common/base/option_list.h"
 #include "common/rpc/channel.h"
+#include "coordinator/checkpoint_history.h"
 #include "coordinator/job.h"
 
 namespace weir {
@@ -33,7 +34,7 @@ void Job::OnStored(Step& step, StorageResult result) {
     case Awaited::kSavepoint: return OnSavepointWritten(step, result.status());
     case Awaited::kWrite: return OnWritten(step, result.status());
     case Awaited::kDiscard:
-      if (!result.ok()) step.Log(LogLevel::kWarning, fmt::format("job {}: {}", id(), Message(result.status())));
+      if (!result.ok()) step.Log(LogLevel::kWarning, std::string(Message(result.status())), id());
       return End(step);
     case Awaited::kNothing: WEIR_CHECK(false);
   }
@@ -57,7 +58,7 @@ void Job::SaveIfDue(Step& step) {
 void Job::OnSaved(Step& step, const Status& status) {
   if (status != save_error_) {
     ++revision_;
-    if (!status.ok()) step.Log(LogLevel::kWarning, fmt::format("job {}: cannot be stored: {}", id(), Message(status)));
+    if (!status.ok()) step.Log(LogLevel::kWarning, fmt::format("cannot be stored: {}", Message(status)), id());
   }
   save_error_ = status;
   if (status.ok()) {
@@ -91,11 +92,13 @@ void Job::DriveCheckpoints(Step& step) {
     const auto [vertex, subtask] = *tracker.pending()->waiting.begin();
     return FailCheckpoint(step, Unavailable("{} task(s) did not answer within {} ms ({}), such as subtask {} of {}",
                                             tracker.pending()->waiting.size(), config_.checkpoints.timeout,
-                                            opt::kCheckpointTimeout.key, subtask, graph_->vertices(vertex).name()));
+                                            opt::kCheckpointTimeout.key, subtask, graph_->vertices(vertex).name()),
+ TaskKey(vertex, subtask));
   }
   if (!settled()) return;
   if (!tracker.pending()) return TriggerIfDue(step);
   if (!tracker.pending()->waiting.empty()) return;
+  answered_at_ = step.now;
   WriteCheckpoint write{tracker.pending()->metadata, execution_->CarriedOperators(), *record_.retained().rbegin()};
   write.metadata.set_job_id(id());
   write.metadata.set_completed_at_ms(step.wall);
@@ -148,33 +151,17 @@ void Job::OnWritten(Step& step, const Status& status) {
   if (trigger_.drain()) record_.set_drained(true);
   if (std::exchange(trial_, std::nullopt)) EndOperation(step, OkStatus());
 
-  uint64_t state_bytes = 0;
-  uint64_t in_flight_bytes = 0;
-  uint64_t uploaded_bytes = 0;
-  for (const v1::SubtaskState& state : pending.metadata.states()) {
-    for (const v1::StateFile& file : state.files()) state_bytes += file.size();
-    in_flight_bytes += state.in_flight().size();
-    uploaded_bytes += state.uploaded_bytes();
-  }
-  v1::CheckpointStatus& shown = *record_.mutable_status()->mutable_checkpoints();
-  before_publishing_ = shown;
-  shown.set_completed(shown.completed() + 1);
-  shown.set_latest_id(pending.id);
-  shown.set_latest_at_ms(step.wall);
-  shown.set_latest_duration_ms(step.now - pending.began);
-  shown.set_latest_state_bytes(state_bytes);
-  shown.set_latest_in_flight_bytes(in_flight_bytes);
-  shown.set_latest_uploaded_bytes(uploaded_bytes);
-  shown.set_total_uploaded_bytes(shown.total_uploaded_bytes() + uploaded_bytes);
+  before_publishing_ = record_.status().checkpoints();
+  NoteCompleted(step, pending, answered_at_, *record_.mutable_status()->mutable_checkpoints());
 }
 
 void Job::OnPublished(Step& step) {
   before_publishing_.reset();
   ++revision_;
   const v1::CheckpointStatus& shown = record_.status().checkpoints();
-  step.Log(LogLevel::kDebug, fmt::format("job {}: checkpoint {} completed in {} ms, with {} of {} bytes uploaded", id(),
+  step.Log(LogLevel::kDebug, fmt::format("checkpoint {} completed in {} ms, with {} of {} bytes uploaded",
                                          shown.latest_id(), shown.latest_duration_ms(), shown.latest_uploaded_bytes(),
-                                         shown.latest_state_bytes()));
+                                         shown.latest_state_bytes()), id());
   // A pipeline that keeps failing gains nothing from the health of the others.
   if (!execution_ || execution_->CarriedOperators().empty()) restart_policy_.OnCheckpointCompleted();
   results_.OnCheckpointCompleted(shown.latest_id());
@@ -191,16 +178,14 @@ void Job::OnPublished(Step& step) {
   step.actions.emplace_back(StorageRequest{id(), config_.checkpoint_dir, std::move(sweep), false});
 }
 
-void Job::FailCheckpoint(Step& step, const Status& cause) {
+void Job::FailCheckpoint(Step& step, const Status& cause, std::optional<TaskKey> task) {
   CheckpointTracker& tracker = execution_->checkpoints();
   const bool last = tracker.pending()->last;
   // Whatever the cause's code, another try may succeed.
   const Status failure =
       Unavailable("{}checkpoint {} failed: {}", last ? "the last " : "", tracker.pending()->id, Message(cause));
-  step.Log(LogLevel::kWarning, fmt::format("job {}: {}", id(), Message(failure)));
-  v1::CheckpointStatus& shown = *record_.mutable_status()->mutable_checkpoints();
-  shown.set_failed(shown.failed() + 1);
-  shown.set_latest_failure(ToFailure(failure).message());
+  step.Log(LogLevel::kWarning, std::string(Message(failure)), id());
+  NoteFailed(step, tracker, failure, task, *record_.mutable_status()->mutable_checkpoints());
   unsaved_ = true;
   ++revision_;
 

@@ -56,7 +56,7 @@ std::optional<Millis> Job::RestartDelay(Step& step, const TaskFailure& failure) 
 }
 
 void Job::NoteRestart(Step& step, const std::string& cause) {
-  step.Log(LogLevel::kWarning, fmt::format("job {}: restarting: {}", id(), cause));
+  step.Log(LogLevel::kWarning, fmt::format("restarting: {}", cause), id());
   v1::JobStatus& status = *record_.mutable_status();
   status.set_restarts(status.restarts() + 1);
   if (status.recent_restarts_size() >= kRestartsShown) status.mutable_recent_restarts()->DeleteSubrange(0, 1);
@@ -70,8 +70,7 @@ bool Job::FallBack(Step& step, const Status& cause) {
   if (!absl::IsDataLoss(cause) || !config_.checkpoints.restore_older || record_.retained_size() < 2) return false;
   record_.mutable_retained()->RemoveLast();
   unsaved_ = true;
-  step.Log(LogLevel::kWarning, fmt::format("job {}: {}; going back to checkpoint {}, which may repeat committed output",
-                                           id(), Message(cause), *record_.retained().rbegin()));
+  step.Log(LogLevel::kWarning, fmt::format("{}; going back to checkpoint {}, which may repeat committed output", Message(cause), *record_.retained().rbegin()), id());
   return true;
 }
 

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <map>
+#include <vector>
 
 #include "coordinator/autoscaler.h"
 #include "coordinator/checkpoint_tracker.h"
@@ -18,14 +19,38 @@ class JobMetrics {
   void Forget(const TaskSet& tasks);
   JobLoad Load(const v1::JobGraph& graph) const;
   uint64_t StateMemoryBytes() const;
-  // Replaces status.operators.
+  // Replaces status.operators, and what the job has read. Rates are 0 unless `status` says that it runs.
   void Describe(const v1::JobGraph& graph, v1::JobStatus& status) const;
 
  private:
+  // A task's totals at one moment, as far as rates need them.
+  struct Mark {
+    struct Operator {
+      uint64_t rows_in = 0;
+      uint64_t rows_out = 0;
+      uint64_t own_us = 0;
+      uint64_t state_entries = 0;
+    };
+    static Mark Of(const v1::TaskMetrics& totals);
+
+    uint64_t elapsed_us = 0;
+    uint64_t idle_us = 0;
+    uint64_t backpressured_us = 0;
+    std::vector<Operator> operators;
+  };
+
   struct Sample {
+    // Where the window of rates begins. Null for the task's start.
+    const Mark* WindowStart() const;
+    double StateGrowth(int position) const;
+    void Describe(int position, bool runs, v1::SubtaskStatus& subtask) const;
+
     v1::TaskMetrics totals;
+    // Between the last two reports.
     double backpressured = 0;
     double busy = 0;
+    // Some seconds apart, oldest first.
+    std::vector<Mark> marks;
   };
 
   std::map<TaskKey, Sample> tasks_;

@@ -6,35 +6,32 @@
 #include "common/base/log.h"
 #include "common/rpc/daemon.h"
 #include "coordinator/coordinator.h"
-#include "coordinator/http_server.h"
 #include "coordinator/leadership/candidate.h"
+#include "coordinator/web/web_site.h"
 
 namespace weir {
 namespace {
 
 struct Servers {
-  ~Servers() {
-    if (http != nullptr) http->SetReady(false);
-  }
-
-  std::unique_ptr<HttpServer> http;
   std::unique_ptr<Coordinator> coordinator;
+  std::unique_ptr<WebSite> web;
 };
 
 StatusOr<std::shared_ptr<void>> StartServers(const CoordinatorConfig& config, const std::string& http_address) {
   WEIR_ASSIGN_OR_RETURN(const std::optional<LeadershipConfig> leadership, LeadershipConfig::From(config.options));
-  auto servers = std::make_shared<Servers>();
+  // A port that cannot be had is found out before any job is resumed.
+  std::optional<ListeningSocket> http;
   if (!http_address.empty()) {
-    WEIR_ASSIGN_OR_RETURN(servers->http, HttpServer::Start(http_address));
+    WEIR_ASSIGN_OR_RETURN(ListeningSocket socket, ListeningSocket::Open(http_address));
+    http.emplace(std::move(socket));
   }
-  const auto set_ready = [http = servers->http.get()](bool ready) {
-    if (http != nullptr) http->SetReady(ready);
-  };
+  auto servers = std::make_shared<Servers>();
   WEIR_ASSIGN_OR_RETURN(servers->coordinator,
-                        leadership ? StartCandidate(config, *leadership, set_ready) : Coordinator::Start(config));
-  if (!leadership) set_ready(true);
-  LogInfo("listening on rpc={}{}", servers->coordinator->address(),
-          servers->http != nullptr ? " http=" + servers->http->address() : "");
+                        leadership ? StartCandidate(config, *leadership) : Coordinator::Start(config));
+  if (http) {
+    WEIR_ASSIGN_OR_RETURN(servers->web, WebSite::Start(*std::move(http), *servers->coordinator));
+  }
+  LogInfo("listening on rpc={}{}", servers->coordinator->address(), http ? " http=" + servers->web->address() : "");
   return servers;
 }
 
@@ -48,7 +45,7 @@ int main(int argc, char** argv) {
       .name = "weir-coordinator",
       .description = "Runs a Weir cluster's jobs on its workers, and resumes those that its data directory holds.",
       .flags = {{"--listen", "HOST:PORT", "Where clients and workers connect; port 0 picks a free one", &listen},
-                {"--http", "HOST:PORT", "Where /healthz and /readyz are served; by default, nowhere", &http}},
+                {"--http", "HOST:PORT", "Where the dashboard, metrics and probes are; by default, nowhere", &http}},
       .start = [&](const std::string& data_dir, const weir::Options& options) {
         return weir::StartServers({.listen = listen, .data_dir = data_dir, .options = options}, http);
       }};

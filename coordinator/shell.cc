@@ -56,6 +56,7 @@ void Shell::Perform(Action action) {
   } else if (const auto* disconnect = std::get_if<DisconnectWorker>(&action)) {
     if (const auto link = links_.extract(disconnect->worker)) link.mapped()->Close();
   } else if (const auto* log = std::get_if<WriteLog>(&action)) {
+    const LogScope scope(log->job);
     Logger{log->level}("{}", log->text);
   } else {
     auto request = std::make_shared<const StorageRequest>(std::get<StorageRequest>(std::move(action)));
@@ -64,9 +65,10 @@ void Shell::Perform(Action action) {
 }
 
 void Shell::Store(const StorageRequest& request) {
+  const LogScope scope(request.job_id);
   StorageResult result = storage_.Run(request);
   if (!request.awaited) {
-    if (!result.ok()) LogWarning("job {}: cannot clean up: {}", request.job_id, Message(result.status()));
+    if (!result.ok()) LogWarning("cannot clean up: {}", Message(result.status()));
     return;
   }
   Access(*this)

@@ -40,6 +40,8 @@ struct DisconnectWorker {
 struct WriteLog {
   LogLevel level;
   std::string text;
+  // Empty unless it concerns one.
+  std::string job;
 };
 
 // Atomically replaces the job's record. After an error, the old one or the new may hold.
@@ -138,7 +140,9 @@ struct Step {
   Millis wall = 0;
   std::vector<Action> actions;
 
-  void Log(LogLevel level, std::string text) { actions.emplace_back(WriteLog{level, std::move(text)}); }
+  void Log(LogLevel level, std::string text, std::string job = {}) {
+    actions.emplace_back(WriteLog{level, std::move(text), std::move(job)});
+  }
 };
 
 }  // namespace weir

@@ -1,6 +1,6 @@
 weir_library(weir_worker
   SOURCES coordinator_link.cc job_directories.cc worker.cc
   PUBLIC weir_base
-  PRIVATE weir_rpc weir_task)
+  PRIVATE weir_monitor weir_rpc weir_task)
 
 weir_program(weir-worker SOURCES main.cc PRIVATE weir_rpc weir_worker)

@@ -6,7 +6,7 @@
 
 #include "common/base/strings.h"
 #include "common/rpc/daemon.h"
-#include "common/rpc/server.h"
+#include "common/rpc/listening_socket.h"
 #include "worker/worker.h"
 
 namespace weir {
@@ -34,15 +34,17 @@ StatusOr<std::shared_ptr<void>> StartWorker(const std::string& coordinators, con
 int main(int argc, char** argv) {
   std::string coordinators = "127.0.0.1:6123";
   std::string slots = "1";
+  std::string http;
   const weir::DaemonSpec spec{
       .name = "weir-worker",
       .description = "Runs the tasks that a Weir coordinator gives it.",
       .flags = {{"--coordinator", "HOST:PORT[,...]", "The coordinator; several addresses are tried in turn",
                  &coordinators},
-                {"--slots", "N", "How many subtasks of a job fit here; one for each core suits", &slots}},
+                {"--slots", "N", "How many subtasks of a job fit here; one for each core suits", &slots},
+                {"--http", "HOST:PORT", "Where metrics and probes are served; by default, nowhere", &http}},
       .start =
           [&](const std::string& data_dir, const weir::Options& options) {
-            return weir::StartWorker(coordinators, slots, {.data_dir = data_dir, .options = options});
+            return weir::StartWorker(coordinators, slots, {.data_dir = data_dir, .options = options, .http = http});
           },
       .drain = [](void* worker) { static_cast<weir::Worker*>(worker)->Drain(); }};
   return weir::RunDaemon(spec, argc, argv);

@@ -12,14 +12,18 @@
 #include <utility>
 
 #include "common/base/log.h"
+#include "common/base/memory_budget.h"
 #include "common/base/option_list.h"
 #include "common/base/strings.h"
+#include "common/monitor/prometheus.h"
 #include "common/plugin/crash_guard.h"
 #include "common/rpc/channel.h"
+#include "common/rpc/http_server.h"
 #include "common/rpc/server.h"
 #include "weir/v1/worker.grpc.pb.h"
 #include "worker/coordinator_link.h"
 #include "worker/job_directories.h"
+#include "worker/state/database.h"
 
 namespace weir {
 namespace {
@@ -28,11 +32,13 @@ class WorkerImpl final : public Worker, public v1::Worker::Service {
  public:
   explicit WorkerImpl(WorkerConfig config)
       : config_(std::move(config)),
+        memory_(MemoryBudget::From(config_.options)),
         buffers_(NetworkConfig::From(config_.options)),
-        state_budget_(config_.options.Integer(opt::kStateMemory)),
+        state_budget_(memory_.state),
         directories_(config_.data_dir) {}
 
   ~WorkerImpl() override {
+    http_.reset();
     if (config_.listen) ReportCrashesTo(nullptr);
     {
       const std::lock_guard lock(mutex_);
@@ -45,6 +51,8 @@ class WorkerImpl final : public Worker, public v1::Worker::Service {
   }
 
   Status Launch() {
+    if (const Status fits = memory_.CheckFit(); !fits.ok()) LogWarning("{}", Message(fits));
+    Database::LimitMemory(memory_.rocksdb);
     if (config_.listen) {
       const std::string host = config_.options.Text(opt::kWorkerHost);
       WEIR_ASSIGN_OR_RETURN(transport_, Transport::Listen(host, config_.options.Integer(opt::kWorkerDataPort)));
@@ -52,7 +60,9 @@ class WorkerImpl final : public Worker, public v1::Worker::Service {
       WEIR_ASSIGN_OR_RETURN(
           server_,
           RpcServer::Start(fmt::format("{}:{}", bracketed, config_.options.Integer(opt::kWorkerRpcPort)), {this}));
-      LogInfo("listening on rpc={} data={}", server_->address(), transport_->address());
+      if (!config_.http.empty()) WEIR_RETURN_IF_ERROR(ServeHttp());
+      LogInfo("listening on rpc={} data={}{}", server_->address(), transport_->address(),
+              http_ ? " http=" + http_->address() : "");
       ReportCrashesTo([this](const Suspect& culprit, const std::string& what) { ReportCrash(culprit, what); });
     }
     thread_ = std::thread([this] { StayAttached(); });
@@ -82,6 +92,20 @@ class WorkerImpl final : public Worker, public v1::Worker::Service {
 
   static AttemptKey KeyOf(const v1::Attempt& attempt) {
     return {attempt.job_id(), attempt.number(), attempt.pipeline()};
+  }
+
+  Status ServeHttp() {
+    const auto ready = [this] {
+      const std::lock_guard lock(mutex_);
+      return needed_ && !stopping_;
+    };
+    const auto get = [this](std::string_view path) -> std::optional<HttpReply> {
+      if (path != "/metrics") return std::nullopt;
+      return HttpReply{.content_type = kPrometheusType, .body = WorkerAsPrometheus(Measure(), config_.slots)};
+    };
+    WEIR_ASSIGN_OR_RETURN(ListeningSocket socket, ListeningSocket::Open(config_.http));
+    WEIR_ASSIGN_OR_RETURN(http_, HttpServer::Start(std::move(socket), {ready, get}));
+    return OkStatus();
   }
 
   void SetNeeded(bool needed) {
@@ -165,7 +189,8 @@ class WorkerImpl final : public Worker, public v1::Worker::Service {
   void Deploy(CoordinatorLink& link, v1::Deploy plan) {
     const v1::Attempt attempt = plan.attempt();
     if (deployments_.contains(KeyOf(attempt))) return;
-    LogInfo("job {}: starting attempt {}", attempt.job_id(), attempt.number());
+    const LogScope scope(attempt.job_id());
+    LogInfo("starting attempt {}", attempt.number());
     StatusOr<std::unique_ptr<Deployment>> started =
         Deployment::Start(std::move(plan), {id_, &buffers_, &state_budget_, transport_.get()},
                           directories_.Of(attempt.job_id()), link.UplinkFor(attempt));
@@ -232,11 +257,13 @@ class WorkerImpl final : public Worker, public v1::Worker::Service {
   }
 
   const WorkerConfig config_;
+  const MemoryBudget memory_;
   BufferPool buffers_;
   StateBudget state_budget_;
   JobDirectories directories_;
   std::unique_ptr<Transport> transport_;
   std::unique_ptr<RpcServer> server_;
+  std::unique_ptr<HttpServer> http_;
   // Waits for cancelled tasks and deletes files, so that commands for other jobs go on meanwhile.
   SerialExecutor reaper_;
   std::string id_;

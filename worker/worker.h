@@ -19,6 +19,8 @@ struct WorkerConfig {
   Options options;
   // False for the only worker of an embedded cluster, which needs no ports.
   bool listen = true;
+  // Where probes and metrics are served, if anywhere.
+  std::string http;
 };
 
 class Worker {

@@ -68,7 +68,6 @@ constexpr auto kTuningKeys = std::to_array<std::string_view>({
     "state.latency-track.",
     "state.storage.",
     "table.display.",
-    "table.dml-sync",
     "table.dynamic-table-options.enabled",
     "table.exec.async-",
     "table.exec.deduplicate.",

@@ -4,9 +4,16 @@
 #include <spdlog/sinks/stdout_sinks.h>
 
 #include <array>
+#include <utility>
+
+#include "common/base/option_list.h"
+#include "common/base/strings.h"
 
 namespace weir {
 namespace {
+
+bool logs_json = false;
+thread_local const LogScope* innermost_scope = nullptr;
 
 spdlog::logger& ProcessLog() {
   // Never destroyed, as threads may log while the process exits.
@@ -25,8 +32,6 @@ spdlog::level::level_enum ToSpdlog(LogLevel level) {
   return kLevels.at(static_cast<size_t>(level));
 }
 
-}  // namespace
-
 LogLevel LogLevelNamed(std::string_view name) {
   if (name == "debug") return LogLevel::kDebug;
   if (name.starts_with("warn")) return LogLevel::kWarning;
@@ -34,12 +39,42 @@ LogLevel LogLevelNamed(std::string_view name) {
   return name == "off" ? LogLevel::kOff : LogLevel::kInfo;
 }
 
-void SetLogLevel(LogLevel level) { ProcessLog().set_level(ToSpdlog(level)); }
+std::string LineOf(std::string_view job, std::string_view task, std::string_view message) {
+  std::string line;
+  for (const auto& [key, value] : {std::pair("job", job), std::pair("task", task)}) {
+    if (value.empty()) continue;
+    line += logs_json ? fmt::format("\"{}\":", key) : fmt::format("{} {}: ", key, value);
+    if (!logs_json) continue;
+    WriteJsonString(value, line);
+    line += ',';
+  }
+  if (!logs_json) return line.append(message);
+  WriteJsonString(message, line.append("\"message\":"));
+  return line;
+}
+
+}  // namespace
+
+void ConfigureLog(const Options& options, LogLevel level_unless_set) {
+  const bool is_set = options.Has(opt::kLogLevel);
+  ProcessLog().set_level(ToSpdlog(is_set ? LogLevelNamed(options.Text(opt::kLogLevel)) : level_unless_set));
+  logs_json = options.Text(opt::kLogFormat) == "json";
+  if (logs_json) {
+    ProcessLog().set_pattern(R"({"time":"%Y-%m-%dT%H:%M:%S.%eZ","level":"%l",%v})", spdlog::pattern_time_type::utc);
+  }
+}
+
+LogScope::LogScope(std::string job, std::string task)
+    : job_(std::move(job)), task_(std::move(task)), outer_(std::exchange(innermost_scope, this)) {}
+
+LogScope::~LogScope() { innermost_scope = outer_; }
 
 void Logger::Write(fmt::string_view format, fmt::format_args args) const {
   if (!ProcessLog().should_log(ToSpdlog(level))) return;
   const std::string message = fmt::vformat(format, args);
-  ProcessLog().log(ToSpdlog(level), spdlog::string_view_t(message));
+  const LogScope* scope = innermost_scope;
+  const std::string line = scope != nullptr ? LineOf(scope->job(), scope->task(), message) : LineOf("", "", message);
+  ProcessLog().log(ToSpdlog(level), spdlog::string_view_t(line));
 }
 
 }  // namespace weir

@@ -4,17 +4,34 @@
 #include <fmt/core.h>
 
 #include <cstdint>
-#include <string_view>
+#include <string>
 
 namespace weir {
 
 enum class LogLevel : uint8_t { kDebug, kInfo, kWarning, kError, kOff };
 
-// For a value of the option `log.level`.
-LogLevel LogLevelNamed(std::string_view name);
+class Options;
 
-// Messages below `level` are dropped. It starts as kWarning.
-void SetLogLevel(LogLevel level);
+// Follows `log.level` and `log.format`. Until then, warnings and errors are logged as text. Call it before any
+// thread is started.
+void ConfigureLog(const Options& options, LogLevel level_unless_set = LogLevel::kInfo);
+
+// While it lasts, what this thread logs is marked with the job and the task. Either may be empty. Scopes nest.
+class LogScope {
+ public:
+  explicit LogScope(std::string job, std::string task = {});
+  LogScope(const LogScope&) = delete;
+  LogScope& operator=(const LogScope&) = delete;
+  ~LogScope();
+
+  const std::string& job() const { return job_; }
+  const std::string& task() const { return task_; }
+
+ private:
+  const std::string job_;
+  const std::string task_;
+  const LogScope* const outer_;
+};
 
 struct Logger {
   LogLevel level;

@@ -153,13 +153,41 @@ constinit const OptionSpec kHaKeyFile{"high-availability.etcd.ssl.key-file", kTe
     "A PEM file of that certificate's private key."};
 constinit const OptionSpec kClientTimeout{"client.heartbeat.timeout", kDuration, kJob, "1 min",
     "An attached job is cancelled once its client has been gone for this long.", 1, kCentury};
+constinit const OptionSpec kMaxJobs{"jobs.max-unfinished", kInteger, kCoordinator, "1000",
+    "How many jobs may run or wait for slots. Further ones are refused.", 1, INT32_MAX};
 constinit const OptionSpec kLogLevel{"log.level", kChoice, kDaemon, "info",
     "The least severity that is logged.", 0, 0, "debug|info|warning|error|off"};
+constinit const OptionSpec kLogFormat{"log.format", kChoice, kDaemon, "text",
+    "With `json`, each line is an object with `time`, `level` and `message`, and `job` and `task` where they apply.",
+    0, 0, "text|json"};
 
-constinit const OptionSpec kStateMemory{"state.memory", kBytes, kWorker, "1gb",
-    "Memory for keyed state, over all tasks of a worker. What does not fit goes to RocksDB."};
-constinit const OptionSpec kNetworkMemory{"network.memory", kBytes, kWorker, "1gb",
-    "The most memory for rows between tasks, over all tasks of a worker.", 1024};
+constinit const OptionSpec kCredentialsDir{"security.credentials-dir", kText, kDaemon, "",
+    "A directory of certificates and tokens, which every port then asks for. `--credentials` sets it."};
+constinit const OptionSpec kMutualTls{"security.mutual-tls", kSwitch, kDaemon, "false",
+    "Whether callers must show a certificate as well as a token."};
+constinit const OptionSpec kInsecure{"security.insecure", kSwitch, kDaemon, "false",
+    "Whether a daemon without credentials may listen beyond loopback. `--insecure` sets it."};
+constinit const OptionSpec kAllowedHosts{"security.http.allowed-hosts", kText, kDaemon, "",
+    "Further host names, with commas between them, under which `--http` answers without credentials."};
+constinit const OptionSpec kMaxConnections{"security.max-connections", kInteger, kDaemon, "4096",
+    "The most connections to each port, or a quarter of the open files that the process may have, if that is less.",
+    1, INT32_MAX};
+
+constinit const OptionSpec kResultMode{"sql-client.execution.result-mode", kChoice, kClient, "table",
+    "On a terminal, `table` updates a result in place, and the others print each change.",
+    0, 0, "table|changelog|tableau"};
+constinit const OptionSpec kDmlSync{"table.dml-sync", kSwitch, kClient, "false",
+    "Whether `weir sql` waits for an `INSERT` that runs on a cluster. Scripts and an embedded shell always wait."};
+
+constinit const OptionSpec kWorkerMemory{"worker.memory", kBytes, kWorker, "",
+    "The memory that a worker shares out. By default, the limit of its cgroup, or else half of the machine's.",
+    64 << 20, INT64_MAX, {}, "taskmanager.memory.process.size"};
+constinit const OptionSpec kStateMemory{"state.memory", kBytes, kWorker, "",
+    "Memory for keyed state, over all tasks of a worker. What does not fit goes to RocksDB. By default, 40% of "
+    "`worker.memory`."};
+constinit const OptionSpec kNetworkMemory{"network.memory", kBytes, kWorker, "",
+    "The most memory for rows between tasks, over all tasks of a worker. By default, 15% of `worker.memory`, up to 1gb.",
+    1024};
 constinit const OptionSpec kBufferSize{"taskmanager.memory.segment-size", kBytes, kWorker, "256kb",
     "The size of a network buffer, the same on all workers. Unless set, it falls to 16kb with a small "
     "`network.memory`. A larger row travels alone.", 256, 64 << 20};
@@ -246,8 +274,9 @@ std::span<const OptionSpec* const> AllOptions() {
       &kHeartbeatInterval, &kHeartbeatTimeout,
       &kHaType, &kHaStorageDir, &kHaClusterId, &kHaEndpoints, &kHaLeaseDuration,
       &kHaCaFile, &kHaCertificateFile, &kHaKeyFile,
-      &kClientTimeout, &kLogLevel,
-      &kStateMemory, &kNetworkMemory, &kBufferSize, &kBuffersPerChannel, &kFloatingBuffersPerGate,
+      &kClientTimeout, &kMaxJobs, &kLogLevel, &kLogFormat,
+      &kCredentialsDir, &kMutualTls, &kInsecure, &kAllowedHosts, &kMaxConnections, &kResultMode, &kDmlSync,
+      &kWorkerMemory, &kStateMemory, &kNetworkMemory, &kBufferSize, &kBuffersPerChannel, &kFloatingBuffersPerGate,
       &kMaxBuffersPerChannel,
       &kMaxOverdraftBuffers, &kDebloat, &kDebloatTarget, &kDebloatPeriod, &kDebloatSamples,
       &kWorkerHost, &kWorkerDataPort, &kWorkerRpcPort, &kDrainTimeout,

@@ -70,8 +70,20 @@ extern const OptionSpec kHaCaFile;
 extern const OptionSpec kHaCertificateFile;
 extern const OptionSpec kHaKeyFile;
 extern const OptionSpec kClientTimeout;
+extern const OptionSpec kMaxJobs;
 extern const OptionSpec kLogLevel;
+extern const OptionSpec kLogFormat;
 
+extern const OptionSpec kCredentialsDir;
+extern const OptionSpec kMutualTls;
+extern const OptionSpec kInsecure;
+extern const OptionSpec kAllowedHosts;
+extern const OptionSpec kMaxConnections;
+
+extern const OptionSpec kResultMode;
+extern const OptionSpec kDmlSync;
+
+extern const OptionSpec kWorkerMemory;
 extern const OptionSpec kStateMemory;
 extern const OptionSpec kNetworkMemory;
 extern const OptionSpec kBufferSize;

@@ -21,7 +21,7 @@ StatusOr<bool> ParseSwitch(std::string_view text);
 enum class OptionKind : uint8_t { kSwitch, kInteger, kNumber, kDuration, kBytes, kText, kChoice, kTimeZone };
 
 // Who reads an option. A job takes the coordinator's value of a job option unless it has its own.
-enum class OptionScope : uint8_t { kJob, kCoordinator, kWorker, kDaemon };
+enum class OptionScope : uint8_t { kJob, kCoordinator, kWorker, kDaemon, kClient };
 
 struct OptionSpec {
   std::string_view key;

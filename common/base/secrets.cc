@@ -34,32 +34,14 @@ bool StartsReference(std::string_view text) {
 
 bool IsOneReference(std::string_view text) { return StartsReference(text) && text.find('}') == text.size() - 1; }
 
-StatusOr<std::string> ReadSecretFile(const std::string& path) {
-  if (!path.starts_with('/')) return FailedPrecondition("the path {} of a secret must be absolute", Quoted(path));
-  // Not blocking, so that a pipe which nothing writes to cannot hang a task.
-  const int file = open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK);
-  std::string text;
-  std::array<char, 4096> chunk{};
-  ssize_t count = file < 0 ? -1 : 1;
-  while (count > 0 && text.size() <= kMaxSecretBytes) {
-    count = read(file, chunk.data(), chunk.size());
-    if (count > 0) text.append(chunk.data(), count);
-  }
-  const int error = errno;
-  if (file >= 0) close(file);
-  if (count < 0) {
-    return FailedPrecondition("{}; the coordinator and each worker need this file",
-                              Message(SystemError(error, "read the secret", path)));
-  }
-  if (text.size() > kMaxSecretBytes) return FailedPrecondition("the secret {} is larger than 1 MB", Quoted(path));
-  if (text.ends_with('\n')) text.resize(text.size() - (text.ends_with("\r\n") ? 2 : 1));
-  return text;
-}
-
 // `reference` lacks its closing brace.
 StatusOr<std::string> LookUpSecret(std::string_view reference) {
   if (reference.starts_with(kFileReference)) {
-    return ReadSecretFile(std::string(reference.substr(kFileReference.size())));
+    const std::string path(reference.substr(kFileReference.size()));
+    if (!path.starts_with('/')) return FailedPrecondition("the path {} of a secret must be absolute", Quoted(path));
+    StatusOr<std::string> text = ReadSecretFile(path);
+    if (text.ok() || absl::IsFailedPrecondition(text.status())) return text;
+    return FailedPrecondition("{}; the coordinator and each worker need this file", Message(text.status()));
   }
   const std::string name(reference.substr(kEnvReference.size()));
   const char* value = std::getenv(name.c_str());  // NOLINT(concurrency-mt-unsafe): nothing changes the environment.
@@ -97,6 +79,24 @@ std::optional<Stretch> SecretSetting(std::string_view text, size_t at) {
 }
 
 }  // namespace
+
+StatusOr<std::string> ReadSecretFile(const std::string& path) {
+  // Not blocking, so that a pipe which nothing writes to cannot hang a task.
+  const int file = open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+  std::string text;
+  std::array<char, 4096> chunk{};
+  ssize_t count = file < 0 ? -1 : 1;
+  while (count > 0 && text.size() <= kMaxSecretBytes) {
+    count = read(file, chunk.data(), chunk.size());
+    if (count > 0) text.append(chunk.data(), count);
+  }
+  const int error = errno;
+  if (file >= 0) close(file);
+  if (count < 0) return SystemError(error, "read the secret", path);
+  if (text.size() > kMaxSecretBytes) return FailedPrecondition("the secret {} is larger than 1 MB", Quoted(path));
+  if (text.ends_with('\n')) text.resize(text.size() - (text.ends_with("\r\n") ? 2 : 1));
+  return text;
+}
 
 StatusOr<std::string> ResolveSecret(std::string_view value) {
   std::string resolved;

@@ -12,6 +12,9 @@ namespace weir {
 // What is shown in place of a secret.
 inline constexpr std::string_view kHiddenSecret = "******";
 
+// Without its last line break. FailedPrecondition if it is larger than any secret.
+StatusOr<std::string> ReadSecretFile(const std::string& path);
+
 // `value` with each ${env:NAME} replaced by that variable of this process, and each ${file:/path} by that file without
 // its last line break. Doubling the $ keeps such text as it is. Call this where the value is used, each time a
 // connection is set up, and neither store nor print the result. FailedPrecondition names a reference that leads

@@ -111,6 +111,29 @@ std::string Quoted(std::string_view text) {
   return quoted + (size < text.size() ? "...'" : "'");
 }
 
+void WriteJsonString(std::string_view text, std::string& out) {
+  constexpr std::string_view kEscaped = "\"\\\b\f\n\r\t";
+  constexpr std::string_view kLetters = "\"\\bfnrt";
+  out += '"';
+  size_t written = 0;
+  for (size_t i = 0; i < text.size(); ++i) {
+    const auto c = static_cast<unsigned char>(text[i]);
+    if (c >= ' ' && c != '"' && c != '\\') [[likely]]
+      continue;
+    out += text.substr(written, i - written);
+    written = i + 1;
+    out += '\\';
+    if (const size_t known = kEscaped.find(text[i]); known != std::string_view::npos) {
+      out += kLetters[known];
+    } else {
+      out += c < 16 ? "u000" : "u001";
+      out += "0123456789ABCDEF"[c % 16];
+    }
+  }
+  out += text.substr(written);
+  out += '"';
+}
+
 std::string RandomHex(int digits) {
   std::random_device entropy;
   std::string text;

@@ -30,6 +30,9 @@ std::string DidYouMean(std::string_view name, std::span<const std::string> candi
 // A user's value for a message: in single quotes, shortened, with control characters escaped.
 std::string Quoted(std::string_view text);
 
+// Appends `text` in quotes, with JSON's escapes.
+void WriteJsonString(std::string_view text, std::string& out);
+
 // `digits` hexadecimal digits from the system's entropy.
 std::string RandomHex(int digits);
 

@@ -163,6 +163,9 @@ class Source {
   // Beyond so many in a subtask, readers are closed and opened again in turn.
   virtual size_t most_open_readers() const { return 64; }
 
+  // For people, such as "the file '/logs/a.csv'".
+  virtual std::string NameOf(const Split& split) const { return "the split '" + split.id + "'"; }
+
   // The coordinator calls this once, when the job starts. If `any_order`, the job's result does not
   // depend on the order of the rows, so what has one may be cut up too.
   virtual StatusOr<std::vector<Split>> Enumerate(int parallelism, bool any_order) const = 0;

@@ -47,8 +47,6 @@ void WriteTimestamp(Timestamp value, int precision, std::string& out);
 void WriteBase64(std::string_view bytes, std::string& out);
 // False if `text` is not base64.
 bool ReadBase64(std::string_view text, std::string& out);
-// In quotes, with JSON's escapes.
-void WriteJsonString(std::string_view text, std::string& out);
 
 // Any value, as CAST(value AS STRING) gives it. A NULL gives "NULL".
 void WriteValue(const Column& column, size_t row, const TimeZone& zone, std::string& out);

@@ -7,6 +7,9 @@
 
 namespace weir {
 
+// How JobStatus.waiting begins for a job that lacks them.
+inline constexpr const char* kWaitingForSlots = "waiting for slots";
+
 // How many subtasks the vertex has when its job runs at `parallelism`.
 inline uint32_t SubtasksOf(const v1::Vertex& vertex, uint32_t parallelism) {
   if (vertex.singleton()) return 1;

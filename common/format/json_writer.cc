@@ -2,6 +2,7 @@
 
 #include <cmath>
 
+#include "common/base/strings.h"
 #include "common/data/scalar_text.h"
 #include "common/format/text_value.h"
 

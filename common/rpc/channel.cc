@@ -1,11 +1,17 @@
 #include "common/rpc/channel.h"
 
+#include <grpc/grpc.h>
+#include <grpc/support/log.h>
 #include <grpcpp/create_channel.h>
 #include <grpcpp/security/credentials.h>
 #include <grpcpp/support/channel_arguments.h>
 #include <grpcpp/support/status.h>
 #include <utf8proc.h>
 
+#include <mutex>
+
+#include "common/base/log.h"
+#include "common/rpc/security.h"
 #include "weir/v1/worker.pb.h"
 
 namespace weir {
@@ -28,7 +34,18 @@ std::string ValidUtf8(std::string_view text) {
 
 }  // namespace
 
+void StartGrpc() {
+  static std::once_flag once;
+  std::call_once(once, [] {
+    // gRPC's own messages repeat, at length, errors that its callers report.
+    gpr_set_log_function([](gpr_log_func_args* entry) { LogDebug("gRPC: {}", entry->message); });
+    // Never undone: gRPC takes a while to shut down, and would do so whenever the last channel goes.
+    grpc_init();
+  });
+}
+
 std::shared_ptr<grpc::Channel> Connect(const std::string& address) {
+  StartGrpc();
   grpc::ChannelArguments arguments;
   arguments.SetInt(GRPC_ARG_ENABLE_HTTP_PROXY, 0);
   arguments.SetInt(GRPC_ARG_USE_LOCAL_SUBCHANNEL_POOL, 1);
@@ -45,8 +62,14 @@ std::shared_ptr<grpc::Channel> Connect(const std::string& address) {
   arguments.SetMaxReceiveMessageSize(kMaxMessageBytes);
   arguments.SetMaxSendMessageSize(kMaxMessageBytes);
   // Without a scheme, gRPC would take a host's name for one.
-  const std::string target = address.starts_with("unix:") ? address : "dns:///" + address;
-  return grpc::CreateCustomChannel(target, grpc::InsecureChannelCredentials(), arguments);
+  const bool is_local = address.starts_with("unix:");
+  const std::string target = is_local ? address : "dns:///" + address;
+  const std::optional<Credentials>& own = Security::Current().credentials;
+  if (is_local || !own) return grpc::CreateCustomChannel(target, grpc::InsecureChannelCredentials(), arguments);
+  arguments.SetSslTargetNameOverride(kDaemonName);
+  const auto tls = grpc::SslCredentials({own->authority, own->key, own->certificate});
+  return grpc::CreateCustomChannel(
+      target, grpc::CompositeChannelCredentials(tls, grpc::AccessTokenCredentials(own->token)), arguments);
 }
 
 Status FromGrpc(const grpc::Status& status) {

@@ -20,8 +20,12 @@ class Failure;
 // The largest message that is sent or accepted.
 inline constexpr int kMaxMessageBytes = 1 << 30;
 
+// Starts gRPC for the life of the process, and sends its log to ours. May be repeated.
+void StartGrpc();
+
 // A channel to HOST:PORT or "unix:PATH", with a connection of its own. It connects at the first call,
-// never through a proxy, and tries again within half a second for as long as it is used.
+// never through a proxy, and tries again within half a second for as long as it is used. Over TCP, it
+// has the credentials of the process's Security.
 std::shared_ptr<grpc::Channel> Connect(const std::string& address);
 
 Status FromGrpc(const grpc::Status& status);

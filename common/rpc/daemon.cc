@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 #include <sys/file.h>
+#include <sys/resource.h>
 #include <unistd.h>
 
 #include <CLI/CLI.hpp>
@@ -12,6 +13,7 @@
 
 #include "common/base/log.h"
 #include "common/base/option_list.h"
+#include "common/rpc/security.h"
 #include "common/storage/file_system.h"
 
 namespace weir {
@@ -19,6 +21,14 @@ namespace {
 
 constexpr int kExitFailed = 1;
 constexpr int kExitRefused = 2;
+
+// The usual limit of 1,024 is for programs that use select.
+void AllowManyOpenFiles() {
+  rlimit files{};
+  getrlimit(RLIMIT_NOFILE, &files);
+  files.rlim_cur = files.rlim_max;
+  setrlimit(RLIMIT_NOFILE, &files);
+}
 
 Status ServeUntilSignal(const DaemonSpec& spec, const std::string& data_dir, const Options& options) {
   // Threads inherit the mask, so only sigwait sees these.
@@ -33,6 +43,8 @@ Status ServeUntilSignal(const DaemonSpec& spec, const std::string& data_dir, con
   std::signal(SIGPIPE, SIG_IGN);
   std::signal(SIGXFSZ, SIG_IGN);
 
+  AllowManyOpenFiles();
+  WEIR_RETURN_IF_ERROR(Security::Configure(options, Credentials::Use::kServing));
   WEIR_ASSIGN_OR_RETURN(const std::shared_ptr<void> lock, LockDirectory(data_dir));
   std::error_code error;
   const std::filesystem::path absolute = std::filesystem::canonical(data_dir, error);
@@ -64,6 +76,8 @@ StatusOr<std::shared_ptr<void>> LockDirectory(const std::string& directory) {
 int RunDaemon(const DaemonSpec& spec, int argc, char** argv) {
   std::string data_dir;
   std::string config_file;
+  std::string credentials;
+  bool insecure = false;
   std::vector<std::string> assignments;
   CLI::App app(spec.description, spec.name);
   app.set_version_flag("--version", spec.name + " " WEIR_VERSION);
@@ -73,6 +87,8 @@ int RunDaemon(const DaemonSpec& spec, int argc, char** argv) {
   app.add_option("--data-dir", data_dir, "A directory for this process alone; made if missing")
       ->type_name("DIR")
       ->required();
+  app.add_option("--credentials", credentials, "The `daemon` directory that `weir credentials` made")->type_name("DIR");
+  app.add_flag("--insecure", insecure, "Listen beyond loopback without credentials");
   app.add_option("--config", config_file, "A YAML file of options")->type_name("FILE");
   app.add_option("--set", assignments, "An option, which overrides the file; may be repeated")
       ->type_name("KEY=VALUE")
@@ -87,10 +103,12 @@ int RunDaemon(const DaemonSpec& spec, int argc, char** argv) {
     fmt::print(stderr, "{}: error: {}\n", spec.name, Message(status));
     return exit_status;
   };
+  if (!credentials.empty()) assignments.push_back(fmt::format("{}={}", opt::kCredentialsDir.key, credentials));
+  if (insecure) assignments.push_back(fmt::format("{}=true", opt::kInsecure.key));
   std::vector<std::string> notices;
   const StatusOr<Options> options = LoadOptions(config_file, assignments, notices);
   if (!options.ok()) return report(options.status(), kExitRefused);
-  SetLogLevel(LogLevelNamed(options->Text(opt::kLogLevel)));
+  ConfigureLog(*options);
   FileSystem::Configure(*options);
   for (const std::string& notice : notices) LogWarning("{}", notice);
 

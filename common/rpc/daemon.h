@@ -11,7 +11,7 @@
 
 namespace weir {
 
-// A flag beside --data-dir, --config, --set, --help and --version.
+// A flag beside those that all daemons have.
 struct DaemonFlag {
   // Such as "--listen".
   std::string name;
@@ -33,8 +33,8 @@ struct DaemonSpec {
   std::function<void(void* service)> drain;
 };
 
-// Reads the arguments, sets the log level, starts the service, and stops it at SIGINT or SIGTERM. A
-// second signal ends the process at once. Returns the exit status: 2 if the arguments were refused
+// Reads the arguments, sets up the log and Security, starts the service, and stops it at SIGINT or SIGTERM.
+// A second signal ends the process at once. Returns the exit status: 2 if the arguments were refused
 // (or `start` gave InvalidArgument), 1 after any other error. Call it before any thread is started.
 int RunDaemon(const DaemonSpec& spec, int argc, char** argv);
 

@@ -65,6 +65,7 @@ bool LeaderFinder::Admit(uint64_t epoch) {
 }
 
 StatusOr<size_t> LeaderFinder::Poll(std::string_view skipped, uint64_t least_epoch, const std::stop_token& stop) {
+  StartGrpc();
   v1::RoleRequest request;
   request.set_known_epoch(epoch_);
   grpc::CompletionQueue answers;

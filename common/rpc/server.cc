@@ -1,22 +1,81 @@
 #include "common/rpc/server.h"
 
-#include <grpc/support/log.h>
 #include <grpcpp/ext/proto_server_reflection_plugin.h>
 #include <grpcpp/generic/async_generic_service.h>
 #include <grpcpp/health_check_service_interface.h>
+#include <grpcpp/security/auth_metadata_processor.h>
 #include <grpcpp/security/server_credentials.h>
 #include <grpcpp/server.h>
 #include <grpcpp/server_builder.h>
 
+#include <algorithm>
+#include <array>
 #include <chrono>
 #include <mutex>
+#include <optional>
 
-#include "common/base/log.h"
-#include "common/base/strings.h"
 #include "common/rpc/channel.h"
+#include "common/rpc/doorman.h"
+#include "common/rpc/security.h"
 
 namespace weir {
 namespace {
+
+using Metadata = std::multimap<grpc::string_ref, grpc::string_ref>;
+
+// A call that is not here needs the full token.
+constexpr auto kReadingCalls = std::to_array<std::string_view>({
+    "/weir.v1.Coordinator/ListJobs",
+    "/weir.v1.Coordinator/ListWorkers",
+    "/weir.v1.Coordinator/GetJob",
+    "/weir.v1.Coordinator/WatchJob",
+    "/weir.v1.Coordinator/WatchMetrics",
+    "/weir.v1.Leadership/GetRole",
+    "/weir.v1.Worker/Describe",
+    "/grpc.reflection.v1.ServerReflection/ServerReflectionInfo",
+    "/grpc.reflection.v1alpha.ServerReflection/ServerReflectionInfo",
+});
+
+std::string_view ValueIn(const Metadata& metadata, const char* key) {
+  const auto found = metadata.find(key);
+  return found == metadata.end() ? "" : std::string_view(found->second.data(), found->second.size());
+}
+
+Rights RightsIn(const Metadata& metadata) {
+  constexpr std::string_view kScheme = "Bearer ";
+  const std::string_view shown = ValueIn(metadata, "authorization");
+  if (!shown.starts_with(kScheme)) return Rights::kNone;
+  return Security::Current().credentials->RightsOf(shown.substr(kScheme.size()));
+}
+
+// It sees each call before any of its messages is read.
+class TokenCheck final : public grpc::AuthMetadataProcessor {
+ public:
+  bool IsBlocking() const override { return false; }
+
+  grpc::Status Process(const InputMetadata& metadata, grpc::AuthContext* /*peer*/, OutputMetadata* /*consumed*/,
+                       OutputMetadata* /*reply*/) override {
+    const std::string_view call = ValueIn(metadata, ":path");
+    const Rights rights = RightsIn(metadata);
+    if (rights == Rights::kAll || call == "/grpc.health.v1.Health/Check") return grpc::Status::OK;
+    if (rights == Rights::kNone)
+      return {grpc::StatusCode::UNAUTHENTICATED, "the token is not one of this cluster's: check --credentials"};
+    if (std::ranges::find(kReadingCalls, call) != kReadingCalls.end()) return grpc::Status::OK;
+    return {grpc::StatusCode::PERMISSION_DENIED, "the token is read-only: give the client's --credentials"};
+  }
+};
+
+std::shared_ptr<grpc::ServerCredentials> TcpCredentials() {
+  const Security& security = Security::Current();
+  if (!security.credentials) return grpc::InsecureServerCredentials();
+  grpc::SslServerCredentialsOptions options(security.mutual ? GRPC_SSL_REQUEST_AND_REQUIRE_CLIENT_CERTIFICATE_AND_VERIFY
+                                                            : GRPC_SSL_DONT_REQUEST_CLIENT_CERTIFICATE);
+  options.pem_root_certs = security.credentials->authority;
+  options.pem_key_cert_pairs.push_back({security.credentials->key, security.credentials->certificate});
+  std::shared_ptr<grpc::ServerCredentials> credentials = grpc::SslServerCredentials(options);
+  credentials->SetAuthMetadataProcessor(std::make_shared<TokenCheck>());
+  return credentials;
+}
 
 class Refuser final : public grpc::CallbackGenericService {
  public:
@@ -36,60 +95,77 @@ class Refuser final : public grpc::CallbackGenericService {
   const std::function<Status()> refusal_;
 };
 
-}  // namespace
-
-StatusOr<HostPort> ParseHostPort(const std::string& address) {
-  const size_t colon = address.rfind(':');
-  if (colon != std::string::npos && colon > 0) {
-    const std::optional<int64_t> port = ToInteger(std::string_view(address).substr(colon + 1));
-    if (port && *port >= 0 && *port <= UINT16_MAX) return HostPort{address.substr(0, colon), static_cast<int>(*port)};
+class GrpcServer final : public RpcServer {
+ public:
+  ~GrpcServer() override {
+    doorman_.reset();
+    if (server_) server_->Shutdown(std::chrono::system_clock::now());
   }
-  return InvalidArgument("{} is not an address: write HOST:PORT, such as 127.0.0.1:6123", Quoted(address));
-}
+
+  Status Serve(const std::string& address, const std::vector<grpc::Service*>& services,
+               std::function<Status()> refusal) {
+    grpc::ServerBuilder builder;
+    std::optional<ListeningSocket> socket;
+    if (address.starts_with("unix:")) {
+      builder.AddListeningPort(address, grpc::InsecureServerCredentials());
+    } else {
+      WEIR_ASSIGN_OR_RETURN(ListeningSocket opened, ListeningSocket::Open(address));
+      socket.emplace(std::move(opened));
+      acceptor_ = builder.experimental().AddExternalConnectionAcceptor(
+          grpc::ServerBuilder::experimental_type::ExternalConnectionType::FROM_FD, TcpCredentials());
+    }
+    builder.AddChannelArgument(GRPC_ARG_SERVER_HANDSHAKE_TIMEOUT_MS, kHandshakeSeconds * 1000);
+    builder.AddChannelArgument(GRPC_ARG_KEEPALIVE_TIME_MS, 30'000);
+    builder.AddChannelArgument(GRPC_ARG_KEEPALIVE_TIMEOUT_MS, 60'000);
+    builder.AddChannelArgument(GRPC_ARG_HTTP2_MAX_PINGS_WITHOUT_DATA, 0);
+    builder.AddChannelArgument(GRPC_ARG_HTTP2_MAX_PING_STRIKES, 0);
+    // Callers connect again when they need to, and strangers without a token do not keep their place.
+    builder.AddChannelArgument(GRPC_ARG_MAX_CONNECTION_IDLE_MS, 60'000);
+    builder.SetMaxReceiveMessageSize(kMaxMessageBytes);
+    builder.SetMaxSendMessageSize(kMaxMessageBytes);
+    for (grpc::Service* service : services) builder.RegisterService(service);
+    if (refusal) builder.RegisterCallbackGenericService(&refuser_.emplace(std::move(refusal)));
+    server_ = builder.BuildAndStart();
+    if (server_ == nullptr)
+      return Unavailable("cannot listen on {}: the path is too long, or its directory cannot be written", address);
+    if (refuser_) server_->GetHealthCheckService()->SetServingStatus(false);
+    address_ = socket ? socket->address() : address;
+    if (!socket) return OkStatus();
+    doorman_.emplace(*std::move(socket), [this](int listener, int connection) {
+      grpc::experimental::ExternalConnectionAcceptor::NewConnectionParameters parameters{listener, connection};
+      acceptor_->HandleNewConnection(&parameters);
+    });
+    return OkStatus();
+  }
+
+  const std::string& address() const override { return address_; }
+
+ private:
+  std::optional<Refuser> refuser_;
+  std::unique_ptr<grpc::experimental::ExternalConnectionAcceptor> acceptor_;
+  std::unique_ptr<grpc::Server> server_;
+  std::optional<Doorman> doorman_;
+  std::string address_;
+};
+
+}  // namespace
 
 StatusOr<std::unique_ptr<RpcServer>> RpcServer::Start(const std::string& address,
                                                       const std::vector<grpc::Service*>& services,
                                                       std::function<Status()> refusal) {
   static std::once_flag once;
   std::call_once(once, [] {
-    // gRPC's own messages repeat, at length, errors that its callers report.
-    gpr_set_log_function([](gpr_log_func_args* entry) { LogDebug("gRPC: {}", entry->message); });
+    StartGrpc();
     grpc::EnableDefaultHealthCheckService(true);
     grpc::reflection::InitProtoReflectionServerBuilderPlugin();
   });
-  std::optional<HostPort> tcp;
-  if (!address.starts_with("unix:")) {
-    WEIR_ASSIGN_OR_RETURN(tcp, ParseHostPort(address));
-  }
-
-  grpc::ServerBuilder builder;
-  int port = 0;
-  builder.AddListeningPort(address, grpc::InsecureServerCredentials(), &port);
-  builder.AddChannelArgument(GRPC_ARG_ALLOW_REUSEPORT, 0);
-  builder.AddChannelArgument(GRPC_ARG_KEEPALIVE_TIME_MS, 30'000);
-  builder.AddChannelArgument(GRPC_ARG_KEEPALIVE_TIMEOUT_MS, 60'000);
-  builder.AddChannelArgument(GRPC_ARG_HTTP2_MAX_PINGS_WITHOUT_DATA, 0);
-  builder.AddChannelArgument(GRPC_ARG_HTTP2_MAX_PING_STRIKES, 0);
-  builder.SetMaxReceiveMessageSize(kMaxMessageBytes);
-  builder.SetMaxSendMessageSize(kMaxMessageBytes);
-  for (grpc::Service* service : services) builder.RegisterService(service);
-  std::unique_ptr<Refuser> refuser = refusal ? std::make_unique<Refuser>(std::move(refusal)) : nullptr;
-  if (refuser) builder.RegisterCallbackGenericService(refuser.get());
-  std::unique_ptr<grpc::Server> server = builder.BuildAndStart();
-  if (server == nullptr || port == 0) {
-    return Unavailable("cannot listen on {}: {}", address,
-                       tcp ? "the port is in use, or the host is not this machine"
-                           : "the path is too long, or its directory cannot be written");
-  }
-  if (refuser) server->GetHealthCheckService()->SetServingStatus(false);
-  return std::unique_ptr<RpcServer>(
-      new RpcServer(std::move(refuser), std::move(server), tcp ? fmt::format("{}:{}", tcp->host, port) : address));
+  auto server = std::make_unique<GrpcServer>();
+  WEIR_RETURN_IF_ERROR(server->Serve(address, services, std::move(refusal)));
+  return server;
 }
 
-RpcServer::RpcServer(std::unique_ptr<grpc::CallbackGenericService> refuser, std::unique_ptr<grpc::Server> server,
-                     std::string address)
-    : refuser_(std::move(refuser)), server_(std::move(server)), address_(std::move(address)) {}
-
-RpcServer::~RpcServer() { server_->Shutdown(std::chrono::system_clock::now()); }
+bool MayChangeThings(const grpc::ServerContext& call) {
+  return !Security::Current().credentials || RightsIn(call.client_metadata()) == Rights::kAll;
+}
 
 }  // namespace weir

@@ -71,9 +71,10 @@ class RoleService final : public v1::Leadership::Service {
  public:
   explicit RoleService(RoleBoard& board) : board_(board) {}
 
-  grpc::Status GetRole(grpc::ServerContext* /*context*/, const v1::RoleRequest* request, v1::Role* role) override {
+  grpc::Status GetRole(grpc::ServerContext* context, const v1::RoleRequest* request, v1::Role* role) override {
     if (request->known_epoch() > kHighestEpoch) return ToGrpc(InvalidArgument("no leader has had that epoch"));
-    *role = board_.Answer(request->known_epoch());
+    // A higher epoch deposes the leader.
+    *role = board_.Answer(MayChangeThings(*context) ? request->known_epoch() : 0);
     return grpc::Status::OK;
   }
 
@@ -83,8 +84,8 @@ class RoleService final : public v1::Leadership::Service {
 
 class Candidate final : public Coordinator {
  public:
-  Candidate(CoordinatorConfig config, LeadershipConfig leadership, std::function<void(bool)> on_leading)
-      : config_(std::move(config)), leadership_(std::move(leadership)), on_leading_(std::move(on_leading)) {}
+  Candidate(CoordinatorConfig config, LeadershipConfig leadership)
+      : config_(std::move(config)), leadership_(std::move(leadership)) {}
 
   Status Launch() {
     WEIR_RETURN_IF_ERROR(ListenAsStandby());
@@ -96,7 +97,17 @@ class Candidate final : public Coordinator {
 
   const std::string& address() const override { return config_.listen; }
 
+  Status Inspect(const Look& look) override {
+    const std::lock_guard lock(leader_mutex_);
+    return leader_ != nullptr ? leader_->Inspect(look) : board_.Refusal();
+  }
+
  private:
+  void SetLeader(Coordinator* leader) {
+    const std::lock_guard lock(leader_mutex_);
+    leader_ = leader;
+  }
+
   Status ListenAsStandby() {
     if (standby_server_) return OkStatus();
     standby_service_ = std::make_unique<RoleService>(board_);
@@ -157,18 +168,20 @@ class Candidate final : public Coordinator {
     standby_server_.reset();
     WEIR_ASSIGN_OR_RETURN(const std::unique_ptr<Coordinator> leader, Coordinator::Start(config));
     board_.ShowLeader(term, address());
-    on_leading_(true);
+    SetLeader(leader.get());
     LogInfo("leading in epoch {}", term.epoch());
     if (const std::string reason = term.AwaitEnd(stop); !reason.empty())
       LogWarning("no longer leading in epoch {}: {}", term.epoch(), reason);
-    on_leading_(false);
+    SetLeader(nullptr);
     board_.ShowStandby({});
     return OkStatus();
   }
 
   CoordinatorConfig config_;
   const LeadershipConfig leadership_;
-  const std::function<void(bool)> on_leading_;
+  std::mutex leader_mutex_;
+  // Null unless it leads.
+  Coordinator* leader_ = nullptr;
   RoleBoard board_;
   std::unique_ptr<RoleService> standby_service_;
   // Null while it leads, as the term's own server then has the port.
@@ -178,10 +191,9 @@ class Candidate final : public Coordinator {
 
 }  // namespace
 
-StatusOr<std::unique_ptr<Coordinator>> StartCandidate(const CoordinatorConfig& config, LeadershipConfig leadership,
-                                                      std::function<void(bool)> on_leading) {
+StatusOr<std::unique_ptr<Coordinator>> StartCandidate(const CoordinatorConfig& config, LeadershipConfig leadership) {
   WEIR_RETURN_IF_ERROR(Coordinator::Check(config));
-  auto candidate = std::make_unique<Candidate>(config, std::move(leadership), std::move(on_leading));
+  auto candidate = std::make_unique<Candidate>(config, std::move(leadership));
   WEIR_RETURN_IF_ERROR(candidate->Launch());
   return candidate;
 }

@@ -1,7 +1,6 @@
 // A coordinator among others: it stands by until it is elected, and again once it is deposed.
 #pragma once
 
-#include <functional>
 #include <memory>
 
 #include "coordinator/coordinator.h"
@@ -10,9 +9,7 @@
 namespace weir {
 
 // Each term is a new Coordinator that recovers the stored jobs, so nothing outlives a term in memory.
-// It listens once it returns, and waits for neither etcd nor storage. `on_leading` is told, on another
-// thread, when it begins and ceases to take calls.
-StatusOr<std::unique_ptr<Coordinator>> StartCandidate(const CoordinatorConfig& config, LeadershipConfig leadership,
-                                                      std::function<void(bool)> on_leading);
+// It listens once it returns, and waits for neither etcd nor storage.
+StatusOr<std::unique_ptr<Coordinator>> StartCandidate(const CoordinatorConfig& config, LeadershipConfig leadership);
 
 }  // namespace weir

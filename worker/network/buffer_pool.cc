@@ -1,12 +1,13 @@
 #include "worker/network/buffer_pool.h"
 
+#include "common/base/memory_budget.h"
 #include "common/base/option_list.h"
 
 namespace weir {
 
 NetworkConfig NetworkConfig::From(const Options& options) {
   const auto count = [&](const OptionSpec& option) { return static_cast<uint32_t>(options.Integer(option)); };
-  const int64_t memory = options.Integer(opt::kNetworkMemory);
+  const int64_t memory = MemoryBudget::From(options).network;
   // Larger buffers mean larger batches and fewer wake-ups, but a wide job needs thousands of them.
   const int64_t fitting = std::clamp<int64_t>(memory / 4096, 16 << 10, 256 << 10);
   return {.memory_bytes = memory,

@@ -11,6 +11,8 @@
 #include <memory>
 #include <utility>
 
+#include "common/rpc/security.h"
+
 namespace weir {
 
 using asio::ip::tcp;
@@ -31,18 +33,35 @@ std::error_code LimitSilence(tcp::socket& socket, Millis longest) {
 
 }  // namespace
 
-void Connection::Start() {
+void Connection::Accept() {
+  if (tls_ && Security::Current().mutual)
+    SSL_set_verify(tls_->native_handle(), SSL_VERIFY_PEER | SSL_VERIFY_FAIL_IF_NO_PEER_CERT, nullptr);
+  Start(asio::ssl::stream_base::server);
+}
+
+void Connection::Start(asio::ssl::stream_base::handshake_type side) {
   std::error_code error;
   socket_.set_option(tcp::no_delay(true), error);
   if (!error) socket_.set_option(tcp::socket::keep_alive(true), error);
   if (!error) error = LimitSilence(socket_, longest_silence_);
   if (!Survives(error)) return;
+  if (!tls_) return Flow();
+  tls_->async_handshake(side, [self = shared_from_this()](const std::error_code& failure) {
+    if (self->Survives(failure)) self->Flow();
+  });
+}
+
+void Connection::Flow() {
   started_ = true;
   ReadHeader();
   Write();
 }
 
 void Connection::Dial(const std::string& address) {
+  if (tls_) {
+    SSL_set_verify(tls_->native_handle(), SSL_VERIFY_PEER, nullptr);
+    WEIR_CHECK(SSL_set1_host(tls_->native_handle(), kDaemonName) == 1);
+  }
   const size_t colon = address.rfind(':');
   std::string host = address.substr(0, colon);
   std::erase_if(host, [](char c) { return c == '[' || c == ']'; });
@@ -51,7 +70,7 @@ void Connection::Dial(const std::string& address) {
                                                              const tcp::resolver::results_type& found) {
     if (!self->Survives(error)) return;
     asio::async_connect(self->socket_, found, [self](const std::error_code& failure, const tcp::endpoint& /*chosen*/) {
-      if (self->Survives(failure)) self->Start();
+      if (self->Survives(failure)) self->Start(asio::ssl::stream_base::client);
     });
   };
   resolver->async_resolve(host, address.substr(colon + 1), connect);
@@ -81,10 +100,10 @@ bool Connection::Survives(const std::error_code& error) {
 }
 
 void Connection::ReadHeader() {
-  asio::async_read(socket_, asio::buffer(&incoming_.header, sizeof(FrameHeader)),
-                   [self = shared_from_this()](const std::error_code& error, size_t /*size*/) {
-                     if (self->Survives(error)) self->ReadPayload();
-                   });
+  const auto done = [self = shared_from_this()](const std::error_code& error, size_t /*size*/) {
+    if (self->Survives(error)) self->ReadPayload();
+  };
+  WithStream([&](auto& stream) { asio::async_read(stream, asio::buffer(&incoming_.header, sizeof(FrameHeader)), done); });
 }
 
 void Connection::ReadPayload() {
@@ -95,16 +114,13 @@ void Connection::ReadPayload() {
     return Break(Unavailable("it sent a frame of {} bytes, which is too large", header.payload_size));
   }
   incoming_.payload.resize(header.payload_size);
-  asio::async_read(socket_, asio::buffer(incoming_.payload),
-                   [self = shared_from_this()](const std::error_code& error, size_t /*size*/) {
-                     if (!self->Survives(error)) return;
-                     if (!self->incoming_.IsIntact())
-                       return self->Break(Unavailable("a frame does not match its checksum"));
-                     if (const Status handled = self->handlers_.on_frame(*self, std::exchange(self->incoming_, {}));
-                         !handled.ok())
-                       return self->Break(handled);
-                     self->ReadHeader();
-                   });
+  const auto done = [self = shared_from_this()](const std::error_code& error, size_t /*size*/) {
+    if (!self->Survives(error)) return;
+    if (!self->incoming_.IsIntact()) return self->Break(Unavailable("a frame does not match its checksum"));
+    const Status handled = self->handlers_.on_frame(*self, std::exchange(self->incoming_, {}));
+    handled.ok() ? self->ReadHeader() : self->Break(handled);
+  };
+  WithStream([&](auto& stream) { asio::async_read(stream, asio::buffer(incoming_.payload), done); });
 }
 
 void Connection::Write() {
@@ -115,10 +131,11 @@ void Connection::Write() {
     buffers.emplace_back(&frame.header, sizeof(FrameHeader));
     if (!frame.payload.empty()) buffers.emplace_back(frame.payload.data(), frame.payload.size());
   }
-  asio::async_write(socket_, buffers, [self = shared_from_this()](const std::error_code& error, size_t /*size*/) {
+  const auto done = [self = shared_from_this()](const std::error_code& error, size_t /*size*/) {
     self->writing_.clear();
     if (self->Survives(error)) self->Write();
-  });
+  };
+  WithStream([&](auto& stream) { asio::async_write(stream, buffers, done); });
 }
 
 }  // namespace weir

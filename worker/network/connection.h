@@ -2,7 +2,9 @@
 #pragma once
 
 #include <asio/ip/tcp.hpp>
+#include <asio/ssl/stream.hpp>
 #include <functional>
+#include <optional>
 #include <string>
 #include <utility>
 #include <vector>
@@ -21,12 +23,14 @@ class Connection : public std::enable_shared_from_this<Connection> {
     std::function<void(Connection&, const Status&)> on_break;
   };
 
-  // It breaks if the other machine acknowledges nothing for `longest_silence`.
-  Connection(asio::ip::tcp::socket socket, Millis longest_silence, Handlers handlers)
-      : socket_(std::move(socket)), longest_silence_(longest_silence), handlers_(std::move(handlers)) {}
+  // It breaks if the other machine acknowledges nothing for `longest_silence`. `tls` is null for plain TCP.
+  Connection(asio::ip::tcp::socket socket, asio::ssl::context* tls, Millis longest_silence, Handlers handlers)
+      : socket_(std::move(socket)), longest_silence_(longest_silence), handlers_(std::move(handlers)) {
+    if (tls != nullptr) tls_.emplace(socket_, *tls);
+  }
 
   // For a socket that was accepted.
-  void Start();
+  void Accept();
   // For a socket that is not open. Frames may be sent meanwhile.
   void Dial(const std::string& address);
   void Send(Frame frame);
@@ -37,6 +41,12 @@ class Connection : public std::enable_shared_from_this<Connection> {
   void set_peer(std::string peer) { peer_ = std::move(peer); }
 
  private:
+  template <typename Use>
+  void WithStream(const Use& use) {
+    tls_ ? use(*tls_) : use(socket_);
+  }
+  void Start(asio::ssl::stream_base::handshake_type side);
+  void Flow();
   void Break(const Status& status);
   // Breaks the connection if there is an error.
   bool Survives(const std::error_code& error);
@@ -45,6 +55,7 @@ class Connection : public std::enable_shared_from_this<Connection> {
   void Write();
 
   asio::ip::tcp::socket socket_;
+  std::optional<asio::ssl::stream<asio::ip::tcp::socket&>> tls_;
   Millis longest_silence_;
   Handlers handlers_;
   std::string peer_;

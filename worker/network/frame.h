@@ -20,7 +20,7 @@ struct ChannelId {
 };
 
 enum class FrameKind : uint8_t {
-  // The first frame of the worker that dials: its id, a space, and the id that it expects.
+  // The first frame of the worker that dials: its id, the id that it expects, and under TLS the token, with spaces.
   kHello = 0,
   // Either end of a channel may be deployed first. The sender solicits, and the receiver opens both when
   // it is deployed and when it is solicited. `count` is the initial credit.

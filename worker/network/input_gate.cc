@@ -25,6 +25,15 @@ uint32_t InputGate::BorrowExclusive(size_t channel_number) {
   return channel.exclusive;
 }
 
+uint64_t InputGate::BufferedBytes() {
+  const std::lock_guard lock(mutex_);
+  uint64_t bytes = 0;
+  for (const Channel& channel : channels_) {
+    for (const Element& element : channel.queue) bytes += element.bytes;
+  }
+  return bytes;
+}
+
 uint32_t InputGate::Receive(size_t channel_number, Element element, uint32_t backlog) {
   std::unique_lock lock(mutex_);
   Channel& channel = channels_[channel_number];

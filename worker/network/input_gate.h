@@ -46,6 +46,8 @@ class InputGate {
   uint32_t initial_credit(size_t channel) const { return channels_[channel].exclusive; }
   // How much senders should put into a buffer. They are told with their credit.
   uint32_t buffer_bytes() const { return debloater_.buffer_bytes(); }
+  // Of the rows that wait to be polled.
+  uint64_t BufferedBytes();
 
   // Gives the floating credit that the backlog earns. Rows without credit fail a gate whose barriers are aligned.
   uint32_t Receive(size_t channel, Element element, uint32_t backlog);

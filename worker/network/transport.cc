@@ -8,11 +8,16 @@
 #include <functional>
 #include <future>
 #include <map>
+#include <optional>
 #include <thread>
 #include <utility>
 #include <vector>
 
 #include "common/base/log.h"
+#include "common/base/option_list.h"
+#include "common/base/strings.h"
+#include "common/rpc/certificates.h"
+#include "common/rpc/listening_socket.h"
 #include "worker/network/connection.h"
 
 namespace weir {
@@ -29,15 +34,16 @@ class TcpTransport final : public Transport {
   }
 
   Status Bind(const std::string& host, int port) {
-    std::error_code error;
-    const tcp::resolver::results_type found = tcp::resolver(io_).resolve(host, std::to_string(port), error);
-    if (!error) acceptor_.open(found.begin()->endpoint().protocol(), error);
-    if (!error) acceptor_.set_option(tcp::acceptor::reuse_address(true), error);
-    if (!error) acceptor_.bind(found.begin()->endpoint(), error);
-    if (!error) acceptor_.listen(tcp::acceptor::max_listen_connections, error);
-    if (error) return Unavailable("cannot listen for other workers on {}:{}: {}", host, port, error.message());
+    if (const std::optional<Credentials>& credentials = Security::Current().credentials) {
+      WEIR_RETURN_IF_ERROR(InstallCertificates(*credentials, tls_.emplace(asio::ssl::context::tlsv13).native_handle()));
+    }
     const bool is_v6 = host.find(':') != std::string::npos;
-    address_ = (is_v6 ? "[" + host + "]" : host) + ":" + std::to_string(acceptor_.local_endpoint().port());
+    WEIR_ASSIGN_OR_RETURN(ListeningSocket socket,
+                          ListeningSocket::Open(fmt::format("{}:{}", is_v6 ? "[" + host + "]" : host, port)));
+    address_ = socket.address();
+    std::error_code error;
+    acceptor_.assign(socket.family() == AF_INET6 ? tcp::v6() : tcp::v4(), socket.Release(), error);
+    if (error) return Unavailable("cannot listen on {}: {}", address_, error.message());
     Accept();
     thread_ = std::thread([this] { io_.run(); });
     return OkStatus();
@@ -121,21 +127,21 @@ class TcpTransport final : public Transport {
 
   std::shared_ptr<Connection> NewConnection(tcp::socket socket) {
     return std::make_shared<Connection>(
-        std::move(socket), longest_silence_,
+        std::move(socket), tls_ ? &*tls_ : nullptr, longest_silence_,
         Connection::Handlers{[this](Connection& from, Frame frame) {
                                return from.peer().empty() ? Greet(from, frame) : Dispatch(from, std::move(frame));
                              },
                              [this](Connection& from, const Status& cause) {
-                               if (from.peer().empty())
-                                 return LogWarning("refused a connection to the data port: {}", Message(cause));
-                               Drop(from.peer(), cause);
+                               if (!from.peer().empty()) return Drop(from.peer(), cause);
+                               strangers_.erase(&from);
+                               WarnOfRefusal(address_, Message(cause));
                              }});
   }
 
   void Accept() {
     acceptor_.async_accept([this](const std::error_code& error, tcp::socket socket) {
       if (!error) {
-        NewConnection(std::move(socket))->Start();
+        Admit(std::move(socket));
         return Accept();
       }
       // Such as too many open files, which would come again at once.
@@ -145,13 +151,26 @@ class TcpTransport final : public Transport {
     });
   }
 
+  void Admit(tcp::socket socket) {
+    if (const size_t open = strangers_.size() + connection_count_; open >= Security::Current().max_connections)
+      return WarnOfRefusal(address_, fmt::format("{} are open; see {}", open, opt::kMaxConnections.key));
+    const std::shared_ptr<Connection> connection = NewConnection(std::move(socket));
+    asio::steady_timer& patience =
+        strangers_.try_emplace(connection.get(), io_, std::chrono::seconds(kHandshakeSeconds)).first->second;
+    patience.async_wait([this, connection](const std::error_code& /*error*/) {
+      if (strangers_.erase(connection.get()) > 0) connection->Close();
+    });
+    connection->Accept();
+  }
+
   // Of two workers, the one with the lower id dials.
   Peer& Reach(const PeerAddress& address) {
     Peer& peer = peers_[address.worker_id];
     if (!peer.connection && id_ < address.worker_id) {
       peer.connection = NewConnection(tcp::socket(io_));
       peer.connection->set_peer(address.worker_id);
-      peer.connection->Send(Frame::Make(FrameKind::kHello, {}, 0, id_ + " " + address.worker_id));
+      const std::string token = tls_ ? " " + Security::Current().credentials->token : "";
+      peer.connection->Send(Frame::Make(FrameKind::kHello, {}, 0, id_ + " " + address.worker_id + token));
       peer.connection->Dial(address.address);
       ++connection_count_;
     }
@@ -159,12 +178,13 @@ class TcpTransport final : public Transport {
   }
 
   Status Greet(Connection& connection, const Frame& frame) {
-    const size_t space = frame.payload.find(' ');
-    if (frame.header.kind != FrameKind::kHello || space == 0 || space == std::string::npos ||
-        frame.payload.substr(space + 1) != id_) {
+    const std::vector<std::string_view> words = SplitText(frame.payload, ' ');
+    if (tls_ && (words.size() != 3 || Security::Current().credentials->RightsOf(words[2]) != Rights::kAll))
+      return Unavailable("its token is not this cluster's");
+    if (frame.header.kind != FrameKind::kHello || words.size() < 2 || words[0].empty() || words[1] != id_)
       return Unavailable("it was not meant for this worker");
-    }
-    const std::string peer_id = frame.payload.substr(0, space);
+    strangers_.erase(&connection);
+    const std::string peer_id(words[0]);
     if (peers_[peer_id].connection) Drop(peer_id, Unavailable("it dialled again"));
     Peer& peer = peers_[peer_id];
     connection.set_peer(peer_id);
@@ -223,6 +243,7 @@ class TcpTransport final : public Transport {
     }
   }
 
+  std::optional<asio::ssl::context> tls_;
   // With a concurrency hint of 1, what its own thread posts could be overtaken by later posts of others.
   asio::io_context io_;
   tcp::acceptor acceptor_{io_};
@@ -230,6 +251,8 @@ class TcpTransport final : public Transport {
   std::string address_;
   std::string id_;
   Millis longest_silence_ = 10'000;
+  // Accepted connections that have yet to say hello, and the time that they have for it.
+  std::map<Connection*, asio::steady_timer> strangers_;
   std::map<std::string, Peer> peers_;
   std::map<ChannelId, RemoteInput> inputs_;
   std::map<ChannelId, RemoteOutput> outputs_;

@@ -19,7 +19,7 @@ struct PeerAddress {
 // Thread-safe. A broken connection fails the ends of all its channels.
 class Transport {
  public:
-  // Port 0 picks a free one.
+  // Port 0 picks a free one. Connections ask for what the process's Security says.
   static StatusOr<std::unique_ptr<Transport>> Listen(const std::string& host, int port);
   virtual ~Transport() = default;
 

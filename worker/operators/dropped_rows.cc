@@ -1,5 +1,6 @@
 #include "worker/operators/dropped_rows.h"
 
+#include "common/base/strings.h"
 #include "common/data/scalar_text.h"
 #include "common/format/json_writer.h"
 #include "common/format/scan.h"

@@ -7,6 +7,7 @@
 #include <rocksdb/slice_transform.h>
 #include <rocksdb/sst_file_writer.h>
 #include <rocksdb/table.h>
+#include <rocksdb/write_buffer_manager.h>
 
 #include <filesystem>
 #include <fstream>
@@ -19,6 +20,7 @@ namespace {
 
 // Below this, a run goes through the memtable, as a file of its own would cost more.
 constexpr size_t kLeastEntriesToIngest = 2048;
+constexpr size_t kFirstCacheBytes = size_t{32} << 20;
 constexpr uint64_t kTargetFileSize = uint64_t{64} << 20;
 
 class MapPrefix final : public rocksdb::SliceTransform {
@@ -52,12 +54,19 @@ class NoLog final : public rocksdb::Logger {
   void Logv(const char* /*format*/, va_list /*arguments*/) override {}
 };
 
+// Serves all instances of the process. Their indexes, filters and write buffers are charged to it too.
+const std::shared_ptr<rocksdb::Cache>& SharedCache() {
+  static const auto* const cache = new std::shared_ptr<rocksdb::Cache>(rocksdb::NewLRUCache(kFirstCacheBytes));
+  return *cache;
+}
+
 const rocksdb::Options& DatabaseOptions() {
   // Never destroyed, as RocksDB's threads outlive main.
   static const rocksdb::Options* const options = [] {
     rocksdb::BlockBasedTableOptions table;
-    // The tables in memory are the real cache. This one serves all instances of the process.
-    table.block_cache = rocksdb::NewLRUCache(size_t{16} << 20);
+    table.block_cache = SharedCache();
+    table.cache_usage_options.options_overrides[rocksdb::CacheEntryRole::kBlockBasedTableReader].charged =
+        rocksdb::CacheEntryRoleOptions::Decision::kEnabled;
     table.filter_policy.reset(rocksdb::NewBloomFilterPolicy(10));
     auto* made = new rocksdb::Options;
     made->table_factory.reset(rocksdb::NewBlockBasedTableFactory(table));
@@ -72,6 +81,7 @@ const rocksdb::Options& DatabaseOptions() {
     made->level0_file_num_compaction_trigger = 8;
     made->target_file_size_base = kTargetFileSize;
     made->write_buffer_size = size_t{8} << 20;
+    made->write_buffer_manager = std::make_shared<rocksdb::WriteBufferManager>(kFirstCacheBytes / 2, SharedCache());
     made->max_manifest_file_size = size_t{64} << 10;
     made->max_file_opening_threads = 1;
     made->allow_fallocate = false;
@@ -145,6 +155,13 @@ class RocksDatabase final : public Database {
   ~RocksDatabase() override {
     closing_ = true;
     if (purge_.valid()) purge_.wait();
+  }
+
+  Size Measure() override {
+    Size size;
+    db_->GetIntProperty(rocksdb::DB::Properties::kEstimateNumKeys, &size.entries);
+    db_->GetIntProperty(rocksdb::DB::Properties::kLiveSstFilesSize, &size.bytes);
+    return size;
   }
 
   Status Write(Run& run) override {
@@ -256,6 +273,11 @@ class RocksDatabase final : public Database {
 };
 
 }  // namespace
+
+void Database::LimitMemory(int64_t bytes) {
+  SharedCache()->SetCapacity(bytes);
+  DatabaseOptions().write_buffer_manager->SetBufferSize(bytes / 2);
+}
 
 StatusOr<std::unique_ptr<Database>> Database::Open(const std::string& directory, std::span<const LiveFile> files) {
   std::error_code error;

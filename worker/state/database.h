@@ -38,10 +38,20 @@ class Database {
     bool is_immutable() const { return name.ends_with(".sst"); }
   };
 
+  struct Size {
+    // An estimate.
+    uint64_t entries = 0;
+    uint64_t bytes = 0;
+  };
+
+  // For the caches, the indexes and the write buffers of all instances of the process.
+  static void LimitMemory(int64_t bytes);
+
   // Opens the instance that these files make up in `directory`, or a new one if there are none.
   static StatusOr<std::unique_ptr<Database>> Open(const std::string& directory, std::span<const LiveFile> files = {});
   virtual ~Database() = default;
 
+  virtual Size Measure() = 0;
   virtual Status Write(Run& run) = 0;
   // Copies in the entries of `other` that belong to these key groups.
   virtual Status Import(Database& other, KeyGroupRange groups, const std::atomic<bool>& cancelled) = 0;

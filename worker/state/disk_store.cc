@@ -30,7 +30,17 @@ Status DiskStore::Apply(Run& run) {
   WEIR_RETURN_IF_ERROR(status());
   if (*config_.cancelled) return Cancelled("the task was cancelled");
   WEIR_ASSIGN_OR_RETURN(Database* const opened, OpenDatabase());
-  return opened->Write(run);
+  WEIR_RETURN_IF_ERROR(opened->Write(run));
+  Remeasure();
+  return OkStatus();
+}
+
+void DiskStore::Remeasure() {
+  Database* open = database();
+  if (open == nullptr) return;
+  const Database::Size size = open->Measure();
+  entries_ = size.entries;
+  bytes_ = size.bytes;
 }
 
 void DiskStore::AwaitWrites() {

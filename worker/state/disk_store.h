@@ -1,5 +1,6 @@
 #pragma once
 
+#include <atomic>
 #include <condition_variable>
 #include <deque>
 #include <functional>
@@ -50,7 +51,10 @@ class DiskStore {
 
   // Null until something has been written or restored. For any thread.
   Database* database();
-  // For the writer's thread, or during a restore.
+  // As of the last write, or call of Remeasure. For any thread.
+  Database::Size size() const { return {entries_, bytes_}; }
+  // These two are for the writer's thread, or during a restore.
+  void Remeasure();
   StatusOr<Database*> OpenDatabase(std::span<const Database::LiveFile> files = {});
 
  private:
@@ -64,6 +68,8 @@ class DiskStore {
   size_t unfinished_writes_ = 0;
   Status status_;
   std::unique_ptr<Database> database_;
+  std::atomic<uint64_t> entries_ = 0;
+  std::atomic<uint64_t> bytes_ = 0;
 };
 
 }  // namespace weir

@@ -84,12 +84,16 @@ MapItem* MapState::NewItem(StateMap& map, std::string_view key, std::string_view
   item->value_size = value.size();
   item->present = true;
   item->owner = map.entry_;
+  ++item_count_;
   std::ranges::copy(value, std::ranges::copy(key, reinterpret_cast<char*>(item + 1)).out);
   map.next_expiry_ = std::min(map.next_expiry_, expires_at);
   return item;
 }
 
-void MapState::FreeItem(MapItem* item) { table_.slab().Free(item, ItemSize(item->key_size, item->value_size)); }
+void MapState::FreeItem(MapItem* item) {
+  --item_count_;
+  table_.slab().Free(item, ItemSize(item->key_size, item->value_size));
+}
 
 StateMap::Iterator MapState::Put(StateMap& map, std::string_view key, std::string_view value) {
   WEIR_CHECK(&map != &absent_);
@@ -181,6 +185,7 @@ void MapState::WriteChanges(Run& run) {
 
 void MapState::Evict() {
   table_ = {};
+  item_count_ = 0;
   dirty_ = {};
   unused_.clear();
   complete_ = false;

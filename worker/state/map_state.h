@@ -75,6 +75,7 @@ class MapState final : public StateTable {
   void Clear(StateMap& map);
 
   size_t memory_bytes() const override;
+  size_t memory_entries() const override { return item_count_; }
   void Tidy() override;
   void WriteChanges(Run& run) override;
   void Evict() override;
@@ -91,6 +92,7 @@ class MapState final : public StateTable {
   void ListAsUnused(TableEntry* entry);
 
   EntryTable table_;
+  size_t item_count_ = 0;
   DirtyList<MapItem> dirty_;
   // Maps that may be empty by the time of the next Tidy.
   std::vector<TableEntry*> unused_;

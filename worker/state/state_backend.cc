@@ -107,8 +107,20 @@ StatusOr<TimerState*> StateBackend::DeclareTimers(const std::string& name, const
 
 void StateBackend::CountMemory() {
   int64_t bytes = 0;
-  for (const auto& [id, structure] : structures_) bytes += structure->memory_bytes();
-  if (bytes != counted_bytes_) config_.budget->used += bytes - std::exchange(counted_bytes_, bytes);
+  uint64_t entries = 0;
+  bool all_in_memory = true;
+  for (const auto& [id, structure] : structures_) {
+    bytes += structure->memory_bytes();
+    entries += structure->memory_entries();
+    all_in_memory &= structure->is_all_in_memory();
+  }
+  if (bytes != counted_bytes_) config_.budget->used += bytes - counted_bytes_.exchange(bytes);
+  counted_entries_.store(all_in_memory ? entries : std::max(entries, disk_->size().entries), std::memory_order_relaxed);
+}
+
+StateSize StateBackend::size() const {
+  const Database::Size disk = disk_->size();
+  return {counted_entries_, static_cast<uint64_t>(counted_bytes_), disk.entries, disk.bytes};
 }
 
 Status StateBackend::Maintain() {
@@ -159,6 +171,7 @@ StateBackend::Upload StateBackend::Snapshot(uint64_t checkpoint, uint64_t last_c
     Database* database = disk_->database();
     if (database == nullptr) return OkStatus();
     return database->WithLiveFiles([&](std::span<const Database::LiveFile> files) {
+      disk_->Remeasure();
       return files_->Upload(files, checkpoint, last_completed, state);
     });
   };
@@ -173,6 +186,7 @@ Status StateBackend::Restore(std::span<const v1::SubtaskState* const> states, ui
     if (state->files().empty() || !groups.Overlaps(config_.key_groups)) continue;
     WEIR_RETURN_IF_ERROR(groups == config_.key_groups ? Adopt(*state, checkpoint) : Import(*state));
   }
+  disk_->Remeasure();
   return OkStatus();
 }
 

@@ -52,6 +52,14 @@ struct StateConfig {
   const std::atomic<bool>* cancelled = nullptr;
 };
 
+// See OperatorMetrics.
+struct StateSize {
+  uint64_t entries = 0;
+  uint64_t memory_bytes = 0;
+  uint64_t disk_entries = 0;
+  uint64_t disk_bytes = 0;
+};
+
 // Gives the tables spilling, checkpoints, TTL and rescaling. For the task's thread only.
 class StateBackend {
  public:
@@ -71,7 +79,8 @@ class StateBackend {
   // Spills if the worker is over its budget, and so invalidates all handles, maps and views of them.
   // The task calls it after each call of the operator, and an operator between the steps of a long loop.
   Status Maintain();
-  size_t memory_bytes() const { return counted_bytes_; }
+  // As of the last call of Maintain. For any thread.
+  StateSize size() const;
 
   // The rest is for the task.
 
@@ -106,7 +115,8 @@ class StateBackend {
   Millis longest_ttl_ = 0;
   Millis last_purge_ = SteadyMillis();
   int64_t sequence_ = 0;
-  int64_t counted_bytes_ = 0;
+  std::atomic<int64_t> counted_bytes_ = 0;
+  std::atomic<uint64_t> counted_entries_ = 0;
 };
 
 }  // namespace weir

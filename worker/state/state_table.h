@@ -50,6 +50,8 @@ class StateTable {
   virtual ~StateTable() = default;
 
   virtual size_t memory_bytes() const = 0;
+  virtual size_t memory_entries() const = 0;
+  bool is_all_in_memory() const { return complete_; }
   // Frees what was looked up or erased and holds nothing, and from time to time what has expired.
   virtual void Tidy() = 0;
   // Adds the changes since the last call to `run`.

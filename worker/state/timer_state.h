@@ -29,6 +29,7 @@ class TimerState final : public StateTable {
   }
 
   size_t memory_bytes() const override;
+  size_t memory_entries() const override { return table_.size(); }
   void Tidy() override {}
   void WriteChanges(Run& run) override;
   void Evict() override;

@@ -35,6 +35,7 @@ class ValueState final : public StateTable {
   void Erase(Handle handle);
 
   size_t memory_bytes() const override;
+  size_t memory_entries() const override { return table_.size(); }
   void Tidy() override;
   void WriteChanges(Run& run) override;
   void Evict() override;

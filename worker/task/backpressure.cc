@@ -3,11 +3,9 @@
 namespace weir {
 
 Status Backpressure::AwaitRoom(OutputChannel& channel, size_t bytes) {
-  stopwatch_.Start();
+  const Stopwatch::Lap lap(stopwatch_);
   const StatusOr<bool> has_room = channel.AwaitRoomOrHurry();
-  Status status = !has_room.ok() || *has_room || Overdraw(channel, bytes) ? has_room.status() : channel.AwaitRoom();
-  stopwatch_.Stop();
-  return status;
+  return !has_room.ok() || *has_room || Overdraw(channel, bytes) ? has_room.status() : channel.AwaitRoom();
 }
 
 bool Backpressure::Overdraw(OutputChannel& channel, size_t bytes) {

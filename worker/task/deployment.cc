@@ -257,7 +257,11 @@ void Deployment::Join() {
 
 void Deployment::Report(v1::AttemptMetrics& metrics) const {
   *metrics.mutable_attempt() = plan_.attempt();
-  for (const auto& [place, local] : tasks_) local->task.Report(*metrics.add_tasks());
+  for (const auto& [place, local] : tasks_) {
+    v1::TaskMetrics& task = *metrics.add_tasks();
+    local->task.Report(task);
+    task.set_buffered_bytes(local->gate.BufferedBytes());
+  }
 }
 
 }  // namespace weir

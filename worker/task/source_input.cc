@@ -4,6 +4,7 @@
 #include <map>
 #include <set>
 
+#include "common/format/scan.h"
 #include "worker/operators/rows/change_times.h"
 #include "worker/task/crash_drill.h"
 #include "worker/task/source_calls.h"
@@ -15,6 +16,7 @@ namespace {
 // Enough to learn a split's watermark, and too few to weigh on state if it is far ahead.
 constexpr size_t kSampleRows = 64;
 constexpr int64_t kAlignmentPauseUs = 1000;
+constexpr int64_t kReportIntervalUs = 100'000;
 // A smaller lag may be only the markers of transactions, which are not worth a wait.
 constexpr uint64_t kBacklogRows = 1000;
 
@@ -48,6 +50,7 @@ class SourceInput final : public TaskInput {
     const int64_t now = SteadyMicros();
     WakeUpTo(now);
     for (const size_t number : calls_.Take()) Wake(number);
+    if (now >= report_at_us_ || cursors_.empty()) ReportSplits(now, head);
     if (cursors_.empty()) {
       ended_ = true;
       return Progress{Progress::Kind::kEnded};
@@ -119,6 +122,8 @@ class SourceInput final : public TaskInput {
 
   void Add(Split split) {
     ids_.insert(split.id);
+    first_weight_ += split.weight;
+    weight_ += split.weight;
     highest_watermark_ = std::max(highest_watermark_, split.watermark);
     cursors_[next_number_] = {std::move(split)};
     MakeReady(next_number_++);
@@ -174,15 +179,51 @@ class SourceInput final : public TaskInput {
     return ready_.empty() && incomplete_.empty() && !waiting_.empty() && std::ranges::all_of(waiting_, timed_out);
   }
 
-  // Of the splits that are queued and hold time back. kMaxTime if there is none.
-  [[nodiscard]] Millis LowestWatermark(int64_t now) const {
-    if (!incomplete_.empty()) return kMinTime;
-    Millis lowest = ready_.empty() ? kMaxTime : cursors_.at(ready_.begin()->second).split.watermark;
+  // The queued split that holds time back the most. Null if none does.
+  [[nodiscard]] const Cursor* Laggard(int64_t now) const {
+    if (!incomplete_.empty()) return &cursors_.at(*incomplete_.begin());
+    const Cursor* lowest = ready_.empty() ? nullptr : &cursors_.at(ready_.begin()->second);
     for (const auto& [ready_at, number] : waiting_) {
       const Cursor& cursor = cursors_.at(number);
-      if (!cursor.passive() && IdleAt(cursor) > now) lowest = std::min(lowest, cursor.split.watermark);
+      if (cursor.passive() || IdleAt(cursor) <= now) continue;
+      if (lowest == nullptr || cursor.split.watermark < lowest->split.watermark) lowest = &cursor;
     }
     return lowest;
+  }
+
+  // kMaxTime if no split holds time back.
+  [[nodiscard]] Millis LowestWatermark(int64_t now) const {
+    if (!incomplete_.empty()) return kMinTime;
+    const Cursor* laggard = Laggard(now);
+    return laggard != nullptr ? laggard->split.watermark : kMaxTime;
+  }
+
+  void ReportSplits(int64_t now, Stage& head) {
+    report_at_us_ = now + kReportIntervalUs;
+    v1::OperatorMetrics metrics;
+    if (table_.source().bounded()) {
+      uint64_t left = weight_;
+      for (const size_t number : open_)
+        left += cursors_.at(number).reader->Remaining().weight - cursors_.at(number).split.weight;
+      metrics.set_input_weight(std::max<uint64_t>(first_weight_, 1));
+      metrics.set_input_weight_left(left);
+    }
+    if (watermark_ && highest_watermark_ != kMinTime) metrics.set_leading_watermark(highest_watermark_);
+    if (watermark_ && !cursors_.empty()) DescribeLaggard(now, metrics);
+    head.ReportSplits(std::move(metrics));
+  }
+
+  // Where only a passive split is left, such as the watch on a directory, time waits for that to bring others.
+  void DescribeLaggard(int64_t now, v1::OperatorMetrics& metrics) const {
+    const Cursor* cursor = Laggard(now);
+    if (cursor == nullptr) cursor = &cursors_.begin()->second;
+    if (idle_ || (cursor->passive() && IdleAt(*cursor) <= now)) return;
+    const Millis watermark = cursor->passive() ? context_.watermark : cursor->split.watermark;
+    const int64_t quiet_since = cursor->passive() ? last_rows_us_ : cursor->dry_since_us;
+    v1::OperatorMetrics::Laggard& laggard = *metrics.mutable_laggard();
+    laggard.set_name(RepairUtf8(table_.source().NameOf(cursor->split)));
+    if (watermark != kMinTime) laggard.set_watermark(watermark);
+    if (quiet_since < now) laggard.set_quiet_ms((now - quiet_since) / 1000);
   }
 
   [[nodiscard]] int64_t NextEvent(int64_t now) const {
@@ -209,7 +250,9 @@ class SourceInput final : public TaskInput {
       });
       Cursor& closed = cursors_.at(*ahead);
       const Millis watermark = closed.split.watermark;
+      weight_ -= closed.split.weight;
       closed.split = std::exchange(closed.reader, nullptr)->Remaining();
+      weight_ += closed.split.weight;
       closed.split.watermark = watermark;
       open_.erase(ahead);
     }
@@ -263,6 +306,7 @@ class SourceInput final : public TaskInput {
     if (result.ended) {
       table_.OnEnded(*cursor.reader);
       ids_.erase(cursor.split.id);
+      weight_ -= cursor.split.weight;
       open_.erase(number);
       cursors_.erase(number);
     } else if (result.ready_at_us == 0) {
@@ -313,6 +357,10 @@ class SourceInput final : public TaskInput {
   std::set<size_t> open_;
   std::set<size_t> incomplete_;
   int64_t next_turn_ = 0;
+  // Of all splits as they came, and of those in cursors_ as they are stored there.
+  uint64_t first_weight_ = 0;
+  uint64_t weight_ = 0;
+  int64_t report_at_us_ = 0;
 
   // Of any split so far. Time goes there when none holds it back.
   Millis highest_watermark_ = kMinTime;

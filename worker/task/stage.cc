@@ -56,14 +56,19 @@ Status Stage::Restore(const v1::CheckpointMetadata& checkpoint, bool replays) {
 Status Stage::Emit(const Batch& batch) {
   if (cancelled_) return Cancelled("the task was cancelled");
   if (batch.size == 0) return OkStatus();
-  rows_out_ += batch.size;
+  out_.Count(batch);
   for (const std::unique_ptr<Router>& router : routers_) WEIR_RETURN_IF_ERROR(router->Route(batch));
   for (Stage* successor : successors_) WEIR_RETURN_IF_ERROR(successor->Process(0, batch));
   return OkStatus();
 }
 
 Status Stage::Process(int input, const Batch& batch) {
-  rows_in_ += batch.size;
+  in_.Count(batch);
+  if (operator_ && context_.parallelism > 1) {
+    const v1::Edge& edge = context_.spec.inputs(input);
+    if (edge.partitioning() == v1::Edge::HASH && !edge.keys().empty())
+      keys_.Sample(batch, SpanOf(edge.keys()), context_.eval.zone);
+  }
   return Call([&] { return operator_ ? operator_->Process(input, batch, *this) : Emit(batch); });
 }
 
@@ -149,33 +154,55 @@ Status Stage::Settle(const Status& status) {
   constexpr auto kRelaxed = std::memory_order_relaxed;
   late_rows_.store(context_.dropped.late(), kRelaxed);
   bad_rows_.store(context_.dropped.bad(), kRelaxed);
-  state_bytes_.store(state_->memory_bytes(), kRelaxed);
   shown_watermark_.store(context_.watermark, kRelaxed);
   return settled;
 }
 
 void Stage::Warn(std::string text) {
   constexpr size_t kShownWarnings = 5;
-  LogWarning("job {}: {}: {}", context_.job_id, name(), text);
-  const std::lock_guard lock(warnings_mutex_);
+  LogWarning("{}: {}", name(), text);
+  const std::lock_guard lock(report_mutex_);
   if (warnings_.size() == kShownWarnings) warnings_.pop_front();
   v1::Warning& warning = warnings_.emplace_back();
   warning.set_at_ms(WallMillis());
   warning.set_text(std::move(text));
 }
 
+void Stage::ReportSplits(v1::OperatorMetrics splits) {
+  const std::lock_guard lock(report_mutex_);
+  splits_ = std::move(splits);
+  splits_reported_at_ = SteadyMillis();
+}
+
 void Stage::Report(v1::OperatorMetrics& metrics) const {
+  {
+    const std::lock_guard lock(report_mutex_);
+    metrics = splits_;
+    if (const Millis quiet = splits_.laggard().quiet_ms(); quiet > 0)
+      metrics.mutable_laggard()->set_quiet_ms(quiet + SteadyMillis() - splits_reported_at_);
+    metrics.mutable_warnings()->Add(warnings_.begin(), warnings_.end());
+  }
   metrics.set_index(index_);
-  metrics.set_rows_in(rows_in_);
-  metrics.set_rows_out(rows_out_);
+  metrics.set_rows_in(in_.rows());
+  metrics.set_rows_out(out_.rows());
+  metrics.set_bytes_in(in_.bytes());
+  metrics.set_bytes_out(out_.bytes());
+  metrics.set_own_us(stopwatch_.total_us());
   metrics.set_late_rows(late_rows_);
   metrics.set_bad_rows(bad_rows_);
   metrics.set_shed_rows(shed_rows_);
   if (const int64_t lag = lag_rows_; lag >= 0) metrics.set_lag_rows(lag);
-  metrics.set_state_memory_bytes(state_bytes_);
-  if (const Millis watermark = shown_watermark_; watermark != kMinTime) metrics.set_watermark(watermark);
-  const std::lock_guard lock(warnings_mutex_);
-  metrics.mutable_warnings()->Add(warnings_.begin(), warnings_.end());
+  const StateSize state = state_->size();
+  metrics.set_state_entries(state.entries);
+  metrics.set_state_memory_bytes(state.memory_bytes);
+  metrics.set_state_disk_entries(state.disk_entries);
+  metrics.set_state_disk_bytes(state.disk_bytes);
+  if (const Millis watermark = shown_watermark_; watermark != kMinTime) {
+    metrics.set_watermark(watermark);
+    if (watermark != kMaxTime && context_.spec.source().lookup() == v1::SourceSpec::NONE)
+      metrics.set_watermark_lag_ms(SaturatingAdd(WallMillis(), -watermark));
+  }
+  keys_.Report(metrics);
 }
 
 }  // namespace weir

@@ -14,6 +14,7 @@
 #include "common/plugin/status_error.h"
 #include "weir/v1/worker.pb.h"
 #include "worker/operators/operator.h"
+#include "worker/task/meters.h"
 #include "worker/task/router.h"
 #include "worker/task/set_aside_files.h"
 
@@ -33,7 +34,8 @@ class Stage final : public Output {
   const std::string& name() const { return context_.spec.name(); }
   bool was_finished() const { return was_finished_; }
   bool ended() const { return ended_; }
-  uint64_t rows_in() const { return rows_in_; }
+  uint64_t rows_in() const { return in_.rows(); }
+  Stopwatch& stopwatch() { return stopwatch_; }
 
   // For a source. Its state is checkpointed even after it has ended.
   void KeepStateAfterEnd() { keeps_state_ = true; }
@@ -42,6 +44,8 @@ class Stage final : public Output {
   // For a source: the rows that wait to be read now, and more rows that it has skipped to catch up.
   void ReportLag(uint64_t rows) { lag_rows_ = static_cast<int64_t>(std::min<uint64_t>(rows, INT64_MAX)); }
   void CountShed(uint64_t rows) { shed_rows_ += rows; }
+  // For a source: the fields of its metrics that concern its splits.
+  void ReportSplits(v1::OperatorMetrics splits);
   const Suspect& suspect() const { return suspect_; }
 
   // Restores the state, if `checkpoint` is not null, and makes the operator. `replays` says that the task
@@ -73,6 +77,7 @@ class Stage final : public Output {
   template <typename Function>
   Status Call(const Function& function) {
     const CrashScope scope(&suspect_);
+    const Stopwatch::Lap lap(stopwatch_);
     try {
       return Settle(function());
     } catch (const StatusError& error) {
@@ -99,17 +104,21 @@ class Stage final : public Output {
   bool ended_ = false;
   bool keeps_state_ = false;
 
-  std::atomic<uint64_t> rows_in_ = 0;
-  std::atomic<uint64_t> rows_out_ = 0;
+  Stopwatch stopwatch_;
+  FlowMeter in_;
+  FlowMeter out_;
+  KeySampler keys_;
   std::atomic<uint64_t> late_rows_ = 0;
   std::atomic<uint64_t> bad_rows_ = 0;
   std::atomic<uint64_t> shed_rows_ = 0;
   // Negative while it is unknown.
   std::atomic<int64_t> lag_rows_ = -1;
-  std::atomic<uint64_t> state_bytes_ = 0;
   std::atomic<Millis> shown_watermark_ = kMinTime;
-  mutable std::mutex warnings_mutex_;
+  // Guards what follows.
+  mutable std::mutex report_mutex_;
   std::deque<v1::Warning> warnings_;
+  v1::OperatorMetrics splits_;
+  Millis splits_reported_at_ = 0;
 };
 
 }  // namespace weir

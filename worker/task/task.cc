@@ -6,6 +6,7 @@
 #include <chrono>
 #include <exception>
 
+#include "common/base/log.h"
 #include "common/rpc/channel.h"
 
 namespace weir {
@@ -33,7 +34,10 @@ Stage& Task::AddStage(uint32_t index, std::unique_ptr<StateBackend> state, Opera
 void Task::Start(const v1::CheckpointMetadata* restore, InputFactory open_input) {
   thread_ = std::thread([this, restore, open_input = std::move(open_input)] {
     pthread_setname_np(pthread_self(), fmt::format("task-{}.{}", id_.vertex(), id_.subtask()).c_str());
-    const CrashScope scope(&stages_[0]->suspect());
+    Stage& head = *stages_[0];
+    const CrashScope scope(&head.suspect());
+    const LogScope log_scope(head.context().job_id, fmt::format("{}#{}", head.name(), id_.subtask()));
+    const Stopwatch::Lap lap(head.stopwatch());
     Status status;
     try {
       status = Run(restore, open_input);
@@ -42,7 +46,8 @@ void Task::Start(const v1::CheckpointMetadata* restore, InputFactory open_input)
     }
     if (cancelled_) return;
     v1::TaskEvent event;
-    *event.mutable_failed() = ToFailure(Annotate(status, (blame_ != nullptr ? blame_ : stages_[0].get())->name()));
+    *event.mutable_failed() = ToFailure(Annotate(status, (blame_ != nullptr ? blame_ : &head)->name()));
+    LogInfo("failed: {}", event.failed().message());
     Send(std::move(event));
   });
 }
@@ -187,11 +192,10 @@ Status Task::Rest(int64_t until_us) {
 }
 
 void Task::AwaitWake(int64_t longest_us, Stopwatch& stopwatch) {
-  stopwatch.Start();
+  const Stopwatch::Lap lap(stopwatch);
   std::unique_lock lock(mutex_);
   woken_.wait_for(lock, std::chrono::microseconds(longest_us), [&] { return wake_pending_; });
   wake_pending_ = false;
-  stopwatch.Stop();
 }
 
 Status Task::Flush() {
@@ -215,6 +219,7 @@ Status Task::Checkpoint(const Barrier& barrier, InFlightLog overtaken) {
   if (barrier.checkpoint <= last_barrier_) return OkStatus();
   last_barrier_ = barrier.checkpoint;
   stopped_ = barrier.last;
+  const Millis began = SteadyMillis();
   WEIR_RETURN_IF_ERROR(Flush());
   v1::TaskEvent event;
   event.mutable_ack()->set_checkpoint(barrier.checkpoint);
@@ -227,13 +232,15 @@ Status Task::Checkpoint(const Barrier& barrier, InFlightLog overtaken) {
     WEIR_ASSIGN_OR_RETURN(uploads.emplace_back(), stage->Snapshot(barrier, *event.mutable_ack()->add_states()));
   }
   input_->Snapshot(barrier.checkpoint, *event.mutable_ack()->mutable_states(0));
-  writer_.Post([this, event = std::move(event), uploads = std::move(uploads), overtaken = std::move(overtaken),
+  event.mutable_ack()->set_snapshot_ms(SteadyMillis() - began);
+  writer_.Post([this, began, event = std::move(event), uploads = std::move(uploads), overtaken = std::move(overtaken),
                 checkpoint = barrier.checkpoint]() mutable {
     Status status;
     for (size_t i = 0; i < uploads.size() && status.ok(); ++i)
       status = uploads[i](*event.mutable_ack()->mutable_states(i));
     if (status.ok() && !overtaken.empty())
       status = StoreInFlight(overtaken, stages_[0]->context(), checkpoint, *event.mutable_ack()->mutable_states(0));
+    event.mutable_ack()->set_upload_ms(SteadyMillis() - began - event.ack().snapshot_ms());
     if (!status.ok()) {
       event.mutable_decline()->set_checkpoint(checkpoint);
       *event.mutable_decline()->mutable_failure() = ToFailure(status);

@@ -28,6 +28,12 @@ class FileSource final : public Source {
     return Watches(OnChange::kReread) ? Versioning::kRepeat : Versioning::kNone;
   }
 
+  [[nodiscard]] std::string NameOf(const Split& split) const override {
+    const bool is_tail = ByteReader(split.position).Fixed<FileSplitKind>() == FileSplitKind::kTail;
+    const StatusOr<FileSplit> file = is_tail ? FileOfTail(split) : FileSplit::FromSplit(split);
+    return file.ok() ? fmt::format("the file '{}'", file->path) : fmt::format("the path '{}'", table_->path);
+  }
+
   [[nodiscard]] StatusOr<std::vector<Split>> Enumerate(int parallelism, bool any_order) const override {
     if (table_->watch) {
       // Otherwise a missing path is likely a slip.

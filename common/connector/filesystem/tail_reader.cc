@@ -167,6 +167,11 @@ Split TailOf(const FileSplit& file) {
   return Tail{{.path = file.path, .partition = file.partition, .stamp = {.identity = file.stamp.identity}}}.ToSplit();
 }
 
+StatusOr<FileSplit> FileOfTail(const Split& split) {
+  WEIR_ASSIGN_OR_RETURN(Tail tail, Tail::FromSplit(split));
+  return std::move(tail.file);
+}
+
 StatusOr<std::unique_ptr<SplitReader>> OpenTailReader(std::shared_ptr<const FileTable> table, const Split& split,
                                                       const ReadRequest& request) {
   WEIR_ASSIGN_OR_RETURN(Tail tail, Tail::FromSplit(split));

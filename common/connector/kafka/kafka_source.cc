@@ -19,6 +19,12 @@ class KafkaSource final : public Source {
   size_t most_open_readers() const override { return SIZE_MAX; }
   bool acknowledges() const override { return !table_->properties.group().empty(); }
 
+  std::string NameOf(const Split& split) const override {
+    const StatusOr<PartitionSplit> partition = PartitionSplit::FromSplit(split);
+    if (DiscoverySplit::Is(split) || !partition.ok()) return "the search for new partitions";
+    return fmt::format("partition {} of topic '{}'", partition->place.partition, partition->place.topic);
+  }
+
   StatusOr<std::vector<Split>> Enumerate(int /*parallelism*/, bool /*any_order*/) const override {
     WEIR_ASSIGN_OR_RETURN(const std::vector<PartitionSplit> partitions, FindFirstSplits(*table_));
     std::vector<Split> splits;

@@ -1,0 +1,28 @@
+// How a worker shares out its memory.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+
+#include "common/base/options.h"
+
+namespace weir {
+
+// In bytes. What the three parts leave of the total is for code, connectors, and the rows in hand.
+struct MemoryBudget {
+  static MemoryBudget From(const Options& options);
+
+  // InvalidArgument, naming the options, if the parts exceed the total.
+  Status CheckFit() const;
+
+  int64_t total = 0;
+  int64_t state = 0;
+  int64_t rocksdb = 0;
+  int64_t network = 0;
+};
+
+// The lowest limit of this process's cgroup and those above it, in version 1 or 2. `root` stands for "/".
+std::optional<int64_t> CgroupMemoryLimit(const std::string& root = "");
+
+}  // namespace weir

@@ -1,0 +1,38 @@
+// A daemon's --http port. Nothing can be changed through it.
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "common/rpc/listening_socket.h"
+
+namespace weir {
+
+struct HttpReply {
+  int status = 200;
+  std::string content_type = "text/plain; charset=utf-8";
+  std::string body;
+};
+
+// Both are called on the server's thread.
+struct HttpRoutes {
+  // For /readyz.
+  std::function<bool()> ready;
+  // Nothing if there is no such page.
+  std::function<std::optional<HttpReply>(std::string_view path)> get;
+};
+
+// /healthz and /readyz answer anyone. Other routes ask for what the process's Security says, and refuse
+// requests that the pages of other sites make.
+class HttpServer {
+ public:
+  static StatusOr<std::unique_ptr<HttpServer>> Start(ListeningSocket socket, HttpRoutes routes);
+  virtual ~HttpServer() = default;
+
+  virtual const std::string& address() const = 0;
+};
+
+}  // namespace weir

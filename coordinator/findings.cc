@@ -1,0 +1,298 @@
+#include "coordinator/findings.h"
+
+#include <algorithm>
+#include <optional>
+#include <vector>
+
+#include "common/base/option_list.h"
+#include "common/base/strings.h"
+#include "common/data/vertices.h"
+#include "common/monitor/quantities.h"
+
+namespace weir {
+namespace {
+
+using Finding = v1::Finding;
+using Spec = v1::Operator;
+
+// Shares of time.
+constexpr double kHeldBack = 0.3;
+constexpr double kSaturated = 0.8;
+constexpr double kMostOfTask = 0.5;
+
+constexpr double kSkewRatio = 2.5;
+constexpr double kLeastSkewedRows = 200;
+constexpr double kDominantKey = 0.2;
+
+// How long a split may be quiet while others are ahead of it, and how long all may be while rows wait for time.
+constexpr Millis kQuietWhileBehind = 5000;
+constexpr Millis kQuietAltogether = 15'000;
+
+constexpr uint64_t kLeastGrowingEntries = 1000;
+
+std::string RowsText(uint64_t count, std::string_view kind) {
+  return fmt::format("{} {} {}", CountText(count), kind, count == 1 ? "row" : "rows");
+}
+
+// How to let time free the operator's state. Nothing if something does already, or the input's end will.
+std::optional<std::string_view> TimeBoundFor(const Spec& spec) {
+  if (spec.state_ttl_ms() != 0) return std::nullopt;
+  switch (spec.spec_case()) {
+    case Spec::kGroupAggregate: return ", or group by a window";
+    case Spec::kJoin: return ", or bound the join's times with BETWEEN";
+    case Spec::kRank:
+      if (spec.rank().has_window()) return std::nullopt;
+      return ", or rank within a window";
+    case Spec::kMatch:
+      if (spec.match().within_ms() != 0) return std::nullopt;
+      return ", or give the pattern a WITHIN";
+    case Spec::kOver:
+      if (spec.over().order_kind() != v1::OverSpec::GENERAL && spec.over().frame().has_lower() &&
+          !spec.over().frame().rows())
+        return std::nullopt;
+      return "";
+    case Spec::kDeduplicate:
+    case Spec::kNormalize:
+    case Spec::kUpsertMaterialize: return "";
+    default: return std::nullopt;
+  }
+}
+
+bool WaitsForWatermarks(const Spec& spec) {
+  return spec.has_window_aggregate() || spec.has_window_assign() || spec.has_window_join() ||
+         spec.has_interval_join() || spec.has_temporal_join() || spec.has_sort() || spec.rank().has_window();
+}
+
+class Diagnosis {
+ public:
+  Diagnosis(const v1::JobGraph& graph, v1::JobStatus& status)
+      : graph_(graph), status_(status), chains_(graph.vertices_size()), downstream_(graph.operators_size()) {
+    for (int index = 0; index < graph.operators_size(); ++index) chains_[SpecOf(index).vertex()].push_back(index);
+    for (int index = graph.operators_size(); index-- > 0;) {
+      Downstream& own = downstream_[index];
+      own.last = std::max(own.last, index);
+      if (WaitsForWatermarks(SpecOf(index)) && Op(index).state_entries() > 0) own.waiting = index;
+      for (const v1::Edge& edge : SpecOf(index).inputs()) {
+        Downstream& before = downstream_[edge.from()];
+        before = {std::max(before.last, own.last), own.waiting ? own.waiting : before.waiting};
+      }
+    }
+  }
+
+  void Run() {
+    if (status_.state() == v1::JobStatus::RUNNING || status_.state() == v1::JobStatus::STOPPING) {
+      for (const std::vector<int>& chain : chains_) FindBottleneck(chain, /*skewed=*/FindSkew(chain[0]));
+      for (int index = 0; index < graph_.operators_size(); ++index) {
+        FindStalledWatermark(index);
+        FindGrowingState(index);
+      }
+    }
+    FindFailingCheckpoints();
+    for (int index = 0; index < graph_.operators_size(); ++index) FindDroppedRows(index);
+  }
+
+ private:
+  // Of an operator and all that it feeds.
+  struct Downstream {
+    // Operators that share it meet somewhere.
+    int last = 0;
+    // One whose state waits for the watermark.
+    std::optional<int> waiting;
+  };
+
+  const Spec& SpecOf(int index) const { return graph_.operators(index); }
+  const v1::OperatorStatus& Op(int index) const { return status_.operators(index); }
+
+  // Whether every subtask has run long enough to be judged.
+  bool IsMeasured(int index) const {
+    const auto has_window = [](const v1::SubtaskStatus& subtask) { return subtask.window_ms() > 0; };
+    return std::cmp_equal(std::ranges::count_if(Op(index).subtasks(), has_window), Op(index).parallelism()) &&
+           !Op(index).subtasks().empty();
+  }
+
+  // REQUIRES: it is measured.
+  template <typename Measure>
+  const v1::SubtaskStatus& Highest(int index, Measure measure) const {
+    return *std::ranges::max_element(Op(index).subtasks(), {}, measure);
+  }
+
+  void Add(Finding::Kind kind, std::optional<int> index, std::string message) {
+    Finding& finding = *status_.add_findings();
+    finding.set_kind(kind);
+    finding.set_message(std::move(message));
+    if (!index) return;
+    finding.set_operator_name(Op(*index).name());
+    finding.set_operator_uid(Op(*index).uid());
+  }
+
+  void FindBottleneck(const std::vector<int>& chain, bool skewed) {
+    const int head = chain[0];
+    if (!std::ranges::all_of(chain, [&](int index) { return IsMeasured(index); })) return;
+    if (Highest(head, &v1::SubtaskStatus::busy).busy() < kSaturated) return;
+    const int culprit = *std::ranges::max_element(chain, {}, [&](int index) { return Op(index).own_busy(); });
+    std::string effect;
+    if (SpecOf(head).inputs().empty() && culprit != head && Op(culprit).own_busy() >= kMostOfTask)
+      effect = fmt::format("{}, which shares its thread, can read no faster", Op(head).name());
+    double longest_wait = kHeldBack;
+    for (const v1::Edge& edge : SpecOf(head).inputs()) {
+      if (!IsMeasured(edge.from())) continue;
+      const double wait = Highest(edge.from(), &v1::SubtaskStatus::backpressured).backpressured();
+      if (wait < longest_wait) continue;
+      longest_wait = wait;
+      effect = fmt::format("the task of {} waits for it {} of the time",
+                           Op(chains_[SpecOf(edge.from()).vertex()][0]).name(), ShareText(wait));
+    }
+    if (effect.empty()) return;
+    Add(Finding::BOTTLENECK, culprit,
+        fmt::format("{} is busy {} of the time, so {}: {}.", Op(culprit).name(), ShareText(Op(culprit).own_busy()),
+                    effect, CureForSlow(culprit, skewed)));
+  }
+
+  std::string CureForSlow(int index, bool skewed) const {
+    const Spec& spec = SpecOf(index);
+    if (spec.has_collect()) return "read the results faster, or INSERT them into a table";
+    if (skewed) return "one subtask gets most of the rows, so spread the keys before you add subtasks";
+    const bool is_single = SubtasksOf(graph_.vertices(spec.vertex()), UINT32_MAX) == 1;
+    const std::string widen = is_single ? "give it fewer rows, as it runs in one subtask whatever the parallelism"
+                                        : fmt::format("add subtasks with `weir rescale {} N`", status_.id());
+    if (spec.has_sink()) return fmt::format("speed up what table '{}' is written to, or {}", spec.sink().table().name(), widen);
+    if (spec.has_key_lookup_join()) return "index the key of its table, set 'lookup.cache' = 'PARTIAL', or " + widen;
+    return "make its work cheaper, or " + widen;
+  }
+
+  // Rows that were combined before the shuffle are few, and so matter only if they keep a subtask busy.
+  bool FindSkew(int index) {
+    const auto is_keyed = [](const v1::Edge& edge) { return edge.partitioning() == v1::Edge::HASH; };
+    const v1::OperatorStatus& op = Op(index);
+    if (op.parallelism() < 2 || std::ranges::none_of(SpecOf(index).inputs(), is_keyed) || !IsMeasured(index))
+      return false;
+    const v1::SubtaskStatus& hot = Highest(index, &v1::SubtaskStatus::rows_in_per_second);
+    const double rate = hot.rows_in_per_second();
+    const double others = (op.rows_in_per_second() - rate) / (op.parallelism() - 1);
+    if (rate < others * kSkewRatio || rate * static_cast<double>(hot.window_ms()) / 1000 < kLeastSkewedRows)
+      return false;
+    const auto& keys = hot.totals().hot_keys();
+    const bool is_combined = SpecOf(SpecOf(index).inputs(0).from()).has_combine();
+    if (hot.busy() < kMostOfTask && (is_combined || keys.empty() || keys[0].share() < kDominantKey)) return false;
+    std::vector<std::string> hottest;
+    for (const auto& key : keys) hottest.push_back(fmt::format("{} ({})", Quoted(key.text()), ShareText(key.share())));
+    Add(Finding::SKEW, index,
+        fmt::format("Subtask {} of {} gets {} of the rows of all {}{}{}: filter out keys that mean nothing, such as "
+                    "NULL, or add a column to the key that spreads them.",
+                    hot.subtask(), op.name(), ShareText(rate / op.rows_in_per_second()), op.parallelism(),
+                    hottest.empty() ? "" : ", and its hottest keys are ", JoinText(hottest, ", ")));
+    return true;
+  }
+
+  // The furthest that any split has come, of the sources that meet this one.
+  Millis LeadingWatermark(int source) const {
+    Millis leading = kMinTime;
+    for (const std::vector<int>& chain : chains_) {
+      if (downstream_[chain[0]].last != downstream_[source].last) continue;
+      for (const v1::SubtaskStatus& subtask : Op(chain[0]).subtasks()) {
+        if (subtask.totals().has_leading_watermark()) leading = std::max(leading, subtask.totals().leading_watermark());
+      }
+    }
+    return leading;
+  }
+
+  void FindStalledWatermark(int index) {
+    using Laggard = v1::OperatorMetrics::Laggard;
+    const auto time_of = [](const Laggard& split) { return split.has_watermark() ? split.watermark() : kMinTime; };
+    const Laggard* laggard = nullptr;
+    for (const v1::SubtaskStatus& subtask : Op(index).subtasks()) {
+      const Laggard& own = subtask.totals().laggard();
+      if (subtask.totals().has_laggard() && (laggard == nullptr || time_of(own) < time_of(*laggard))) laggard = &own;
+    }
+    if (laggard == nullptr || laggard->quiet_ms() < kQuietWhileBehind) return;
+    const std::string cause = fmt::format(
+        "{} {}, because {} has had no rows for {}", Op(index).name(),
+        laggard->has_watermark() ? "holds event time at " + WatermarkText(laggard->watermark()) : "has no watermark",
+        laggard->name(), ElapsedText(laggard->quiet_ms()));
+    if (const Millis leading = LeadingWatermark(index); leading > time_of(*laggard)) {
+      Add(Finding::WATERMARK_STALLED, index,
+          fmt::format("{}, while other input is at {}: set '{}' so that time moves on without it.", cause,
+                      WatermarkText(leading), opt::kSourceIdleTimeout.key));
+    } else if (downstream_[index].waiting && laggard->quiet_ms() >= kQuietAltogether) {
+      Add(Finding::WATERMARK_STALLED, index,
+          fmt::format("{}, and {} emits what it holds only once later rows come: send some, or end the input with "
+                      "`weir stop --drain {}`.",
+                      cause, Op(*downstream_[index].waiting).name(), status_.id()));
+    }
+  }
+
+  void FindGrowingState(int index) {
+    const v1::OperatorStatus& op = Op(index);
+    double growth = 0;
+    for (const v1::SubtaskStatus& subtask : op.subtasks()) growth += subtask.state_growth();
+    const std::optional<std::string_view> bound = TimeBoundFor(SpecOf(index));
+    if (growth < 1 || op.state_entries() < kLeastGrowingEntries || !bound) return;
+    Add(Finding::STATE_GROWING, index,
+        fmt::format("The state of {} grows by {} entries a second, and has {} in {}, because it has no TTL and no "
+                    "time bound: set '{}'{}.",
+                    op.name(), RateText(growth), CountText(op.state_entries()),
+                    SizeText(std::max(op.state_memory_bytes(), op.state_disk_bytes())), opt::kStateTtl.key, *bound));
+  }
+
+  void FindFailingCheckpoints() {
+    const auto& history = status_.checkpoints().history();
+    const auto failed = std::find_if(history.rbegin(), history.rend(), [](const v1::CheckpointReport& report) {
+                          return report.failure().empty();
+                        }) - history.rbegin();
+    if (failed == 0 || (status_.ended() && status_.state() != v1::JobStatus::FAILED)) return;
+    const v1::CheckpointReport& last = *history.rbegin();
+    std::optional<int> culprit;
+    if (last.has_failed_task() && last.failed_task().vertex() < chains_.size())
+      culprit = chains_[last.failed_task().vertex()][0];
+    std::string cure = fmt::format("see that every machine can write to '{}'", status_.checkpoints().directory());
+    if (last.timed_out()) {
+      cure = fmt::format("set '{}' so that barriers overtake waiting rows, or raise '{}'",
+                         opt::kUnalignedCheckpoints.key, opt::kCheckpointTimeout.key);
+      const auto slow = std::ranges::find(status_.findings(), Finding::BOTTLENECK, &Finding::kind);
+      if (slow != status_.findings().end()) {
+        culprit = std::ranges::find(status_.operators(), slow->operator_uid(), &v1::OperatorStatus::uid) -
+                  status_.operators().begin();
+        cure = fmt::format("speed up {}, {}", slow->operator_name(), cure);
+      }
+    }
+    Add(Finding::CHECKPOINTS_FAILING, culprit,
+        fmt::format("No output is committed while checkpoints fail ({}{} in a row; {}): {}.",
+                    failed == history.size() && failed > 1 ? "at least " : "", failed, last.failure(), cure));
+  }
+
+  void FindDroppedRows(int index) {
+    const v1::OperatorStatus& op = Op(index);
+    const auto where = [&](std::string_view option) {
+      return op.set_aside_path().empty() ? fmt::format("set '{}' on the table to keep them", option)
+                                         : fmt::format("find them in '{}'", op.set_aside_path());
+    };
+    if (op.late_rows() > 0) {
+      Add(Finding::LATE_ROWS, index,
+          fmt::format("{} has dropped {}, which came after the watermark had passed them: allow more delay in "
+                      "the table's WATERMARK, or {}.",
+                      op.name(), RowsText(op.late_rows(), "late"),
+                      where("late-rows.path")));
+    }
+    if (op.bad_rows() > 0) {
+      Add(Finding::BAD_ROWS, index,
+          fmt::format("{} has met {}, which its format could not read as the table declares them: correct the data or "
+                      "the column types, and {}, each with its reason.",
+                      op.name(), RowsText(op.bad_rows(), "bad"), where("dead-letter.path")));
+    }
+  }
+
+  const v1::JobGraph& graph_;
+  v1::JobStatus& status_;
+  // The operators of each vertex.
+  std::vector<std::vector<int>> chains_;
+  std::vector<Downstream> downstream_;
+};
+
+}  // namespace
+
+void Diagnose(const v1::JobGraph& graph, v1::JobStatus& status) {
+  status.clear_findings();
+  Diagnosis(graph, status).Run();
+}
+
+}  // namespace weir

@@ -1,0 +1,11 @@
+// Reads a job's metrics as an operator on call would, and says what is wrong.
+#pragma once
+
+#include "weir/v1/coordinator.pb.h"
+
+namespace weir {
+
+// Replaces status.findings. REQUIRES: status.operators are those of `graph`.
+void Diagnose(const v1::JobGraph& graph, v1::JobStatus& status);
+
+}  // namespace weir

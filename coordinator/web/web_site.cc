@@ -1,0 +1,126 @@
+#include "coordinator/web/web_site.h"
+
+#include <thread>
+#include <vector>
+
+#include "common/base/pause.h"
+#include "common/monitor/json_object.h"
+#include "common/monitor/prometheus.h"
+#include "common/monitor/status_json.h"
+#include "common/rpc/channel.h"
+#include "common/rpc/http_server.h"
+#include "coordinator/cluster.h"
+#include "coordinator/web/dashboard_files.h"
+#include "coordinator/web/timeline.h"
+
+namespace weir {
+namespace {
+
+HttpReply JsonReply(StatusOr<std::string> json) {
+  if (json.ok()) return {200, "application/json", *std::move(json)};
+  return {absl::IsNotFound(json.status()) ? 404 : 503, "application/json",
+          JsonObject().Text("error", ToFailure(json.status()).message()).Finish()};
+}
+
+// Of a job that has ended, only its id and its state.
+std::vector<v1::JobStatus> DescribeJobs(const Cluster& cluster) {
+  std::vector<v1::JobStatus> jobs;
+  jobs.reserve(cluster.jobs().size());
+  for (const std::shared_ptr<Job>& job : cluster.jobs()) {
+    v1::JobStatus& status = jobs.emplace_back(job->ended() ? v1::JobStatus() : job->Describe());
+    if (!job->ended()) continue;
+    status.set_id(job->id());
+    status.set_state(job->record().status().state());
+    status.set_ended(true);
+  }
+  return jobs;
+}
+
+class CoordinatorSite final : public WebSite {
+ public:
+  explicit CoordinatorSite(Coordinator& coordinator)
+      : coordinator_(coordinator), recorder_([this](const std::stop_token& stop) { Record(stop); }) {}
+
+  Status Serve(ListeningSocket socket) {
+    const auto ready = [this] { return coordinator_.Inspect([](const Cluster& /*cluster*/, Millis /*now*/) {}).ok(); };
+    const auto get = [this](std::string_view path) { return Get(path); };
+    WEIR_ASSIGN_OR_RETURN(server_, HttpServer::Start(std::move(socket), {ready, get}));
+    return OkStatus();
+  }
+
+  const std::string& address() const override { return server_->address(); }
+
+ private:
+  // What `read` gives under the coordinator's lock.
+  template <typename T, typename Read>
+  StatusOr<T> Ask(const Read& read) {
+    StatusOr<T> answer;
+    const Status looked = coordinator_.Inspect([&](const Cluster& cluster, Millis now) { answer = read(cluster, now); });
+    if (!looked.ok()) return Annotate(looked, "this coordinator does not lead");
+    return answer;
+  }
+
+  StatusOr<std::vector<v1::JobStatus>> Jobs() {
+    return Ask<std::vector<v1::JobStatus>>([](const Cluster& cluster, Millis /*now*/) { return DescribeJobs(cluster); });
+  }
+  StatusOr<v1::ListWorkersResponse> Workers() {
+    return Ask<v1::ListWorkersResponse>([](const Cluster& cluster, Millis now) { return cluster.ListWorkers(now); });
+  }
+
+  void Record(const std::stop_token& stop) {
+    while (PauseFor(Timeline::kInterval, stop)) timeline_.Record(WallMillis(), Jobs().value_or(std::vector<v1::JobStatus>()));
+  }
+
+  std::optional<HttpReply> Get(std::string_view path) {
+    if (path.starts_with("/api/")) return JsonReply(Api(SplitText(path.substr(5), '/')));
+    if (path == "/metrics") {
+      const StatusOr<std::vector<v1::JobStatus>> jobs = Jobs();
+      const StatusOr<v1::ListWorkersResponse> workers = Workers();
+      const bool leads = jobs.ok() && workers.ok();
+      return HttpReply{200, kPrometheusType,
+                       leads ? ClusterAsPrometheus(true, *jobs, *workers) : ClusterAsPrometheus(false, {}, {})};
+    }
+    for (const DashboardFile& file : DashboardFiles()) {
+      if (file.path == path) return HttpReply{200, std::string(file.content_type), std::string(file.contents)};
+    }
+    return std::nullopt;
+  }
+
+  StatusOr<std::string> Api(const std::vector<std::string_view>& parts) {
+    if (parts.size() == 1 && parts[0] == "workers") {
+      WEIR_ASSIGN_OR_RETURN(const v1::ListWorkersResponse workers, Workers());
+      return WorkersAsJson(workers);
+    }
+    if (parts.size() == 1 && parts[0] == "jobs") {
+      const auto list = [](const Cluster& cluster, Millis /*now*/) { return cluster.ListJobs(); };
+      WEIR_ASSIGN_OR_RETURN(const v1::ListJobsResponse jobs, Ask<v1::ListJobsResponse>(list));
+      return JobsAsJson(jobs);
+    }
+    if (parts.size() == 2 && parts[0] == "jobs") {
+      const auto describe = [&](const Cluster& cluster, Millis /*now*/) -> StatusOr<v1::JobStatus> {
+        WEIR_ASSIGN_OR_RETURN(const std::shared_ptr<Job> job, cluster.Find(std::string(parts[1])));
+        return job->Describe();
+      };
+      WEIR_ASSIGN_OR_RETURN(const v1::JobStatus job, Ask<v1::JobStatus>(describe));
+      return JobAsJson(job);
+    }
+    if (parts.size() == 3 && parts[0] == "jobs" && parts[2] == "timeline")
+      return timeline_.AsJson(std::string(parts[1]));
+    return NotFound("there is no such route");
+  }
+
+  Coordinator& coordinator_;
+  Timeline timeline_;
+  std::unique_ptr<HttpServer> server_;
+  std::jthread recorder_;
+};
+
+}  // namespace
+
+StatusOr<std::unique_ptr<WebSite>> WebSite::Start(ListeningSocket socket, Coordinator& coordinator) {
+  auto site = std::make_unique<CoordinatorSite>(coordinator);
+  WEIR_RETURN_IF_ERROR(site->Serve(std::move(socket)));
+  return site;
+}
+
+}  // namespace weir

@@ -1,0 +1,72 @@
+#include "worker/task/meters.h"
+
+#include <algorithm>
+#include <map>
+#include <numeric>
+
+#include "common/base/clock.h"
+#include "common/data/scalar_text.h"
+#include "common/format/scan.h"
+
+namespace weir {
+namespace {
+
+constexpr size_t kRowsPerSample = 16;
+constexpr size_t kKeysKept = 256;
+
+// Spread over the batch by a prime, so as not to fall in step with a pattern of the rows.
+uint32_t SampledRow(const Batch& batch, uint64_t number) { return number * 2'654'435'761 % batch.size; }
+
+std::string KeyText(const Batch& batch, size_t row, std::span<const uint32_t> columns, const TimeZone& zone) {
+  constexpr size_t kLongest = 60;
+  std::string text;
+  for (const uint32_t& column : columns) {
+    if (&column != columns.data()) text += ", ";
+    WriteValue(batch.column(column), row, zone, text);
+  }
+  return text.size() > kLongest ? text.substr(0, kLongest) + "..." : text;
+}
+
+}  // namespace
+
+void FlowMeter::Count(const Batch& batch) {
+  constexpr uint64_t kBatchesPerSample = 64;
+  if (batch.size == 0) return;
+  if (batches_++ % kBatchesPerSample == 0) {
+    std::vector<uint32_t> sample(std::min(batch.size, kRowsPerSample));
+    for (size_t i = 0; i < sample.size(); ++i) sample[i] = SampledRow(batch, i);
+    batch.Take(sample).RowSizes(sample);
+    bytes_per_row_ = std::accumulate(sample.begin(), sample.end(), uint64_t{0}) / sample.size();
+  }
+  rows_.store(rows() + batch.size, std::memory_order_relaxed);
+  bytes_.store(bytes() + (batch.size * bytes_per_row_), std::memory_order_relaxed);
+}
+
+void KeySampler::Sample(const Batch& batch, std::span<const uint32_t> key_columns, const TimeZone& zone) {
+  constexpr int64_t kPauseUs = 20'000;
+  const int64_t now = SteadyMicros();
+  if (now < due_us_) return;
+  due_us_ = now + kPauseUs;
+  const std::lock_guard lock(mutex_);
+  for (size_t count = std::min(batch.size, kRowsPerSample); count > 0; --count, ++taken_) {
+    if (keys_.size() < kKeysKept) keys_.emplace_back();
+    keys_[taken_ % kKeysKept] = KeyText(batch, SampledRow(batch, taken_), key_columns, zone);
+  }
+}
+
+void KeySampler::Report(v1::OperatorMetrics& metrics) const {
+  constexpr size_t kShown = 3;
+  constexpr size_t kLeastCount = kKeysKept / 16;
+  const std::lock_guard lock(mutex_);
+  std::map<std::string_view, size_t> counts;
+  for (const std::string& key : keys_) ++counts[key];
+  for (size_t shown = 0; shown < kShown && !counts.empty(); ++shown) {
+    const auto hottest = counts.extract(std::ranges::max_element(counts, {}, &decltype(counts)::value_type::second));
+    if (hottest.mapped() < kLeastCount) break;
+    v1::OperatorMetrics::HotKey& key = *metrics.add_hot_keys();
+    key.set_text(RepairUtf8(hottest.key()));
+    key.set_share(static_cast<double>(hottest.mapped()) / static_cast<double>(keys_.size()));
+  }
+}
+
+}  // namespace weir
