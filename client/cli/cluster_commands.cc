@@ -5,16 +5,13 @@
 #include "client/cli/coordinator_client.h"
 #include "client/cli/job_reporter.h"
 #include "client/cli/status_text.h"
-#include "client/cli/text_table.h"
 #include "common/base/option_list.h"
+#include "common/monitor/status_json.h"
 
 namespace weir {
 namespace {
 
 bool WantsJson(const Arguments& arguments) { return arguments.format == OutputFormat::kJson; }
-
-// Protocol Buffers would refuse bytes that are not UTF-8. No job has such an id.
-std::string JobIdOf(const Arguments& arguments) { return Printable(arguments.job_id); }
 
 Status PrintEnd(const v1::JobStatus& job, const Arguments& arguments, Console& console) {
   return console.Write(WantsJson(arguments) ? JobAsJson(job) : v1::JobStatus::State_Name(job.state()) + "\n");
@@ -28,7 +25,7 @@ ExitStatus WithCoordinator(const Arguments& arguments, Console& console,
   if (!addresses.ok()) return Conclude(addresses.status(), console, ExitStatus::kRefused);
   CoordinatorClient client(*std::move(addresses), console);
   const Status status = body(client);
-  return Conclude(status, console, absl::IsInvalidArgument(status) ? ExitStatus::kRefused : ExitStatus::kFailed);
+  return Conclude(status, console, ExitStatusFor(status));
 }
 
 ExitStatus ListCommand(const Arguments& arguments, Console& console) {
@@ -47,14 +44,14 @@ ExitStatus WorkersCommand(const Arguments& arguments, Console& console) {
 
 ExitStatus StatusCommand(const Arguments& arguments, Console& console) {
   return WithCoordinator(arguments, console, [&](CoordinatorClient& client) -> Status {
-    WEIR_ASSIGN_OR_RETURN(const v1::JobStatus job, client.GetJob(JobIdOf(arguments)));
+    WEIR_ASSIGN_OR_RETURN(const v1::JobStatus job, client.GetJob(arguments.job_id));
     return console.Write(WantsJson(arguments) ? JobAsJson(job) : JobAsText(job, WallMillis()));
   });
 }
 
 ExitStatus WaitCommand(const Arguments& arguments, Console& console) {
   return WithCoordinator(arguments, console, [&](CoordinatorClient& client) -> Status {
-    WEIR_ASSIGN_OR_RETURN(const v1::JobStatus known, client.GetJob(JobIdOf(arguments)));
+    WEIR_ASSIGN_OR_RETURN(const v1::JobStatus known, client.GetJob(arguments.job_id));
     JobReporter reporter(console, known, /*embedded=*/false);
     const auto report = [&](const v1::ResultEvent& event) {
       reporter.Report(event.status());
@@ -69,7 +66,7 @@ ExitStatus WaitCommand(const Arguments& arguments, Console& console) {
 
 ExitStatus CancelCommand(const Arguments& arguments, Console& console) {
   return WithCoordinator(arguments, console, [&](CoordinatorClient& client) -> Status {
-    WEIR_ASSIGN_OR_RETURN(const v1::JobStatus job, client.CancelJob(JobIdOf(arguments)));
+    WEIR_ASSIGN_OR_RETURN(const v1::JobStatus job, client.CancelJob(arguments.job_id));
     if (job.state() != v1::JobStatus::CANCELED) console.Note(fmt::format("job {} had already ended", job.id()));
     return PrintEnd(job, arguments, console);
   });

@@ -36,7 +36,14 @@ struct Arguments {
   std::string operator_name;
   std::string table_name;
   std::string coordinators = "127.0.0.1:6123";
+  // Whether `coordinators` was given, by the flag or the environment.
+  bool names_cluster = false;
   bool detach = false;
+  std::string http;
+  std::string init_script;
+  // For `credentials`.
+  std::string new_directory;
+  std::vector<std::string> hosts;
   std::string savepoint_dir;
   bool drain = false;
   std::string new_parallelism;
@@ -66,11 +73,18 @@ Command StopCommand;
 Command RescaleCommand;
 Command UpgradeCommand;
 
-// In inspect_command.cc.
+// Each in the file of its name.
+Command CredentialsCommand;
 Command InspectCommand;
+Command SqlCommand;
+Command TopCommand;
 
 // In option_reference.cc.
 Command OptionsCommand;
+
+inline ExitStatus ExitStatusFor(const Status& error) {
+  return absl::IsInvalidArgument(error) ? ExitStatus::kRefused : ExitStatus::kFailed;
+}
 
 // Reports an error, if `status` is one, and gives the exit status.
 inline ExitStatus Conclude(const Status& status, Console& console, ExitStatus if_error = ExitStatus::kFailed) {

@@ -31,11 +31,36 @@ int WriteFully(int descriptor, std::string_view text) {
   return 0;
 }
 
+std::optional<ScreenSize> ScreenOf(int descriptor) {
+  const char* terminal = std::getenv("TERM");
+  if (isatty(descriptor) == 0 || (terminal != nullptr && std::string_view(terminal) == "dumb")) return std::nullopt;
+  winsize size{};
+  if (ioctl(descriptor, TIOCGWINSZ, &size) != 0 || size.ws_row == 0 || size.ws_col == 0) return ScreenSize{};
+  return ScreenSize{size.ws_row, size.ws_col};
+}
+
 }  // namespace
 
 Status OutputClosed() { return Cancelled("the output was closed"); }
 
+Console::Console(int output, int errors) : output_(output), errors_(errors), output_is_terminal_(isatty(output) != 0) {}
+
+template <typename Writer>
+Status Console::AboveProgress(const Writer& write) {
+  if (!progress_.empty()) WriteFully(errors_, "\r\x1b[K");
+  Status status = write();
+  WriteFully(errors_, progress_);
+  return status;
+}
+
+// A pipe may stay full for long, and notes must get through meanwhile.
 Status Console::Write(std::string_view text) {
+  if (!output_is_terminal_) return WriteOutput(text);
+  const std::scoped_lock lock(terminal_mutex_);
+  return AboveProgress([&] { return WriteOutput(text); });
+}
+
+Status Console::WriteOutput(std::string_view text) {
   // In pieces, so that a slow reader can be told from one that has stopped.
   constexpr size_t kPiece = 32 << 10;
   for (size_t start = 0; start < text.size(); start += kPiece) {
@@ -59,18 +84,26 @@ void Console::NoteVerbatim(std::string_view lines) {
     if (text.ends_with('\t')) text.pop_back();
     text += '\n';
   }
-  const std::scoped_lock lock(frame_mutex_);
-  if (!frame_.empty()) WriteFully(output_, Rewind() + "\x1b[J");
-  WriteFully(errors_, text);
-  WriteFully(output_, frame_);
+  const std::scoped_lock lock(terminal_mutex_);
+  AboveProgress([&] {
+    if (!frame_.empty()) WriteFully(output_, Rewind() + "\x1b[J");
+    WriteFully(errors_, text);
+    WriteFully(output_, frame_);
+    return OkStatus();
+  }).IgnoreError();
 }
 
-std::optional<ScreenSize> Console::Screen() const {
-  const char* terminal = std::getenv("TERM");
-  if (isatty(output_) == 0 || (terminal != nullptr && std::string_view(terminal) == "dumb")) return std::nullopt;
-  winsize size{};
-  if (ioctl(output_, TIOCGWINSZ, &size) != 0 || size.ws_row == 0 || size.ws_col == 0) return ScreenSize{};
-  return ScreenSize{size.ws_row, size.ws_col};
+std::optional<ScreenSize> Console::Screen() const { return ScreenOf(output_); }
+
+bool Console::ShowsProgress() const { return ScreenOf(errors_).has_value(); }
+
+void Console::ShowProgress(std::string_view text) {
+  const std::optional<ScreenSize> screen = ScreenOf(errors_);
+  const std::scoped_lock lock(terminal_mutex_);
+  if (!screen || (text.empty() && progress_.empty())) return;
+  // The cursor stays at the line's start, where a frame expects it.
+  progress_ = text.empty() ? "" : Clip(Printable(text), screen->columns - 1) + "\r";
+  WriteFully(errors_, "\r\x1b[K" + progress_);
 }
 
 Status Console::ShowFrame(std::string_view lines) {
@@ -81,11 +114,11 @@ Status Console::ShowFrame(std::string_view lines) {
     frame.append("\x1b[2K").append(Clip(lines.substr(0, end), width)).append("\n");
     lines.remove_prefix(end + 1);
   }
-  const std::scoped_lock lock(frame_mutex_);
+  const std::scoped_lock lock(terminal_mutex_);
   if (frame == frame_) return OkStatus();
   const std::string text = Rewind() + frame + "\x1b[J";
   frame_ = std::move(frame);
-  return Write(text);
+  return AboveProgress([&] { return WriteOutput(text); });
 }
 
 std::string Console::Rewind() const {

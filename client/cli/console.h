@@ -20,7 +20,7 @@ struct ScreenSize {
 // Unbuffered and thread-safe. It does not own the descriptors.
 class Console {
  public:
-  Console(int output, int errors) : output_(output), errors_(errors) {}
+  Console(int output, int errors);
 
   // Waits for as long as the reader is not reading. Cancelled if the reader has gone.
   Status Write(std::string_view text);
@@ -35,6 +35,11 @@ class Console {
   // width. REQUIRES: each ends in a newline, and they are fewer than the terminal has.
   Status ShowFrame(std::string_view lines);
 
+  // Replaces the line of progress, which stands below all else. Without text, it is erased. It is shown
+  // only if ShowsProgress: if standard error is a terminal that can move its cursor.
+  void ShowProgress(std::string_view text);
+  bool ShowsProgress() const;
+
   int output() const { return output_; }
   int errors() const { return errors_; }
   // Rises for as long as the reader of the output is reading.
@@ -43,12 +48,18 @@ class Console {
  private:
   // Moves the cursor to where the frame begins.
   std::string Rewind() const;
+  Status WriteOutput(std::string_view text);
+  // Erases the progress, calls `write`, and draws the progress again. REQUIRES: `terminal_mutex_`.
+  template <typename Writer>
+  Status AboveProgress(const Writer& write);
 
   const int output_;
   const int errors_;
+  const bool output_is_terminal_;
   std::atomic<uint64_t> bytes_written_ = 0;
-  std::mutex frame_mutex_;
+  std::mutex terminal_mutex_;
   std::string frame_;
+  std::string progress_;
 };
 
 // The error of Write when nobody reads any more.

@@ -1,11 +1,9 @@
 #include "client/cli/coordinator_client.h"
 
-#include <grpc/grpc.h>
 #include <grpcpp/channel.h>
 #include <grpcpp/client_context.h>
 
 #include <chrono>
-#include <mutex>
 #include <optional>
 #include <utility>
 
@@ -13,7 +11,8 @@
 #include "common/base/strings.h"
 #include "common/rpc/channel.h"
 #include "common/rpc/leader_finder.h"
-#include "common/rpc/server.h"
+#include "common/rpc/listening_socket.h"
+#include "common/rpc/security.h"
 #include "weir/v1/coordinator.grpc.pb.h"
 
 namespace weir {
@@ -80,11 +79,7 @@ Status ReadResults(Stub& stub, grpc::ClientContext& context, const std::string& 
 class CoordinatorClient::Connection {
  public:
   Connection(std::vector<std::string> addresses, Console& console, std::stop_token stop)
-      : finder_(std::move(addresses)), console_(console), stop_(std::move(stop)) {
-    // Never undone: gRPC takes a while to shut down, and would do so whenever the last channel goes.
-    static std::once_flag once;
-    std::call_once(once, grpc_init);
-  }
+      : finder_(std::move(addresses)), console_(console), stop_(std::move(stop)) {}
 
   template <typename Request, typename Response>
   StatusOr<Response> Call(grpc::Status (Stub::*method)(grpc::ClientContext*, const Request&, Response*),
@@ -149,8 +144,9 @@ class CoordinatorClient::Connection {
       const size_t colon = message.rfind(": ");
       return Unavailable(
           "cannot reach a coordinator at {} ({}): start weir-coordinator there, or name another with --coordinator "
-          "or WEIR_COORDINATOR",
-          JoinText(finder_.addresses(), ","), colon == std::string_view::npos ? message : message.substr(colon + 2));
+          "or WEIR_COORDINATOR. If it runs, {}",
+          JoinText(finder_.addresses(), ","), colon == std::string_view::npos ? message : message.substr(colon + 2),
+          Security::Current().credentials ? "these may not be its credentials" : "it may want --credentials");
     }
     // A new channel connects at once, where the old one would back off.
     stub_.reset();

@@ -81,7 +81,7 @@ void Interrupts::Watch(const std::stop_token& done) {
     if (read(signal_descriptor_, &signal, sizeof(signal)) > 0) {
       if (!ending) {
         signalled_at = now;
-        signalled_ = true;
+        signal_ = signal.ssi_signo;
         source_.request_stop();
       } else if (now - signalled_at > kSameSignalWithin) {
         ExitAtOnce("interrupted again");

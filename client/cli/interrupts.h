@@ -2,6 +2,7 @@
 #pragma once
 
 #include <atomic>
+#include <csignal>
 #include <functional>
 #include <mutex>
 #include <stop_token>
@@ -25,7 +26,9 @@ class Interrupts {
   // Stop is requested at the first interrupt.
   std::stop_token token() const { return source_.get_token(); }
   // Whether that was a signal, rather than a closed output.
-  bool signalled() const { return signalled_; }
+  bool signalled() const { return signal_ != 0; }
+  // Whether it was one that asks more than Ctrl-C does: that the program end, and not only its present work.
+  bool terminated() const { return signalled() && signal_ != SIGINT; }
 
   // Says whether the command now depends on the output. If not, its state is of no concern.
   void WatchOutput(bool watch);
@@ -39,7 +42,7 @@ class Interrupts {
 
   Console& console_;
   std::stop_source source_;
-  std::atomic<bool> signalled_ = false;
+  std::atomic<uint32_t> signal_ = 0;
   std::atomic<bool> watch_output_ = false;
   int signal_descriptor_ = -1;
   int wake_descriptor_ = -1;

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "common/data/vertices.h"
+
 namespace weir {
 
 JobReporter::JobReporter(Console& console, const v1::JobStatus& known, bool embedded)
@@ -18,7 +20,7 @@ void JobReporter::Report(const v1::JobStatus& status) {
     console_.Note("warning: " + status.checkpoints().latest_failure());
   }
   ReportRestarts(status);
-  const bool for_own_worker = embedded_ && status.waiting().starts_with("waiting for slots");
+  const bool for_own_worker = embedded_ && status.waiting().starts_with(kWaitingForSlots);
   if (status.waiting() != waiting_ && !for_own_worker) {
     waiting_ = status.waiting();
     if (!waiting_.empty()) console_.Note(fmt::format("job {} is {}", status.id(), waiting_));

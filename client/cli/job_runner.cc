@@ -5,6 +5,7 @@
 #include <thread>
 
 #include "client/cli/job_reporter.h"
+#include "client/cli/progress.h"
 #include "client/cli/result_receiver.h"
 #include "client/cli/status_text.h"
 #include "common/base/option_list.h"
@@ -14,7 +15,7 @@ namespace {
 
 StatusOr<ResultShape> ShapeOf(const ScriptStep& step) {
   WEIR_ASSIGN_OR_RETURN(const TimeZone zone, TimeZone::Load(step.options.Text(opt::kLocalTimeZone)));
-  return ResultShape{*step.result_type, step.updating, zone};
+  return ResultShape{*step.result_type, step.updating, zone, step.options.Text(opt::kResultMode) == "table"};
 }
 
 bool HasPrintSink(const v1::JobGraph& graph) {
@@ -57,7 +58,8 @@ StatusOr<v1::JobStatus> JobRunner::Attend(const ScriptStep& step, const v1::JobS
     WEIR_ASSIGN_OR_RETURN(const ResultShape shape, ShapeOf(step));
     results.emplace(config_.format, shape, console_);
   }
-  interrupts_.WatchOutput(results || (config_.embedded && HasPrintSink(*step.job)));
+  const bool prints_directly = config_.embedded && HasPrintSink(*step.job);
+  interrupts_.WatchOutput(results || prints_directly);
   JobReporter reporter(console_, submitted, config_.embedded);
   Status output;
   const auto handle = [&](const v1::ResultEvent& event) {
@@ -71,6 +73,9 @@ StatusOr<v1::JobStatus> JobRunner::Attend(const ScriptStep& step, const v1::JobS
   {
     // This thread goes on printing while another ends the job, as a last checkpoint waits for its rows.
     std::stop_source give_up;
+    std::optional<ProgressLine> progress;
+    if (console_.ShowsProgress() && !(prints_directly && console_.Screen()))
+      progress.emplace(config_.coordinators, job_id, console_);
     std::jthread ender;
     const std::stop_callback on_interrupt(interrupts_.token(), [&] {
       ender = std::jthread([&](const std::stop_token& stop) {
@@ -87,6 +92,7 @@ StatusOr<v1::JobStatus> JobRunner::Attend(const ScriptStep& step, const v1::JobS
   }
   const bool finished = last.ok() && last->state() == v1::JobStatus::FINISHED;
   if (results) WEIR_RETURN_IF_ERROR(results->Finish(finished));
+  if (last.ok() && (console_.ShowsProgress() || HasDroppedRows(*last))) console_.Note(SummaryOf(*last));
   if (finished) return last;
   if (interrupts_.token().stop_requested() && !interrupts_.signalled()) return OutputClosed();
   if (!last.ok() && !left_running.ok()) return left_running;

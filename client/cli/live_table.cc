@@ -15,7 +15,7 @@ namespace weir {
 namespace {
 
 constexpr std::chrono::milliseconds kFrameInterval{50};
-// The header, the bottom border, the count, and the line of the cursor.
+// The header, the bottom border, the count, and the line of progress.
 constexpr size_t kLinesBesideRows = 6;
 
 class LiveTable final : public ResultPrinter {

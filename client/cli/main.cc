@@ -3,81 +3,18 @@
 #include <unistd.h>
 
 #include <CLI/CLI.hpp>
-#include <array>
 #include <csignal>
 #include <map>
 
 #include "client/cli/commands.h"
+#include "client/cli/completion.h"
+#include "client/cli/help_texts.h"
 #include "common/base/option_list.h"
 #include "common/base/strings.h"
+#include "common/rpc/security.h"
 
 namespace weir {
 namespace {
-
-constexpr const char* kOverview = R"(Try:
-  weir run examples/shop.sql           a streaming job, with no cluster to set up
-  echo "SELECT 6 * 7" | weir run -     a script from standard input
-  weir submit -p 4 --detach job.sql    the same engine, on a cluster
-  weir run --help                      more about one command
-
-Results go to standard output, and all else to standard error. The exit status is 0 when
-done, 1 if the job or the call failed, and 2 if the script or the arguments were refused.)";
-
-constexpr const char* kRunHelp =
-    R"(The script's jobs run one after another. Ctrl-C takes a last checkpoint and commits what the
-sinks hold; a second Ctrl-C exits at once.
-
-Examples:
-  weir run examples/shop.sql
-  weir run -p 4 --set state.memory=256mb --format json query.sql | jq .row
-  weir run --state-dir state job.sql     kill it, run it again, and it goes on where it was)";
-
-constexpr const char* kSubmitHelp =
-    R"(The job waits until the workers have a free slot for each unit of parallelism. Without
---detach, the client prints results as `run` does, and Ctrl-C ends the job.
-
-Examples:
-  weir submit -p 4 query.sql
-  id=$(weir submit --detach job.sql) && weir wait "$id")";
-
-constexpr const char* kExplainHelp = R"(Nothing runs, and no cluster is needed, so this also checks a script for errors.
-
-Example:
-  weir explain examples/shop.sql)";
-
-constexpr const char* kInspectHelp =
-    R"(It lists the operators and their tables, and verifies every checksum. No cluster is needed.
-
-Examples:
-  weir inspect savepoints/savepoint-1
-  weir inspect --operator GroupAggregate --format csv savepoints/savepoint-1)";
-
-constexpr const char* kStatusHelp = R"(A job's bottleneck is the first operator that is busy but not backpressured.
-
-Example:
-  weir status --format json ID | jq .checkpoints.completed)";
-
-constexpr const char* kSavepointHelp =
-    R"(Prints the path of a new directory, which can be moved anywhere. The job goes on.
-
-Example:
-  path=$(weir savepoint ID /backups) && weir submit --from-savepoint "$path" job.sql)";
-
-constexpr const char* kStopHelp = R"(All output up to the savepoint is committed. Prints the savepoint's path.
-
-Examples:
-  weir stop ID /backups     `weir submit --from-savepoint` goes on from there
-  weir stop --drain ID      ends the job for good, and fires its open windows)";
-
-constexpr const char* kUpgradeHelp =
-    R"(Prints which state is kept, migrated, new or dropped. The job keeps its id, and no output is lost or
-repeated. If the new job cannot start, the old one goes on.
-
-Examples:
-  weir upgrade --dry-run ID edited.sql
-  weir upgrade ID edited.sql)";
-
-constexpr std::array<std::string_view, 2> kUnsupportedCommands = {"top", "sql"};
 
 class CommandLine {
  public:
@@ -94,6 +31,9 @@ class CommandLine {
     run.add_option("--state-dir", arguments_.state_dir, "Keep checkpoints here, and go on from them next time")
         ->type_name("DIR")
         ->check([](const std::string& path) { return path.empty() ? "the path is empty" : ""; });
+    AddHttp(run);
+    AddCredentials(run, "For --http: the `daemon` directory that `weir credentials` made");
+    run.add_flag("--insecure", insecure_, "Let --http listen beyond loopback without credentials");
 
     CLI::App& submit = Add("submit", SubmitCommand, "Run a script on a cluster", kSubmitHelp);
     AddScript(submit);
@@ -102,11 +42,13 @@ class CommandLine {
     AddCoordinator(submit);
     submit.add_flag("-d,--detach", arguments_.detach, "Print only the job's id, and leave it running");
 
+    AddShell();
     AddScript(Add("explain", ExplainCommand, "Show the plan of a script", kExplainHelp));
     AddInquiry("list", ListCommand, "List a cluster's jobs", "Jobs that have ended are listed too.");
     AddInquiry("workers", WorkersCommand, "List a cluster's workers, with their slots and memory",
                "Add one with: weir-worker --coordinator HOST:PORT --slots N --data-dir DIR");
-    AddJobId(AddInquiry("status", StatusCommand, "Show a job's state, checkpoints and operators", kStatusHelp));
+    AddJobId(AddInquiry("status", StatusCommand, "Show a job's state, and what is wrong with it", kStatusHelp));
+    AddJobId(AddInquiry("top", TopCommand, "Watch a cluster's jobs", kTopHelp)).required(false);
     AddJobId(AddInquiry("wait", WaitCommand, "Wait for a job to end",
                         "Prints how it ended. The exit status is 1 if it failed or was cancelled."));
     AddJobId(AddInquiry("cancel", CancelCommand, "End a job at once",
@@ -114,6 +56,7 @@ class CommandLine {
     AddOperations();
     AddInspect();
     Add("options", OptionsCommand, "Print every option that --set takes, as Markdown", "");
+    AddSetUp();
   }
 
   ExitStatus Execute(std::vector<std::string> words, Console& console) {
@@ -147,6 +90,10 @@ class CommandLine {
     if (!savepoint_.empty())
       arguments_.assignments.push_back(fmt::format("{}={}", opt::kSavepointPath.key, savepoint_));
     if (allow_dropped_state_) arguments_.assignments.push_back(fmt::format("{}=true", opt::kAllowDroppedState.key));
+    if (const Status secured = ApplySecurity(chosen); !secured.ok())
+      return Conclude(secured, console, ExitStatus::kRefused);
+    // Protocol Buffers would refuse bytes that are not UTF-8. No job has such an id.
+    arguments_.job_id = Printable(arguments_.job_id);
     if (format_ != "table") arguments_.format = format_ == "csv" ? OutputFormat::kCsv : OutputFormat::kJson;
     return commands_.at(chosen.get_name())(arguments_, console);
   }
@@ -154,9 +101,6 @@ class CommandLine {
  private:
   Status CheckNames(const std::vector<std::string>& words) const {
     const std::string& name = words[0];
-    if (std::ranges::find(kUnsupportedCommands, name) != kUnsupportedCommands.end()) {
-      return Unsupported("the command '{}' is not supported; `weir --help` lists those that are", name);
-    }
     if (name.starts_with('-') || commands_.contains(name)) return OkStatus();
     if (name.ends_with(".sql")) return InvalidArgument("a command comes first, as in `weir run {}`", name);
     std::vector<std::string> names;
@@ -166,8 +110,36 @@ class CommandLine {
     return InvalidArgument("unknown command {}; {}", Quoted(name), hint.empty() ? "see `weir --help`" : hint);
   }
 
-  CLI::App& Add(const std::string& name, Command* command, const std::string& summary, const std::string& details) {
-    commands_[name] = command;
+  // The credentials are for calling a cluster, or else for serving --http.
+  Status ApplySecurity(const CLI::App& command) {
+    const CLI::Option* coordinator = command.get_option_no_throw("--coordinator");
+    arguments_.names_cluster = coordinator != nullptr && !coordinator->empty();
+    if (insecure_) arguments_.assignments.push_back(fmt::format("{}=true", opt::kInsecure.key));
+    if (credentials_.empty()) return OkStatus();
+    if (coordinator == nullptr) {
+      arguments_.assignments.push_back(fmt::format("{}={}", opt::kCredentialsDir.key, credentials_));
+      return OkStatus();
+    }
+    Options options;
+    WEIR_RETURN_IF_ERROR(options.Set(opt::kCredentialsDir.key, credentials_).status());
+    return Security::Configure(options, Credentials::Use::kCalling);
+  }
+
+  std::vector<CommandOutline> Outline() const {
+    std::vector<CommandOutline> commands;
+    for (const CLI::App* command : app_.get_subcommands(nullptr)) {
+      CommandOutline& outline = commands.emplace_back(CommandOutline{command->get_name(), command->get_description()});
+      outline.takes_job_id = command->get_option_no_throw("ID") != nullptr;
+      for (const CLI::Option* option : command->get_options()) {
+        for (const std::string& name : option->get_lnames()) outline.flags.push_back("--" + name);
+      }
+    }
+    return commands;
+  }
+
+  CLI::App& Add(const std::string& name, std::function<Command> command, const std::string& summary,
+                const std::string& details) {
+    commands_[name] = std::move(command);
     return *app_.add_subcommand(name, summary)->footer(details);
   }
 
@@ -177,6 +149,42 @@ class CommandLine {
     AddFormat(inquiry, {"table", "json"});
     AddCoordinator(inquiry);
     return inquiry;
+  }
+
+  void AddShell() {
+    CLI::App& shell = Add("sql", SqlCommand, "Type SQL into a shell", kSqlHelp);
+    shell.add_option("-i,--init", arguments_.init_script, "A script to run first")->type_name("FILE");
+    AddParallelism(shell);
+    AddSet(shell);
+    AddFormat(shell, {"table", "csv", "json"});
+    AddCoordinator(shell);
+    shell.get_option("--coordinator")->description("Where the cluster is (default: none)");
+    AddHttp(shell);
+  }
+
+  void AddSetUp() {
+    CLI::App& make = Add("credentials", CredentialsCommand, "Make a cluster's certificates and tokens", kCredentialsHelp);
+    make.add_option("DIR", arguments_.new_directory, "A new directory")->type_name("")->required();
+    make.add_option("--host", arguments_.hosts, "A name or address that browsers or Prometheus use; may be repeated")
+        ->type_name("NAME")
+        ->allow_extra_args(false);
+
+    const auto complete = [this](const Arguments& /*arguments*/, Console& console) {
+      return Conclude(console.Write(CompletionScript(shell_, Outline())), console);
+    };
+    Add("completion", complete, "Print a script that completes these commands in your shell", kCompletionHelp)
+        .add_option("SHELL", shell_, "bash, zsh or fish")
+        ->type_name("")
+        ->required()
+        ->check(CLI::IsMember({"bash", "zsh", "fish"}).description(""));
+  }
+
+  void AddHttp(CLI::App& command) {
+    command.add_option("--http", arguments_.http, "Serve the dashboard and metrics here")->type_name("HOST:PORT");
+  }
+
+  CLI::Option& AddCredentials(CLI::App& command, const std::string& help) {
+    return *command.add_option("--credentials", credentials_, help)->type_name("DIR")->take_last();
   }
 
   void AddOperations() {
@@ -237,10 +245,14 @@ class CommandLine {
         ->type_name("")
         ->required();
     command.add_option("ARGS", arguments_.job_arguments, "For a C++ job, after --")->type_name("");
+    AddParallelism(command);
+    AddSet(command);
+  }
+
+  void AddParallelism(CLI::App& command) {
     command.add_option("-p,--parallelism", parallelism_, "Subtasks of each operator (default: 1)")
         ->type_name("N")
         ->take_last();
-    AddSet(command);
   }
 
   void AddSet(CLI::App& command) {
@@ -263,17 +275,22 @@ class CommandLine {
         ->type_name("HOST:PORT[,...]")
         ->take_last()
         ->envname("WEIR_COORDINATOR");
+    AddCredentials(command, "The `client` or `monitor` directory that `weir credentials` made")
+        .envname("WEIR_CREDENTIALS");
   }
 
-  void AddJobId(CLI::App& command) {
-    command.add_option("ID", arguments_.job_id, "A job's id, as `weir list` shows it")->type_name("")->required();
+  CLI::Option& AddJobId(CLI::App& command) {
+    return *command.add_option("ID", arguments_.job_id, "A job's id, as `weir list` shows it")->type_name("")->required();
   }
 
   CLI::App app_{"Weir runs Flink SQL, in one process or on a cluster.", "weir"};
-  std::map<std::string, Command*> commands_;
+  std::map<std::string, std::function<Command>> commands_;
   Arguments arguments_;
   std::string parallelism_;
   std::string savepoint_;
+  std::string credentials_;
+  std::string shell_;
+  bool insecure_ = false;
   bool allow_dropped_state_ = false;
   std::string format_ = "table";
 };

@@ -8,13 +8,14 @@
 #include "client/cli/text_table.h"
 #include "common/base/option_list.h"
 #include "common/base/strings.h"
+#include "common/monitor/status_json.h"
 #include "common/storage/file_system.h"
 
 namespace weir {
 namespace {
 
 StatusOr<v1::Operation> Operate(CoordinatorClient& client, const Arguments& arguments, v1::OperationRequest request) {
-  request.set_job_id(Printable(arguments.job_id));
+  request.set_job_id(arguments.job_id);
   request.set_id(RandomHex(16));
   return client.Operate(request, Options().Integer(opt::kClientTimeout));
 }
@@ -53,12 +54,11 @@ Status ReportMove(CoordinatorClient& client, const Arguments& arguments, const v
 }
 
 StatusOr<v1::OperationRequest> UpgradeTo(const LoadedScript& script, const Arguments& arguments) {
-  const auto has_job = [](const ScriptStep& step) { return step.job.has_value(); };
-  if (const auto jobs = std::ranges::count_if(script.steps, has_job); jobs != 1) {
+  if (const auto jobs = std::ranges::count_if(script.steps, HasJob); jobs != 1) {
     return InvalidArgument("an upgrade takes one job, and the script has {}{}", jobs,
                            jobs == 0 ? "" : ": put its INSERTs in one EXECUTE STATEMENT SET");
   }
-  const ScriptStep& step = *std::ranges::find_if(script.steps, has_job);
+  const ScriptStep& step = *std::ranges::find_if(script.steps, HasJob);
   v1::OperationRequest request;
   *request.mutable_upgrade()->mutable_graph() = *step.job;
   const auto sets_parallelism = [](const std::string& text) { return text.starts_with(opt::kParallelism.key); };
@@ -97,7 +97,7 @@ ExitStatus UpgradeCommand(const Arguments& arguments, Console& console) {
   if (!script) return ExitStatus::kRefused;
   return WithCoordinator(arguments, console, [&](CoordinatorClient& client) -> Status {
     WEIR_ASSIGN_OR_RETURN(v1::OperationRequest request, UpgradeTo(*script, arguments));
-    WEIR_ASSIGN_OR_RETURN(const v1::JobStatus job, client.GetJob(Printable(arguments.job_id)));
+    WEIR_ASSIGN_OR_RETURN(const v1::JobStatus job, client.GetJob(arguments.job_id));
     WEIR_ASSIGN_OR_RETURN(const v1::StatePlan plan, client.PlanState(job.id(), request.upgrade().graph()));
     const bool json = arguments.format == OutputFormat::kJson;
     if (!json) WEIR_RETURN_IF_ERROR(console.Write(StatePlanAsText(plan)));

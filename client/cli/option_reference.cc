@@ -25,12 +25,13 @@ struct OptionSection {
   std::string_view introduction;
 };
 
-constexpr std::array<OptionSection, 4> kOptionSections = {{
+constexpr std::array<OptionSection, 5> kOptionSections = {{
     {OptionScope::kJob, "Jobs",
      "`SET` in a script overrides the client's `--set`, which overrides the value that the coordinator was given."},
     {OptionScope::kCoordinator, "The coordinator", "For `weir-coordinator` and `weir run`."},
     {OptionScope::kWorker, "Workers", "For `weir-worker` and `weir run`."},
     {OptionScope::kDaemon, "Both daemons", "`weir run` logs only errors unless it is given a level."},
+    {OptionScope::kClient, "The client", "For `weir` itself."},
 }};
 
 // "a|b" as "`a`, `b`".

@@ -135,7 +135,7 @@ class StreamingTable final : public ResultPrinter {
 std::unique_ptr<ResultPrinter> MakeResultPrinter(OutputFormat format, const ResultShape& shape, Console& console) {
   if (format == OutputFormat::kJson) return std::make_unique<JsonPrinter>(shape, console);
   if (format == OutputFormat::kCsv) return std::make_unique<CsvPrinter>(shape, console);
-  return console.Screen() ? MakeLiveTable(shape, console) : MakeStreamingTable(shape, console);
+  return shape.in_place && console.Screen() ? MakeLiveTable(shape, console) : MakeStreamingTable(shape, console);
 }
 
 std::unique_ptr<ResultPrinter> MakeStreamingTable(const ResultShape& shape, Console& console) {

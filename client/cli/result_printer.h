@@ -20,6 +20,8 @@ struct ResultShape {
   // Whether rows can be retracted.
   bool updating = false;
   TimeZone zone;
+  // Whether a terminal shows the rows rather than their changes.
+  bool in_place = true;
 };
 
 // Its errors are those of Console::Write.

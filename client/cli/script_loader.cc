@@ -34,17 +34,6 @@ StatusOr<std::string> ReadToEnd(int descriptor, const std::string& path) {
   return text;
 }
 
-StatusOr<std::string> ReadScript(const std::string& path) {
-  if (path == "-") return ReadToEnd(STDIN_FILENO, path);
-  if (path.ends_with(".jar"))
-    return Unsupported("{} is a JVM job, which is not supported; write it in SQL or C++", Quoted(path));
-  const int descriptor = open(path.c_str(), O_RDONLY | O_CLOEXEC);
-  if (descriptor < 0) return SystemError(errno, "open the script", path);
-  StatusOr<std::string> text = ReadToEnd(descriptor, path);
-  close(descriptor);
-  return text;
-}
-
 // A name for this machine's zone that another machine understands, or failing that its present offset.
 std::string LocalZoneName() {
   std::string name;
@@ -110,27 +99,66 @@ Status CompleteJob(ScriptStep& step, const std::string& file_name, Options& daem
       job_options[key] = value;
     } else {
       job_options.erase(key);
-      WEIR_RETURN_IF_ERROR(daemon_options.Set(key, value).status());
+      if (option->scope != OptionScope::kClient) WEIR_RETURN_IF_ERROR(daemon_options.Set(key, value).status());
     }
   }
   return OkStatus();
 }
 
+std::nullopt_t Refuse(const Status& status, Console& console) {
+  Conclude(status, console);
+  return std::nullopt;
+}
+
 }  // namespace
 
-std::optional<LoadedScript> LoadScript(const Arguments& arguments, Console& console) {
-  const auto refuse = [&](const Status& status) {
-    Conclude(status, console);
-    return std::nullopt;
-  };
+StatusOr<std::string> ReadScript(const std::string& path) {
+  if (path == "-") return ReadToEnd(STDIN_FILENO, path);
+  if (path.ends_with(".jar"))
+    return Unsupported("{} is a JVM job, which is not supported; write it in SQL or C++", Quoted(path));
+  const int descriptor = open(path.c_str(), O_RDONLY | O_CLOEXEC);
+  if (descriptor < 0) return SystemError(errno, "open the script", path);
+  StatusOr<std::string> text = ReadToEnd(descriptor, path);
+  close(descriptor);
+  return text;
+}
+
+std::optional<Options> LoadClientOptions(const Arguments& arguments, Console& console) {
   std::vector<std::string> notices;
   StatusOr<Options> options = LoadOptions("", arguments.assignments, notices);
-  if (!options.ok()) return refuse(options.status());
+  if (!options.ok()) return Refuse(options.status(), console);
   for (const std::string& notice : notices) console.Note(notice);
-  if (const Status resolved = ResolveLocalOptions(*options); !resolved.ok()) return refuse(resolved);
+  if (const Status resolved = ResolveLocalOptions(*options); !resolved.ok()) return Refuse(resolved, console);
+  return *std::move(options);
+}
 
+std::optional<LoadedScript> CompleteScript(Script script, const std::string& file_name, Console& console) {
+  for (const std::string& warning : script.warnings) console.NoteVerbatim(warning);
+  LoadedScript loaded{.steps = std::move(script.steps)};
+  for (ScriptStep& step : loaded.steps) {
+    const Status status = step.job ? CompleteJob(step, file_name, loaded.daemon_options) : OkStatus();
+    if (!status.ok()) return Refuse(status, console);
+  }
+  return loaded;
+}
+
+void NoteIdleOptions(const LoadedScript& script, const Options& in_force, Console& console) {
+  for (const OptionSpec* option : AllOptions()) {
+    if (!script.daemon_options.Has(*option)) continue;
+    if (in_force.Has(*option) && in_force.Text(*option) == script.daemon_options.Text(*option)) continue;
+    std::string_view owner = "the daemons";
+    if (option->scope == OptionScope::kWorker) owner = "the workers";
+    if (option->scope == OptionScope::kCoordinator) owner = "the coordinator";
+    console.Note(
+        fmt::format("the option '{}' belongs to {}, and has no effect on a submitted job", option->key, owner));
+  }
+}
+
+std::optional<LoadedScript> LoadScript(const Arguments& arguments, Console& console) {
+  const std::optional<Options> options = LoadClientOptions(arguments, console);
+  if (!options) return std::nullopt;
   StatusOr<std::string> text = ReadScript(arguments.job);
-  if (!text.ok()) return refuse(text.status());
+  if (!text.ok()) return Refuse(text.status(), console);
   const std::string file_name = arguments.job == "-" ? "<stdin>" : arguments.job;
   StatusOr<std::shared_ptr<const Library>> library = nullptr;
   if (arguments.job != "-" && (text->starts_with("\177ELF") || file_name.ends_with(".so"))) {
@@ -139,21 +167,17 @@ std::optional<LoadedScript> LoadScript(const Arguments& arguments, Console& cons
     library =
         InvalidArgument("{} was not expected: only a C++ job takes arguments", Quoted(arguments.job_arguments[0]));
   }
-  if (!library.ok()) return refuse(library.status());
+  if (!library.ok()) return Refuse(library.status(), console);
   StatusOr<Script> script = *library ? PlanCompiledJob(*library, *options) : PlanScript(*text, file_name, *options);
   if (!script.ok()) {
     console.NoteVerbatim(Message(script.status()));
     return std::nullopt;
   }
-  for (const std::string& warning : script->warnings) console.NoteVerbatim(warning);
-  if (script->steps.empty()) console.Note("the script has no query and no INSERT, so there is nothing to run");
-
   if (*library) text = OutlineOf(*script->steps.back().job, arguments.job_arguments);
-  LoadedScript loaded{.text = *std::move(text), .steps = std::move(script->steps)};
-  for (ScriptStep& step : loaded.steps) {
-    if (!step.job) continue;
-    if (const Status status = CompleteJob(step, file_name, loaded.daemon_options); !status.ok()) return refuse(status);
-  }
+  std::optional<LoadedScript> loaded = CompleteScript(*std::move(script), file_name, console);
+  if (!loaded) return std::nullopt;
+  if (loaded->steps.empty()) console.Note("the script has no query and no INSERT, so there is nothing to run");
+  loaded->text = *std::move(text);
   return loaded;
 }
 

@@ -21,4 +21,12 @@ struct LoadedScript {
 // Reports notices and warnings. If the script or the options are refused, reports why and gives nothing.
 std::optional<LoadedScript> LoadScript(const Arguments& arguments, Console& console);
 
+// The steps of that, which report in the same way.
+std::optional<Options> LoadClientOptions(const Arguments& arguments, Console& console);
+StatusOr<std::string> ReadScript(const std::string& path);
+std::optional<LoadedScript> CompleteScript(Script script, const std::string& file_name, Console& console);
+
+// Says which of the script's daemon options have no effect, as the daemons already run with `in_force`.
+void NoteIdleOptions(const LoadedScript& script, const Options& in_force, Console& console);
+
 }  // namespace weir

@@ -3,66 +3,54 @@
 #include <absl/time/time.h>
 
 #include <algorithm>
-#include <array>
 #include <utility>
 #include <vector>
 
 #include "client/cli/text_table.h"
 #include "common/base/strings.h"
+#include "common/monitor/quantities.h"
 
 namespace weir {
 namespace {
 
-// 1234567 as "1,234,567".
-std::string CountText(uint64_t count) {
-  std::string text = std::to_string(count);
-  for (size_t end = text.size(); end > 3; end -= 3) text.insert(end - 3, ",");
-  return text;
-}
-
-std::string DurationText(Millis millis) {
-  const int64_t seconds = millis / 1000;
-  if (seconds < 1) return fmt::format("{} ms", std::max<Millis>(millis, 0));
-  if (seconds < 60) return fmt::format("{} s", seconds);
-  if (seconds < 3600) return fmt::format("{} min {} s", seconds / 60, seconds % 60);
-  if (seconds < 86400) return fmt::format("{} h {} min", seconds / 3600, seconds / 60 % 60);
-  return fmt::format("{} d {} h", seconds / 86400, seconds / 3600 % 24);
-}
-
-// In UTC, which leaves the wall-clock time of a TIMESTAMP column as it is.
-std::string WatermarkText(const v1::OperatorStatus& op) {
-  if (!op.has_watermark() || op.watermark() == kMinTime) return "";
-  if (op.watermark() == kMaxTime) return "end";
-  return absl::FormatTime("%Y-%m-%d %H:%M:%E3S", absl::FromUnixMillis(op.watermark()), absl::UTCTimeZone());
-}
-
-std::string ShareText(double share) { return fmt::format("{:.0f}%", share * 100); }
-
 std::string AgeOf(const v1::JobStatus& job, Millis now) {
-  return DurationText((job.ended() ? job.ended_at_ms() : now) - job.submitted_at_ms());
+  return ElapsedText((job.ended() ? job.ended_at_ms() : now) - job.submitted_at_ms());
 }
 
-std::string OperatorsAsText(const v1::JobStatus& job) {
-  std::vector<TableRow> rows;
-  for (const v1::OperatorStatus& op : job.operators()) {
-    rows.push_back({Clip(Printable(op.name()), 48), CountText(op.parallelism()), CountText(op.rows_in()),
-                    CountText(op.rows_out()), CountText(op.late_rows()), CountText(op.bad_rows()), ShareText(op.busy()),
-                    ShareText(op.backpressured()), SizeText(op.state_memory_bytes()), WatermarkText(op)});
-  }
-  return DrawTable({{"operator"},
-                    {"tasks", true},
-                    {"rows in", true},
-                    {"rows out", true},
-                    {"late", true},
-                    {"bad", true},
-                    {"busy", true},
-                    {"backpressured", true},
-                    {"state", true},
-                    {"watermark"}},
-                   rows);
+std::string PhasesOf(const v1::CheckpointReport& report) {
+  return fmt::format("{} ms for barriers, {} for snapshots, {} for uploads and {} for metadata", report.barrier_ms(),
+                     report.snapshot_ms(), report.upload_ms(), report.metadata_ms());
 }
 
 }  // namespace
+
+std::string OperatorsAsText(const v1::JobStatus& job, size_t width) {
+  // Those at the end go first where room is short.
+  std::vector<TableColumn> columns = {{"operator"},      {"tasks", true},         {"rows/s", true},  {"rows in", true},
+                                      {"busy", true},    {"backpressured", true}, {"state", true},   {"rows out", true},
+                                      {"on disk", true}, {"late", true},          {"bad", true},     {"watermark"}};
+  std::vector<TableRow> rows;
+  for (const v1::OperatorStatus& op : job.operators()) {
+    rows.push_back({Clip(Printable(op.name()), std::min<size_t>(48, width / 3)), CountText(op.parallelism()),
+                    RateText(op.rows_in_per_second()), CountText(op.rows_in()), ShareText(op.own_busy()),
+                    ShareText(op.backpressured()), SizeText(op.state_memory_bytes()), CountText(op.rows_out()),
+                    SizeText(op.state_disk_bytes()), CountText(op.late_rows()), CountText(op.bad_rows()),
+                    op.has_watermark() ? WatermarkText(op.watermark()) : ""});
+  }
+  return DrawTable(std::move(columns), rows, width);
+}
+
+std::string FindingAsText(const v1::Finding& finding, size_t indent, size_t width) {
+  std::string text = v1::Finding::Kind_Name(finding.kind()) + ":";
+  size_t used = indent + text.size();
+  const std::string message = Printable(finding.message());
+  for (const std::string_view word : SplitText(message, ' ')) {
+    const bool fits = used + 1 + DisplayWidth(word) <= width;
+    text.append(fits ? " " : "\n" + std::string(indent, ' ')).append(word);
+    used = (fits ? used + 1 : indent) + DisplayWidth(word);
+  }
+  return text + "\n";
+}
 
 std::string OperationAsText(const v1::Operation& operation) {
   const std::string& text = operation.description();
@@ -82,15 +70,6 @@ std::string StatePlanAsText(const v1::StatePlan& plan) {
   return text;
 }
 
-std::string SizeText(uint64_t bytes) {
-  if (bytes < 1024) return fmt::format("{} B", bytes);
-  constexpr std::array kUnits = {"kB", "MB", "GB", "TB"};
-  double size = static_cast<double>(bytes) / 1024;
-  size_t unit = 0;
-  for (; size >= 1024 && unit + 1 < kUnits.size(); ++unit) size /= 1024;
-  return fmt::format("{:.1f} {}", size, kUnits.at(unit));
-}
-
 std::string LocalTimeText(Millis time) {
   return absl::FormatTime("%Y-%m-%d %H:%M:%S", absl::FromUnixMillis(time), absl::LocalTimeZone());
 }
@@ -106,6 +85,8 @@ std::string JobAsText(const v1::JobStatus& job, Millis now) {
   line("", job.failure().message());
   line("submitted", LocalTimeText(job.submitted_at_ms()));
   line("duration", AgeOf(job, now));
+  line("read", fmt::format("{} rows{}", CountText(job.rows_read()),
+                           job.has_input_read() ? fmt::format(", {} of the input", ShareText(job.input_read())) : ""));
   line("parallelism", CountText(job.parallelism()));
   line("restarts", CountText(job.restarts()));
   for (const v1::JobStatus::Restart& restart : job.recent_restarts()) {
@@ -120,9 +101,11 @@ std::string JobAsText(const v1::JobStatus& job, Millis now) {
                                   CountText(checkpoints.failed()), checkpoints.directory()));
   if (checkpoints.completed() > 0) {
     line("", fmt::format("the latest was {} ago, took {}, and uploaded {} of {}",
-                         DurationText(now - checkpoints.latest_at_ms()), DurationText(checkpoints.latest_duration_ms()),
+                         ElapsedText(now - checkpoints.latest_at_ms()), ElapsedText(checkpoints.latest_duration_ms()),
                          SizeText(checkpoints.latest_uploaded_bytes()), SizeText(checkpoints.latest_state_bytes())));
   }
+  if (!checkpoints.history().empty() && checkpoints.history().rbegin()->failure().empty())
+    line("", PhasesOf(*checkpoints.history().rbegin()));
   line("", checkpoints.latest_failure());
   for (const v1::OperatorStatus& op : job.operators()) {
     for (const v1::Warning& warning : op.warnings()) {
@@ -130,6 +113,10 @@ std::string JobAsText(const v1::JobStatus& job, Millis now) {
                                   SplitText(warning.text(), '\n').front()));
     }
   }
+  label = "findings";
+  if (job.findings().empty()) line(label, "none");
+  for (const v1::Finding& finding : job.findings())
+    text += fmt::format("{:<13}{}", std::exchange(label, ""), FindingAsText(finding, 13, 120));
   return text + "\n" + OperatorsAsText(job);
 }
 
@@ -161,7 +148,7 @@ std::string WorkersAsText(const v1::ListWorkersResponse& workers) {
                     CountText(hello.slots()), worker.draining() ? "draining" : CountText(worker.free_slots()),
                     fmt::format("{} of {}", SizeText(beat.state_bytes_used()), SizeText(beat.state_bytes_limit())),
                     fmt::format("{} of {}", SizeText(beat.network_bytes_used()), SizeText(beat.network_bytes_limit())),
-                    DurationText(worker.silent_for_ms()) + " ago"});
+                    ElapsedText(worker.silent_for_ms()) + " ago"});
   }
   return DrawTable({{"id"},
                     {"address"},

@@ -1,8 +1,9 @@
 #include "client/cli/stored_job_text.h"
 
-#include "client/cli/json_object.h"
 #include "client/cli/status_text.h"
 #include "client/cli/text_table.h"
+#include "common/monitor/json_object.h"
+#include "common/monitor/quantities.h"
 
 namespace weir {
 namespace {

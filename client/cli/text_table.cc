@@ -93,12 +93,20 @@ void TableLayout::Widen(const TableRow& row) {
   }
 }
 
+size_t TableLayout::LineWidth() const {
+  size_t total = 1;
+  for (const TableColumn& column : columns_) total += column.width + 3;
+  return total;
+}
+
+void TableLayout::CutOffAt(size_t width) {
+  while (columns_.size() > 1 && LineWidth() > width) columns_.pop_back();
+}
+
 void TableLayout::FitInto(size_t width) {
   constexpr size_t kNarrowest = 4;
   clips_ = true;
-  size_t total = 1;
-  for (const TableColumn& column : columns_) total += column.width + 3;
-  for (; total > width && !columns_.empty(); --total) {
+  for (size_t total = LineWidth(); total > width && !columns_.empty(); --total) {
     TableColumn& widest = *std::ranges::max_element(columns_, {}, &TableColumn::width);
     if (widest.width <= kNarrowest) break;
     --widest.width;
@@ -132,9 +140,10 @@ void TableLayout::AppendRow(const TableRow& row, std::string& out) const {
   out += "|\n";
 }
 
-std::string DrawTable(std::vector<TableColumn> columns, std::span<const TableRow> rows) {
+std::string DrawTable(std::vector<TableColumn> columns, std::span<const TableRow> rows, size_t width) {
   TableLayout layout(std::move(columns));
   for (const TableRow& row : rows) layout.Widen(row);
+  layout.CutOffAt(width);
   std::string out;
   layout.AppendHeader(out);
   for (const TableRow& row : rows) layout.AppendRow(row, out);

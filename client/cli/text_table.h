@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstddef>
+#include <cstdint>
 #include <span>
 #include <string>
 #include <string_view>
@@ -37,6 +38,8 @@ class TableLayout {
   void Widen(const TableRow& row);
   // Narrows the widest columns until a line fits in `width` cells, and clips cells from now on.
   void FitInto(size_t width);
+  // Leaves out the last columns instead.
+  void CutOffAt(size_t width);
 
   // A border, the titles, and a border.
   void AppendHeader(std::string& out) const;
@@ -48,11 +51,13 @@ class TableLayout {
   // One huge value does not pad every other line.
   static constexpr size_t kWidestPadding = 100;
 
+  size_t LineWidth() const;
+
   std::vector<TableColumn> columns_;
   bool clips_ = false;
 };
 
-// A whole table.
-std::string DrawTable(std::vector<TableColumn> columns, std::span<const TableRow> rows);
+// A whole table, without those of its last columns that do not fit in `width` cells.
+std::string DrawTable(std::vector<TableColumn> columns, std::span<const TableRow> rows, size_t width = SIZE_MAX);
 
 }  // namespace weir

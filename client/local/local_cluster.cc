@@ -8,8 +8,10 @@
 #include <filesystem>
 
 #include "client/local/scratch_directory.h"
+#include "common/rpc/security.h"
 #include "common/storage/file_system.h"
 #include "coordinator/coordinator.h"
+#include "coordinator/web/web_site.h"
 #include "worker/worker.h"
 
 namespace weir {
@@ -25,6 +27,7 @@ Status MakeDataDirectory(const std::string& path) {
 
 StatusOr<std::unique_ptr<LocalCluster>> LocalCluster::Start(const LocalClusterConfig& config) {
   FileSystem::Configure(config.options);
+  if (!config.http.empty()) WEIR_RETURN_IF_ERROR(Security::Configure(config.options, Credentials::Use::kServing));
   std::unique_ptr<LocalCluster> cluster(new LocalCluster());
   WEIR_ASSIGN_OR_RETURN(cluster->temporary_dir_, MakePrivateDirectory());
   cluster->temporary_dir_descriptor_ = open(cluster->temporary_dir_.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC);
@@ -49,10 +52,14 @@ StatusOr<std::unique_ptr<LocalCluster>> LocalCluster::Start(const LocalClusterCo
                                                          .data_dir = cluster->worker_dir_,
                                                          .options = config.options,
                                                          .listen = false}));
+  if (config.http.empty()) return cluster;
+  WEIR_ASSIGN_OR_RETURN(ListeningSocket http, ListeningSocket::Open(config.http));
+  WEIR_ASSIGN_OR_RETURN(cluster->web_, WebSite::Start(std::move(http), *cluster->coordinator_));
   return cluster;
 }
 
 LocalCluster::~LocalCluster() {
+  web_.reset();
   // In the other order, the coordinator would count the worker's leaving as a failure of the job.
   coordinator_.reset();
   worker_.reset();
@@ -61,6 +68,10 @@ LocalCluster::~LocalCluster() {
 }
 
 const std::string& LocalCluster::address() const { return coordinator_->address(); }
+
+std::string LocalCluster::dashboard_url() const {
+  return web_ ? fmt::format("{}://{}/", Security::Current().credentials ? "https" : "http", web_->address()) : "";
+}
 
 std::function<void()> LocalCluster::Cleanup() const {
   return [directories = std::array{worker_dir_, temporary_dir_}] {

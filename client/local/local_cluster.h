@@ -11,6 +11,7 @@
 namespace weir {
 
 class Coordinator;
+class WebSite;
 class Worker;
 
 struct LocalClusterConfig {
@@ -20,9 +21,11 @@ struct LocalClusterConfig {
   // Where jobs and checkpoints outlive the process. Jobs found there wait to be submitted with
   // `resume`. If it is empty, nothing is left behind.
   std::string state_dir;
+  // Where the dashboard is served, if anywhere.
+  std::string http;
 };
 
-// It opens no port: the two meet their client at a socket in a directory that only this user can enter.
+// It opens no port but `http`: the two meet their client at a socket in a directory that only this user can enter.
 class LocalCluster {
  public:
   static StatusOr<std::unique_ptr<LocalCluster>> Start(const LocalClusterConfig& config);
@@ -31,6 +34,8 @@ class LocalCluster {
 
   // The coordinator's. It is of use in this process only.
   const std::string& address() const;
+  // Empty if there is no dashboard.
+  std::string dashboard_url() const;
 
   // What removes the temporary files, for a process that exits without running destructors. Any
   // thread may call it, at any time.
@@ -44,6 +49,7 @@ class LocalCluster {
   std::string worker_dir_;
   std::unique_ptr<Coordinator> coordinator_;
   std::unique_ptr<Worker> worker_;
+  std::unique_ptr<WebSite> web_;
 };
 
 }  // namespace weir

@@ -63,7 +63,8 @@ ErrorRenderer::Position ErrorRenderer::Locate(Span span) const {
   const bool in_section = after != sections_.begin();
   const size_t line = std::ranges::count(before.substr(in_section ? std::prev(after)->first : 0), '\n') + 1;
   const size_t column = CountCharacters(before.substr(line_begin)) + 1;
-  return {line, line_begin, in_section ? std::prev(after)->second : fmt::format("{}:{}:{}", file_name_, line, column)};
+  const Section section = in_section ? std::prev(after)->second : Section{std::string(file_name_), true};
+  return {line, line_begin, section.is_file ? fmt::format("{}:{}:{}", section.place, line, column) : section.place};
 }
 
 Status ErrorRenderer::Render(const Status& error) const {

@@ -39,7 +39,12 @@ class ErrorRenderer {
   ErrorRenderer(std::string_view script, std::string_view file_name) : script_(script), file_name_(file_name) {}
 
   // What lies from the offset `begin` on came from `place` in a C++ job. Offsets rise.
-  void AddSection(uint32_t begin, std::string place) { sections_[begin] = std::move(place); }
+  void AddSection(uint32_t begin, std::string place) { sections_[begin] = {std::move(place)}; }
+  // Likewise for a file with lines of its own. `script` is the whole text, which has grown by it.
+  void AddFile(std::string_view script, uint32_t begin, std::string name) {
+    script_ = script;
+    sections_[begin] = {std::move(name), /*is_file=*/true};
+  }
 
   // The same code, with a message that shows the place, the line, a caret and the hint.
   Status Render(const Status& error) const;
@@ -47,6 +52,10 @@ class ErrorRenderer {
   std::string Render(const Warning& warning) const;
 
  private:
+  struct Section {
+    std::string place;
+    bool is_file = false;
+  };
   struct Position {
     size_t line;
     size_t line_begin;
@@ -57,7 +66,7 @@ class ErrorRenderer {
 
   std::string_view script_;
   std::string_view file_name_;
-  std::map<uint32_t, std::string> sections_;
+  std::map<uint32_t, Section> sections_;
 };
 
 }  // namespace weir::sql

@@ -30,6 +30,8 @@ struct ScriptStep {
   Options options;
 };
 
+inline bool HasJob(const ScriptStep& step) { return step.job.has_value(); }
+
 struct Script {
   std::vector<ScriptStep> steps;
   // Notices and warnings, ready to print.

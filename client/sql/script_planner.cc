@@ -29,7 +29,12 @@ bool ChangesNames(const ast::Statement& statement) {
 }  // namespace
 
 Status ScriptPlanner::Refresh() {
-  if (jobs_ == Jobs::kMany) context_ = {};
+  if (jobs_ == Jobs::kMany) {
+    binder_.reset();
+    roots_.clear();
+    result_type_.reset();
+    context_ = {};
+  }
   context_.options = options_;
   context_.current_database = catalog_.current_database();
   context_.functions = &catalog_.functions();
@@ -45,7 +50,7 @@ Status ScriptPlanner::Plan(const ast::Statement& statement) {
   WEIR_RETURN_IF_ERROR(Refresh());
   WEIR_RETURN_IF_ERROR(std::visit([&](const auto& node) { return Run(node); }, statement.node));
   // Within one job, all uses of a table share its reader.
-  if (jobs_ == Jobs::kMany || ChangesNames(statement)) binder_.reset();
+  if (ChangesNames(statement)) binder_.reset();
   TakeWarnings();
   return OkStatus();
 }
@@ -60,7 +65,7 @@ StatusOr<Script> ScriptPlanner::Finish() {
     WEIR_RETURN_IF_ERROR(AddJob(/*only_explain=*/false));
     TakeWarnings();
   }
-  return std::move(script_);
+  return std::exchange(script_, {});
 }
 
 void ScriptPlanner::TakeWarnings() {

@@ -23,6 +23,7 @@ class ScriptPlanner {
   Status Plan(const ast::Statement& statement);
   // For Jobs::kOne.
   void AddRoot(NodePtr root) { roots_.push_back(std::move(root)); }
+  // Gives the steps since the last call. With Jobs::kMany, more statements may follow, also after an error.
   StatusOr<Script> Finish();
 
   Catalog& catalog() { return catalog_; }

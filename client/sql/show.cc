@@ -8,7 +8,6 @@
 #include "client/sql/masking.h"
 #include "common/base/secrets.h"
 #include "common/base/strings.h"
-#include "common/expr/aggregate.h"
 
 namespace weir::sql {
 namespace {
@@ -116,12 +115,7 @@ StatusOr<ScriptStep> ShowAll(const ast::Show& show, const Catalog& catalog, Bind
     case What::kCurrentDatabase: return NameRows("current database name", {catalog.current_database()});
     case What::kModules: return NameRows("module name", {"core"});
     case What::kUserFunctions: return NameRows("function name", catalog.functions().Names());
-    case What::kFunctions:
-      names = ScalarFunctionNames();
-      Append(names, AggregateFunctionNames());
-      Append(names, catalog.functions().Names());
-      std::ranges::sort(names);
-      return NameRows("function name", names);
+    case What::kFunctions: return NameRows("function name", catalog.functions().NamesWithBuiltIns());
     case What::kTables:
     case What::kViews: {
       WEIR_ASSIGN_OR_RETURN(const std::string database,

@@ -3,6 +3,8 @@
 #include <algorithm>
 
 #include "common/base/strings.h"
+#include "common/expr/aggregate.h"
+#include "common/expr/expr.h"
 #include "common/plugin/user_function.h"
 #include "common/storage/file_system.h"
 
@@ -26,6 +28,14 @@ std::vector<std::string> Functions::Names() const {
   std::vector<std::string> names;
   names.reserve(by_name_.size());
   for (const auto& [name, definition] : by_name_) names.push_back(name);
+  return names;
+}
+
+std::vector<std::string> Functions::NamesWithBuiltIns() const {
+  std::vector<std::string> names = Names();
+  for (const auto& more : {ScalarFunctionNames(), AggregateFunctionNames()})
+    names.insert(names.end(), more.begin(), more.end());
+  std::ranges::sort(names);
   return names;
 }
 

@@ -37,6 +37,7 @@ class Functions {
   // Null if there is none. `name` is in upper case.
   const FunctionDefinition* Find(std::string_view name) const;
   std::vector<std::string> Names() const;
+  std::vector<std::string> NamesWithBuiltIns() const;
   // All that functions have come from.
   const std::vector<std::shared_ptr<const Library>>& libraries() const { return libraries_; }
 

@@ -108,6 +108,9 @@ class Lexer {
     return std::move(tokens_);
   }
 
+  // Whether Run failed for want of a closing mark.
+  bool ran_off_end() const { return ran_off_end_; }
+
  private:
   char Peek(size_t ahead = 0) const { return at_ + ahead < script_.size() ? script_[at_ + ahead] : '\0'; }
   bool Sees(std::string_view text) const { return script_.substr(at_).starts_with(text); }
@@ -133,7 +136,8 @@ class Lexer {
         at_ = std::min(script_.find_first_of("\r\n", at_), script_.size());
       } else if (!Sees("/*+") && Skip("/*")) {
         const size_t end = script_.find("*/", at_);
-        if (end == std::string_view::npos) return Error("this comment has no end", "close it with */");
+        ran_off_end_ = end == std::string_view::npos;
+        if (ran_off_end_) return Error("this comment has no end", "close it with */");
         at_ = end + 2;
       } else {
         return OkStatus();
@@ -170,6 +174,7 @@ class Lexer {
       text += c;
       if (backslash_escapes && c == '\\' && at_ < script_.size()) text += script_[at_++];
     }
+    ran_off_end_ = true;
     return Error(quote == '`' ? "this name has no closing backtick" : "this string has no closing quote",
                  "a quote inside quotes is written twice");
   }
@@ -279,6 +284,7 @@ class Lexer {
   uint32_t begin_ = 0;
   uint32_t at_ = 0;
   bool in_hint_ = false;
+  bool ran_off_end_ = false;
   std::vector<Token> tokens_;
   std::vector<uint32_t> open_parentheses_;
 };
@@ -288,6 +294,23 @@ class Lexer {
 StatusOr<std::vector<Token>> Tokenize(std::string_view script, uint32_t from) {
   if (script.size() > kMaxScriptBytes) return InvalidArgument("the script is larger than {} MB", kMaxScriptBytes >> 20);
   return Lexer(script, from).Run();
+}
+
+bool IsCutShort(std::string_view script) {
+  if (script.size() > kMaxScriptBytes) return false;
+  Lexer lexer(script, 0);
+  const StatusOr<std::vector<Token>> tokens = lexer.Run();
+  if (!tokens.ok()) return lexer.ran_off_end();
+  std::string_view last = ";";
+  int open_blocks = 0;
+  for (const Token& token : std::span(*tokens).first(tokens->size() - 1)) {
+    const bool is_syntax = token.kind == Token::Kind::kWord || token.kind == Token::Kind::kSymbol;
+    const std::string_view text = is_syntax ? std::string_view(token.text) : "";
+    if (text == "SET" && last == "STATEMENT") open_blocks = 1;
+    if (open_blocks > 0) open_blocks += (text == "CASE" ? 1 : 0) - (text == "END" ? 1 : 0);
+    last = text;
+  }
+  return last != ";" || open_blocks > 0;
 }
 
 }  // namespace weir::sql

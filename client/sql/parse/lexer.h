@@ -24,4 +24,7 @@ struct Token {
 // unquoted SET or RESET come as strings.
 StatusOr<std::vector<Token>> Tokenize(std::string_view script, uint32_t from = 0);
 
+// Whether the text ends inside a statement, a statement set, a string or a comment.
+bool IsCutShort(std::string_view script);
+
 }  // namespace weir::sql

@@ -25,6 +25,8 @@ bool IsReserved(const Token& token) {
 
 }  // namespace
 
+std::span<const std::string_view> ReservedWords() { return kReservedWords; }
+
 std::string ast::Path::ToString() const {
   std::string text;
   for (const Name& part : parts) text += (text.empty() ? "" : ".") + part.text;

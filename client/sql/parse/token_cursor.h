@@ -1,6 +1,7 @@
 #pragma once
 
 #include <initializer_list>
+#include <span>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -9,6 +10,9 @@
 #include "client/sql/parse/lexer.h"
 
 namespace weir::sql {
+
+// Those that are names only in backticks.
+std::span<const std::string_view> ReservedWords();
 
 // Reads tokens for the parser. The first error sticks and moves the cursor to the end, so that
 // every loop stops and the grammar's rules need not pass errors on. What they build is then dropped.

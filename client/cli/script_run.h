@@ -1,0 +1,20 @@
+// Runs the steps of a script, one after another.
+#pragma once
+
+#include <memory>
+
+#include "client/cli/job_runner.h"
+#include "client/cli/script_loader.h"
+#include "client/cli/state_directory.h"
+#include "client/local/local_cluster.h"
+
+namespace weir {
+
+// Reports what goes wrong. `state` may be null.
+ExitStatus RunScript(const LoadedScript& script, const JobRunnerConfig& config, StateDirectory* state, Console& console,
+                     Interrupts& interrupts);
+
+// Also sets up the log, and says where the dashboard is. REQUIRES: an Interrupts has been made.
+StatusOr<std::unique_ptr<LocalCluster>> StartEmbeddedCluster(const LocalClusterConfig& config, Console& console);
+
+}  // namespace weir

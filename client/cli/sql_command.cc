@@ -1,0 +1,159 @@
+// `weir sql`, the shell.
+#include <algorithm>
+#include <optional>
+
+#include "client/cli/commands.h"
+#include "client/cli/script_run.h"
+#include "client/cli/statement_reader.h"
+#include "client/sql/masking.h"
+#include "client/sql/parse/lexer.h"
+#include "client/sql/session.h"
+#include "common/base/option_list.h"
+#include "common/base/strings.h"
+
+namespace weir {
+namespace {
+
+constexpr const char* kShellHelp = R"(A statement ends with a semicolon. Until then, Enter begins a new line.
+
+  Tab         completes a keyword, function, table, column or option
+  Up, Down    move between lines, and through earlier statements
+  Ctrl-R      searches those
+  Ctrl-C      stops the query, or drops what you have typed
+  Ctrl-D      leaves, as do QUIT and EXIT
+
+SHOW TABLES, DESCRIBE, EXPLAIN and SET work as in Flink. To see each change rather than a table:
+  SET 'sql-client.execution.result-mode' = 'changelog';
+)";
+
+// The parallelism of later statements is not known, and a slot costs nothing.
+constexpr int kEmbeddedSlots = 32768;
+
+enum class ShellWord : uint8_t { kNone, kQuit, kHelp, kClear };
+
+ShellWord ShellWordOf(std::string_view text) {
+  text = TrimSpace(text);
+  if (text.ends_with(';')) text = TrimSpace(text.substr(0, text.size() - 1));
+  if (EqualsIgnoreCase(text, "quit") || EqualsIgnoreCase(text, "exit")) return ShellWord::kQuit;
+  if (EqualsIgnoreCase(text, "help")) return ShellWord::kHelp;
+  return EqualsIgnoreCase(text, "clear") ? ShellWord::kClear : ShellWord::kNone;
+}
+
+std::vector<std::string> OptionKeys() {
+  std::vector<std::string> keys;
+  for (const OptionSpec* option : AllOptions()) keys.emplace_back(option->key);
+  return keys;
+}
+
+class SqlShell {
+ public:
+  SqlShell(const Arguments& arguments, Options options, Console& console)
+      : arguments_(arguments),
+        options_(std::move(options)),
+        console_(console),
+        session_(SqlSession::Make(options_)),
+        reader_(StatementReader::Make(Language())) {}
+
+  ExitStatus Run() {
+    Rearm();
+    if (const Status connected = Connect(); !connected.ok())
+      return Conclude(connected, console_, ExitStatusFor(connected));
+    if (const std::string& path = arguments_.init_script; !path.empty()) {
+      const StatusOr<std::string> text = ReadScript(path);
+      if (!text.ok()) return Conclude(text.status(), console_, ExitStatus::kRefused);
+      if (const ExitStatus outcome = Execute(*text, path); outcome != ExitStatus::kDone) return outcome;
+    }
+    if (reader_->is_interactive()) {
+      console_.NoteVerbatim(fmt::format("Weir SQL, {}. Type HELP for help, and QUIT to leave.",
+                                        cluster_ ? "in this process" : "on " + arguments_.coordinators));
+    }
+    return Converse();
+  }
+
+ private:
+  StatementReader::Language Language() {
+    return {.is_complete =
+                [](std::string_view text) { return ShellWordOf(text) != ShellWord::kNone || !sql::IsCutShort(text); },
+            .may_be_remembered = [](std::string_view text) { return sql::MaskSecrets(text) == text; },
+            .words = [this](bool quoted) { return quoted ? OptionKeys() : session_->Vocabulary(); }};
+  }
+
+  // Makes the next Ctrl-C the first again.
+  void Rearm() {
+    interrupts_.emplace(console_);
+    if (cluster_) interrupts_->BeforeExit(cluster_->Cleanup());
+  }
+
+  Status Connect() {
+    config_.format = arguments_.format;
+    if (arguments_.names_cluster) {
+      if (!arguments_.http.empty()) return InvalidArgument("--http is for a shell without a cluster, which has its own");
+      WEIR_ASSIGN_OR_RETURN(config_.coordinators, ParseCoordinators(arguments_.coordinators));
+      return CoordinatorClient(config_.coordinators, console_, interrupts_->token()).ListWorkers().status();
+    }
+    const LocalClusterConfig local{.slots = kEmbeddedSlots, .options = options_, .http = arguments_.http};
+    WEIR_ASSIGN_OR_RETURN(cluster_, StartEmbeddedCluster(local, console_));
+    interrupts_->BeforeExit(cluster_->Cleanup());
+    config_.coordinators = {cluster_->address()};
+    config_.embedded = true;
+    return OkStatus();
+  }
+
+  // Without a terminal, it is as a script: an error or an interrupt ends it.
+  ExitStatus Converse() {
+    while (true) {
+      if (interrupts_->token().stop_requested()) {
+        if (interrupts_->terminated() || !reader_->is_interactive()) return ExitStatus::kDone;
+        Rearm();
+      }
+      const std::optional<std::string> text = reader_->Read(interrupts_->token());
+      const ShellWord word = text ? ShellWordOf(*text) : ShellWord::kQuit;
+      if (word == ShellWord::kQuit) return ExitStatus::kDone;
+      if (word == ShellWord::kHelp) console_.NoteVerbatim(kShellHelp);
+      if (word == ShellWord::kClear && console_.Screen()) console_.Write("\x1b[H\x1b[2J").IgnoreError();
+      const ExitStatus outcome = word == ShellWord::kNone ? Execute(*text, "<input>") : ExitStatus::kDone;
+      if (outcome != ExitStatus::kDone && !reader_->is_interactive()) return outcome;
+    }
+  }
+
+  ExitStatus Execute(std::string_view text, const std::string& file_name) {
+    ExitStatus outcome = ExitStatus::kDone;
+    const Status planned = session_->Execute(text, file_name, [&](Script script) {
+      outcome = RunStatement(std::move(script));
+      return outcome == ExitStatus::kDone && !interrupts_->token().stop_requested();
+    });
+    if (planned.ok()) return outcome;
+    console_.NoteVerbatim(Message(planned));
+    return ExitStatus::kRefused;
+  }
+
+  ExitStatus RunStatement(Script script) {
+    const std::optional<LoadedScript> loaded = CompleteScript(std::move(script), "shell", console_);
+    if (!loaded) return ExitStatus::kRefused;
+    NoteIdleOptions(*loaded, cluster_ ? options_ : Options(), console_);
+    JobRunnerConfig config = config_;
+    config.detached = !cluster_ && std::ranges::any_of(loaded->steps, [](const ScriptStep& step) {
+      return !step.result_type && !step.options.Switch(opt::kDmlSync);
+    });
+    return RunScript(*loaded, config, nullptr, console_, *interrupts_);
+  }
+
+  const Arguments& arguments_;
+  const Options options_;
+  Console& console_;
+  const std::unique_ptr<SqlSession> session_;
+  const std::unique_ptr<StatementReader> reader_;
+  std::optional<Interrupts> interrupts_;
+  // Null on a cluster.
+  std::unique_ptr<LocalCluster> cluster_;
+  JobRunnerConfig config_;
+};
+
+}  // namespace
+
+ExitStatus SqlCommand(const Arguments& arguments, Console& console) {
+  std::optional<Options> options = LoadClientOptions(arguments, console);
+  return options ? SqlShell(arguments, *std::move(options), console).Run() : ExitStatus::kRefused;
+}
+
+}  // namespace weir

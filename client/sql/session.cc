@@ -1,0 +1,70 @@
+#include "client/sql/session.h"
+
+#include "client/sql/parse/parser.h"
+#include "client/sql/script_planner.h"
+#include "common/base/strings.h"
+
+namespace weir {
+namespace {
+
+// Common ones, beside the reserved words.
+constexpr std::string_view kOtherKeywords =
+    "ALTER ARRAY BEGIN BIGINT BOOLEAN BYTES CAST CUMULATE DATABASE DATABASES DATE DAY DECIMAL DESC DESCRIBE DESCRIPTOR "
+    "DOUBLE DROP ENFORCED EXECUTE EXPLAIN FLOAT FUNCTION FUNCTIONS HOP HOUR INT INTERVAL KEY MAP METADATA MINUTE "
+    "PARTITIONED PRIMARY RESET ROW SECOND SESSION SET SHOW STATEMENT STRING SYSTEM_TIME TABLES TEMPORARY TIME "
+    "TIMESTAMP TIMESTAMP_LTZ TUMBLE UNNEST USE VARCHAR VIEW VIEWS WATERMARK";
+
+class PlanningSession final : public SqlSession {
+ public:
+  explicit PlanningSession(Options options) : options_(std::move(options)) {}
+
+  Status Execute(std::string_view text, const std::string& file_name, const std::function<bool(Script)>& run) override {
+    const auto begin = static_cast<uint32_t>(text_.size());
+    text_.append(text).append("\n");
+    renderer_.AddFile(text_, begin, file_name);
+    const StatusOr<std::vector<sql::ast::Statement>> statements = sql::ParseScript(text_, begin);
+    if (!statements.ok()) {
+      Status error = renderer_.Render(statements.status());
+      text_.resize(begin);
+      return error;
+    }
+    for (const sql::ast::Statement& statement : *statements) {
+      sql::Catalog before = planner_.catalog();
+      if (const Status planned = planner_.Plan(statement); !planned.ok()) {
+        planner_.catalog() = std::move(before);
+        return renderer_.Render(sql::At(statement.span, planned));
+      }
+      WEIR_ASSIGN_OR_RETURN(Script script, planner_.Finish());
+      if (!run(std::move(script))) break;
+    }
+    return OkStatus();
+  }
+
+  std::vector<std::string> Vocabulary() override {
+    const sql::Catalog& catalog = planner_.catalog();
+    std::vector<std::string> words = catalog.functions().NamesWithBuiltIns();
+    words.insert(words.end(), sql::ReservedWords().begin(), sql::ReservedWords().end());
+    for (const std::string_view keyword : SplitText(kOtherKeywords, ' ')) words.emplace_back(keyword);
+    for (const sql::CatalogEntry* entry : catalog.Entries(catalog.current_database())) {
+      words.push_back(entry->name);
+      if (entry->table() == nullptr) continue;
+      for (const sql::ast::ColumnDefinition& column : entry->table()->schema.columns) words.push_back(column.name.text);
+    }
+    return words;
+  }
+
+ private:
+  const Options options_;
+  // All that was parsed, as the catalog's definitions point into it.
+  std::string text_;
+  sql::ErrorRenderer renderer_{"", "<input>"};
+  sql::ScriptPlanner planner_{renderer_, options_, sql::ScriptPlanner::Jobs::kMany};
+};
+
+}  // namespace
+
+std::unique_ptr<SqlSession> SqlSession::Make(const Options& options) {
+  return std::make_unique<PlanningSession>(options);
+}
+
+}  // namespace weir
