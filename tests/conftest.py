@@ -4,7 +4,7 @@ import subprocess
 import pytest
 
 from tests.support.kafka import Kafka
-from tests.support.programs import WEIR, Cluster
+from tests.support.programs import WEIR, WITH_HTTP, Cluster
 
 # The libraries that are not built with TSan would give false reports. By default, each program sleeps 1 s at its exit.
 os.environ["TSAN_OPTIONS"] = "ignore_noninstrumented_modules=1 halt_on_error=1 atexit_sleep_ms=0"
@@ -13,6 +13,12 @@ os.environ["TSAN_OPTIONS"] = "ignore_noninstrumented_modules=1 halt_on_error=1 a
 @pytest.fixture
 def cluster(tmp_path):
     with Cluster(tmp_path / "cluster") as started:
+        yield started
+
+
+@pytest.fixture
+def web_cluster(tmp_path):
+    with Cluster(tmp_path / "cluster", daemon_flags=WITH_HTTP) as started:
         yield started
 
 

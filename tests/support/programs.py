@@ -7,7 +7,7 @@ import signal
 import subprocess
 import time
 from collections import Counter
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 from typing import Any, Self, TypeVar
 
@@ -18,6 +18,7 @@ WEIR = str(BIN / "weir")
 # Sanitized programs are this many times slower, so they get fewer rows and more time.
 SLOWDOWN = 1 if PRESET == "release" else 10
 PATIENCE = 60 if PRESET == "release" else 300
+WITH_HTTP = ("--http", "127.0.0.1:0")
 
 T = TypeVar("T")
 
@@ -94,7 +95,7 @@ class Daemon:
 
     def _listening(self) -> str | None:
         assert self.process.poll() is None, self.log.read_text()
-        found = re.search(r"listening on (.*)\n", self.log.read_text())
+        found = re.search(r'listening on ([^"\n]*)["\n]', self.log.read_text())
         return found[1] if found else None
 
     def kill(self) -> None:
@@ -118,8 +119,10 @@ class Daemon:
 class Cluster:
     """A coordinator and its workers on loopback. Leaving it checks that they all shut down cleanly."""
 
-    def __init__(self, home: Path, options: dict[str, object] | None = None) -> None:
+    def __init__(self, home: Path, options: dict[str, object] | None = None, daemon_flags: Sequence[str] = ()) -> None:
+        """`options` are the coordinator's, and `daemon_flags` are for the workers too."""
         home.mkdir(parents=True, exist_ok=True)
+        self.daemon_flags = daemon_flags
         self.home = home
         self.flags = set_flags({"heartbeat.interval": "100ms", **(options or {})})
         self.daemons: list[Daemon] = []
@@ -140,7 +143,7 @@ class Cluster:
                 daemon.kill()
 
     def _start(self, program: str, name: str, flags: list[str], stdout: int = subprocess.DEVNULL) -> Daemon:
-        command = [str(BIN / program), "--data-dir", str(self.home / name), *flags]
+        command = [str(BIN / program), "--data-dir", str(self.home / name), *self.daemon_flags, *flags]
         self.daemons.append(Daemon(command, self.home / f"{len(self.daemons)}-{name}.log", stdout))
         return self.daemons[-1]
 
@@ -186,6 +189,12 @@ class Cluster:
             return status if holds(status) else None
 
         return wait_until(probe, what, patience)
+
+    def await_finding(self, job: str, kind: str) -> Any:
+        def of_kind(status: Any) -> list[Any]:
+            return [finding for finding in status["findings"] if finding["kind"] == kind]
+
+        return of_kind(self.await_status(job, of_kind, kind))[0]
 
     def await_end(self, job: str) -> Any:
         return self.await_status(job, lambda status: status["ended"], "its end")

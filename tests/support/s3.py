@@ -161,7 +161,12 @@ class Answer:
 class Gateway(ThreadingHTTPServer):
     """Stands before the server. `meddle` gets each request and a way to pass it on, and gives None to hang up."""
 
-    def __init__(self, s3: S3, meddle: Callable[[BaseHTTPRequestHandler, Callable[[], Answer]], Answer | None]) -> None:
+    def __init__(
+        self,
+        s3: S3,
+        meddle: Callable[[BaseHTTPRequestHandler, Callable[[], Answer]], Answer | None],
+        address: tuple[str, int] = ("127.0.0.1", 0),
+    ) -> None:
         class Handler(BaseHTTPRequestHandler):
             protocol_version = "HTTP/1.1"
             disable_nagle_algorithm = True
@@ -189,8 +194,8 @@ class Gateway(ThreadingHTTPServer):
 
             do_GET = do_HEAD = do_PUT = do_POST = do_DELETE = serve
 
-        super().__init__(("127.0.0.1", 0), Handler)
-        self.options = s3.options | {"s3.endpoint": f"http://127.0.0.1:{self.server_port}"}
+        super().__init__(address, Handler)
+        self.options = s3.options | {"s3.endpoint": f"http://{address[0]}:{self.server_port}"}
         threading.Thread(target=self.serve_forever, args=[0.01], daemon=True).start()
 
     def __exit__(self, *_: object) -> None:

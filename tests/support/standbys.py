@@ -5,7 +5,7 @@ import subprocess
 from pathlib import Path
 
 from tests.support.etcd import Etcd
-from tests.support.network import Network
+from tests.support.network import Namespaces, Network
 from tests.support.programs import SLOWDOWN, Cluster, Daemon, wait_until
 
 SHORT_LEASE: dict[str, object] = {"high-availability.etcd.lease-duration": f"{min(2 * SLOWDOWN, 6)}s"}
@@ -35,7 +35,8 @@ class StandbyCluster(Cluster):
         self.daemons = []
         self.etcd = Etcd(home / "etcd", self.network)
         try:
-            super().__init__(home, {**election_options(self.etcd.url, self.storage), **(options or {})})
+            flags = ["--insecure"] if isinstance(network, Namespaces) else []
+            super().__init__(home, {**election_options(self.etcd.url, self.storage), **(options or {})}, flags)
             for name in "yz":
                 self.start_coordinator(name)
             self.address = ",".join(daemon.addresses["rpc"] for daemon in self.coordinators.values())

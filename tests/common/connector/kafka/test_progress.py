@@ -150,3 +150,12 @@ def test_load_shedding_skips_old_rows_and_counts_them(kafka, cluster, tmp_path):
     ids = sorted(map(int, committed_lines(tmp_path / "copy")))
     assert len(ids) < count / 2 and len(ids) + source["shed_rows"] == count
     assert ids[-500:] == list(range(count - 500, count))
+
+
+def test_status_names_the_partition_that_stalls_the_watermark(kafka, cluster):
+    cluster.start_worker("a", 2)
+    topic = kafka.topic(3)
+    for partition, ids in enumerate([[0, 90_000], [1000], [0, 90_000]]):
+        kafka.write(topic, id_messages(ids), partition=partition)
+    finding = cluster.await_finding(cluster.submit(kafka.table("t", TIMED, topic) + PER_SECOND), "WATERMARK_STALLED")
+    assert topic in finding["message"] and "partition 1" in finding["message"]

@@ -1,0 +1,27 @@
+# Under the preset `fuzz` these are libFuzzer programs. Otherwise they are tests, which replay the kept inputs.
+add_library(weir_fuzz_replay OBJECT replay.cc)
+
+function(weir_fuzzer name)
+  set(target ${name}_fuzzer)
+  cmake_parse_arguments(PARSE_ARGV 1 arg "" "" "SOURCES;PRIVATE")
+  add_executable(${target} ${target}.cc ${arg_SOURCES})
+  target_link_libraries(${target} PRIVATE ${arg_PRIVATE})
+  target_precompile_headers(${target} REUSE_FROM weir_headers)
+  set_target_properties(${target} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/test-bin)
+  add_dependencies(fuzzers ${target})
+  if(WEIR_FUZZ)
+    target_link_options(${target} PRIVATE -fsanitize=fuzzer)
+  else()
+    target_link_libraries(${target} PRIVATE weir_fuzz_replay)
+    add_test(NAME ${target} COMMAND ${target} ${CMAKE_CURRENT_SOURCE_DIR}/inputs/${name}
+      WORKING_DIRECTORY ${PROJECT_SOURCE_DIR}/tests/sql)
+  endif()
+endfunction()
+
+add_custom_target(fuzzers)
+weir_fuzzer(sql PRIVATE weir_sql)
+weir_fuzzer(csv SOURCES decoding.cc PRIVATE weir_format)
+weir_fuzzer(json SOURCES decoding.cc PRIVATE weir_format)
+weir_fuzzer(avro SOURCES decoding.cc PRIVATE weir_format)
+weir_fuzzer(frame PRIVATE weir_network)
+weir_fuzzer(checkpoint SOURCES ../coordinator/memory_file_system.cc PRIVATE weir_coordinator)
