@@ -275,7 +275,7 @@ StatusOr<std::unique_ptr<Decoder>> MakeCsvDecoder(BatchFiller& out, const CsvOpt
                                                   std::string_view state) {
   auto decoder = std::make_unique<CsvDecoder>(out, options, zone);
   if (!state.empty()) {
-    WEIR_ASSIGN_OR_RETURN(CsvLayout layout, CsvLayout::Deserialize(state, options.row_type.fields().size()));
+    WEIR_ASSIGN_OR_RETURN(CsvLayout layout, CsvLayout::Deserialize(state, options));
     decoder->UseLayout(std::move(layout));
   }
   return decoder;

@@ -68,7 +68,7 @@ class CsvFormat final : public Format {
                                                                   std::string_view state) const override {
     // Each of these can make a quote or a line break mean something else.
     if (options_.ignore_errors || options_.dialect.escape || options_.dialect.comments) return std::nullopt;
-    WEIR_ASSIGN_OR_RETURN(const CsvLayout layout, CsvLayout::Deserialize(state, options_.row_type.fields().size()));
+    WEIR_ASSIGN_OR_RETURN(const CsvLayout layout, CsvLayout::Deserialize(state, options_));
     CsvDialect dialect = options_.dialect;
     dialect.delimiter = layout.delimiter;
     return FindCsvRecordStart(read, from, dialect);

@@ -13,6 +13,8 @@ constexpr size_t kSampledRecords = 20;
 // Enough for the sample, unless rows are very long.
 constexpr ptrdiff_t kSampledBytes = 32 << 10;
 constexpr uint32_t kNoField = UINT32_MAX;
+// A stored layout begins with its delimiter, or else with an empty one and this version, if it holds a header.
+constexpr uint8_t kHeaderLayoutVersion = 1;
 
 // "Num Employees" and "num_employees" are the same.
 std::string PlainName(std::string_view name) {
@@ -52,6 +54,20 @@ class LayoutDetector {
       return RefuseHeader(best, input);
     }
     return CsvLayout::InOrder(sample.delimiter, columns_.size());
+  }
+
+  // For a file whose header an earlier reader has passed.
+  StatusOr<CsvLayout> Resume(const std::string& delimiter, std::vector<std::string> names) const {
+    const SampledRecord record = {.fields = std::move(names)};
+    Header header = Match(CsvSample{.delimiter = delimiter}, record);
+    DecodeInput nowhere;
+    if (header.named < columns_.size()) {
+      if (!NamesInOrder(header)) return RefuseHeader(header, nowhere);
+      // Columns were renamed where they stood.
+      header.layout = CsvLayout::InOrder(delimiter, columns_.size());
+    }
+    WEIR_ASSIGN_OR_RETURN(std::optional<CsvLayout> layout, UseHeader(header, nowhere));
+    return *std::move(layout);
   }
 
  private:
@@ -140,7 +156,9 @@ class LayoutDetector {
       return InvalidArgument("the header has two columns named {}\nrename the one that is not meant", Quoted(name));
     }
     input.next = header.record->end;
-    return header.layout;
+    CsvLayout layout = header.layout;
+    layout.header = names;
+    return layout;
   }
 
   Status RefuseHeader(const Header& header, DecodeInput& input) const {
@@ -209,19 +227,35 @@ CsvLayout CsvLayout::InOrder(std::string delimiter, size_t columns) {
 
 std::string CsvLayout::Serialize() const {
   std::string bytes;
+  if (!header.empty()) {
+    PutSized(bytes, "");
+    PutFixed(bytes, kHeaderLayoutVersion);
+    PutSized(bytes, delimiter);
+    for (const std::string& name : header) PutSized(bytes, name);
+    return bytes;
+  }
   PutSized(bytes, delimiter);
   PutFixed(bytes, width);
   for (const uint32_t field : fields) PutFixed(bytes, field);
   return bytes;
 }
 
-StatusOr<CsvLayout> CsvLayout::Deserialize(std::string_view bytes, size_t columns) {
+StatusOr<CsvLayout> CsvLayout::Deserialize(std::string_view bytes, const CsvOptions& options) {
   ByteReader reader(bytes);
-  CsvLayout layout = {.delimiter = std::string(reader.Sized()), .width = reader.Fixed<uint32_t>()};
-  for (size_t i = 0; i < columns; ++i) layout.fields.push_back(reader.Fixed<uint32_t>());
-  if (!reader.ok() || !reader.rest().empty() || layout.delimiter.empty() ||
+  CsvLayout layout = {.delimiter = std::string(reader.Sized())};
+  if (layout.delimiter.empty()) {
+    const auto version = reader.Fixed<uint8_t>();
+    layout.delimiter = reader.Sized();
+    while (!reader.rest().empty()) layout.header.emplace_back(reader.Sized());
+    if (!reader.ok() || version != kHeaderLayoutVersion || layout.delimiter.empty() || layout.header.empty())
+      return DataLoss("the stored position is not that of a CSV reader");
+    return LayoutDetector(options).Resume(layout.delimiter, std::move(layout.header));
+  }
+  layout.width = reader.Fixed<uint32_t>();
+  for (size_t i = 0; i < options.row_type.fields().size(); ++i) layout.fields.push_back(reader.Fixed<uint32_t>());
+  if (!reader.ok() || !reader.rest().empty() ||
       std::ranges::any_of(layout.fields, [&](uint32_t field) { return field >= layout.width; })) {
-    return DataLoss("the stored position is not that of a CSV reader with these columns");
+    return DataLoss("the file is partly read, with fields taken in order, so the number of columns cannot change");
   }
   return layout;
 }

@@ -17,13 +17,16 @@ struct CsvLayout {
   uint32_t width = 0;
   // For each column of the table, the number of its field.
   std::vector<uint32_t> fields;
+  // The file's names of its fields, if the columns were found by them.
+  std::vector<std::string> header;
 
   // The layout without a header.
   static CsvLayout InOrder(std::string delimiter, size_t columns);
 
   // Stored in checkpoints, as a decoder's state.
   std::string Serialize() const;
-  static StatusOr<CsvLayout> Deserialize(std::string_view bytes, size_t columns);
+  // The table may have been edited since, so its columns are looked up in the header again.
+  static StatusOr<CsvLayout> Deserialize(std::string_view bytes, const CsvOptions& options);
 };
 
 struct SampledRecord {

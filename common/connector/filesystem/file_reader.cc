@@ -42,7 +42,9 @@ class FileReader final : public SplitReader {
         constants_(std::move(constants)) {}
 
   Status Open(const TimeZone& zone) {
-    WEIR_ASSIGN_OR_RETURN(decoder_, table_->format->MakeDecoder(filler_, zone, file_.decoder_state));
+    StatusOr<std::unique_ptr<Decoder>> decoder = table_->format->MakeDecoder(filler_, zone, file_.decoder_state);
+    if (!decoder.ok()) return Annotate(decoder.status(), file_.path);
+    decoder_ = *std::move(decoder);
     if (!access_.file) {
       WEIR_ASSIGN_OR_RETURN(access_.file, table_->files->OpenForRead(file_.path));
     }
