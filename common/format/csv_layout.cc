@@ -18,10 +18,13 @@ constexpr uint8_t kHeaderLayoutVersion = 1;
 
 // "Num Employees" and "num_employees" are the same.
 std::string PlainName(std::string_view name) {
-  std::string plain = ToLower(name);
-  for (size_t at = 0; (at = plain.find("\u00A0")) != std::string::npos;) plain.erase(at, 2);
-  std::erase_if(plain, [](char c) { return std::string_view(" _-.\t\r\n").find(c) != std::string_view::npos; });
-  return plain;
+  constexpr std::string_view kNoBreakSpace = "\u00A0";
+  std::string plain;
+  for (const char c : name) {
+    if (std::string_view(" _-.\t\r\n").find(c) == std::string_view::npos) plain += c;
+    if (plain.ends_with(kNoBreakSpace)) plain.resize(plain.size() - kNoBreakSpace.size());
+  }
+  return ToLower(plain);
 }
 
 class LayoutDetector {

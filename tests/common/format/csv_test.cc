@@ -49,5 +49,11 @@ TEST(CsvTest, AStoredLayoutWithoutNamesGoesByNumbers) {
   EXPECT_THAT(std::string(Message(ReadCsvPart({"a"}, "4;5;6\n", state).status())), HasSubstr("number of columns"));
 }
 
+TEST(CsvTest, AMillionNoBreakSpacesInAHeaderArePassedOverQuickly) {
+  std::string text = "B,A";
+  for (int i = 0; i < 1'000'000; ++i) text += "\u00A0";
+  EXPECT_THAT(Must(ReadCsvPart({"a", "b"}, text + "\n1,2\n")).rows, ElementsAre("+I[2, 1]"));
+}
+
 }  // namespace
 }  // namespace weir
