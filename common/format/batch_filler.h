@@ -79,7 +79,7 @@ class BatchFiller {
 
   // Keeps `owner` alive as long as the current batch, if that has strings to point into it.
   void Retain(const std::shared_ptr<const void>& owner);
-  // Leaves the filler empty.
+  // Leaves the filler empty. Only this frees what dropped rows took, so call it even if no row is left.
   Batch Finish();
 
  private:

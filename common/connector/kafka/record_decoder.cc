@@ -174,7 +174,12 @@ Status RecordDecoder::Refuse(const rd_kafka_message_t& message, bool for_key, co
 
 void RecordDecoder::Finish(ReadResult& result) {
   result.bad_rows += value_.decoder->TakeBadRows() + (key_.decoder ? key_.decoder->TakeBadRows() : 0);
-  if (rows() == 0) return;
+  if (rows() == 0) {
+    // Until they finish, fillers keep the bytes of the messages that gave no row.
+    value_.rows->Finish();
+    if (key_.decoder) key_.rows->Finish();
+    return;
+  }
   const auto for_each_row = [&](Batch batch) {
     if (batch.size != messages_.size()) batch = batch.Take(messages_);
     return batch;

@@ -76,5 +76,15 @@ TEST(MessagesTest, KeyAndValueHaveOptionsOfTheirOwn) {
               ElementsAre(HasSubstr("'value.csv.ignore-parse-errors'")));
 }
 
+TEST(MessagesTest, FinishingWithoutRowsFreesTheMessages) {
+  BatchFiller filler(IdAndName());
+  const std::shared_ptr<const void> block = std::make_shared<int>(0);
+  filler.Retain(block);
+  filler.Truncate(filler.AddRow());
+  EXPECT_EQ(block.use_count(), 2);
+  filler.Finish();
+  EXPECT_EQ(block.use_count(), 1);
+}
+
 }  // namespace
 }  // namespace weir
