@@ -20,6 +20,8 @@
 namespace weir {
 
 inline constexpr size_t kMaxRecordBytes = size_t{64} << 20;
+// A batch ends once its records have taken this much.
+inline constexpr size_t kMaxBytesPerRead = size_t{4} << 20;
 
 struct BadRecord {
   // Both point into the input.
@@ -42,6 +44,10 @@ struct DecodeInput {
   uint64_t bad_rows = 0;
   // If set, a bad record gives no row and no error, and is added here.
   std::vector<BadRecord>* rejected = nullptr;
+  // A decoder that unpacks its input adds the size of each record. The caller clears it for each batch.
+  size_t unpacked_bytes = 0;
+
+  [[nodiscard]] bool unpacked_enough() const { return unpacked_bytes >= kMaxBytesPerRead; }
 };
 
 // Gives `size` bytes of a file from `offset` on, or fewer at its end.
@@ -51,9 +57,9 @@ using ReadRange = std::function<StatusOr<std::string>(uint64_t offset, size_t si
 class Decoder {
  public:
   virtual ~Decoder() = default;
-  // Adds rows and moves `input.next` past their records, until the filler holds `max_rows` or no
-  // whole record is left. Strings may point into the input. After an error, `input.next` is its
-  // place, and the message has the cause, a line break, and the cure.
+  // Adds rows and moves `input.next` past their records, until the filler holds `max_rows`, the input has
+  // unpacked_enough(), or no whole record is left. Strings may point into the input. After an error,
+  // `input.next` is its place, and the message has the cause, a line break, and the cure.
   virtual Status Decode(DecodeInput& input, size_t max_rows) = 0;
   // What another decoder needs in order to go on from `input.next`.
   virtual std::string state() const { return {}; }

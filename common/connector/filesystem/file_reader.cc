@@ -12,8 +12,6 @@
 namespace weir {
 namespace {
 
-constexpr size_t kMaxBytesPerRead = 4 << 20;
-
 // One row with the value of a metadata column.
 StatusOr<ColumnPtr> MetadataValue(const Field& field, const FileSplit& file) {
   const std::vector<Field> offered = FileMetadataFields();
@@ -64,20 +62,21 @@ class FileReader final : public SplitReader {
     const uint64_t start = offset();
     if (!buffer_ || (dry_ && !filled_batch_)) WEIR_RETURN_IF_ERROR(Refill());
     ReadResult result;
+    input_.unpacked_bytes = 0;
     while (true) {
       filler_.Retain(buffer_);
       const char* const first = input_.next;
       if (const Status status = decoder_->Decode(input_, max_rows); !status.ok()) return Place(status, offset());
       if (table_->keeps_dead_letters) CollectDeadLetters(first, result.dead_letters);
-      result.ended = input_.last && filler_.size() < max_rows;
-      if (dry_ && filler_.size() < max_rows) {
+      filled_batch_ = filler_.size() >= max_rows || input_.unpacked_enough();
+      result.ended = input_.last && !filled_batch_;
+      if (dry_ && !filled_batch_) {
         result.ready_at_us = SteadyMicros();
         break;
       }
-      if (result.ended || filler_.size() >= max_rows || offset() - start >= kMaxBytesPerRead) break;
+      if (result.ended || filled_batch_ || offset() - start >= kMaxBytesPerRead) break;
       WEIR_RETURN_IF_ERROR(Refill());
     }
-    filled_batch_ = filler_.size() >= max_rows;
     result.bad_rows = std::exchange(input_.bad_rows, 0);
     result.batch = WithConstants(filler_.Finish());
     return result;

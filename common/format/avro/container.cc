@@ -64,7 +64,7 @@ class ContainerDecoder final : public Decoder {
   }
 
   Status Decode(DecodeInput& input, size_t max_rows) override {
-    while (out_.size() < max_rows && input.next != input.end) {
+    while (HasRoom(input, max_rows) && input.next != input.end) {
       if (!block_) {
         Input bytes({input.next, input.end});
         WEIR_RETURN_IF_ERROR(reader_ ? OpenBlock(bytes) : OpenFile(bytes));
@@ -78,6 +78,10 @@ class ContainerDecoder final : public Decoder {
   }
 
  private:
+  [[nodiscard]] bool HasRoom(const DecodeInput& input, size_t max_rows) const {
+    return out_.size() < max_rows && !input.unpacked_enough();
+  }
+
   Status OpenFile(Input& bytes) {
     WEIR_ASSIGN_OR_RETURN(Header header, ReadHeader(bytes));
     return bytes.ok() ? Begin(std::move(header)) : OkStatus();
@@ -118,13 +122,14 @@ class ContainerDecoder final : public Decoder {
 
   Status ReadRecords(DecodeInput& input, size_t max_rows) {
     out_.Retain(block_);
-    for (; taken_ < count_ && out_.size() < max_rows; ++taken_) {
+    for (; taken_ < count_ && HasRoom(input, max_rows); ++taken_) {
       const Input start = records_;
       const size_t row = out_.AddRow();
       if (Status status = reader_->Read(records_, row); !status.ok()) [[unlikely]] {
         out_.Truncate(row);
         WEIR_RETURN_IF_ERROR(Reject(status, start, input));
       }
+      input.unpacked_bytes += start.rest().size() - records_.rest().size();
     }
     if (taken_ < count_) return OkStatus();
     if (!records_.rest().empty()) return Damaged("a block holds more than the records that it counts");

@@ -88,6 +88,26 @@ TEST(AvroTest, AMangledFileIsReadToItsEndOrRefused) {
   }
 }
 
+TEST(AvroTest, LargeRecordsThatPackWellComeAFewAtATime) {
+  const Type type = Type::Row({{"text", Type::String()}});
+  const std::shared_ptr<const Format> format = Must(FormatOf(type, {{"format", "avro"}}));
+  const Batch batch = BatchOf(type, {std::string(kMaxBytesPerRead / 4, 'x')});
+  const std::vector<uint32_t> rows(6, 0);
+  const std::unique_ptr<Encoder> encoder = Must(format->MakeEncoder());
+  std::string file(encoder->header());
+  ASSERT_EQ(Must(encoder->Encode(batch, rows, SIZE_MAX, file)), rows.size());
+  file.append(kScanPadding, '\0');
+  BatchFiller filler(type);
+  DecodeInput input = {file.data(), file.data() + file.size() - kScanPadding, true};
+  const std::unique_ptr<Decoder> decoder = Must(format->MakeDecoder(filler, TimeZone(), ""));
+  for (const size_t expected : {size_t{4}, size_t{2}}) {
+    input.unpacked_bytes = 0;
+    ASSERT_OK(decoder->Decode(input, 100));
+    EXPECT_EQ(filler.Finish().size, expected);
+  }
+  EXPECT_TRUE(input.next == input.end);
+}
+
 TEST(AvroTest, ListsMayComeInBlocksThatTellTheirSize) {
   EXPECT_THAT(
       RowsOf(ReadField(R"({"type":"array","items":"int"})", Type::Array(Type::Int()), Longs({-2, 2, 7, 8, 1, 9, 0}))

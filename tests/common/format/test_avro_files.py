@@ -233,3 +233,10 @@ def test_a_damaged_file_is_named_with_its_cause(tmp_path, damage, cause):
 )
 def test_what_cannot_be_written_is_refused_before_the_job_runs(tmp_path, columns, more, cause):
     assert cause in failure(table(tmp_path, columns, more) + "INSERT INTO t VALUES (NULL);", status=2)
+
+
+def test_a_block_larger_than_a_batch_is_read_whole(tmp_path):
+    records = [{"id": n, "pad": "x" * 2**20} for n in range(10)]
+    write(tmp_path / "in", record(id="int", pad="string"), records, codec="deflate", sync_interval=6 << 20)
+    script = table(tmp_path / "in", "id INT, pad STRING") + "SELECT id, CHAR_LENGTH(pad) FROM t;"
+    assert query(script) == {(n, 2**20): 1 for n in range(10)}
