@@ -136,6 +136,15 @@ class TailReader final : public SplitReader {
     return OkStatus();
   }
 
+  // As editors and rsync do. The copy is followed from its start, like the new file after a rotation.
+  [[nodiscard]] bool WasReplacedByCopy() const {
+    if (tail_.file.offset == 0) return false;
+    const StatusOr<std::unique_ptr<ReadableFile>> other = table_->files->OpenForRead(tail_.file.path);
+    if (!other.ok()) return false;
+    const StatusOr<uint64_t> fingerprint = Fingerprint(**other, tail_.file.stamp.size);
+    return fingerprint.ok() && *fingerprint == tail_.fingerprint;
+  }
+
   // All whole records have been read.
   Status Rest(ReadResult& result) {
     const int64_t interval_us = table_->watch->interval * 1000;
@@ -146,6 +155,12 @@ class TailReader final : public SplitReader {
       // Its last line will get no line break, and counts as it is.
       finishing_ = true;
       reader_.reset();
+      if (WasReplacedByCopy()) {
+        result.warnings.push_back(fmt::format(
+            "'{}' was replaced by a file that repeats its {} bytes, so their rows come twice; append to the file "
+            "itself, or set 'source.on-change' = 'diff'",
+            tail_.file.path, tail_.file.stamp.size));
+      }
     }
     result.ready_at_us = finishing_ ? 0 : now + interval_us;
     if (tail_.rotated) result.pace = ReadResult::Pace::kPassive;
