@@ -45,6 +45,7 @@ class FileReader final : public SplitReader {
     decoder_ = *std::move(decoder);
     if (!access_.file) {
       WEIR_ASSIGN_OR_RETURN(access_.file, table_->files->OpenForRead(file_.path));
+      if (file_.offset > 0) WEIR_RETURN_IF_ERROR(NoteReplacement());
     }
     WEIR_ASSIGN_OR_RETURN(stream_, OpenStream());
     if (table_->keeps_dead_letters) input_.rejected = &rejected_;
@@ -61,7 +62,7 @@ class FileReader final : public SplitReader {
   StatusOr<ReadResult> Read(size_t max_rows) override {
     const uint64_t start = offset();
     if (!buffer_ || (dry_ && !filled_batch_)) WEIR_RETURN_IF_ERROR(Refill());
-    ReadResult result;
+    ReadResult result = {.warnings = std::exchange(warnings_, {})};
     input_.unpacked_bytes = 0;
     while (true) {
       filler_.Retain(buffer_);
@@ -91,6 +92,16 @@ class FileReader final : public SplitReader {
 
  private:
   uint64_t offset() const { return end_offset_ - (input_.end - input_.next); }
+
+  // Not an error, as a bad row further on may have been mended. A copy on another disk differs only in identity.
+  Status NoteReplacement() {
+    WEIR_ASSIGN_OR_RETURN(const FileInfo now, access_.file->Stat());
+    if (now.identity == file_.stamp.identity || now.size == file_.stamp.size) return OkStatus();
+    warnings_.push_back(
+        fmt::format("'{}' was replaced, and is read on from byte {}; if it differs before that, rows are lost or wrong",
+                    file_.path, file_.offset));
+    return OkStatus();
+  }
 
   StatusOr<std::unique_ptr<ByteStream>> OpenStream() const {
     return OpenByteStream(access_.file, file_.path, table_->format->charset(), access_.growing);
@@ -191,6 +202,7 @@ class FileReader final : public SplitReader {
   std::shared_ptr<char[]> buffer_;
   DecodeInput input_;
   std::vector<BadRecord> rejected_;
+  std::vector<std::string> warnings_;
   // A growing file had no more bytes, and the last read left whole records in the buffer.
   bool dry_ = false;
   bool filled_batch_ = false;
