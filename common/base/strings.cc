@@ -8,6 +8,8 @@
 #include <numeric>
 #include <random>
 
+#include "common/base/utf8.h"
+
 namespace weir {
 namespace {
 
@@ -99,7 +101,7 @@ std::string DidYouMean(std::string_view name, std::span<const std::string> candi
 std::string Quoted(std::string_view text) {
   constexpr size_t kShown = 120;
   size_t size = std::min(text.size(), kShown);
-  while (size > 0 && size < text.size() && (text[size] & 0xC0) == 0x80) --size;  // Not inside a character.
+  while (size > 0 && size < text.size() && !StartsCharacter(text[size])) --size;
   std::string quoted = "'";
   for (const char c : text.substr(0, size)) {
     if (absl::ascii_iscntrl(c)) {

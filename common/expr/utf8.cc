@@ -35,20 +35,6 @@ void AppendCodePoint(char32_t code_point, std::string& out) {
   out.append(reinterpret_cast<const char*>(bytes.data()), size);
 }
 
-bool IsValidUtf8(std::string_view bytes) {
-  if (IsAscii(bytes)) return true;
-  for (utf8proc_int32_t code_point = 0; !bytes.empty();) {
-    const utf8proc_ssize_t size = Decode(bytes, code_point);
-    if (size < 0) return false;
-    bytes.remove_prefix(size);
-  }
-  return true;
-}
-
-void AppendValidUtf8(std::string_view bytes, std::string& out) {
-  while (!bytes.empty()) AppendCodePoint(TakeCodePoint(bytes), out);
-}
-
 void AppendUpperCase(std::string_view text, std::string& out) {
   while (!text.empty()) {
     const auto code_point = static_cast<utf8proc_int32_t>(TakeCodePoint(text));

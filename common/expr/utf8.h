@@ -6,22 +6,17 @@
 #include <string>
 #include <string_view>
 
+#include "common/base/bytes.h"
+#include "common/base/utf8.h"
+
 namespace weir {
 
-inline bool IsContinuationByte(char c) { return (static_cast<uint8_t>(c) & 0xC0) == 0x80; }
-
 inline constexpr uint64_t kHighBits = 0x8080808080808080;
-
-inline uint64_t LoadWord(const char* bytes) {
-  uint64_t word = 0;
-  std::memcpy(&word, bytes, sizeof(word));
-  return word;
-}
 
 inline bool IsAscii(std::string_view text) {
   uint64_t bits = 0;
   size_t at = 0;
-  for (; at + 8 <= text.size(); at += 8) bits |= LoadWord(text.data() + at);
+  for (; at + 8 <= text.size(); at += 8) bits |= Load<uint64_t>(text.data() + at);
   for (; at < text.size(); ++at) bits |= static_cast<uint8_t>(text[at]);
   return (bits & kHighBits) == 0;
 }
@@ -29,20 +24,20 @@ inline bool IsAscii(std::string_view text) {
 inline int64_t CountCharacters(std::string_view text) {
   if (IsAscii(text)) return static_cast<int64_t>(text.size());
   int64_t count = 1;
-  for (const char c : text.substr(1)) count += IsContinuationByte(c) ? 0 : 1;
+  for (const char c : text.substr(1)) count += StartsCharacter(c) ? 1 : 0;
   return count;
 }
 
 // REQUIRES: `text` is not empty.
 inline std::string_view FirstCharacter(std::string_view text) {
   size_t size = 1;
-  while (size < text.size() && IsContinuationByte(text[size])) ++size;
+  while (size < text.size() && !StartsCharacter(text[size])) ++size;
   return text.substr(0, size);
 }
 
 inline std::string_view LastCharacter(std::string_view text) {
   size_t start = text.size() - 1;
-  while (start > 0 && IsContinuationByte(text[start])) --start;
+  while (start > 0 && !StartsCharacter(text[start])) --start;
   return text.substr(start);
 }
 
@@ -69,9 +64,6 @@ inline constexpr char32_t kReplacementCharacter = 0xFFFD;
 // Decodes and removes the first character, or a broken byte as kReplacementCharacter. REQUIRES: there is one.
 char32_t TakeCodePoint(std::string_view& text);
 void AppendCodePoint(char32_t code_point, std::string& out);
-bool IsValidUtf8(std::string_view bytes);
-// With kReplacementCharacter for each broken byte.
-void AppendValidUtf8(std::string_view bytes, std::string& out);
 void AppendUpperCase(std::string_view text, std::string& out);
 void AppendLowerCase(std::string_view text, std::string& out);
 

@@ -2,9 +2,9 @@
 #include <map>
 
 #include "common/base/strings.h"
+#include "common/base/utf8.h"
 #include "common/format/csv_layout.h"
 #include "common/format/inference.h"
-#include "common/format/scan.h"
 #include "common/format/type_guess.h"
 
 namespace weir {
@@ -65,8 +65,7 @@ StatusOr<std::vector<Field>> TextColumns(const Shape& shape, const CsvOptions& o
   std::vector<Field> columns;
   for (size_t i = 0; i < shape.first.size(); ++i) {
     const std::string name = has_header ? std::string(TrimSpace(shape.first[i])) : fmt::format("f{}", i);
-    const std::string padded = name + std::string(kScanPadding, '\0');
-    if (Utf8Prefix({padded.data(), name.size()}) < name.size()) {
+    if (!IsValidUtf8(name)) {
       return InvalidArgument("the header is not UTF-8; set 'csv.encoding' to the file's, such as 'Windows-1252'");
     }
     if (std::ranges::count(columns, name, &Field::name) > 0) {

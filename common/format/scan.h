@@ -10,6 +10,7 @@
 #include <string_view>
 
 #include "common/base/bytes.h"
+#include "common/base/utf8.h"
 
 #if defined(__SSE2__)
 #include <emmintrin.h>
@@ -52,8 +53,6 @@ const char* FindByte(const char* text, Test test) {
   }
 }
 
-inline bool StartsCharacter(char byte) { return (byte & 0xC0) != 0x80; }
-
 inline bool IsDecimalDigit(char c) { return static_cast<unsigned char>(c - '0') < 10; }
 
 // How many of the eight bytes in `word` are digits, before the first that is not.
@@ -76,18 +75,6 @@ inline const char* ScanDigits(const char* text, uint64_t& value) {
   return text;
 }
 
-// The length of the UTF-8 character that starts with a byte outside ASCII, or 0 if it is malformed.
-inline int Utf8Length(const char* text) {
-  const auto byte = [text](int i) { return static_cast<unsigned char>(text[i]); };
-  const auto continues = [&](int i) { return (byte(i) & 0xC0) == 0x80; };
-  const unsigned lead = byte(0);
-  if (lead < 0xC2 || lead > 0xF4 || !continues(1)) return 0;
-  if (lead < 0xE0) return 2;
-  if (!continues(2) || (lead == 0xE0 && byte(1) < 0xA0) || (lead == 0xED && byte(1) > 0x9F)) return 0;
-  if (lead < 0xF0) return 3;
-  return !continues(3) || (lead == 0xF0 && byte(1) < 0x90) || (lead == 0xF4 && byte(1) > 0x8F) ? 0 : 4;
-}
-
 // How many bytes at the start of `text` are well-formed UTF-8.
 inline size_t Utf8Prefix(std::string_view text) {
   size_t at = 0;
@@ -100,18 +87,6 @@ inline size_t Utf8Prefix(std::string_view text) {
     at += length;
   }
   return text.size();
-}
-
-// As in Java, each stray byte becomes the replacement character. `bytes` need not be padded.
-inline std::string RepairUtf8(std::string_view bytes) {
-  const std::string padded = std::string(bytes) + std::string(kScanPadding, '\0');
-  std::string_view rest(padded.data(), bytes.size());
-  std::string text;
-  for (size_t good = Utf8Prefix(rest); good < rest.size(); good = Utf8Prefix(rest)) {
-    text.append(rest.substr(0, good)).append("\uFFFD");
-    rest.remove_prefix(good + 1);
-  }
-  return text.append(rest);
 }
 
 }  // namespace weir

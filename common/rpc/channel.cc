@@ -6,11 +6,11 @@
 #include <grpcpp/security/credentials.h>
 #include <grpcpp/support/channel_arguments.h>
 #include <grpcpp/support/status.h>
-#include <utf8proc.h>
 
 #include <mutex>
 
 #include "common/base/log.h"
+#include "common/base/utf8.h"
 #include "common/rpc/security.h"
 #include "weir/v1/worker.pb.h"
 
@@ -20,17 +20,8 @@ namespace {
 // Trailers hold 8 KB, and percent-encoding can triple a message.
 constexpr size_t kMaxStatusBytes = 2400;
 
-std::string ValidUtf8(std::string_view text) {
-  std::string valid;
-  while (!text.empty()) {
-    utf8proc_int32_t code_point = 0;
-    const auto size = utf8proc_iterate(reinterpret_cast<const utf8proc_uint8_t*>(text.data()),
-                                       static_cast<utf8proc_ssize_t>(text.size()), &code_point);
-    valid += size > 0 ? text.substr(0, size) : "?";
-    text.remove_prefix(size > 0 ? size : 1);
-  }
-  return valid;
-}
+// One byte for each, so that a message does not grow.
+std::string ValidUtf8(std::string_view text) { return RepairUtf8(text, "?"); }
 
 }  // namespace
 

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <string>
 
-#include "common/format/scan.h"
+#include "common/base/utf8.h"
 
 namespace weir {
 namespace {

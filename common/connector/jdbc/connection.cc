@@ -11,8 +11,8 @@
 #include "common/base/log.h"
 #include "common/base/secrets.h"
 #include "common/base/strings.h"
+#include "common/base/utf8.h"
 #include "common/connector/jdbc/url.h"
-#include "common/format/scan.h"
 
 namespace weir::jdbc {
 namespace {

@@ -5,7 +5,7 @@
 
 #include <algorithm>
 
-#include "common/format/scan.h"
+#include "common/base/utf8.h"
 
 namespace weir {
 namespace {

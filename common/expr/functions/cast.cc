@@ -135,9 +135,7 @@ std::optional<std::string_view> AnyToText(Call& call, Cell value) {
   std::string& text = call.Scratch();
   WriteValue(*value.column, value.row, call.zone(), text);
   if (value.column->layout() < Layout::kString || IsValidUtf8(text)) return FitLength(call, call.Keep(text));
-  std::string repaired;
-  AppendValidUtf8(text, repaired);
-  return FitLength(call, call.Keep(repaired));
+  return FitLength(call, call.Keep(RepairUtf8(text)));
 }
 
 // As in Java: NaN is 0, a value out of range is the nearest INT or BIGINT, and a narrower type then wraps.

@@ -66,9 +66,7 @@ Bytes ToBase64(Call& call, Bytes bytes) {
 MaybeBytes FromBase64(Call& call, Bytes text) {
   std::string bytes;
   if (!ReadBase64(text, bytes)) return call.Fail("FROM_BASE64: {} is not base64", Quoted(text));
-  std::string& out = call.Scratch();
-  AppendValidUtf8(bytes, out);
-  return call.Keep(out);
+  return call.Keep(RepairUtf8(bytes));
 }
 
 Bytes NumberToHex(Call& call, int64_t value) { return call.Keep(fmt::format("{:X}", static_cast<uint64_t>(value))); }
@@ -138,7 +136,7 @@ MaybeBytes DecodeText(Call& call, Bytes bytes, Bytes name) {
   if (!set) return std::nullopt;
   std::string& out = call.Scratch();
   if (set == CharacterSet::kUtf8) {
-    AppendValidUtf8(bytes, out);
+    out += RepairUtf8(bytes);
   } else if (set >= CharacterSet::kUtf16) {
     const bool marked = set == CharacterSet::kUtf16 && (bytes.starts_with("\xFE\xFF") || bytes.starts_with("\xFF\xFE"));
     DecodeUtf16(bytes.substr(marked ? 2 : 0), marked ? bytes[0] == '\xFF' : set == CharacterSet::kUtf16Little, out);
@@ -182,10 +180,7 @@ MaybeBytes DecodeFromUrl(Call& call, Bytes text) {
                               : text[i];
     i += text[i] == '%' ? 2 : 0;
   }
-  if (IsValidUtf8(bytes)) return call.Keep(bytes);
-  std::string valid;
-  AppendValidUtf8(bytes, valid);
-  return call.Keep(valid);
+  return call.Keep(RepairUtf8(bytes));
 }
 
 // Cuts `text` at the first `mark`, and gives what followed it.

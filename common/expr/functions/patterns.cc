@@ -69,7 +69,7 @@ class LikePattern {
     if (at_end && stretch.size() == 1) return text.ends_with(stretch[0]);
     for (size_t at = text.find(stretch[0]); at != std::string_view::npos; at = text.find(stretch[0], at + 1)) {
       std::string_view rest = text.substr(at);
-      if ((at > 0 && !rest.empty() && IsContinuationByte(rest[0])) || !TakeStretch(stretch, rest) ||
+      if ((at > 0 && !rest.empty() && !StartsCharacter(rest[0])) || !TakeStretch(stretch, rest) ||
           (at_end && !rest.empty()))
         continue;
       text = rest;

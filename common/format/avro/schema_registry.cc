@@ -4,8 +4,8 @@
 
 #include "common/base/secrets.h"
 #include "common/base/strings.h"
+#include "common/base/utf8.h"
 #include "common/data/scalar_text.h"
-#include "common/format/scan.h"
 
 namespace weir::avro {
 namespace {

@@ -9,6 +9,7 @@
 #include "common/base/regex.h"
 #include "common/base/serial_executor.h"
 #include "common/base/time_zone.h"
+#include "common/base/utf8.h"
 #include "tests/support/test_support.h"
 
 namespace weir {
@@ -62,6 +63,16 @@ TEST(Regex, SurvivesAnyPattern) {
     ASSERT_TRUE(Must(Must(Regex::Compile(EscapeForRegex(pattern))).Find(pattern))) << pattern;
   }
   EXPECT_GT(compiled, 1000);
+}
+
+TEST(Utf8, ReplacesEachStrayByte) {
+  EXPECT_TRUE(IsValidUtf8("more than a word: é東😀"));
+  // Overlong, a surrogate, beyond the last character, and cut short.
+  for (const char* bytes : {"\xC0\x80", "\xED\xA0\x80", "\xF4\x90\x80\x80", "\xE6\x9D"}) {
+    EXPECT_EQ(RepairUtf8(bytes, "?"), std::string(std::string_view(bytes).size(), '?'));
+  }
+  EXPECT_FALSE(IsValidUtf8(std::string_view("東").substr(0, 2)));
+  EXPECT_EQ(RepairUtf8("é\xFFz"), "é\uFFFDz");
 }
 
 TEST(SerialExecutor, RunsWorkInOrder) {
