@@ -16,6 +16,7 @@ class GroupAggregate final : public Operator {
  public:
   GroupAggregate(OperatorContext& context, GroupStore store)
       : spec_(context.spec.group_aggregate()),
+        repeats_(context.spec.state_ttl_ms() != 0 && (!spec_.calls().empty() || context.spec.inputs(0).updating())),
         store_(std::move(store)),
         emitter_(context),
         keys_(context.key_group_count),
@@ -35,7 +36,7 @@ class GroupAggregate final : public Operator {
       const bool exists = is < after_.groups.size() && after_.groups[is] == group;
       const std::string_view old_result = existed ? before_.results[was++] : "";
       const std::string_view new_result = exists ? after_.results[is++] : "";
-      if (existed && exists && old_result == new_result) continue;
+      if (existed && exists && old_result == new_result && !repeats_) continue;
       if (existed)
         WEIR_RETURN_IF_ERROR(
             emitter_.Add(out, exists ? Change::kUpdateBefore : Change::kDelete, key_rows_[group], old_result));
@@ -73,6 +74,9 @@ class GroupAggregate final : public Operator {
   }
 
   const v1::GroupAggregateSpec& spec_;
+  // Under a TTL an unchanged result is sent again, or later operators would forget a group that is alive. Not for a
+  // DISTINCT of inserts, which may only insert.
+  const bool repeats_;
   GroupStore store_;
   RowEmitter emitter_;
   Keys keys_;

@@ -101,7 +101,8 @@ class Deduplicate final : public Operator {
   }
 
   Status EmitChange(ValueState::Handle old, bool deletes, std::string_view row, Output& out) {
-    if (!deletes && old.exists() && RowOf(old) == row) return OkStatus();
+    // Under a TTL an equal row is sent again, or later operators would forget a key that is alive.
+    if (!deletes && old.exists() && RowOf(old) == row && context_.spec.state_ttl_ms() == 0) return OkStatus();
     if (old.exists())
       WEIR_RETURN_IF_ERROR(emitter_.Add(out, deletes ? Change::kDelete : Change::kUpdateBefore, RowOf(old)));
     return deletes ? OkStatus() : emitter_.Add(out, old.exists() ? Change::kUpdateAfter : Change::kInsert, row);

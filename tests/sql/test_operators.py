@@ -1,0 +1,37 @@
+"""What operators owe to those that follow them: changes that keep state alive, and watermarks that hold."""
+
+import json
+
+import pytest
+
+from tests.support.programs import file_table, sequence_table, weir
+
+ROW_BY_ROW = ("-p1", "--set=execution.batch-rows=1")
+TTL = "--set=table.exec.state.ttl=1h"
+
+
+def change_kinds(script, *flags):
+    done = weir("run", "--format=json", *ROW_BY_ROW, *flags, "-", script=script)
+    assert done.returncode == 0, done.stderr
+    return [json.loads(line)["op"] for line in done.stdout.splitlines()]
+
+
+@pytest.mark.parametrize(
+    ("select", "expected"), [("COUNT(DISTINCT id / 100)", ["+I", "-U", "+U"]), ("DISTINCT id / 100", ["+I"])]
+)
+def test_unchanged_group_is_sent_again_under_a_time_to_live(select, expected):
+    script = sequence_table("numbers", 2) + f"SELECT {select} FROM numbers;"
+    assert change_kinds(script) == ["+I"]
+    assert change_kinds(script, TTL) == expected
+
+
+def test_repeated_row_is_sent_again_under_a_time_to_live(tmp_path):
+    path = tmp_path / "changes.json"
+    path.write_text('{"op":"c","after":{"k":1,"v":10}}\n' * 2)
+    script = (
+        "SET 'table.exec.source.cdc-events-duplicate' = 'true';"
+        + file_table("changes", "k INT, v INT, PRIMARY KEY (k) NOT ENFORCED", path, "debezium-json")
+        + "SELECT * FROM changes;"
+    )
+    assert change_kinds(script) == ["+I"]
+    assert change_kinds(script, TTL) == ["+I", "-U", "+U"]
