@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from tests.support.programs import file_table, sequence_table, weir
+from tests.support.programs import file_table, query, sequence_table, weir
 
 ROW_BY_ROW = ("-p1", "--set=execution.batch-rows=1")
 TTL = "--set=table.exec.state.ttl=1h"
@@ -35,3 +35,18 @@ def test_repeated_row_is_sent_again_under_a_time_to_live(tmp_path):
     )
     assert change_kinds(script) == ["+I"]
     assert change_kinds(script, TTL) == ["+I", "-U", "+U"]
+
+
+def test_match_that_waits_is_not_late_for_a_window(tmp_path):
+    """The first key's match ends at 200 ms, but is known only after the second key has moved time on."""
+    path = tmp_path / "events.csv"
+    path.write_text("1,0\n1,100\n1,200\n2,5000\n2,6000\n2,20000\n")
+    script = file_table("events", "k INT, ms BIGINT, ts AS TO_TIMESTAMP_LTZ(ms, 3), WATERMARK FOR ts AS ts", path)
+    script += """
+        WITH runs AS (
+          SELECT * FROM events MATCH_RECOGNIZE (
+            PARTITION BY k ORDER BY ts MEASURES LAST(B.ms) AS last_ms, MATCH_ROWTIME() AS matched_at
+            PATTERN (A B+) WITHIN INTERVAL '10' SECOND DEFINE A AS A.ms = 0, B AS B.ms > 0))
+        SELECT MAX(last_ms) FROM TUMBLE(TABLE runs, DESCRIPTOR(matched_at), INTERVAL '1' SECOND)
+        GROUP BY window_start, window_end;"""
+    assert query(script, *ROW_BY_ROW) == {(200,): 1}

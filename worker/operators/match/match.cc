@@ -54,12 +54,29 @@ void KeepFirstCompletions(PartialMatches& matches) {
   }
 }
 
+// How far the MATCH_ROWTIME() of a match that is still to be emitted can lie behind the watermark. A match of varying
+// length may wait after its last row, for a row that ends it or for an earlier match. Only WITHIN bounds that.
+Millis RowTimeLag(const v1::MatchSpec& spec) {
+  if (spec.order().empty()) return 0;
+  const auto is_row_time = [&](const v1::MatchSpec::Reference& reference) {
+    return reference.kind() == v1::MatchSpec::Reference::LAST && !reference.has_variable() &&
+           reference.column() == spec.order(0).column();
+  };
+  const auto varies = [](const v1::MatchSpec::Variable& variable) {
+    return !variable.has_max_count() || variable.max_count() != variable.min_count();
+  };
+  const bool lags = std::any_of(spec.references().begin(), spec.references().end(), is_row_time) &&
+                    std::any_of(spec.variables().begin(), spec.variables().end(), varies);
+  return lags ? spec.within_ms() : 0;
+}
+
 // Goes in rounds, each of which gives every key its next row, so that conditions are tested for all keys at once.
 class Match final : public Operator {
  public:
   Match(OperatorContext& context, Pattern pattern, RecentRows recent, TimerState& timers)
       : context_(context),
         spec_(context.spec.match()),
+        row_time_lag_(RowTimeLag(spec_)),
         pattern_(std::move(pattern)),
         recent_(std::move(recent)),
         timers_(timers),
@@ -83,6 +100,7 @@ class Match final : public Operator {
   Status AdvanceTo(Millis watermark, Output& out) override {
     return spec_.order().empty() && watermark != kMaxTime ? OkStatus() : ExpireUpTo(watermark, out);
   }
+  Millis OutputWatermark(Millis watermark) const override { return SaturatingAdd(watermark, -row_time_lag_); }
   Millis NextWakeUp() const override { return spec_.order().empty() ? timers_.earliest() : kMaxTime; }
   Status WakeUp(Millis now, Output& out) override { return ExpireUpTo(now, out); }
 
@@ -198,6 +216,7 @@ class Match final : public Operator {
 
   OperatorContext& context_;
   const v1::MatchSpec& spec_;
+  const Millis row_time_lag_;
   Pattern pattern_;
   RecentRows recent_;
   TimerState& timers_;
