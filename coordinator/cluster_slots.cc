@@ -77,17 +77,19 @@ void Cluster::OfferSlots(Step& step) {
 // A job that does not fit holds up none behind it. A restarting job asks for slots in the step in
 // which it gave them up, and goes first, so that no waiting job takes them.
 void Cluster::GrantSlots(Step& step) {
+  uint64_t unpromised = UnpromisedSlots();
   for (const bool restarting : {true, false}) {
     for (const std::shared_ptr<Job>& job : jobs_) {
       const uint32_t wanted = job->wanted_slots();
       if (wanted == 0 || job->previous_placement().empty() == restarting) continue;
-      if (wanted > (restarting ? workers_.free_slots() : UnpromisedSlots())) continue;
+      if (wanted > (restarting ? workers_.free_slots() : unpromised)) continue;
       job->Grant(workers_.Take(job->id(), wanted, job->previous_placement()));
       AdvanceJob(step, *job);
+      unpromised = UnpromisedSlots();
     }
   }
   for (const std::shared_ptr<Job>& job : jobs_) {
-    if (job->wanted_slots() > 0) job->OnTooFewSlots(step, UnpromisedSlots());
+    if (job->wanted_slots() > 0) job->OnTooFewSlots(step, unpromised);
   }
 }
 
