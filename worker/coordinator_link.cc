@@ -12,6 +12,7 @@
 #include <thread>
 #include <utility>
 
+#include "common/base/serial_executor.h"
 #include "common/base/strings.h"
 #include "common/rpc/channel.h"
 #include "weir/v1/worker.grpc.pb.h"
@@ -77,16 +78,22 @@ class GrpcLink final : public CoordinatorLink {
     std::thread watchdog([this] { Watch(); });
     const auto stream = stub_->Attach(&call_);
     std::thread writer([&] { WriteAll(*stream); });
+    // A deployment may wait for storage, and the coordinator would seem silent if nobody read meanwhile.
+    SerialExecutor commands;
     for (v1::CoordinatorMessage message; stream->Read(&message);) {
       if (!finder_.Admit(message.epoch())) LeaveReplaced();
       if (replaced_) continue;
       Hear(message);
-      handle(message);
+      if (message.has_pong()) continue;
+      commands.Post([this, &handle, command = std::exchange(message, v1::CoordinatorMessage())]() mutable {
+        if (!closed_.stop_requested()) handle(command);
+      });
     }
     Stop();
     writer.join();
     const Status ended = FromGrpc(stream->Finish());
     watchdog.join();
+    commands.Drain();
     if (replaced_) return Unavailable("another coordinator has taken over");
     return timed_out_ ? Unavailable("it has been silent for {} ms", timeout_) : ended;
   }

@@ -19,6 +19,7 @@ class CoordinatorLink {
 
   // Finds the leader, sends it the hello, and hands over its commands until the stream ends. Gives the
   // reason, which can be that the leader has been silent for its timeout, or has been replaced.
+  // `handle` gets the commands in order, on one other thread, and none after Serve has returned.
   virtual Status Serve(const v1::Hello& hello, const std::function<void(v1::CoordinatorMessage&)>& handle) = 0;
   // For the thread that serves: the leader's, or all addresses if it found none.
   virtual const std::string& address() const = 0;

@@ -276,7 +276,7 @@ class WorkerImpl final : public Worker, public v1::Worker::Service {
   // It belongs to a cluster, which has not let it go.
   bool needed_ = false;
   CoordinatorLink* link_ = nullptr;
-  // Only `thread_` changes it.
+  // Only the handler of commands changes it, and `thread_` once the link has ended.
   std::map<AttemptKey, std::unique_ptr<Deployment>> deployments_;
   std::thread thread_;
 };
