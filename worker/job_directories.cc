@@ -29,17 +29,20 @@ JobDirectories::JobDirectories(const std::string& data_dir) : root_(data_dir + "
 
 void JobDirectories::Remove(const std::string& job_id) {
   RemoveTree(Of(job_id));
+  const std::lock_guard lock(mutex_);
   unused_since_.erase(job_id);
 }
 
 void JobDirectories::Sweep(const std::set<std::string>& running) {
   constexpr Millis kGrace = 600'000;
   const Millis now = SteadyMillis();
+  const std::lock_guard lock(mutex_);
   for (const std::string& job_id : NamesIn(root_)) {
     if (running.contains(job_id)) {
       unused_since_.erase(job_id);
     } else if (now - unused_since_.try_emplace(job_id, now).first->second > kGrace) {
-      Remove(job_id);
+      RemoveTree(Of(job_id));
+      unused_since_.erase(job_id);
     }
   }
 }

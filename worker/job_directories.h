@@ -2,6 +2,7 @@
 #pragma once
 
 #include <map>
+#include <mutex>
 #include <set>
 #include <string>
 
@@ -9,7 +10,7 @@
 
 namespace weir {
 
-// For one thread at a time.
+// Thread-safe.
 class JobDirectories {
  public:
   // Removes the live state that an earlier process left. Its copies of checkpoints stay, for restores.
@@ -22,7 +23,8 @@ class JobDirectories {
   void Sweep(const std::set<std::string>& running);
 
  private:
-  std::string root_;
+  const std::string root_;
+  std::mutex mutex_;
   std::map<std::string, Millis> unused_since_;
 };
 

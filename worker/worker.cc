@@ -2,6 +2,7 @@
 
 #include <unistd.h>
 
+#include <atomic>
 #include <chrono>
 #include <condition_variable>
 #include <map>
@@ -14,6 +15,7 @@
 #include "common/base/log.h"
 #include "common/base/memory_budget.h"
 #include "common/base/option_list.h"
+#include "common/base/serial_executor.h"
 #include "common/base/strings.h"
 #include "common/monitor/prometheus.h"
 #include "common/plugin/crash_guard.h"
@@ -27,6 +29,12 @@
 
 namespace weir {
 namespace {
+
+// Waits for one job's cancelled tasks and deletes its files, so that a task that is stuck holds up no other job.
+struct Reaper {
+  std::atomic<int> unfinished = 0;
+  SerialExecutor executor;
+};
 
 class WorkerImpl final : public Worker, public v1::Worker::Service {
  public:
@@ -210,7 +218,10 @@ class WorkerImpl final : public Worker, public v1::Worker::Service {
       if (auto node = deployments_.extract(KeyOf(release.attempt()))) deployment = std::move(node.mapped());
     }
     if (deployment) deployment->Cancel();
-    reaper_.Post([this, &link, release, deployment = std::move(deployment)]() mutable {
+    std::erase_if(reapers_, [](const auto& entry) { return entry.second.unfinished == 0; });
+    Reaper& reaper = reapers_[release.attempt().job_id()];
+    ++reaper.unfinished;
+    reaper.executor.Post([this, &link, &reaper, release, deployment = std::move(deployment)]() mutable {
       v1::WorkerMessage answer;
       *answer.mutable_released()->mutable_attempt() = release.attempt();
       if (deployment) {
@@ -220,6 +231,7 @@ class WorkerImpl final : public Worker, public v1::Worker::Service {
       }
       if (release.job_over()) directories_.Remove(release.attempt().job_id());
       link.Send(std::move(answer));
+      --reaper.unfinished;
     });
   }
 
@@ -228,7 +240,7 @@ class WorkerImpl final : public Worker, public v1::Worker::Service {
     const auto ending = std::exchange(deployments_, {});
     lock.unlock();
     for (const auto& [key, deployment] : ending) deployment->Cancel();
-    reaper_.Drain();
+    reapers_.clear();
   }
 
   v1::Heartbeat Beat() {
@@ -238,7 +250,7 @@ class WorkerImpl final : public Worker, public v1::Worker::Service {
       swept_at_ = SteadyMillis();
       std::set<std::string> running;
       for (const v1::AttemptMetrics& metrics : heartbeat.attempts()) running.insert(metrics.attempt().job_id());
-      reaper_.Post([this, running] { directories_.Sweep(running); });
+      sweeper_.Post([this, running] { directories_.Sweep(running); });
     }
     return heartbeat;
   }
@@ -264,8 +276,9 @@ class WorkerImpl final : public Worker, public v1::Worker::Service {
   std::unique_ptr<Transport> transport_;
   std::unique_ptr<RpcServer> server_;
   std::unique_ptr<HttpServer> http_;
-  // Waits for cancelled tasks and deletes files, so that commands for other jobs go on meanwhile.
-  SerialExecutor reaper_;
+  // By job. For the handler of commands, and for `thread_` once the link has ended.
+  std::map<std::string, Reaper> reapers_;
+  SerialExecutor sweeper_;
   std::string id_;
   Millis swept_at_ = SteadyMillis();
 
