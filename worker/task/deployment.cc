@@ -1,6 +1,8 @@
 #include "worker/task/deployment.h"
 
 #include <algorithm>
+#include <filesystem>
+#include <set>
 
 #include "common/base/bytes.h"
 #include "common/base/option_list.h"
@@ -112,6 +114,10 @@ uint32_t Deployment::SubtasksOf(const v1::Operator& op) const {
   return weir::SubtasksOf(plan_.graph().vertices(op.vertex()), plan_.slots_size());
 }
 
+std::string Deployment::CacheDirOf(const v1::Operator& op) const {
+  return fmt::format("{}/cache/{}", job_dir_, op.uid());
+}
+
 void Deployment::AddStage(uint32_t index, uint32_t subtask) {
   const v1::Operator& op = plan_.graph().operators(index);
   const auto batch_rows = static_cast<size_t>(options_.Integer(opt::kBatchRows));
@@ -128,7 +134,7 @@ void Deployment::AddStage(uint32_t index, uint32_t subtask) {
   StateConfig config = local->task.BaseStateConfig();
   config.budget = resources_.state_budget;
   config.instance_dir = fmt::format("{}/live/{}-{}-{}", job_dir_, op.uid(), subtask, plan_.attempt().number());
-  config.cache_dir = fmt::format("{}/cache/{}", job_dir_, op.uid());
+  config.cache_dir = CacheDirOf(op);
   config.subtask = subtask;
   config.upload_dir = plan_.checkpoint_dir() + "/state";
   config.key_groups = KeyGroupRange::Of(subtask, key_group_count, SubtasksOf(op));
@@ -243,6 +249,23 @@ void Deployment::Hurry(uint64_t checkpoint) {
 
 void Deployment::NotifyComplete(uint64_t checkpoint) {
   for (const auto& [place, local] : tasks_) local->task.NotifyComplete(checkpoint);
+  if (plan_.restore().id() != 0 && !caches_pruned_.exchange(true)) cleaner_.Post([this] { PruneCaches(); });
+}
+
+// A subtask prunes only its own cache, so nobody else sees to that of one which has moved or was scaled away.
+void Deployment::PruneCaches() const {
+  namespace fs = std::filesystem;
+  for (const v1::Operator& op : plan_.graph().operators()) {
+    std::set<std::string> here;
+    for (uint32_t subtask = 0; subtask < SubtasksOf(op); ++subtask) {
+      if (IsHere(subtask)) here.insert(std::to_string(subtask));
+    }
+    std::error_code error;
+    for (fs::directory_iterator entry(CacheDirOf(op), error), end; !error && entry != end; entry.increment(error)) {
+      std::error_code ignored;
+      if (!here.contains(entry->path().filename().string())) fs::remove_all(entry->path(), ignored);
+    }
+  }
 }
 
 void Deployment::Cancel() {

@@ -1,6 +1,7 @@
 // This worker's share of one attempt of a job.
 #pragma once
 
+#include <atomic>
 #include <cstdint>
 #include <deque>
 #include <functional>
@@ -11,6 +12,7 @@
 #include <utility>
 #include <vector>
 
+#include "common/base/serial_executor.h"
 #include "worker/network/transport.h"
 #include "worker/task/overtaking.h"
 #include "worker/task/source_alignment.h"
@@ -69,11 +71,14 @@ class Deployment {
   PeerAddress PeerOf(uint32_t subtask) const {
     return {plan_.slots(subtask).worker_id(), plan_.slots(subtask).data_address()};
   }
+  std::string CacheDirOf(const v1::Operator& op) const;
   void AddStage(uint32_t index, uint32_t subtask);
   void Connect(uint32_t edge_number, const v1::Operator& receiver, int input);
   OutputChannel* AddChannel(ChannelId id, const v1::Operator& receiver, int input);
   void GroupSources();
   void Hurry(uint64_t checkpoint);
+  // REQUIRES: all tasks have restored their state.
+  void PruneCaches() const;
   Task::InputFactory InputOf(LocalTask& local);
 
   const v1::Deploy plan_;
@@ -102,6 +107,9 @@ class Deployment {
   std::vector<std::function<void()>> openers_;
   // Only with unaligned checkpoints.
   std::optional<AlignmentTimer> alignment_timer_;
+  std::atomic<bool> caches_pruned_ = false;
+  // Last, as its work reads the members above.
+  SerialExecutor cleaner_;
 };
 
 }  // namespace weir
