@@ -101,7 +101,10 @@ class FilterPusher {
       for (const NodePtr& input : node.inputs) inputs.push_back(Push(input, {}));
     } else if (!node.inputs.empty()) {
       if (const auto* over = node.As<step::Over>()) MakeTopN(*over, filters, step);
-      inputs = {Push(node.inputs[0], TakeFiltersOn(filters, Filterable(node)))};
+      // An aggregate without keys can make a row of no input, so even a constant filter stays above it.
+      const auto* aggregate = node.As<step::Aggregate>();
+      const bool global = aggregate != nullptr && aggregate->keys.empty();
+      inputs = {Push(node.inputs[0], global ? Exprs() : TakeFiltersOn(filters, Filterable(node)))};
     }
     return Filter(MakeNode(std::move(step), std::move(inputs), node.origin), filters, context_.columns);
   }
