@@ -2,11 +2,24 @@
 
 import pytest
 
-from tests.support.programs import query, sequence_table
+from tests.support.programs import query, sequence_table, weir
 
 NUMBERS = sequence_table("numbers", 6, columns="seen AS PROCTIME()")
+
+
+def refusal(script):
+    done = weir("explain", "-", script=NUMBERS + script)
+    assert done.returncode == 2, done.stderr
+    return done.stderr.split("\n")[0]
 
 
 @pytest.mark.parametrize("clause", ["HAVING 1 = 0", "LIMIT 0"])
 def test_constant_filter_drops_the_row_of_a_global_aggregate(clause):
     assert not query(f"SET execution.runtime-mode=batch; {NUMBERS} SELECT COUNT(*) FROM numbers {clause};")
+
+
+@pytest.mark.parametrize(
+    "call", ["`between`(id)", "`between symmetric`(id, 1)", "`in`()", "`not`()", "`and`()", "`simple case`()"]
+)
+def test_operator_called_by_name_with_too_few_arguments_is_refused(call):
+    assert call.split("`")[1].upper() in refusal(f"SELECT id FROM numbers WHERE {call};")

@@ -101,7 +101,7 @@ StatusOr<NodePtr> Subqueries::Attach(const NodePtr& node, const Pending& subquer
 }
 
 StatusOr<NodePtr> Subqueries::FilterBy(NodePtr node, const Term& condition) {
-  if (condition.IsCall("AND")) {
+  if (condition.IsCall("AND") && !condition.arguments.empty()) {
     for (const ast::TermPtr& part : condition.arguments) {
       WEIR_ASSIGN_OR_RETURN(node, FilterBy(node, *part));
     }
@@ -109,7 +109,7 @@ StatusOr<NodePtr> Subqueries::FilterBy(NodePtr node, const Term& condition) {
   }
   ColumnTable& columns = binder_.columns();
   const TermBinder terms(binder_.context(), scope_, "WHERE", AsExtension());
-  const bool negated = condition.IsCall("NOT");
+  const bool negated = condition.IsCall("NOT") && condition.arguments.size() == 1;
   const Term& test = negated ? *condition.arguments[0] : condition;
   step::Join join{.kind = negated ? step::Join::Kind::kAnti : step::Join::Kind::kSemi};
   if (test.kind == Term::Kind::kExists) {

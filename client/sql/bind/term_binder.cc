@@ -49,13 +49,17 @@ StatusOr<ExprPtr> Between(const ExprPtr& value, const ExprPtr& low, const ExprPt
 }
 
 StatusOr<ExprPtr> ApplyFunction(const std::string& function, Exprs arguments) {
+  // In backticks, an operator's name can be called with any number of arguments.
+  if ((function == Term::kBetween || function == Term::kBetweenSymmetric) && arguments.size() != 3)
+    return InvalidArgument("{} takes 3 arguments, not {}", function, arguments.size());
   if (function == Term::kBetween) return Between(arguments[0], arguments[1], arguments[2]);
   if (function == Term::kBetweenSymmetric) {
     WEIR_ASSIGN_OR_RETURN(ExprPtr rising, Between(arguments[0], arguments[1], arguments[2]));
     WEIR_ASSIGN_OR_RETURN(ExprPtr falling, Between(arguments[0], arguments[2], arguments[1]));
     return MakeCall("OR", {std::move(rising), std::move(falling)});
   }
-  if (function == "IN" && arguments[0]->IsCall("ROW")) return EqualsAny(arguments[0], std::span(arguments).subspan(1));
+  if (function == "IN" && !arguments.empty() && arguments[0]->IsCall("ROW"))
+    return EqualsAny(arguments[0], std::span(arguments).subspan(1));
   constexpr std::string_view kComparisons[] = {"=", "<>", "<", "<=", ">", ">="};
   if (arguments.size() == 2 && std::ranges::find(kComparisons, function) != std::end(kComparisons)) {
     return Compare(function, arguments[0], arguments[1]);
@@ -177,7 +181,7 @@ StatusOr<ExprPtr> TermBinder::BindCall(const Term& call) const {
     return SqlError(call.span, fmt::format("{} is a table function", call.function),
                     "join to LATERAL TABLE(...) of it");
   }
-  if (call.function == Term::kSimpleCase) return BindSimpleCase(call);
+  if (call.function == Term::kSimpleCase && !call.arguments.empty()) return BindSimpleCase(call);
   if (call.function == "CURRENT_DATABASE" && call.arguments.empty()) {
     return MakeCast(MakeText(context_.current_database), Type::String());
   }
