@@ -23,3 +23,8 @@ def test_constant_filter_drops_the_row_of_a_global_aggregate(clause):
 )
 def test_operator_called_by_name_with_too_few_arguments_is_refused(call):
     assert call.split("`")[1].upper() in refusal(f"SELECT id FROM numbers WHERE {call};")
+
+
+def test_pattern_partitioned_by_a_cast_that_changes_nothing_is_refused():
+    match = "PARTITION BY CAST(id AS BIGINT) ORDER BY seen MEASURES A.id AS a PATTERN (A) DEFINE A AS TRUE"
+    assert "PARTITION BY takes" in refusal(f"SELECT * FROM numbers MATCH_RECOGNIZE ({match});")

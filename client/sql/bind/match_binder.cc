@@ -37,7 +37,7 @@ class MatchBinder {
     const TermBinder terms(context_, scope_, "MATCH_RECOGNIZE");
     for (const ast::TermPtr& term : syntax_.partition_by) {
       WEIR_ASSIGN_OR_RETURN(const ExprPtr key, terms.Bind(*term));
-      if (!IsColumn(*key) || Contains(match_.keys, key->column))
+      if (term->path.parts.empty() || !IsColumn(*key) || Contains(match_.keys, key->column))
         return SqlError(term->span, "PARTITION BY takes different columns here");
       match_.keys.push_back(key->column);
       outputs_.push_back({term->path.parts.back().text, key->column, key->type});
