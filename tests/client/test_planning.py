@@ -28,3 +28,14 @@ def test_operator_called_by_name_with_too_few_arguments_is_refused(call):
 def test_pattern_partitioned_by_a_cast_that_changes_nothing_is_refused():
     match = "PARTITION BY CAST(id AS BIGINT) ORDER BY seen MEASURES A.id AS a PATTERN (A) DEFINE A AS TRUE"
     assert "PARTITION BY takes" in refusal(f"SELECT * FROM numbers MATCH_RECOGNIZE ({match});")
+
+
+def test_in_with_a_subquery_of_no_columns_is_refused():
+    assert "has 0 columns" in refusal("SELECT (1, 2) IN (VALUES ROW());")
+
+
+@pytest.mark.parametrize("depth", [30, 31, 32])
+def test_in_with_a_type_near_the_deepest_does_not_crash(depth):
+    value = "ARRAY[" * depth + "id" + "]" * depth
+    script = f"SELECT id FROM numbers WHERE {value} IN (SELECT {value} FROM numbers);"
+    assert weir("explain", "-", script=NUMBERS + script).returncode in (0, 2)

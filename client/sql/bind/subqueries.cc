@@ -40,14 +40,15 @@ StatusOr<Subqueries::Comparison> Subqueries::BindComparison(const Term& term, co
   WEIR_ASSIGN_OR_RETURN(comparison.inner, binder_.BindQuery(*term.query, &scope_));
   Exprs values;
   for (const NamedColumn& column : comparison.inner.columns) values.push_back(column.Ref());
-  comparison.operands = left->IsCall("ROW") && values[0]->type.id() != TypeId::kRow ? left->arguments : Exprs{left};
+  const bool by_field = left->IsCall("ROW") && !values.empty() && values[0]->type.id() != TypeId::kRow;
+  comparison.operands = by_field ? left->arguments : Exprs{left};
   if (comparison.operands.size() != values.size()) {
     return SqlError(term.span, fmt::format("the subquery has {} columns, but is compared with {}", values.size(),
                                            comparison.operands.size()));
   }
-  WEIR_ASSIGN_OR_RETURN(
-      comparison.condition,
-      At(term.span, Compare(term.function, KnownCall("ROW", comparison.operands), KnownCall("ROW", values))));
+  WEIR_ASSIGN_OR_RETURN(const ExprPtr outer_row, At(term.span, MakeCall("ROW", comparison.operands)));
+  WEIR_ASSIGN_OR_RETURN(const ExprPtr inner_row, At(term.span, MakeCall("ROW", std::move(values))));
+  WEIR_ASSIGN_OR_RETURN(comparison.condition, At(term.span, Compare(term.function, outer_row, inner_row)));
   return comparison;
 }
 
