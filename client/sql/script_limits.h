@@ -10,6 +10,8 @@ inline constexpr size_t kMaxTokens = 2'000'000;
 // Of parentheses, subqueries and views.
 inline constexpr int kMaxNesting = 128;
 inline constexpr int kMaxExpressionDepth = 400;
+// Of joins and expressions together, counted through subqueries and views.
+inline constexpr int kMaxBindDepth = 1000;
 // With shared parts counted at each use.
 inline constexpr size_t kMaxExpressionNodes = 100'000;
 inline constexpr int kMaxPlanDepth = 1000;

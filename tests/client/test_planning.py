@@ -39,3 +39,17 @@ def test_in_with_a_type_near_the_deepest_does_not_crash(depth):
     value = "ARRAY[" * depth + "id" + "]" * depth
     script = f"SELECT id FROM numbers WHERE {value} IN (SELECT {value} FROM numbers);"
     assert weir("explain", "-", script=NUMBERS + script).returncode in (0, 2)
+
+
+def test_depth_of_expressions_adds_up_through_subqueries():
+    term = "1"
+    for _ in range(4):
+        term = f"(SELECT {term}{' + 1' * 390})"
+    assert "more than 1000 levels" in refusal(f"SELECT {term};")
+
+
+def test_depth_of_joins_adds_up_through_parentheses():
+    tables = "numbers"
+    for group in range(10):
+        tables = "(" + tables + "".join(f" CROSS JOIN numbers t{group}_{n}" for n in range(120)) + ")"
+    assert "more than 1000 levels" in refusal(f"SELECT 1 FROM {tables};")

@@ -161,6 +161,8 @@ StatusOr<Origin> Binder::OriginOf(Span span, const Scope& scope, std::span<const
 
 StatusOr<BoundFrom> Binder::BindFrom(const ast::Relation& relation, const Scope* outer,
                                      std::span<const ast::Hint> hints) {
+  const BindLevel level(context_);
+  WEIR_RETURN_IF_ERROR(level.Check(relation.span));
   const auto unnamed = [&](StatusOr<BoundQuery> query) -> StatusOr<BoundFrom> {
     WEIR_RETURN_IF_ERROR(query.status());
     return BoundFrom{query->node, Scope::Of({}, query->columns, outer)};

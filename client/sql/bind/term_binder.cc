@@ -69,6 +69,12 @@ StatusOr<ExprPtr> ApplyFunction(const std::string& function, Exprs arguments) {
 
 }  // namespace
 
+Status BindLevel::Check(Span span) const {
+  if (depth_ <= kMaxBindDepth) return OkStatus();
+  return SqlError(span, fmt::format("joins and expressions nest more than {} levels deep", kMaxBindDepth),
+                  "split the statement into several jobs");
+}
+
 bool TermBinder::IsAggregate(const Term& term) const {
   if (term.kind != Term::Kind::kCall) return false;
   const FunctionDefinition* own = context_.functions->Find(term.function);
@@ -115,6 +121,8 @@ AggregateCall BoundAggregate::Place(ColumnId id, Projector& projector) const {
 
 StatusOr<ExprPtr> TermBinder::Bind(const Term& term) const {
   if (term.kind == Term::Kind::kLiteral) return term.literal;
+  const BindLevel level(context_);
+  WEIR_RETURN_IF_ERROR(level.Check(term.span));
   if (extension_) {
     StatusOr<ExprPtr> extended = At(term.span, extension_(term));
     if (!extended.ok() || *extended) return extended;

@@ -21,6 +21,22 @@ struct BoundAggregate {
   AggregateCall Place(ColumnId id, Projector& projector) const;
 };
 
+// Counts one level of the binder's recursion while it lives. The parser limits each expression and each FROM, but
+// subqueries and views put them inside one another.
+class BindLevel {
+ public:
+  explicit BindLevel(const PlanContext& context) : depth_(context.bind_depth) { ++depth_; }
+  BindLevel(const BindLevel&) = delete;
+  BindLevel& operator=(const BindLevel&) = delete;
+  ~BindLevel() { --depth_; }
+
+  // An error at `span` if this level is too deep.
+  Status Check(Span span) const;
+
+ private:
+  int& depth_;
+};
+
 // Binds scalar expressions. Aggregates, window functions and subqueries mean something only in
 // some clauses, so they are errors unless the clause's extension takes them.
 class TermBinder {

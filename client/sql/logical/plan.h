@@ -84,6 +84,8 @@ struct PlanContext {
   std::vector<Warning> warnings;
   // Final results only. Settled once the statement is bound.
   bool batch_mode = false;
+  // Kept by BindLevel.
+  mutable int bind_depth = 0;
 };
 
 NodePtr MakeNode(Step step, Nodes inputs, const Origin& origin = {});
