@@ -53,3 +53,13 @@ def test_depth_of_joins_adds_up_through_parentheses():
     for group in range(10):
         tables = "(" + tables + "".join(f" CROSS JOIN numbers t{group}_{n}" for n in range(120)) + ")"
     assert "more than 1000 levels" in refusal(f"SELECT 1 FROM {tables};")
+
+
+def test_long_where_is_planned():
+    conditions = " AND ".join(f"id <> {n}" for n in range(100_000))
+    assert weir("explain", "-", script=f"{NUMBERS} SELECT id FROM numbers WHERE {conditions};").returncode == 0
+
+
+def test_where_with_too_many_semi_joins_is_refused():
+    conditions = " AND ".join(["EXISTS (SELECT 1)"] * 2000)
+    assert "too many subqueries" in refusal(f"SELECT id FROM numbers WHERE {conditions};")

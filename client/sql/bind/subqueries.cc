@@ -6,8 +6,33 @@
 #include "client/sql/script_limits.h"
 
 namespace weir::sql {
+namespace {
 
 using ast::Term;
+
+void CollectConjuncts(const Term& condition, std::vector<const Term*>& conjuncts) {
+  if (condition.IsCall("AND") && !condition.arguments.empty()) {
+    for (const ast::TermPtr& part : condition.arguments) CollectConjuncts(*part, conjuncts);
+  } else {
+    conjuncts.push_back(&condition);
+  }
+}
+
+// Like Filter, but adds no step to one that only filters.
+NodePtr FilterFurther(const NodePtr& node, const Exprs& conditions, const ColumnTable& columns) {
+  const auto* calc = node->As<step::Calc>();
+  if (conditions.empty() || calc == nullptr || calc->filters.empty() || node->outputs != node->inputs[0]->outputs)
+    return Filter(node, conditions, columns);
+  Exprs filters = calc->filters;
+  Append(filters, conditions);
+  return Filter(node->inputs[0], filters, columns);
+}
+
+Status CheckSubqueryDepth(const Node& node, Span span) {
+  return node.depth <= kMaxPlanDepth ? OkStatus() : SqlError(span, "this query has too many subqueries");
+}
+
+}  // namespace
 
 TermBinder::Extension Subqueries::AsExtension() {
   return [this](const Term& term) { return Bind(term, TermBinder(binder_.context(), scope_, "IN", AsExtension())); };
@@ -86,7 +111,7 @@ StatusOr<NodePtr> Subqueries::AttachThoseOver(NodePtr node, const ColumnSet& una
       continue;
     }
     WEIR_ASSIGN_OR_RETURN(node, Attach(node, subquery));
-    if (node->depth > kMaxPlanDepth) return SqlError(subquery.span, "this query has too many subqueries");
+    WEIR_RETURN_IF_ERROR(CheckSubqueryDepth(*node, subquery.span));
   }
   return node;
 }
@@ -102,39 +127,38 @@ StatusOr<NodePtr> Subqueries::Attach(const NodePtr& node, const Pending& subquer
 }
 
 StatusOr<NodePtr> Subqueries::FilterBy(NodePtr node, const Term& condition) {
-  if (condition.IsCall("AND") && !condition.arguments.empty()) {
-    for (const ast::TermPtr& part : condition.arguments) {
-      WEIR_ASSIGN_OR_RETURN(node, FilterBy(node, *part));
-    }
-    return node;
-  }
   ColumnTable& columns = binder_.columns();
   const TermBinder terms(binder_.context(), scope_, "WHERE", AsExtension());
-  const bool negated = condition.IsCall("NOT") && condition.arguments.size() == 1;
-  const Term& test = negated ? *condition.arguments[0] : condition;
-  step::Join join{.kind = negated ? step::Join::Kind::kAnti : step::Join::Kind::kSemi};
-  if (test.kind == Term::Kind::kExists) {
-    WEIR_ASSIGN_OR_RETURN(const BoundQuery inner, binder_.BindQuery(*test.query, &scope_));
-    return CorrelatedJoin(std::move(join), node, inner.node, {test.span}, columns);
+  std::vector<const Term*> conjuncts;
+  CollectConjuncts(condition, conjuncts);
+  // Conditions in a row share one step, which is made only when a join or the end comes.
+  Exprs filters;
+  const auto filtered = [&] { return FilterFurther(node, std::exchange(filters, {}), columns); };
+  for (const Term* conjunct : conjuncts) {
+    const bool negated = conjunct->IsCall("NOT") && conjunct->arguments.size() == 1;
+    const Term& test = negated ? *conjunct->arguments[0] : *conjunct;
+    step::Join join{.kind = negated ? step::Join::Kind::kAnti : step::Join::Kind::kSemi};
+    ExprPtr rest;
+    if (test.kind == Term::Kind::kExists) {
+      WEIR_ASSIGN_OR_RETURN(const BoundQuery inner, binder_.BindQuery(*test.query, &scope_));
+      WEIR_ASSIGN_OR_RETURN(node, CorrelatedJoin(std::move(join), filtered(), inner.node, {test.span}, columns));
+    } else if (test.kind == Term::Kind::kQuantified) {
+      WEIR_ASSIGN_OR_RETURN(const Comparison comparison, BindComparison(test, terms));
+      WEIR_ASSIGN_OR_RETURN(node, AttachThoseOver(filtered()));
+      SplitConjuncts(comparison.condition, join.conditions);
+      WEIR_ASSIGN_OR_RETURN(node, CorrelatedJoin(std::move(join), node, comparison.inner.node, {test.span}, columns));
+      if (negated && comparison.condition->type.nullable())
+        rest = KnownCall("NOT", {SomeUnknown(comparison, test.span)});
+    } else {
+      WEIR_ASSIGN_OR_RETURN(rest, terms.BindCondition(*conjunct));
+    }
+    if (test.query) WEIR_RETURN_IF_ERROR(CheckSubqueryDepth(*node, test.span));
+    if (!pending_.empty()) {
+      WEIR_ASSIGN_OR_RETURN(node, AttachThoseOver(filtered()));
+    }
+    if (rest) filters.push_back(std::move(rest));
   }
-  ExprPtr rest = MakeBoolean(true);
-  if (test.kind == Term::Kind::kQuantified) {
-    WEIR_ASSIGN_OR_RETURN(const Comparison comparison, BindComparison(test, terms));
-    WEIR_ASSIGN_OR_RETURN(node, AttachThoseOver(node));
-    SplitConjuncts(comparison.condition, join.conditions);
-    WEIR_ASSIGN_OR_RETURN(node, CorrelatedJoin(std::move(join), node, comparison.inner.node, {test.span}, columns));
-    if (negated && comparison.condition->type.nullable()) rest = KnownCall("NOT", {SomeUnknown(comparison, test.span)});
-  } else {
-    WEIR_ASSIGN_OR_RETURN(rest, terms.BindCondition(condition));
-  }
-  WEIR_ASSIGN_OR_RETURN(node, AttachThoseOver(node));
-  // Conditions in a row share one step, so that a long WHERE makes no deep plan.
-  const auto* calc = node->As<step::Calc>();
-  if (calc == nullptr || calc->filters.empty() || node->outputs != node->inputs[0]->outputs)
-    return Filter(node, {rest}, columns);
-  Exprs filters = calc->filters;
-  filters.push_back(rest);
-  return Filter(node->inputs[0], filters, columns);
+  return filtered();
 }
 
 }  // namespace weir::sql
