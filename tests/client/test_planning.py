@@ -63,3 +63,11 @@ def test_long_where_is_planned():
 def test_where_with_too_many_semi_joins_is_refused():
     conditions = " AND ".join(["EXISTS (SELECT 1)"] * 2000)
     assert "too many subqueries" in refusal(f"SELECT id FROM numbers WHERE {conditions};")
+
+
+def test_column_selected_too_often_is_refused():
+    assert "more than 4096 columns" in refusal("SELECT " + "id, " * 100_000 + "id FROM numbers;")
+
+
+def test_repeated_columns_are_numbered_around_names_that_are_taken():
+    assert query("SELECT a0, a1, a2 FROM (SELECT a, a, 2 AS a1, a FROM (VALUES (1)) AS t (a));") == {(1, 2, 1): 1}

@@ -98,6 +98,11 @@ Status Widen(std::vector<Type>& types, std::span<const Type> others, std::string
 
 }  // namespace
 
+Status CheckColumnCount(size_t count, Span span) {
+  if (count <= kMaxColumns) return OkStatus();
+  return SqlError(span, fmt::format("this query has more than {} columns", kMaxColumns));
+}
+
 Status ApplyColumnNames(std::span<const ast::Name> names, NamedColumns& columns) {
   if (!names.empty() && names.size() != columns.size()) {
     return SqlError({names.front().span.begin, names.back().span.end},
@@ -159,8 +164,7 @@ StatusOr<BoundQuery> Binder::BindQuery(const ast::Query& query, const Scope* out
   WEIR_ASSIGN_OR_RETURN(BoundQuery bound, BindBody(query, outer, level));
   common_tables_.resize(visible);
   --nesting_;
-  if (bound.columns.size() > kMaxColumns)
-    return SqlError(query.span, fmt::format("this query has more than {} columns", kMaxColumns));
+  WEIR_RETURN_IF_ERROR(CheckColumnCount(bound.columns.size(), query.span));
   if (bound.node->depth > kMaxPlanDepth || columns().fields().size() > kMaxPlanColumns) {
     return SqlError(query.span, "this statement is too large to plan", "split it into several jobs");
   }

@@ -92,6 +92,8 @@ class Binder {
   int nesting_ = 0;
 };
 
+// An error if the query at `span` may not have that many.
+Status CheckColumnCount(size_t count, Span span);
 // Gives the columns the names of a list such as `AS t (a, b)`, unless it is empty.
 Status ApplyColumnNames(std::span<const ast::Name> names, NamedColumns& columns);
 

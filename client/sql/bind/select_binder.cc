@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <map>
 #include <optional>
 #include <set>
 #include <string>
@@ -78,7 +79,10 @@ class SelectBinder {
 
   Status BindClauses() {
     WEIR_RETURN_IF_ERROR(grouping_.BindKeys(select_.group_by, [&](const Term& term) { return BindGroupKey(term); }));
-    for (const ast::NamedTerm& item : select_.items) WEIR_RETURN_IF_ERROR(BindItem(item));
+    for (const ast::NamedTerm& item : select_.items) {
+      WEIR_RETURN_IF_ERROR(BindItem(item));
+      WEIR_RETURN_IF_ERROR(CheckColumnCount(items_.size(), query_.span));
+    }
     if (select_.having) {
       WEIR_ASSIGN_OR_RETURN(having_,
                             Terms("HAVING", Aliases::kFallback, /*allows_over=*/false).BindCondition(*select_.having));
@@ -174,9 +178,10 @@ class SelectBinder {
     BoundQuery result;
     Assignments assignments;
     std::set<std::string> names;
+    std::map<std::string, int> next_suffix;
     for (const auto& [wanted, value] : items_) {
       std::string name = wanted;
-      for (int suffix = 0; !names.insert(name).second; ++suffix) name = wanted + std::to_string(suffix);
+      while (!names.insert(name).second) name = wanted + std::to_string(next_suffix[wanted]++);
       result.columns.push_back({name, context_.columns.Add(name, value->type), value->type});
       assignments.push_back({result.columns.back().id, value});
     }
