@@ -71,3 +71,8 @@ def test_column_selected_too_often_is_refused():
 
 def test_repeated_columns_are_numbered_around_names_that_are_taken():
     assert query("SELECT a0, a1, a2 FROM (SELECT a, a, 2 AS a1, a FROM (VALUES (1)) AS t (a));") == {(1, 2, 1): 1}
+
+
+def test_long_rollup_is_refused_before_its_sets_are_made():
+    keys = ", ".join(f"id + {n}" for n in range(10_000))
+    assert "more than 4096 grouping sets" in refusal(f"SELECT COUNT(*) FROM numbers GROUP BY ROLLUP ({keys});")

@@ -21,11 +21,15 @@ bool SameAggregate(const BoundAggregate& a, const BoundAggregate& b) {
          (a.filter && b.filter ? SameExpr(*a.filter, *b.filter) : a.filter == b.filter);
 }
 
+Status CheckSetCount(size_t count, Span span) {
+  if (count <= kMaxGroupingSets) return OkStatus();
+  return SqlError(span, fmt::format("GROUP BY has more than {} grouping sets", kMaxGroupingSets));
+}
+
 // Each union of a set of `a` and a set of `b`.
 template <typename Sets>
 StatusOr<Sets> CrossSets(const Sets& a, const Sets& b, Span span) {
-  if (a.size() * b.size() > kMaxGroupingSets)
-    return SqlError(span, fmt::format("GROUP BY has more than {} grouping sets", kMaxGroupingSets));
+  WEIR_RETURN_IF_ERROR(CheckSetCount(a.size() * b.size(), span));
   Sets crossed;
   for (const auto& first : a) {
     for (const auto& second : b) crossed.emplace_back(first).insert(second.begin(), second.end());
@@ -51,6 +55,8 @@ Status Grouping::BindKeys(std::span<const ast::GroupItem> items, const KeyBinder
 
 StatusOr<Grouping::KeySets> Grouping::BindItem(const ast::GroupItem& item, const KeyBinder& bind_key) {
   using Kind = ast::GroupItem::Kind;
+  // Each part adds at least one set.
+  WEIR_RETURN_IF_ERROR(CheckSetCount(item.items.size(), item.span));
   WEIR_ASSIGN_OR_RETURN(const KeySet own, BindTerms(item.terms, bind_key));
   KeySets sets = item.kind == Kind::kSets ? KeySets() : KeySets{own};
   for (const ast::GroupItem& part : item.items) {
@@ -64,6 +70,7 @@ StatusOr<Grouping::KeySets> Grouping::BindItem(const ast::GroupItem& item, const
       WEIR_ASSIGN_OR_RETURN(parts, CrossSets(KeySets{sets.back()}, parts, item.span));
     }
     Append(sets, parts);
+    WEIR_RETURN_IF_ERROR(CheckSetCount(sets.size(), item.span));
   }
   return sets;
 }
