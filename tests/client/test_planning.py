@@ -76,3 +76,8 @@ def test_repeated_columns_are_numbered_around_names_that_are_taken():
 def test_long_rollup_is_refused_before_its_sets_are_made():
     keys = ", ".join(f"id + {n}" for n in range(10_000))
     assert "more than 4096 grouping sets" in refusal(f"SELECT COUNT(*) FROM numbers GROUP BY ROLLUP ({keys});")
+
+
+def test_query_with_too_many_ranks_is_refused():
+    ranks = ", ".join(["RANK() OVER (ORDER BY id)"] * 2000)
+    assert "more than 1000 windows" in refusal(f"SELECT ARRAY[{ranks}] FROM numbers;")

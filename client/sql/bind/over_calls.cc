@@ -7,6 +7,7 @@
 #include <utility>
 
 #include "client/sql/bind/binder.h"
+#include "client/sql/script_limits.h"
 #include "common/base/strings.h"
 
 namespace weir::sql {
@@ -165,7 +166,7 @@ Status OverCalls::RewriteInputs(const std::function<StatusOr<ExprPtr>(const Expr
 }
 
 // Calls with equal windows share a step. Each rank has its own, and comes last, where a filter can make a Top-N of it.
-NodePtr OverCalls::Apply(NodePtr node) const {
+StatusOr<NodePtr> OverCalls::Apply(NodePtr node) const {
   Projector projector(std::move(node), context_.columns);
   std::vector<std::pair<step::Over, Span>> steps;
   for (const bool ranks : {false, true}) {
@@ -179,6 +180,8 @@ NodePtr OverCalls::Apply(NodePtr node) const {
       });
       if (shared == steps.end()) shared = steps.insert(shared, {std::move(over), call.window.span});
       shared->first.calls.emplace_back(call.function.Place(call.id, projector)).offset = call.offset;
+      if (std::cmp_greater(steps.size(), kMaxPlanDepth))
+        return SqlError(call.window.span, fmt::format("this query has more than {} windows and ranks", kMaxPlanDepth));
     }
   }
   node = projector.Finish();

@@ -19,7 +19,8 @@ class OverCalls {
   StatusOr<ExprPtr> Bind(const ast::Term& call, const TermBinder& terms);
   ColumnSet ids() const;
   Status RewriteInputs(const std::function<StatusOr<ExprPtr>(const ExprPtr&)>& rewrite);
-  NodePtr Apply(NodePtr node) const;
+  // Adds the calls' columns. An error if they need too many steps.
+  StatusOr<NodePtr> Apply(NodePtr node) const;
 
  private:
   struct BoundWindow {

@@ -43,7 +43,7 @@ class SelectBinder {
     if (!select_.group_by.empty() || select_.having || grouping_.has_aggregates()) WEIR_RETURN_IF_ERROR(Group());
     const ColumnSet window_columns = over_calls_.ids();
     WEIR_ASSIGN_OR_RETURN(node_, late_subqueries_.AttachThoseOver(node_, window_columns));
-    node_ = over_calls_.Apply(Filter(node_, {having_}, context_.columns));
+    WEIR_ASSIGN_OR_RETURN(node_, over_calls_.Apply(Filter(node_, {having_}, context_.columns)));
     WEIR_ASSIGN_OR_RETURN(node_, late_subqueries_.AttachThoseOver(node_));
     node_ = Filter(node_, {qualify_}, context_.columns);
     return Finish(level);
