@@ -233,9 +233,7 @@ class Decorrelator {
 NodePtr PeelToGlobalAggregate(NodePtr node, ExprPtr& value) {
   ExprPtr peeled = value;
   while (const auto* calc = node->As<step::Calc>()) {
-    Substitution items;
-    for (const auto& [id, expr] : calc->items) items[id] = expr;
-    peeled = Substitute(peeled, items);
+    peeled = Substitute(peeled, SubstitutionOf(calc->items));
     if (!calc->filters.empty() || !FitsIn(*peeled, kMaxExpressionNodes / 100, kMaxExpressionDepth)) return nullptr;
     node = node->inputs[0];
   }

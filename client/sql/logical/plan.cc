@@ -169,6 +169,12 @@ NodePtr WithInputs(const NodePtr& node, Nodes inputs) {
   return inputs == node->inputs ? node : MakeNode(node->step, std::move(inputs), node->origin);
 }
 
+Substitution SubstitutionOf(const Assignments& items) {
+  Substitution substitution;
+  for (const auto& [id, expr] : items) substitution[id] = expr;
+  return substitution;
+}
+
 Assignments PassThrough(const ColumnIds& ids, const ColumnTable& columns) {
   Assignments items;
   items.reserve(ids.size());

@@ -92,6 +92,8 @@ NodePtr MakeNode(Step step, Nodes inputs, const Origin& origin = {});
 // `node` itself if the inputs are the same.
 NodePtr WithInputs(const NodePtr& node, Nodes inputs);
 
+// Puts each item's expression in the place of its column.
+Substitution SubstitutionOf(const Assignments& items);
 Assignments PassThrough(const ColumnIds& ids, const ColumnTable& columns);
 NodePtr Project(NodePtr input, Assignments items);
 // These two keep all columns, and give `input` itself if there is nothing to do.

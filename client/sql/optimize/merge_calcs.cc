@@ -10,11 +10,10 @@ namespace {
 
 // Nothing if the result would be too large, or would draw a random value or read the clock anew.
 std::optional<step::Calc> Merge(step::Calc upper, const step::Calc& lower) {
-  Substitution items;
-  for (const auto& [id, expr] : lower.items) {
-    if (!IsDeterministic(*expr)) return std::nullopt;
-    items[id] = expr;
+  for (const Assignment& item : lower.items) {
+    if (!IsDeterministic(*item.expr)) return std::nullopt;
   }
+  const Substitution items = SubstitutionOf(lower.items);
   bool fits = true;
   const auto substitute = [&](ExprPtr& expr) {
     expr = Substitute(expr, items);

@@ -128,8 +128,8 @@ class FilterPusher {
   }
 
   NodePtr PushThrough(step::Calc& calc, const NodePtr& input, Exprs& filters) {
-    Substitution items;
-    for (auto& [id, expr] : calc.items) items[id] = expr = FoldConstants(expr, context_.evaluation);
+    for (Assignment& item : calc.items) item.expr = FoldConstants(item.expr, context_.evaluation);
+    const Substitution items = SubstitutionOf(calc.items);
     Exprs below = std::exchange(calc.filters, {});
     for (const ExprPtr& filter : std::exchange(filters, {})) {
       const ExprPtr moved = Substitute(filter, items);

@@ -232,8 +232,7 @@ class SpecWriter {
     Exprs values;
     for (const ColumnId id : right.outputs) values.push_back(columns_.Ref(id));
     const auto expand = [&](const Assignments& items) {
-      Substitution substitution;
-      for (const auto& [id, expr] : items) substitution[id] = expr;
+      const Substitution substitution = SubstitutionOf(items);
       for (ExprPtr& value : values) value = Substitute(value, substitution);
     };
     const Node* node = &right;
