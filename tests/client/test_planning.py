@@ -81,3 +81,11 @@ def test_long_rollup_is_refused_before_its_sets_are_made():
 def test_query_with_too_many_ranks_is_refused():
     ranks = ", ".join(["RANK() OVER (ORDER BY id)"] * 2000)
     assert "more than 1000 windows" in refusal(f"SELECT ARRAY[{ranks}] FROM numbers;")
+
+
+def test_lookup_in_views_that_double_an_expression_is_refused():
+    script = """CREATE TABLE v0 (id BIGINT, n BIGINT) WITH (
+        'connector' = 'jdbc', 'url' = 'jdbc:postgresql://127.0.0.1/never_opened', 'table-name' = 't');"""
+    script += "".join(f"CREATE VIEW v{n + 1} AS SELECT id, n + n AS n FROM v{n};" for n in range(60))
+    script += "SELECT v.n FROM numbers l JOIN v60 FOR SYSTEM_TIME AS OF l.seen AS v ON v.id = l.id;"
+    assert "more than 100000 parts" in refusal(script)

@@ -106,13 +106,6 @@ StatusOr<ExprPtr> Compare(std::string_view comparison, const ExprPtr& left, cons
   return Connect(comparison == "=" ? "AND" : "OR", std::move(tests));
 }
 
-Status CheckSize(const Expr& expr, Span span) {
-  // Implicit casts and the like add levels to those that were written.
-  if (FitsIn(expr, kMaxExpressionNodes, 2 * kMaxExpressionDepth)) return OkStatus();
-  return SqlError(span, fmt::format("this expression has more than {} parts", kMaxExpressionNodes),
-                  "compute parts of it in a view, or join a table of values");
-}
-
 AggregateCall BoundAggregate::Place(ColumnId id, Projector& projector) const {
   AggregateCall call{id, function, projector.AddAll(arguments), distinct};
   if (filter) call.filter = projector.Add(filter);

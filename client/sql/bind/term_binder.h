@@ -78,7 +78,5 @@ class TermBinder {
 
 // MakeCall for a comparison, but rows are compared field by field.
 StatusOr<ExprPtr> Compare(std::string_view comparison, const ExprPtr& left, const ExprPtr& right);
-// An error if sharing its parts has made the expression too large to walk.
-Status CheckSize(const Expr& expr, Span span);
 
 }  // namespace weir::sql

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "client/sql/logical/traits.h"
+#include "client/sql/script_limits.h"
 
 namespace weir::sql {
 namespace {
@@ -202,6 +203,13 @@ NodePtr Extend(NodePtr input, const Assignments& more, const ColumnTable& column
 }
 
 NodePtr SingleRow() { return MakeNode(step::Values{.rows = {.size = 1}}, {}); }
+
+Status CheckSize(const Expr& expr, Span span) {
+  // Implicit casts and the like add levels to those that were written.
+  if (FitsIn(expr, kMaxExpressionNodes, 2 * kMaxExpressionDepth)) return OkStatus();
+  return SqlError(span, fmt::format("this expression has more than {} parts", kMaxExpressionNodes),
+                  "compute parts of it in a view, or join a table of values");
+}
 
 ColumnId Projector::Add(const ExprPtr& expr) {
   if (IsColumn(*expr) && Contains(input_->outputs, expr->column)) return expr->column;

@@ -102,6 +102,9 @@ NodePtr Extend(NodePtr input, const Assignments& more, const ColumnTable& column
 // One row with no columns.
 NodePtr SingleRow();
 
+// An error if sharing its parts has made the expression too large to walk.
+Status CheckSize(const Expr& expr, Span span);
+
 // Collects the expressions that a step needs as columns of its input.
 class Projector {
  public:

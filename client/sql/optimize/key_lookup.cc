@@ -16,13 +16,20 @@ struct Flattened {
   Exprs filters;
 };
 
-Flattened Flatten(const NodePtr& node) {
+// An error at `span` if an expression grows too large, as it can double with each Calc.
+StatusOr<Flattened> Flatten(const NodePtr& node, Span span) {
   const auto* calc = node->As<step::Calc>();
-  if (calc == nullptr) return {node};
-  Flattened below = Flatten(node->inputs[0]);
-  for (const ExprPtr& filter : calc->filters) below.filters.push_back(Substitute(filter, below.values));
+  if (calc == nullptr) return Flattened{node};
+  WEIR_ASSIGN_OR_RETURN(Flattened below, Flatten(node->inputs[0], span));
+  for (const ExprPtr& filter : calc->filters) {
+    below.filters.push_back(Substitute(filter, below.values));
+    WEIR_RETURN_IF_ERROR(CheckSize(*below.filters.back(), span));
+  }
   Substitution values;
-  for (const auto& [id, expr] : calc->items) values[id] = Substitute(expr, below.values);
+  for (const auto& [id, expr] : calc->items) {
+    values[id] = Substitute(expr, below.values);
+    WEIR_RETURN_IF_ERROR(CheckSize(*values[id], span));
+  }
   below.values = std::move(values);
   return below;
 }
@@ -87,7 +94,7 @@ bool ServesKeys(const NodePtr& node) {
 }
 
 Status CompleteKeyLookup(step::Join& join, Nodes& inputs, Span span, ColumnTable& columns) {
-  const Flattened table = Flatten(inputs[1]);
+  WEIR_ASSIGN_OR_RETURN(const Flattened table, Flatten(inputs[1], span));
   const auto value_of = [&](ColumnId id) { return Substitute(columns.Ref(id), table.values); };
   const auto is_askable = [&](ColumnId id) { return IsAskable(*value_of(id), *table.scan->As<step::Scan>()); };
   std::erase_if(join.keys, [&](const step::Join::Key& key) {
