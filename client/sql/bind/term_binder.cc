@@ -190,11 +190,8 @@ StatusOr<ExprPtr> TermBinder::BindCall(const Term& call) const {
   StatusOr<ExprPtr> result =
       call.function.starts_with('$') ? NotFound("") : ApplyFunction(call.function, std::move(arguments));
   if (absl::IsNotFound(result.status())) {
-    std::vector<std::string> names = ScalarFunctionNames();
-    Append(names, AggregateFunctionNames());
-    Append(names, context_.functions->Names());
     return SqlError(call.span, fmt::format("unknown function {}", Quoted(call.function)),
-                    DidYouMean(call.function, names));
+                    DidYouMean(call.function, context_.functions->NamesWithBuiltIns()));
   }
   if (result.ok()) WEIR_RETURN_IF_ERROR(CheckSize(**result, call.span));
   return At(call.span, std::move(result));
