@@ -7,6 +7,7 @@
 #include <optional>
 
 #include "client/sql/masking.h"
+#include "common/expr/utf8.h"
 
 namespace weir::sql {
 namespace {
@@ -15,10 +16,6 @@ constexpr const char* kSpanPayload = "weir.sql/span";
 constexpr const char* kHintPayload = "weir.sql/hint";
 // Of a longer line, this many bytes are shown on each side of the caret.
 constexpr size_t kContextBytes = 100;
-
-bool ContinuesCharacter(char byte) { return (static_cast<unsigned char>(byte) & 0xC0) == 0x80; }
-
-size_t CountCharacters(std::string_view text) { return text.size() - std::ranges::count_if(text, ContinuesCharacter); }
 
 Status WithHint(Status status, std::string_view hint) {
   if (!hint.empty()) status.SetPayload(kHintPayload, absl::Cord(absl::string_view(hint.data(), hint.size())));
@@ -75,8 +72,8 @@ Status ErrorRenderer::Render(const Status& error) const {
   const size_t line_end = std::min(script_.find_first_of("\r\n", span->begin), script_.size());
   size_t first = span->begin - std::min<size_t>(span->begin - position.line_begin, kContextBytes);
   size_t last = std::min(line_end, span->begin + kContextBytes);
-  while (first < span->begin && ContinuesCharacter(script_[first])) ++first;
-  while (last > span->begin && last < line_end && ContinuesCharacter(script_[last])) --last;
+  while (first < span->begin && IsContinuationByte(script_[first])) ++first;
+  while (last > span->begin && last < line_end && IsContinuationByte(script_[last])) --last;
 
   const std::string masked = MaskSecrets(script_);
   std::string before = first > position.line_begin ? "..." : "";
