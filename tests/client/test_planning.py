@@ -89,3 +89,8 @@ def test_lookup_in_views_that_double_an_expression_is_refused():
     script += "".join(f"CREATE VIEW v{n + 1} AS SELECT id, n + n AS n FROM v{n};" for n in range(60))
     script += "SELECT v.n FROM numbers l JOIN v60 FOR SYSTEM_TIME AS OF l.seen AS v ON v.id = l.id;"
     assert "more than 100000 parts" in refusal(script)
+
+
+def test_order_of_very_wide_rows_is_refused():
+    row = "(" + ", ".join(["id"] * 5000) + ")"
+    assert "more than 4096 fields" in refusal(f"SELECT {row} < {row} FROM numbers;")

@@ -89,6 +89,9 @@ StatusOr<ExprPtr> Compare(std::string_view comparison, const ExprPtr& left, cons
     return InvalidArgument("{} cannot compare rows of {} and {} fields", comparison, size, right->arguments.size());
   }
   const bool is_order = comparison != "=" && comparison != "<>";
+  // The tests for an order grow with the square of the fields.
+  if (is_order && size > kMaxColumns)
+    return InvalidArgument("{} cannot compare rows of more than {} fields", comparison, kMaxColumns);
   Exprs tests;
   Exprs equal_so_far;
   for (size_t i = 0; i < size; ++i) {
