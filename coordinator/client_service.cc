@@ -156,7 +156,8 @@ class ClientService final : public v1::Coordinator::Service {
       {
         Shell::Access access(shell_);
         const Millis due = SaturatingAdd(access.Now(), interval);
-        WEIR_RETURN_IF_ERROR(AwaitFor(context, access, [&] { return job->revision() != shown || access.Now() >= due; }));
+        WEIR_RETURN_IF_ERROR(
+            AwaitFor(context, access, [&] { return job->revision() != shown || access.Now() >= due; }));
         shown = job->revision();
         status = job->Describe();
       }

@@ -64,8 +64,8 @@ Status Cluster::Submit(Step& step, const v1::SubmitRequest& request) {
 Status Cluster::CheckRoomForJob() const {
   const size_t unfinished = jobs_.size() - std::ranges::count_if(jobs_, &Job::ended);
   if (unfinished < config_.max_unfinished_jobs) return OkStatus();
-  return absl::ResourceExhaustedError(fmt::format("{} jobs run or wait already: cancel some, or raise {}", unfinished,
-                                                  opt::kMaxJobs.key));
+  return absl::ResourceExhaustedError(
+      fmt::format("{} jobs run or wait already: cancel some, or raise {}", unfinished, opt::kMaxJobs.key));
 }
 
 Status Cluster::Cancel(Step& step, const std::string& job_id) {

@@ -13,7 +13,7 @@ StatusOr<ClusterConfig> ClusterConfigOf(const CoordinatorConfig& config) {
                         .heartbeat_timeout = config.options.Integer(opt::kHeartbeatTimeout),
                         .checkpoint_dir = AbsolutePath(config.data_dir) + "/checkpoints",
                         .options = config.options,
- .max_unfinished_jobs = static_cast<size_t>(config.options.Integer(opt::kMaxJobs))};
+                        .max_unfinished_jobs = static_cast<size_t>(config.options.Integer(opt::kMaxJobs))};
   if (cluster.heartbeat_timeout <= cluster.heartbeat_interval) {
     return InvalidArgument("{} ({} ms) must be longer than {} ({} ms)", opt::kHeartbeatTimeout.key,
                            cluster.heartbeat_timeout, opt::kHeartbeatInterval.key, cluster.heartbeat_interval);

@@ -155,7 +155,8 @@ class Diagnosis {
     const bool is_single = SubtasksOf(graph_.vertices(spec.vertex()), UINT32_MAX) == 1;
     const std::string widen = is_single ? "give it fewer rows, as it runs in one subtask whatever the parallelism"
                                         : fmt::format("add subtasks with `weir rescale {} N`", status_.id());
-    if (spec.has_sink()) return fmt::format("speed up what table '{}' is written to, or {}", spec.sink().table().name(), widen);
+    if (spec.has_sink())
+      return fmt::format("speed up what table '{}' is written to, or {}", spec.sink().table().name(), widen);
     if (spec.has_key_lookup_join()) return "index the key of its table, set 'lookup.cache' = 'PARTIAL', or " + widen;
     return "make its work cheaper, or " + widen;
   }
@@ -236,9 +237,9 @@ class Diagnosis {
 
   void FindFailingCheckpoints() {
     const auto& history = status_.checkpoints().history();
-    const auto failed = std::find_if(history.rbegin(), history.rend(), [](const v1::CheckpointReport& report) {
-                          return report.failure().empty();
-                        }) - history.rbegin();
+    const auto failed = std::find_if(history.rbegin(), history.rend(),
+                                     [](const v1::CheckpointReport& report) { return report.failure().empty(); }) -
+                        history.rbegin();
     if (failed == 0 || (status_.ended() && status_.state() != v1::JobStatus::FAILED)) return;
     const v1::CheckpointReport& last = *history.rbegin();
     std::optional<int> culprit;
@@ -270,8 +271,7 @@ class Diagnosis {
       Add(Finding::LATE_ROWS, index,
           fmt::format("{} has dropped {}, which came after the watermark had passed them: allow more delay in "
                       "the table's WATERMARK, or {}.",
-                      op.name(), RowsText(op.late_rows(), "late"),
-                      where("late-rows.path")));
+                      op.name(), RowsText(op.late_rows(), "late"), where("late-rows.path")));
     }
     if (op.bad_rows() > 0) {
       Add(Finding::BAD_ROWS, index,

@@ -252,7 +252,8 @@ void Job::Deploy(Step& step) {
   const uint64_t restored = plan_.checkpoint;
   step.Log(LogLevel::kInfo,
            fmt::format("deploying attempt {} to {} slot(s), from {}", attempt.number(), placement_.size(),
-                       restored == 0 ? "the start" : fmt::format("checkpoint {}", restored)), id());
+                       restored == 0 ? "the start" : fmt::format("checkpoint {}", restored)),
+           id());
   results_.BeginAttempt(attempt.number(), restored);
   execution_.emplace(step, std::move(attempt), graph_, Site{placement_, config_.key_groups, config_.checkpoint_dir},
                      plan_, config_.checkpoints);
@@ -402,8 +403,10 @@ void Job::RecordEnd(Step& step) {
 void Job::End(Step& step) {
   const v1::JobStatus& status = record_.status();
   // Its submitter is told of a failure, so the log need not warn of it.
-  step.Log(LogLevel::kInfo, fmt::format("{}{}{}", JobState::State_Name(status.state()),
-                                        status.has_failure() ? ": " : "", status.failure().message()), id());
+  step.Log(LogLevel::kInfo,
+           fmt::format("{}{}{}", JobState::State_Name(status.state()), status.has_failure() ? ": " : "",
+                       status.failure().message()),
+           id());
   graph_.reset();
   unsaved_operations_ = 0;
   metrics_ = {};

@@ -90,10 +90,11 @@ void Job::DriveCheckpoints(Step& step) {
   const CheckpointTracker& tracker = execution_->checkpoints();
   if (step.now >= tracker.deadline()) {
     const auto [vertex, subtask] = *tracker.pending()->waiting.begin();
-    return FailCheckpoint(step, Unavailable("{} task(s) did not answer within {} ms ({}), such as subtask {} of {}",
-                                            tracker.pending()->waiting.size(), config_.checkpoints.timeout,
-                                            opt::kCheckpointTimeout.key, subtask, graph_->vertices(vertex).name()),
- TaskKey(vertex, subtask));
+    return FailCheckpoint(step,
+                          Unavailable("{} task(s) did not answer within {} ms ({}), such as subtask {} of {}",
+                                      tracker.pending()->waiting.size(), config_.checkpoints.timeout,
+                                      opt::kCheckpointTimeout.key, subtask, graph_->vertices(vertex).name()),
+                          TaskKey(vertex, subtask));
   }
   if (!settled()) return;
   if (!tracker.pending()) return TriggerIfDue(step);
@@ -159,9 +160,10 @@ void Job::OnPublished(Step& step) {
   before_publishing_.reset();
   ++revision_;
   const v1::CheckpointStatus& shown = record_.status().checkpoints();
-  step.Log(LogLevel::kDebug, fmt::format("checkpoint {} completed in {} ms, with {} of {} bytes uploaded",
-                                         shown.latest_id(), shown.latest_duration_ms(), shown.latest_uploaded_bytes(),
-                                         shown.latest_state_bytes()), id());
+  step.Log(LogLevel::kDebug,
+           fmt::format("checkpoint {} completed in {} ms, with {} of {} bytes uploaded", shown.latest_id(),
+                       shown.latest_duration_ms(), shown.latest_uploaded_bytes(), shown.latest_state_bytes()),
+           id());
   // A pipeline that keeps failing gains nothing from the health of the others.
   if (!execution_ || execution_->CarriedOperators().empty()) restart_policy_.OnCheckpointCompleted();
   results_.OnCheckpointCompleted(shown.latest_id());

@@ -70,7 +70,10 @@ bool Job::FallBack(Step& step, const Status& cause) {
   if (!absl::IsDataLoss(cause) || !config_.checkpoints.restore_older || record_.retained_size() < 2) return false;
   record_.mutable_retained()->RemoveLast();
   unsaved_ = true;
-  step.Log(LogLevel::kWarning, fmt::format("{}; going back to checkpoint {}, which may repeat committed output", Message(cause), *record_.retained().rbegin()), id());
+  step.Log(LogLevel::kWarning,
+           fmt::format("{}; going back to checkpoint {}, which may repeat committed output", Message(cause),
+                       *record_.retained().rbegin()),
+           id());
   return true;
 }
 

@@ -141,8 +141,8 @@ void Job::EndOperation(Step& step, const Status& status) {
 void Job::NoteOperation(Step& step, v1::Operation outcome) {
   outcome.set_at_ms(step.wall);
   step.Log(outcome.has_failure() ? LogLevel::kWarning : LogLevel::kInfo,
-           fmt::format("{}: {}", outcome.description(),
-                       outcome.has_failure() ? outcome.failure().message() : "done"), id());
+           fmt::format("{}: {}", outcome.description(), outcome.has_failure() ? outcome.failure().message() : "done"),
+           id());
   auto& over = *record_.mutable_status()->mutable_operations();
   if (over.size() >= kOperationsShown) over.DeleteSubrange(0, 1);
   over.Add(std::move(outcome));

@@ -1,8 +1,8 @@
 """Lists a cluster's jobs over gRPC, and follows one until it ends.
 
-    pip install grpcio-tools
-    python -m grpc_tools.protoc -I proto --python_out=. --grpc_python_out=. proto/weir/v1/*.proto
-    PYTHONPATH=. python examples/watch_job.py [--coordinator HOST:PORT] [--credentials DIR] [JOB_ID]
+pip install grpcio-tools
+python -m grpc_tools.protoc -I proto --python_out=. --grpc_python_out=. proto/weir/v1/*.proto
+PYTHONPATH=. python examples/watch_job.py [--coordinator HOST:PORT] [--credentials DIR] [JOB_ID]
 """
 
 import argparse

@@ -51,7 +51,8 @@ std::string BashScript(const std::vector<CommandOutline>& commands) {
 std::string FishScript(const std::vector<CommandOutline>& commands) {
   std::string script = fmt::format("function __weir_job_ids\n  {}\nend\n", kListJobIds);
   for (const CommandOutline& command : commands) {
-    script += fmt::format("complete -c weir -f -n __fish_use_subcommand -a {} -d \"{}\"\n", command.name, command.summary);
+    script +=
+        fmt::format("complete -c weir -f -n __fish_use_subcommand -a {} -d \"{}\"\n", command.name, command.summary);
     const std::string rule = fmt::format("complete -c weir -n '__fish_seen_subcommand_from {}'", command.name);
     if (command.takes_job_id) script += rule + " -a '(__weir_job_ids)'\n";
     for (const std::string& flag : command.flags) {

@@ -10,8 +10,8 @@ namespace {
 Status MakeCredentials(const std::string& directory, const std::vector<std::string>& hosts) {
   std::error_code error;
   if (std::filesystem::exists(directory, error) && !std::filesystem::is_empty(directory, error)) {
-    return InvalidArgument("'{}' is not empty, and new credentials would not work with any that are there: name another",
-                           directory);
+    return InvalidArgument(
+        "'{}' is not empty, and new credentials would not work with any that are there: name another", directory);
   }
   WEIR_ASSIGN_OR_RETURN(const ClusterCredentials made, MakeClusterCredentials(hosts));
   std::filesystem::create_directories(directory, error);
@@ -26,11 +26,11 @@ Status MakeCredentials(const std::string& directory, const std::vector<std::stri
 ExitStatus CredentialsCommand(const Arguments& arguments, Console& console) {
   const Status status = MakeCredentials(arguments.new_directory, arguments.hosts);
   if (!status.ok()) return Conclude(status, console, ExitStatusFor(status));
-  console.NoteVerbatim(fmt::format(
-      "{0}/daemon    for --credentials of each coordinator and worker\n"
-      "{0}/client    for --credentials or WEIR_CREDENTIALS of those who run jobs\n"
-      "{0}/monitor   likewise for those who only watch, and for Prometheus",
-      arguments.new_directory));
+  console.NoteVerbatim(
+      fmt::format("{0}/daemon    for --credentials of each coordinator and worker\n"
+                  "{0}/client    for --credentials or WEIR_CREDENTIALS of those who run jobs\n"
+                  "{0}/monitor   likewise for those who only watch, and for Prometheus",
+                  arguments.new_directory));
   return ExitStatus::kDone;
 }
 

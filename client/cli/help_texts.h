@@ -30,7 +30,8 @@ Examples:
   weir submit -p 4 query.sql
   id=$(weir submit --detach job.sql) && weir wait "$id")";
 
-inline constexpr const char* kExplainHelp = R"(Nothing runs, and no cluster is needed, so this also checks a script for errors.
+inline constexpr const char* kExplainHelp =
+    R"(Nothing runs, and no cluster is needed, so this also checks a script for errors.
 
 Example:
   weir explain examples/shop.sql)";

@@ -163,7 +163,8 @@ class CommandLine {
   }
 
   void AddSetUp() {
-    CLI::App& make = Add("credentials", CredentialsCommand, "Make a cluster's certificates and tokens", kCredentialsHelp);
+    CLI::App& make =
+        Add("credentials", CredentialsCommand, "Make a cluster's certificates and tokens", kCredentialsHelp);
     make.add_option("DIR", arguments_.new_directory, "A new directory")->type_name("")->required();
     make.add_option("--host", arguments_.hosts, "A name or address that browsers or Prometheus use; may be repeated")
         ->type_name("NAME")
@@ -280,7 +281,9 @@ class CommandLine {
   }
 
   CLI::Option& AddJobId(CLI::App& command) {
-    return *command.add_option("ID", arguments_.job_id, "A job's id, as `weir list` shows it")->type_name("")->required();
+    return *command.add_option("ID", arguments_.job_id, "A job's id, as `weir list` shows it")
+                ->type_name("")
+                ->required();
   }
 
   CLI::App app_{"Weir runs Flink SQL, in one process or on a cluster.", "weir"};

@@ -45,15 +45,15 @@ std::string ProgressOf(const v1::JobStatus& job, Millis now) {
 }  // namespace
 
 ProgressLine::ProgressLine(std::vector<std::string> coordinators, std::string job_id, Console& console)
-    : thread_([coordinators = std::move(coordinators), job_id = std::move(job_id),
-               &console](const std::stop_token& stop) {
-        CoordinatorClient client(coordinators, console, stop);
-        while (PauseFor(kProgressInterval, stop)) {
-          const StatusOr<v1::JobStatus> job = client.GetJob(job_id);
-          console.ShowProgress(job.ok() ? ProgressOf(*job, WallMillis()) : "");
-        }
-        console.ShowProgress("");
-      }) {}
+    : thread_(
+          [coordinators = std::move(coordinators), job_id = std::move(job_id), &console](const std::stop_token& stop) {
+            CoordinatorClient client(coordinators, console, stop);
+            while (PauseFor(kProgressInterval, stop)) {
+              const StatusOr<v1::JobStatus> job = client.GetJob(job_id);
+              console.ShowProgress(job.ok() ? ProgressOf(*job, WallMillis()) : "");
+            }
+            console.ShowProgress("");
+          }) {}
 
 bool HasDroppedRows(const v1::JobStatus& job) { return !DroppedRows(job).empty(); }
 

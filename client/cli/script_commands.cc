@@ -56,12 +56,11 @@ ExitStatus RunCommand(const Arguments& arguments, Console& console) {
   }
 
   Interrupts interrupts(console);
-  StatusOr<std::unique_ptr<LocalCluster>> started =
-      StartEmbeddedCluster({.slots = SlotsFor(*script),
-                            .options = script->daemon_options,
-                            .state_dir = state ? state->path() : "",
-                            .http = arguments.http},
-                           console);
+  StatusOr<std::unique_ptr<LocalCluster>> started = StartEmbeddedCluster({.slots = SlotsFor(*script),
+                                                                          .options = script->daemon_options,
+                                                                          .state_dir = state ? state->path() : "",
+                                                                          .http = arguments.http},
+                                                                         console);
   if (!started.ok()) return Conclude(started.status(), console, ExitStatusFor(started.status()));
   const std::unique_ptr<LocalCluster> cluster = *std::move(started);
   interrupts.BeforeExit(cluster->Cleanup());

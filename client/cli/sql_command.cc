@@ -87,7 +87,8 @@ class SqlShell {
   Status Connect() {
     config_.format = arguments_.format;
     if (arguments_.names_cluster) {
-      if (!arguments_.http.empty()) return InvalidArgument("--http is for a shell without a cluster, which has its own");
+      if (!arguments_.http.empty())
+        return InvalidArgument("--http is for a shell without a cluster, which has its own");
       WEIR_ASSIGN_OR_RETURN(config_.coordinators, ParseCoordinators(arguments_.coordinators));
       return CoordinatorClient(config_.coordinators, console_, interrupts_->token()).ListWorkers().status();
     }

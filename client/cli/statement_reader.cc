@@ -136,7 +136,8 @@ class LineEditor final : public StatementReader {
 
   template <int (LineEditor::*kHandler)()>
   void Define(Keys keys, const char* name) {
-    const auto call = +[](EditLine* editor, int /*key*/) { return static_cast<unsigned char>((Of(editor).*kHandler)()); };
+    const auto call =
+        +[](EditLine* editor, int /*key*/) { return static_cast<unsigned char>((Of(editor).*kHandler)()); };
     el_set(editor_.get(), EL_ADDFN, name, name, call);
     Bind(keys, name);
   }
@@ -189,7 +190,8 @@ class LineEditor final : public StatementReader {
     const std::string& first = *matches.begin();
     size_t shared = std::ranges::mismatch(first, *matches.rbegin()).in1 - first.begin();
     while (shared < first.size() && (first[shared] & 0xC0) == 0x80) --shared;
-    if (shared > prefix.size()) el_insertstr(editor_.get(), first.substr(prefix.size(), shared - prefix.size()).c_str());
+    if (shared > prefix.size())
+      el_insertstr(editor_.get(), first.substr(prefix.size(), shared - prefix.size()).c_str());
     if (shared > prefix.size() || matches.size() == 1) return CC_REFRESH;
     std::fputs(("\n" + JoinText(std::vector(matches.begin(), matches.end()), "  ") + "\n").c_str(), stdout);
     return CC_REDISPLAY;

@@ -26,9 +26,9 @@ std::string PhasesOf(const v1::CheckpointReport& report) {
 
 std::string OperatorsAsText(const v1::JobStatus& job, size_t width) {
   // Those at the end go first where room is short.
-  std::vector<TableColumn> columns = {{"operator"},      {"tasks", true},         {"rows/s", true},  {"rows in", true},
-                                      {"busy", true},    {"backpressured", true}, {"state", true},   {"rows out", true},
-                                      {"on disk", true}, {"late", true},          {"bad", true},     {"watermark"}};
+  std::vector<TableColumn> columns = {{"operator"},      {"tasks", true},         {"rows/s", true}, {"rows in", true},
+                                      {"busy", true},    {"backpressured", true}, {"state", true},  {"rows out", true},
+                                      {"on disk", true}, {"late", true},          {"bad", true},    {"watermark"}};
   std::vector<TableRow> rows;
   for (const v1::OperatorStatus& op : job.operators()) {
     rows.push_back({Clip(Printable(op.name()), std::min<size_t>(48, width / 3)), CountText(op.parallelism()),

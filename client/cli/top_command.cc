@@ -99,13 +99,20 @@ class Top {
     for (size_t i = Position() / room * room; i < jobs_.size() && rows.size() < room; ++i) {
       const v1::JobStatus& job = jobs_[i];
       const v1::CheckpointStatus& checkpoints = job.checkpoints();
-      rows.push_back({(job.id() == chosen_ ? "> " : "  ") + Clip(Printable(job.name()), 22), Printable(job.id()),
-                      v1::JobStatus::State_Name(job.state()), RateText(job.rows_read_per_second()),
-                      CountText(job.findings_size()), CountText(job.restarts()), CountText(job.parallelism()),
-                      checkpoints.completed() > 0 ? ElapsedText(WallMillis() - checkpoints.latest_at_ms()) + " ago" : ""});
+      rows.push_back(
+          {(job.id() == chosen_ ? "> " : "  ") + Clip(Printable(job.name()), 22), Printable(job.id()),
+           v1::JobStatus::State_Name(job.state()), RateText(job.rows_read_per_second()), CountText(job.findings_size()),
+           CountText(job.restarts()), CountText(job.parallelism()),
+           checkpoints.completed() > 0 ? ElapsedText(WallMillis() - checkpoints.latest_at_ms()) + " ago" : ""});
     }
-    return DrawTable({{"  job"}, {"id"}, {"state"}, {"rows/s", true}, {"findings", true}, {"restarts", true},
-                      {"slots", true}, {"checkpoint", true}},
+    return DrawTable({{"  job"},
+                      {"id"},
+                      {"state"},
+                      {"rows/s", true},
+                      {"findings", true},
+                      {"restarts", true},
+                      {"slots", true},
+                      {"checkpoint", true}},
                      rows, size.columns);
   }
 
@@ -137,9 +144,9 @@ Status Watch(Top& top, Console& console, Interrupts& interrupts) {
   do {
     const ScreenSize size = console.Screen().value_or(ScreenSize{});
     const StatusOr<std::string> page = top.Page(size);
-    drawn = screen.Draw("weir top   up and down: choose a job   q: quit\n" +
-                            (page.ok() ? *page : Printable(Message(page.status()))),
-                        size);
+    drawn = screen.Draw(
+        "weir top   up and down: choose a job   q: quit\n" + (page.ok() ? *page : Printable(Message(page.status()))),
+        size);
   } while (drawn.ok() && AwaitKey(keyboard, top, interrupts.token()));
   interrupts.BeforeExit(nullptr);
   return drawn;

@@ -72,8 +72,8 @@ Status ErrorRenderer::Render(const Status& error) const {
   const size_t line_end = std::min(script_.find_first_of("\r\n", span->begin), script_.size());
   size_t first = span->begin - std::min<size_t>(span->begin - position.line_begin, kContextBytes);
   size_t last = std::min(line_end, span->begin + kContextBytes);
-  while (first < span->begin && IsContinuationByte(script_[first])) ++first;
-  while (last > span->begin && last < line_end && IsContinuationByte(script_[last])) --last;
+  while (first < span->begin && !StartsCharacter(script_[first])) ++first;
+  while (last > span->begin && last < line_end && !StartsCharacter(script_[last])) --last;
 
   const std::string masked = MaskSecrets(script_);
   std::string before = first > position.line_begin ? "..." : "";

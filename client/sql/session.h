@@ -18,7 +18,8 @@ class SqlSession {
 
   // Plans each statement in turn and gives it to `run`, until that returns false. An error is as those of
   // PlanScript, and leaves the session as it was before that statement.
-  virtual Status Execute(std::string_view text, const std::string& file_name, const std::function<bool(Script)>& run) = 0;
+  virtual Status Execute(std::string_view text, const std::string& file_name,
+                         const std::function<bool(Script)>& run) = 0;
 
   // Keywords and functions in upper case, and the names of tables, views and their columns.
   virtual std::vector<std::string> Vocabulary() = 0;

@@ -57,8 +57,8 @@ Status MemoryBudget::CheckFit() const {
   if (state <= total && network <= total && state + rocksdb + network <= total) return OkStatus();
   return InvalidArgument(
       "{} ({} MB), RocksDB's share ({} MB) and {} ({} MB) exceed {} ({} MB): lower those, or raise this",
-      opt::kStateMemory.key, state >> 20, rocksdb >> 20, opt::kNetworkMemory.key, network >> 20,
-      opt::kWorkerMemory.key, total >> 20);
+      opt::kStateMemory.key, state >> 20, rocksdb >> 20, opt::kNetworkMemory.key, network >> 20, opt::kWorkerMemory.key,
+      total >> 20);
 }
 
 }  // namespace weir

@@ -55,7 +55,8 @@ void AddProcess(Exposition& page) {
   rusage usage{};
   getrusage(RUSAGE_SELF, &usage);
   const auto seconds = [](timeval time) { return time.tv_sec + (time.tv_usec / 1e6); };
-  page.Add("process_cpu_seconds_total", seconds(usage.ru_utime) + seconds(usage.ru_stime), "CPU time that it has used.");
+  page.Add("process_cpu_seconds_total", seconds(usage.ru_utime) + seconds(usage.ru_stime),
+           "CPU time that it has used.");
 }
 
 void AddOperator(const v1::OperatorStatus& op, Exposition& page) {
@@ -90,10 +91,12 @@ void AddJob(const v1::JobStatus& job, Exposition& page) {
   const v1::CheckpointStatus& checkpoints = job.checkpoints();
   page.Add("job_checkpoints_completed_total", checkpoints.completed(), "Checkpoints that completed.");
   page.Add("job_checkpoints_failed_total", checkpoints.failed(), "Checkpoints that failed.");
-  page.Add("job_checkpoint_uploaded_bytes_total", checkpoints.total_uploaded_bytes(), "What checkpoints have uploaded.");
+  page.Add("job_checkpoint_uploaded_bytes_total", checkpoints.total_uploaded_bytes(),
+           "What checkpoints have uploaded.");
   if (checkpoints.completed() > 0) {
     page.Add("job_checkpoint_timestamp_seconds", checkpoints.latest_at_ms() / 1e3, "When the latest one completed.");
-    page.Add("job_checkpoint_duration_seconds", checkpoints.latest_duration_ms() / 1e3, "How long the latest one took.");
+    page.Add("job_checkpoint_duration_seconds", checkpoints.latest_duration_ms() / 1e3,
+             "How long the latest one took.");
     page.Add("job_checkpoint_size_bytes", checkpoints.latest_state_bytes(), "The state of the latest one.");
   }
   for (int kind = v1::Finding::BOTTLENECK; kind <= v1::Finding::Kind_MAX; ++kind) {
@@ -107,7 +110,8 @@ void AddJob(const v1::JobStatus& job, Exposition& page) {
 }
 
 void AddTask(const v1::TaskMetrics& task, Exposition& page) {
-  page.Add("task_elapsed_seconds_total", task.elapsed_us() / 1e6, "The task's age. It is busy unless idle or held back.");
+  page.Add("task_elapsed_seconds_total", task.elapsed_us() / 1e6,
+           "The task's age. It is busy unless idle or held back.");
   page.Add("task_idle_seconds_total", task.idle_us() / 1e6, "Time in which it had nothing to read.");
   page.Add("task_backpressured_seconds_total", task.backpressured_us() / 1e6, "Time in which it waited to send.");
   page.Add("task_buffered_bytes", task.buffered_bytes(), "Bytes of the rows that wait for it.");

@@ -49,7 +49,8 @@ bool ShowsCertificate(MHD_Connection* connection) {
   const MHD_ConnectionInfo* info = MHD_get_connection_info(connection, MHD_CONNECTION_INFO_GNUTLS_SESSION);
   unsigned faults = 0;
   return info != nullptr &&
-         gnutls_certificate_verify_peers2(static_cast<gnutls_session_t>(info->tls_session), &faults) == 0 && faults == 0;
+         gnutls_certificate_verify_peers2(static_cast<gnutls_session_t>(info->tls_session), &faults) == 0 &&
+         faults == 0;
 }
 
 // A link from elsewhere may open a page, which that site cannot read.

@@ -55,20 +55,23 @@ class CoordinatorSite final : public WebSite {
   template <typename T, typename Read>
   StatusOr<T> Ask(const Read& read) {
     StatusOr<T> answer;
-    const Status looked = coordinator_.Inspect([&](const Cluster& cluster, Millis now) { answer = read(cluster, now); });
+    const Status looked =
+        coordinator_.Inspect([&](const Cluster& cluster, Millis now) { answer = read(cluster, now); });
     if (!looked.ok()) return Annotate(looked, "this coordinator does not lead");
     return answer;
   }
 
   StatusOr<std::vector<v1::JobStatus>> Jobs() {
-    return Ask<std::vector<v1::JobStatus>>([](const Cluster& cluster, Millis /*now*/) { return DescribeJobs(cluster); });
+    return Ask<std::vector<v1::JobStatus>>(
+        [](const Cluster& cluster, Millis /*now*/) { return DescribeJobs(cluster); });
   }
   StatusOr<v1::ListWorkersResponse> Workers() {
     return Ask<v1::ListWorkersResponse>([](const Cluster& cluster, Millis now) { return cluster.ListWorkers(now); });
   }
 
   void Record(const std::stop_token& stop) {
-    while (PauseFor(Timeline::kInterval, stop)) timeline_.Record(WallMillis(), Jobs().value_or(std::vector<v1::JobStatus>()));
+    while (PauseFor(Timeline::kInterval, stop))
+      timeline_.Record(WallMillis(), Jobs().value_or(std::vector<v1::JobStatus>()));
   }
 
   std::optional<HttpReply> Get(std::string_view path) {

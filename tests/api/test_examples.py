@@ -8,7 +8,8 @@ from collections import Counter
 import pytest
 
 from tests.support import sdk
-from tests.support.programs import ROOT, WEIR, fold, weir
+from tests.support.manual import blocks
+from tests.support.programs import ROOT, WEIR, fold, query, weir
 
 JOBS = ["csv_structs.so", "csv_tuples.so", "broadcast_join.so", "temporal_join.so", "fraud.so", "sessions.so"]
 
@@ -90,3 +91,16 @@ def test_sessions(built):
 def test_functions_from_sql(built):
     done = weir("run", "--format=json", built / "functions.sql")
     assert fold(done.stdout.splitlines()) == Counter([("a***", 8, "/shoes"), ("b***", 3, "/hats")]), done.stderr
+
+
+def test_the_manuals_examples(built, prefix, tmp_path):
+    page = ROOT / "docs/cpp.md"
+    (tmp_path / "project").mkdir()
+    (tmp_path / "project/trades.cc").write_text(blocks(page, "cpp")[0])
+    preamble = "cmake_minimum_required(VERSION 3.25)\nproject(Trades CXX)\n"
+    (tmp_path / "project/CMakeLists.txt").write_text(preamble + blocks(page, "cmake")[0])
+    job = sdk.build_project(tmp_path / "project", prefix, tmp_path, "-DCMAKE_CXX_FLAGS=-O0") / "trades.so"
+    (tmp_path / "trades.csv").write_text("A,1.5,2025-01-01 12:00:00\nA,2.5,2025-01-01 12:00:30\n")
+    [row] = rows(job, "--", "--trades", tmp_path / "trades.csv")
+    assert (row[0], row[-1]) == ("A", 2)
+    assert query(blocks(page, "sql")[0].replace("build/examples", str(built))) == {("A***",): 1}

@@ -149,4 +149,6 @@ def test_a_run_ends_with_what_it_dropped(tmp_path):
 def test_bash_completes_the_command_line(line, completed):
     script = f"""PATH={BIN}:$PATH; source <(weir completion bash)
         COMP_WORDS=(weir {line}); COMP_CWORD={len(line.split())}; _weir; echo "${{COMPREPLY[@]}}" """
-    assert subprocess.run(["bash", "-c", script], capture_output=True, text=True, check=True).stdout.split() == [completed]
+    assert subprocess.run(["bash", "-c", script], capture_output=True, text=True, check=True).stdout.split() == [
+        completed
+    ]

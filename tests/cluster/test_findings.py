@@ -10,7 +10,9 @@ from tests.support.programs import file_table, sequence_table, wait_until
 from tests.support.slow_reader import SlowReader
 
 TIMED = "ts AS TO_TIMESTAMP_LTZ(id, 3), WATERMARK FOR ts AS ts"
-PER_SECOND = "SELECT COUNT(*) FROM TUMBLE(TABLE t, DESCRIPTOR(ts), INTERVAL '1' SECOND) GROUP BY window_start, window_end"
+PER_SECOND = (
+    "SELECT COUNT(*) FROM TUMBLE(TABLE t, DESCRIPTOR(ts), INTERVAL '1' SECOND) GROUP BY window_start, window_end"
+)
 
 
 def latest_by(key):

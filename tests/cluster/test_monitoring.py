@@ -50,7 +50,9 @@ def test_status_adds_up(cluster):
     [window] = (op for op in status["operators"] if op["state_entries"])
     assert window["state_entries"] >= 50 and window["state_memory_bytes"] > 0
     latest = status["checkpoints"]["history"][-1]
-    assert sum(latest[f"{phase}_ms"] for phase in ("barrier", "snapshot", "upload", "metadata")) == latest["duration_ms"]
+    assert (
+        sum(latest[f"{phase}_ms"] for phase in ("barrier", "snapshot", "upload", "metadata")) == latest["duration_ms"]
+    )
     assert {share["uid"]: share["state_bytes"] for share in latest["operators"]}[window["uid"]] > 0
 
 

@@ -99,7 +99,10 @@ def shuffle_admits(cluster, keys, certificate, token):
         return next(each["data_connections"] for each in cluster.ask("workers") if each["id"] == worker["id"])
 
     wait_until(lambda: connections() == 0, "the last stranger to be gone")
-    with contextlib.suppress(ssl.SSLError, ConnectionError), connect(worker["data_address"], tls_showing(keys, certificate)) as stream:
+    with (
+        contextlib.suppress(ssl.SSLError, ConnectionError),
+        connect(worker["data_address"], tls_showing(keys, certificate)) as stream,
+    ):
         stream.sendall(header + checksum + hello)
         stream.settimeout(0.05)
 
@@ -202,7 +205,10 @@ def test_random_bytes_harm_no_job(tmp_path, keys, monkeypatch, secure):
         inside_tls.set_alpn_protocols(["h2", "http/1.1"])
         for address in [address for daemon in cluster.daemons for address in daemon.addresses.values()]:
             for turn in range(60):
-                with contextlib.suppress(OSError), connect(address, inside_tls if secure and turn % 2 else None) as stream:
+                with (
+                    contextlib.suppress(OSError),
+                    connect(address, inside_tls if secure and turn % 2 else None) as stream,
+                ):
                     stream.sendall(chance.choice(starts) + chance.randbytes(chance.choice([1, 50, 5000, 200_000])))
         seen = cluster.ask("status", job)["checkpoints"]["completed"]
         status = cluster.await_status(job, lambda now: now["checkpoints"]["completed"] > seen + 1, "checkpoints")
@@ -239,7 +245,11 @@ def test_credentials_are_private_and_never_overwritten(keys):
 
 @pytest.mark.parametrize(
     ("source", "words"),
-    [("theirs/daemon/ca.crt", "does not vouch"), ("theirs/daemon/tls.key", "not the key"), ("ours/monitor/token", "differ")],
+    [
+        ("theirs/daemon/ca.crt", "does not vouch"),
+        ("theirs/daemon/tls.key", "not the key"),
+        ("ours/monitor/token", "differ"),
+    ],
 )
 def test_credentials_that_do_not_fit_are_named(keys, tmp_path, source, words):
     mixed = shutil.copytree(keys / "ours/daemon", tmp_path / "mixed")

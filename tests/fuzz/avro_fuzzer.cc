@@ -3,6 +3,7 @@
 #include "tests/fuzz/fuzzer.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
-  if (size > 0) weir::DecodeEveryWay({{"format", "avro"}}, data[0], {reinterpret_cast<const char*>(data) + 1, size - 1});
+  if (size > 0)
+    weir::DecodeEveryWay({{"format", "avro"}}, data[0], {reinterpret_cast<const char*>(data) + 1, size - 1});
   return 0;
 }

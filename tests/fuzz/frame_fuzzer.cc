@@ -11,8 +11,9 @@ namespace {
 
 Type RowTypeFor(uint64_t choice) {
   const Type pair = Type::Row({{"a", Type::String()}, {"b", Type::Boolean()}});
-  const std::array types = {Type::BigInt(), Type::String(),    Type::Decimal(20, 2), Type::Double(), Type::Boolean(),
-                            pair,           Type::Array(pair), Type::Map(Type::String(), Type::Array(Type::Int()))};
+  const std::array types = {
+      Type::BigInt(),  Type::String(), Type::Decimal(20, 2), Type::Double(),
+      Type::Boolean(), pair,           Type::Array(pair),    Type::Map(Type::String(), Type::Array(Type::Int()))};
   std::vector<Field> fields;
   for (size_t bit = 0; bit < types.size(); ++bit) {
     if ((choice >> bit & 1) != 0) fields.push_back({std::to_string(bit), types[bit]});

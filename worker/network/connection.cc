@@ -103,7 +103,8 @@ void Connection::ReadHeader() {
   const auto done = [self = shared_from_this()](const std::error_code& error, size_t /*size*/) {
     if (self->Survives(error)) self->ReadPayload();
   };
-  WithStream([&](auto& stream) { asio::async_read(stream, asio::buffer(&incoming_.header, sizeof(FrameHeader)), done); });
+  WithStream(
+      [&](auto& stream) { asio::async_read(stream, asio::buffer(&incoming_.header, sizeof(FrameHeader)), done); });
 }
 
 void Connection::ReadPayload() {

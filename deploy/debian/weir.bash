@@ -1,0 +1,2 @@
+# Completion for bash, from the program itself.
+source <(weir completion bash)
