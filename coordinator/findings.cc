@@ -174,7 +174,10 @@ class Diagnosis {
       return false;
     const auto& keys = hot.totals().hot_keys();
     const bool is_combined = SpecOf(SpecOf(index).inputs(0).from()).has_combine();
-    if (hot.busy() < kMostOfTask && (is_combined || keys.empty() || keys[0].share() < kDominantKey)) return false;
+    // Where all are saturated, the others take fewer rows because they are slower, and not because they get fewer.
+    const bool others_rest = std::ranges::min_element(op.subtasks(), {}, &v1::SubtaskStatus::busy)->busy() < kSaturated;
+    const bool has_dominant_key = !is_combined && !keys.empty() && keys[0].share() >= kDominantKey;
+    if (!has_dominant_key && (hot.busy() < kMostOfTask || !others_rest)) return false;
     std::vector<std::string> hottest;
     for (const auto& key : keys) hottest.push_back(fmt::format("{} ({})", Quoted(key.text()), ShareText(key.share())));
     Add(Finding::SKEW, index,

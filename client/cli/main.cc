@@ -4,6 +4,7 @@
 
 #include <CLI/CLI.hpp>
 #include <csignal>
+#include <cstdlib>
 #include <map>
 
 #include "client/cli/commands.h"
@@ -15,6 +16,15 @@
 
 namespace weir {
 namespace {
+
+// Whether either is given. CLI11 would read the variable for every command, and so overwrite the chosen one's flag.
+bool FlagOrEnvironment(const CLI::Option& flag, const char* variable, std::string& value) {
+  if (!flag.empty()) return true;
+  const char* const text = std::getenv(variable);  // NOLINT(concurrency-mt-unsafe): no thread has started.
+  if (text == nullptr || *text == '\0') return false;
+  value = text;
+  return true;
+}
 
 class CommandLine {
  public:
@@ -113,7 +123,10 @@ class CommandLine {
   // The credentials are for calling a cluster, or else for serving --http.
   Status ApplySecurity(const CLI::App& command) {
     const CLI::Option* coordinator = command.get_option_no_throw("--coordinator");
-    arguments_.names_cluster = coordinator != nullptr && !coordinator->empty();
+    if (coordinator != nullptr) {
+      arguments_.names_cluster = FlagOrEnvironment(*coordinator, "WEIR_COORDINATOR", arguments_.coordinators);
+      FlagOrEnvironment(*command.get_option("--credentials"), "WEIR_CREDENTIALS", credentials_);
+    }
     if (insecure_) arguments_.assignments.push_back(fmt::format("{}=true", opt::kInsecure.key));
     if (credentials_.empty()) return OkStatus();
     if (coordinator == nullptr) {
@@ -158,7 +171,7 @@ class CommandLine {
     AddSet(shell);
     AddFormat(shell, {"table", "csv", "json"});
     AddCoordinator(shell);
-    shell.get_option("--coordinator")->description("Where the cluster is (default: none)");
+    shell.get_option("--coordinator")->description("Where the cluster is (default: WEIR_COORDINATOR, or none)");
     AddHttp(shell);
   }
 
@@ -184,8 +197,8 @@ class CommandLine {
     command.add_option("--http", arguments_.http, "Serve the dashboard and metrics here")->type_name("HOST:PORT");
   }
 
-  CLI::Option& AddCredentials(CLI::App& command, const std::string& help) {
-    return *command.add_option("--credentials", credentials_, help)->type_name("DIR")->take_last();
+  void AddCredentials(CLI::App& command, const std::string& help) {
+    command.add_option("--credentials", credentials_, help)->type_name("DIR")->take_last();
   }
 
   void AddOperations() {
@@ -272,12 +285,10 @@ class CommandLine {
   void AddCoordinator(CLI::App& command) {
     command
         .add_option("--coordinator", arguments_.coordinators,
-                    fmt::format("Where the cluster is (default: {})", arguments_.coordinators))
+                    fmt::format("Where the cluster is (default: WEIR_COORDINATOR, or {})", arguments_.coordinators))
         ->type_name("HOST:PORT[,...]")
-        ->take_last()
-        ->envname("WEIR_COORDINATOR");
-    AddCredentials(command, "The `client` or `monitor` directory that `weir credentials` made")
-        .envname("WEIR_CREDENTIALS");
+        ->take_last();
+    AddCredentials(command, "What `weir credentials` made for clients (default: WEIR_CREDENTIALS)");
   }
 
   CLI::Option& AddJobId(CLI::App& command) {

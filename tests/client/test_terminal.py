@@ -65,7 +65,7 @@ def test_several_lines_are_edited_as_one_statement(shell):
 
 def test_an_error_leaves_the_shell_and_its_tables(shell):
     shell.type("SELECT sdie FROM ticks;\r")
-    assert "'side'" in await_prompt(shell, "sdie' ")
+    assert "'side'" in await_prompt(shell, "unknown column")
     shell.type("DESCRIBE ticks;\r")
     await_prompt(shell, "BIGINT")
 

@@ -3,7 +3,7 @@ import urllib.request
 
 import pytest
 
-from tests.support.programs import BIN, PATIENCE, Daemon, sequence_table, wait_until
+from tests.support.programs import BIN, PATIENCE, Daemon, sequence_table, wait_until, weir
 
 
 def test_flags_override_the_configuration_file(cluster, tmp_path):
@@ -50,3 +50,10 @@ def test_ended_job_leaves_no_state_behind(cluster):
     job = cluster.submit(sequence_table("numbers", 1000) + "SELECT DISTINCT id FROM numbers;")
     assert cluster.await_end(job)["state"] == "FINISHED"
     wait_until(lambda: not [path for path in cluster.home.glob("*/*/*") if path.is_dir()], "the clean-up")
+
+
+def test_a_flag_overrides_the_environment(cluster, monkeypatch):
+    monkeypatch.setenv("WEIR_COORDINATOR", "no port")
+    assert cluster.ask("list") == []
+    monkeypatch.setenv("WEIR_COORDINATOR", cluster.address)
+    assert weir("list", "--format=json").stdout.strip() == "[]"

@@ -181,7 +181,7 @@ def test_the_cli_and_a_worker_say_why_they_are_refused(mutual, keys, tmp_path, m
     wrong_token = shutil.copytree(keys / "ours/daemon", tmp_path / "wrong-token")
     shutil.copy(keys / "theirs/daemon/token", wrong_token)
     assert "token is not" in mutual.run("list", "--credentials", wrong_token).stderr
-    assert "--credentials" in mutual.run("list", "--credentials", keys / "theirs/client").stderr
+    assert "not be its credentials" in mutual.run("list", "--credentials", keys / "theirs/client").stderr
     flags = ["--coordinator", mutual.address, "--data-dir", tmp_path / "w", "--credentials", wrong_token]
     mutual.daemons.append(Daemon([BIN / "weir-worker", *flags], tmp_path / "w.log"))
     wait_until(lambda: "token is not" in (tmp_path / "w.log").read_text(), "the worker's warning")

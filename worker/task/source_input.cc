@@ -179,23 +179,15 @@ class SourceInput final : public TaskInput {
     return ready_.empty() && incomplete_.empty() && !waiting_.empty() && std::ranges::all_of(waiting_, timed_out);
   }
 
-  // The queued split that holds time back the most. Null if none does.
-  [[nodiscard]] const Cursor* Laggard(int64_t now) const {
-    if (!incomplete_.empty()) return &cursors_.at(*incomplete_.begin());
-    const Cursor* lowest = ready_.empty() ? nullptr : &cursors_.at(ready_.begin()->second);
-    for (const auto& [ready_at, number] : waiting_) {
-      const Cursor& cursor = cursors_.at(number);
-      if (cursor.passive() || IdleAt(cursor) <= now) continue;
-      if (lowest == nullptr || cursor.split.watermark < lowest->split.watermark) lowest = &cursor;
-    }
-    return lowest;
-  }
-
   // kMaxTime if no split holds time back.
   [[nodiscard]] Millis LowestWatermark(int64_t now) const {
     if (!incomplete_.empty()) return kMinTime;
-    const Cursor* laggard = Laggard(now);
-    return laggard != nullptr ? laggard->split.watermark : kMaxTime;
+    Millis lowest = ready_.empty() ? kMaxTime : cursors_.at(ready_.begin()->second).split.watermark;
+    for (const auto& [ready_at, number] : waiting_) {
+      const Cursor& cursor = cursors_.at(number);
+      if (!cursor.passive() && IdleAt(cursor) > now) lowest = std::min(lowest, cursor.split.watermark);
+    }
+    return lowest;
   }
 
   void ReportSplits(int64_t now, Stage& head) {
@@ -215,13 +207,15 @@ class SourceInput final : public TaskInput {
 
   // Where only a passive split is left, such as the watch on a directory, time waits for that to bring others.
   void DescribeLaggard(int64_t now, v1::OperatorMetrics& metrics) const {
-    const Cursor* cursor = Laggard(now);
-    if (cursor == nullptr) cursor = &cursors_.begin()->second;
-    if (idle_ || (cursor->passive() && IdleAt(*cursor) <= now)) return;
-    const Millis watermark = cursor->passive() ? context_.watermark : cursor->split.watermark;
-    const int64_t quiet_since = cursor->passive() ? last_rows_us_ : cursor->dry_since_us;
+    const auto rank = [&](const auto& entry) {
+      return std::tuple(IdleAt(entry.second) <= now, entry.second.passive(), entry.second.split.watermark);
+    };
+    const Cursor& cursor = std::ranges::min_element(cursors_, {}, rank)->second;
+    if (idle_ || IdleAt(cursor) <= now) return;
+    const Millis watermark = cursor.passive() ? context_.watermark : cursor.split.watermark;
+    const int64_t quiet_since = cursor.passive() ? last_rows_us_ : cursor.dry_since_us;
     v1::OperatorMetrics::Laggard& laggard = *metrics.mutable_laggard();
-    laggard.set_name(RepairUtf8(table_.source().NameOf(cursor->split)));
+    laggard.set_name(RepairUtf8(table_.source().NameOf(cursor.split)));
     if (watermark != kMinTime) laggard.set_watermark(watermark);
     if (quiet_since < now) laggard.set_quiet_ms((now - quiet_since) / 1000);
   }

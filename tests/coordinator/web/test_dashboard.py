@@ -48,6 +48,7 @@ def check_both_schemes(browser, page):
         browser.execute_async_script("requestAnimationFrame(() => requestAnimationFrame(arguments[0]))")
         backgrounds.add(browser.execute_script("return getComputedStyle(document.body).backgroundColor"))
         if folder := os.environ.get("WEIR_SCREENSHOTS"):
+            Path(folder).mkdir(exist_ok=True)
             picture = browser.execute_cdp_cmd("Page.captureScreenshot", {"captureBeyondViewport": True})
             (Path(folder) / f"{page}-{scheme}.png").write_bytes(base64.b64decode(picture["data"]))
     assert len(backgrounds) == 2
