@@ -12,7 +12,7 @@ from selenium.webdriver import Chrome, ChromeOptions, ChromeService
 from tests.support.programs import PATIENCE
 
 QUIET_BROWSER = """--headless --disable-gpu --disable-quic --no-first-run --disable-background-networking
-    --disable-component-update --disable-sync --disable-dev-shm-usage --no-proxy-server"""
+    --disable-component-update --disable-sync --disable-dev-shm-usage --no-proxy-server --hide-scrollbars"""
 
 
 @dataclass

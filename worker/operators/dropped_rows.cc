@@ -1,9 +1,9 @@
 #include "worker/operators/dropped_rows.h"
 
 #include "common/base/strings.h"
+#include "common/base/utf8.h"
 #include "common/data/scalar_text.h"
 #include "common/format/json_writer.h"
-#include "common/format/scan.h"
 #include "worker/operators/operator.h"
 
 namespace weir {

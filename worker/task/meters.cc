@@ -5,8 +5,8 @@
 #include <numeric>
 
 #include "common/base/clock.h"
+#include "common/base/utf8.h"
 #include "common/data/scalar_text.h"
-#include "common/format/scan.h"
 
 namespace weir {
 namespace {

@@ -3,8 +3,9 @@
 #include <algorithm>
 #include <map>
 #include <set>
+#include <tuple>
 
-#include "common/format/scan.h"
+#include "common/base/utf8.h"
 #include "worker/operators/rows/change_times.h"
 #include "worker/task/crash_drill.h"
 #include "worker/task/source_calls.h"

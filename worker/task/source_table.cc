@@ -1,8 +1,8 @@
 #include "worker/task/source_table.h"
 
 #include "common/base/strings.h"
+#include "common/base/utf8.h"
 #include "common/data/type_proto.h"
-#include "common/format/scan.h"
 #include "worker/task/staged_reader.h"
 
 namespace weir {

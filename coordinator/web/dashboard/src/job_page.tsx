@@ -53,8 +53,9 @@ function FindingNotice({ finding }: { finding: Finding }): JSX.Element {
   );
 }
 
-function Charts({ id }: { id: string }): JSX.Element {
-  const points = usePolled<Point[]>(`jobs/${id}/timeline`).data ?? [];
+function Charts({ job }: { job: Job }): JSX.Element | null {
+  const points = usePolled<Point[]>(`jobs/${job.id}/timeline`).data ?? [];
+  if (job.ended && points.length < 2) return null;
   return (
     <div class="charts">
       <Chart
@@ -103,7 +104,7 @@ export function JobPage({ id }: { id: string }): JSX.Element {
     return (
       <>
         <Heading job={job} />
-        {job.failure && <p class="notice bad prose">{job.failure}</p>}
+        {job.failure && <p class="notice bad prose failure">{job.failure}</p>}
         {job.waiting && <p class="notice warn">The job is {job.waiting}.</p>}
         {job.findings.map((finding) => (
           <FindingNotice finding={finding} />
@@ -112,7 +113,7 @@ export function JobPage({ id }: { id: string }): JSX.Element {
           <Graph job={job} chosen={chosen} choose={choose} />
         </Card>
         {operator && <Subtasks operator={operator} />}
-        <Charts key="charts" id={id} />
+        <Charts key="charts" job={job} />
         <Operators job={job} choose={choose} />
         <Checkpoints job={job} />
         <Events job={job} />

@@ -76,7 +76,7 @@ export function Checkpoints({ job }: { job: Job }): JSX.Element {
   const { completed, failed, history } = job.checkpoints;
   return (
     <Card title="Checkpoints" aside={`${count(completed)} completed, ${count(failed)} failed`}>
-      <Table columns={columns} rows={[...history].reverse()} empty="None has been taken yet." />
+      <Table columns={columns} rows={[...history].reverse()} empty="None has been taken." />
     </Card>
   );
 }

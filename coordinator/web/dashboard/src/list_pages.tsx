@@ -37,10 +37,10 @@ export function JobsPage(): JSX.Element {
     );
     return (
       <>
-        <Card title="Running">
+        <Card title="Running" kind="jobs">
           <Table columns={jobColumns} rows={newestFirst(false)} empty={hint} />
         </Card>
-        <Card title="Ended">
+        <Card title="Ended" kind="jobs">
           <Table columns={jobColumns} rows={newestFirst(true)} empty="No job has ended yet." />
         </Card>
       </>

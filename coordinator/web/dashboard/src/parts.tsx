@@ -37,9 +37,9 @@ export function Table<Row>(props: { columns: Column<Row>[]; rows: Row[]; empty: 
   );
 }
 
-export function Card(props: { title: string; aside?: ComponentChildren; children: ComponentChildren }): JSX.Element {
+export function Card(props: { title: string; kind?: string; aside?: ComponentChildren; children: ComponentChildren }): JSX.Element {
   return (
-    <section class="card">
+    <section class={`card ${props.kind ?? ""}`}>
       <header>
         <h2>{props.title}</h2>
         <span class="muted">{props.aside}</span>
