@@ -10,8 +10,6 @@
 namespace weir {
 namespace {
 
-constexpr std::string_view kMetadataPrefix = "checkpoint-";
-
 // Whether `name` begins with an id that is at most `newest`.
 bool HasIdUpTo(std::string_view name, uint64_t newest) {
   const std::optional<int64_t> id = ToInteger(name.substr(0, name.find('-')));

@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <span>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "common/base/status.h"
@@ -11,6 +12,8 @@
 #include "weir/v1/checkpoint.pb.h"
 
 namespace weir {
+
+inline constexpr std::string_view kMetadataPrefix = "checkpoint-";
 
 // All that a subtask's state needs in `state`: its tables, and the rows that an unaligned barrier overtook.
 std::vector<v1::StateFile> FilesOf(const v1::SubtaskState& state);

@@ -7,14 +7,14 @@
 #include "common/base/strings.h"
 #include "common/checkpoint/savepoint.h"
 #include "common/checkpoint/stored_file.h"
+#include "coordinator/checkpoint_store.h"
 
 namespace weir {
 namespace {
 
 // Negative unless it is the name of a checkpoint's metadata.
 int64_t CheckpointIdOf(std::string_view name) {
-  constexpr std::string_view kPrefix = "checkpoint-";
-  return name.starts_with(kPrefix) ? ToInteger(name.substr(kPrefix.size())).value_or(-1) : -1;
+  return name.starts_with(kMetadataPrefix) ? ToInteger(name.substr(kMetadataPrefix.size())).value_or(-1) : -1;
 }
 
 // Empty if `path` is neither a checkpoint's metadata nor a directory of such.

@@ -175,6 +175,7 @@ def test_functions(sql, expected):
         ("CREATE FUNCTION half AS 'half' LANGUAGE CPP USING LIBRARY 'missing.so'", "missing.so"),
         (f"CREATE FUNCTION f AS 'g' LANGUAGE CPP USING LIBRARY '{job_library('tables')}'", "it has half, describe_it"),
         (f"CREATE FUNCTION half AS 'half' LANGUAGE CPP USING LIBRARY '{job_library('tables')}'", "already exists"),
+        (f"CREATE FUNCTION item AS 'half' LANGUAGE CPP USING LIBRARY '{job_library('tables')}'", "is an operator"),
     ],
 )
 def test_wrong_functions(sql, words):

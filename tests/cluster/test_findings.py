@@ -110,7 +110,8 @@ def test_late_rows(cluster, tmp_path):
     cluster.start_worker("a", 2)
     (tmp_path / "t.csv").write_text("1000\n9000\n2000\n3000\n")
     exact = "'scan.watermark.emit.strategy' = 'on-event'"
-    job = cluster.submit(file_table("t", f"id BIGINT, {TIMED}", tmp_path / "t.csv", more=exact) + PER_SECOND)
+    # A second reader would hold time back until it has found that it has no file.
+    job = cluster.submit(file_table("t", f"id BIGINT, {TIMED}", tmp_path / "t.csv", more=exact) + PER_SECOND, 1)
     [finding] = cluster.await_end(job)["findings"]
     assert finding["kind"] == "LATE_ROWS" and finding["operator"].startswith("Window")
     assert "2 late rows" in finding["message"] and "late-rows.path" in finding["message"]

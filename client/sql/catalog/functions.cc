@@ -1,6 +1,7 @@
 #include "client/sql/catalog/functions.h"
 
 #include <algorithm>
+#include <array>
 
 #include "common/base/strings.h"
 #include "common/expr/aggregate.h"
@@ -70,6 +71,10 @@ Status Functions::CreateAll(const std::shared_ptr<const Library>& library) {
 
 Status Functions::Put(const ast::Name& name, FunctionDefinition definition) {
   // The parser spells operators as calls, and no function may take their place.
+  constexpr auto kOperators = std::to_array<std::string_view>(
+      {"AND", "OR", "NOT", "IN", "BETWEEN", "LIKE", "OVERLAPS", "CASE", "CAST", "ROW", "ARRAY", "MAP", "ITEM"});
+  if (std::ranges::count(kOperators, ToUpper(name.text)) > 0)
+    return SqlError(name.span, fmt::format("{} is an operator of SQL", Quoted(name.text)), "choose another name");
   const bool is_word =
       std::ranges::all_of(name.text, [](unsigned char c) { return c == '_' || c >= 0x80 || std::isalnum(c); });
   if (name.text.empty() || !is_word)

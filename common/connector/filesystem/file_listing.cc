@@ -2,6 +2,9 @@
 
 #include <fnmatch.h>
 
+#include <algorithm>
+#include <filesystem>
+
 #include "common/storage/local_file_system.h"
 
 namespace weir {
@@ -57,6 +60,14 @@ class FileLister {
     return OkStatus();
   }
 
+  [[nodiscard]] bool IsEntered(const std::string& directory) const {
+    const std::optional<std::string_view> local = LocalPath(directory);
+    std::error_code ignored;
+    return local && std::ranges::any_of(entered_, [&](const std::string& above) {
+             return std::filesystem::equivalent(*local, LocalPath(above).value_or(""), ignored);
+           });
+  }
+
   // `partition` holds the directories of the first `depth` keys.
   Status Add(const std::string& path, const FileInfo& info, const std::string& partition, size_t depth) {
     const bool in_partition = depth == table_.partitioning.keys().size();
@@ -68,6 +79,9 @@ class FileLister {
       }
       return OkStatus();
     }
+    // A link back to a directory above would bring its files again, without end.
+    if (IsEntered(path)) return OkStatus();
+    entered_.push_back(path);
     WEIR_ASSIGN_OR_RETURN(const std::vector<FileInfo> entries, table_.files->List(path));
     for (const FileInfo& entry : entries) {
       const std::string entry_path = JoinPath(path, entry.name);
@@ -81,12 +95,15 @@ class FileLister {
         outside_partitions_ = entry_path;
       }
     }
+    entered_.pop_back();
     return OkStatus();
   }
 
   const FileTable& table_;
   NameFilter filter_;
   std::vector<FileSplit> splits_;
+  // The directories that are being listed.
+  std::vector<std::string> entered_;
   bool matched_ = false;
   // Something that was passed over for not being in a partition's directory.
   std::string outside_partitions_;

@@ -34,7 +34,10 @@ TEST(Options, NamesTheNearestKeyAndNoticesFlinksOwn) {
 }
 
 TEST(Options, EveryDefaultIsAValue) {
-  for (const OptionSpec* option : AllOptions()) EXPECT_OK(Options().Set(option->key, option->default_value).status());
+  for (const OptionSpec* option : AllOptions()) {
+    // An empty one is worked out from others.
+    if (!option->default_value.empty()) EXPECT_OK(Options().Set(option->key, option->default_value).status());
+  }
 }
 
 TEST(TimeZone, TakesJavasSideOfAClockChange) {

@@ -113,3 +113,11 @@ def test_malformed_row_is_placed_and_the_cure_named(tmp_path, file_format, text,
     done = weir("run", "-", script=file_table("t", "id INT, born DATE", tmp_path / "in", file_format) + "TABLE t;")
     assert done.returncode == 1
     assert f"{tmp_path}/in:{place}" in done.stderr and cure in done.stderr
+
+
+def test_a_link_back_to_a_directory_above_repeats_nothing(tmp_path):
+    (tmp_path / "inner").mkdir()
+    (tmp_path / "inner/a.csv").write_text("1\n")
+    (tmp_path / "inner/up").symlink_to(tmp_path)
+    (tmp_path / "inner/here").symlink_to(".")
+    assert query(file_table("t", "id INT", tmp_path) + "TABLE t") == {(1,): 1}

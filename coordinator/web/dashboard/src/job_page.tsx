@@ -72,7 +72,7 @@ function Charts({ job }: { job: Job }): JSX.Element | null {
         points={points}
         format={duration}
         series={[{ label: "Highest", key: "watermark_lag_ms" }]}
-        empty="The job has no watermark."
+        empty="The job uses no watermark."
       />
       <Chart
         title="State size"
