@@ -13,6 +13,7 @@ namespace weir {
 namespace {
 
 using Finding = v1::Finding;
+using Laggard = v1::OperatorMetrics::Laggard;
 using Spec = v1::Operator;
 
 // Shares of time.
@@ -23,6 +24,7 @@ constexpr double kMostOfTask = 0.5;
 constexpr double kSkewRatio = 2.5;
 constexpr double kLeastSkewedRows = 200;
 constexpr double kDominantKey = 0.2;
+constexpr double kDominantCombinedKey = 0.6;
 
 // How long a split may be quiet while others are ahead of it, and how long all may be while rows wait for time.
 constexpr Millis kQuietWhileBehind = 5000;
@@ -34,7 +36,7 @@ std::string RowsText(uint64_t count, std::string_view kind) {
   return fmt::format("{} {} {}", CountText(count), kind, count == 1 ? "row" : "rows");
 }
 
-// How to let time free the operator's state. Nothing if something does already, or the input's end will.
+// How to let time free the operator's state. Nothing if something does already.
 std::optional<std::string_view> TimeBoundFor(const Spec& spec) {
   if (spec.state_ttl_ms() != 0) return std::nullopt;
   switch (spec.spec_case()) {
@@ -47,8 +49,9 @@ std::optional<std::string_view> TimeBoundFor(const Spec& spec) {
       if (spec.match().within_ms() != 0) return std::nullopt;
       return ", or give the pattern a WITHIN";
     case Spec::kOver:
+      // A frame of so many rows bounds each partition, but not their number.
       if (spec.over().order_kind() != v1::OverSpec::GENERAL && spec.over().frame().has_lower() &&
-          !spec.over().frame().rows())
+          (!spec.over().frame().rows() || spec.over().keys().empty()))
         return std::nullopt;
       return "";
     case Spec::kDeduplicate:
@@ -58,25 +61,28 @@ std::optional<std::string_view> TimeBoundFor(const Spec& spec) {
   }
 }
 
+Millis TimeOf(const Laggard& split) { return split.has_watermark() ? split.watermark() : kMinTime; }
+
 bool WaitsForWatermarks(const Spec& spec) {
   return spec.has_window_aggregate() || spec.has_window_assign() || spec.has_window_join() ||
-         spec.has_interval_join() || spec.has_temporal_join() || spec.has_sort() || spec.rank().has_window();
+         spec.has_interval_join() || spec.has_temporal_join() || spec.sort().by_event_time() ||
+         spec.rank().has_window() || (spec.has_over() && spec.over().order_kind() == v1::OverSpec::EVENT_TIME) ||
+         spec.deduplicate().has_time_column() || !spec.match().order().empty();
+}
+
+// Behind a slow sink, subtasks take rows in turns, and a few seconds of any one can look like skew.
+bool IsOverloaded(const v1::SubtaskStatus& hot, const v1::OperatorStatus& op) {
+  const double least_busy = std::ranges::min_element(op.subtasks(), {}, &v1::SubtaskStatus::busy)->busy();
+  const auto rows = static_cast<double>(hot.totals().rows_in());
+  const double others = (static_cast<double>(op.rows_in()) - rows) / (op.parallelism() - 1);
+  return hot.busy() >= kMostOfTask && hot.busy() >= 2 * least_busy && rows >= others * kSkewRatio;
 }
 
 class Diagnosis {
  public:
-  Diagnosis(const v1::JobGraph& graph, v1::JobStatus& status)
-      : graph_(graph), status_(status), chains_(graph.vertices_size()), downstream_(graph.operators_size()) {
+  Diagnosis(const v1::JobGraph& graph, bool unaligned, v1::JobStatus& status)
+      : graph_(graph), unaligned_(unaligned), status_(status), chains_(graph.vertices_size()) {
     for (int index = 0; index < graph.operators_size(); ++index) chains_[SpecOf(index).vertex()].push_back(index);
-    for (int index = graph.operators_size(); index-- > 0;) {
-      Downstream& own = downstream_[index];
-      own.last = std::max(own.last, index);
-      if (WaitsForWatermarks(SpecOf(index)) && Op(index).state_entries() > 0) own.waiting = index;
-      for (const v1::Edge& edge : SpecOf(index).inputs()) {
-        Downstream& before = downstream_[edge.from()];
-        before = {std::max(before.last, own.last), own.waiting ? own.waiting : before.waiting};
-      }
-    }
   }
 
   void Run() {
@@ -92,12 +98,13 @@ class Diagnosis {
   }
 
  private:
-  // Of an operator and all that it feeds.
-  struct Downstream {
-    // Operators that share it meet somewhere.
-    int last = 0;
-    // One whose state waits for the watermark.
+  // Of a source: what it feeds, and the sources that it meets there, itself included.
+  struct Surroundings {
+    // An operator whose state waits for the watermark.
     std::optional<int> waiting;
+    // The furthest that any split has come, and the least far of those that hold time back.
+    Millis leading = kMinTime;
+    Millis trailing = kMaxTime;
   };
 
   const Spec& SpecOf(int index) const { return graph_.operators(index); }
@@ -161,7 +168,7 @@ class Diagnosis {
     return "make its work cheaper, or " + widen;
   }
 
-  // Rows that were combined before the shuffle are few, and so matter only if they keep a subtask busy.
+  // Rows that were combined before the shuffle are few, so one key must then have most of all subtasks' rows.
   bool FindSkew(int index) {
     const auto is_keyed = [](const v1::Edge& edge) { return edge.partitioning() == v1::Edge::HASH; };
     const v1::OperatorStatus& op = Op(index);
@@ -174,10 +181,10 @@ class Diagnosis {
       return false;
     const auto& keys = hot.totals().hot_keys();
     const bool is_combined = SpecOf(SpecOf(index).inputs(0).from()).has_combine();
-    // Where all are saturated, the others take fewer rows because they are slower, and not because they get fewer.
-    const bool others_rest = std::ranges::min_element(op.subtasks(), {}, &v1::SubtaskStatus::busy)->busy() < kSaturated;
-    const bool has_dominant_key = !is_combined && !keys.empty() && keys[0].share() >= kDominantKey;
-    if (!has_dominant_key && (hot.busy() < kMostOfTask || !others_rest)) return false;
+    const bool has_dominant_key =
+        !keys.empty() && (is_combined ? keys[0].share() * rate >= kDominantCombinedKey * op.rows_in_per_second()
+                                      : keys[0].share() >= kDominantKey);
+    if (!has_dominant_key && !IsOverloaded(hot, op)) return false;
     std::vector<std::string> hottest;
     for (const auto& key : keys) hottest.push_back(fmt::format("{} ({})", Quoted(key.text()), ShareText(key.share())));
     Add(Finding::SKEW, index,
@@ -188,41 +195,59 @@ class Diagnosis {
     return true;
   }
 
-  // The furthest that any split has come, of the sources that meet this one.
-  Millis LeadingWatermark(int source) const {
-    Millis leading = kMinTime;
-    for (const std::vector<int>& chain : chains_) {
-      if (downstream_[chain[0]].last != downstream_[source].last) continue;
-      for (const v1::SubtaskStatus& subtask : Op(chain[0]).subtasks()) {
-        if (subtask.totals().has_leading_watermark()) leading = std::max(leading, subtask.totals().leading_watermark());
+  Surroundings Survey(int source) const {
+    Surroundings around;
+    std::vector<bool> joined(graph_.operators_size());
+    joined[source] = true;
+    for (int index = source; index < graph_.operators_size(); ++index) {
+      for (const v1::Edge& edge : SpecOf(index).inputs()) joined[index] = joined[index] || joined[edge.from()];
+      if (joined[index] && !around.waiting && WaitsForWatermarks(SpecOf(index)) && Op(index).state_entries() > 0)
+        around.waiting = index;
+    }
+    for (int index = graph_.operators_size(); index-- > 0;) {
+      if (!joined[index]) continue;
+      for (const v1::Edge& edge : SpecOf(index).inputs()) joined[edge.from()] = true;
+      for (const v1::SubtaskStatus& subtask : Op(index).subtasks()) {
+        const v1::OperatorMetrics& totals = subtask.totals();
+        if (totals.has_leading_watermark()) around.leading = std::max(around.leading, totals.leading_watermark());
+        if (totals.has_laggard()) around.trailing = std::min(around.trailing, TimeOf(totals.laggard()));
       }
     }
-    return leading;
+    return around;
   }
 
   void FindStalledWatermark(int index) {
-    using Laggard = v1::OperatorMetrics::Laggard;
-    const auto time_of = [](const Laggard& split) { return split.has_watermark() ? split.watermark() : kMinTime; };
     const Laggard* laggard = nullptr;
     for (const v1::SubtaskStatus& subtask : Op(index).subtasks()) {
       const Laggard& own = subtask.totals().laggard();
-      if (subtask.totals().has_laggard() && (laggard == nullptr || time_of(own) < time_of(*laggard))) laggard = &own;
+      if (subtask.totals().has_laggard() && (laggard == nullptr || TimeOf(own) < TimeOf(*laggard))) laggard = &own;
     }
     if (laggard == nullptr || laggard->quiet_ms() < kQuietWhileBehind) return;
+    const Surroundings around = Survey(index);
+    if (around.trailing < TimeOf(*laggard)) return;
     const std::string cause = fmt::format(
         "{} {}, because {} has had no rows for {}", Op(index).name(),
         laggard->has_watermark() ? "holds event time at " + WatermarkText(laggard->watermark()) : "has no watermark",
         laggard->name(), ElapsedText(laggard->quiet_ms()));
-    if (const Millis leading = LeadingWatermark(index); leading > time_of(*laggard)) {
+    if (around.leading > TimeOf(*laggard)) {
       Add(Finding::WATERMARK_STALLED, index,
-          fmt::format("{}, while other input is at {}: set '{}' so that time moves on without it.", cause,
-                      WatermarkText(leading), opt::kSourceIdleTimeout.key));
-    } else if (downstream_[index].waiting && laggard->quiet_ms() >= kQuietAltogether) {
+          fmt::format("{}, while other input is at {}: {} '{}' so that time moves on without it.", cause,
+                      WatermarkText(around.leading), SpecOf(index).source().idle_timeout_ms() != 0 ? "lower" : "set",
+                      opt::kSourceIdleTimeout.key));
+    } else if (around.waiting && laggard->quiet_ms() >= kQuietAltogether) {
       Add(Finding::WATERMARK_STALLED, index,
           fmt::format("{}, and {} emits what it holds only once later rows come: send some, or end the input with "
                       "`weir stop --drain {}`.",
-                      cause, Op(*downstream_[index].waiting).name(), status_.id()));
+                      cause, Op(*around.waiting).name(), status_.id()));
     }
+  }
+
+  // The input's end frees all state.
+  bool EndsSoon() const {
+    constexpr double kSoonSeconds = 60;
+    const double rows_in_all =
+        status_.input_read() > 0 ? static_cast<double>(status_.rows_read()) / status_.input_read() : 0;
+    return rows_in_all > 0 && rows_in_all * (1 - status_.input_read()) < kSoonSeconds * status_.rows_read_per_second();
   }
 
   void FindGrowingState(int index) {
@@ -230,7 +255,7 @@ class Diagnosis {
     double growth = 0;
     for (const v1::SubtaskStatus& subtask : op.subtasks()) growth += subtask.state_growth();
     const std::optional<std::string_view> bound = TimeBoundFor(SpecOf(index));
-    if (growth < 1 || op.state_entries() < kLeastGrowingEntries || !bound) return;
+    if (growth < 1 || op.state_entries() < kLeastGrowingEntries || !bound || EndsSoon()) return;
     Add(Finding::STATE_GROWING, index,
         fmt::format("The state of {} grows by {} entries a second, and has {} in {}, because it has no TTL and no "
                     "time bound: set '{}'{}.",
@@ -250,13 +275,15 @@ class Diagnosis {
       culprit = chains_[last.failed_task().vertex()][0];
     std::string cure = fmt::format("see that every machine can write to '{}'", status_.checkpoints().directory());
     if (last.timed_out()) {
-      cure = fmt::format("set '{}' so that barriers overtake waiting rows, or raise '{}'",
-                         opt::kUnalignedCheckpoints.key, opt::kCheckpointTimeout.key);
+      cure = fmt::format("raise '{}'", opt::kCheckpointTimeout.key);
+      if (!unaligned_)
+        cure =
+            fmt::format("set '{}' so that barriers overtake waiting rows, or {}", opt::kUnalignedCheckpoints.key, cure);
       const auto slow = std::ranges::find(status_.findings(), Finding::BOTTLENECK, &Finding::kind);
       if (slow != status_.findings().end()) {
         culprit = std::ranges::find(status_.operators(), slow->operator_uid(), &v1::OperatorStatus::uid) -
                   status_.operators().begin();
-        cure = fmt::format("speed up {}, {}", slow->operator_name(), cure);
+        cure = fmt::format("speed up {}, {}{}", slow->operator_name(), unaligned_ ? "or " : "", cure);
       }
     }
     Add(Finding::CHECKPOINTS_FAILING, culprit,
@@ -285,17 +312,18 @@ class Diagnosis {
   }
 
   const v1::JobGraph& graph_;
+  const bool unaligned_;
   v1::JobStatus& status_;
   // The operators of each vertex.
   std::vector<std::vector<int>> chains_;
-  std::vector<Downstream> downstream_;
 };
 
 }  // namespace
 
 void Diagnose(const v1::JobGraph& graph, v1::JobStatus& status) {
   status.clear_findings();
-  Diagnosis(graph, status).Run();
+  const auto unaligned = graph.options().find(std::string(opt::kUnalignedCheckpoints.key));
+  Diagnosis(graph, unaligned != graph.options().end() && EqualsIgnoreCase(unaligned->second, "true"), status).Run();
 }
 
 }  // namespace weir

@@ -42,6 +42,9 @@ void AddTo(v1::OperatorStatus& sum, const v1::SubtaskStatus& subtask) {
   sum.set_buffered_bytes(sum.buffered_bytes() + subtask.buffered_bytes());
   sum.set_own_busy(std::max(sum.own_busy(), subtask.own_busy()));
   sum.set_idle(sum.subtasks_size() == 1 ? subtask.idle() : std::min(sum.idle(), subtask.idle()));
+  // The end of time counts only once all subtasks have reached it.
+  if (part.watermark() == kMaxTime && sum.subtasks_size() > 1) return;
+  if (sum.watermark() == kMaxTime) sum.clear_watermark();
   if (part.has_watermark() && (!sum.has_watermark() || part.watermark() < sum.watermark())) {
     sum.set_watermark(part.watermark());
     if (part.has_watermark_lag_ms()) sum.set_watermark_lag_ms(part.watermark_lag_ms());

@@ -125,11 +125,12 @@ class CommandLine {
     const CLI::Option* coordinator = command.get_option_no_throw("--coordinator");
     if (coordinator != nullptr) {
       arguments_.names_cluster = FlagOrEnvironment(*coordinator, "WEIR_COORDINATOR", arguments_.coordinators);
-      FlagOrEnvironment(*command.get_option("--credentials"), "WEIR_CREDENTIALS", credentials_);
     }
+    const bool calls = coordinator != nullptr && (arguments_.names_cluster || command.get_name() != "sql");
+    if (calls) FlagOrEnvironment(*command.get_option("--credentials"), "WEIR_CREDENTIALS", credentials_);
     if (insecure_) arguments_.assignments.push_back(fmt::format("{}=true", opt::kInsecure.key));
     if (credentials_.empty()) return OkStatus();
-    if (coordinator == nullptr) {
+    if (!calls) {
       arguments_.assignments.push_back(fmt::format("{}={}", opt::kCredentialsDir.key, credentials_));
       return OkStatus();
     }

@@ -31,12 +31,26 @@ constexpr int kEmbeddedSlots = 32768;
 
 enum class ShellWord : uint8_t { kNone, kQuit, kHelp, kClear };
 
-ShellWord ShellWordOf(std::string_view text) {
-  text = TrimSpace(text);
-  if (text.ends_with(';')) text = TrimSpace(text.substr(0, text.size() - 1));
-  if (EqualsIgnoreCase(text, "quit") || EqualsIgnoreCase(text, "exit")) return ShellWord::kQuit;
-  if (EqualsIgnoreCase(text, "help")) return ShellWord::kHelp;
-  return EqualsIgnoreCase(text, "clear") ? ShellWord::kClear : ShellWord::kNone;
+// What was typed: statements, and perhaps a word for the shell itself after them.
+struct Input {
+  std::string_view statements;
+  ShellWord word = ShellWord::kNone;
+};
+
+Input SplitInput(std::string_view text) {
+  const std::vector<sql::Token> tokens = sql::Tokenize(text).value_or(std::vector<sql::Token>(1));
+  const auto ends_statement = [&](size_t at) {
+    return tokens[at].kind == sql::Token::Kind::kSymbol && tokens[at].text == ";";
+  };
+  size_t end = tokens.size() - 1;
+  if (end > 0 && ends_statement(end - 1)) --end;
+  if (end == 0 || (end > 1 && !ends_statement(end - 2)) || tokens[end - 1].kind != sql::Token::Kind::kWord)
+    return {text};
+  const sql::Token& last = tokens[end - 1];
+  const std::string_view before = text.substr(0, last.span.begin);
+  if (last.text == "QUIT" || last.text == "EXIT") return {before, ShellWord::kQuit};
+  if (last.text == "HELP") return {before, ShellWord::kHelp};
+  return last.text == "CLEAR" ? Input{before, ShellWord::kClear} : Input{text};
 }
 
 std::vector<std::string> OptionKeys() {
@@ -72,10 +86,11 @@ class SqlShell {
 
  private:
   StatementReader::Language Language() {
-    return {.is_complete =
-                [](std::string_view text) { return ShellWordOf(text) != ShellWord::kNone || !sql::IsCutShort(text); },
-            .may_be_remembered = [](std::string_view text) { return sql::MaskSecrets(text) == text; },
-            .words = [this](bool quoted) { return quoted ? OptionKeys() : session_->Vocabulary(); }};
+    return {
+        .is_complete =
+            [](std::string_view text) { return SplitInput(text).word != ShellWord::kNone || !sql::IsCutShort(text); },
+        .may_be_remembered = [](std::string_view text) { return sql::MaskSecrets(text) == text; },
+        .words = [this](bool quoted) { return quoted ? OptionKeys() : session_->Vocabulary(); }};
   }
 
   // Makes the next Ctrl-C the first again.
@@ -102,18 +117,19 @@ class SqlShell {
 
   // Without a terminal, it is as a script: an error or an interrupt ends it.
   ExitStatus Converse() {
-    while (true) {
+    for (bool first = true;; first = false) {
       if (interrupts_->token().stop_requested()) {
         if (interrupts_->terminated() || !reader_->is_interactive()) return ExitStatus::kDone;
         Rearm();
       }
       const std::optional<std::string> text = reader_->Read(interrupts_->token());
-      const ShellWord word = text ? ShellWordOf(*text) : ShellWord::kQuit;
+      if (!text) return ExitStatus::kDone;
+      const auto [statements, word] = SplitInput(*text);
+      const ExitStatus outcome = Execute(statements, first || reader_->is_interactive() ? "<input>" : "");
+      if (outcome != ExitStatus::kDone && !reader_->is_interactive()) return outcome;
       if (word == ShellWord::kQuit) return ExitStatus::kDone;
       if (word == ShellWord::kHelp) console_.NoteVerbatim(kShellHelp);
       if (word == ShellWord::kClear && console_.Screen()) console_.Write("\x1b[H\x1b[2J").IgnoreError();
-      const ExitStatus outcome = word == ShellWord::kNone ? Execute(*text, "<input>") : ExitStatus::kDone;
-      if (outcome != ExitStatus::kDone && !reader_->is_interactive()) return outcome;
     }
   }
 

@@ -20,8 +20,9 @@ class PlanningSession final : public SqlSession {
 
   Status Execute(std::string_view text, const std::string& file_name, const std::function<bool(Script)>& run) override {
     const auto begin = static_cast<uint32_t>(text_.size());
-    text_.append(text).append("\n");
-    renderer_.AddFile(text_, begin, file_name);
+    text_.append(text).append(text.ends_with('\n') ? "" : "\n");
+    if (!file_name.empty()) file_ = {begin, file_name};
+    renderer_.AddFile(text_, file_.first, file_.second);
     const StatusOr<std::vector<sql::ast::Statement>> statements = sql::ParseScript(text_, begin);
     if (!statements.ok()) {
       Status error = renderer_.Render(statements.status());
@@ -57,6 +58,8 @@ class PlanningSession final : public SqlSession {
   const Options options_;
   // All that was parsed, as the catalog's definitions point into it.
   std::string text_;
+  // Where the latest file begins in it, and its name.
+  std::pair<uint32_t, std::string> file_;
   sql::ErrorRenderer renderer_{"", "<input>"};
   sql::ScriptPlanner planner_{renderer_, options_, sql::ScriptPlanner::Jobs::kMany};
 };

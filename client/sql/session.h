@@ -18,6 +18,7 @@ class SqlSession {
 
   // Plans each statement in turn and gives it to `run`, until that returns false. An error is as those of
   // PlanScript, and leaves the session as it was before that statement.
+  // Without a `file_name`, the text continues the file before.
   virtual Status Execute(std::string_view text, const std::string& file_name,
                          const std::function<bool(Script)>& run) = 0;
 

@@ -93,8 +93,9 @@ void AddJob(const v1::JobStatus& job, Exposition& page) {
   page.Add("job_checkpoints_failed_total", checkpoints.failed(), "Checkpoints that failed.");
   page.Add("job_checkpoint_uploaded_bytes_total", checkpoints.total_uploaded_bytes(),
            "What checkpoints have uploaded.");
+  const int64_t latest_at = checkpoints.completed() > 0 ? checkpoints.latest_at_ms() : job.submitted_at_ms();
+  page.Add("job_checkpoint_timestamp_seconds", latest_at / 1e3, "When the latest one completed, or else the job came.");
   if (checkpoints.completed() > 0) {
-    page.Add("job_checkpoint_timestamp_seconds", checkpoints.latest_at_ms() / 1e3, "When the latest one completed.");
     page.Add("job_checkpoint_duration_seconds", checkpoints.latest_duration_ms() / 1e3,
              "How long the latest one took.");
     page.Add("job_checkpoint_size_bytes", checkpoints.latest_state_bytes(), "The state of the latest one.");

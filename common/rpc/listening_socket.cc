@@ -68,6 +68,8 @@ StatusOr<ListeningSocket> ListeningSocket::Open(const std::string& address) {
 
   ListeningSocket opened(socket(chosen.ai_family, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0), chosen.ai_family);
   const int on = 1;
+  const int off = 0;
+  if (chosen.ai_family == AF_INET6) setsockopt(opened.descriptor_, IPPROTO_IPV6, IPV6_V6ONLY, &off, sizeof(off));
   if (opened.descriptor_ < 0 || setsockopt(opened.descriptor_, SOL_SOCKET, SO_REUSEADDR, &on, sizeof(on)) != 0 ||
       bind(opened.descriptor_, chosen.ai_addr, chosen.ai_addrlen) != 0 || listen(opened.descriptor_, SOMAXCONN) != 0) {
     std::string reason = std::generic_category().message(errno);

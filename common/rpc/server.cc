@@ -32,6 +32,8 @@ constexpr auto kReadingCalls = std::to_array<std::string_view>({
     "/weir.v1.Coordinator/WatchMetrics",
     "/weir.v1.Leadership/GetRole",
     "/weir.v1.Worker/Describe",
+    "/grpc.health.v1.Health/Check",
+    "/grpc.health.v1.Health/Watch",
     "/grpc.reflection.v1.ServerReflection/ServerReflectionInfo",
     "/grpc.reflection.v1alpha.ServerReflection/ServerReflectionInfo",
 });
@@ -57,7 +59,7 @@ class TokenCheck final : public grpc::AuthMetadataProcessor {
                        OutputMetadata* /*reply*/) override {
     const std::string_view call = ValueIn(metadata, ":path");
     const Rights rights = RightsIn(metadata);
-    if (rights == Rights::kAll || call == "/grpc.health.v1.Health/Check") return grpc::Status::OK;
+    if (rights == Rights::kAll) return grpc::Status::OK;
     if (rights == Rights::kNone)
       return {grpc::StatusCode::UNAUTHENTICATED, "the token is not one of this cluster's: check --credentials"};
     if (std::ranges::find(kReadingCalls, call) != kReadingCalls.end()) return grpc::Status::OK;
@@ -75,6 +77,16 @@ std::shared_ptr<grpc::ServerCredentials> TcpCredentials() {
   std::shared_ptr<grpc::ServerCredentials> credentials = grpc::SslServerCredentials(options);
   credentials->SetAuthMetadataProcessor(std::make_shared<TokenCheck>());
   return credentials;
+}
+
+// To gRPC's users, 0.0.0.0 takes IPv6 too, where the machine has it.
+StatusOr<ListeningSocket> ListenAsGrpcDoes(const std::string& address) {
+  constexpr std::string_view kEverywhere = "0.0.0.0:";
+  if (address.starts_with(kEverywhere)) {
+    StatusOr<ListeningSocket> both = ListeningSocket::Open("[::]:" + address.substr(kEverywhere.size()));
+    if (both.ok()) return both;
+  }
+  return ListeningSocket::Open(address);
 }
 
 class Refuser final : public grpc::CallbackGenericService {
@@ -109,7 +121,7 @@ class GrpcServer final : public RpcServer {
     if (address.starts_with("unix:")) {
       builder.AddListeningPort(address, grpc::InsecureServerCredentials());
     } else {
-      WEIR_ASSIGN_OR_RETURN(ListeningSocket opened, ListeningSocket::Open(address));
+      WEIR_ASSIGN_OR_RETURN(ListeningSocket opened, ListenAsGrpcDoes(address));
       socket.emplace(std::move(opened));
       acceptor_ = builder.experimental().AddExternalConnectionAcceptor(
           grpc::ServerBuilder::experimental_type::ExternalConnectionType::FROM_FD, TcpCredentials());
@@ -129,8 +141,9 @@ class GrpcServer final : public RpcServer {
     if (server_ == nullptr)
       return Unavailable("cannot listen on {}: the path is too long, or its directory cannot be written", address);
     if (refuser_) server_->GetHealthCheckService()->SetServingStatus(false);
-    address_ = socket ? socket->address() : address;
+    address_ = address;
     if (!socket) return OkStatus();
+    address_.replace(address.rfind(':'), std::string::npos, socket->address().substr(socket->address().rfind(':')));
     doorman_.emplace(*std::move(socket), [this](int listener, int connection) {
       grpc::experimental::ExternalConnectionAcceptor::NewConnectionParameters parameters{listener, connection};
       acceptor_->HandleNewConnection(&parameters);

@@ -4,7 +4,8 @@ set(only_packaged COMPONENT system EXCLUDE_FROM_ALL)
 install(FILES ${here}/weir-coordinator.service ${here}/weir-worker.service
   DESTINATION /lib/systemd/system ${only_packaged})
 install(FILES ${here}/weir.yaml DESTINATION /etc/weir ${only_packaged})
-install(FILES ${here}/weir.default DESTINATION /etc/default RENAME weir ${only_packaged})
+install(FILES ${here}/weir.default DESTINATION /etc/default RENAME weir
+  PERMISSIONS OWNER_READ OWNER_WRITE ${only_packaged})
 install(FILES ${here}/weir.bash DESTINATION share/bash-completion/completions RENAME weir ${only_packaged})
 install(FILES README.md DESTINATION share/doc/weir ${only_packaged})
 install(DIRECTORY docs examples DESTINATION share/doc/weir ${only_packaged} PATTERN __pycache__ EXCLUDE)

@@ -1,4 +1,5 @@
 # Options of this machine's coordinator and worker. `weir options` lists them all.
+# Every user can read this file, so put keys in /etc/default/weir, or write them as ${file:/path}.
 log.format: text
 
 # For a cluster of several machines, see /usr/share/doc/weir/docs/deploying.md.

@@ -104,8 +104,13 @@ def test_the_shell_on_a_cluster(cluster, tmp_path):
 
 def test_without_a_terminal_the_shell_stops_at_an_error():
     done = weir("sql", "--format=csv", script="SELECT\n'a;b' AS x;\nSELECT nothing;\nSELECT 'unreached';")
-    assert done.returncode == 2 and "nothing" in done.stderr
+    assert done.returncode == 2 and "<input>:3:8: error: unknown column 'nothing'" in done.stderr
     assert "a;b" in done.stdout and "unreached" not in done.stdout
+
+
+def test_quit_may_follow_a_statement_or_a_comment():
+    done = weir("sql", "--format=csv", script="SELECT 'quit' AS x; /* that\nis all */ quit;\nSELECT 'unreached';")
+    assert (done.returncode, done.stdout) == (0, "x\nquit\n")
 
 
 def test_top(cluster, tmp_path):

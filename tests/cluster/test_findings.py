@@ -74,11 +74,35 @@ def test_a_quiet_file_stalls_the_watermark(cluster, tmp_path):
     await_no_finding(cluster, job)
 
 
+def test_only_the_source_furthest_behind_is_blamed_even_in_a_statement_set(cluster, tmp_path):
+    cluster.start_worker("a", 2)
+    script = ""
+    for name, time in (("behind", 1000), ("middle", 5000), ("ahead", 9000)):
+        (tmp_path / name).write_text(f"{time}\n")
+        following = "'source.monitor-interval' = '50ms', 'source.on-change' = 'append'"
+        script += file_table(name, f"id BIGINT, {TIMED}", tmp_path / name, more=following)
+    script += f"""CREATE VIEW t AS TABLE behind UNION ALL TABLE middle UNION ALL TABLE ahead;
+        CREATE TABLE sink (n BIGINT) WITH ('connector' = 'blackhole');
+        EXECUTE STATEMENT SET BEGIN INSERT INTO sink {PER_SECOND}; INSERT INTO sink SELECT id FROM ahead; END"""
+    job = cluster.submit(script)
+    assert "other input is at 1970-01-01 00:00:09" in cluster.await_finding(job, "WATERMARK_STALLED")["message"]
+    assert [finding["operator"] for finding in cluster.ask("status", job)["findings"]] == ["Source(behind)"]
+
+
+def test_skew_of_combined_rows(cluster):
+    cluster.start_worker("a", 4)
+    key = "k AS CASE WHEN id % 100 < 99 THEN 'hot' ELSE CAST(id AS STRING) END"
+    job = cluster.submit(sequence_table("t", None, 1000, key) + "SELECT k, COUNT(*) FROM t GROUP BY k", parallelism=4)
+    assert "'hot'" in cluster.await_finding(job, "SKEW")["message"]
+
+
 def test_state_that_nothing_frees_is_growing(cluster):
     cluster.start_worker("a", 2)
     select = "SELECT n, COUNT(*) FROM (SELECT COUNT(*) AS n FROM t GROUP BY id) GROUP BY n"
-    job = cluster.submit(sequence_table("t", None, 2000) + select)
+    expiring = cluster.submit(sequence_table("t", None, 2000) + select, 1, {"table.exec.state.ttl": "1h"})
+    job = cluster.submit(sequence_table("t", None, 2000) + select, 1)
     finding = cluster.await_finding(job, "STATE_GROWING")
+    assert cluster.ask("status", expiring)["findings"] == []
     status = cluster.ask("status", job)
     assert finding["operator_uid"] == max(status["operators"], key=lambda op: op["state_entries"])["uid"]
     assert len([each for each in status["findings"] if each["kind"] == "STATE_GROWING"]) == 1
@@ -134,7 +158,7 @@ def test_healthy_jobs_have_no_findings_and_quiet_logs(cluster):
     jobs = [
         cluster.submit(table + PER_SECOND + ", k", options=options),
         cluster.submit(table + "SELECT k, COUNT(*) FROM t GROUP BY k", options=options),
-        cluster.submit(table + "SELECT DISTINCT id FROM t", options=options | {"table.exec.state.ttl": "1h"}),
+        cluster.submit(table + "SELECT DISTINCT id FROM t", options=options),
     ]
 
     def all_ended():

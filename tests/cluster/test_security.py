@@ -131,6 +131,7 @@ def test_grpc_ports_refuse_a_wrong_token_or_certificate(mutual, keys):
         assert call(keys, address, method, ours, token_of(keys / "ours/monitor")) == "OK"
         for token in (token_of(theirs), token_of(ours)[:-1], "x"):
             assert call(keys, address, method, ours, token) == "UNAUTHENTICATED"
+        assert call(keys, address, "/grpc.health.v1.Health/Check", ours, "x") == "UNAUTHENTICATED"
         for certificate in (theirs, None):
             assert call(keys, address, method, certificate, token_of(ours)) == "UNAVAILABLE"
 
@@ -274,3 +275,20 @@ def test_other_sites_and_rebound_names_get_nothing(tmp_path):
         assert fetch(address, "/api/jobs", method="POST").status == 405
         assert fetch(address, "/../coordinator/jobs").status == 404
         assert "frame-ancestors 'none'" in fetch(address, "/").headers["Content-Security-Policy"]
+
+
+@pytest.mark.parametrize("command", [["run", "-"], ["sql"]])
+def test_an_embedded_dashboard_takes_credentials(keys, command):
+    done = weir(*command, "--http=127.0.0.1:0", "--credentials", keys / "ours/daemon", script="SELECT 1;")
+    assert done.returncode == 0 and "https://127.0.0.1" in done.stderr
+
+
+@pytest.mark.skipif(not can_partition(), reason="it needs network namespaces")
+def test_a_coordinator_that_listens_everywhere_takes_both_families(tmp_path):
+    with Namespaces():
+        command = [BIN / "weir-coordinator", "--listen=0.0.0.0:0", "--insecure", "--data-dir", tmp_path / "d"]
+        with contextlib.ExitStack() as stack:
+            stack.callback((daemon := Daemon(command, tmp_path / "log")).stop)
+            has_ipv6 = "::1" in subprocess.run(["ip", "address"], capture_output=True, text=True).stdout
+            for host in ["127.0.0.1", "[::1]"] if has_ipv6 else ["127.0.0.1"]:
+                assert weir("list", "--coordinator", daemon.addresses["rpc"].replace("0.0.0.0", host)).returncode == 0
