@@ -31,7 +31,8 @@ StatusOr<std::shared_ptr<void>> StartServers(const CoordinatorConfig& config, co
   if (http) {
     WEIR_ASSIGN_OR_RETURN(servers->web, WebSite::Start(*std::move(http), *servers->coordinator));
   }
-  LogInfo("listening on rpc={}{}", servers->coordinator->address(), http ? " http=" + servers->web->address() : "");
+  LogInfo("listening on rpc={}{}", servers->coordinator->address(),
+          servers->web ? " http=" + servers->web->address() : "");
   return servers;
 }
 

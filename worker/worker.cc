@@ -1,5 +1,6 @@
 #include "worker/worker.h"
 
+#include <malloc.h>
 #include <unistd.h>
 
 #include <atomic>
@@ -231,6 +232,8 @@ class WorkerImpl final : public Worker, public v1::Worker::Service {
       }
       if (release.job_over()) directories_.Remove(release.attempt().job_id());
       link.Send(std::move(answer));
+      // The allocator would keep what the job has freed, in each of its threads' arenas.
+      if (release.job_over()) malloc_trim(0);
       --reaper.unfinished;
     });
   }

@@ -79,8 +79,10 @@ class LineEditor final : public StatementReader {
   explicit LineEditor(Language language) : language_(std::move(language)) {
     constexpr int kRemembered = 1000;
     // SQL is UTF-8, whatever the locale says.
+    // NOLINTBEGIN(concurrency-mt-unsafe): the shell makes its reader before it starts a thread.
     if (std::setlocale(LC_CTYPE, "") == nullptr || std::string_view(nl_langinfo(CODESET)) != "UTF-8")
       std::setlocale(LC_CTYPE, "C.UTF-8");
+    // NOLINTEND(concurrency-mt-unsafe)
     HistEvent event{};
     history(history_.get(), &event, H_SETSIZE, kRemembered);
     history(history_.get(), &event, H_SETUNIQUE, 1);
@@ -151,6 +153,7 @@ class LineEditor final : public StatementReader {
   int ReadKey(wchar_t& key) {
     std::mbstate_t state{};
     while (const std::optional<char> byte = keyboard_.Next(stop_)) {
+      // NOLINTNEXTLINE(concurrency-mt-unsafe): it is given a state of its own.
       const size_t used = std::mbrtowc(&key, &*byte, 1, &state);
       if (used <= 1) return 1;
       if (used == SIZE_MAX) state = {};

@@ -24,11 +24,11 @@ bool IsLoopback(const addrinfo& address) {
   return IN6_IS_ADDR_LOOPBACK(&reinterpret_cast<const sockaddr_in6*>(address.ai_addr)->sin6_addr);
 }
 
-const addrinfo& PreferIpv4(const addrinfo& first) {
-  for (const addrinfo* each = &first; each != nullptr; each = each->ai_next) {
+const addrinfo& PreferIpv4(const addrinfo* first) {
+  for (const addrinfo* each = first; each != nullptr; each = each->ai_next) {
     if (each->ai_family == AF_INET) return *each;
   }
-  return first;
+  return *first;
 }
 
 int PortOf(int descriptor) {
@@ -57,7 +57,7 @@ StatusOr<ListeningSocket> ListeningSocket::Open(const std::string& address) {
   if (const int error = getaddrinfo(wanted.bare_host().c_str(), std::to_string(wanted.port).c_str(), &hints, &found))
     return Unavailable("cannot listen on {}: {}", address, gai_strerror(error));
   const std::unique_ptr<addrinfo, void (*)(addrinfo*)> owner(found, freeaddrinfo);
-  const addrinfo& chosen = PreferIpv4(*found);
+  const addrinfo& chosen = PreferIpv4(found);
   if (const Security& security = Security::Current();
       !IsLoopback(chosen) && !security.credentials && !security.insecure) {
     return InvalidArgument(
