@@ -41,7 +41,8 @@ class LiveJob:
         self.process.wait()
 
     def lines(self) -> list[str]:
-        return self.output.read_text().split("\n")[:-1]
+        """The whole ones. A write that is under way may end inside a character."""
+        return [line.decode() for line in self.output.read_bytes().split(b"\n")[:-1]]
 
     def changes(self) -> list[tuple[Any, ...]]:
         return [(change["op"], *change["row"].values()) for change in map(json.loads, self.lines())]
@@ -56,8 +57,8 @@ class LiveJob:
             assert self.table() == Counter(rows), self.errors.read_text()
 
     def await_warning(self, text: str) -> None:
-        wait_until(lambda: text in self.errors.read_text() or self.process.poll() is not None, text)
-        assert text in self.errors.read_text()
+        wait_until(lambda: text.encode() in self.errors.read_bytes() or self.process.poll() is not None, text)
+        assert text in self.errors.read_text(errors="replace")
 
     def interrupt(self) -> None:
         self.process.send_signal(signal.SIGINT)
