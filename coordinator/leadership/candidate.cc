@@ -31,7 +31,7 @@ class RoleBoard {
   }
 
   // `term` must last until ShowStandby.
-  void ShowLeader(Term& term, const std::string& address) {
+  void ShowLeader(LeaderTerm& term, const std::string& address) {
     const std::lock_guard lock(mutex_);
     term_ = &term;
     role_.set_epoch(term.epoch());
@@ -61,7 +61,7 @@ class RoleBoard {
 
  private:
   std::mutex mutex_;
-  Term* term_ = nullptr;
+  LeaderTerm* term_ = nullptr;
   v1::Role role_;
   uint64_t heard_epoch_ = 0;
 };
@@ -120,7 +120,7 @@ class Candidate final : public Coordinator {
     Election election(leadership_, address());
     Status complaint;
     while (!stop.stop_requested()) {
-      StatusOr<std::unique_ptr<Term>> term = Stand(election);
+      StatusOr<std::unique_ptr<LeaderTerm>> term = Stand(election);
       if (!term.ok() && complaint.ok())
         LogWarning("cannot stand for election: {}; trying again", Message(term.status()));
       if (term.ok() && !complaint.ok()) LogInfo("standing for election again");
@@ -139,7 +139,7 @@ class Candidate final : public Coordinator {
   }
 
   // Null unless it has won.
-  StatusOr<std::unique_ptr<Term>> Stand(Election& election) {
+  StatusOr<std::unique_ptr<LeaderTerm>> Stand(Election& election) {
     WEIR_RETURN_IF_ERROR(ListenAsStandby());
     StatusOr<Election::Outcome> outcome = election.Stand([&]() -> StatusOr<uint64_t> {
       WEIR_ASSIGN_OR_RETURN(FileSystem* const files, FileSystem::For(leadership_.home));
@@ -154,7 +154,7 @@ class Candidate final : public Coordinator {
   }
 
   // Returns when the term has ended, or the candidate is stopped.
-  Status Lead(Term& term, const std::stop_token& stop) {
+  Status Lead(LeaderTerm& term, const std::stop_token& stop) {
     FencedFileSystems fenced([&term] { return term.Confirm(); });
     WEIR_ASSIGN_OR_RETURN(FileSystem* const files, fenced.For(leadership_.home));
     WEIR_ASSIGN_OR_RETURN(std::string jobs_dir, InheritJobs(*files, leadership_.home, term.epoch()));

@@ -21,7 +21,7 @@ uint64_t EpochIn(std::string_view value) {
 
 }  // namespace
 
-Term::Term(EtcdClient& etcd, EtcdClient::KeyValue claim, uint64_t epoch, Millis lease, Millis since)
+LeaderTerm::LeaderTerm(EtcdClient& etcd, EtcdClient::KeyValue claim, uint64_t epoch, Millis lease, Millis since)
     : etcd_(etcd),
       claim_(std::move(claim)),
       epoch_(epoch),
@@ -29,18 +29,18 @@ Term::Term(EtcdClient& etcd, EtcdClient::KeyValue claim, uint64_t epoch, Millis 
       expires_at_(since + lease),
       renewer_([this](const std::stop_token& stop) { KeepRenewing(stop); }) {}
 
-Term::~Term() {
+LeaderTerm::~LeaderTerm() {
   renewer_.request_stop();
   renewer_.join();
   etcd_.Revoke(claim_.lease()).IgnoreError();
 }
 
-bool Term::Holds() {
+bool LeaderTerm::Holds() {
   const std::lock_guard lock(mutex_);
   return HoldsLocked();
 }
 
-bool Term::HoldsLocked() {
+bool LeaderTerm::HoldsLocked() {
   if (end_reason_.empty() && SteadyMillis() >= expires_at_) {
     end_reason_ = fmt::format("its lease was not renewed for {} ms{}", lease_,
                               last_error_.ok() ? "" : fmt::format(" ({})", Message(last_error_)));
@@ -49,13 +49,13 @@ bool Term::HoldsLocked() {
   return end_reason_.empty();
 }
 
-void Term::End(const std::string& reason) {
+void LeaderTerm::End(const std::string& reason) {
   const std::lock_guard lock(mutex_);
   if (HoldsLocked()) end_reason_ = reason;
   ended_.notify_all();
 }
 
-std::string Term::AwaitEnd(const std::stop_token& stop) {
+std::string LeaderTerm::AwaitEnd(const std::stop_token& stop) {
   std::unique_lock lock(mutex_);
   while (HoldsLocked() && !stop.stop_requested()) {
     ended_.wait_for(lock, stop, std::chrono::milliseconds(expires_at_ - SteadyMillis()),
@@ -64,7 +64,7 @@ std::string Term::AwaitEnd(const std::stop_token& stop) {
   return end_reason_;
 }
 
-Status Term::Confirm() {
+Status LeaderTerm::Confirm() {
   while (Holds()) {
     if (Check().ok() && Holds()) return OkStatus();
     Pause(kEtcdRetryPause, {});
@@ -72,13 +72,13 @@ Status Term::Confirm() {
   return Unavailable("this coordinator no longer leads");
 }
 
-Status Term::Check() {
+Status LeaderTerm::Check() {
   WEIR_ASSIGN_OR_RETURN(const EtcdClient::KeyValue leader, etcd_.Get(claim_.key()));
   if (leader.lease() != claim_.lease() || leader.value() != claim_.value()) End("etcd no longer names it the leader");
   return OkStatus();
 }
 
-Status Term::Renew() {
+Status LeaderTerm::Renew() {
   const Millis asked_at = SteadyMillis();
   WEIR_ASSIGN_OR_RETURN(const bool alive, etcd_.Renew(claim_.lease()));
   if (!alive) End("its lease has expired");
@@ -89,7 +89,7 @@ Status Term::Renew() {
   return OkStatus();
 }
 
-void Term::KeepRenewing(const std::stop_token& stop) {
+void LeaderTerm::KeepRenewing(const std::stop_token& stop) {
   while (!stop.stop_requested() && Holds()) {
     const Status renewed = Renew();
     {
@@ -100,7 +100,7 @@ void Term::KeepRenewing(const std::stop_token& stop) {
   }
 }
 
-void Term::Pause(Millis duration, const std::stop_token& stop) {
+void LeaderTerm::Pause(Millis duration, const std::stop_token& stop) {
   std::unique_lock lock(mutex_);
   ended_.wait_for(lock, stop, std::chrono::milliseconds(duration), [&] { return !end_reason_.empty(); });
 }
@@ -133,7 +133,7 @@ StatusOr<Election::Outcome> Election::Stand(const std::function<StatusOr<uint64_
   leader.set_value(fmt::format("{} {}", epoch, address_));
   leader.set_lease(own_lease_);
   WEIR_ASSIGN_OR_RETURN(const bool won, etcd_.PutIfUnchanged(std::array{leader, counter}));
-  if (won) outcome.term = std::make_unique<Term>(etcd_, std::move(leader), epoch, lease_, since);
+  if (won) outcome.term = std::make_unique<LeaderTerm>(etcd_, std::move(leader), epoch, lease_, since);
   return outcome;
 }
 

@@ -18,12 +18,12 @@
 namespace weir {
 
 // One coordinator's time as the leader. It renews its lease until it ends. Thread-safe.
-class Term {
+class LeaderTerm {
  public:
   // The lease was asked for at `since`.
-  Term(EtcdClient& etcd, EtcdClient::KeyValue claim, uint64_t epoch, Millis lease, Millis since);
+  LeaderTerm(EtcdClient& etcd, EtcdClient::KeyValue claim, uint64_t epoch, Millis lease, Millis since);
   // Gives up the lease, so that a standby need not wait for it to expire.
-  ~Term();
+  ~LeaderTerm();
 
   uint64_t epoch() const { return epoch_; }
 
@@ -66,7 +66,7 @@ class Election {
 
   struct Outcome {
     // Null unless this coordinator has won.
-    std::unique_ptr<Term> term;
+    std::unique_ptr<LeaderTerm> term;
     // Another leader, if there is one.
     v1::Role role;
   };
