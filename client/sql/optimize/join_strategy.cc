@@ -139,20 +139,28 @@ bool ReadsUpserts(const Node& node) {
 }
 
 // A temporal join keeps the last row of each key itself. A filter becomes a column, since the version that it
-// drops still ends the one before.
-Versions AllVersions(const NodePtr& node, ColumnTable& columns) {
+// drops still ends the one before. It still guards what could fail, but for the `keys`, which say whose version it is.
+Versions AllVersions(const NodePtr& node, const ColumnSet& keys, ColumnTable& columns) {
   const auto* deduplicate = node->As<step::Deduplicate>();
   if (deduplicate != nullptr && deduplicate->keep_last && deduplicate->time) return {node->inputs[0]};
   if (node->As<step::Normalize>() != nullptr && ReadsUpserts(*node->inputs[0])) return {node->inputs[0]};
   const auto* calc = node->As<step::Calc>();
   if (calc == nullptr) return {node};
-  const Versions input = AllVersions(node->inputs[0], columns);
+  ColumnSet input_keys;
+  for (const auto& [id, value] : calc->items) {
+    if (keys.contains(id)) CollectColumns(*value, input_keys);
+  }
+  const Versions input = AllVersions(node->inputs[0], input_keys, columns);
   Exprs conditions;
   SplitConjuncts(input.present, conditions);
   Append(conditions, calc->filters);
   if (conditions.empty()) return {WithInputs(node, {input.node})};
+  const ExprPtr present = JoinConjuncts(conditions);
   Assignments items = calc->items;
-  items.push_back({columns.Add("present", Type::Boolean()), JoinConjuncts(conditions)});
+  for (auto& [id, value] : items) {
+    if (CanFail(*value) && !keys.contains(id)) value = KnownCall("CASE", {present, value, MakeNull(value->type)});
+  }
+  items.push_back({columns.Add("present", Type::Boolean()), present});
   return {Project(input.node, items), columns.Ref(items.back().id)};
 }
 
@@ -225,7 +233,9 @@ Status CompleteTemporalJoin(step::Join& join, Nodes& inputs, Span span, ColumnTa
         KnownCall(key.null_safe ? "IS NOT DISTINCT FROM" : "=", {columns.Ref(key.left), columns.Ref(key.right)}));
     return true;
   });
-  const Versions versions = AllVersions(inputs[1], columns);
+  ColumnSet keys;
+  for (const step::Join::Key& key : join.keys) keys.insert(key.right);
+  const Versions versions = AllVersions(inputs[1], keys, columns);
   inputs[1] = versions.node;
   SplitConjuncts(versions.present, join.conditions);
   return OkStatus();
