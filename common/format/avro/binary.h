@@ -1,6 +1,7 @@
 // The primitives of Avro's binary encoding.
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <string>
 #include <string_view>
@@ -13,7 +14,9 @@ namespace weir::avro {
 class Input {
  public:
   explicit Input(std::string_view bytes)
-      : next_(bytes.data()), end_(next_ + bytes.size()), allowance_(4096 + (32 * bytes.size())) {}
+      : next_(bytes.data()),
+        end_(next_ + bytes.size()),
+        allowance_(4096 + (2 * bytes.size()) + std::min(30 * bytes.size(), kMostValuesWithoutBytes)) {}
 
   int64_t Long() {
     uint64_t bits = 0;
@@ -65,6 +68,8 @@ class Input {
   std::string_view rest() const { return {next_, end_}; }
 
  private:
+  static constexpr size_t kMostValuesWithoutBytes = size_t{1} << 24;
+
   const char* next_;
   const char* end_;
   uint64_t allowance_;

@@ -138,6 +138,12 @@ TEST(AvroTest, ADecimalKeepsItsValueUnderAnotherScale) {
 TEST(AvroTest, AFewBytesCannotAskForEndlessWork) {
   EXPECT_THAT(ReadField(R"({"type":"array","items":"null"})", Type::Array(Type::Int()), Longs({INT64_MAX})).errors,
               ElementsAre(HasSubstr("cut short")));
+  const std::string large = Longs({30'000'000, 0}) + std::string(1'000'000, '\0');
+  const std::string nulls_then_more = R"({"type":"record","name":"r","fields":[
+      {"name":"nulls","type":{"type":"array","items":"null"}},
+      {"name":"more","type":{"type":"fixed","name":"f","size":1000000}}]})";
+  EXPECT_THAT(ReadField(nulls_then_more, Type::Row({{"other", Type::Int()}}), large).errors,
+              ElementsAre(HasSubstr("cut short")));
   const std::string endless =
       R"({"type":"record","name":"e","fields":[{"name":"a","type":"e"},{"name":"b","type":"e"}]})";
   const Decoded decoded = ReadField(endless, Type::Row({{"other", Type::Int()}}), "");
