@@ -9,6 +9,7 @@ find_package(yaml-cpp CONFIG REQUIRED)
 find_package(Protobuf REQUIRED)
 find_package(gRPC CONFIG REQUIRED)
 find_package(RocksDB CONFIG REQUIRED)
+include(cmake/static_libraries.cmake)
 
 find_package(CLI11 CONFIG REQUIRED)
 find_package(OpenSSL REQUIRED)

@@ -6,6 +6,7 @@
 #include <cstring>
 #include <string>
 #include <string_view>
+#include <type_traits>
 
 namespace weir {
 
@@ -54,6 +55,25 @@ inline bool SameBytes(std::string_view a, std::string_view b) {
     if (differ(at)) return false;
   }
   return !differ(size - kWord);
+}
+
+// Copies without a call if there are few bytes, as in most keys. Gives the end of the copy.
+inline char* CopyBytes(std::string_view bytes, char* to) {
+  const char* from = bytes.data();
+  const size_t size = bytes.size();
+  // Two moves, which may overlap, cover any size from one width to twice that.
+  const auto copy_ends = [&](auto width) {
+    std::memcpy(to, from, width);
+    std::memcpy(to + size - width, from + size - width, width);
+  };
+  if (size >= 8 && size <= 16) {
+    copy_ends(std::integral_constant<size_t, 8>());
+  } else if (size > 16 && size <= 32) {
+    copy_ends(std::integral_constant<size_t, 16>());
+  } else if (size > 0) {
+    std::memcpy(to, from, size);
+  }
+  return to + size;
 }
 
 // Reads untrusted bytes. A read past the end gives zero or nothing, and clears ok() for good.

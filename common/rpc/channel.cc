@@ -1,5 +1,6 @@
 #include "common/rpc/channel.h"
 
+#include <absl/synchronization/mutex.h>
 #include <grpc/grpc.h>
 #include <grpc/support/log.h>
 #include <grpcpp/create_channel.h>
@@ -30,6 +31,8 @@ void StartGrpc() {
   std::call_once(once, [] {
     // gRPC's own messages repeat, at length, errors that its callers report.
     gpr_set_log_function([](gpr_log_func_args* entry) { LogDebug("gRPC: {}", entry->message); });
+    // Debian's Abseil searches for deadlocks at each of gRPC's locks.
+    absl::SetMutexDeadlockDetectionMode(absl::OnDeadlockCycle::kIgnore);
     // Never undone: gRPC takes a while to shut down, and would do so whenever the last channel goes.
     grpc_init();
   });

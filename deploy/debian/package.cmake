@@ -8,6 +8,11 @@ install(FILES ${here}/weir.default DESTINATION /etc/default RENAME weir
   PERMISSIONS OWNER_READ OWNER_WRITE ${only_packaged})
 install(FILES ${here}/weir.bash DESTINATION share/bash-completion/completions RENAME weir ${only_packaged})
 install(FILES README.md DESTINATION share/doc/weir ${only_packaged})
+# These are linked in, so their licences go along.
+foreach(library IN ITEMS absl grpc protobuf rocksdb)
+  install(FILES /usr/share/doc/lib${library}-dev/copyright DESTINATION share/doc/weir RENAME copyright.${library}
+    OPTIONAL ${only_packaged})
+endforeach()
 install(DIRECTORY docs examples DESTINATION share/doc/weir ${only_packaged} PATTERN __pycache__ EXCLUDE)
 install(DIRECTORY proto/weir DESTINATION share/weir/proto ${only_packaged})
 

@@ -14,6 +14,7 @@
 #include <future>
 
 #include "common/base/log.h"
+#include "worker/state/unsynced_env.h"
 
 namespace weir {
 namespace {
@@ -70,6 +71,7 @@ const rocksdb::Options& DatabaseOptions() {
     table.filter_policy.reset(rocksdb::NewBloomFilterPolicy(10));
     auto* made = new rocksdb::Options;
     made->table_factory.reset(rocksdb::NewBlockBasedTableFactory(table));
+    made->env = &UnsyncedEnv();
     made->create_if_missing = true;
     made->info_log = std::make_shared<NoLog>();
     made->prefix_extractor = std::make_shared<MapPrefix>();
@@ -113,6 +115,20 @@ class RocksCursor final : public Database::Cursor {
   std::unique_ptr<rocksdb::Iterator> iterator_;
   const std::string& directory_;
 };
+
+// In the order of their keys, changes lie all over memory. A key is fetched first, as it leads to the value.
+void PrefetchNext(std::span<const Run::Change> changes) {
+  constexpr size_t kAhead = 4;
+  constexpr size_t kLine = 64;
+  constexpr size_t kMostBytes = 8 * kLine;
+  if (changes.size() <= 2 * kAhead) return;
+  __builtin_prefetch(changes[2 * kAhead].key().data());
+  __builtin_prefetch(changes[2 * kAhead].key().data() + kLine - 1);
+  if (changes[kAhead].is_deletion()) return;
+  const std::string_view value = changes[kAhead].value().bytes;
+  for (size_t at = 0; at < std::min(value.size() + kLine - 1, kMostBytes); at += kLine)
+    __builtin_prefetch(value.data() + at);
+}
 
 // Writes ascending entries into files, and ingests those.
 class Ingestion {
@@ -164,18 +180,15 @@ class RocksDatabase final : public Database {
     return size;
   }
 
-  Status Write(Run& run) override {
+  Status Write(Run& run, const std::atomic<bool>& cancelled) override {
     const std::span<const Run::Change> changes = run.Sorted();
-    if (changes.size() >= kLeastEntriesToIngest) {
-      Ingestion ingestion(*db_, directory_);
-      for (const Run::Change& change : changes)
-        WEIR_RETURN_IF_ERROR(Check(ingestion.Add(change.key(), change.value())));
-      return Check(ingestion.Finish());
-    }
+    if (changes.size() >= kLeastEntriesToIngest) return Ingest(changes, cancelled);
     rocksdb::WriteBatch batch;
+    Buffer value;
     for (const Run::Change& change : changes) {
+      if (!change.is_deletion()) change.value().Format(value);
       WEIR_RETURN_IF_ERROR(
-          Check(change.is_deletion() ? batch.Delete(change.key()) : batch.Put(change.key(), change.value())));
+          Check(change.is_deletion() ? batch.Delete(change.key()) : batch.Put(change.key(), value.view())));
     }
     rocksdb::WriteOptions options;
     options.disableWAL = true;
@@ -254,6 +267,19 @@ class RocksDatabase final : public Database {
 
  private:
   Status Check(const rocksdb::Status& status) const { return FromRocks(status, directory_); }
+
+  Status Ingest(std::span<const Run::Change> changes, const std::atomic<bool>& cancelled) {
+    Ingestion ingestion(*db_, directory_);
+    Buffer value;
+    for (size_t i = 0; i < changes.size(); ++i) {
+      if (cancelled) return Cancelled("the task was cancelled");
+      PrefetchNext(changes.subspan(i));
+      value.Clear();
+      if (!changes[i].is_deletion()) changes[i].value().Format(value);
+      WEIR_RETURN_IF_ERROR(Check(ingestion.Add(changes[i].key(), value.view())));
+    }
+    return Check(ingestion.Finish());
+  }
 
   StatusOr<std::vector<LiveFile>> ListLiveFiles() {
     std::vector<rocksdb::LiveFileStorageInfo> infos;

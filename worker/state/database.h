@@ -1,6 +1,7 @@
-// One RocksDB instance, in the layout of disk_format.h. Only database.cc sees RocksDB's headers.
+// One RocksDB instance, in the layout of disk_format.h. No header includes RocksDB's.
 #pragma once
 
+#include <atomic>
 #include <functional>
 #include <memory>
 #include <span>
@@ -52,7 +53,7 @@ class Database {
   virtual ~Database() = default;
 
   virtual Size Measure() = 0;
-  virtual Status Write(Run& run) = 0;
+  virtual Status Write(Run& run, const std::atomic<bool>& cancelled) = 0;
   // Copies in the entries of `other` that belong to these key groups.
   virtual Status Import(Database& other, KeyGroupRange groups, const std::atomic<bool>& cancelled) = 0;
   virtual Status DropTable(uint8_t table) = 0;

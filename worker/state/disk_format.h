@@ -14,6 +14,7 @@
 
 #include "common/base/bytes.h"
 #include "common/base/clock.h"
+#include "common/data/buffer.h"
 #include "common/data/key_groups.h"
 
 namespace weir {
@@ -68,6 +69,13 @@ struct StoredValue {
   static StoredValue Parse(std::string_view disk_value) {
     if (disk_value[0] == 0) return {disk_value.substr(1)};
     return {disk_value.substr(1 + sizeof(Millis)), Load<Millis>(disk_value.data() + 1)};
+  }
+  // Replaces `disk_value` with what Parse reads.
+  void Format(Buffer& disk_value) const {
+    disk_value.Clear();
+    *disk_value.Extend(1) = static_cast<char>(expires_at != kMaxTime);
+    if (expires_at != kMaxTime) Store(disk_value.Extend(sizeof(Millis)), expires_at);
+    disk_value.Append(bytes);
   }
 };
 

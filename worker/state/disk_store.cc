@@ -30,7 +30,7 @@ Status DiskStore::Apply(Run& run) {
   WEIR_RETURN_IF_ERROR(status());
   if (*config_.cancelled) return Cancelled("the task was cancelled");
   WEIR_ASSIGN_OR_RETURN(Database* const opened, OpenDatabase());
-  WEIR_RETURN_IF_ERROR(opened->Write(run));
+  WEIR_RETURN_IF_ERROR(opened->Write(run, *config_.cancelled));
   Remeasure();
   return OkStatus();
 }
@@ -46,6 +46,11 @@ void DiskStore::Remeasure() {
 void DiskStore::AwaitWrites() {
   std::unique_lock lock(mutex_);
   written_.wait(lock, [&] { return unfinished_writes_ == 0; });
+}
+
+bool DiskStore::has_queued_runs() {
+  const std::lock_guard lock(mutex_);
+  return !queued_.empty();
 }
 
 Status DiskStore::status() {
@@ -80,7 +85,7 @@ Status DiskStore::Get(const ByteRows& keys, const std::function<void(size_t, Sto
     const bool queued = std::ranges::any_of(runs, [&](const std::shared_ptr<Run>& run) {
       const std::span<const Run::Change> from = run->From(keys[i]);
       if (from.empty() || from[0].key() != keys[i]) return false;
-      if (!from[0].is_deletion()) found(i, StoredValue::Parse(from[0].value()));
+      if (!from[0].is_deletion()) found(i, from[0].value());
       return true;
     });
     if (queued) continue;
@@ -113,8 +118,8 @@ Status DiskStore::Scanner::Scan(std::string_view start, std::string_view prefix,
     if (queued != nullptr && !stored.empty() && stored < queued->key()) queued = nullptr;
     const std::string_view key = queued != nullptr ? queued->key() : stored;
     if (!key.starts_with(prefix)) break;
-    const std::string_view value = queued != nullptr ? queued->value() : cursor_->value();
-    if (!value.empty() && !visit(key, StoredValue::Parse(value))) break;
+    const bool exists = queued == nullptr || !queued->is_deletion();
+    if (exists && !visit(key, queued != nullptr ? queued->value() : StoredValue::Parse(cursor_->value()))) break;
     for (std::span<const Run::Change>& rest : rests_) {
       if (!rest.empty() && rest[0].key() == key) rest = rest.subspan(1);
     }

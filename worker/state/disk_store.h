@@ -26,6 +26,8 @@ class DiskStore {
   // Queues the run for the writer. It counts against the budget until it is in RocksDB.
   void Write(const std::shared_ptr<Run>& run);
   void AwaitWrites();
+  // If not, nothing reads the values that runs have borrowed.
+  bool has_queued_runs();
   // The first error of a write. Nothing is written after it. For any thread.
   Status status();
 

@@ -1,16 +1,12 @@
 #include "worker/state/entry_table.h"
 
-#include <algorithm>
+#include <utility>
 
 namespace weir {
 
 TableEntry* EntryTable::Insert(std::string_view key, uint32_t hash, KeyGroup group) {
   if (++size_ * 8 > slots_.size() * 5) {
-    std::vector<Slot> larger;
-    larger.reserve(slots_.size() * 2);
-    AdviseHugePages(larger.data(), larger.capacity() * sizeof(Slot));
-    larger.resize(slots_.size() * 2);
-    for (const Slot& slot : std::exchange(slots_, std::move(larger))) {
+    for (const Slot& slot : std::exchange(slots_, PageVector<Slot>(slots_.size() * 2))) {
       if (slot.entry != nullptr) Place(slot);
     }
   }
@@ -18,7 +14,7 @@ TableEntry* EntryTable::Insert(std::string_view key, uint32_t hash, KeyGroup gro
   entry->key_size = key.size();
   entry->group = group;
   entry->hash = hash;
-  std::ranges::copy(key, reinterpret_cast<char*>(entry + 1));
+  CopyBytes(key, reinterpret_cast<char*>(entry + 1));
   Place({entry, hash});
   return entry;
 }

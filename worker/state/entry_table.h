@@ -3,7 +3,6 @@
 
 #include <cstdint>
 #include <string_view>
-#include <vector>
 
 #include "common/base/clock.h"
 #include "worker/state/keys.h"
@@ -23,6 +22,8 @@ struct StateRecord {
   bool present = false;
   // RocksDB may hold a version of it, so that erasing it must write a deletion.
   bool stored = false;
+  // A Run may hold a view of its value, whose block must then stay as it is: see Slab::FreeLater.
+  bool lent = false;
 
   bool dirty() const { return dirty_index != kClean; }
 };
@@ -48,7 +49,10 @@ class DirtyList {
   // Calls write(record) for each, after marking it as written.
   template <typename Write>
   void Drain(Write write) {
-    for (Record* record : records_) {
+    constexpr size_t kAhead = 16;
+    for (size_t i = 0; i < records_.size(); ++i) {
+      if (i + kAhead < records_.size()) __builtin_prefetch(records_[i + kAhead]);
+      Record* record = records_[i];
       record->dirty_index = StateRecord::kClean;
       record->stored = record->present;
       write(record);
@@ -59,14 +63,14 @@ class DirtyList {
   size_t allocated_bytes() const { return records_.capacity() * sizeof(void*); }
 
  private:
-  std::vector<Record*> records_;
+  PageVector<Record*> records_;
 };
 
 // A key, whose bytes follow the struct, and what it maps to.
 struct TableEntry : StateRecord {
-  KeyGroup group = 0;
   // On a list of its structure, and so not to be freed.
   bool listed = false;
+  KeyGroup group = 0;
   uint32_t hash = 0;
   union {
     void* payload = nullptr;
@@ -141,7 +145,7 @@ class EntryTable {
   }
 
   Slab slab_;
-  std::vector<Slot> slots_;
+  PageVector<Slot> slots_;
   size_t size_ = 0;
 };
 

@@ -36,9 +36,8 @@ class Keys {
   // Adds a key made of all the parts, such as a shuffle key and a window. It moves with `group` when
   // the job is rescaled, so that must be the group of the shuffle key, and the bytes must determine it.
   template <typename... Parts>
-  void Add(KeyGroup group, const Parts&... parts) {
+  [[gnu::always_inline]] void Add(KeyGroup group, const Parts&... parts) {
     bytes_.Add(std::string_view(parts)...);
-
     groups_.push_back(group);
   }
   void AddFrom(const Keys& other, size_t i) {

@@ -85,14 +85,15 @@ MapItem* MapState::NewItem(StateMap& map, std::string_view key, std::string_view
   item->present = true;
   item->owner = map.entry_;
   ++item_count_;
-  std::ranges::copy(value, std::ranges::copy(key, reinterpret_cast<char*>(item + 1)).out);
+  CopyBytes(value, CopyBytes(key, reinterpret_cast<char*>(item + 1)));
   map.next_expiry_ = std::min(map.next_expiry_, expires_at);
   return item;
 }
 
 void MapState::FreeItem(MapItem* item) {
   --item_count_;
-  table_.slab().Free(item, ItemSize(item->key_size, item->value_size));
+  const size_t size = ItemSize(item->key_size, item->value_size);
+  item->lent ? table_.slab().FreeLater(item, size) : table_.slab().Free(item, size);
 }
 
 StateMap::Iterator MapState::Put(StateMap& map, std::string_view key, std::string_view value) {
@@ -156,6 +157,7 @@ void MapState::ListAsUnused(TableEntry* entry) {
 size_t MapState::memory_bytes() const { return table_.allocated_bytes() + dirty_.allocated_bytes(); }
 
 void MapState::Tidy() {
+  FreeDeferred(table_.slab());
   if (SweepIsDue()) {
     table_.ForEach([&](const TableEntry* entry) {
       if (MapOf(entry).loaded_ && MapOf(entry).next_expiry_ <= now_) DropExpired(MapOf(entry));
@@ -176,7 +178,10 @@ void MapState::WriteChanges(Run& run) {
   dirty_.Drain([&](MapItem* item) {
     TableEntry* owner = item->owner;
     const KeyPrefix prefix(id_, owner->group, owner->key_size);
-    if (item->present) return run.Put({prefix.view(), owner->key(), item->key()}, {item->value(), item->expires_at});
+    if (item->present) {
+      item->lent = run.Borrows(item->value());
+      return run.Put({prefix.view(), owner->key(), item->key()}, {item->value(), item->expires_at});
+    }
     run.Delete({prefix.view(), owner->key(), item->key()});
     FreeItem(item);
     if (--MapOf(owner).deletions_ == 0) ListAsUnused(owner);

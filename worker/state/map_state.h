@@ -70,6 +70,12 @@ class MapState final : public StateTable {
   // Adds or replaces an item. The views may point into the one that it replaces. A key that is
   // greater than all others, such as a sequence number, costs no search.
   StateMap::Iterator Put(StateMap& map, std::string_view key, std::string_view value);
+  // Starts the item's TTL again. Those that are renewed between two calls of Find expire together.
+  void Renew(StateMap::Iterator item) {
+    if (ttl_ == 0) return;
+    (*item)->expires_at = NewExpiry();
+    dirty_.Update(*item);
+  }
   // Gives the item after it.
   StateMap::Iterator Erase(StateMap& map, StateMap::Iterator item);
   void Clear(StateMap& map);

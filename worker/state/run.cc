@@ -2,42 +2,86 @@
 
 #include <algorithm>
 #include <array>
+#include <vector>
 
 namespace weir {
+namespace {
 
-char* Run::Add(std::initializer_list<std::string_view> key, size_t value_size) {
-  size_t key_size = 0;
-  for (const std::string_view part : key) key_size += part.size();
-  char* const start = bytes_.Allocate(key_size + value_size);
-  char* end = start;
-  for (const std::string_view part : key) end = std::ranges::copy(part, end).out;
-  std::array<uint64_t, 2> first = {};
-  std::memcpy(first.data(), start, std::min(key_size, sizeof(first)));
-  changes_.push_back({__builtin_bswap64(first[0]), __builtin_bswap64(first[1]), start, static_cast<uint32_t>(key_size),
-                      static_cast<uint32_t>(value_size)});
-  return end;
+constexpr size_t kDigitBytes = sizeof(__uint128_t);
+
+}  // namespace
+
+void Run::Change::ReadDigits(size_t offset) {
+  std::array<uint64_t, 2> words = {};
+  if (offset < key_size_) CopyBytes(key().substr(offset, kDigitBytes), reinterpret_cast<char*>(words.data()));
+  digits_ = (__uint128_t{__builtin_bswap64(words[0])} << 64) | __builtin_bswap64(words[1]);
+}
+
+char* Run::Add(std::initializer_list<std::string_view> key, uint8_t flags, size_t rest) {
+  Change& change = changes_.emplace_back();
+  for (const std::string_view part : key) change.key_size_ += part.size();
+  auto* to = static_cast<char*>(bytes_.AllocateForGood(change.key_size_ + 1 + rest));
+  change.bytes_ = to;
+  for (const std::string_view part : key) to = CopyBytes(part, to);
+  *to = static_cast<char>(flags);
+  return to + 1;
 }
 
 void Run::Put(std::initializer_list<std::string_view> key, StoredValue value) {
   const bool expires = value.expires_at != kMaxTime;
-  const size_t header = expires ? 1 + sizeof(Millis) : 1;
-  char* to = Add(key, header + value.bytes.size());
-  *to = static_cast<char>(expires);
-  if (expires) Store(to + 1, value.expires_at);
-  std::ranges::copy(value.bytes, to + header);
+  const bool points = Borrows(value.bytes);
+  const size_t header = expires ? sizeof(Millis) : 0;
+  char* to = Add(key, (expires ? Change::kExpires : 0) | (points ? Change::kPoints : 0),
+                 header + (points ? sizeof(const char*) : value.bytes.size()));
+  changes_.back().value_size_ = value.bytes.size();
+  if (expires) Store(to, value.expires_at);
+  if (points) {
+    Store(to + header, value.bytes.data());
+  } else {
+    CopyBytes(value.bytes, to + header);
+  }
+}
+
+// Sorts by sixteen bytes at a time, and then those that tie by the next sixteen. A key is thus read once in each
+// round, where comparing whole keys would miss the cache at each comparison.
+void Run::Sort() {
+  std::vector<std::span<Change>> ties = {changes_};
+  bool has_repeats = false;
+  for (size_t offset = 0; !ties.empty(); offset += kDigitBytes) {
+    for (const std::span<Change> tie : ties) {
+      for (Change& change : tie) change.ReadDigits(offset);
+    }
+    const auto goes_on = [&](const Change& change) { return change.key_size_ > offset + kDigitBytes; };
+    for (std::span<Change> rest : std::exchange(ties, {})) {
+      if (!std::ranges::is_sorted(rest, {}, &Change::digits_)) std::ranges::sort(rest, {}, &Change::digits_);
+      for (size_t count = 1; !rest.empty(); rest = rest.subspan(std::exchange(count, 1))) {
+        while (count < rest.size() && rest[count].digits_ == rest[0].digits_) ++count;
+        if (count == 1) continue;
+        if (std::ranges::any_of(rest.first(count), goes_on)) {
+          ties.push_back(rest.first(count));
+        } else {
+          has_repeats |= DropRepeats(rest.first(count));
+        }
+      }
+    }
+  }
+  if (has_repeats) std::erase_if(changes_, [](const Change& change) { return change.bytes_ == nullptr; });
+}
+
+// The keys differ at most in how many zeros end them. Sorts them, and clears the bytes of those that repeat one.
+bool Run::DropRepeats(std::span<Change> alike) {
+  std::ranges::sort(alike, {}, [](const Change& change) { return std::pair(change.key_size_, change.is_deletion()); });
+  bool any = false;
+  for (size_t i = 1; i < alike.size(); ++i) {
+    if (alike[i].key_size_ != alike[i - 1].key_size_) continue;
+    alike[i].bytes_ = nullptr;
+    any = true;
+  }
+  return any;
 }
 
 std::span<const Run::Change> Run::Sorted() {
-  std::call_once(sorted_, [this] {
-    std::sort(changes_.begin(), changes_.end(), [](const Change& a, const Change& b) {
-      if (a.head != b.head) return a.head < b.head;
-      if (a.neck != b.neck) return a.neck < b.neck;
-      const int order = a.key().compare(b.key());
-      return order != 0 ? order < 0 : a.value_size > b.value_size;
-    });
-    const auto same_key = [](const Change& a, const Change& b) { return a.neck == b.neck && a.key() == b.key(); };
-    changes_.erase(std::unique(changes_.begin(), changes_.end(), same_key), changes_.end());
-  });
+  std::call_once(sorted_, [this] { Sort(); });
   return changes_;
 }
 

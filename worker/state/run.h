@@ -5,33 +5,58 @@
 #include <mutex>
 #include <span>
 #include <string_view>
-#include <vector>
 
-#include "common/data/buffer.h"
 #include "worker/state/disk_format.h"
+#include "worker/state/slab.h"
 
 namespace weir {
 
-// A copy of changed entries on their way to RocksDB. One thread fills it, and then any may read it.
+// Changed entries on their way to RocksDB. One thread fills it, and then any may read it.
 class Run {
  public:
-  struct Change {
-    // The key's first bytes, which settle most comparisons without a look at the key.
-    uint64_t head;
-    uint64_t neck;
-    const char* bytes;
-    uint32_t key_size;
-    // 0 for a deletion.
-    uint32_t value_size;
-
-    std::string_view key() const { return {bytes, key_size}; }
-    std::string_view value() const { return {bytes + key_size, value_size}; }
-    bool is_deletion() const { return value_size == 0; }
+  enum class Values : uint8_t {
+    kCopied,
+    // All but short ones stay in their table, which must keep them as they are while the run is queued.
+    kBorrowed,
   };
+
+  class Change {
+   public:
+    std::string_view key() const { return {bytes_, key_size_}; }
+    bool is_deletion() const { return (flags() & kDeletion) != 0; }
+    // REQUIRES: it is no deletion.
+    StoredValue value() const {
+      const char* rest = bytes_ + key_size_ + 1;
+      const Millis expires_at = (flags() & kExpires) != 0 ? Load<Millis>(rest) : kMaxTime;
+      if ((flags() & kExpires) != 0) rest += sizeof(Millis);
+      return {{(flags() & kPoints) != 0 ? Load<const char*>(rest) : rest, value_size_}, expires_at};
+    }
+
+   private:
+    friend Run;
+    static constexpr uint8_t kDeletion = 1;
+    static constexpr uint8_t kExpires = 2;
+    static constexpr uint8_t kPoints = 4;
+
+    uint8_t flags() const { return bytes_[key_size_]; }
+    // Loads `digits_` from this place in the key.
+    void ReadDigits(size_t offset);
+
+    // Sixteen bytes of the key, so that sorting seldom looks at the key itself.
+    __uint128_t digits_ = 0;
+    // The key, the flags, the expiry if there is one, and the value or its address.
+    const char* bytes_ = nullptr;
+    uint32_t key_size_ = 0;
+    uint32_t value_size_ = 0;
+  };
+
+  explicit Run(Values values = Values::kCopied) : values_(values) {}
 
   // The key is made of all the parts. A value wins over a deletion of the same key.
   void Put(std::initializer_list<std::string_view> key, StoredValue value);
-  void Delete(std::initializer_list<std::string_view> key) { Add(key, 0); }
+  void Delete(std::initializer_list<std::string_view> key) { Add(key, Change::kDeletion, 0); }
+  // Whether Put keeps a view of this value rather than a copy.
+  bool Borrows(std::string_view value) const { return values_ == Values::kBorrowed && value.size() > kLongestCopy; }
 
   bool empty() const { return changes_.empty(); }
   size_t allocated_bytes() const { return bytes_.allocated_bytes() + (changes_.capacity() * sizeof(Change)); }
@@ -42,11 +67,16 @@ class Run {
   std::span<const Change> From(std::string_view key);
 
  private:
-  // Gives the place of the value.
-  char* Add(std::initializer_list<std::string_view> key, size_t value_size);
+  static constexpr size_t kLongestCopy = 48;
 
-  Arena bytes_;
-  std::vector<Change> changes_;
+  // Gives the place of the `rest` bytes that follow the flags.
+  char* Add(std::initializer_list<std::string_view> key, uint8_t flags, size_t rest);
+  void Sort();
+  static bool DropRepeats(std::span<Change> alike);
+
+  const Values values_;
+  Slab bytes_;
+  PageVector<Change> changes_;
   std::once_flag sorted_;
 };
 

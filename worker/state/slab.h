@@ -8,16 +8,13 @@
 #include <utility>
 #include <vector>
 
-#include "common/data/buffer.h"
+#include "worker/state/pages.h"
 
 #ifdef ABSL_HAVE_ADDRESS_SANITIZER
 #include <sanitizer/asan_interface.h>
 #endif
 
 namespace weir {
-
-// State is read at random, so large blocks of it are better off with fewer page faults and TLB misses.
-void AdviseHugePages(void* memory, size_t size);
 
 // The memory of one table: blocks by size class, aligned to 8, with a free list for each class.
 // Everything goes at once when the table is evicted, so what lives here needs no destructor.
@@ -30,10 +27,13 @@ class Slab {
       free_[size_class] = block->next;
       return block;
     }
-    const size_t rounded = SizeOf(size_class);
-    if (rounded > static_cast<size_t>(end_ - next_)) [[unlikely]]
-      return AllocateInNewChunk(rounded);
-    return std::exchange(next_, next_ + rounded);
+    return AllocateForGood(SizeOf(size_class));
+  }
+  // For a block that is never freed, and so needs no class. It is aligned only if all sizes before it were.
+  void* AllocateForGood(size_t size) {
+    if (size > static_cast<size_t>(end_ - next_)) [[unlikely]]
+      return AllocateInNewChunk(size);
+    return std::exchange(next_, next_ + size);
   }
   // `size` is what was asked of Allocate.
   void Free(void* block, size_t size) {
@@ -42,6 +42,10 @@ class Slab {
     free_[size_class] = new (block) FreeBlock{free_[size_class]};
     SetUsable(block, size_class, false);
   }
+  // A block that another thread may still read stays as it is until FreeDeferred.
+  void FreeLater(void* block, size_t size) { deferred_.emplace_back(block, size); }
+  bool has_deferred() const { return !deferred_.empty(); }
+  void FreeDeferred();
   static bool SameClass(size_t a, size_t b) { return ClassOf(a) == ClassOf(b); }
 
   size_t allocated_bytes() const { return allocated_bytes_; }
@@ -74,7 +78,8 @@ class Slab {
   void* AllocateInNewChunk(size_t size);
 
   std::array<FreeBlock*, kSmallClasses + 128> free_ = {};
-  std::vector<Buffer> chunks_;
+  std::vector<Pages> chunks_;
+  std::vector<std::pair<void*, size_t>> deferred_;
   char* next_ = nullptr;
   char* end_ = nullptr;
   size_t allocated_bytes_ = 0;

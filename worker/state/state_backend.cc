@@ -29,6 +29,12 @@ StateConfig WithCancelled(StateConfig config) {
   return config;
 }
 
+void WriteChanges(StateTable& table, Run::Values values, DiskStore& disk) {
+  const auto run = std::make_shared<Run>(values);
+  table.WriteChanges(*run);
+  if (!run->empty()) disk.Write(run);
+}
+
 }  // namespace
 
 StateBackend::StateBackend(StateConfig config)
@@ -140,11 +146,13 @@ Status StateBackend::Maintain() {
 Status StateBackend::Spill() {
   StateBudget& budget = *config_.budget;
   disk_->AwaitWrites();
+  // A run that was not written may still borrow from the tables.
+  WEIR_RETURN_IF_ERROR(disk_->status());
   const int64_t small = budget.limit / (4 * budget.users);
   while (budget.used > budget.limit && counted_bytes_ > small) {
     const auto size = [](const auto& table) { return table.second->memory_bytes(); };
     StateTable& largest = *std::ranges::max_element(structures_, {}, size)->second;
-    WriteChanges(largest);
+    WriteChanges(largest, Run::Values::kCopied, *disk_);
     largest.Evict();
     CountMemory();
     if (budget.used > budget.limit) disk_->AwaitWrites();
@@ -152,18 +160,12 @@ Status StateBackend::Spill() {
   return disk_->status();
 }
 
-void StateBackend::WriteChanges(StateTable& table) {
-  const auto run = std::make_shared<Run>();
-  table.WriteChanges(*run);
-  if (!run->empty()) disk_->Write(run);
-}
-
 StateBackend::Upload StateBackend::Snapshot(uint64_t checkpoint, uint64_t last_completed) {
   v1::SubtaskState description;
   description.set_first_key_group(config_.key_groups.first);
   description.set_end_key_group(config_.key_groups.end);
   description.set_sequence(sequence_);
-  for (const auto& [id, structure] : structures_) WriteChanges(*structure);
+  for (const auto& [id, structure] : structures_) WriteChanges(*structure, Run::Values::kBorrowed, *disk_);
   stored_.Describe(description);
   return [this, description = std::move(description), checkpoint, last_completed](v1::SubtaskState& state) {
     WEIR_RETURN_IF_ERROR(disk_->status());

@@ -48,7 +48,7 @@ struct StateConfig {
   // Where checkpoints keep their state files.
   std::string upload_dir;
   KeyGroupRange key_groups;
-  // Ends a long restore or upload early.
+  // Ends a long restore, write or upload early.
   const std::atomic<bool>* cancelled = nullptr;
 };
 
@@ -100,7 +100,6 @@ class StateBackend {
   template <typename Structure>
   StatusOr<Structure*> Declare(const TableDescriptor& descriptor, TableKind kind);
   Status Migrate(const StoredTable& table, const TableDescriptor& wanted);
-  void WriteChanges(StateTable& table);
   Status Spill();
   Status Adopt(const v1::SubtaskState& state, uint64_t checkpoint);
   Status Import(const v1::SubtaskState& state);

@@ -15,6 +15,7 @@ namespace weir {
 
 class DiskStore;
 class Run;
+class Slab;
 
 struct TableDescriptor {
   // Unique in its operator.
@@ -56,7 +57,7 @@ class StateTable {
   virtual void Tidy() = 0;
   // Adds the changes since the last call to `run`.
   virtual void WriteChanges(Run& run) = 0;
-  // Forgets everything. REQUIRES: the changes have been handed to the disk.
+  // Forgets everything. REQUIRES: the changes have been handed to the disk, and no queued run borrows from it.
   virtual void Evict() = 0;
   // Reads what is on disk, until it takes `most_bytes`. If all fits, misses need not ask the disk.
   // REQUIRES: nothing is in memory.
@@ -68,6 +69,8 @@ class StateTable {
     if (ttl_ != 0) now_ = WallMillis();
   }
   Millis NewExpiry() const { return ttl_ == 0 ? kMaxTime : now_ + ttl_; }
+  // Frees the blocks that were lent to runs, if those have all been written.
+  void FreeDeferred(Slab& slab);
   // True twice in each TTL.
   bool SweepIsDue() {
     ReadClock();

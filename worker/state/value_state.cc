@@ -37,8 +37,12 @@ Status ValueState::Find(const Keys& keys, Access access, std::vector<Handle>& fo
 }
 
 void ValueState::ResizeValue(TableEntry* entry, size_t size) {
-  if (!Slab::SameClass(entry->value_size, size)) {
-    if (!IsSmall(entry->value_size)) table_.slab().Free(entry->payload, entry->value_size);
+  if (entry->lent || !Slab::SameClass(entry->value_size, size)) {
+    if (std::exchange(entry->lent, false)) {
+      table_.slab().FreeLater(entry->payload, entry->value_size);
+    } else if (!IsSmall(entry->value_size)) {
+      table_.slab().Free(entry->payload, entry->value_size);
+    }
     if (!IsSmall(size)) entry->payload = table_.slab().Allocate(size);
   }
   entry->value_size = size;
@@ -46,7 +50,7 @@ void ValueState::ResizeValue(TableEntry* entry, size_t size) {
 
 void ValueState::SetValue(TableEntry* entry, std::string_view value) {
   ResizeValue(entry, value.size());
-  std::ranges::copy(value, BytesOf(entry));
+  CopyBytes(value, BytesOf(entry));
   entry->present = true;
 }
 
@@ -75,6 +79,7 @@ void ValueState::ListAsUnused(TableEntry* entry) {
 size_t ValueState::memory_bytes() const { return table_.allocated_bytes() + dirty_.allocated_bytes(); }
 
 void ValueState::Tidy() {
+  FreeDeferred(table_.slab());
   if (SweepIsDue()) {
     table_.ForEach([&](TableEntry* entry) {
       if (entry->expires_at <= now_) Erase(Handle(entry));
@@ -91,6 +96,7 @@ void ValueState::WriteChanges(Run& run) {
   dirty_.Drain([&](TableEntry* entry) {
     const KeyPrefix prefix(id_, entry->group);
     if (entry->present) {
+      entry->lent = run.Borrows(Handle(entry).value());
       run.Put({prefix.view(), entry->key()}, {Handle(entry).value(), entry->expires_at});
     } else {
       run.Delete({prefix.view(), entry->key()});

@@ -3,6 +3,8 @@
 
 #include <array>
 #include <filesystem>
+#include <functional>
+#include <latch>
 #include <map>
 #include <memory>
 #include <random>
@@ -16,6 +18,7 @@
 #include "tests/support/test_support.h"
 #include "weir/v1/checkpoint.pb.h"
 #include "worker/state/map_state.h"
+#include "worker/state/run.h"
 #include "worker/state/state_backend.h"
 #include "worker/state/timer_state.h"
 #include "worker/state/value_state.h"
@@ -47,18 +50,23 @@ class StateRig {
   std::vector<Subtask>& subtasks() { return subtasks_; }
   Subtask& Owner(const Keys& key) { return subtasks_[OwnerOf(key.group(0), kKeyGroups, subtasks_.size())]; }
 
-  // Gives the bytes that were uploaded.
-  uint64_t Checkpoint() {
-    uint64_t uploaded = 0;
+  // Calls `meanwhile` after the snapshots, before anything of them is written. Gives the bytes that were uploaded.
+  uint64_t Checkpoint(const std::function<void()>& meanwhile = [] {}) {
+    std::latch held(1);
+    writer_.Post([&] { held.wait(); });
     states_.assign(subtasks_.size(), {});
     for (size_t i = 0; i < subtasks_.size(); ++i) {
-      const StateBackend::Upload upload = subtasks_[i].backend->Snapshot(checkpoint_ + 1, checkpoint_);
       states_[i].set_subtask(i);
-      writer_.Post([&] { EXPECT_OK(upload(states_[i])); });
-      writer_.Drain();
-      uploaded += states_[i].uploaded_bytes();
+      writer_.Post([this, i, upload = subtasks_[i].backend->Snapshot(checkpoint_ + 1, checkpoint_)] {
+        EXPECT_OK(upload(states_[i]));
+      });
     }
+    meanwhile();
+    held.count_down();
+    writer_.Drain();
     ++checkpoint_;
+    uint64_t uploaded = 0;
+    for (const v1::SubtaskState& state : states_) uploaded += state.uploaded_bytes();
     return uploaded;
   }
 
@@ -163,6 +171,73 @@ TEST(State, AgreesWithAModel) {
         ChangeOneKey(random, rig, model);
       }
     }
+  }
+}
+
+TEST(State, ACheckpointHoldsNoChangeThatCameWhileItWasWritten) {
+  std::mt19937_64 random(1);
+  StateRig rig(1 << 30);
+  rig.Restart(1);
+  StateModel model;
+  const auto change_many = [&] {
+    for (int i = 0; i < 200 && !HasFatalFailure(); ++i) ChangeOneKey(random, rig, model);
+  };
+  for (int round = 0; round < 6; ++round) {
+    change_many();
+    const StateModel saved = model;
+    rig.Checkpoint(change_many);
+    if (round % 2 == 0) continue;
+    rig.Restart(1);
+    model = saved;
+  }
+  change_many();
+}
+
+TEST(State, ValuesThatCheckpointsHaveReadAreFreed) {
+  StateRig rig(1 << 30);
+  rig.Restart(1);
+  StateRig::Subtask& subtask = rig.subtasks()[0];
+  const std::string value(100'000, 'x');
+  const auto overwrite = [&] {
+    std::vector<ValueState::Handle> handles;
+    std::vector<StateMap*> maps;
+    ASSERT_OK(subtask.values->Find(KeyOf("key"), Access::kWrite, handles));
+    ASSERT_OK(subtask.maps->Find(KeyOf("key"), Access::kWrite, maps));
+    subtask.values->Put(handles[0], value);
+    subtask.maps->Put(*maps[0], "item", value);
+    ASSERT_OK(subtask.backend->Maintain());
+  };
+  for (int i = 0; i < 20; ++i) {
+    overwrite();
+    rig.Checkpoint(overwrite);
+  }
+  EXPECT_LT(subtask.backend->size().memory_bytes, 10 * value.size());
+}
+
+TEST(State, ARunSortsKeysThatAreMuchAlike) {
+  for (int seed = 0; seed < 6; ++seed) {
+    std::mt19937_64 random(seed);
+    weir::Run run(seed % 2 == 0 ? weir::Run::Values::kCopied : weir::Run::Values::kBorrowed);
+    // Empty for a deletion.
+    std::map<std::string, std::string> model;
+    for (int i = 0; i < 3000; ++i) {
+      std::string key(random() % 50, '\0');
+      for (char& byte : key) byte = random() % 40 == 0 ? '\xF0' : '\0';
+      std::string& value = model[key];
+      if (!value.empty() || random() % 2 == 0) {
+        run.Delete({key});
+        continue;
+      }
+      value.assign(1 + (random() % 100), static_cast<char>(i));
+      run.Put({key}, {value, value.size() % 2 == 0 ? kMaxTime : std::ssize(value)});
+    }
+    std::vector<std::pair<const std::string, std::string>> sorted;
+    for (const auto& change : run.Sorted()) {
+      const StoredValue value = change.is_deletion() ? StoredValue() : change.value();
+      ASSERT_EQ(value.expires_at, value.bytes.size() % 2 == 0 ? kMaxTime : std::ssize(value.bytes));
+      sorted.emplace_back(change.key(), value.bytes);
+    }
+    ASSERT_TRUE(std::ranges::equal(sorted, model)) << "seed " << seed;
   }
 }
 

@@ -1,0 +1,35 @@
+// Memory for what state holds in bulk. State is read at random and grows by gigabytes, so huge pages spare it
+// most TLB misses and page faults.
+#pragma once
+
+#include <cstddef>
+#include <cstdlib>
+#include <memory>
+#include <vector>
+
+namespace weir {
+
+inline constexpr size_t kHugePage = size_t{2} << 20;
+
+// Uninitialised and aligned to 16, for std::free. From kHugePage up, it lies in huge pages where the system has them.
+void* AllocatePages(size_t size);
+
+struct FreePages {
+  void operator()(void* memory) const { std::free(memory); }
+};
+using Pages = std::unique_ptr<void, FreePages>;
+
+template <typename T>
+struct PageAllocator {
+  using value_type = T;
+
+  T* allocate(size_t count) { return static_cast<T*>(AllocatePages(count * sizeof(T))); }
+  void deallocate(T* memory, size_t /*count*/) { std::free(static_cast<void*>(memory)); }
+  friend bool operator==(PageAllocator a, PageAllocator b) = default;
+};
+
+// For a list with an element for each entry of a table.
+template <typename T>
+using PageVector = std::vector<T, PageAllocator<T>>;
+
+}  // namespace weir
