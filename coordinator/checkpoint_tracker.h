@@ -64,6 +64,7 @@ class CheckpointTracker {
 
   // These end the pending one. Fail returns whether so many failures in a row are tolerated.
   void Complete(Millis now);
+  void Abandon(Millis now) { End(now); }
   [[nodiscard]] bool Fail(Millis now);
 
  private:

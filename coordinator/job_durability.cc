@@ -87,7 +87,7 @@ void Job::OnSaved(Step& step, const Status& status) {
 }
 
 void Job::DriveCheckpoints(Step& step) {
-  const CheckpointTracker& tracker = execution_->checkpoints();
+  CheckpointTracker& tracker = execution_->checkpoints();
   if (step.now >= tracker.deadline()) {
     const auto [vertex, subtask] = *tracker.pending()->waiting.begin();
     return FailCheckpoint(step,
@@ -97,6 +97,13 @@ void Job::DriveCheckpoints(Step& step) {
                           TaskKey(vertex, subtask));
   }
   if (!settled()) return;
+  // The last checkpoint holds no state of tasks that have finished, so it is quicker than one that is still uploading.
+  const bool outdated = tracker.pending() && !tracker.pending()->waiting.empty() && execution_->all_finished() &&
+                        !trigger_.last() && !trigger_.savepoint();
+  if (outdated) {
+    unsaved_ = true;
+    return tracker.Abandon(step.now);
+  }
   if (!tracker.pending()) return TriggerIfDue(step);
   if (!tracker.pending()->waiting.empty()) return;
   answered_at_ = step.now;

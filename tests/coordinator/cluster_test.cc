@@ -45,6 +45,23 @@ TEST(LifeCycleTest, FinishesOnlyAfterEveryTaskHasCommitted) {
   EXPECT_EQ(rig.cluster().NextDeadline(), kMaxTime);
 }
 
+TEST(LifeCycleTest, TheLastCheckpointDoesNotWaitForAnEarlierOne) {
+  Rig rig;
+  Launch(rig);
+  rig.TaskSays(0, 0, &v1::TaskEvent::mutable_request);
+  ASSERT_EQ(rig.trigger.checkpoint(), 1);
+  rig.AllFinish();
+  ASSERT_EQ(rig.trigger.checkpoint(), 2);
+  EXPECT_TRUE(rig.trigger.last());
+  rig.AllSay([](v1::TaskEvent& event) { event.mutable_decline()->set_checkpoint(1); });
+  rig.AllAck();
+  rig.AllCommit();
+  rig.AllRelease();
+  EXPECT_EQ(rig.status().state(), State::FINISHED);
+  EXPECT_EQ(rig.status().checkpoints().completed(), 1);
+  EXPECT_EQ(rig.status().checkpoints().failed(), 0);
+}
+
 TEST(LifeCycleTest, WaitsForSlotsAndSpreadsThem) {
   Rig rig;
   rig.Join("a", 3);

@@ -143,12 +143,13 @@ StatusOr<StateBackend::Upload> Stage::Snapshot(const Barrier& barrier, v1::Subta
       return items.status();
     }));
   }
-  if (state.finished() && !keeps_state_) return [](v1::SubtaskState& /*state*/) { return OkStatus(); };
+  stopped_ = barrier.last;
+  if (!needs_state()) return [](v1::SubtaskState& /*state*/) { return OkStatus(); };
   return state_->Snapshot(barrier.checkpoint, barrier.last_completed);
 }
 
 Status Stage::Settle(const Status& status) {
-  Status settled = status.ok() ? state_->Maintain() : status;
+  Status settled = status.ok() && !stopped_ ? state_->Maintain() : status;
   if (settled.ok() && set_aside_) settled = set_aside_->Write(context_.dropped.TakeLines());
   if (!settled.ok() && blame_ == nullptr) blame_ = this;
   constexpr auto kRelaxed = std::memory_order_relaxed;

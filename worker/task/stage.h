@@ -34,6 +34,8 @@ class Stage final : public Output {
   const std::string& name() const { return context_.spec.name(); }
   bool was_finished() const { return was_finished_; }
   bool ended() const { return ended_; }
+  // Whether a checkpoint must hold its state.
+  bool needs_state() const { return keeps_state_ || !(ended_ || was_finished_); }
   uint64_t rows_in() const { return in_.rows(); }
   Stopwatch& stopwatch() { return stopwatch_; }
 
@@ -103,6 +105,8 @@ class Stage final : public Output {
   bool was_finished_ = false;
   bool ended_ = false;
   bool keeps_state_ = false;
+  // It has taken its last snapshot, so its state is not looked after any more.
+  bool stopped_ = false;
 
   Stopwatch stopwatch_;
   FlowMeter in_;

@@ -78,6 +78,7 @@ void Task::NotifyComplete(uint64_t checkpoint) {
 
 void Task::Cancel() {
   cancelled_ = true;
+  state_abandoned_ = true;
   Wake();
 }
 
@@ -232,6 +233,7 @@ Status Task::Checkpoint(const Barrier& barrier, InFlightLog overtaken) {
     WEIR_ASSIGN_OR_RETURN(uploads.emplace_back(), stage->Snapshot(barrier, *event.mutable_ack()->add_states()));
   }
   input_->Snapshot(barrier.checkpoint, *event.mutable_ack()->mutable_states(0));
+  if (barrier.last && std::ranges::none_of(stages_, &Stage::needs_state)) state_abandoned_ = true;
   event.mutable_ack()->set_snapshot_ms(SteadyMillis() - began);
   writer_.Post([this, began, event = std::move(event), uploads = std::move(uploads), overtaken = std::move(overtaken),
                 checkpoint = barrier.checkpoint]() mutable {

@@ -27,7 +27,7 @@ class Task {
   ~Task();
 
   // Setting up. Stages are added in the chain's order. `open_input` runs on the task's thread.
-  StateConfig BaseStateConfig() { return {.writer = &writer_, .cancelled = &cancelled_}; }
+  StateConfig BaseStateConfig() { return {.writer = &writer_, .cancelled = &state_abandoned_}; }
   Stage& AddStage(uint32_t index, std::unique_ptr<StateBackend> state, OperatorContext context);
   Backpressure& backpressure() { return backpressure_; }
   using InputFactory = std::function<StatusOr<std::unique_ptr<TaskInput>>(Stage& head, InFlightLog replay)>;
@@ -69,6 +69,8 @@ class Task {
   Stopwatch idle_;
   Backpressure backpressure_;
   std::atomic<bool> cancelled_ = false;
+  // No checkpoint will need what is being written.
+  std::atomic<bool> state_abandoned_ = false;
 
   std::mutex mutex_;
   std::condition_variable woken_;
