@@ -10,6 +10,7 @@
 #include "client/local/scratch_directory.h"
 #include "common/rpc/security.h"
 #include "common/storage/file_system.h"
+#include "common/storage/local_file_system.h"
 #include "coordinator/coordinator.h"
 #include "coordinator/web/web_site.h"
 #include "worker/worker.h"
@@ -30,6 +31,7 @@ StatusOr<std::unique_ptr<LocalCluster>> LocalCluster::Start(const LocalClusterCo
   if (!config.http.empty()) WEIR_RETURN_IF_ERROR(Security::Configure(config.options, Credentials::Use::kServing));
   std::unique_ptr<LocalCluster> cluster(new LocalCluster());
   WEIR_ASSIGN_OR_RETURN(cluster->temporary_dir_, MakePrivateDirectory());
+  SetScratchDirectory(cluster->temporary_dir_);
   cluster->temporary_dir_descriptor_ = open(cluster->temporary_dir_.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC);
   if (cluster->temporary_dir_descriptor_ < 0) return SystemError(errno, "open", cluster->temporary_dir_);
   // A socket's path is limited to 107 bytes and is read as a URI, while TMPDIR may be anything.

@@ -9,6 +9,7 @@
 #include <cerrno>
 #include <cstdio>
 #include <filesystem>
+#include <mutex>
 #include <utility>
 
 #include "common/base/bytes.h"
@@ -40,7 +41,25 @@ std::string ParentOf(std::string_view path) {
   return std::string(path.substr(0, std::max<size_t>(slash, 1)));
 }
 
+struct Scratch {
+  // Never destroyed, as threads may write while the process exits.
+  static Scratch& OfProcess() {
+    static auto* const scratch = new Scratch;
+    return *scratch;
+  }
+
+  std::mutex mutex;
+  std::string prefix;
+};
+
+bool IsScratch(const std::string& path) {
+  Scratch& scratch = Scratch::OfProcess();
+  const std::lock_guard lock(scratch.mutex);
+  return !scratch.prefix.empty() && path.starts_with(scratch.prefix);
+}
+
 Status SyncDirectory(const std::string& path) {
+  if (IsScratch(path)) return OkStatus();
   const Descriptor directory(::open(path.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC));
   // Some network file systems answer EINVAL: their directories need no syncing.
   if (directory.number() < 0 || (::fsync(directory.number()) != 0 && errno != EINVAL)) {
@@ -104,18 +123,26 @@ class LocalReadableFile final : public ReadableFile {
 
 class LocalWritableFile final : public WritableFile {
  public:
-  LocalWritableFile(Descriptor file, std::string path) : file_(std::move(file)), path_(std::move(path)) {}
+  LocalWritableFile(Descriptor file, std::string path)
+      : file_(std::move(file)), path_(std::move(path)), durable_(!IsScratch(path_)) {}
 
   Status Append(std::string_view bytes) override {
+    size_ += std::ssize(bytes);
     while (!bytes.empty()) {
       const ssize_t count = ::write(file_.number(), bytes.data(), bytes.size());
       if (count < 0 && errno != EINTR) return SystemError(errno, "write", path_);
       if (count > 0) bytes.remove_prefix(count);
     }
+    if (durable_ && size_ - handed_to_disk_ >= kWriteBehindBytes) {
+      // Only a hint, so Sync reports any error.
+      ::sync_file_range(file_.number(), handed_to_disk_, size_ - handed_to_disk_, SYNC_FILE_RANGE_WRITE);
+      handed_to_disk_ = size_;
+    }
     return OkStatus();
   }
 
   Status Sync() override {
+    if (!durable_) return OkStatus();
     if (::fdatasync(file_.number()) != 0) return SystemError(errno, "write", path_);
     if (!name_synced_) WEIR_RETURN_IF_ERROR(SyncDirectory(ParentOf(path_)));
     name_synced_ = true;
@@ -128,8 +155,14 @@ class LocalWritableFile final : public WritableFile {
   }
 
  private:
+  // The disk starts on a file while more of it is made, so that Sync has little left to wait for.
+  static constexpr off_t kWriteBehindBytes = off_t{4} << 20;
+
   Descriptor file_;
   std::string path_;
+  const bool durable_;
+  off_t size_ = 0;
+  off_t handed_to_disk_ = 0;
   bool name_synced_ = false;
 };
 
@@ -216,6 +249,12 @@ class LocalFileSystem final : public FileSystem {
 FileSystem& LocalFiles() {
   static auto* const files = new LocalFileSystem();
   return *files;
+}
+
+void SetScratchDirectory(const std::string& path) {
+  Scratch& scratch = Scratch::OfProcess();
+  const std::lock_guard lock(scratch.mutex);
+  scratch.prefix = path + "/";
 }
 
 std::optional<std::string_view> LocalPath(std::string_view path) {

@@ -10,6 +10,9 @@ namespace weir {
 
 FileSystem& LocalFiles();
 
+// Names the directory whose contents are of no use once this process has ended. Nothing below it waits for the disk.
+void SetScratchDirectory(const std::string& path);
+
 // The plain path that `path` names, or nothing if it is a URI of another file system or host.
 std::optional<std::string_view> LocalPath(std::string_view path);
 
