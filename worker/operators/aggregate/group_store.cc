@@ -58,6 +58,15 @@ Status GroupStore::Load(const Keys& keys, Access access) {
   for (size_t i = 0; i < keys.size(); ++i) views_[i] = handles_[i].exists() ? handles_[i].value() : empty_group_;
   groups_ = MakeColumns(calls_.state_type());
   DecodeRows(views_, groups_);
+  return context_->spec.state_ttl_ms() == 0 || values_.empty() ? OkStatus() : ClearValuesOfExpired();
+}
+
+Status GroupStore::ClearValuesOfExpired() {
+  Keys absent(context_->key_group_count);
+  for (size_t i = 0; i < handles_.size(); ++i) {
+    if (!handles_[i].exists()) absent.AddFrom(*keys_, i);
+  }
+  for (auto& [call, values] : values_) WEIR_RETURN_IF_ERROR(values.Clear(absent));
   return OkStatus();
 }
 

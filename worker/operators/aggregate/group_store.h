@@ -50,6 +50,7 @@ class GroupStore {
   explicit GroupStore(OperatorContext& context) : context_(&context) {}
 
   Status DeclareCallTables(const Config& config);
+  Status ClearValuesOfExpired();
   void CountRows(const Batch& batch, std::span<const uint32_t> group_of_row);
 
   OperatorContext* context_;

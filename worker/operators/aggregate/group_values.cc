@@ -13,8 +13,10 @@ std::string_view RowIn(const MapItem* item) { return item->value().substr(Ordere
 StatusOr<GroupValues> GroupValues::Make(OperatorContext& context, const std::string& name, const Type& key_type,
                                         const BoundCall& call) {
   GroupValues values(context.state);
-  WEIR_ASSIGN_OR_RETURN(values.table_,
-                        context.state.DeclareMaps({name, key_type, call.argument_types, context.spec.state_ttl_ms()}));
+  constexpr Millis kOutlivesGroupBy = 1000;
+  const Millis ttl = context.spec.state_ttl_ms();
+  WEIR_ASSIGN_OR_RETURN(values.table_, context.state.DeclareMaps({name, key_type, call.argument_types,
+                                                                  ttl == 0 ? 0 : ttl + kOutlivesGroupBy}));
   return values;
 }
 
@@ -61,6 +63,7 @@ StatusOr<ColumnPtr> GroupValues::Result(const BoundCall& call, const Keys& group
     const auto end = map.empty() || summary.reads() != Summary::Reads::kFirst ? map.end() : std::next(first);
     const auto offset = static_cast<uint32_t>(rows.size());
     for (auto item = first; item != end; ++item) {
+      table_->Renew(item);
       rows.push_back(RowIn(*item));
       counts.push_back(CountIn(*item));
     }

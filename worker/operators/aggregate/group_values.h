@@ -19,6 +19,8 @@ class GroupValues {
                                     const BoundCall& call);
 
   Status Add(const BoundCall& call, const Batch& batch, const Keys& groups, const uint32_t* group_of_row, Rows rows);
+  // Under a TTL, the values that a result is made of outlive its group, so that its retraction is made of the same.
+  // Clear a group that has expired before it starts again.
   StatusOr<ColumnPtr> Result(const BoundCall& call, const Keys& groups, Rows wanted);
   Status Clear(const Keys& groups);
 

@@ -151,6 +151,8 @@ class Rank final : public Operator {
       const int64_t was = IsNew(*item) ? 0 : before.Next(*item);
       const int64_t is = retracted_.contains(*item) ? 0 : after.Next(*item);
       within_top += is <= spec_.last() ? 1 : 0;
+      // The top expires as a whole. If one row went alone, the others would have ranks that were never emitted.
+      if (is != 0 && is <= spec_.last()) table_.Renew(item);
       if (windows_ || (IsShown(was) && IsShown(is) && (was == is || !spec_.emit_rank()))) continue;
       if (IsShown(was)) left_.push_back({*item, was});
       if (IsShown(is)) entered_.push_back({*item, is});
