@@ -1,5 +1,5 @@
 weir_library(weir_worker
-  SOURCES coordinator_link.cc job_directories.cc worker.cc
+  SOURCES allocator.cc coordinator_link.cc job_directories.cc worker.cc
   PUBLIC weir_base
   PRIVATE weir_monitor weir_rpc weir_task)
 

@@ -1,6 +1,5 @@
 #include "worker/worker.h"
 
-#include <malloc.h>
 #include <unistd.h>
 
 #include <atomic>
@@ -24,6 +23,7 @@
 #include "common/rpc/http_server.h"
 #include "common/rpc/server.h"
 #include "weir/v1/worker.grpc.pb.h"
+#include "worker/allocator.h"
 #include "worker/coordinator_link.h"
 #include "worker/job_directories.h"
 #include "worker/state/database.h"
@@ -61,6 +61,7 @@ class WorkerImpl final : public Worker, public v1::Worker::Service {
 
   Status Launch() {
     if (const Status fits = memory_.CheckFit(); !fits.ok()) LogWarning("{}", Message(fits));
+    KeepFreedMemory();
     Database::LimitMemory(memory_.rocksdb);
     if (config_.listen) {
       const std::string host = config_.options.Text(opt::kWorkerHost);
@@ -232,8 +233,7 @@ class WorkerImpl final : public Worker, public v1::Worker::Service {
       }
       if (release.job_over()) directories_.Remove(release.attempt().job_id());
       link.Send(std::move(answer));
-      // The allocator would keep what the job has freed, in each of its threads' arenas.
-      if (release.job_over()) malloc_trim(0);
+      if (release.job_over()) ReturnFreedMemory();
       --reaper.unfinished;
     });
   }

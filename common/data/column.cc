@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <cmath>
 
+#include "common/base/bytes.h"
+
 namespace weir {
 namespace {
 
@@ -132,9 +134,9 @@ void Column::AppendEach(const Column& from, size_t count, RowAt row_at) {
       for (size_t i = 0; i < count; ++i) total += to[i].size();
       char* bytes = total == 0 ? nullptr : arena().Allocate(total);
       for (size_t i = 0; i < count; ++i) {
-        if (!to[i].empty()) std::memcpy(bytes, to[i].data(), to[i].size());
-        to[i] = {bytes, to[i].size()};
-        bytes += to[i].size();
+        const std::string_view text = to[i];
+        to[i] = {bytes, text.size()};
+        bytes = CopyBytes(text, bytes);
       }
     } else if constexpr (std::is_same_v<T, Range>) {
       for (size_t i = 0; i < count; ++i) {

@@ -36,11 +36,6 @@ T GetRaw(const char*& from) {
   return Load<T>(from - sizeof(T));
 }
 
-void PutChars(char*& to, std::string_view bytes) {
-  if (!bytes.empty()) std::memcpy(to, bytes.data(), bytes.size());
-  to += bytes.size();
-}
-
 struct RowCodec {
   template <typename T>
   static size_t Size(T /*value*/) {
@@ -54,7 +49,7 @@ struct RowCodec {
   }
   static void Put(char*& to, std::string_view text) {
     PutRaw(to, static_cast<uint32_t>(text.size()));
-    PutChars(to, text);
+    to = CopyBytes(text, to);
   }
 
   template <typename T>
@@ -107,7 +102,7 @@ struct KeyCodec {
         if (c == 0) *to++ = '\xFF';
       }
     } else {
-      PutChars(to, text);
+      to = CopyBytes(text, to);
     }
     PutRaw(to, uint16_t{0});
   }
@@ -256,6 +251,28 @@ struct Coder {
     });
   }
 
+  // Numbers without NULLs take the same bytes in each row, so no row's size or place need be noted. False for others.
+  static bool PutIfFixed(std::span<const ColumnPtr> columns, size_t size, ByteRows& out) {
+    size_t row_size = 0;
+    for (const ColumnPtr& column : columns) {
+      if (column->type().is_nested() || column->layout() == Layout::kString || column->nulls() != nullptr) return false;
+      row_size += 1 + VisitScalar(column->layout(), [](auto value) { return sizeof(value); });
+    }
+    char* first = out.Allocate(size, row_size);
+    for (const ColumnPtr& column : columns) {
+      VisitScalar(column->layout(), [&first, &column, size, row_size]<typename T>(T) {
+        char* start = std::exchange(first, first + 1 + sizeof(T));
+        const size_t stride = row_size;
+        for (const T value : std::span(column->values<T>(), size)) {
+          char* to = std::exchange(start, start + stride);
+          *to++ = kValueTag;
+          Codec::Put(to, value);
+        }
+      });
+    }
+    return true;
+  }
+
   // Makes room in `out`, and gives where each row starts.
   static std::vector<char*> Allocate(std::span<const ColumnPtr> columns, size_t size, ByteRows& out) {
     std::vector<uint32_t> sizes(size);
@@ -277,12 +294,21 @@ void ByteRows::Allocate(std::span<const uint32_t> sizes, std::vector<char*>& sta
   for (size_t row = 0; row < sizes.size(); ++row) starts[row] = bytes_.data() + offsets_[row];
 }
 
+char* ByteRows::Allocate(size_t count, size_t size) {
+  offsets_.resize(count + 1);
+  size_t* const offsets = offsets_.data();
+  for (size_t row = 0, offset = 0; row <= count; ++row, offset += size) offsets[row] = offset;
+  bytes_.Resize(count * size);
+  return bytes_.data();
+}
+
 void ByteRows::Views(std::vector<std::string_view>& views) const {
   views.resize(size());
   for (size_t row = 0; row < views.size(); ++row) views[row] = (*this)[row];
 }
 
 void EncodeKeys(std::span<const ColumnPtr> columns, size_t size, ByteRows& out, std::span<const SortOrder> orders) {
+  if (size > 0 && orders.empty() && Coder<KeyCodec>::PutIfFixed(columns, size, out)) return;
   std::vector<char*> ends = Coder<KeyCodec>::Allocate(columns, size, out);
   std::vector<char*> starts;
   for (size_t i = 0; i < columns.size(); ++i) {
@@ -299,6 +325,7 @@ void EncodeKeys(std::span<const ColumnPtr> columns, size_t size, ByteRows& out, 
 }
 
 void EncodeRows(std::span<const ColumnPtr> columns, size_t size, ByteRows& out) {
+  if (size > 0 && Coder<RowCodec>::PutIfFixed(columns, size, out)) return;
   std::vector<char*> ends = Coder<RowCodec>::Allocate(columns, size, out);
   for (const ColumnPtr& column : columns) Coder<RowCodec>::PutColumn(*column, ends);
 }

@@ -7,6 +7,7 @@
 #include <string_view>
 #include <vector>
 
+#include "common/base/bytes.h"
 #include "common/data/buffer.h"
 #include "common/data/column.h"
 
@@ -28,12 +29,15 @@ class ByteRows {
   }
   // Adds one string made of all the parts.
   template <typename... Parts>
-  void Add(Parts... parts) {
-    (bytes_.Append(parts), ...);
+  [[gnu::always_inline]] void Add(Parts... parts) {
+    char* to = bytes_.Extend((std::string_view(parts).size() + ...));
+    ((to = CopyBytes(parts, to)), ...);
     offsets_.push_back(bytes_.size());
   }
   // Replaces the list with unwritten strings of these sizes, and gives where each starts.
   void Allocate(std::span<const uint32_t> sizes, std::vector<char*>& starts);
+  // The same for `count` strings of one size. Gives where the first starts.
+  char* Allocate(size_t count, size_t size);
   // A view of each string.
   void Views(std::vector<std::string_view>& views) const;
 

@@ -121,6 +121,8 @@ std::unique_ptr<JsonRowParser::Node> JsonRowParser::Plan(ColumnFiller& out, std:
     if (*p == '"') {
       const char* stop = JsonScanner::SkipPlainText(p + 1);
       if (*stop == '"') return stop + 1;
+    } else if (JsonScanner::IsNull(p)) {
+      return p + 4;
     } else if (const char* after = ScanPlainInteger(p, ignored)) {
       return after;
     }

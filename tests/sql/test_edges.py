@@ -1,6 +1,7 @@
 """Time, retractions and sizes that the recorded cases cannot show."""
 
 import json
+import random
 from collections import Counter
 
 import pytest
@@ -164,3 +165,12 @@ def test_sink_with_another_key_than_the_shuffle_ends_right(tmp_path):
         else:
             by_key[change["after"]["total"]] = change["after"]["k"]
     assert by_key == {400 + 3 * k: k for k in range(50)}
+
+
+def test_split_index_finds_each_part_of_texts_of_any_length(tmp_path):
+    rng = random.Random(1)
+    cases = [("".join(rng.choices("ab./é", k=rng.randint(1, 40))), rng.randint(0, 9)) for _ in range(2000)]
+    (tmp_path / "texts.csv").write_text("".join(f"{text},{index}\n" for text, index in cases))
+    script = file_table("texts", "s STRING, n INT", tmp_path / "texts.csv")
+    expected = {(text, index, dict(enumerate(text.split("/"))).get(index)) for text, index in cases}
+    assert set(query(script + "SELECT s, n, SPLIT_INDEX(s, '/', n) FROM texts")) == expected

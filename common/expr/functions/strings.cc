@@ -1,10 +1,12 @@
 // Text, without patterns.
 #include <algorithm>
 #include <array>
+#include <bit>
 #include <optional>
 #include <string>
 #include <string_view>
 
+#include "common/base/bytes.h"
 #include "common/data/scalar_text.h"
 #include "common/expr/functions/lists.h"
 #include "common/expr/functions/printf.h"
@@ -194,8 +196,25 @@ size_t FindSeparator(Text text, Text separator) {
   return separator.size() == 1 ? text.find(separator[0]) : text.find(separator);
 }
 
+// Drops up to `count` parts from the start of `text`, and gives how many. Parts are mostly too short to be worth a call
+// each, so it looks at a word at a time, and leaves a shorter end alone.
+int64_t DropParts(Text& text, char separator, int64_t count) {
+  constexpr uint64_t kOnes = 0x0101010101010101;
+  constexpr uint64_t kLowBits = 0x7F * kOnes;
+  int64_t dropped = 0;
+  size_t start = 0;
+  for (size_t at = 0; dropped < count && at + sizeof(uint64_t) <= text.size(); at += sizeof(uint64_t)) {
+    const uint64_t differences = Load<uint64_t>(text.data() + at) ^ (kOnes * static_cast<uint8_t>(separator));
+    uint64_t found = ~(((differences & kLowBits) + kLowBits) | differences | kLowBits);
+    for (; found != 0 && dropped < count; found &= found - 1, ++dropped) start = at + (std::countr_zero(found) / 8) + 1;
+  }
+  text.remove_prefix(start);
+  return dropped;
+}
+
 MaybeText SplitIndex(Text text, Text separator, int64_t index) {
   if (text.empty() || index < 0) return std::nullopt;
+  if (separator.size() == 1) index -= DropParts(text, separator[0], index);
   for (;; --index) {
     const size_t at = FindSeparator(text, separator);
     if (index == 0) return text.substr(0, at);

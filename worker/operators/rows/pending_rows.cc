@@ -1,11 +1,38 @@
 #include "worker/operators/rows/pending_rows.h"
 
 #include <algorithm>
+#include <array>
+#include <numeric>
+#include <tuple>
 
 #include "worker/operators/rows/due_timers.h"
 #include "worker/operators/rows/packed_rows.h"
 
 namespace weir {
+namespace {
+
+constexpr Millis kBucketWidth = 1000;
+
+// A stable radix sort of rows of one bucket. Comparisons would cost far more, as their outcomes cannot be predicted.
+template <typename TimeOf>
+void SortByTime(std::vector<uint32_t>& rows, std::vector<uint32_t>& scratch, TimeOf time_of) {
+  constexpr int kBits = 5;
+  constexpr size_t kDigits = size_t{1} << kBits;
+  static_assert(kBucketWidth <= kDigits * kDigits);
+  if (std::ranges::is_sorted(rows, {}, time_of)) return;
+  const Millis start = FloorDiv(time_of(rows[0]), kBucketWidth) * kBucketWidth;
+  scratch.resize(rows.size());
+  for (const int shift : {0, kBits}) {
+    const auto digit = [&](uint32_t row) { return static_cast<size_t>((time_of(row) - start) >> shift) % kDigits; };
+    std::array<uint32_t, kDigits> places = {};
+    for (const uint32_t row : rows) ++places[digit(row)];
+    std::exclusive_scan(places.begin(), places.end(), places.begin(), 0U);
+    for (const uint32_t row : rows) scratch[places[digit(row)]++] = row;
+    rows.swap(scratch);
+  }
+}
+
+}  // namespace
 
 StatusOr<PendingRows> PendingRows::Make(OperatorContext& context, std::span<const uint32_t> key_columns,
                                         SortKeyEncoder tie_breakers) {
@@ -27,7 +54,6 @@ PendingRows::PendingRows(OperatorContext& context, std::span<const uint32_t> key
       by_bucket_(context.key_group_count) {}
 
 Status PendingRows::Add(const Batch& batch, std::span<const Millis> times) {
-  constexpr Millis kBucketWidth = 1000;
   keys_.Encode(batch, key_columns_);
   buckets_.Clear();
   for (size_t row = 0; row < batch.size; ++row) {
@@ -40,7 +66,7 @@ Status PendingRows::Add(const Batch& batch, std::span<const Millis> times) {
 
   for (size_t bucket = 0; bucket < by_bucket_.size(); ++bucket) {
     sorted_.assign(by_bucket_.rows(bucket).begin(), by_bucket_.rows(bucket).end());
-    std::ranges::sort(sorted_, {}, [&](uint32_t row) { return std::pair(times[row], row); });
+    SortByTime(sorted_, scratch_, [&](uint32_t row) { return times[row]; });
     AddRuns(*maps_[bucket], batch, times, sorted_);
     timers_->Add(times[sorted_[0]], by_bucket_.keys().group(bucket), by_bucket_.keys()[bucket]);
   }
@@ -63,6 +89,18 @@ void PendingRows::AddRuns(StateMap& map, const Batch& batch, std::span<const Mil
   }
 }
 
+void PendingRows::SortDue() {
+  sorted_.resize(due_.size());
+  std::iota(sorted_.begin(), sorted_.end(), 0);
+  SortByTime(sorted_, scratch_, [&](uint32_t row) { return due_[row].time; });
+  for (auto first = sorted_.begin(), end = first; first != sorted_.end(); first = end) {
+    while (end != sorted_.end() && due_[*end].time == due_[*first].time) ++end;
+    if (end - first == 1) continue;
+    std::ranges::sort(first, end, {},
+                      [&](uint32_t row) { return std::tuple(due_[row].ties, due_[row].sequence, row); });
+  }
+}
+
 Status PendingRows::ReleaseFrom(StateMap& map, Millis watermark, Output& to) {
   due_.clear();
   opened_.clear();
@@ -74,14 +112,12 @@ Status PendingRows::ReleaseFrom(StateMap& map, Millis watermark, Output& to) {
       const auto time = Load<Millis>(run.data());
       const auto change = static_cast<Change>(run[sizeof(Millis)]);
       run.remove_prefix(sizeof(Millis) + 1);
-      due_.push_back({time, TakePackedRow(run), {sequence, due_.size()}, change, TakePackedRow(run)});
+      due_.push_back({time, TakePackedRow(run), sequence, change, TakePackedRow(run)});
     }
     opened_.emplace_back(item, run);
   }
-  std::ranges::sort(due_, [](const Due& a, const Due& b) {
-    return a.time != b.time ? a.time < b.time : std::tie(a.ties, a.arrival) < std::tie(b.ties, b.arrival);
-  });
-  for (const Due& due : due_) WEIR_RETURN_IF_ERROR(emitter_.Add(to, due.change, due.row));
+  SortDue();
+  for (const uint32_t row : sorted_) WEIR_RETURN_IF_ERROR(emitter_.Add(to, due_[row].change, due_[row].row));
   for (const auto& [item, rest] : opened_) {
     if (!rest.empty())
       rows_->Put(map, item_key_(OrderedBytes(Load<Millis>(rest.data())), item->key().substr(OrderedBytes::kSize)),

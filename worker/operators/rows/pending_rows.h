@@ -33,13 +33,15 @@ class PendingRows {
   struct Due {
     Millis time;
     std::string_view ties;
-    // Of its run, and then its place among the due rows.
-    std::pair<int64_t, size_t> arrival;
+    // Of its run.
+    int64_t sequence;
     Change change;
     std::string_view row;
   };
 
   void AddRuns(StateMap& map, const Batch& batch, std::span<const Millis> times, Rows sorted);
+  // Leaves the order of `due_` in `sorted_`.
+  void SortDue();
   Status ReleaseFrom(StateMap& map, Millis watermark, Output& to);
 
   OperatorContext* context_;
@@ -60,6 +62,7 @@ class PendingRows {
   Concatenator item_key_;
   Buffer run_;
   std::vector<uint32_t> sorted_;
+  std::vector<uint32_t> scratch_;
   std::vector<Due> due_;
   std::vector<std::pair<const MapItem*, std::string_view>> opened_;
 };

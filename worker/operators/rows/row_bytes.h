@@ -33,8 +33,9 @@ class Concatenator {
  public:
   template <typename... Parts>
   std::string_view operator()(const Parts&... parts) {
-    bytes_.Clear();
-    (bytes_.Append(std::string_view(parts)), ...);
+    bytes_.Resize((std::string_view(parts).size() + ...));
+    char* to = bytes_.data();
+    ((to = CopyBytes(parts, to)), ...);
     return bytes_.view();
   }
 
