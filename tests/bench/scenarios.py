@@ -2,6 +2,7 @@
 
 import argparse
 import re
+import shutil
 import statistics
 import subprocess
 import sys
@@ -15,6 +16,8 @@ from tests.support.programs import BIN, ROOT, WEIR, Cluster, file_table
 NEXMARK = ROOT / "tests/bench/nexmark/nexmark"
 QUERIES = sorted((path.stem for path in (NEXMARK.parent / "queries").glob("q*.sql")), key=lambda name: int(name[1:]))
 EVENTS = 2_000_000
+# So that nothing spills.
+AMPLE_MEMORY = "--set=state.memory=8gb"
 BID_COLUMNS = "auction_id BIGINT, bidder_id BIGINT, price BIGINT, placed_at TIMESTAMP(3), padding STRING"
 
 
@@ -24,18 +27,23 @@ def script_of(query: str, home: Path, events: int = EVENTS) -> str:
     return re.sub(r"'path' = '[^']*/q10-output'", f"'path' = '{home}/out'", script)
 
 
-def seconds(home: Path, script: str, *flags: str, command: tuple[str, ...] = (WEIR, "run")) -> float:
-    """The better of two runs."""
-    return min(run_measured(home, script, *flags, command=command)[1] for _ in range(2))
+def seconds(home: Path, script: str, *flags: str, command: tuple[str, ...] = (WEIR, "run"), runs: int = 3) -> float:
+    """The best of several runs, so that the first brings the input into the page cache."""
+
+    def once() -> float:
+        shutil.rmtree(home / "out", ignore_errors=True)
+        return run_measured(home, script, *flags, command=command)[1]
+
+    return min(once() for _ in range(runs))
 
 
 def report(title: str, ratios: dict[str, float]) -> None:
-    lowest = ", ".join(f"{query} {ratios[query]:.2f}" for query in sorted(ratios, key=lambda query: ratios[query])[:6])
-    print(f"{title}: geomean {statistics.geometric_mean(ratios.values()):.2f}; lowest: {lowest}")
+    each = ", ".join(f"{query} {ratios[query]:.2f}" for query in sorted(ratios, key=lambda query: ratios[query]))
+    print(f"{title}: geomean {statistics.geometric_mean(ratios.values()):.3f}; {each}", flush=True)
 
 
-def compare(home: Path, title: str, other: Callable[[str], float], queries: list[str] = QUERIES) -> None:
-    scripts = {query: script_of(query, home) for query in queries}
+def compare(home: Path, title: str, other: Callable[[str], float]) -> None:
+    scripts = {query: script_of(query, home) for query in QUERIES}
     report(title, {query: seconds(home, script, "-p2") / other(script) for query, script in scripts.items()})
 
 
@@ -53,12 +61,15 @@ def one_core(home: Path) -> None:
 
 
 def checkpoints(home: Path) -> None:
-    """On five times the events, so that each run has several."""
+    """On five times the events, so that each run has several. They are synced to the disk, as a cluster's are."""
+    flags = ("-p2", AMPLE_MEMORY, f"--set=execution.checkpointing.dir={home}/checkpoints")
     ratios = {}
     for query in QUERIES:
         script = script_of(query, home, 5 * EVENTS)
-        flags = ["-p2", "--set=state.memory=8gb", "--set=execution.checkpointing.interval="]
-        never, often = (run_measured(home, script, *flags[:2], flags[2] + pause)[1] for pause in ("0", "1s"))
+        never, often = (
+            seconds(home, script, *flags, f"--set=execution.checkpointing.interval={interval}", runs=2)
+            for interval in ("0", "1s")
+        )
         ratios[query] = never / often
     report("checkpoints every second, against none", ratios)
 
@@ -66,14 +77,16 @@ def checkpoints(home: Path) -> None:
 def more_events(home: Path) -> None:
     ratios = {}
     for query in QUERIES:
-        long = run_measured(home, script_of(query, home, 10 * EVENTS), "-p2", "--set=state.memory=8gb")[1]
+        long = seconds(home, script_of(query, home, 10 * EVENTS), "-p2", AMPLE_MEMORY, runs=2)
         ratios[query] = 10 * seconds(home, script_of(query, home), "-p2") / long
     report("ten times the events", ratios)
 
 
 def spilling(home: Path) -> None:
     for query, megabytes in (("q9", 45), ("q18", 16), ("q20", 45)):
-        _, elapsed, rss = run_measured(home, script_of(query, home), "-p2", f"--set=state.memory={megabytes}mb")
+        script = script_of(query, home)
+        runs = [run_measured(home, script, "-p2", f"--set=state.memory={megabytes}mb") for _ in range(3)]
+        elapsed, rss = min(run[1] for run in runs), max(run[2] for run in runs)
         print(f"{query} under state.memory={megabytes}mb: {EVENTS / elapsed:,.0f} events/s in {rss:.0f} MB")
 
 
