@@ -237,7 +237,7 @@ Status CompleteTemporalJoin(step::Join& join, Nodes& inputs, Span span, ColumnTa
   for (const step::Join::Key& key : join.keys) keys.insert(key.right);
   const Versions versions = AllVersions(inputs[1], keys, columns);
   inputs[1] = versions.node;
-  SplitConjuncts(versions.present, join.conditions);
+  if (versions.present) join.conditions.insert(join.conditions.begin(), versions.present);
   return OkStatus();
 }
 
