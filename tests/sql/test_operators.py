@@ -53,22 +53,29 @@ def test_rows_that_expire_leave_no_retraction_of_what_was_never_emitted(select):
     assert query(script + select, *ROW_BY_ROW, "--set=table.exec.state.ttl=300ms")
 
 
+def test_distinct_values_that_outlive_their_time_to_live_stay_distinct():
+    script = sequence_table("numbers", 30, rate=20) + "SELECT LISTAGG(DISTINCT CAST(id % 2 AS STRING)) FROM numbers"
+    for (listed,) in query(script, *ROW_BY_ROW, "--set=table.exec.state.ttl=300ms"):
+        assert listed in ("0", "1", "0,1", "1,0")
+
+
 def test_group_that_has_expired_starts_again_without_its_values():
     script = sequence_table("numbers", 3, rate=2) + "SELECT LISTAGG(CAST(id AS STRING)) FROM numbers"
     assert ("0,1,2",) not in query(script, *ROW_BY_ROW, "--set=table.exec.state.ttl=1ms")
 
 
-def test_filter_of_a_versioned_view_guards_its_columns(tmp_path):
+def test_filter_of_a_versioned_view_guards_its_columns_and_the_join(tmp_path):
     timed = "ms BIGINT, ts AS TO_TIMESTAMP_LTZ(ms, 3), WATERMARK FOR ts AS ts"
     (tmp_path / "rates.csv").write_text("1,10,0\n1,unknown,200\n1,30,400\n")
     (tmp_path / "orders.csv").write_text("1,100\n1,300\n1,500\n")
     script = file_table("rates", f"k INT, rate STRING, {timed}", tmp_path / "rates.csv")
     script += file_table("orders", f"k BIGINT, {timed}", tmp_path / "orders.csv")
     script += """
-        CREATE VIEW known AS SELECT k, CAST(rate AS INT) AS rate, ts FROM (
+        CREATE VIEW known AS SELECT k, CAST(rate AS INT) AS rate, rate AS written, ts FROM (
           SELECT *, ROW_NUMBER() OVER (PARTITION BY k ORDER BY ts DESC) AS n FROM rates)
         WHERE n = 1 AND rate <> 'unknown';
-        SELECT o.ms, r.rate FROM orders o LEFT JOIN known FOR SYSTEM_TIME AS OF o.ts r ON o.k = r.k;"""
+        SELECT o.ms, r.rate FROM orders o LEFT JOIN known FOR SYSTEM_TIME AS OF o.ts r
+        ON o.k = r.k AND o.ms > CAST(r.written || LEFT(CAST(o.ms AS STRING), 0) AS INT);"""
     assert query(script) == {(100, 10): 1, (300, None): 1, (500, 30): 1}
 
 

@@ -15,6 +15,7 @@ StatusOr<GroupValues> GroupValues::Make(OperatorContext& context, const std::str
   GroupValues values(context.state);
   constexpr Millis kOutlivesGroupBy = 1000;
   const Millis ttl = context.spec.state_ttl_ms();
+  values.expires_ = ttl != 0;
   WEIR_ASSIGN_OR_RETURN(values.table_, context.state.DeclareMaps({name, key_type, call.argument_types,
                                                                   ttl == 0 ? 0 : ttl + kOutlivesGroupBy}));
   return values;
@@ -30,6 +31,11 @@ Status GroupValues::Add(const BoundCall& call, const Batch& batch, const Keys& g
   for (const uint32_t row : rows) {
     StateMap& map = *maps_[group_of_row[row]];
     const bool leaves = IsRetraction(batch.change(row));
+    // It is back because the table of DISTINCT values has let it expire.
+    if (call.distinct && expires_ && !leaves &&
+        (by_value ? map.Find(keys_[row]) : std::ranges::find(map, rows_[row], RowIn)) != map.end()) {
+      continue;
+    }
     if (by_value) {
       Count(map, keys_[row], rows_[row], leaves ? -1 : 1);
     } else if (!leaves) {

@@ -30,6 +30,7 @@ class GroupValues {
   void Count(StateMap& map, std::string_view key, std::string_view row, int64_t change);
 
   StateBackend* state_;
+  bool expires_ = false;
   // group -> the value's key encoding, or a sequence number -> (count, the value's row encoding).
   MapState* table_ = nullptr;
   std::vector<StateMap*> maps_;
