@@ -2,6 +2,7 @@
 #include <algorithm>
 
 #include "common/base/option_list.h"
+#include "common/data/vertices.h"
 #include "common/rpc/channel.h"
 #include "coordinator/checkpoint_history.h"
 #include "coordinator/job.h"
@@ -97,9 +98,10 @@ void Job::DriveCheckpoints(Step& step) {
                           TaskKey(vertex, subtask));
   }
   if (!settled()) return;
-  // The last checkpoint holds no state of tasks that have finished, so it is quicker than one that is still uploading.
+  // A last checkpoint that needs no state is quicker than one that is still uploading some.
   const bool outdated = tracker.pending() && !tracker.pending()->waiting.empty() && execution_->all_finished() &&
-                        !trigger_.last() && !trigger_.savepoint();
+                        !trigger_.last() && !trigger_.savepoint() &&
+                        std::ranges::none_of(graph_->operators(), KeepsStateAfterEnd);
   if (outdated) {
     unsaved_ = true;
     return tracker.Abandon(step.now);

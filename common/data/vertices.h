@@ -16,4 +16,9 @@ inline uint32_t SubtasksOf(const v1::Vertex& vertex, uint32_t parallelism) {
   return vertex.most_subtasks() != 0 ? std::min(vertex.most_subtasks(), parallelism) : parallelism;
 }
 
+// Whether checkpoints hold the operator's state even once its input has ended.
+inline bool KeepsStateAfterEnd(const v1::Operator& op) {
+  return op.user().keeps_state() || op.source().lookup() == v1::SourceSpec::REPLAYED;
+}
+
 }  // namespace weir

@@ -27,7 +27,6 @@ Status SourceTable::Open() {
   WEIR_RETURN_IF_ERROR(context_.CheckOutput(output_type_.fields()));
 
   const bool replayed = spec.lookup() == v1::SourceSpec::REPLAYED;
-  if (replayed) head_.KeepStateAfterEnd();
   if (replayed && context_.restored_checkpoint != 0) replay_bucket_ = 0;
   const bool upserts = spec.lookup() != v1::SourceSpec::NONE && !table.primary_key.empty();
   return replayed || upserts || source_->versioning() == Versioning::kDiff ? OpenCopy(table) : OkStatus();

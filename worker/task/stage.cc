@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "common/base/log.h"
+#include "common/data/vertices.h"
 #include "worker/operators/migration.h"
 
 namespace weir {
@@ -15,7 +16,7 @@ Stage::Stage(uint32_t index, std::unique_ptr<StateBackend> state, OperatorContex
       suspect_{context_.job_id, context_.attempt, context_.spec.name()},
       cancelled_(cancelled),
       blame_(blame),
-      keeps_state_(context_.spec.user().keeps_state()) {
+      keeps_state_(KeepsStateAfterEnd(context_.spec)) {
   context_.cancelled = &cancelled_;
   context_.eval.watermark = &context_.watermark;
 }

@@ -39,8 +39,6 @@ class Stage final : public Output {
   uint64_t rows_in() const { return in_.rows(); }
   Stopwatch& stopwatch() { return stopwatch_; }
 
-  // For a source. Its state is checkpointed even after it has ended.
-  void KeepStateAfterEnd() { keeps_state_ = true; }
   // Shows the text in the job's status and the log.
   void Warn(std::string text);
   // For a source: the rows that wait to be read now, and more rows that it has skipped to catch up.
@@ -104,7 +102,7 @@ class Stage final : public Output {
   Millis passed_watermark_ = kMinTime;
   bool was_finished_ = false;
   bool ended_ = false;
-  bool keeps_state_ = false;
+  const bool keeps_state_;
   // It has taken its last snapshot, so its state is not looked after any more.
   bool stopped_ = false;
 
