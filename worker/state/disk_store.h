@@ -28,6 +28,7 @@ class DiskStore {
   void AwaitWrites();
   // If not, nothing reads the values that runs have borrowed.
   bool has_queued_runs();
+  bool is_budget_nearly_used() const { return config_.budget->used > config_.budget->limit / 8 * 7; }
   // The first error of a write. Nothing is written after it. For any thread.
   Status status();
 
