@@ -2,7 +2,8 @@
 # all, takes a third of a short run. TLS and the clients of other systems stay shared, and so get the system's updates.
 set(rocksdb_library RocksDB::rocksdb-shared)
 # Sanitizers can ignore only a library that is shared. And beside a later Abseil, RE2 brings in the shared one.
-if(CMAKE_CXX_FLAGS_RELEASE MATCHES "-fsanitize" OR absl_VERSION VERSION_GREATER 20220623 OR NOT TARGET RocksDB::rocksdb)
+if("${CMAKE_CXX_FLAGS} ${CMAKE_CXX_FLAGS_RELEASE}" MATCHES "-fsanitize" OR absl_VERSION VERSION_GREATER 20220623
+   OR NOT TARGET RocksDB::rocksdb)
   return()
 endif()
 
