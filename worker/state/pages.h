@@ -23,6 +23,7 @@ template <typename T>
 struct PageAllocator {
   using value_type = T;
 
+  // NOLINTNEXTLINE(bugprone-sizeof-expression): the elements may be pointers.
   T* allocate(size_t count) { return static_cast<T*>(AllocatePages(count * sizeof(T))); }
   void deallocate(T* memory, size_t /*count*/) { std::free(static_cast<void*>(memory)); }
   friend bool operator==(PageAllocator a, PageAllocator b) = default;

@@ -32,11 +32,11 @@ void Run::Put(std::initializer_list<std::string_view> key, StoredValue value) {
   const bool points = Borrows(value.bytes);
   const size_t header = expires ? sizeof(Millis) : 0;
   char* to = Add(key, (expires ? Change::kExpires : 0) | (points ? Change::kPoints : 0),
-                 header + (points ? sizeof(const char*) : value.bytes.size()));
+                 header + (points ? sizeof(Change::Address) : value.bytes.size()));
   changes_.back().value_size_ = value.bytes.size();
   if (expires) Store(to, value.expires_at);
   if (points) {
-    Store(to + header, value.bytes.data());
+    Store(to + header, Change::Address{value.bytes.data()});
   } else {
     CopyBytes(value.bytes, to + header);
   }

@@ -29,11 +29,14 @@ class Run {
       const char* rest = bytes_ + key_size_ + 1;
       const Millis expires_at = (flags() & kExpires) != 0 ? Load<Millis>(rest) : kMaxTime;
       if ((flags() & kExpires) != 0) rest += sizeof(Millis);
-      return {{(flags() & kPoints) != 0 ? Load<const char*>(rest) : rest, value_size_}, expires_at};
+      return {{(flags() & kPoints) != 0 ? Load<Address>(rest).start : rest, value_size_}, expires_at};
     }
 
    private:
     friend Run;
+    struct Address {
+      const char* start;
+    };
     static constexpr uint8_t kDeletion = 1;
     static constexpr uint8_t kExpires = 2;
     static constexpr uint8_t kPoints = 4;
