@@ -7,7 +7,6 @@ import statistics
 import subprocess
 import sys
 import tempfile
-from collections.abc import Callable
 from pathlib import Path
 
 from tests.bench.state import run_measured
@@ -42,9 +41,17 @@ def report(title: str, ratios: dict[str, float]) -> None:
     print(f"{title}: geomean {statistics.geometric_mean(ratios.values()):.3f}; {each}", flush=True)
 
 
-def compare(home: Path, title: str, other: Callable[[str], float]) -> None:
-    scripts = {query: script_of(query, home) for query in QUERIES}
-    report(title, {query: seconds(home, script, "-p2") / other(script) for query, script in scripts.items()})
+def compare(home: Path, title: str, *flags: str, command: tuple[str, ...]) -> None:
+    """The two take turns, so that a busy spell of the machine does not fall on one alone."""
+    ratios = {}
+    for query in QUERIES:
+        script = script_of(query, home)
+        turns = [
+            (seconds(home, script, "-p2", runs=1), seconds(home, script, *flags, command=command, runs=1))
+            for _ in range(5)
+        ]
+        ratios[query] = min(plain for plain, _ in turns) / min(other for _, other in turns)
+    report(title, ratios)
 
 
 def two_workers(home: Path) -> None:
@@ -52,12 +59,12 @@ def two_workers(home: Path) -> None:
         for name in "ab":
             cluster.start_worker(name)
         submit = (WEIR, "submit", "--coordinator", cluster.address)
-        compare(home, "two workers over TCP", lambda script: seconds(home, script, "-p2", command=submit))
+        compare(home, "two workers over TCP", "-p2", command=submit)
 
 
 def one_core(home: Path) -> None:
     pinned = ("taskset", "-c", "0", WEIR, "run")
-    compare(home, "parallelism 1 on one core", lambda script: seconds(home, script, "-p1", command=pinned))
+    compare(home, "parallelism 1 on one core", "-p1", command=pinned)
 
 
 def checkpoints(home: Path) -> None:
