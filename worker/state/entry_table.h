@@ -28,6 +28,12 @@ struct StateRecord {
   bool dirty() const { return dirty_index != kClean; }
 };
 
+// A record's key follows it, and so may lie in the next line of the cache.
+inline void PrefetchWithKey(const StateRecord* record) {
+  __builtin_prefetch(record);
+  __builtin_prefetch(reinterpret_cast<const char*>(record) + 64);
+}
+
 // The records that the next spill or checkpoint must write.
 template <typename Record>
 class DirtyList {
@@ -51,7 +57,10 @@ class DirtyList {
   void Drain(Write write) {
     constexpr size_t kAhead = 16;
     for (size_t i = 0; i < records_.size(); ++i) {
-      if (i + kAhead < records_.size()) __builtin_prefetch(records_[i + kAhead]);
+      if (i + (2 * kAhead) < records_.size()) PrefetchWithKey(records_[i + (2 * kAhead)]);
+      if constexpr (requires { records_[i]->owner; }) {
+        if (i + kAhead < records_.size()) PrefetchWithKey(records_[i + kAhead]->owner);
+      }
       Record* record = records_[i];
       record->dirty_index = StateRecord::kClean;
       record->stored = record->present;
@@ -138,9 +147,7 @@ class EntryTable {
 
   void PrefetchEntry(uint32_t hash) const {
     for (size_t i = hash & mask(); slots_[i].entry != nullptr; i = (i + 1) & mask()) {
-      if (slots_[i].hash != hash) continue;
-      __builtin_prefetch(slots_[i].entry);
-      return __builtin_prefetch(reinterpret_cast<const char*>(slots_[i].entry) + 64);
+      if (slots_[i].hash == hash) return PrefetchWithKey(slots_[i].entry);
     }
   }
 

@@ -17,23 +17,26 @@ Status MapState::Find(const Keys& keys, Access access, std::vector<StateMap*>& f
   ReadClock();
   found.resize(keys.size());
   misses_.clear();
+  // An entry leads to its map, and that to an item, with which whatever comes next starts. With a loop for each step,
+  // the cache misses of different keys overlap.
   table_.Probe(keys, [&](size_t i, TableEntry* entry) {
-    if (entry == nullptr && complete_ && access == Access::kRead) {
-      found[i] = &absent_;
-      return;
+    if (entry != nullptr) {
+      found[i] = &MapOf(entry);
+      __builtin_prefetch(&found[i]->loaded_);
+    } else {
+      found[i] = complete_ && access == Access::kRead ? &absent_ : &AddMap(keys[i], keys.hash(i), keys.group(i));
     }
-    StateMap& map = entry != nullptr ? MapOf(entry) : AddMap(keys[i], keys.hash(i), keys.group(i));
-    if (!map.loaded_ && access != Access::kAppend) {
-      map.loaded_ = true;
-      misses_.push_back(&map);
-    } else if (map.loaded_ && map.next_expiry_ <= now_) {
-      DropExpired(map);
-    }
-    found[i] = &map;
   });
-  // Whatever comes next starts with an item. In a loop of their own, these misses overlap.
+  for (StateMap* map : found) {
+    if (!map->loaded_ && access != Access::kAppend) {
+      map->loaded_ = true;
+      misses_.push_back(map);
+    } else if (map->loaded_ && map->next_expiry_ <= now_) {
+      DropExpired(*map);
+    }
+  }
   for (const StateMap* map : found) {
-    if (!map->empty()) __builtin_prefetch(*std::prev(map->end()));
+    if (!map->empty()) __builtin_prefetch((*std::prev(map->end())) + 1);
   }
   return misses_.empty() ? OkStatus() : LoadMisses();
 }

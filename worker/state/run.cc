@@ -2,12 +2,19 @@
 
 #include <algorithm>
 #include <array>
+#include <bit>
+#include <numeric>
 #include <vector>
 
 namespace weir {
 namespace {
 
 constexpr size_t kDigitBytes = sizeof(__uint128_t);
+
+int BitWidth(__uint128_t value) {
+  const auto high = static_cast<uint64_t>(value >> 64);
+  return static_cast<int>(high != 0 ? 64 + std::bit_width(high) : std::bit_width(static_cast<uint64_t>(value)));
+}
 
 }  // namespace
 
@@ -42,18 +49,57 @@ void Run::Put(std::initializer_list<std::string_view> key, StoredValue value) {
   }
 }
 
+// A radix sort in place. Keys have long parts in common, so each level goes straight to the first bits that differ.
+void Run::SortByDigits(std::span<Change> changes) {
+  constexpr size_t kFew = 24;
+  constexpr int kMostBits = 8;
+  if (std::ranges::is_sorted(changes, {}, &Change::digits_)) return;
+  if (changes.size() <= kFew) return static_cast<void>(std::ranges::sort(changes, {}, &Change::digits_));
+  __uint128_t differing = 0;
+  for (const Change& change : changes) differing |= change.digits_ ^ changes[0].digits_;
+  const int bits = std::min(kMostBits, BitWidth(changes.size()));
+  const int shift = std::max(0, BitWidth(differing) - bits);
+  const size_t buckets = size_t{1} << bits;
+  const auto bucket_of = [&](const Change& change) {
+    return static_cast<size_t>(change.digits_ >> shift) & (buckets - 1);
+  };
+
+  std::array<size_t, (1 << kMostBits) + 1> starts = {};
+  for (const Change& change : changes) ++starts[bucket_of(change) + 1];
+  std::partial_sum(starts.begin(), starts.begin() + buckets + 1, starts.begin());
+  // Each swap puts one change in its place. Unlike following a cycle, it does not wait for the swap before it.
+  auto filled = starts;
+  for (bool moved = true; std::exchange(moved, false);) {
+    for (size_t bucket = 0; bucket < buckets; ++bucket) {
+      for (size_t i = filled[bucket]; i < starts[bucket + 1]; ++i) {
+        std::swap(changes[i], changes[filled[bucket_of(changes[i])]++]);
+        moved = true;
+      }
+    }
+  }
+  for (size_t bucket = 0; bucket < buckets; ++bucket) {
+    if (const size_t count = starts[bucket + 1] - starts[bucket]; count > 1)
+      SortByDigits(changes.subspan(starts[bucket], count));
+  }
+}
+
 // Sorts by sixteen bytes at a time, and then those that tie by the next sixteen. A key is thus read once in each
 // round, where comparing whole keys would miss the cache at each comparison.
 void Run::Sort() {
+  constexpr size_t kAhead = 16;
   std::vector<std::span<Change>> ties = {changes_};
   bool has_repeats = false;
   for (size_t offset = 0; !ties.empty(); offset += kDigitBytes) {
     for (const std::span<Change> tie : ties) {
-      for (Change& change : tie) change.ReadDigits(offset);
+      for (Change& change : tie) {
+        if (const size_t ahead = &change - changes_.data() + kAhead; ahead < changes_.size())
+          __builtin_prefetch(changes_[ahead].key().substr(std::min<size_t>(offset, changes_[ahead].key_size_)).data());
+        change.ReadDigits(offset);
+      }
     }
     const auto goes_on = [&](const Change& change) { return change.key_size_ > offset + kDigitBytes; };
     for (std::span<Change> rest : std::exchange(ties, {})) {
-      if (!std::ranges::is_sorted(rest, {}, &Change::digits_)) std::ranges::sort(rest, {}, &Change::digits_);
+      SortByDigits(rest);
       for (size_t count = 1; !rest.empty(); rest = rest.subspan(std::exchange(count, 1))) {
         while (count < rest.size() && rest[count].digits_ == rest[0].digits_) ++count;
         if (count == 1) continue;

@@ -75,6 +75,7 @@ class Run {
   // Gives the place of the `rest` bytes that follow the flags.
   char* Add(std::initializer_list<std::string_view> key, uint8_t flags, size_t rest);
   void Sort();
+  static void SortByDigits(std::span<Change> changes);
   static bool DropRepeats(std::span<Change> alike);
 
   const Values values_;

@@ -11,6 +11,7 @@
 #include "common/base/serial_executor.h"
 #include "common/data/wire.h"
 #include "common/expr/evaluator.h"
+#include "worker/state/run.h"
 #include "worker/state/state_backend.h"
 #include "worker/state/value_state.h"
 
@@ -81,6 +82,23 @@ void ProbeState(benchmark::State& state) {
   });
 }
 
+// What a checkpoint does first with a million changed keys: numbers, or texts that begin alike.
+void SortChanges(benchmark::State& state, uint32_t column) {
+  std::mt19937_64 random(1);
+  std::vector<Keys> batches;
+  for (size_t i = 0; i < 256; ++i)
+    batches.emplace_back(128).Encode(RandomBids(random, 100'000'000), std::array{column});
+  size_t changes = 0;
+  while (state.KeepRunning()) {
+    Run run;
+    for (const Keys& keys : batches) {
+      for (size_t i = 0; i < keys.size(); ++i) run.Put({KeyPrefix(0, keys.group(i)).view(), keys[i]}, {"12345678"});
+    }
+    changes += run.Sorted().size();
+  }
+  state.SetItemsProcessed(static_cast<int64_t>(changes));
+}
+
 BENCHMARK(HashKeys);
 BENCHMARK(EncodeForState);
 BENCHMARK(CrossTheWire);
@@ -89,6 +107,8 @@ BENCHMARK_CAPTURE(CallFunction, like, "LIKE", 1, MakeText("%/item?id=1%"));
 BENCHMARK_CAPTURE(CallFunction, regexp_extract, "REGEXP_EXTRACT", 1, MakeText("id=[0-9]+"));
 BENCHMARK_CAPTURE(CallFunction, date_format, "DATE_FORMAT", 2, MakeText("yyyy-MM-dd"));
 BENCHMARK(ProbeState)->Arg(1000)->Arg(1'000'000);
+BENCHMARK_CAPTURE(SortChanges, numbers, 0);
+BENCHMARK_CAPTURE(SortChanges, texts, 1);
 
 }  // namespace
 

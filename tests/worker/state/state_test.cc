@@ -215,14 +215,15 @@ TEST(State, ValuesThatCheckpointsHaveReadAreFreed) {
 }
 
 TEST(State, ARunSortsKeysThatAreMuchAlike) {
-  for (int seed = 0; seed < 6; ++seed) {
+  for (int seed = 0; seed < 12; ++seed) {
     std::mt19937_64 random(seed);
+    const auto unusual_byte = [&] { return static_cast<char>(seed < 6 ? 0xF0 : random()); };
     weir::Run run(seed % 2 == 0 ? weir::Run::Values::kCopied : weir::Run::Values::kBorrowed);
     // Empty for a deletion.
     std::map<std::string, std::string> model;
     for (int i = 0; i < 3000; ++i) {
       std::string key(random() % 50, '\0');
-      for (char& byte : key) byte = random() % 40 == 0 ? '\xF0' : '\0';
+      for (char& byte : key) byte = random() % (seed < 10 ? 40 : 2) == 0 ? unusual_byte() : '\0';
       std::string& value = model[key];
       if (!value.empty() || random() % 2 == 0) {
         run.Delete({key});
