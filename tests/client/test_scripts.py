@@ -112,7 +112,11 @@ def test_error_shows_the_line_a_caret_and_a_hint():
         ("SELECT * FROM numbers, LATERAL TABLE(f(id))", "table function"),
         ("SELECT LISTAGG('a') WITHIN GROUP (ORDER BY id) FROM numbers", "WITHIN GROUP"),
         ("SELECT NTH_VALUE(id, 2) OVER (ORDER BY id) FROM numbers", "NTH_VALUE"),
-        ("SELECT JSON_QUERY('[]', '$[?(@.a)]')", "filter in a JSON path"),
+        ("SELECT JSON_QUERY('[]', '$[?(@.a in [1])]')", "'in' in a JSON path"),
+        ("SELECT JSON_QUERY('[]', '$[?(@.a == [1])]')", "an array or an object written in a JSON path"),
+        ("SELECT JSON_QUERY('[]', '$[?(@.a[?(@.b)])]')", "picks several values"),
+        ("SELECT JSON_QUERY('[]', '$[?(@.a =~ /a/x)]')", "the flags 'x'"),
+        (f"SELECT JSON_QUERY('[]', '$[?{'(' * 129}@.a{')' * 129}]')", "limit of 128"),
         ("SELECT PARSE_JSON('1')", "PARSE_JSON"),
         ("SELECT CAST(NULL AS VARIANT)", "VARIANT"),
         (

@@ -12,6 +12,7 @@
 #include "common/base/strings.h"
 #include "common/data/scalar_text.h"
 #include "common/expr/functions/json_document.h"
+#include "common/expr/functions/json_path.h"
 #include "common/expr/functions/lists.h"
 #include "common/expr/prepared.h"
 #include "common/expr/registry.h"

@@ -1,14 +1,12 @@
-// JSON text as a tree, and the paths that pick from one.
+// JSON text as a tree.
 #pragma once
 
 #include <cstdint>
-#include <deque>
 #include <span>
 #include <string>
 #include <string_view>
 #include <vector>
 
-#include "common/base/status.h"
 #include "common/data/buffer.h"
 #include "common/format/json_scanner.h"
 
@@ -52,37 +50,5 @@ class JsonDocument {
 
 // The form of a number that Java's BigDecimal gives.
 void WriteAsBigDecimal(std::string_view number, std::string& out);
-
-// [lax | strict] $ and then .name, ['name'], [1], [0,2], [0:2], .*, [*], ..name or .length().
-class JsonPath {
- public:
-  // Unsupported for a filter, and InvalidArgument for what is no path.
-  static StatusOr<JsonPath> Compile(std::string_view text);
-
-  bool is_lax() const { return lax_; }
-  // Null if there is nothing there. A path that can pick several values gives an array. Lasts until the next call.
-  const JsonValue* Find(const JsonValue& root);
-
- private:
-  struct Step {
-    enum class Kind : uint8_t { kName, kIndexes, kSlice, kAll, kDescend, kLength };
-
-    Kind kind = Kind::kName;
-    std::string name;
-    // For kSlice, the first and the end.
-    std::vector<int64_t> indexes;
-  };
-
-  static StatusOr<Step> ParseBracket(std::string_view& text);
-  // False if the value has nothing of that sort.
-  bool Apply(const Step& step, const JsonValue& value);
-
-  bool lax_ = false;
-  std::vector<Step> steps_;
-  std::vector<JsonValue> current_;
-  std::vector<JsonValue> next_;
-  std::deque<std::string> lengths_;
-  JsonValue list_;
-};
 
 }  // namespace weir

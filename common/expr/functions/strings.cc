@@ -187,6 +187,18 @@ int64_t Locate(Text part, Text text, int64_t from) {
   return at == kNowhere ? 0 : CountCharacters(text.substr(0, at)) + 1;
 }
 
+// Occurrences may overlap. From a negative position, which counts from the end, the search goes backwards.
+std::optional<int64_t> LocateNth(Call& call, Text text, Text part, int64_t from, int64_t nth) {
+  if (nth <= 0) return call.Fail("INSTR counts occurrences from 1, so it cannot find number {}", nth);
+  if (from == 0) return 0;
+  if (part.empty()) return from > 0 ? 1 : CountCharacters(text) + 1;
+  if (from < 0) text = FirstCharacters(text, CountCharacters(text) + from + 1);
+  size_t at = from > 0 ? text.find(part, FirstCharacters(text, from - 1).size()) : text.rfind(part);
+  for (; nth > 1 && at != kNowhere; --nth)
+    at = from > 0 ? text.find(part, at + 1) : at > 0 ? text.rfind(part, at - 1) : kNowhere;
+  return at == kNowhere ? 0 : CountCharacters(text.substr(0, at)) + 1;
+}
+
 bool StartsWith(Text text, Text start) { return text.starts_with(start); }
 bool EndsWith(Text text, Text end) { return text.ends_with(end); }
 
@@ -325,6 +337,11 @@ void RegisterStrings(Registry& registry) {
   registry.Add("INSTR(STRING text, STRING part) -> INT", "").Binds([](Expr& call) {
     return Replace(call, MakeCall("POSITION", {call.arguments[1], call.arguments[0]}));
   });
+  registry
+      .Add("INSTR(STRING text, STRING part, INT from, INT nth = 1) -> INT",
+           "Where the part occurs for the nth time, or 0. From a negative position, it searches backwards.",
+           Lift<LocateNth>)
+      .Fails();
   registry.Add("STARTSWITH(STRING text, STRING start) -> BOOLEAN", "Whether it begins or ends so.", Lift<StartsWith>);
   registry.Add("STARTSWITH(BYTES bytes, BYTES start) -> BOOLEAN", "", Lift<StartsWith>);
   registry.Add("ENDSWITH(STRING text, STRING end) -> BOOLEAN", "", Lift<EndsWith>);

@@ -425,3 +425,122 @@ FROM (VALUES (CAST('null' AS STRING)), (' [1] '), ('[1,]'), ('{a:1}'), ('01'), (
 -- uses: ex_decimals
 -- fails: zero
 SELECT b / a FROM ex_decimals;
+
+-- case: json_filter_comparisons
+-- uses: ex_parts
+SELECT
+  JSON_QUERY(doc, '$.a[?(@.b > 1)].i') AS c1,
+  JSON_QUERY(doc, '$.a[?(@.b <= 2.5)].i') AS c2,
+  JSON_QUERY(doc, '$.a[?(@.b >= ''2'')].i') AS c3,
+  JSON_QUERY(doc, '$.a[?(@.s < ''b'')].i') AS c4,
+  JSON_QUERY(doc, '$.a[?(@.s > 1)].i') AS c5,
+  JSON_QUERY(doc, '$.a[?(@.b == 2)].i') AS c6,
+  JSON_QUERY(doc, '$.a[?(@.b == ''2.5'')].i') AS c7,
+  JSON_QUERY(doc, '$.a[?(''2'' == @.b)].i') AS c8,
+  JSON_QUERY(doc, '$.a[?(@.s == 10.0)].i') AS c9,
+  JSON_QUERY(doc, '$.a[?(10.0 == @.s)].i') AS c10,
+  JSON_QUERY(doc, '$.a[?(@.b != 2)].i') AS c11,
+  JSON_QUERY(doc, '$.a[?(@.b === 2)].i') AS c12,
+  JSON_QUERY(doc, '$.a[?(@.b !== 2)].i') AS c13,
+  JSON_QUERY(doc, '$.a[?(@.f == true)].i') AS c14,
+  JSON_QUERY(doc, '$.a[?(@.f == ''true'')].i') AS c15,
+  JSON_QUERY(doc, '$.a[?(@.b < $.limit)].i') AS c16,
+  JSON_QUERY(doc, '$.a[?(@.t[0]=="x")].i') AS c17,
+  JSON_QUERY(doc, '$.a[?(@[''s''] == ''ab'')].i') AS c18,
+  JSON_QUERY(doc, '$.a[?(@.t.length() > 0)].i') AS c19,
+  JSON_QUERY(doc, '$.a[?(@.i>-1)].i') AS c20
+FROM ex_parts;
+
+-- case: json_filter_logic_and_text
+-- uses: ex_parts
+SELECT
+  JSON_QUERY(doc, '$.a[?(@.b > 1 && @.s == ''Cd'' || @.i == 1)].i') AS c1,
+  JSON_QUERY(doc, '$.a[?(@.i == 1 || @.i == 2 && @.f == false)].i') AS c2,
+  JSON_QUERY(doc, '$.a[?(!(@.i == 1 || @.i == 2))].i') AS c3,
+  JSON_QUERY(doc, '$.a[?(@.s =~ /c./i)].i') AS c4,
+  JSON_QUERY(doc, '$.a[?(@.s =~ /a/)].i') AS c5,
+  JSON_QUERY(doc, '$.a[?(@.b =~ /2.*/)].i') AS c6,
+  JSON_QUERY(doc, '$.a[?(/a.|10/ =~ @.s)].i') AS c7,
+  JSON_QUERY(doc, '$.a[?(@.s contains ''b'')].i') AS c8,
+  JSON_QUERY(doc, '$.a[?(@.s size 2)].i') AS c9,
+  JSON_QUERY(doc, '$.a[?(@.s empty false)].i') AS c10
+FROM ex_parts;
+
+-- case: json_filter_of_missing_values
+-- uses: ex_parts
+SELECT
+  JSON_QUERY(doc, '$.a[?(@.n == null)].i') AS c1,
+  JSON_QUERY(doc, '$.a[?(@.n != null)].i') AS c2,
+  JSON_QUERY(doc, '$.a[?(@.x == @.y)].i') AS c3,
+  JSON_QUERY(doc, 'lax $.a[?(@.n == null)].i') AS c4,
+  JSON_QUERY(doc, 'lax $.a[?(@.n != null)].i') AS c5,
+  JSON_QUERY(doc, 'lax $.a[?(@.x == @.y)].i') AS c6,
+  JSON_QUERY(doc, '$.x[?(@.i > 0)]') AS c7,
+  JSON_QUERY(doc, 'lax $.x[?(@.i > 0)]') AS c8,
+  JSON_QUERY(doc, 'lax $.s[?(@.i > 0)]') AS c9
+FROM ex_parts;
+
+-- case: json_filter_places
+-- uses: ex_parts
+SELECT
+  JSON_QUERY(doc, '$.o[?(@.k == 1)]') AS c1,
+  JSON_QUERY(doc, '$[?(@.limit == 2)].s') AS c2,
+  JSON_QUERY(doc, '$..[?(@.b == 1)].i') AS c3,
+  JSON_QUERY(doc, '$.a[?(@.i == 9)]') AS c4,
+  JSON_QUERY(doc, '$.a[?(@.i < 3)].t.length()') AS c5,
+  JSON_QUERY(doc, '$.a[*][?(@.b == 1)].i') AS c6,
+  JSON_QUERY(doc, '$.a[?(@.i > 1)][ ?( @.i < 4 ) ].i') AS c7,
+  JSON_QUERY(doc, '$.a[?(@.i = 1)]') AS c8
+FROM ex_parts;
+
+-- case: json_path_of_several_names
+-- uses: ex_parts
+SELECT
+  JSON_QUERY(doc, '$[''s'',''limit'']') AS c1,
+  JSON_QUERY(doc, '$[''limit'', ''x'']') AS c2,
+  JSON_QUERY(doc, '$.a[*][''i'',''s'']') AS c3,
+  JSON_QUERY(doc, '$[''o'',''x''].k') AS c4
+FROM ex_parts;
+
+-- case: json_lax_path_of_several_values
+-- uses: ex_parts
+SELECT
+  JSON_QUERY(doc, 'lax $.x[*]') AS c1,
+  JSON_QUERY(doc, 'lax $.x[0:2]') AS c2,
+  JSON_QUERY(doc, 'lax $.x..k') AS c3,
+  JSON_QUERY(doc, 'lax $.s[*]') AS c4,
+  JSON_QUERY(doc, 'lax $.s[0:2]') AS c5,
+  JSON_QUERY(doc, 'lax $.s..k') AS c6,
+  JSON_QUERY(doc, 'lax $.none[*]') AS c7,
+  JSON_QUERY(doc, 'lax $.none[0:2]') AS c8,
+  JSON_QUERY(doc, 'lax $.none..k') AS c9,
+  JSON_QUERY(doc, '$.x[*]') AS c10,
+  JSON_QUERY(doc, '$.x[0:2]') AS c11,
+  JSON_QUERY(doc, '$.x..k') AS c12,
+  JSON_QUERY(doc, '$.s[*]') AS c13,
+  JSON_QUERY(doc, '$.s[0:2]') AS c14,
+  JSON_QUERY(doc, '$.s..k') AS c15,
+  JSON_QUERY(doc, '$.none[*]') AS c16,
+  JSON_QUERY(doc, '$.none[0:2]') AS c17,
+  JSON_QUERY(doc, '$.none..k') AS c18,
+  JSON_QUERY(doc, 'lax $.o[0,1]') AS c19,
+  JSON_QUERY(doc, 'lax $.a.k[*]') AS c20
+FROM ex_parts;
+
+-- case: json_exists_with_filter
+-- uses: ex_parts
+SELECT
+  JSON_EXISTS(doc, '$.a[?(@.i == 1)]') AS c1,
+  JSON_EXISTS(doc, '$.a[?(@.i == 9)]') AS c2,
+  JSON_EXISTS(doc, '$.x[?(@.i == 1)]') AS c3,
+  JSON_EXISTS(doc, 'lax $.x[*]') AS c4
+FROM ex_parts;
+
+-- case: instr_from_a_position
+SELECT txt, part, start_at, nth, INSTR(txt, part, start_at, nth) AS found, INSTR(txt, part, start_at) AS found_first
+FROM (VALUES ('aaaé aé')) AS a (txt), (VALUES ('aa'), ('é'), ('')) AS b (part),
+  (VALUES (-9), (-5), (-1), (0), (2), (9)) AS c (start_at), (VALUES (1), (2)) AS d (nth);
+
+-- case: instr_of_occurrence_zero
+-- fails: INSTR
+SELECT INSTR('a', 'a', 1, n) FROM (VALUES (1), (0)) AS t (n);
