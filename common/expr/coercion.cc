@@ -82,7 +82,7 @@ bool IsCastable(const Type& from, const Type& to) {
   if (from.id() == to.id()) return true;
   if (from.is_text()) return to.id() != TypeId::kNull && to.id() <= TypeId::kTimestampLtz;
   switch (to.id()) {
-    case TypeId::kBoolean: return from.is_integer();
+    case TypeId::kBoolean: return from.is_numeric();
     case TypeId::kBinary:
     case TypeId::kVarbinary: return from.is_binary();
     case TypeId::kDate:

@@ -89,6 +89,8 @@ class Call {
 
 template <typename T>
 struct Reader {
+  static_assert(!requires(T time) { time.nanos; }, "times are read by common/expr/wall_clock.h");
+
   Reader(const Column& column, const Call& /*call*/) : values(column.values<T>()) {}
   T operator[](size_t row) const { return values[row]; }
 

@@ -59,7 +59,7 @@ Registry::Registry() {
   add_section("Types", {RegisterCasts});
   add_section("Text", {RegisterStrings});
   add_section("Patterns", {RegisterPatterns});
-  add_section("Encodings and hashes", {RegisterEncodings});
+  add_section("Encodings and hashes", {RegisterEncodings, RegisterHashCode});
   add_section("Time", {RegisterTimeArithmetic, RegisterTimeConversion});
   add_section("Rows, arrays and maps", {RegisterNested, RegisterCollections});
   add_section("JSON", {RegisterJson, RegisterUserCalls});

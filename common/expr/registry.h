@@ -74,6 +74,7 @@ void RegisterCasts(Registry& registry);
 void RegisterStrings(Registry& registry);
 void RegisterPatterns(Registry& registry);
 void RegisterEncodings(Registry& registry);
+void RegisterHashCode(Registry& registry);
 void RegisterTimeArithmetic(Registry& registry);
 void RegisterTimeConversion(Registry& registry);
 void RegisterNested(Registry& registry);

@@ -116,7 +116,7 @@ def test_error_shows_the_line_a_caret_and_a_hint():
         ("SELECT JSON_QUERY('[]', '$[?(@.a == [1])]')", "an array or an object written in a JSON path"),
         ("SELECT JSON_QUERY('[]', '$[?(@.a[?(@.b)])]')", "picks several values"),
         ("SELECT JSON_QUERY('[]', '$[?(@.a =~ /a/x)]')", "the flags 'x'"),
-        (f"SELECT JSON_QUERY('[]', '$[?{'(' * 129}@.a{')' * 129}]')", "limit of 128"),
+        (f"SELECT JSON_QUERY('[]', '$[?{'(' * 129}@.a{')' * 129}]')", "more than 128"),
         ("SELECT PARSE_JSON('1')", "PARSE_JSON"),
         ("SELECT CAST(NULL AS VARIANT)", "VARIANT"),
         (

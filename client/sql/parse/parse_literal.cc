@@ -186,6 +186,21 @@ ast::TermPtr Parser::ParseInterval() {
   return Literal(MakeInteger(sign * *value, Type(kIntervalUnits[first].type)), begin);
 }
 
+// A unit that could end an item of a SELECT is its name.
+bool Parser::SeesUnitOfDifference() const {
+  return SeesAny({"YEAR", "MONTH", "DAY", "HOUR", "MINUTE", "SECOND"}) && !SeesAny({",", "FROM", ";"}, 1) &&
+         Peek(1).kind != Token::Kind::kEnd;
+}
+
+// As in Flink, the unit only chooses between months and milliseconds.
+ast::TermPtr Parser::ParseTimeDifference(const ast::Term& difference) {
+  const uint32_t begin = difference.span.begin;
+  const Type type = ParseIntervalType();
+  const ast::TermPtr unit = Keyword(type.id() == TypeId::kIntervalMonths ? "MONTH" : "MILLISECOND");
+  const ast::TermPtr count = Call("TIMESTAMPDIFF", {unit, difference.arguments[1], difference.arguments[0]}, begin);
+  return Call("*", {Literal(MakeInteger(1, type), begin), count}, begin);
+}
+
 std::pair<size_t, size_t> Parser::ParseIntervalUnits() {
   const auto parse_unit = [&] {
     const std::optional<size_t> unit = FindIntervalUnit(Peek());

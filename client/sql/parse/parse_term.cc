@@ -77,7 +77,7 @@ TermPtr Parser::ParseComparison(const TermPtr& value) {
     const TermPtr other = ParseSum();
     Terms ends;
     for (const TermPtr& period : {value, other}) {
-      if (!period->IsCall("ROW") || period->arguments.size() != 2) {
+      if ((!period->IsCall("ROW") && !period->IsCall("PERIOD")) || period->arguments.size() != 2) {
         Fail(SqlError(period->span, "OVERLAPS takes a (start, end) pair on each side"));
       }
       ends.insert(ends.end(), period->arguments.begin(), period->arguments.end());
@@ -96,6 +96,12 @@ TermPtr Parser::ParseComparison(const TermPtr& value) {
 }
 
 TermPtr Parser::ParseQuantified(const TermPtr& value, std::string_view comparison) {
+  if (!SeesQuery()) {
+    Terms tests = ParseTerms();
+    Expect(")");
+    for (TermPtr& test : tests) test = Call(comparison, {value, test}, value->span.begin);
+    return tests.size() == 1 ? tests[0] : Call("OR", std::move(tests), value->span.begin);
+  }
   Term term{.kind = Term::Kind::kQuantified, .function = std::string(comparison), .arguments = {value}};
   term.query = ParseQuery();
   Expect(")");
@@ -173,6 +179,7 @@ TermPtr Parser::ParseSigned() {
     return Call(sign, {ParseSigned()}, begin);
   }
   TermPtr term = ParsePrimary();
+  if (term->IsCall("-") && term->arguments.size() == 2 && SeesUnitOfDifference()) return ParseTimeDifference(*term);
   while (true) {
     if (Accept("[")) {
       const TermPtr index = ParseTerm();

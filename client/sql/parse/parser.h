@@ -111,6 +111,9 @@ class Parser : public TokenCursor {
   // parse_literal.cc. Null if no literal follows.
   ast::TermPtr ParseLiteral();
   ast::TermPtr ParseInterval();
+  // What follows (later - earlier) to make it an interval.
+  bool SeesUnitOfDifference() const;
+  ast::TermPtr ParseTimeDifference(const ast::Term& difference);
   // The first and last unit, as indexes from YEAR to SECOND and beyond.
   std::pair<size_t, size_t> ParseIntervalUnits();
   Type ParseIntervalType();

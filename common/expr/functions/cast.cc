@@ -257,6 +257,7 @@ KernelPtr CastKernel(const Expr& call, const EvalContext& context) {
   if (from.id() == TypeId::kBoolean) return FromExactKernel<bool>(call, context);
   if (from.id() == TypeId::kDecimal) return FromExactKernel<Int128>(call, context);
   if (!from.is_floating()) return FromExactKernel<int64_t>(call, context);
+  if (to.id() == TypeId::kBoolean) return LiftBody(call, context, [](double value) { return value != 0; });
   if (to.is_integer()) return FloatingToIntegerKernel(call, context);
   if (to.id() == TypeId::kDecimal) return Lift<FloatingToDecimal>(call, context);
   return LiftBody(call, context, [](double value) -> double { return static_cast<float>(value); });

@@ -38,6 +38,16 @@ Status BindComparison(Expr& call) {
   return CastArgument(call, 1, inexact ? AsDecimal(b) : *common);
 }
 
+// As in Flink, which refuses the same for = and <>.
+Status BindOrdering(Expr& call) {
+  for (const size_t side : {0, 1}) {
+    const Type& other = call.arguments[1 - side]->type;
+    if (call.arguments[side]->type.is_text() && other.is_numeric())
+      WEIR_RETURN_IF_ERROR(CastArgument(call, side, CommonType(other, Type::BigInt()).value_or(other)));
+  }
+  return BindComparison(call);
+}
+
 template <typename Compare>
 KernelPtr ComparisonKernel(const Expr& call, const EvalContext& context) {
   const Type& a = call.arguments[0]->type;
@@ -91,8 +101,23 @@ Status ExpandIn(Expr& call) {
   return Replace(call, tests.size() == 1 ? tests[0] : MakeCall("OR", std::move(tests)));
 }
 
+// As in Flink, a number may be sought among texts, or a text among numbers. The list is cast.
+Status CastListOfOtherKind(Expr& call) {
+  const Type sought = call.arguments[0]->type;
+  const auto is_other_kind = [&](const ExprPtr& candidate) {
+    const Type& type = candidate->type;
+    return type.id() == TypeId::kNull || (sought.is_numeric() && type.is_text()) ||
+           (sought.is_text() && type.is_numeric());
+  };
+  if (!std::all_of(call.arguments.begin() + 1, call.arguments.end(), is_other_kind)) return OkStatus();
+  for (size_t i = 1; i < call.arguments.size(); ++i)
+    WEIR_RETURN_IF_ERROR(CastArgument(call, i, sought.is_text() ? Type::String() : sought));
+  return OkStatus();
+}
+
 // Only integers, times and strings against a list of literals stay an IN.
 Status BindIn(Expr& call) {
+  WEIR_RETURN_IF_ERROR(CastListOfOtherKind(call));
   std::optional<Type> common = call.arguments[0]->type;
   for (const ExprPtr& argument : call.arguments) {
     if (common.has_value()) common = ComparisonType(*common, argument->type);
@@ -163,10 +188,14 @@ void RegisterComparison(Registry& registry) {
       "Compares in the common type. Text compares by code point, and is read as a time when compared with one.",
       ComparisonKernel<std::equal_to<>>);
   add("<>(ANY a, ANY b) -> BOOLEAN", "", ComparisonKernel<std::not_equal_to<>>);
-  add("<(ANY a, ANY b) -> BOOLEAN", "", ComparisonKernel<std::less<>>);
-  add("<=(ANY a, ANY b) -> BOOLEAN", "", ComparisonKernel<std::less_equal<>>);
-  add(">(ANY a, ANY b) -> BOOLEAN", "", ComparisonKernel<std::greater<>>);
-  add(">=(ANY a, ANY b) -> BOOLEAN", "", ComparisonKernel<std::greater_equal<>>);
+  const auto add_ordering = [&](std::string_view signature, std::string_view help, KernelFactory kernel) {
+    registry.Add(signature, help, kernel).Binds(BindOrdering);
+  };
+  add_ordering("<(ANY a, ANY b) -> BOOLEAN", "The same, and text is read as a number when compared with one.",
+               ComparisonKernel<std::less<>>);
+  add_ordering("<=(ANY a, ANY b) -> BOOLEAN", "", ComparisonKernel<std::less_equal<>>);
+  add_ordering(">(ANY a, ANY b) -> BOOLEAN", "", ComparisonKernel<std::greater<>>);
+  add_ordering(">=(ANY a, ANY b) -> BOOLEAN", "", ComparisonKernel<std::greater_equal<>>);
   add("IS DISTINCT FROM(ANY a, ANY b) -> BOOLEAN!", "As `<>` and `=`, but NULL is a value that equals itself.",
       DistinctKernel<true>);
   add("IS NOT DISTINCT FROM(ANY a, ANY b) -> BOOLEAN!", "", DistinctKernel<false>);
@@ -174,7 +203,9 @@ void RegisterComparison(Registry& registry) {
   registry.Add("IS NOT NULL(ANY value) -> BOOLEAN!", "", Columnwise<TestNull<false>, true>);
   registry
       .Add("IN(ANY value, ANY candidates...) -> BOOLEAN",
-           "Whether the value equals a candidate. NULL if it equals none and one is NULL.", InKernel)
+           "Whether the value equals a candidate. NULL if it equals none and one is NULL. Texts are cast to find a "
+           "number, and numbers to find a text.",
+           InKernel)
       .Binds(BindIn)
       .ConstantsFrom(1);
   registry.Add("GREATEST(T values...) -> T", "The highest or the lowest value.", Columnwise<Extreme<1>>);

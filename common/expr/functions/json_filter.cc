@@ -147,7 +147,7 @@ class FilterParser {
     constexpr int kDeepest = 128;
     if (!Accept("(")) return InvalidArgument("a filter is not in parentheses");
     if (++depth_ > kDeepest)
-      return Unsupported("a filter in a JSON path is nested deeper than the limit of {}", kDeepest);
+      return Unsupported("nesting more than {} parentheses in a JSON path is not supported", kDeepest);
     WEIR_ASSIGN_OR_RETURN(std::unique_ptr<JsonFilter> filter, Chain(/*any=*/true));
     --depth_;
     if (!Accept(")")) return InvalidArgument("a parenthesis is not closed");

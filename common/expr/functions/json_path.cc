@@ -89,12 +89,13 @@ StatusOr<JsonPath> JsonPath::Compile(std::string_view text) {
     }
     const std::string_view name = text.substr(0, text.find_first_of(".["));
     text.remove_prefix(name.size());
-    if (name.ends_with(')') && name != "length()")
+    const bool is_length = name == "length()" || name == "size()";
+    if (name.ends_with(')') && !is_length)
       return Unsupported("the function {} in a JSON path is not supported", Quoted(name));
     if (name.empty()) return InvalidArgument("it ends with a dot");
-    path.steps_.push_back(name == "*"          ? Step{Step::Kind::kAll}
-                          : name == "length()" ? Step{Step::Kind::kLength}
-                                               : Step{Step::Kind::kNames, {std::string(name)}});
+    path.steps_.push_back(name == "*" ? Step{Step::Kind::kAll}
+                          : is_length ? Step{Step::Kind::kLength}
+                                      : Step{Step::Kind::kNames, {std::string(name)}});
   }
   path.first_several_ = std::ranges::find_if(path.steps_, &Step::picks_several) - path.steps_.begin();
   return path;

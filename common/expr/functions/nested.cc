@@ -108,6 +108,18 @@ StatusOr<ColumnPtr> ArrayItem(const Expr& /*call*/, const KernelInput& input) {
   });
 }
 
+Status BindRowItem(Expr& call) {
+  const Type& row = call.arguments[0]->type;
+  const ExprPtr& field = call.arguments[1];
+  std::optional<size_t> index;
+  if (field->type.is_text() && ConstantOf<std::string_view>(field))
+    index = row.FindField(ConstantOf<std::string_view>(field).value_or(""));
+  if (field->type.is_integer()) index = static_cast<size_t>(ConstantOf<int64_t>(field).value_or(0)) - 1;
+  if (!index || *index >= row.fields().size())
+    return WrongArguments(call, "give a field's name, or its position from 1, as a literal");
+  return Replace(call, MakeCall("FIELD", {call.arguments[0], MakeInteger(static_cast<int64_t>(*index), Type::Int())}));
+}
+
 StatusOr<ColumnPtr> MapItem(const Expr& /*call*/, const KernelInput& input) {
   return TakeElements(input, [&](List map, size_t row) {
     const Cell key = {&input[1], row};
@@ -205,6 +217,7 @@ void RegisterNested(Registry& registry) {
            Columnwise<ArrayItem>)
       .Binds(BindArrayItem);
   registry.Add("ITEM(COLLECTION map, ANY key) -> V?", "", Columnwise<MapItem>).Binds(BindMapItem);
+  registry.Add("ITEM(ROW row, ANY field) -> ANY?", "`row['name']` or `row[position]`.").Binds(BindRowItem);
   registry
       .Add("ELEMENT(ARRAY<T> array) -> T?", "The only element, or NULL if there is none. Several fail the job.",
            Columnwise<SoleElement>)

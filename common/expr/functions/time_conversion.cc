@@ -180,6 +180,14 @@ std::optional<Timestamp> EpochToInstant(Call& call, double count, int64_t precis
   return Timestamp{FloorDiv(whole, 1000), static_cast<int32_t>(FloorMod(whole, 1000) * 1'000'000)};
 }
 
+// As in Flink, a DECIMAL loses its fraction, and a DOUBLE keeps it.
+Status BindEpochCount(Expr& call) {
+  if (call.arguments[0]->type.id() == TypeId::kDecimal) {
+    WEIR_ASSIGN_OR_RETURN(call.arguments[0], MakeCall("TRUNCATE", {call.arguments[0]}));
+  }
+  return CastArgument(call, 0, Type::Double());
+}
+
 bool PrecisionMayBeWrong(const Expr& call) {
   const int64_t precision = ConstantOf<int64_t>(call.arguments[1]).value_or(-1);
   return precision != 0 && precision != 3;
@@ -231,9 +239,11 @@ void RegisterTimeConversion(Registry& registry) {
   registry.Add("TO_DATE(STRING text) -> DATE?", "", Lift<ParseDate>);
   add_with_pattern("TO_DATE(STRING text, STRING pattern) -> DATE?", "", ParseDateKernel);
   registry
-      .Add("TO_TIMESTAMP_LTZ(DOUBLE count, INT precision = 3) -> TIMESTAMP_LTZ?",
-           "The instant of seconds (0) or milliseconds (3) since 1970, or of text. NULL outside the years 0 to 9999.",
+      .Add("TO_TIMESTAMP_LTZ(NUMBER count, INT precision = 3) -> TIMESTAMP_LTZ?",
+           "The instant of seconds (0) or milliseconds (3) since 1970, or of text. NULL outside the years 0 to 9999. A "
+           "`DECIMAL` loses its fraction.",
            Lift<EpochToInstant>)
+      .Binds(BindEpochCount)
       .Fails(PrecisionMayBeWrong);
   registry
       .Add(

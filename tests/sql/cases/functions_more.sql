@@ -544,3 +544,74 @@ FROM (VALUES ('aaaé aé')) AS a (txt), (VALUES ('aa'), ('é'), ('')) AS b (part
 -- case: instr_of_occurrence_zero
 -- fails: INSTR
 SELECT INSTR('a', 'a', 1, n) FROM (VALUES (1), (0)) AS t (n);
+
+-- case: hash_code_of_text
+SELECT txt, HASH_CODE(txt) AS hashed, MOD(HASH_CODE(txt), 1024) AS bucket
+FROM (VALUES ('polygenelubricants'), ('green tea'), ('é😀'), (''), (CAST(NULL AS STRING))) AS t (txt);
+
+-- case: hash_code_of_other_types
+-- uses: ex_orders
+SELECT id, HASH_CODE(id - 3) AS of_int, HASH_CODE(CAST(id AS BIGINT) * -3000000000) AS of_bigint,
+  HASH_CODE(paid) AS of_boolean, HASH_CODE(CAST(price AS DOUBLE)) AS of_double, HASH_CODE(CAST(price AS FLOAT)) AS of_float,
+  HASH_CODE(-price) AS of_decimal, HASH_CODE(CAST(price AS DECIMAL(38, 20))) AS of_wide, HASH_CODE(placed) AS of_timestamp,
+  HASH_CODE(TIMESTAMP '2024-03-01 09:15:00.123456789') AS of_nanos, HASH_CODE(CAST(placed AS DATE)) AS of_date
+FROM ex_orders;
+
+-- case: number_ordered_against_text
+-- uses: ex_orders
+SELECT id, qty > '1.5' AS a, qty >= '1.5' AS b, '10' > qty AS c, price <= '4.499' AS d, price < '4.504' AS e,
+  qty BETWEEN '2' AND '10' AS f, CAST(price AS DOUBLE) >= '4.5' AS g, CAST(price AS FLOAT) <= '0.99' AS h
+FROM ex_orders;
+
+-- case: text_ordered_against_number
+SELECT txt, txt > 9 AS a, txt >= 9.5 AS b, txt < 1e1 AS c, txt BETWEEN 9 AND 10 AS d
+FROM (VALUES ('10'), (' 9 '), ('9.7'), ('3000000000')) AS t (txt);
+
+-- case: number_ordered_against_other_text
+-- uses: ex_orders
+-- fails: green tea
+SELECT qty > item FROM ex_orders WHERE id = 1;
+
+-- case: in_a_list_of_the_other_kind
+-- uses: ex_orders
+SELECT id, qty IN ('2') AS a, qty NOT IN ('2', '5') AS b, price IN ('4.5', '12') AS c,
+  LPAD(CAST(qty AS STRING), MOD(id, 2) + 1, '0') IN (1, 2, 5) AS d
+FROM ex_orders;
+
+-- case: quantified_over_a_list
+-- uses: ex_orders
+SELECT id, qty = ANY (1, 2) AS a, qty <> ALL (1, 2) AS b, qty < SOME (2, CAST(NULL AS INT)) AS c,
+  qty >= ALL (2, CAST(NULL AS INT)) AS d, qty > ALL (1) AS e
+FROM ex_orders;
+
+-- case: fractions_to_boolean
+SELECT x, CAST(x AS BOOLEAN) AS of_decimal, CAST(CAST(x AS DOUBLE) AS BOOLEAN) AS of_double
+FROM (VALUES (0.0), (0.4), (-1.5)) AS t (x);
+
+-- case: instant_of_a_fraction
+SELECT x, TO_TIMESTAMP_LTZ(x, 0) AS of_seconds, TO_TIMESTAMP_LTZ(x, 3) AS of_millis,
+  TO_TIMESTAMP_LTZ(CAST(x AS DOUBLE), 0) AS of_double
+FROM (VALUES (1.75), (-1.75), (2.5)) AS t (x);
+
+-- case: difference_as_an_interval
+-- uses: ex_orders
+SELECT id, CAST((placed - TIMESTAMP '2024-01-01 09:30:00') DAY TO SECOND AS STRING) AS a,
+  CAST((placed - TIMESTAMP '2023-01-01 10:00:00') YEAR AS STRING) AS b,
+  EXTRACT(DAY FROM (CAST(placed AS DATE) - DATE '2024-01-01') DAY) AS c,
+  (placed - TIMESTAMP '2024-03-01 09:30:00') MINUTE > INTERVAL '5' MINUTE AS d
+FROM ex_orders;
+
+-- case: periods_overlap
+-- uses: ex_orders
+SELECT id, PERIOD (placed, placed + INTERVAL '1' HOUR)
+  OVERLAPS PERIOD (TIMESTAMP '2024-03-01 10:00:00', TIMESTAMP '2024-03-01 10:10:00') AS touches
+FROM ex_orders;
+
+-- case: field_in_brackets
+-- uses: ex_people
+SELECT id, addr['city'] AS by_name, addr[2] AS by_position, addr['geo']['lat'] AS nested FROM ex_people;
+
+-- case: field_in_brackets_unknown
+-- uses: ex_people
+-- fails: position
+SELECT addr[0] FROM ex_people;
