@@ -136,6 +136,9 @@ Status ScriptPlanner::Run(const ast::CreateView& create) {
 }
 
 Status ScriptPlanner::Run(const ast::Alter& alter) {
+  // Nothing reads the properties of a database.
+  if (alter.kind == ast::ObjectKind::kDatabase)
+    return alter.if_exists ? OkStatus() : catalog_.ResolveDatabase(alter.name).status();
   const StatusOr<const CatalogEntry*> found = catalog_.Get(alter.name, catalog_.current_database());
   if (!found.ok()) return alter.if_exists ? OkStatus() : found.status();
   CatalogEntry entry = **found;

@@ -41,14 +41,20 @@ def report(title: str, ratios: dict[str, float]) -> None:
     print(f"{title}: geomean {statistics.geometric_mean(ratios.values()):.3f}; {each}", flush=True)
 
 
-def compare(home: Path, title: str, *flags: str, command: tuple[str, ...]) -> None:
+def compare(
+    home: Path, title: str, *flags: str, command: tuple[str, ...], events: int = EVENTS, rounds: int = 5
+) -> None:
     """The two take turns, so that a busy spell of the machine does not fall on one alone."""
+    shared = [AMPLE_MEMORY] if events > EVENTS else []
     ratios = {}
     for query in QUERIES:
-        script = script_of(query, home)
+        script = script_of(query, home, events)
         turns = [
-            (seconds(home, script, "-p2", runs=1), seconds(home, script, *flags, command=command, runs=1))
-            for _ in range(5)
+            (
+                seconds(home, script, "-p2", *shared, runs=1),
+                seconds(home, script, *flags, *shared, command=command, runs=1),
+            )
+            for _ in range(rounds)
         ]
         ratios[query] = min(plain for plain, _ in turns) / min(other for _, other in turns)
     report(title, ratios)
@@ -63,8 +69,10 @@ def two_workers(home: Path) -> None:
 
 
 def one_core(home: Path) -> None:
+    """At two lengths, as starting and ending the process, which no second core shortens, weighs on a short run."""
     pinned = ("taskset", "-c", "0", WEIR, "run")
     compare(home, "parallelism 1 on one core", "-p1", command=pinned)
+    compare(home, "the same on five times the events", "-p1", command=pinned, events=5 * EVENTS, rounds=3)
 
 
 def checkpoints(home: Path) -> None:

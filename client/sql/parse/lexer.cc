@@ -267,7 +267,7 @@ class Lexer {
       if (c == '"') {
         return Error("unexpected '\"'", "strings go in single quotes, and names in backticks: 'text', `name`");
       }
-      if (std::string_view("()[]{},;.+-*/%=<>?|^").find(c) == std::string_view::npos) {
+      if (std::string_view("()[]{},:;.+-*/%=<>?|^").find(c) == std::string_view::npos) {
         return Error(fmt::format("unexpected character {}", Quoted(Lexeme())));
       }
       if (c == '(') open_parentheses_.push_back(tokens_.size());

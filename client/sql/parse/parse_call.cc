@@ -152,9 +152,9 @@ bool Parser::ParseJsonArguments(Term& call) {
 }
 
 void Parser::ParseJsonMember(Terms& arguments) {
-  if (!SeesAny({"VALUE", ","}, 1)) Accept("KEY");
+  if (!SeesAny({"VALUE", ",", ":"}, 1)) Accept("KEY");
   arguments.push_back(ParseTerm());
-  if (!Accept(",")) Expect("VALUE");
+  if (AcceptAny({",", ":"}).empty()) Expect("VALUE");
   arguments.push_back(ParseTerm());
 }
 

@@ -359,3 +359,13 @@ SELECT w, COUNT(*) AS n FROM ex_arrays, UNNEST(ws) AS t (w) GROUP BY w;
 -- uses: st_trades
 SELECT side, symbol FROM (SELECT side, COLLECT(symbol) AS symbols FROM st_trades WHERE qty > 100 GROUP BY side),
   UNNEST(symbols) AS t (symbol);
+
+-- case: alter_database_named_as_a_table
+-- uses: ex_orders
+CREATE DATABASE ex_orders;
+ALTER DATABASE ex_orders SET ('format' = 'csv');
+SELECT id, item FROM ex_orders;
+
+-- case: json_object_with_colons
+-- uses: ex_orders
+SELECT JSON_OBJECT('id': id, 'item': item) AS doc FROM ex_orders;
