@@ -92,8 +92,8 @@ void Run::Sort() {
   for (size_t offset = 0; !ties.empty(); offset += kDigitBytes) {
     for (const std::span<Change> tie : ties) {
       for (Change& change : tie) {
-        if (const size_t ahead = &change - changes_.data() + kAhead; ahead < changes_.size())
-          __builtin_prefetch(changes_[ahead].key().substr(std::min<size_t>(offset, changes_[ahead].key_size_)).data());
+        const Change& ahead = changes_[std::min<size_t>(&change - changes_.data() + kAhead, changes_.size() - 1)];
+        if (ahead.bytes_ != nullptr && offset < ahead.key_size_) __builtin_prefetch(ahead.bytes_ + offset);
         change.ReadDigits(offset);
       }
     }

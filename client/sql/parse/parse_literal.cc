@@ -188,8 +188,9 @@ ast::TermPtr Parser::ParseInterval() {
 
 // A unit that could end an item of a SELECT is its name.
 bool Parser::SeesUnitOfDifference() const {
-  return SeesAny({"YEAR", "MONTH", "DAY", "HOUR", "MINUTE", "SECOND"}) && !SeesAny({",", "FROM", ";"}, 1) &&
-         Peek(1).kind != Token::Kind::kEnd;
+  const bool may_be_last =
+      SeesAny({",", ")", ";", "FROM", "UNION", "INTERSECT", "EXCEPT"}, 1) || Peek(1).kind == Token::Kind::kEnd;
+  return SeesAny({"YEAR", "MONTH", "DAY", "HOUR", "MINUTE", "SECOND"}) && !(may_be_last && nesting() == item_nesting_);
 }
 
 // As in Flink, the unit only chooses between months and milliseconds.

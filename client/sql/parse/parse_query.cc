@@ -111,7 +111,9 @@ void Parser::ParseSelect(ast::Select& select) {
     if (Sees("FROM") && !select.items.empty()) {
       Fail(SqlError(Peek().span, "expected an expression, found FROM", "remove the comma before it"));
     }
+    const int outer_item = std::exchange(item_nesting_, nesting() + 1);
     const ast::TermPtr term = Accept("*") ? Finish({.kind = ast::Term::Kind::kStar}, begin) : ParseTerm();
+    item_nesting_ = outer_item;
     select.items.push_back({term, term->kind == ast::Term::Kind::kStar ? std::nullopt : ParseAlias()});
   } while (Accept(","));
 

@@ -124,6 +124,9 @@ class Parser : public TokenCursor {
   Type ParseTimeType();
   Type ParseRowType();
   int ParsePrecision(int min, int max, int otherwise);
+
+  // The nesting at which the item of a SELECT that is being read can end.
+  int item_nesting_ = -1;
 };
 
 }  // namespace weir::sql

@@ -62,6 +62,7 @@ class TokenCursor {
   ast::Name ParseString();
   int64_t ParseCount(int64_t max);
 
+  int nesting() const { return nesting_; }
   uint32_t Here() const { return Peek().span.begin; }
   // From `begin` to the end of the last token that was read.
   Span From(uint32_t begin) const;

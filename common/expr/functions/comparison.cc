@@ -191,8 +191,10 @@ void RegisterComparison(Registry& registry) {
   const auto add_ordering = [&](std::string_view signature, std::string_view help, KernelFactory kernel) {
     registry.Add(signature, help, kernel).Binds(BindOrdering);
   };
-  add_ordering("<(ANY a, ANY b) -> BOOLEAN", "The same, and text is read as a number when compared with one.",
-               ComparisonKernel<std::less<>>);
+  add_ordering(
+      "<(ANY a, ANY b) -> BOOLEAN",
+      "The same. As in Flink, text that meets a number is cast to that number's scale, so `'0.7' > 0` is false.",
+      ComparisonKernel<std::less<>>);
   add_ordering("<=(ANY a, ANY b) -> BOOLEAN", "", ComparisonKernel<std::less_equal<>>);
   add_ordering(">(ANY a, ANY b) -> BOOLEAN", "", ComparisonKernel<std::greater<>>);
   add_ordering(">=(ANY a, ANY b) -> BOOLEAN", "", ComparisonKernel<std::greater_equal<>>);

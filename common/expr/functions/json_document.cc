@@ -12,24 +12,54 @@ namespace weir {
 
 using JsonKind = JsonValue::Kind;
 
+namespace {
+
+struct BigDecimal {
+  explicit BigDecimal(std::string_view number) {
+    const size_t mark = std::min(number.find_first_of("eE"), number.size());
+    const size_t point = std::min(number.find('.'), mark);
+    const int64_t exponent = mark < number.size() ? std::clamp<int64_t>(ToInteger(number.substr(mark + 1)).value_or(0),
+                                                                        -INT32_MAX, INT32_MAX)
+                                                  : 0;
+    scale = (point < mark ? static_cast<int64_t>(mark - point) - 1 : 0) - exponent;
+    digits = number.substr(0, mark);
+    std::erase_if(digits, [](char c) { return c == '-' || c == '.'; });
+    digits.erase(0, std::min(digits.find_first_not_of('0'), digits.size() - 1));
+    sign = digits == "0" ? 0 : number.starts_with('-') ? -1 : 1;
+  }
+
+  // The power of ten that the first digit stands for.
+  int64_t magnitude() const { return std::ssize(digits) - 1 - scale; }
+
+  int sign;
+  std::string digits;
+  int64_t scale;
+};
+
+}  // namespace
+
 void WriteAsBigDecimal(std::string_view number, std::string& out) {
-  const size_t mark = std::min(number.find_first_of("eE"), number.size());
-  const size_t point = std::min(number.find('.'), mark);
-  const int64_t exponent =
-      mark < number.size() ? std::clamp<int64_t>(ToInteger(number.substr(mark + 1)).value_or(0), -INT32_MAX, INT32_MAX)
-                           : 0;
-  const int64_t scale = (point < mark ? static_cast<int64_t>(mark - point) - 1 : 0) - exponent;
-  std::string digits(number.substr(0, mark));
-  std::erase_if(digits, [](char c) { return c == '-' || c == '.'; });
-  digits.erase(0, std::min(digits.find_first_not_of('0'), digits.size() - 1));
-  if (number.starts_with('-') && digits != "0") out += '-';
-  const int64_t magnitude = std::ssize(digits) - 1 - scale;
+  BigDecimal value(number);
+  const int64_t magnitude = value.magnitude();
+  auto& [sign, digits, scale] = value;
+  if (sign < 0) out += '-';
   if (scale < 0 || magnitude < -6) {
     out += fmt::format("{}{}{}E{:+}", digits[0], digits.size() > 1 ? "." : "", digits.substr(1), magnitude);
     return;
   }
   if (magnitude < 0) digits.insert(0, -magnitude, '0');
   out += scale > 0 ? digits.insert(digits.size() - scale, ".") : digits;
+}
+
+std::strong_ordering CompareJsonNumbers(std::string_view a, std::string_view b) {
+  const BigDecimal x(a);
+  const BigDecimal y(b);
+  if (x.sign != y.sign || x.sign == 0) return x.sign <=> y.sign;
+  const auto size = [](const BigDecimal& value) {
+    return std::pair(value.magnitude(),
+                     std::string_view(value.digits).substr(0, value.digits.find_last_not_of('0') + 1));
+  };
+  return x.sign > 0 ? size(x) <=> size(y) : size(y) <=> size(x);
 }
 
 void JsonValue::WriteBare(std::string& out) const {

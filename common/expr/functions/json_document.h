@@ -1,6 +1,7 @@
 // JSON text as a tree.
 #pragma once
 
+#include <compare>
 #include <cstdint>
 #include <span>
 #include <string>
@@ -50,5 +51,7 @@ class JsonDocument {
 
 // The form of a number that Java's BigDecimal gives.
 void WriteAsBigDecimal(std::string_view number, std::string& out);
+// Exact, however many digits they have.
+std::strong_ordering CompareJsonNumbers(std::string_view a, std::string_view b);
 
 }  // namespace weir

@@ -9,7 +9,6 @@
 
 #include "common/base/regex.h"
 #include "common/base/strings.h"
-#include "common/data/scalar_text.h"
 #include "common/expr/functions/json_path.h"
 #include "common/expr/utf8.h"
 
@@ -25,27 +24,30 @@ std::string BareText(const JsonValue& value) {
   return text;
 }
 
-std::partial_ordering CompareNumbers(std::string_view a, std::string_view b) {
-  if (const auto x = ToInteger(a), y = ToInteger(b); x && y) return *x <=> *y;
-  const auto x = ParseDouble(a);
-  const auto y = ParseDouble(b);
-  return x && y ? *x <=> *y : std::partial_ordering::unordered;
+bool IsNumber(std::string_view text) {
+  JsonDocument document;
+  const JsonValue* value = document.Parse(text);
+  return value != nullptr && value->kind == JsonKind::kNumber && value->text == text;
 }
 
 std::partial_ordering Compare(const JsonValue& a, const JsonValue& b) {
-  if (a.kind == JsonKind::kNumber && b.kind == a.kind) return CompareNumbers(a.text, b.text);
+  if (a.kind == JsonKind::kNumber && b.kind == a.kind) return CompareJsonNumbers(a.text, b.text);
   return a.kind == JsonKind::kString && b.kind == a.kind ? a.text <=> b.text : std::partial_ordering::unordered;
+}
+
+bool IsIdentical(const JsonValue& a, const JsonValue& b) {
+  if (a.kind != b.kind) return false;
+  if (a.is_scalar()) return a.kind == JsonKind::kNumber ? std::is_eq(Compare(a, b)) : a.text == b.text;
+  return std::ranges::equal(a.children, b.children,
+                            [](const JsonValue& x, const JsonValue& y) { return x.key == y.key && IsIdentical(x, y); });
 }
 
 // Between a number and a string, the left one says how they are compared.
 bool Equals(const JsonValue& a, const JsonValue& b) {
-  const bool comparable = b.kind == JsonKind::kNumber || b.kind == JsonKind::kString;
-  if (a.kind == JsonKind::kNumber) return comparable && std::is_eq(CompareNumbers(a.text, b.text));
-  if (a.kind == b.kind) return a.is_scalar() ? a.text == b.text : BareText(a) == BareText(b);
-  return a.kind == JsonKind::kString && comparable && a.text == BareText(b);
+  if (a.kind == JsonKind::kNumber && b.kind == JsonKind::kString)
+    return IsNumber(b.text) && std::is_eq(CompareJsonNumbers(a.text, b.text));
+  return a.kind == JsonKind::kString && b.kind == JsonKind::kNumber ? a.text == BareText(b) : IsIdentical(a, b);
 }
-
-bool IsIdentical(const JsonValue& a, const JsonValue& b) { return a.kind == b.kind && Equals(a, b); }
 
 bool Contains(const JsonValue& a, const JsonValue& b) {
   if (a.kind == JsonKind::kString) return b.kind == a.kind && a.text.find(b.text) != std::string_view::npos;

@@ -17,13 +17,25 @@ bool StartsWithQuote(std::string_view text) { return text.starts_with('\'') || t
 }  // namespace
 
 StatusOr<std::string> TakeQuotedInPath(std::string_view& text) {
-  std::string inside;
+  constexpr std::string_view kJsonEscapes = "bfnrtu";
+  std::string json = "\"";
   size_t at = 1;
-  for (; at < text.size() && text[at] != text[0]; ++at)
-    inside += text[text[at] == '\\' && at + 1 < text.size() ? ++at : at];
+  for (; at < text.size() && text[at] != text[0]; ++at) {
+    const bool escaped = text[at] == '\\' && at + 1 < text.size();
+    const char c = text[escaped ? ++at : at];
+    if (static_cast<unsigned char>(c) < ' ') {
+      json += fmt::format("\\u{:04x}", static_cast<int>(c));
+      continue;
+    }
+    if (c == '"' || c == '\\' || (escaped && kJsonEscapes.find(c) != std::string_view::npos)) json += '\\';
+    json += c;
+  }
   if (at == text.size()) return InvalidArgument("a quote is not closed");
   text = TrimSpace(text.substr(at + 1));
-  return inside;
+  JsonDocument document;
+  const JsonValue* value = document.Parse(json + '"');
+  if (value == nullptr) return InvalidArgument("an escape is malformed");
+  return std::string(value->text);
 }
 
 bool JsonPath::Step::picks_several() const {

@@ -63,7 +63,8 @@ class JsonPath {
   JsonValue list_;
 };
 
-// Takes 'text' or "text", in which a backslash keeps the next byte. REQUIRES: `text` starts with a quote.
+// Takes 'text' or "text", with the escapes of JSON. A backslash keeps any other byte. REQUIRES: `text` starts with a
+// quote.
 StatusOr<std::string> TakeQuotedInPath(std::string_view& text);
 
 }  // namespace weir

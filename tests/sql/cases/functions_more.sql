@@ -615,3 +615,18 @@ SELECT id, addr['city'] AS by_name, addr[2] AS by_position, addr['geo']['lat'] A
 -- uses: ex_people
 -- fails: position
 SELECT addr[0] FROM ex_people;
+
+-- case: json_filter_of_long_numbers
+SELECT JSON_QUERY(doc, '$[?(@.n == 12345678901234567890)].i') AS same, JSON_QUERY(doc, '$[?(@.n < -0.5)].i') AS below,
+  JSON_QUERY(doc, '$[?(@.n > 12345678901234567890)].i') AS above, JSON_QUERY(doc, '$[?(@.n == 0)].i') AS zero
+FROM (VALUES ('[{"i":1,"n":12345678901234567890},{"i":2,"n":12345678901234567891},{"i":3,"n":1.234567890123456789e19},'
+  || '{"i":4,"n":-0.0},{"i":5,"n":-0.50},{"i":6,"n":-0.51},{"i":7,"n":-10},{"i":8,"n":1e20}]')) AS t (doc);
+
+-- case: json_path_escapes
+SELECT JSON_QUERY(doc, '$[?(@.s == ''\u00e9'')].i') AS coded, JSON_QUERY(doc, '$[?(@.s == ''x\ny'')].i') AS broken,
+  JSON_QUERY(doc, '$[?(@.s == ''"\''\\'')].i') AS quotes, JSON_VALUE(doc, '$[0][''a\tb'']') AS named
+FROM (VALUES ('[{"i":1,"s":"é","a\tb":5},{"i":2,"s":"x\ny"},{"i":3,"s":"xny"},{"i":4,"s":"\"''\\"}]')) AS t (doc);
+
+-- case: difference_as_an_argument
+-- uses: ex_orders
+SELECT id, CAST(COALESCE((placed - TIMESTAMP '2024-01-01 09:30:00') DAY, INTERVAL '1' DAY) AS STRING) AS since FROM ex_orders;
