@@ -24,7 +24,7 @@ constinit const OptionSpec kOperatorChaining{"pipeline.operator-chaining.enabled
 constinit const OptionSpec kRuntimeMode{"execution.runtime-mode", kChoice, kJob, "streaming",
     "`batch` emits final results only, and needs bounded sources.", 0, 0, "streaming|batch|automatic"};
 constinit const OptionSpec kBatchRows{"execution.batch-rows", kInteger, kJob, "4096",
-    "The most rows in a batch.", 1, 65536};
+    "The most rows in a batch, or one more to keep an update whole.", 1, 65536};
 constinit const OptionSpec kBufferTimeout{"execution.buffer-timeout.interval", kDuration, kJob, "100 ms",
     "How long a busy task may keep rows in a buffer that is not full. An idle one sends them at once.",
     0, kCentury, {}, "execution.buffer-timeout"};

@@ -2,6 +2,7 @@
 
 import json
 import random
+import re
 from collections import Counter
 
 import pytest
@@ -165,6 +166,20 @@ def test_sink_with_another_key_than_the_shuffle_ends_right(tmp_path):
         else:
             by_key[change["after"]["total"]] = change["after"]["k"]
     assert by_key == {400 + 3 * k: k for k in range(50)}
+
+
+@pytest.mark.parametrize(("batch_rows", "width"), [(1, 1), (7, 1), (4096, 200_000)])
+def test_an_update_is_not_cut_into_a_delete_and_an_insert(batch_rows, width):
+    """The halves of an update meet the limits of an operator's batches, and of a shuffle's rows and bytes."""
+    script = sequence_table("numbers", 20_000) + (
+        "CREATE TABLE counts (k STRING PRIMARY KEY NOT ENFORCED, n BIGINT) WITH ('connector' = 'print');"
+        f"INSERT INTO counts SELECT LPAD(CAST(id % 9 AS STRING), {width}, '0'), COUNT(*) FROM numbers GROUP BY id % 9;"
+    )
+    assert "UpsertMaterialize" in weir("explain", "-", script=script).stdout
+    result = weir("run", "-", "-p2", f"--set=execution.batch-rows={batch_rows}", script=script)
+    assert result.returncode == 0, result.stderr
+    kinds = Counter(re.findall(r"([+-][IUD])\[", result.stdout))
+    assert (kinds["+I"], kinds["-D"]) == (9, 0)
 
 
 def test_split_index_finds_each_part_of_texts_of_any_length(tmp_path):

@@ -44,10 +44,19 @@ Status Router::Append(Target& target, const Batch& batch, Rows rows) {
     size_t bytes = target.bytes;
     // A row that is larger than a buffer travels alone.
     while (count < most && (bytes == 0 || bytes + sizes_[rows[count]] <= most_bytes)) bytes += sizes_[rows[count++]];
+    // An update stays whole, as its -U alone would delete the key from an upsert sink.
+    if (count > 0 && count < rows.size() && batch.change(rows[count - 1]) == Change::kUpdateBefore &&
+        batch.change(rows[count]) == Change::kUpdateAfter) {
+      if (target.buffer.size() + count == 1) {
+        bytes += sizes_[rows[count++]];
+      } else {
+        bytes -= sizes_[rows[--count]];
+      }
+    }
     target.buffer.AppendRows(batch, rows.first(count));
     target.bytes = bytes;
     rows = rows.subspan(count);
-    if (!rows.empty() || target.buffer.size() == batch_rows_) WEIR_RETURN_IF_ERROR(Send(target));
+    if (!rows.empty() || target.buffer.size() >= batch_rows_) WEIR_RETURN_IF_ERROR(Send(target));
   }
   return OkStatus();
 }

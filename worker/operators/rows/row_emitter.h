@@ -17,18 +17,22 @@ class RowEmitter {
   RowEmitter(Type row_type, size_t batch_rows) : row_type_(std::move(row_type)), batch_rows_(batch_rows) {}
   explicit RowEmitter(const OperatorContext& context) : RowEmitter(context.output_type, context.batch_rows) {}
 
-  // Copies one row, made of the columns of all the parts, and emits a batch if that fills one.
+  // Copies one row, made of the columns of all the parts, and emits a batch if that fills one. A batch that a -U
+  // fills takes one more row, so that an update stays whole: its -U alone would delete the key from an upsert sink.
   template <typename... Parts>
   Status Add(Output& out, Change change, const Parts&... parts) {
+    const bool may_wait = change == Change::kUpdateBefore && !IsFull();
     (bytes_.Append(std::string_view(parts)), ...);
     ends_.push_back(bytes_.size());
     changes_.push_back(change);
-    return ends_.size() < batch_rows_ && bytes_.size() < kMaxBuiltBatchBytes ? OkStatus() : Flush(out);
+    return may_wait || !IsFull() ? OkStatus() : Flush(out);
   }
   // Emits the rows that it holds, if any.
   Status Flush(Output& out);
 
  private:
+  bool IsFull() const { return ends_.size() >= batch_rows_ || bytes_.size() >= kMaxBuiltBatchBytes; }
+
   Type row_type_;
   size_t batch_rows_;
   Buffer bytes_;
