@@ -19,7 +19,7 @@ from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent.parent
 PASSED = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "weir" / "tidy"
-INCLUDE_FOLDERS = [ROOT, ROOT / "client/api", ROOT / "common/plugin"]
+INCLUDE_FOLDERS = [ROOT, ROOT / "sdk/cpp", ROOT / "common/plugin"]
 GENERATED = ROOT / "build/release/proto"
 # The examples are no part of the build.
 EXAMPLE_DEFINITIONS = ['-DWEIR_SDK_VERSION=""', '-DWEIR_SOURCE_DIR=""']

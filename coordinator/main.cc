@@ -4,9 +4,9 @@
 #include <string>
 
 #include "common/base/log.h"
-#include "common/rpc/daemon.h"
-#include "coordinator/coordinator.h"
+#include "common/net/daemon.h"
 #include "coordinator/leadership/candidate.h"
+#include "coordinator/server/coordinator.h"
 #include "coordinator/web/web_site.h"
 
 namespace weir {

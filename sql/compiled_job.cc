@@ -2,16 +2,16 @@
 #include <algorithm>
 #include <set>
 
-#include "client/sql/bind/streams.h"
-#include "client/sql/parse/parser.h"
-#include "client/sql/script_limits.h"
-#include "client/sql/script_planner.h"
 #include "common/base/option_list.h"
 #include "common/base/strings.h"
 #include "common/plugin/columns.h"
 #include "common/plugin/crash_guard.h"
 #include "common/plugin/library.h"
 #include "common/plugin/user_code.h"
+#include "sql/bind/streams.h"
+#include "sql/parse/parser.h"
+#include "sql/script_limits.h"
+#include "sql/script_planner.h"
 
 namespace weir {
 namespace sql {

@@ -1,4 +1,4 @@
-#include "client/sql/error.h"
+#include "sql/error.h"
 
 #include <absl/strings/cord.h>
 
@@ -6,8 +6,8 @@
 #include <cstring>
 #include <optional>
 
-#include "client/sql/masking.h"
 #include "common/expr/utf8.h"
+#include "sql/masking.h"
 
 namespace weir::sql {
 namespace {

@@ -1,4 +1,4 @@
-#include "client/sql/masking.h"
+#include "sql/masking.h"
 
 #include <absl/strings/ascii.h>
 

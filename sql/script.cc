@@ -1,7 +1,7 @@
-#include "client/sql/script.h"
+#include "sql/script.h"
 
-#include "client/sql/parse/parser.h"
-#include "client/sql/script_planner.h"
+#include "sql/parse/parser.h"
+#include "sql/script_planner.h"
 
 namespace weir {
 

@@ -1,19 +1,19 @@
-#include "client/sql/script_planner.h"
+#include "sql/script_planner.h"
 
 #include <utility>
 #include <variant>
 
-#include "client/sql/bind/constraints.h"
-#include "client/sql/catalog/table_edits.h"
-#include "client/sql/optimize/optimizer.h"
-#include "client/sql/physical/job_builder.h"
-#include "client/sql/show.h"
 #include "common/base/option_list.h"
 #include "common/base/secrets.h"
 #include "common/base/strings.h"
 #include "common/base/written_options.h"
 #include "common/plugin/library.h"
 #include "common/storage/file_system.h"
+#include "sql/bind/constraints.h"
+#include "sql/catalog/table_edits.h"
+#include "sql/optimize/optimizer.h"
+#include "sql/physical/job_builder.h"
+#include "sql/show.h"
 
 namespace weir::sql {
 namespace {

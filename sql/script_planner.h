@@ -5,8 +5,8 @@
 #include <set>
 #include <string>
 
-#include "client/sql/bind/binder.h"
-#include "client/sql/script.h"
+#include "sql/bind/binder.h"
+#include "sql/script.h"
 
 namespace weir::sql {
 

@@ -1,8 +1,8 @@
-#include "client/sql/session.h"
+#include "sql/session.h"
 
-#include "client/sql/parse/parser.h"
-#include "client/sql/script_planner.h"
 #include "common/base/strings.h"
+#include "sql/parse/parser.h"
+#include "sql/script_planner.h"
 
 namespace weir {
 namespace {

@@ -7,7 +7,7 @@
 #include <string_view>
 #include <vector>
 
-#include "client/sql/script.h"
+#include "sql/script.h"
 
 namespace weir {
 

@@ -1,13 +1,13 @@
-#include "client/sql/show.h"
+#include "sql/show.h"
 
 #include <algorithm>
 #include <memory>
 #include <string_view>
 #include <utility>
 
-#include "client/sql/masking.h"
 #include "common/base/secrets.h"
 #include "common/base/strings.h"
+#include "sql/masking.h"
 
 namespace weir::sql {
 namespace {

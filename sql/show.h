@@ -4,8 +4,8 @@
 #include <string>
 #include <vector>
 
-#include "client/sql/bind/binder.h"
-#include "client/sql/script.h"
+#include "sql/bind/binder.h"
+#include "sql/script.h"
 
 namespace weir::sql {
 

@@ -17,9 +17,9 @@
 #include "common/base/cancel_scope.h"
 #include "common/base/serial_executor.h"
 #include "common/base/strings.h"
-#include "common/rpc/channel.h"
-#include "common/rpc/listening_socket.h"
-#include "common/rpc/local_peer.h"
+#include "common/net/channel.h"
+#include "common/net/listening_socket.h"
+#include "common/net/local_peer.h"
 #include "weir/v1/worker.grpc.pb.h"
 
 namespace weir {

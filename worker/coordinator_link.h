@@ -5,7 +5,7 @@
 #include <memory>
 #include <string>
 
-#include "common/rpc/leader_finder.h"
+#include "common/net/leader_finder.h"
 #include "worker/task/deployment.h"
 
 namespace weir {

@@ -5,8 +5,8 @@
 #include <utility>
 
 #include "common/base/strings.h"
-#include "common/rpc/daemon.h"
-#include "common/rpc/listening_socket.h"
+#include "common/net/daemon.h"
+#include "common/net/listening_socket.h"
 #include "worker/worker.h"
 
 namespace weir {

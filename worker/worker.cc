@@ -17,17 +17,17 @@
 #include "common/base/option_list.h"
 #include "common/base/serial_executor.h"
 #include "common/base/strings.h"
-#include "common/monitor/prometheus.h"
+#include "common/net/channel.h"
+#include "common/net/http_server.h"
+#include "common/net/reports/prometheus.h"
+#include "common/net/server.h"
 #include "common/plugin/crash_guard.h"
-#include "common/rpc/channel.h"
-#include "common/rpc/http_server.h"
-#include "common/rpc/server.h"
 #include "common/storage/local_file_system.h"
 #include "weir/v1/worker.grpc.pb.h"
 #include "worker/allocator.h"
 #include "worker/coordinator_link.h"
 #include "worker/job_directories.h"
-#include "worker/state/database.h"
+#include "worker/state/disk/database.h"
 
 namespace weir {
 namespace {

@@ -9,10 +9,10 @@
 
 #include "common/base/pause.h"
 #include "common/base/strings.h"
-#include "common/rpc/channel.h"
-#include "common/rpc/leader_finder.h"
-#include "common/rpc/listening_socket.h"
-#include "common/rpc/security.h"
+#include "common/net/channel.h"
+#include "common/net/leader_finder.h"
+#include "common/net/listening_socket.h"
+#include "common/net/security.h"
 #include "weir/v1/coordinator.grpc.pb.h"
 
 namespace weir {

@@ -8,7 +8,7 @@
 #include <string_view>
 #include <vector>
 
-#include "client/cli/console.h"
+#include "client/cli/render/console.h"
 #include "common/base/clock.h"
 #include "common/base/status.h"
 #include "weir/v1/coordinator.pb.h"

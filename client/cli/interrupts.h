@@ -9,7 +9,7 @@
 #include <string_view>
 #include <thread>
 
-#include "client/cli/console.h"
+#include "client/cli/render/console.h"
 
 namespace weir {
 

@@ -4,10 +4,10 @@
 #include <optional>
 #include <thread>
 
-#include "client/cli/job_reporter.h"
-#include "client/cli/progress.h"
+#include "client/cli/render/job_reporter.h"
+#include "client/cli/render/progress.h"
+#include "client/cli/render/status_text.h"
 #include "client/cli/result_receiver.h"
-#include "client/cli/status_text.h"
 #include "common/base/option_list.h"
 
 namespace weir {

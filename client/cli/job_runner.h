@@ -7,8 +7,8 @@
 
 #include "client/cli/coordinator_client.h"
 #include "client/cli/interrupts.h"
-#include "client/cli/result_printer.h"
-#include "client/sql/script.h"
+#include "client/cli/render/result_printer.h"
+#include "sql/script.h"
 
 namespace weir {
 

@@ -7,12 +7,12 @@
 #include <cstdlib>
 #include <map>
 
-#include "client/cli/commands.h"
-#include "client/cli/completion.h"
-#include "client/cli/help_texts.h"
+#include "client/cli/commands/commands.h"
+#include "client/cli/commands/completion.h"
+#include "client/cli/commands/help_texts.h"
 #include "common/base/option_list.h"
 #include "common/base/strings.h"
-#include "common/rpc/security.h"
+#include "common/net/security.h"
 
 namespace weir {
 namespace {

@@ -4,8 +4,8 @@
 #include <cstdint>
 #include <memory>
 
+#include "client/cli/render/result_printer.h"
 #include "client/cli/result_journal.h"
-#include "client/cli/result_printer.h"
 #include "weir/v1/coordinator.pb.h"
 
 namespace weir {

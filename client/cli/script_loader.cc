@@ -10,13 +10,13 @@
 #include <ctime>
 #include <filesystem>
 
-#include "client/cli/text_table.h"
-#include "client/sql/script_limits.h"
+#include "client/cli/render/text_table.h"
 #include "common/base/option_list.h"
 #include "common/base/strings.h"
 #include "common/base/time_zone.h"
 #include "common/plugin/library.h"
 #include "common/storage/file_system.h"
+#include "sql/script_limits.h"
 
 namespace weir {
 namespace {

@@ -4,8 +4,8 @@
 #include <optional>
 #include <string>
 
-#include "client/cli/commands.h"
-#include "client/sql/script.h"
+#include "client/cli/commands/commands.h"
+#include "sql/script.h"
 
 namespace weir {
 

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <set>
 
-#include "client/cli/job_reporter.h"
+#include "client/cli/render/job_reporter.h"
 #include "common/base/log.h"
 #include "common/base/option_list.h"
 #include "common/base/strings.h"

@@ -11,7 +11,7 @@
 #include "common/base/bytes.h"
 #include "common/base/strings.h"
 #include "common/connector/connector.h"
-#include "common/rpc/daemon.h"
+#include "common/net/daemon.h"
 #include "common/storage/file_system.h"
 
 namespace weir {

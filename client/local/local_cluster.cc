@@ -8,10 +8,10 @@
 #include <filesystem>
 
 #include "client/local/scratch_directory.h"
-#include "common/rpc/security.h"
+#include "common/net/security.h"
 #include "common/storage/file_system.h"
 #include "common/storage/local_file_system.h"
-#include "coordinator/coordinator.h"
+#include "coordinator/server/coordinator.h"
 #include "coordinator/web/web_site.h"
 #include "worker/worker.h"
 

@@ -7,7 +7,7 @@
 #include "common/base/strings.h"
 #include "common/checkpoint/savepoint.h"
 #include "common/checkpoint/stored_file.h"
-#include "coordinator/checkpoint_store.h"
+#include "coordinator/checkpoint/checkpoint_store.h"
 
 namespace weir {
 namespace {

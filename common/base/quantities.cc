@@ -1,4 +1,4 @@
-#include "common/monitor/quantities.h"
+#include "common/base/quantities.h"
 
 #include <absl/time/time.h>
 #include <fmt/core.h>

@@ -1,4 +1,4 @@
-#include "common/state/stored_types.h"
+#include "common/checkpoint/stored_types.h"
 
 #include <algorithm>
 

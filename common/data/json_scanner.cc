@@ -1,4 +1,4 @@
-#include "common/format/json_scanner.h"
+#include "common/data/json_scanner.h"
 
 #include <utf8proc.h>
 

@@ -4,8 +4,8 @@
 #include <string>
 #include <string_view>
 
+#include "common/base/scan.h"
 #include "common/base/status.h"
-#include "common/format/scan.h"
 
 namespace weir {
 

@@ -4,11 +4,11 @@
 #include <array>
 
 #include "common/base/strings.h"
-#include "common/format/avro/avro_formats.h"
-#include "common/format/changelog/changelog_formats.h"
-#include "common/format/csv_format.h"
-#include "common/format/json_format.h"
-#include "common/format/raw_format.h"
+#include "formats/avro/avro_formats.h"
+#include "formats/changelog/changelog_formats.h"
+#include "formats/csv/csv_format.h"
+#include "formats/json/json_format.h"
+#include "formats/raw/raw_format.h"
 
 namespace weir {
 namespace {

@@ -4,7 +4,7 @@
 
 #include "common/base/strings.h"
 #include "common/data/scalar_text.h"
-#include "common/format/text_value.h"
+#include "formats/text/text_value.h"
 
 namespace weir {
 namespace {

@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
-#include "common/format/charset.h"
-#include "common/format/scan.h"
+#include "common/base/scan.h"
+#include "formats/text/charset.h"
 
 namespace weir {
 namespace {

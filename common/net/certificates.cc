@@ -1,4 +1,4 @@
-#include "common/rpc/certificates.h"
+#include "common/net/certificates.h"
 
 #include <arpa/inet.h>
 #include <openssl/err.h>

@@ -4,7 +4,7 @@
 #include <span>
 #include <string>
 
-#include "common/rpc/security.h"
+#include "common/net/security.h"
 
 struct ssl_ctx_st;
 

@@ -1,4 +1,4 @@
-#include "common/rpc/channel.h"
+#include "common/net/channel.h"
 
 #include <absl/synchronization/mutex.h>
 #include <grpc/grpc.h>
@@ -12,7 +12,7 @@
 
 #include "common/base/log.h"
 #include "common/base/utf8.h"
-#include "common/rpc/security.h"
+#include "common/net/security.h"
 #include "weir/v1/worker.pb.h"
 
 namespace weir {

@@ -1,4 +1,4 @@
-#include "common/rpc/daemon.h"
+#include "common/net/daemon.h"
 
 #include <fcntl.h>
 #include <sys/file.h>
@@ -13,7 +13,7 @@
 
 #include "common/base/log.h"
 #include "common/base/option_list.h"
-#include "common/rpc/security.h"
+#include "common/net/security.h"
 #include "common/storage/file_system.h"
 
 namespace weir {

@@ -1,4 +1,4 @@
-#include "common/rpc/doorman.h"
+#include "common/net/doorman.h"
 
 #include <netinet/in.h>
 #include <netinet/tcp.h>
@@ -12,7 +12,7 @@
 
 #include "common/base/option_list.h"
 #include "common/base/pause.h"
-#include "common/rpc/security.h"
+#include "common/net/security.h"
 
 namespace weir {
 namespace {

@@ -7,7 +7,7 @@
 #include <map>
 #include <thread>
 
-#include "common/rpc/listening_socket.h"
+#include "common/net/listening_socket.h"
 
 namespace weir {
 

@@ -1,4 +1,4 @@
-#include "common/rpc/http_server.h"
+#include "common/net/http_server.h"
 
 #include <arpa/inet.h>
 #include <gnutls/gnutls.h>
@@ -11,7 +11,7 @@
 #include "common/base/option_list.h"
 #include "common/base/strings.h"
 #include "common/data/scalar_text.h"
-#include "common/rpc/security.h"
+#include "common/net/security.h"
 
 namespace weir {
 namespace {

@@ -7,7 +7,7 @@
 #include <string>
 #include <string_view>
 
-#include "common/rpc/listening_socket.h"
+#include "common/net/listening_socket.h"
 
 namespace weir {
 

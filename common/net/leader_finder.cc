@@ -1,4 +1,4 @@
-#include "common/rpc/leader_finder.h"
+#include "common/net/leader_finder.h"
 
 #include <grpcpp/channel.h>
 #include <grpcpp/completion_queue.h>
@@ -9,7 +9,7 @@
 #include <utility>
 
 #include "common/base/pause.h"
-#include "common/rpc/channel.h"
+#include "common/net/channel.h"
 #include "weir/v1/leadership.grpc.pb.h"
 
 namespace weir {

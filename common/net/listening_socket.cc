@@ -1,4 +1,4 @@
-#include "common/rpc/listening_socket.h"
+#include "common/net/listening_socket.h"
 
 #include <netdb.h>
 #include <netinet/in.h>
@@ -13,7 +13,7 @@
 #include "common/base/clock.h"
 #include "common/base/log.h"
 #include "common/base/strings.h"
-#include "common/rpc/security.h"
+#include "common/net/security.h"
 
 namespace weir {
 namespace {

@@ -1,4 +1,4 @@
-#include "common/rpc/local_peer.h"
+#include "common/net/local_peer.h"
 
 #include <grp.h>
 #include <linux/inet_diag.h>
@@ -19,7 +19,7 @@
 #include <vector>
 
 #include "common/base/strings.h"
-#include "common/rpc/security.h"
+#include "common/net/security.h"
 
 namespace weir {
 namespace {

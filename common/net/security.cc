@@ -1,4 +1,4 @@
-#include "common/rpc/security.h"
+#include "common/net/security.h"
 
 #include <fcntl.h>
 #include <openssl/crypto.h>
@@ -13,7 +13,7 @@
 #include "common/base/option_list.h"
 #include "common/base/secrets.h"
 #include "common/base/strings.h"
-#include "common/rpc/certificates.h"
+#include "common/net/certificates.h"
 
 namespace weir {
 namespace {

@@ -1,4 +1,4 @@
-#include "common/rpc/server.h"
+#include "common/net/server.h"
 
 #include <grpcpp/ext/proto_server_reflection_plugin.h>
 #include <grpcpp/generic/async_generic_service.h>
@@ -19,10 +19,10 @@
 #include <optional>
 
 #include "common/base/log.h"
-#include "common/rpc/channel.h"
-#include "common/rpc/doorman.h"
-#include "common/rpc/local_peer.h"
-#include "common/rpc/security.h"
+#include "common/net/channel.h"
+#include "common/net/doorman.h"
+#include "common/net/local_peer.h"
+#include "common/net/security.h"
 
 namespace weir {
 namespace {

@@ -1,4 +1,4 @@
-#include "common/connector/blackhole/blackhole.h"
+#include "connectors/blackhole/blackhole.h"
 
 namespace weir {
 namespace {

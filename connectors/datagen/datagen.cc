@@ -1,11 +1,11 @@
-#include "common/connector/datagen/datagen.h"
+#include "connectors/datagen/datagen.h"
 
 #include <algorithm>
 #include <cmath>
 
 #include "common/base/bytes.h"
 #include "common/base/strings.h"
-#include "common/connector/datagen/field_generator.h"
+#include "connectors/datagen/field_generator.h"
 
 namespace weir {
 namespace {

@@ -1,4 +1,4 @@
-#include "common/connector/datagen/field_generator.h"
+#include "connectors/datagen/field_generator.h"
 
 #include <algorithm>
 #include <cfloat>
@@ -8,7 +8,7 @@
 #include "common/data/calendar.h"
 #include "common/data/decimal.h"
 #include "common/data/scalar_text.h"
-#include "common/format/text_value.h"
+#include "formats/text/text_value.h"
 
 namespace weir {
 namespace {

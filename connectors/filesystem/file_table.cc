@@ -1,4 +1,4 @@
-#include "common/connector/filesystem/file_table.h"
+#include "connectors/filesystem/file_table.h"
 
 #include "common/base/strings.h"
 #include "common/storage/local_file_system.h"

@@ -8,11 +8,11 @@
 #include <vector>
 
 #include "common/connector/connector.h"
-#include "common/connector/filesystem/partitioning.h"
 #include "common/format/format.h"
-#include "common/format/name_filter.h"
-#include "common/format/text_value.h"
 #include "common/storage/file_system.h"
+#include "connectors/filesystem/partitioning.h"
+#include "formats/text/name_filter.h"
+#include "formats/text/text_value.h"
 
 namespace weir {
 

@@ -1,4 +1,4 @@
-#include "common/connector/filesystem/partitioning.h"
+#include "connectors/filesystem/partitioning.h"
 
 #include <algorithm>
 #include <charconv>
@@ -6,7 +6,7 @@
 #include "common/base/strings.h"
 #include "common/data/scalar_text.h"
 #include "common/format/batch_filler.h"
-#include "common/format/text_value.h"
+#include "formats/text/text_value.h"
 
 namespace weir {
 namespace {

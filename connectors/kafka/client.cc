@@ -1,4 +1,4 @@
-#include "common/connector/kafka/client.h"
+#include "connectors/kafka/client.h"
 
 #include <librdkafka/rdkafka.h>
 

@@ -12,8 +12,8 @@
 
 #include "common/base/clock.h"
 #include "common/base/status.h"
-#include "common/connector/kafka/client_settings.h"
-#include "common/connector/kafka/topic_rules.h"
+#include "connectors/kafka/client_settings.h"
+#include "connectors/kafka/topic_rules.h"
 
 // NOLINTBEGIN(readability-identifier-naming): these are librdkafka's.
 struct rd_kafka_s;

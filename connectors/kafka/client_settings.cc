@@ -1,4 +1,4 @@
-#include "common/connector/kafka/client_settings.h"
+#include "connectors/kafka/client_settings.h"
 
 #include <algorithm>
 

@@ -3,7 +3,7 @@
 #include <cstdint>
 #include <optional>
 
-#include "common/connector/kafka/properties.h"
+#include "connectors/kafka/properties.h"
 
 namespace weir {
 

@@ -1,4 +1,4 @@
-#include "common/connector/kafka/java_security.h"
+#include "connectors/kafka/java_security.h"
 
 #include <openssl/err.h>
 #include <openssl/pem.h>

@@ -1,4 +1,4 @@
-#include "common/connector/kafka/kafka_table.h"
+#include "connectors/kafka/kafka_table.h"
 
 #include <algorithm>
 #include <cctype>

@@ -7,8 +7,8 @@
 #include <vector>
 
 #include "common/connector/connector.h"
-#include "common/connector/kafka/properties.h"
 #include "common/format/format.h"
+#include "connectors/kafka/properties.h"
 
 namespace weir {
 

@@ -1,4 +1,4 @@
-#include "common/connector/kafka/properties.h"
+#include "connectors/kafka/properties.h"
 
 #include <librdkafka/rdkafka.h>
 
@@ -8,7 +8,7 @@
 
 #include "common/base/secrets.h"
 #include "common/base/strings.h"
-#include "common/connector/kafka/java_security.h"
+#include "connectors/kafka/java_security.h"
 
 namespace weir {
 namespace {

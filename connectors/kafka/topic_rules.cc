@@ -1,4 +1,4 @@
-#include "common/connector/kafka/topic_rules.h"
+#include "connectors/kafka/topic_rules.h"
 
 #include <algorithm>
 

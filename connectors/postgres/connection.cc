@@ -1,4 +1,4 @@
-#include "common/connector/jdbc/connection.h"
+#include "connectors/postgres/connection.h"
 
 #include <libpq-fe.h>
 #include <poll.h>
@@ -12,7 +12,7 @@
 #include "common/base/secrets.h"
 #include "common/base/strings.h"
 #include "common/base/utf8.h"
-#include "common/connector/jdbc/url.h"
+#include "connectors/postgres/url.h"
 
 namespace weir::jdbc {
 namespace {

@@ -12,7 +12,7 @@
 #include "common/base/clock.h"
 #include "common/base/status.h"
 #include "common/base/time_zone.h"
-#include "common/connector/jdbc/table.h"
+#include "connectors/postgres/table.h"
 
 struct pg_conn;
 struct pg_result;

@@ -1,10 +1,10 @@
-#include "common/connector/jdbc/relation.h"
+#include "connectors/postgres/relation.h"
 
 #include <algorithm>
 #include <array>
 
 #include "common/base/strings.h"
-#include "common/connector/jdbc/text_array.h"
+#include "connectors/postgres/text_array.h"
 
 namespace weir::jdbc {
 namespace {

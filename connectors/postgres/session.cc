@@ -1,4 +1,4 @@
-#include "common/connector/jdbc/session.h"
+#include "connectors/postgres/session.h"
 
 #include <algorithm>
 

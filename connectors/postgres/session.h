@@ -5,7 +5,7 @@
 #include <functional>
 #include <optional>
 
-#include "common/connector/jdbc/connection.h"
+#include "connectors/postgres/connection.h"
 
 namespace weir::jdbc {
 

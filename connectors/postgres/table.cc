@@ -1,10 +1,10 @@
-#include "common/connector/jdbc/table.h"
+#include "connectors/postgres/table.h"
 
 #include <algorithm>
 
 #include "common/base/secrets.h"
 #include "common/base/strings.h"
-#include "common/connector/jdbc/url.h"
+#include "connectors/postgres/url.h"
 
 namespace weir::jdbc {
 namespace {

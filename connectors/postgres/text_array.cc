@@ -1,12 +1,12 @@
-#include "common/connector/jdbc/text_array.h"
+#include "connectors/postgres/text_array.h"
 
 #include <array>
 #include <vector>
 
 #include "common/base/strings.h"
-#include "common/connector/jdbc/big_endian.h"
 #include "common/data/scalar_text.h"
-#include "common/format/text_value.h"
+#include "connectors/postgres/big_endian.h"
+#include "formats/text/text_value.h"
 
 namespace weir::jdbc {
 namespace {

@@ -7,8 +7,8 @@
 #include <vector>
 
 #include "common/base/time_zone.h"
-#include "common/connector/jdbc/relation.h"
 #include "common/data/column.h"
+#include "connectors/postgres/relation.h"
 
 namespace weir::jdbc {
 

@@ -1,11 +1,11 @@
-#include "common/connector/jdbc/url.h"
+#include "connectors/postgres/url.h"
 
 #include <algorithm>
 #include <array>
 
-#include "common/base/http_client.h"
 #include "common/base/secrets.h"
 #include "common/base/strings.h"
+#include "common/net/http/http_client.h"
 
 namespace weir::jdbc {
 namespace {

@@ -1,4 +1,4 @@
-#include "common/connector/print/print.h"
+#include "connectors/print/print.h"
 
 #include <poll.h>
 #include <unistd.h>
@@ -8,7 +8,7 @@
 
 #include "common/data/calendar.h"
 #include "common/data/scalar_text.h"
-#include "common/format/text_value.h"
+#include "formats/text/text_value.h"
 
 namespace weir {
 namespace {

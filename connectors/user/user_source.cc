@@ -1,4 +1,4 @@
-#include "common/connector/user/user_source.h"
+#include "connectors/user/user_source.h"
 
 #include <absl/strings/escaping.h>
 

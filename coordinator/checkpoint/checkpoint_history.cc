@@ -1,9 +1,9 @@
-#include "coordinator/checkpoint_history.h"
+#include "coordinator/checkpoint/checkpoint_history.h"
 
 #include <algorithm>
 #include <map>
 
-#include "common/rpc/channel.h"
+#include "common/net/channel.h"
 
 namespace weir {
 namespace {

@@ -3,8 +3,8 @@
 
 #include <optional>
 
-#include "coordinator/checkpoint_tracker.h"
-#include "coordinator/step.h"
+#include "coordinator/checkpoint/checkpoint_tracker.h"
+#include "coordinator/job/step.h"
 
 namespace weir {
 

@@ -1,4 +1,4 @@
-#include "coordinator/checkpoint_tracker.h"
+#include "coordinator/checkpoint/checkpoint_tracker.h"
 
 #include <algorithm>
 

@@ -1,12 +1,12 @@
-#include "coordinator/job_storage.h"
+#include "coordinator/checkpoint/job_storage.h"
 
 #include "common/checkpoint/stored_file.h"
 #include "common/plugin/library_store.h"
 #include "common/storage/local_file_system.h"
-#include "coordinator/checkpoint_store.h"
-#include "coordinator/inheritance.h"
-#include "coordinator/savepoint_copies.h"
-#include "coordinator/splits.h"
+#include "coordinator/checkpoint/checkpoint_store.h"
+#include "coordinator/checkpoint/savepoint_copies.h"
+#include "coordinator/evolution/inheritance.h"
+#include "coordinator/sources/splits.h"
 
 namespace weir {
 namespace {

@@ -8,8 +8,8 @@
 
 #include "common/checkpoint/savepoint.h"
 #include "common/storage/file_system.h"
-#include "coordinator/checkpoint_store.h"
-#include "coordinator/step.h"
+#include "coordinator/checkpoint/checkpoint_store.h"
+#include "coordinator/job/step.h"
 
 namespace weir {
 

@@ -1,4 +1,4 @@
-#include "coordinator/savepoint_copies.h"
+#include "coordinator/checkpoint/savepoint_copies.h"
 
 #include <xxhash.h>
 

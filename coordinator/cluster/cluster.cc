@@ -1,4 +1,4 @@
-#include "coordinator/cluster.h"
+#include "coordinator/cluster/cluster.h"
 
 #include <algorithm>
 #include <set>
@@ -6,7 +6,7 @@
 #include "common/base/option_list.h"
 #include "common/base/strings.h"
 #include "common/storage/file_system.h"
-#include "coordinator/job_versions.h"
+#include "coordinator/evolution/job_versions.h"
 
 namespace weir {
 namespace {

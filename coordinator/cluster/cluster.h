@@ -6,9 +6,9 @@
 #include <vector>
 
 #include "common/base/options.h"
-#include "coordinator/job.h"
-#include "coordinator/step.h"
-#include "coordinator/worker_pool.h"
+#include "coordinator/cluster/worker_pool.h"
+#include "coordinator/job/job.h"
+#include "coordinator/job/step.h"
 
 namespace weir {
 

@@ -2,7 +2,7 @@
 #include <algorithm>
 #include <ranges>
 
-#include "coordinator/cluster.h"
+#include "coordinator/cluster/cluster.h"
 
 namespace weir {
 namespace {

@@ -1,13 +1,13 @@
-#include "coordinator/findings.h"
+#include "coordinator/diagnosis/findings.h"
 
 #include <algorithm>
 #include <optional>
 #include <vector>
 
 #include "common/base/option_list.h"
+#include "common/base/quantities.h"
 #include "common/base/strings.h"
 #include "common/data/vertices.h"
-#include "common/monitor/quantities.h"
 
 namespace weir {
 namespace {

@@ -1,4 +1,4 @@
-#include "coordinator/job_metrics.h"
+#include "coordinator/diagnosis/job_metrics.h"
 
 #include <algorithm>
 

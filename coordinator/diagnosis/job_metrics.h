@@ -3,8 +3,8 @@
 #include <map>
 #include <vector>
 
-#include "coordinator/autoscaler.h"
-#include "coordinator/checkpoint_tracker.h"
+#include "coordinator/checkpoint/checkpoint_tracker.h"
+#include "coordinator/job/autoscaler.h"
 #include "weir/v1/coordinator.pb.h"
 
 namespace weir {

@@ -1,4 +1,4 @@
-#include "common/state/change_logs.h"
+#include "coordinator/evolution/change_logs.h"
 
 #include <algorithm>
 #include <vector>

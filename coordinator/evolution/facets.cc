@@ -1,4 +1,4 @@
-#include "common/state/facets.h"
+#include "coordinator/evolution/facets.h"
 
 namespace weir {
 namespace {

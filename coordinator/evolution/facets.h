@@ -4,7 +4,7 @@
 #include <span>
 #include <vector>
 
-#include "common/state/lineage.h"
+#include "coordinator/evolution/lineage.h"
 
 namespace weir {
 

@@ -1,9 +1,9 @@
-#include "common/state/history.h"
+#include "coordinator/evolution/history.h"
 
 #include <algorithm>
 
 #include "common/base/strings.h"
-#include "common/state/change_logs.h"
+#include "coordinator/evolution/change_logs.h"
 
 namespace weir {
 

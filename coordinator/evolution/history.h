@@ -6,8 +6,8 @@
 #include <utility>
 #include <vector>
 
-#include "common/state/state_changes.h"
-#include "common/state/verdict.h"
+#include "coordinator/evolution/state_changes.h"
+#include "coordinator/evolution/verdict.h"
 
 namespace weir {
 

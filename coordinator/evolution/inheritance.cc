@@ -1,4 +1,4 @@
-#include "coordinator/inheritance.h"
+#include "coordinator/evolution/inheritance.h"
 
 #include <google/protobuf/util/message_differencer.h>
 
@@ -10,9 +10,9 @@
 #include "common/base/strings.h"
 #include "common/base/written_options.h"
 #include "common/connector/connector.h"
-#include "common/state/change_logs.h"
-#include "common/state/state_changes.h"
-#include "coordinator/job_config.h"
+#include "coordinator/evolution/change_logs.h"
+#include "coordinator/evolution/state_changes.h"
+#include "coordinator/job/job_config.h"
 
 namespace weir {
 namespace {

@@ -1,7 +1,7 @@
-#include "coordinator/job_versions.h"
+#include "coordinator/evolution/job_versions.h"
 
 #include "common/base/option_list.h"
-#include "coordinator/inheritance.h"
+#include "coordinator/evolution/inheritance.h"
 
 namespace weir {
 namespace {

@@ -3,7 +3,7 @@
 
 #include <string>
 
-#include "coordinator/job_config.h"
+#include "coordinator/job/job_config.h"
 #include "weir/v1/job_record.pb.h"
 
 namespace weir {

@@ -1,9 +1,9 @@
-#include "common/state/lineage.h"
+#include "coordinator/evolution/lineage.h"
 
 #include <algorithm>
 
-#include "common/state/facets.h"
-#include "common/state/zone_dependence.h"
+#include "coordinator/evolution/facets.h"
+#include "coordinator/evolution/zone_dependence.h"
 
 namespace weir {
 namespace {

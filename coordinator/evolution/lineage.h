@@ -8,7 +8,7 @@
 #include <string_view>
 #include <vector>
 
-#include "common/state/terms.h"
+#include "coordinator/evolution/terms.h"
 #include "weir/v1/job_graph.pb.h"
 
 namespace weir {

@@ -1,11 +1,11 @@
-#include "common/state/matching.h"
+#include "coordinator/evolution/matching.h"
 
 #include <algorithm>
 #include <map>
 #include <set>
 
 #include "common/base/strings.h"
-#include "common/state/lineage.h"
+#include "coordinator/evolution/lineage.h"
 
 namespace weir {
 namespace {

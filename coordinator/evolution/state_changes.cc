@@ -1,14 +1,14 @@
-#include "common/state/state_changes.h"
+#include "coordinator/evolution/state_changes.h"
 
 #include <algorithm>
 #include <array>
 
 #include "common/base/strings.h"
-#include "common/state/facets.h"
-#include "common/state/history.h"
-#include "common/state/matching.h"
-#include "common/state/stored_types.h"
-#include "common/state/verdict.h"
+#include "common/checkpoint/stored_types.h"
+#include "coordinator/evolution/facets.h"
+#include "coordinator/evolution/history.h"
+#include "coordinator/evolution/matching.h"
+#include "coordinator/evolution/verdict.h"
 
 namespace weir {
 namespace {

@@ -1,13 +1,13 @@
-#include "common/state/terms.h"
+#include "coordinator/evolution/terms.h"
 
 #include <algorithm>
 
+#include "common/checkpoint/stored_types.h"
 #include "common/data/encoding.h"
 #include "common/data/type_proto.h"
 #include "common/data/wire.h"
 #include "common/expr/evaluator.h"
-#include "common/state/stored_types.h"
-#include "common/state/zone_dependence.h"
+#include "coordinator/evolution/zone_dependence.h"
 
 namespace weir {
 namespace {

@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "common/state/lineage.h"
+#include "coordinator/evolution/lineage.h"
 #include "weir/v1/migration.pb.h"
 
 namespace weir {

@@ -2,11 +2,11 @@
 #include <array>
 
 #include "common/base/strings.h"
+#include "common/checkpoint/stored_types.h"
 #include "common/data/type_proto.h"
 #include "common/expr/aggregates/function.h"
 #include "common/expr/expr.h"
-#include "common/state/stored_types.h"
-#include "common/state/verdict.h"
+#include "coordinator/evolution/verdict.h"
 
 namespace weir {
 namespace {

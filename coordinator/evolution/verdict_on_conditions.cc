@@ -1,6 +1,6 @@
 #include <algorithm>
 
-#include "common/state/verdict.h"
+#include "coordinator/evolution/verdict.h"
 
 namespace weir {
 namespace {

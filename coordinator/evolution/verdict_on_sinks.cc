@@ -1,9 +1,9 @@
 #include <algorithm>
 
 #include "common/base/strings.h"
+#include "common/checkpoint/stored_types.h"
 #include "common/connector/connector.h"
-#include "common/state/stored_types.h"
-#include "common/state/verdict.h"
+#include "coordinator/evolution/verdict.h"
 
 namespace weir {
 namespace {

@@ -2,7 +2,7 @@
 
 #include "common/base/strings.h"
 #include "common/connector/connector.h"
-#include "common/state/verdict.h"
+#include "coordinator/evolution/verdict.h"
 
 namespace weir {
 namespace {

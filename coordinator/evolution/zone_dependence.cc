@@ -1,4 +1,4 @@
-#include "common/state/zone_dependence.h"
+#include "coordinator/evolution/zone_dependence.h"
 
 #include <algorithm>
 #include <array>

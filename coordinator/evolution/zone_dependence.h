@@ -4,7 +4,7 @@
 #include <string>
 #include <string_view>
 
-#include "common/state/terms.h"
+#include "coordinator/evolution/terms.h"
 #include "weir/v1/job_graph.pb.h"
 
 namespace weir {

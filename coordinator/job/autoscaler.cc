@@ -1,4 +1,4 @@
-#include "coordinator/autoscaler.h"
+#include "coordinator/job/autoscaler.h"
 
 #include <fmt/core.h>
 

@@ -1,4 +1,4 @@
-#include "coordinator/deploy_messages.h"
+#include "coordinator/job/deploy_messages.h"
 
 #include <algorithm>
 #include <map>

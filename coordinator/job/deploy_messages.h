@@ -5,8 +5,8 @@
 #include <cstdint>
 #include <string>
 
-#include "coordinator/step.h"
-#include "coordinator/worker_pool.h"
+#include "coordinator/cluster/worker_pool.h"
+#include "coordinator/job/step.h"
 
 namespace weir {
 

@@ -1,4 +1,4 @@
-#include "coordinator/execution.h"
+#include "coordinator/job/execution.h"
 
 namespace weir {
 

@@ -7,8 +7,8 @@
 #include <string>
 #include <vector>
 
-#include "coordinator/checkpoint_tracker.h"
-#include "coordinator/pipeline_run.h"
+#include "coordinator/checkpoint/checkpoint_tracker.h"
+#include "coordinator/job/pipeline_run.h"
 
 namespace weir {
 

@@ -1,11 +1,11 @@
-#include "coordinator/job.h"
+#include "coordinator/job/job.h"
 
 #include <algorithm>
 
 #include "common/data/vertices.h"
+#include "common/net/channel.h"
 #include "common/plugin/library_store.h"
-#include "common/rpc/channel.h"
-#include "coordinator/findings.h"
+#include "coordinator/diagnosis/findings.h"
 
 namespace weir {
 namespace {

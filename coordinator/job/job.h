@@ -19,14 +19,14 @@
 #include <string>
 #include <vector>
 
-#include "coordinator/autoscaler.h"
-#include "coordinator/execution.h"
-#include "coordinator/job_config.h"
-#include "coordinator/job_metrics.h"
-#include "coordinator/restart_policy.h"
-#include "coordinator/result_relay.h"
-#include "coordinator/step.h"
-#include "coordinator/worker_pool.h"
+#include "coordinator/cluster/worker_pool.h"
+#include "coordinator/diagnosis/job_metrics.h"
+#include "coordinator/job/autoscaler.h"
+#include "coordinator/job/execution.h"
+#include "coordinator/job/job_config.h"
+#include "coordinator/job/restart_policy.h"
+#include "coordinator/job/result_relay.h"
+#include "coordinator/job/step.h"
 
 namespace weir {
 

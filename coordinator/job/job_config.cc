@@ -1,4 +1,4 @@
-#include "coordinator/job_config.h"
+#include "coordinator/job/job_config.h"
 
 #include <algorithm>
 #include <set>

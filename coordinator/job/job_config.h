@@ -6,9 +6,9 @@
 
 #include "common/base/options.h"
 #include "common/base/status.h"
-#include "coordinator/autoscaler.h"
-#include "coordinator/checkpoint_tracker.h"
-#include "coordinator/restart_policy.h"
+#include "coordinator/checkpoint/checkpoint_tracker.h"
+#include "coordinator/job/autoscaler.h"
+#include "coordinator/job/restart_policy.h"
 #include "weir/v1/coordinator.pb.h"
 
 namespace weir {

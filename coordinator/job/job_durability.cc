@@ -3,9 +3,9 @@
 
 #include "common/base/option_list.h"
 #include "common/data/vertices.h"
-#include "common/rpc/channel.h"
-#include "coordinator/checkpoint_history.h"
-#include "coordinator/job.h"
+#include "common/net/channel.h"
+#include "coordinator/checkpoint/checkpoint_history.h"
+#include "coordinator/job/job.h"
 
 namespace weir {
 namespace {

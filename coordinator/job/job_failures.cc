@@ -2,8 +2,8 @@
 #include <algorithm>
 
 #include "common/base/option_list.h"
-#include "common/rpc/channel.h"
-#include "coordinator/job.h"
+#include "common/net/channel.h"
+#include "coordinator/job/job.h"
 
 namespace weir {
 namespace {

@@ -3,9 +3,9 @@
 #include <ranges>
 
 #include "common/base/option_list.h"
+#include "common/net/channel.h"
 #include "common/plugin/library_store.h"
-#include "common/rpc/channel.h"
-#include "coordinator/job.h"
+#include "coordinator/job/job.h"
 
 namespace weir {
 namespace {

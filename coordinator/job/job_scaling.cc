@@ -1,7 +1,7 @@
 // The part of Job that decides, with no client asking, that it needs other slots.
 #include <algorithm>
 
-#include "coordinator/job.h"
+#include "coordinator/job/job.h"
 
 namespace weir {
 

@@ -1,4 +1,4 @@
-#include "coordinator/pipeline_run.h"
+#include "coordinator/job/pipeline_run.h"
 
 #include <algorithm>
 #include <utility>

@@ -5,9 +5,9 @@
 #include <set>
 #include <string>
 
-#include "coordinator/checkpoint_tracker.h"
-#include "coordinator/deploy_messages.h"
-#include "coordinator/pipelines.h"
+#include "coordinator/checkpoint/checkpoint_tracker.h"
+#include "coordinator/job/deploy_messages.h"
+#include "coordinator/job/pipelines.h"
 
 namespace weir {
 

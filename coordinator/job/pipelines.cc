@@ -1,4 +1,4 @@
-#include "coordinator/pipelines.h"
+#include "coordinator/job/pipelines.h"
 
 #include <algorithm>
 #include <map>

@@ -1,4 +1,4 @@
-#include "coordinator/restart_policy.h"
+#include "coordinator/job/restart_policy.h"
 
 #include <cmath>
 

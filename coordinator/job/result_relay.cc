@@ -1,4 +1,4 @@
-#include "coordinator/result_relay.h"
+#include "coordinator/job/result_relay.h"
 
 #include <algorithm>
 

@@ -3,8 +3,8 @@
 
 #include <memory>
 
-#include "coordinator/coordinator.h"
 #include "coordinator/leadership/leadership_config.h"
+#include "coordinator/server/coordinator.h"
 
 namespace weir {
 

@@ -7,7 +7,7 @@
 
 #include "common/base/option_list.h"
 #include "common/base/secrets.h"
-#include "common/rpc/channel.h"
+#include "common/net/channel.h"
 #include "weir/v1/etcd.grpc.pb.h"
 
 namespace weir {

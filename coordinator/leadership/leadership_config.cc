@@ -6,7 +6,7 @@
 
 #include "common/base/option_list.h"
 #include "common/base/strings.h"
-#include "common/rpc/listening_socket.h"
+#include "common/net/listening_socket.h"
 #include "common/storage/file_system.h"
 
 namespace weir {

@@ -1,7 +1,7 @@
 #include "common/base/option_list.h"
-#include "common/rpc/channel.h"
-#include "coordinator/inheritance.h"
-#include "coordinator/services.h"
+#include "common/net/channel.h"
+#include "coordinator/evolution/inheritance.h"
+#include "coordinator/server/services.h"
 #include "weir/v1/coordinator.grpc.pb.h"
 
 namespace weir {

@@ -1,10 +1,10 @@
-#include "coordinator/coordinator.h"
+#include "coordinator/server/coordinator.h"
 
 #include "common/base/option_list.h"
-#include "common/rpc/server.h"
+#include "common/net/server.h"
 #include "common/storage/local_file_system.h"
-#include "coordinator/services.h"
-#include "coordinator/shell.h"
+#include "coordinator/server/services.h"
+#include "coordinator/server/shell.h"
 
 namespace weir {
 namespace {

@@ -8,7 +8,7 @@
 #include "common/base/clock.h"
 #include "common/base/options.h"
 #include "common/base/status.h"
-#include "coordinator/mandate.h"
+#include "coordinator/server/mandate.h"
 
 namespace weir {
 

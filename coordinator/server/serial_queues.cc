@@ -1,4 +1,4 @@
-#include "coordinator/serial_queues.h"
+#include "coordinator/server/serial_queues.h"
 
 namespace weir {
 

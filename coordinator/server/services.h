@@ -3,7 +3,7 @@
 
 #include <memory>
 
-#include "coordinator/shell.h"
+#include "coordinator/server/shell.h"
 
 namespace grpc {
 class Service;

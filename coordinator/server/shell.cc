@@ -1,4 +1,4 @@
-#include "coordinator/shell.h"
+#include "coordinator/server/shell.h"
 
 #include <chrono>
 

@@ -8,11 +8,11 @@
 #include <string>
 #include <thread>
 
-#include "coordinator/awake_clock.h"
-#include "coordinator/cluster.h"
-#include "coordinator/job_storage.h"
-#include "coordinator/mandate.h"
-#include "coordinator/serial_queues.h"
+#include "coordinator/checkpoint/job_storage.h"
+#include "coordinator/cluster/cluster.h"
+#include "coordinator/server/awake_clock.h"
+#include "coordinator/server/mandate.h"
+#include "coordinator/server/serial_queues.h"
 
 namespace weir {
 

@@ -1,7 +1,7 @@
 #include <deque>
 
-#include "common/rpc/channel.h"
-#include "coordinator/services.h"
+#include "common/net/channel.h"
+#include "coordinator/server/services.h"
 #include "weir/v1/worker.grpc.pb.h"
 
 namespace weir {

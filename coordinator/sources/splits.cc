@@ -1,4 +1,4 @@
-#include "coordinator/splits.h"
+#include "coordinator/sources/splits.h"
 
 #include <algorithm>
 #include <set>

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <vector>
 
-#include "common/monitor/json_object.h"
+#include "common/net/reports/json_object.h"
 
 namespace weir {
 

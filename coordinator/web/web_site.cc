@@ -4,12 +4,12 @@
 #include <vector>
 
 #include "common/base/pause.h"
-#include "common/monitor/json_object.h"
-#include "common/monitor/prometheus.h"
-#include "common/monitor/status_json.h"
-#include "common/rpc/channel.h"
-#include "common/rpc/http_server.h"
-#include "coordinator/cluster.h"
+#include "common/net/channel.h"
+#include "common/net/http_server.h"
+#include "common/net/reports/json_object.h"
+#include "common/net/reports/prometheus.h"
+#include "common/net/reports/status_json.h"
+#include "coordinator/cluster/cluster.h"
 #include "coordinator/web/dashboard_files.h"
 #include "coordinator/web/timeline.h"
 

@@ -4,8 +4,8 @@
 #include <memory>
 #include <string>
 
-#include "common/rpc/listening_socket.h"
-#include "coordinator/coordinator.h"
+#include "common/net/listening_socket.h"
+#include "coordinator/server/coordinator.h"
 
 namespace weir {
 

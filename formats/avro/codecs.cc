@@ -1,4 +1,4 @@
-#include "common/format/avro/codecs.h"
+#include "formats/avro/codecs.h"
 
 #define ZLIB_CONST
 #include <bzlib.h>

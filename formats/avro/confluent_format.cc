@@ -1,10 +1,10 @@
 #include <map>
 
 #include "common/base/strings.h"
-#include "common/format/avro/avro_formats.h"
-#include "common/format/avro/record_reader.h"
-#include "common/format/avro/schema_registry.h"
-#include "common/format/avro/table_schema.h"
+#include "formats/avro/avro_formats.h"
+#include "formats/avro/record_reader.h"
+#include "formats/avro/schema_registry.h"
+#include "formats/avro/table_schema.h"
 
 namespace weir {
 namespace avro {

@@ -1,10 +1,10 @@
-#include "common/format/avro/container.h"
+#include "formats/avro/container.h"
 
+#include "common/base/scan.h"
 #include "common/base/strings.h"
-#include "common/format/avro/inference.h"
-#include "common/format/avro/record_reader.h"
-#include "common/format/avro/type_mapping.h"
-#include "common/format/scan.h"
+#include "formats/avro/inference.h"
+#include "formats/avro/record_reader.h"
+#include "formats/avro/type_mapping.h"
 
 namespace weir::avro {
 namespace {

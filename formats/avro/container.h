@@ -4,9 +4,9 @@
 #include <memory>
 #include <string_view>
 
-#include "common/format/avro/codecs.h"
-#include "common/format/avro/record_writer.h"
 #include "common/format/format.h"
+#include "formats/avro/codecs.h"
+#include "formats/avro/record_writer.h"
 
 namespace weir::avro {
 

@@ -1,4 +1,4 @@
-#include "common/format/avro/inference.h"
+#include "formats/avro/inference.h"
 
 #include <algorithm>
 

@@ -1,10 +1,10 @@
-#include "common/format/avro/avro_formats.h"
-#include "common/format/avro/container.h"
-#include "common/format/avro/inference.h"
-#include "common/format/avro/record_reader.h"
-#include "common/format/avro/table_schema.h"
-#include "common/format/avro/type_mapping.h"
-#include "common/format/row_encoders.h"
+#include "formats/avro/avro_formats.h"
+#include "formats/avro/container.h"
+#include "formats/avro/inference.h"
+#include "formats/avro/record_reader.h"
+#include "formats/avro/table_schema.h"
+#include "formats/avro/type_mapping.h"
+#include "formats/text/row_encoders.h"
 
 namespace weir {
 namespace avro {

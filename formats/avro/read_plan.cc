@@ -1,8 +1,8 @@
-#include "common/format/avro/read_plan.h"
+#include "formats/avro/read_plan.h"
 
 #include <algorithm>
 
-#include "common/format/text_value.h"
+#include "formats/text/text_value.h"
 
 namespace weir::avro {
 namespace {

@@ -5,8 +5,8 @@
 #include <string_view>
 #include <vector>
 
-#include "common/format/avro/schema.h"
 #include "common/format/batch_filler.h"
+#include "formats/avro/schema.h"
 
 namespace weir::avro {
 

@@ -1,12 +1,12 @@
-#include "common/format/avro/record_reader.h"
+#include "formats/avro/record_reader.h"
 
 #include <cmath>
 
 #include "common/base/clock.h"
+#include "common/base/scan.h"
 #include "common/base/strings.h"
 #include "common/data/decimal.h"
-#include "common/format/scan.h"
-#include "common/format/text_value.h"
+#include "formats/text/text_value.h"
 
 namespace weir::avro {
 namespace {

@@ -3,8 +3,8 @@
 
 #include <string>
 
-#include "common/format/avro/binary.h"
-#include "common/format/avro/read_plan.h"
+#include "formats/avro/binary.h"
+#include "formats/avro/read_plan.h"
 
 namespace weir::avro {
 

@@ -1,11 +1,11 @@
-#include "common/format/avro/record_writer.h"
+#include "formats/avro/record_writer.h"
 
 #include <algorithm>
 
 #include "common/base/clock.h"
 #include "common/base/strings.h"
 #include "common/data/decimal.h"
-#include "common/format/avro/binary.h"
+#include "formats/avro/binary.h"
 
 namespace weir::avro {
 namespace {

@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "common/data/batch.h"
-#include "common/format/avro/schema.h"
+#include "formats/avro/schema.h"
 
 namespace weir::avro {
 

@@ -1,4 +1,4 @@
-#include "common/format/avro/schema.h"
+#include "formats/avro/schema.h"
 
 #include <simdjson.h>
 
@@ -7,7 +7,7 @@
 #include <map>
 
 #include "common/base/strings.h"
-#include "common/format/avro/binary.h"
+#include "formats/avro/binary.h"
 
 namespace weir::avro {
 namespace {

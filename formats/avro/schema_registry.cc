@@ -1,4 +1,4 @@
-#include "common/format/avro/schema_registry.h"
+#include "formats/avro/schema_registry.h"
 
 #include <simdjson.h>
 

@@ -7,9 +7,9 @@
 #include <string>
 #include <vector>
 
-#include "common/base/http_client.h"
-#include "common/format/avro/schema.h"
 #include "common/format/table_options.h"
+#include "common/net/http/http_client.h"
+#include "formats/avro/schema.h"
 
 namespace weir::avro {
 

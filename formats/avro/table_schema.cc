@@ -1,6 +1,6 @@
-#include "common/format/avro/table_schema.h"
+#include "formats/avro/table_schema.h"
 
-#include "common/format/avro/type_mapping.h"
+#include "formats/avro/type_mapping.h"
 
 namespace weir::avro {
 

@@ -1,8 +1,8 @@
 // What the options of both Avro formats say about a table's schema.
 #pragma once
 
-#include "common/format/avro/record_writer.h"
 #include "common/format/format.h"
+#include "formats/avro/record_writer.h"
 
 namespace weir::avro {
 

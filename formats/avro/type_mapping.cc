@@ -1,4 +1,4 @@
-#include "common/format/avro/type_mapping.h"
+#include "formats/avro/type_mapping.h"
 
 #include <absl/strings/ascii.h>
 

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "common/data/type.h"
-#include "common/format/avro/schema.h"
+#include "formats/avro/schema.h"
 
 namespace weir::avro {
 

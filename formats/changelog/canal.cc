@@ -3,9 +3,9 @@
 #include <array>
 
 #include "common/base/strings.h"
-#include "common/format/changelog/changelog_format.h"
-#include "common/format/changelog/changelog_formats.h"
-#include "common/format/name_filter.h"
+#include "formats/changelog/changelog_format.h"
+#include "formats/changelog/changelog_formats.h"
+#include "formats/text/name_filter.h"
 
 namespace weir::changelog {
 namespace {

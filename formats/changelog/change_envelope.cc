@@ -1,4 +1,4 @@
-#include "common/format/changelog/change_envelope.h"
+#include "formats/changelog/change_envelope.h"
 
 #include <algorithm>
 #include <array>

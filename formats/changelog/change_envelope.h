@@ -9,8 +9,8 @@
 #include <string_view>
 #include <vector>
 
-#include "common/format/changelog/change_rows.h"
-#include "common/format/changelog/json_object.h"
+#include "formats/changelog/change_rows.h"
+#include "formats/changelog/json_object.h"
 
 namespace weir::changelog {
 

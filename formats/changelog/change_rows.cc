@@ -1,4 +1,4 @@
-#include "common/format/changelog/change_rows.h"
+#include "formats/changelog/change_rows.h"
 
 #include <algorithm>
 

@@ -7,7 +7,7 @@
 #include <string_view>
 #include <vector>
 
-#include "common/format/json_decoder.h"
+#include "formats/json/json_decoder.h"
 
 namespace weir::changelog {
 

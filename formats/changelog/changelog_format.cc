@@ -1,7 +1,7 @@
-#include "common/format/changelog/changelog_format.h"
+#include "formats/changelog/changelog_format.h"
 
 #include "common/format/change_metadata.h"
-#include "common/format/row_encoders.h"
+#include "formats/text/row_encoders.h"
 
 namespace weir::changelog {
 namespace {

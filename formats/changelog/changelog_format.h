@@ -4,8 +4,8 @@
 #include <memory>
 #include <span>
 
-#include "common/format/changelog/change_envelope.h"
-#include "common/format/json_format.h"
+#include "formats/changelog/change_envelope.h"
+#include "formats/json/json_format.h"
 
 namespace weir::changelog {
 

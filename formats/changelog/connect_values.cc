@@ -1,4 +1,4 @@
-#include "common/format/changelog/connect_values.h"
+#include "formats/changelog/connect_values.h"
 
 #include <algorithm>
 #include <array>
@@ -7,7 +7,7 @@
 #include "common/data/calendar.h"
 #include "common/data/decimal.h"
 #include "common/data/scalar_text.h"
-#include "common/format/text_value.h"
+#include "formats/text/text_value.h"
 
 namespace weir::changelog {
 namespace {

@@ -7,9 +7,9 @@
 #include <string>
 #include <string_view>
 
-#include "common/format/changelog/json_object.h"
-#include "common/format/json_row_parser.h"
 #include "common/format/table_options.h"
+#include "formats/changelog/json_object.h"
+#include "formats/json/json_row_parser.h"
 
 namespace weir::changelog {
 

@@ -1,9 +1,9 @@
 // Debezium's events, bare or as the payload beside a schema of Kafka Connect.
 #include "common/base/strings.h"
-#include "common/format/changelog/changelog_format.h"
-#include "common/format/changelog/changelog_formats.h"
-#include "common/format/changelog/connect_values.h"
-#include "common/format/changelog/unavailable_value.h"
+#include "formats/changelog/changelog_format.h"
+#include "formats/changelog/changelog_formats.h"
+#include "formats/changelog/connect_values.h"
+#include "formats/changelog/unavailable_value.h"
 
 namespace weir::changelog {
 namespace {

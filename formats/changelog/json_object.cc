@@ -1,4 +1,4 @@
-#include "common/format/changelog/json_object.h"
+#include "formats/changelog/json_object.h"
 
 #include <cstring>
 #include <ranges>

@@ -8,7 +8,7 @@
 #include <string_view>
 #include <vector>
 
-#include "common/format/json_scanner.h"
+#include "common/data/json_scanner.h"
 
 namespace weir::changelog {
 

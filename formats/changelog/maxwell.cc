@@ -3,8 +3,8 @@
 #include <array>
 
 #include "common/base/strings.h"
-#include "common/format/changelog/changelog_format.h"
-#include "common/format/changelog/changelog_formats.h"
+#include "formats/changelog/changelog_format.h"
+#include "formats/changelog/changelog_formats.h"
 
 namespace weir::changelog {
 namespace {

@@ -1,4 +1,4 @@
-#include "common/format/changelog/unavailable_value.h"
+#include "formats/changelog/unavailable_value.h"
 
 #include "common/data/scalar_text.h"
 

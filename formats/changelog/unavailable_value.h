@@ -3,7 +3,7 @@
 
 #include <string_view>
 
-#include "common/format/json_scanner.h"
+#include "common/data/json_scanner.h"
 
 namespace weir::changelog {
 

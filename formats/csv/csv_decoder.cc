@@ -1,9 +1,9 @@
 #include <algorithm>
 
+#include "common/base/scan.h"
 #include "common/base/strings.h"
-#include "common/format/csv_format.h"
-#include "common/format/csv_layout.h"
-#include "common/format/scan.h"
+#include "formats/csv/csv_format.h"
+#include "formats/csv/csv_layout.h"
 
 namespace weir {
 namespace {

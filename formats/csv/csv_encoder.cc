@@ -2,8 +2,8 @@
 #include <cctype>
 
 #include "common/base/strings.h"
-#include "common/format/csv_format.h"
-#include "common/format/row_encoders.h"
+#include "formats/csv/csv_format.h"
+#include "formats/text/row_encoders.h"
 
 namespace weir {
 namespace {

@@ -1,13 +1,13 @@
-#include "common/format/csv_format.h"
+#include "formats/csv/csv_format.h"
 
 #include <algorithm>
 
 #include "common/base/strings.h"
-#include "common/format/charset.h"
-#include "common/format/csv_layout.h"
-#include "common/format/inference.h"
-#include "common/format/json_scanner.h"
-#include "common/format/record_start.h"
+#include "common/data/json_scanner.h"
+#include "formats/csv/csv_layout.h"
+#include "formats/csv/record_start.h"
+#include "formats/text/charset.h"
+#include "formats/text/inference.h"
 
 namespace weir {
 namespace {

@@ -5,9 +5,9 @@
 #include <optional>
 #include <string>
 
-#include "common/format/csv_tokenizer.h"
 #include "common/format/format.h"
-#include "common/format/text_value.h"
+#include "formats/csv/csv_tokenizer.h"
+#include "formats/text/text_value.h"
 
 namespace weir {
 

@@ -1,12 +1,12 @@
-#include "common/format/csv_header_guess.h"
+#include "formats/csv/csv_header_guess.h"
 
 #include <algorithm>
 #include <array>
 #include <set>
 
+#include "common/base/scan.h"
 #include "common/base/strings.h"
-#include "common/format/scan.h"
-#include "common/format/type_guess.h"
+#include "formats/text/type_guess.h"
 
 namespace weir {
 namespace {

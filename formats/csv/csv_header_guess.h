@@ -4,7 +4,7 @@
 #include <cstdint>
 #include <span>
 
-#include "common/format/csv_layout.h"
+#include "formats/csv/csv_layout.h"
 
 namespace weir {
 

@@ -3,10 +3,10 @@
 
 #include "common/base/strings.h"
 #include "common/base/utf8.h"
-#include "common/format/csv_header_guess.h"
-#include "common/format/csv_layout.h"
-#include "common/format/inference.h"
-#include "common/format/type_guess.h"
+#include "formats/csv/csv_header_guess.h"
+#include "formats/csv/csv_layout.h"
+#include "formats/text/inference.h"
+#include "formats/text/type_guess.h"
 
 namespace weir {
 namespace {

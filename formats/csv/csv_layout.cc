@@ -1,4 +1,4 @@
-#include "common/format/csv_layout.h"
+#include "formats/csv/csv_layout.h"
 
 #include <algorithm>
 #include <numeric>

@@ -7,7 +7,7 @@
 #include <string_view>
 #include <vector>
 
-#include "common/format/csv_format.h"
+#include "formats/csv/csv_format.h"
 
 namespace weir {
 

@@ -1,6 +1,6 @@
-#include "common/format/csv_tokenizer.h"
+#include "formats/csv/csv_tokenizer.h"
 
-#include "common/format/scan.h"
+#include "common/base/scan.h"
 
 namespace weir {
 namespace {

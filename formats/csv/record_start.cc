@@ -1,6 +1,6 @@
-#include "common/format/record_start.h"
+#include "formats/csv/record_start.h"
 
-#include "common/format/scan.h"
+#include "common/base/scan.h"
 
 namespace weir {
 namespace {

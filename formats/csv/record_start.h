@@ -3,8 +3,8 @@
 
 #include <optional>
 
-#include "common/format/csv_tokenizer.h"
 #include "common/format/format.h"
+#include "formats/csv/csv_tokenizer.h"
 
 namespace weir {
 

@@ -1,4 +1,4 @@
-#include "common/format/json_decoder.h"
+#include "formats/json/json_decoder.h"
 
 #include <algorithm>
 

@@ -6,7 +6,7 @@
 #include <string>
 
 #include "common/format/format.h"
-#include "common/format/json_row_parser.h"
+#include "formats/json/json_row_parser.h"
 
 namespace weir {
 

@@ -1,9 +1,9 @@
-#include "common/format/json_format.h"
+#include "formats/json/json_format.h"
 
-#include "common/format/inference.h"
-#include "common/format/json_decoder.h"
-#include "common/format/record_start.h"
-#include "common/format/row_encoders.h"
+#include "formats/csv/record_start.h"
+#include "formats/json/json_decoder.h"
+#include "formats/text/inference.h"
+#include "formats/text/row_encoders.h"
 
 namespace weir {
 namespace {

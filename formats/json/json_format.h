@@ -5,8 +5,8 @@
 #include <string>
 
 #include "common/format/format.h"
-#include "common/format/json_row_parser.h"
 #include "common/format/json_writer.h"
+#include "formats/json/json_row_parser.h"
 
 namespace weir {
 

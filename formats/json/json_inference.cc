@@ -1,9 +1,9 @@
 #include <map>
 #include <memory>
 
-#include "common/format/inference.h"
-#include "common/format/json_scanner.h"
-#include "common/format/type_guess.h"
+#include "common/data/json_scanner.h"
+#include "formats/text/inference.h"
+#include "formats/text/type_guess.h"
 
 namespace weir {
 namespace {

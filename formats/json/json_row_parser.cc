@@ -1,4 +1,4 @@
-#include "common/format/json_row_parser.h"
+#include "formats/json/json_row_parser.h"
 
 #include <absl/container/flat_hash_map.h>
 

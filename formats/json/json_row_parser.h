@@ -12,9 +12,9 @@
 #include <string_view>
 
 #include "common/base/time_zone.h"
+#include "common/data/json_scanner.h"
 #include "common/format/batch_filler.h"
-#include "common/format/json_scanner.h"
-#include "common/format/text_value.h"
+#include "formats/text/text_value.h"
 
 namespace weir {
 

@@ -1,12 +1,12 @@
-#include "common/format/raw_format.h"
+#include "formats/raw/raw_format.h"
 
 #include <algorithm>
 #include <bit>
 
+#include "common/base/scan.h"
 #include "common/base/strings.h"
-#include "common/format/charset.h"
-#include "common/format/row_encoders.h"
-#include "common/format/scan.h"
+#include "formats/text/charset.h"
+#include "formats/text/row_encoders.h"
 
 namespace weir {
 namespace {

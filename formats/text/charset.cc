@@ -1,4 +1,4 @@
-#include "common/format/charset.h"
+#include "formats/text/charset.h"
 
 #include <iconv.h>
 

@@ -3,8 +3,8 @@
 
 #include <span>
 
-#include "common/format/csv_format.h"
 #include "common/format/format.h"
+#include "formats/csv/csv_format.h"
 
 namespace weir {
 

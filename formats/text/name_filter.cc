@@ -1,4 +1,4 @@
-#include "common/format/name_filter.h"
+#include "formats/text/name_filter.h"
 
 #include "common/base/regex.h"
 

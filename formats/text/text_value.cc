@@ -1,4 +1,4 @@
-#include "common/format/text_value.h"
+#include "formats/text/text_value.h"
 
 #include <algorithm>
 #include <array>
@@ -6,9 +6,9 @@
 #include <cmath>
 #include <limits>
 
+#include "common/base/scan.h"
 #include "common/base/strings.h"
 #include "common/data/calendar.h"
-#include "common/format/scan.h"
 
 namespace weir {
 namespace {

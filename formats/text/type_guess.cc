@@ -1,11 +1,11 @@
-#include "common/format/type_guess.h"
+#include "formats/text/type_guess.h"
 
 #include <algorithm>
 #include <cmath>
 
+#include "common/base/scan.h"
 #include "common/base/strings.h"
 #include "common/data/scalar_text.h"
-#include "common/format/scan.h"
 
 namespace weir {
 namespace {

@@ -4,7 +4,7 @@
 #include <string_view>
 
 #include "common/data/type.h"
-#include "common/format/text_value.h"
+#include "formats/text/text_value.h"
 
 namespace weir {
 

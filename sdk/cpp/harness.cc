@@ -1,6 +1,6 @@
 #include <algorithm>
 
-#include "client/api/harness_host.h"
+#include "sdk/cpp/harness_host.h"
 #include "weir/testing.h"
 
 namespace weir::inline sdk {

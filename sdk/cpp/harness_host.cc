@@ -1,4 +1,4 @@
-#include "client/api/harness_host.h"
+#include "sdk/cpp/harness_host.h"
 
 #include <utility>
 

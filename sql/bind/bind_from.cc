@@ -7,13 +7,13 @@
 #include <variant>
 #include <vector>
 
-#include "client/sql/bind/binder.h"
-#include "client/sql/bind/decorrelate.h"
-#include "client/sql/bind/match_binder.h"
-#include "client/sql/bind/subqueries.h"
-#include "client/sql/bind/windows.h"
 #include "common/base/option_list.h"
 #include "common/base/strings.h"
+#include "sql/bind/binder.h"
+#include "sql/bind/decorrelate.h"
+#include "sql/bind/match_binder.h"
+#include "sql/bind/subqueries.h"
+#include "sql/bind/windows.h"
 
 namespace weir::sql {
 namespace {

@@ -6,9 +6,9 @@
 #include <utility>
 #include <vector>
 
-#include "client/sql/bind/binder.h"
-#include "client/sql/bind/constraints.h"
 #include "common/base/strings.h"
+#include "sql/bind/binder.h"
+#include "sql/bind/constraints.h"
 
 namespace weir::sql {
 namespace {

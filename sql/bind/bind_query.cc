@@ -10,10 +10,10 @@
 #include <variant>
 #include <vector>
 
-#include "client/sql/bind/binder.h"
-#include "client/sql/bind/select_binder.h"
-#include "client/sql/script_limits.h"
 #include "common/base/strings.h"
+#include "sql/bind/binder.h"
+#include "sql/bind/select_binder.h"
+#include "sql/script_limits.h"
 
 namespace weir::sql {
 namespace {

@@ -8,12 +8,12 @@
 #include <utility>
 #include <vector>
 
-#include "client/sql/bind/binder.h"
 #include "common/base/option_list.h"
 #include "common/base/strings.h"
 #include "common/base/written_options.h"
 #include "common/format/change_metadata.h"
 #include "common/format/format.h"
+#include "sql/bind/binder.h"
 
 namespace weir::sql {
 namespace {

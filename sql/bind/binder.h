@@ -9,8 +9,8 @@
 #include <utility>
 #include <vector>
 
-#include "client/sql/bind/term_binder.h"
-#include "client/sql/catalog/catalog.h"
+#include "sql/bind/term_binder.h"
+#include "sql/catalog/catalog.h"
 
 namespace weir::sql {
 

@@ -1,4 +1,4 @@
-#include "client/sql/bind/constraints.h"
+#include "sql/bind/constraints.h"
 
 #include <algorithm>
 

@@ -1,7 +1,7 @@
 // NOT NULL and the lengths of strings, as the options of `table.exec.sink` enforce them on a job's output.
 #pragma once
 
-#include "client/sql/bind/binder.h"
+#include "sql/bind/binder.h"
 
 namespace weir::sql {
 

@@ -1,11 +1,11 @@
 // Where a subquery uses its outer row only in filters at its top, those become the join's
 // conditions. Otherwise it is computed for all outer values at once: they enter at the bottom as
 // columns, every step keeps them apart, and the join matches on them.
-#include "client/sql/bind/decorrelate.h"
+#include "sql/bind/decorrelate.h"
 
 #include <algorithm>
 
-#include "client/sql/script_limits.h"
+#include "sql/script_limits.h"
 
 namespace weir::sql {
 namespace {

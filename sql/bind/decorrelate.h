@@ -2,7 +2,7 @@
 // out are ordinary ones.
 #pragma once
 
-#include "client/sql/logical/plan.h"
+#include "sql/logical/plan.h"
 
 namespace weir::sql {
 

@@ -1,11 +1,11 @@
-#include "client/sql/bind/grouping.h"
+#include "sql/bind/grouping.h"
 
 #include <algorithm>
 #include <string_view>
 
-#include "client/sql/bind/windows.h"
-#include "client/sql/script_limits.h"
 #include "common/base/strings.h"
+#include "sql/bind/windows.h"
+#include "sql/script_limits.h"
 
 namespace weir::sql {
 namespace {

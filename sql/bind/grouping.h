@@ -10,7 +10,7 @@
 #include <utility>
 #include <vector>
 
-#include "client/sql/bind/term_binder.h"
+#include "sql/bind/term_binder.h"
 
 namespace weir::sql {
 

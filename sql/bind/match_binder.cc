@@ -1,4 +1,4 @@
-#include "client/sql/bind/match_binder.h"
+#include "sql/bind/match_binder.h"
 
 #include <algorithm>
 #include <optional>

@@ -1,4 +1,4 @@
-#include "client/sql/bind/over_calls.h"
+#include "sql/bind/over_calls.h"
 
 #include <algorithm>
 #include <optional>
@@ -6,9 +6,9 @@
 #include <string_view>
 #include <utility>
 
-#include "client/sql/bind/binder.h"
-#include "client/sql/script_limits.h"
 #include "common/base/strings.h"
+#include "sql/bind/binder.h"
+#include "sql/script_limits.h"
 
 namespace weir::sql {
 namespace {

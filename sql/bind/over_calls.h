@@ -6,7 +6,7 @@
 #include <span>
 #include <vector>
 
-#include "client/sql/bind/term_binder.h"
+#include "sql/bind/term_binder.h"
 
 namespace weir::sql {
 

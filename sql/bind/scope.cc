@@ -1,4 +1,4 @@
-#include "client/sql/bind/scope.h"
+#include "sql/bind/scope.h"
 
 #include <algorithm>
 

@@ -4,8 +4,8 @@
 #include <string>
 #include <vector>
 
-#include "client/sql/logical/columns.h"
-#include "client/sql/parse/ast.h"
+#include "sql/logical/columns.h"
+#include "sql/parse/ast.h"
 
 namespace weir::sql {
 

@@ -1,4 +1,4 @@
-#include "client/sql/bind/select_binder.h"
+#include "sql/bind/select_binder.h"
 
 #include <algorithm>
 #include <array>
@@ -10,10 +10,10 @@
 #include <utility>
 #include <vector>
 
-#include "client/sql/bind/grouping.h"
-#include "client/sql/bind/over_calls.h"
-#include "client/sql/bind/subqueries.h"
 #include "common/base/strings.h"
+#include "sql/bind/grouping.h"
+#include "sql/bind/over_calls.h"
+#include "sql/bind/subqueries.h"
 
 namespace weir::sql {
 namespace {

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "client/sql/bind/binder.h"
+#include "sql/bind/binder.h"
 
 namespace weir::sql {
 

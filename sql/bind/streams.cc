@@ -1,11 +1,11 @@
-#include "client/sql/bind/streams.h"
+#include "sql/bind/streams.h"
 
 #include <algorithm>
 
-#include "client/sql/optimize/optimizer.h"
 #include "common/base/option_list.h"
 #include "common/base/strings.h"
 #include "common/plugin/columns.h"
+#include "sql/optimize/optimizer.h"
 
 namespace weir::sql {
 namespace {

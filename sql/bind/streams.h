@@ -5,7 +5,7 @@
 #include <span>
 #include <string>
 
-#include "client/sql/bind/binder.h"
+#include "sql/bind/binder.h"
 
 namespace weir::sql {
 

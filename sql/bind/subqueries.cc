@@ -1,9 +1,9 @@
-#include "client/sql/bind/subqueries.h"
+#include "sql/bind/subqueries.h"
 
 #include <utility>
 
-#include "client/sql/bind/decorrelate.h"
-#include "client/sql/script_limits.h"
+#include "sql/bind/decorrelate.h"
+#include "sql/script_limits.h"
 
 namespace weir::sql {
 namespace {

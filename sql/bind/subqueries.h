@@ -5,7 +5,7 @@
 #include <optional>
 #include <vector>
 
-#include "client/sql/bind/binder.h"
+#include "sql/bind/binder.h"
 
 namespace weir::sql {
 

@@ -1,10 +1,10 @@
-#include "client/sql/bind/term_binder.h"
+#include "sql/bind/term_binder.h"
 
 #include <algorithm>
 
-#include "client/sql/script_limits.h"
 #include "common/base/strings.h"
 #include "common/expr/aggregate.h"
+#include "sql/script_limits.h"
 
 namespace weir::sql {
 namespace {

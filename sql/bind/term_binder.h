@@ -5,8 +5,8 @@
 #include <string>
 #include <string_view>
 
-#include "client/sql/bind/scope.h"
-#include "client/sql/logical/plan.h"
+#include "sql/bind/scope.h"
+#include "sql/logical/plan.h"
 
 namespace weir::sql {
 

@@ -1,4 +1,4 @@
-#include "client/sql/bind/windows.h"
+#include "sql/bind/windows.h"
 
 #include <algorithm>
 #include <array>

@@ -4,7 +4,7 @@
 #include <span>
 #include <string_view>
 
-#include "client/sql/bind/term_binder.h"
+#include "sql/bind/term_binder.h"
 
 namespace weir::sql {
 

@@ -1,4 +1,4 @@
-#include "client/sql/catalog/catalog.h"
+#include "sql/catalog/catalog.h"
 
 #include <algorithm>
 

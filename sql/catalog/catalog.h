@@ -6,8 +6,8 @@
 #include <string>
 #include <vector>
 
-#include "client/sql/catalog/functions.h"
-#include "client/sql/parse/ast.h"
+#include "sql/catalog/functions.h"
+#include "sql/parse/ast.h"
 
 namespace weir::sql {
 

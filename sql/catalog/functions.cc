@@ -1,4 +1,4 @@
-#include "client/sql/catalog/functions.h"
+#include "sql/catalog/functions.h"
 
 #include <algorithm>
 #include <array>

@@ -8,7 +8,7 @@
 #include <string_view>
 #include <vector>
 
-#include "client/sql/parse/ast.h"
+#include "sql/parse/ast.h"
 
 namespace weir {
 class Library;

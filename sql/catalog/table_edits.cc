@@ -1,10 +1,10 @@
-#include "client/sql/catalog/table_edits.h"
+#include "sql/catalog/table_edits.h"
 
 #include <algorithm>
 #include <set>
 
-#include "client/sql/script_limits.h"
 #include "common/base/strings.h"
+#include "sql/script_limits.h"
 
 namespace weir::sql {
 namespace {

@@ -1,7 +1,7 @@
 // How DDL makes and changes a table's definition. Expressions are left for the binder to check.
 #pragma once
 
-#include "client/sql/catalog/catalog.h"
+#include "sql/catalog/catalog.h"
 
 namespace weir::sql {
 

@@ -1,4 +1,4 @@
-#include "client/sql/logical/columns.h"
+#include "sql/logical/columns.h"
 
 #include <algorithm>
 

@@ -1,9 +1,9 @@
-#include "client/sql/logical/plan.h"
+#include "sql/logical/plan.h"
 
 #include <algorithm>
 
-#include "client/sql/logical/traits.h"
-#include "client/sql/script_limits.h"
+#include "sql/logical/traits.h"
+#include "sql/script_limits.h"
 
 namespace weir::sql {
 namespace {

@@ -9,11 +9,11 @@
 #include <string>
 #include <vector>
 
-#include "client/sql/catalog/functions.h"
-#include "client/sql/error.h"
-#include "client/sql/logical/steps.h"
 #include "common/base/options.h"
 #include "common/expr/evaluator.h"
+#include "sql/catalog/functions.h"
+#include "sql/error.h"
+#include "sql/logical/steps.h"
 
 namespace weir::sql {
 

@@ -9,11 +9,11 @@
 #include <variant>
 #include <vector>
 
-#include "client/sql/logical/columns.h"
 #include "common/base/clock.h"
 #include "common/connector/connector.h"
 #include "common/data/batch.h"
 #include "common/plugin/weir/abi.h"
+#include "sql/logical/columns.h"
 
 namespace weir::sql {
 

@@ -1,4 +1,4 @@
-#include "client/sql/logical/traits.h"
+#include "sql/logical/traits.h"
 
 #include <algorithm>
 

@@ -5,11 +5,11 @@
 #include <utility>
 #include <variant>
 
-#include "client/sql/optimize/join_strategy.h"
-#include "client/sql/optimize/optimizer.h"
-#include "client/sql/optimize/window_strategy.h"
 #include "common/base/option_list.h"
 #include "common/base/strings.h"
+#include "sql/optimize/join_strategy.h"
+#include "sql/optimize/optimizer.h"
+#include "sql/optimize/window_strategy.h"
 
 namespace weir::sql {
 namespace {

@@ -1,4 +1,4 @@
-#include "client/sql/optimize/join_strategy.h"
+#include "sql/optimize/join_strategy.h"
 
 #include <algorithm>
 #include <array>
@@ -9,8 +9,8 @@
 #include <utility>
 #include <vector>
 
-#include "client/sql/optimize/key_lookup.h"
 #include "common/base/strings.h"
+#include "sql/optimize/key_lookup.h"
 
 namespace weir::sql {
 namespace {

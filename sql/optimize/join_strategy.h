@@ -1,6 +1,6 @@
 #pragma once
 
-#include "client/sql/logical/plan.h"
+#include "sql/logical/plan.h"
 
 namespace weir::sql {
 

@@ -1,4 +1,4 @@
-#include "client/sql/optimize/key_lookup.h"
+#include "sql/optimize/key_lookup.h"
 
 #include <algorithm>
 #include <utility>

@@ -1,7 +1,7 @@
 // Lookup joins to tables whose connector can be asked for the rows of a key.
 #pragma once
 
-#include "client/sql/logical/plan.h"
+#include "sql/logical/plan.h"
 
 namespace weir::sql {
 

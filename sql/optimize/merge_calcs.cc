@@ -2,8 +2,8 @@
 #include <set>
 #include <utility>
 
-#include "client/sql/optimize/optimizer.h"
-#include "client/sql/script_limits.h"
+#include "sql/optimize/optimizer.h"
+#include "sql/script_limits.h"
 
 namespace weir::sql {
 namespace {

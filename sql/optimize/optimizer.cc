@@ -1,4 +1,4 @@
-#include "client/sql/optimize/optimizer.h"
+#include "sql/optimize/optimizer.h"
 
 #include <string>
 

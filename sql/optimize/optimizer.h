@@ -1,7 +1,7 @@
 // Rewrites a bound plan into the one that runs.
 #pragma once
 
-#include "client/sql/logical/plan.h"
+#include "sql/logical/plan.h"
 
 namespace weir::sql {
 

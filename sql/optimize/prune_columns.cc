@@ -4,7 +4,7 @@
 #include <variant>
 #include <vector>
 
-#include "client/sql/optimize/optimizer.h"
+#include "sql/optimize/optimizer.h"
 
 namespace weir::sql {
 namespace {

@@ -8,8 +8,8 @@
 #include <utility>
 #include <variant>
 
-#include "client/sql/optimize/optimizer.h"
-#include "client/sql/script_limits.h"
+#include "sql/optimize/optimizer.h"
+#include "sql/script_limits.h"
 
 namespace weir::sql {
 namespace {

@@ -2,8 +2,8 @@
 #include <map>
 #include <utility>
 
-#include "client/sql/optimize/optimizer.h"
 #include "common/base/strings.h"
+#include "sql/optimize/optimizer.h"
 
 namespace weir::sql {
 namespace {

@@ -1,4 +1,4 @@
-#include "client/sql/optimize/window_strategy.h"
+#include "sql/optimize/window_strategy.h"
 
 #include <algorithm>
 #include <utility>

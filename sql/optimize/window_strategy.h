@@ -2,7 +2,7 @@
 
 #include <optional>
 
-#include "client/sql/logical/plan.h"
+#include "sql/logical/plan.h"
 
 namespace weir::sql {
 

@@ -8,9 +8,9 @@
 #include <variant>
 #include <vector>
 
-#include "client/sql/error.h"
 #include "common/data/type.h"
 #include "common/expr/expr.h"
+#include "sql/error.h"
 
 namespace weir::sql::ast {
 

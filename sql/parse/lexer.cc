@@ -1,11 +1,11 @@
-#include "client/sql/parse/lexer.h"
+#include "sql/parse/lexer.h"
 
 #include <algorithm>
 #include <charconv>
 #include <optional>
 
-#include "client/sql/script_limits.h"
 #include "common/base/strings.h"
+#include "sql/script_limits.h"
 
 namespace weir::sql {
 namespace {

@@ -5,7 +5,7 @@
 #include <string_view>
 #include <vector>
 
-#include "client/sql/error.h"
+#include "sql/error.h"
 
 namespace weir::sql {
 

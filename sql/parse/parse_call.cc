@@ -1,8 +1,8 @@
 // Function calls, some of which have keywords among their arguments.
 #include <algorithm>
 
-#include "client/sql/parse/parser.h"
 #include "common/base/strings.h"
+#include "sql/parse/parser.h"
 
 namespace weir::sql {
 

@@ -1,6 +1,6 @@
 // CREATE, DROP and ALTER.
-#include "client/sql/parse/parser.h"
 #include "common/base/strings.h"
+#include "sql/parse/parser.h"
 
 namespace weir::sql {
 

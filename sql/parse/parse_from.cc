@@ -1,7 +1,7 @@
 // The FROM clause: tables, joins, window functions and MATCH_RECOGNIZE.
-#include "client/sql/parse/parser.h"
-#include "client/sql/script_limits.h"
 #include "common/base/strings.h"
+#include "sql/parse/parser.h"
+#include "sql/script_limits.h"
 
 namespace weir::sql {
 namespace {

@@ -2,9 +2,9 @@
 #include <algorithm>
 #include <cmath>
 
-#include "client/sql/parse/parser.h"
 #include "common/base/strings.h"
 #include "common/data/scalar_text.h"
+#include "sql/parse/parser.h"
 
 namespace weir::sql {
 namespace {

@@ -1,7 +1,7 @@
 // Queries and their clauses, but for FROM.
-#include "client/sql/parse/parser.h"
-#include "client/sql/script_limits.h"
 #include "common/base/strings.h"
+#include "sql/parse/parser.h"
+#include "sql/script_limits.h"
 
 namespace weir::sql {
 namespace {

@@ -1,5 +1,5 @@
 // Scripts, and the statements that are not DDL.
-#include "client/sql/parse/parser.h"
+#include "sql/parse/parser.h"
 
 namespace weir::sql {
 

@@ -1,8 +1,8 @@
 // Operators, from the loosest binding to the tightest.
 #include <algorithm>
 
-#include "client/sql/parse/parser.h"
-#include "client/sql/script_limits.h"
+#include "sql/parse/parser.h"
+#include "sql/script_limits.h"
 
 namespace weir::sql {
 

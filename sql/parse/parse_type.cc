@@ -1,9 +1,9 @@
 #include <algorithm>
 #include <set>
 
-#include "client/sql/parse/parser.h"
-#include "client/sql/script_limits.h"
 #include "common/base/strings.h"
+#include "sql/parse/parser.h"
+#include "sql/script_limits.h"
 
 namespace weir::sql {
 namespace {

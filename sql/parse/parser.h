@@ -5,8 +5,8 @@
 #include <string_view>
 #include <vector>
 
-#include "client/sql/parse/ast.h"
-#include "client/sql/parse/token_cursor.h"
+#include "sql/parse/ast.h"
+#include "sql/parse/token_cursor.h"
 
 namespace weir::sql {
 

@@ -1,9 +1,9 @@
-#include "client/sql/parse/token_cursor.h"
+#include "sql/parse/token_cursor.h"
 
 #include <algorithm>
 
-#include "client/sql/script_limits.h"
 #include "common/base/strings.h"
+#include "sql/script_limits.h"
 
 namespace weir::sql {
 namespace {

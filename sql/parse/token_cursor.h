@@ -6,8 +6,8 @@
 #include <string_view>
 #include <vector>
 
-#include "client/sql/parse/ast.h"
-#include "client/sql/parse/lexer.h"
+#include "sql/parse/ast.h"
+#include "sql/parse/lexer.h"
 
 namespace weir::sql {
 

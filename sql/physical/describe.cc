@@ -1,4 +1,4 @@
-#include "client/sql/physical/describe.h"
+#include "sql/physical/describe.h"
 
 #include <array>
 #include <string_view>

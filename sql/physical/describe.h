@@ -3,7 +3,7 @@
 
 #include <string>
 
-#include "client/sql/logical/plan.h"
+#include "sql/logical/plan.h"
 
 namespace weir::sql {
 

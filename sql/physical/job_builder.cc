@@ -1,4 +1,4 @@
-#include "client/sql/physical/job_builder.h"
+#include "sql/physical/job_builder.h"
 
 #include <algorithm>
 #include <map>
@@ -9,15 +9,15 @@
 #include <utility>
 #include <vector>
 
-#include "client/sql/physical/describe.h"
-#include "client/sql/physical/specs.h"
-#include "client/sql/script_limits.h"
 #include "common/base/bytes.h"
 #include "common/base/option_list.h"
 #include "common/base/strings.h"
 #include "common/connector/checkpoint_interval.h"
 #include "common/data/type_proto.h"
 #include "common/expr/aggregate.h"
+#include "sql/physical/describe.h"
+#include "sql/physical/specs.h"
+#include "sql/script_limits.h"
 
 namespace weir::sql {
 namespace {

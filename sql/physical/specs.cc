@@ -1,4 +1,4 @@
-#include "client/sql/physical/specs.h"
+#include "sql/physical/specs.h"
 
 #include <utility>
 #include <variant>

@@ -4,7 +4,7 @@
 #include <cstdint>
 #include <map>
 
-#include "client/sql/logical/plan.h"
+#include "sql/logical/plan.h"
 #include "weir/v1/job_graph.pb.h"
 
 namespace weir::sql {

@@ -1,5 +1,5 @@
 // The autoscaler against a model of a job, in simulated time.
-#include "coordinator/autoscaler.h"
+#include "coordinator/job/autoscaler.h"
 
 #include <functional>
 

@@ -1,4 +1,4 @@
-#include "coordinator/checkpoint_store.h"
+#include "coordinator/checkpoint/checkpoint_store.h"
 
 #include "common/checkpoint/stored_file.h"
 #include "tests/coordinator/memory_file_system.h"

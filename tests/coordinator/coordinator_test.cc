@@ -1,12 +1,12 @@
 // The shell, through gRPC, with the test as both worker and client.
-#include "coordinator/coordinator.h"
+#include "coordinator/server/coordinator.h"
 
 #include <grpcpp/channel.h>
 
 #include <future>
 
-#include "common/rpc/channel.h"
-#include "common/rpc/daemon.h"
+#include "common/net/channel.h"
+#include "common/net/daemon.h"
 #include "tests/coordinator/requests.h"
 #include "tests/support/test_support.h"
 #include "weir/v1/coordinator.grpc.pb.h"

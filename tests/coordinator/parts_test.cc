@@ -1,11 +1,11 @@
 // The small state machines, each on its own.
 #include <numeric>
 
-#include "coordinator/awake_clock.h"
-#include "coordinator/job_metrics.h"
-#include "coordinator/restart_policy.h"
-#include "coordinator/result_relay.h"
-#include "coordinator/splits.h"
+#include "coordinator/diagnosis/job_metrics.h"
+#include "coordinator/job/restart_policy.h"
+#include "coordinator/job/result_relay.h"
+#include "coordinator/server/awake_clock.h"
+#include "coordinator/sources/splits.h"
 #include "tests/coordinator/requests.h"
 #include "tests/support/test_support.h"
 

@@ -5,9 +5,9 @@
 #include <string>
 #include <vector>
 
-#include "common/rpc/channel.h"
-#include "coordinator/cluster.h"
-#include "coordinator/job_storage.h"
+#include "common/net/channel.h"
+#include "coordinator/checkpoint/job_storage.h"
+#include "coordinator/cluster/cluster.h"
 #include "tests/coordinator/memory_file_system.h"
 #include "tests/coordinator/requests.h"
 #include "tests/support/test_support.h"

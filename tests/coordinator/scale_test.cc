@@ -6,8 +6,8 @@
 #include <deque>
 
 #include "common/data/key_groups.h"
-#include "coordinator/cluster.h"
-#include "coordinator/job_storage.h"
+#include "coordinator/checkpoint/job_storage.h"
+#include "coordinator/cluster/cluster.h"
 #include "tests/coordinator/memory_file_system.h"
 #include "tests/coordinator/requests.h"
 #include "tests/support/test_support.h"

@@ -3,7 +3,7 @@
 #include "common/base/bytes.h"
 #include "common/data/key_groups.h"
 #include "common/data/vertices.h"
-#include "common/rpc/channel.h"
+#include "common/net/channel.h"
 #include "tests/coordinator/requests.h"
 
 namespace weir {

@@ -9,7 +9,7 @@
 #include <string>
 #include <vector>
 
-#include "coordinator/checkpoint_tracker.h"
+#include "coordinator/checkpoint/checkpoint_tracker.h"
 #include "tests/coordinator/memory_file_system.h"
 #include "weir/v1/worker.pb.h"
 

@@ -5,9 +5,9 @@
 
 #include "common/checkpoint/savepoint.h"
 #include "common/checkpoint/stored_file.h"
-#include "coordinator/checkpoint_store.h"
-#include "coordinator/cluster.h"
-#include "coordinator/job_storage.h"
+#include "coordinator/checkpoint/checkpoint_store.h"
+#include "coordinator/checkpoint/job_storage.h"
+#include "coordinator/cluster/cluster.h"
 #include "tests/coordinator/requests.h"
 #include "tests/coordinator/simulated_worker.h"
 #include "tests/support/test_support.h"

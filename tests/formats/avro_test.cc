@@ -1,7 +1,7 @@
-#include "common/format/avro/binary.h"
-#include "common/format/avro/type_mapping.h"
-#include "common/format/scan.h"
-#include "tests/common/format/format_rig.h"
+#include "common/base/scan.h"
+#include "formats/avro/binary.h"
+#include "formats/avro/type_mapping.h"
+#include "tests/formats/format_rig.h"
 
 namespace weir {
 namespace {

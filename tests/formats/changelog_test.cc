@@ -1,6 +1,6 @@
 #include "common/data/scalar_text.h"
 #include "common/format/change_metadata.h"
-#include "tests/common/format/format_rig.h"
+#include "tests/formats/format_rig.h"
 
 namespace weir {
 namespace {

@@ -1,5 +1,5 @@
-#include "common/format/scan.h"
-#include "tests/common/format/format_rig.h"
+#include "common/base/scan.h"
+#include "tests/formats/format_rig.h"
 
 namespace weir {
 namespace {

@@ -7,8 +7,8 @@
 #include <string>
 #include <vector>
 
+#include "common/base/scan.h"
 #include "common/format/format.h"
-#include "common/format/scan.h"
 #include "tests/support/test_support.h"
 
 namespace weir {

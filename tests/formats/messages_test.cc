@@ -1,4 +1,4 @@
-#include "tests/common/format/format_rig.h"
+#include "tests/formats/format_rig.h"
 
 namespace weir {
 namespace {

@@ -2,7 +2,7 @@
 #include <random>
 
 #include "common/format/json_writer.h"
-#include "tests/common/format/format_rig.h"
+#include "tests/formats/format_rig.h"
 
 namespace weir {
 namespace {

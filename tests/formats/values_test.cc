@@ -1,5 +1,5 @@
 // A value is read rightly, or its record is bad.
-#include "tests/common/format/format_rig.h"
+#include "tests/formats/format_rig.h"
 
 namespace weir {
 namespace {

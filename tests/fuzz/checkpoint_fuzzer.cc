@@ -1,8 +1,8 @@
 // Stored metadata: the bytes as a file, and as the message of a file whose checksum is right, which a job starts from.
 #include "common/checkpoint/savepoint.h"
-#include "coordinator/checkpoint_store.h"
-#include "coordinator/inheritance.h"
-#include "coordinator/job_config.h"
+#include "coordinator/checkpoint/checkpoint_store.h"
+#include "coordinator/evolution/inheritance.h"
+#include "coordinator/job/job_config.h"
 #include "tests/coordinator/memory_file_system.h"
 #include "tests/fuzz/fuzzer.h"
 

@@ -2,9 +2,9 @@
 
 #include <numeric>
 
+#include "common/base/scan.h"
 #include "common/data/wire.h"
 #include "common/format/format.h"
-#include "common/format/scan.h"
 
 namespace weir {
 namespace {

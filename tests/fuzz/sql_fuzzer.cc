@@ -2,10 +2,10 @@
 #include <algorithm>
 #include <array>
 
-#include "client/sql/masking.h"
-#include "client/sql/parse/lexer.h"
-#include "client/sql/script.h"
 #include "common/base/strings.h"
+#include "sql/masking.h"
+#include "sql/parse/lexer.h"
+#include "sql/script.h"
 #include "tests/fuzz/fuzzer.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {

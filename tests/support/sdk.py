@@ -23,5 +23,5 @@ def build_project(source: Path, prefix: Path, home: Path, *flags: str) -> Path:
 
 
 def job_library(name: str) -> Path:
-    """One of tests/api/jobs."""
+    """One of tests/sdk/cpp/jobs."""
     return BIN.parent / "tests" / "api" / f"{name}_job.so"

@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <array>
 
+#include "common/checkpoint/stored_types.h"
 #include "common/data/type_proto.h"
-#include "common/state/stored_types.h"
 #include "worker/operators/aggregate/group_store.h"
 #include "worker/operators/rows/row_bytes.h"
 #include "worker/operators/window/slices.h"

@@ -11,8 +11,8 @@
 #include <memory>
 #include <utility>
 
-#include "common/rpc/local_peer.h"
-#include "common/rpc/security.h"
+#include "common/net/local_peer.h"
+#include "common/net/security.h"
 
 namespace weir {
 

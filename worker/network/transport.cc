@@ -16,8 +16,8 @@
 #include "common/base/log.h"
 #include "common/base/option_list.h"
 #include "common/base/strings.h"
-#include "common/rpc/certificates.h"
-#include "common/rpc/listening_socket.h"
+#include "common/net/certificates.h"
+#include "common/net/listening_socket.h"
 #include "worker/network/connection.h"
 
 namespace weir {

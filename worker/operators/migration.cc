@@ -1,6 +1,6 @@
 #include "worker/operators/migration.h"
 
-#include "common/state/stored_types.h"
+#include "common/checkpoint/stored_types.h"
 #include "weir/v1/checkpoint.pb.h"
 #include "worker/operators/aggregate/accumulator_upgrade.h"
 #include "worker/operators/aggregate/group_store.h"

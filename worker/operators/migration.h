@@ -1,4 +1,4 @@
-// Brings restored state into the shape that an edited job needs. common/state decides what must be done.
+// Brings restored state into the shape that an edited job needs. coordinator/evolution decides what must be done.
 #pragma once
 
 #include <span>

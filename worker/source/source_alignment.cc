@@ -1,4 +1,4 @@
-#include "worker/task/source_alignment.h"
+#include "worker/source/source_alignment.h"
 
 #include <algorithm>
 

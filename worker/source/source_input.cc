@@ -1,4 +1,4 @@
-#include "worker/task/source_input.h"
+#include "worker/source/source_input.h"
 
 #include <algorithm>
 #include <map>
@@ -7,9 +7,9 @@
 
 #include "common/base/utf8.h"
 #include "worker/operators/rows/change_times.h"
-#include "worker/task/crash_drill.h"
-#include "worker/task/source_calls.h"
-#include "worker/task/source_table.h"
+#include "worker/source/crash_drill.h"
+#include "worker/source/source_calls.h"
+#include "worker/source/source_table.h"
 
 namespace weir {
 namespace {

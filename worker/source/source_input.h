@@ -3,7 +3,7 @@
 #include <cstdint>
 #include <memory>
 
-#include "worker/task/source_alignment.h"
+#include "worker/source/source_alignment.h"
 #include "worker/task/task_input.h"
 #include "worker/task/watermark_needs.h"
 

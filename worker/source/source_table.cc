@@ -1,9 +1,9 @@
-#include "worker/task/source_table.h"
+#include "worker/source/source_table.h"
 
 #include "common/base/strings.h"
 #include "common/base/utf8.h"
 #include "common/data/type_proto.h"
-#include "worker/task/staged_reader.h"
+#include "worker/source/staged_reader.h"
 
 namespace weir {
 

@@ -7,9 +7,9 @@
 #include <vector>
 
 #include "common/connector/connector.h"
-#include "worker/task/held_split.h"
+#include "worker/source/held_split.h"
+#include "worker/source/table_copy.h"
 #include "worker/task/stage.h"
-#include "worker/task/table_copy.h"
 
 namespace weir {
 

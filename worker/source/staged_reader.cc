@@ -1,4 +1,4 @@
-#include "worker/task/staged_reader.h"
+#include "worker/source/staged_reader.h"
 
 #include <optional>
 

@@ -5,7 +5,7 @@
 
 #include "common/connector/connector.h"
 #include "worker/operators/operator.h"
-#include "worker/task/table_copy.h"
+#include "worker/source/table_copy.h"
 
 namespace weir {
 

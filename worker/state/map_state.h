@@ -5,7 +5,7 @@
 #include <string_view>
 #include <vector>
 
-#include "worker/state/entry_table.h"
+#include "worker/state/memory/entry_table.h"
 #include "worker/state/state_table.h"
 
 namespace weir {

@@ -3,11 +3,11 @@
 #include <algorithm>
 #include <filesystem>
 
-#include "common/state/stored_types.h"
+#include "common/checkpoint/stored_types.h"
 #include "weir/v1/checkpoint.pb.h"
-#include "worker/state/disk_store.h"
+#include "worker/state/disk/disk_store.h"
 #include "worker/state/map_state.h"
-#include "worker/state/state_files.h"
+#include "worker/state/snapshot/state_files.h"
 #include "worker/state/timer_state.h"
 #include "worker/state/value_state.h"
 

@@ -11,8 +11,8 @@
 
 #include "common/base/status.h"
 #include "common/data/key_groups.h"
+#include "worker/state/snapshot/stored_tables.h"
 #include "worker/state/state_table.h"
-#include "worker/state/stored_tables.h"
 
 namespace weir {
 

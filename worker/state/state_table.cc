@@ -1,7 +1,7 @@
 #include "worker/state/state_table.h"
 
-#include "worker/state/disk_store.h"
-#include "worker/state/slab.h"
+#include "worker/state/disk/disk_store.h"
+#include "worker/state/memory/slab.h"
 
 namespace weir {
 

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "worker/state/disk_store.h"
+#include "worker/state/disk/disk_store.h"
 
 namespace weir {
 

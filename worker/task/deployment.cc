@@ -13,7 +13,7 @@
 #include "common/data/vertices.h"
 #include "common/plugin/library.h"
 #include "common/storage/local_file_system.h"
-#include "worker/task/source_input.h"
+#include "worker/source/source_input.h"
 
 namespace weir {
 namespace {

@@ -16,8 +16,8 @@
 #include "common/base/cancel_scope.h"
 #include "common/base/serial_executor.h"
 #include "worker/network/transport.h"
+#include "worker/source/source_alignment.h"
 #include "worker/task/overtaking.h"
-#include "worker/task/source_alignment.h"
 #include "worker/task/task.h"
 #include "worker/task/watermark_needs.h"
 

@@ -8,7 +8,7 @@
 
 #include "common/base/cancel_scope.h"
 #include "common/base/log.h"
-#include "common/rpc/channel.h"
+#include "common/net/channel.h"
 
 namespace weir {
 namespace {

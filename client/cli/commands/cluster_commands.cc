@@ -1,12 +1,12 @@
 // The commands that ask a coordinator about its jobs and workers. Ctrl-C simply ends them.
 #include <functional>
 
-#include "client/cli/commands.h"
+#include "client/cli/commands/commands.h"
 #include "client/cli/coordinator_client.h"
-#include "client/cli/job_reporter.h"
-#include "client/cli/status_text.h"
+#include "client/cli/render/job_reporter.h"
+#include "client/cli/render/status_text.h"
 #include "common/base/option_list.h"
-#include "common/monitor/status_json.h"
+#include "common/net/reports/status_json.h"
 
 namespace weir {
 namespace {

@@ -6,8 +6,8 @@
 #include <string>
 #include <vector>
 
-#include "client/cli/console.h"
-#include "client/cli/result_printer.h"
+#include "client/cli/render/console.h"
+#include "client/cli/render/result_printer.h"
 #include "common/base/status.h"
 
 namespace weir {

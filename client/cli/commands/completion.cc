@@ -1,4 +1,4 @@
-#include "client/cli/completion.h"
+#include "client/cli/commands/completion.h"
 
 #include "common/base/options.h"
 #include "common/base/strings.h"

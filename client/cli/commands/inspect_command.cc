@@ -1,9 +1,9 @@
 // `weir inspect`: what a savepoint or a checkpoint holds.
 #include <algorithm>
 
-#include "client/cli/commands.h"
+#include "client/cli/commands/commands.h"
 #include "client/cli/interrupts.h"
-#include "client/cli/stored_job_text.h"
+#include "client/cli/render/stored_job_text.h"
 #include "common/base/options.h"
 #include "common/base/strings.h"
 #include "common/storage/file_system.h"

@@ -1,14 +1,14 @@
 // The commands that change a running job. Ctrl-C ends the command, but not what it has asked for.
 #include <algorithm>
 
-#include "client/cli/commands.h"
+#include "client/cli/commands/commands.h"
 #include "client/cli/coordinator_client.h"
 #include "client/cli/precedents.h"
-#include "client/cli/status_text.h"
-#include "client/cli/text_table.h"
+#include "client/cli/render/status_text.h"
+#include "client/cli/render/text_table.h"
 #include "common/base/option_list.h"
 #include "common/base/strings.h"
-#include "common/monitor/status_json.h"
+#include "common/net/reports/status_json.h"
 #include "common/storage/file_system.h"
 
 namespace weir {

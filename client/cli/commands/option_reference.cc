@@ -2,7 +2,7 @@
 #include <array>
 #include <string>
 
-#include "client/cli/commands.h"
+#include "client/cli/commands/commands.h"
 #include "common/base/options.h"
 #include "common/base/strings.h"
 

@@ -2,7 +2,7 @@
 #include <algorithm>
 #include <optional>
 
-#include "client/cli/commands.h"
+#include "client/cli/commands/commands.h"
 #include "client/cli/precedents.h"
 #include "client/cli/script_run.h"
 #include "common/base/option_list.h"

@@ -5,16 +5,16 @@
 #include <algorithm>
 #include <optional>
 
-#include "client/cli/commands.h"
+#include "client/cli/commands/commands.h"
 #include "client/cli/coordinator_client.h"
 #include "client/cli/interrupts.h"
-#include "client/cli/keyboard.h"
-#include "client/cli/status_text.h"
+#include "client/cli/render/status_text.h"
+#include "client/cli/shell/keyboard.h"
 #include "common/base/pause.h"
+#include "common/base/quantities.h"
 #include "common/base/strings.h"
-#include "common/monitor/json_object.h"
-#include "common/monitor/quantities.h"
-#include "common/monitor/status_json.h"
+#include "common/net/reports/json_object.h"
+#include "common/net/reports/status_json.h"
 
 namespace weir {
 namespace {

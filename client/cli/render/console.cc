@@ -1,4 +1,4 @@
-#include "client/cli/console.h"
+#include "client/cli/render/console.h"
 
 #include <poll.h>
 #include <sys/ioctl.h>
@@ -8,7 +8,7 @@
 #include <cerrno>
 #include <cstdlib>
 
-#include "client/cli/text_table.h"
+#include "client/cli/render/text_table.h"
 #include "common/base/strings.h"
 
 namespace weir {

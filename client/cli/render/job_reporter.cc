@@ -1,4 +1,4 @@
-#include "client/cli/job_reporter.h"
+#include "client/cli/render/job_reporter.h"
 
 #include <algorithm>
 

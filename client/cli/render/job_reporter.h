@@ -6,7 +6,7 @@
 #include <set>
 #include <string>
 
-#include "client/cli/console.h"
+#include "client/cli/render/console.h"
 #include "weir/v1/coordinator.pb.h"
 
 namespace weir {

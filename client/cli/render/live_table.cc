@@ -1,4 +1,4 @@
-#include "client/cli/live_table.h"
+#include "client/cli/render/live_table.h"
 
 #include <algorithm>
 #include <chrono>

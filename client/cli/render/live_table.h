@@ -3,7 +3,7 @@
 
 #include <memory>
 
-#include "client/cli/result_printer.h"
+#include "client/cli/render/result_printer.h"
 
 namespace weir {
 

@@ -1,11 +1,11 @@
-#include "client/cli/progress.h"
+#include "client/cli/render/progress.h"
 
 #include <algorithm>
 
 #include "client/cli/coordinator_client.h"
 #include "common/base/pause.h"
+#include "common/base/quantities.h"
 #include "common/base/strings.h"
-#include "common/monitor/quantities.h"
 
 namespace weir {
 namespace {

@@ -5,7 +5,7 @@
 #include <thread>
 #include <vector>
 
-#include "client/cli/console.h"
+#include "client/cli/render/console.h"
 #include "weir/v1/coordinator.pb.h"
 
 namespace weir {

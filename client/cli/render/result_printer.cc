@@ -1,8 +1,8 @@
-#include "client/cli/result_printer.h"
+#include "client/cli/render/result_printer.h"
 
 #include <utility>
 
-#include "client/cli/live_table.h"
+#include "client/cli/render/live_table.h"
 #include "common/data/scalar_text.h"
 #include "common/format/change_json.h"
 

@@ -5,8 +5,8 @@
 #include <memory>
 #include <vector>
 
-#include "client/cli/console.h"
-#include "client/cli/text_table.h"
+#include "client/cli/render/console.h"
+#include "client/cli/render/text_table.h"
 #include "common/base/status.h"
 #include "common/base/time_zone.h"
 #include "common/data/batch.h"

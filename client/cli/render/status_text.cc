@@ -1,4 +1,4 @@
-#include "client/cli/status_text.h"
+#include "client/cli/render/status_text.h"
 
 #include <absl/time/time.h>
 
@@ -6,9 +6,9 @@
 #include <utility>
 #include <vector>
 
-#include "client/cli/text_table.h"
+#include "client/cli/render/text_table.h"
+#include "common/base/quantities.h"
 #include "common/base/strings.h"
-#include "common/monitor/quantities.h"
 
 namespace weir {
 namespace {

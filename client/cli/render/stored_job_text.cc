@@ -1,9 +1,9 @@
-#include "client/cli/stored_job_text.h"
+#include "client/cli/render/stored_job_text.h"
 
-#include "client/cli/status_text.h"
-#include "client/cli/text_table.h"
-#include "common/monitor/json_object.h"
-#include "common/monitor/quantities.h"
+#include "client/cli/render/status_text.h"
+#include "client/cli/render/text_table.h"
+#include "common/base/quantities.h"
+#include "common/net/reports/json_object.h"
 
 namespace weir {
 namespace {

@@ -1,4 +1,4 @@
-#include "client/cli/text_table.h"
+#include "client/cli/render/text_table.h"
 
 #include <fmt/core.h>
 #include <utf8proc.h>

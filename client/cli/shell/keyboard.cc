@@ -1,4 +1,4 @@
-#include "client/cli/keyboard.h"
+#include "client/cli/shell/keyboard.h"
 
 #include <poll.h>
 #include <unistd.h>

@@ -2,15 +2,15 @@
 #include <algorithm>
 #include <optional>
 
-#include "client/cli/commands.h"
+#include "client/cli/commands/commands.h"
 #include "client/cli/precedents.h"
 #include "client/cli/script_run.h"
-#include "client/cli/statement_reader.h"
-#include "client/sql/masking.h"
-#include "client/sql/parse/lexer.h"
-#include "client/sql/session.h"
+#include "client/cli/shell/statement_reader.h"
 #include "common/base/option_list.h"
 #include "common/base/strings.h"
+#include "sql/masking.h"
+#include "sql/parse/lexer.h"
+#include "sql/session.h"
 
 namespace weir {
 namespace {

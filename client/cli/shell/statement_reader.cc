@@ -1,4 +1,4 @@
-#include "client/cli/statement_reader.h"
+#include "client/cli/shell/statement_reader.h"
 
 #include <histedit.h>
 #include <langinfo.h>
@@ -13,9 +13,9 @@
 #include <filesystem>
 #include <set>
 
-#include "client/cli/keyboard.h"
-#include "client/sql/script_limits.h"
+#include "client/cli/shell/keyboard.h"
 #include "common/base/strings.h"
+#include "sql/script_limits.h"
 
 namespace weir {
 namespace {

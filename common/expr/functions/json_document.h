@@ -9,7 +9,7 @@
 #include <vector>
 
 #include "common/data/buffer.h"
-#include "common/format/json_scanner.h"
+#include "common/data/json_scanner.h"
 
 namespace weir {
 

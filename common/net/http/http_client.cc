@@ -1,4 +1,4 @@
-#include "common/base/http_client.h"
+#include "common/net/http/http_client.h"
 
 #include <absl/strings/ascii.h>
 #include <absl/strings/escaping.h>

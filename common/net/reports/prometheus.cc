@@ -1,4 +1,4 @@
-#include "common/monitor/prometheus.h"
+#include "common/net/reports/prometheus.h"
 
 #include <fmt/core.h>
 #include <sys/resource.h>

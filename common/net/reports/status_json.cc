@@ -1,8 +1,8 @@
 // Protocol Buffers' own JSON would quote 64-bit counts, and tie this interface to the wire's names.
-#include "common/monitor/status_json.h"
+#include "common/net/reports/status_json.h"
 
 #include "common/base/clock.h"
-#include "common/monitor/json_object.h"
+#include "common/net/reports/json_object.h"
 
 namespace weir {
 namespace {

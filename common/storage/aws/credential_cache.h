@@ -5,7 +5,7 @@
 #include <mutex>
 #include <optional>
 
-#include "common/base/http_client.h"
+#include "common/net/http/http_client.h"
 #include "common/storage/aws/credential_source.h"
 
 namespace weir {

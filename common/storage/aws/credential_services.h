@@ -3,7 +3,7 @@
 
 #include <functional>
 
-#include "common/base/http_client.h"
+#include "common/net/http/http_client.h"
 #include "common/storage/aws/credential_source.h"
 
 namespace weir {

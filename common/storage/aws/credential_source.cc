@@ -4,9 +4,9 @@
 
 #include <set>
 
-#include "common/base/http_client.h"
 #include "common/base/secrets.h"
 #include "common/base/strings.h"
+#include "common/net/http/http_client.h"
 
 namespace weir {
 namespace {

@@ -8,7 +8,7 @@
 #include <string>
 #include <string_view>
 
-#include "common/base/http_client.h"
+#include "common/net/http/http_client.h"
 #include "common/storage/aws/credential_cache.h"
 #include "common/storage/s3/s3_config.h"
 

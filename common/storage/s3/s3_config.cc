@@ -4,10 +4,10 @@
 
 #include <algorithm>
 
-#include "common/base/http_client.h"
 #include "common/base/option_list.h"
 #include "common/base/secrets.h"
 #include "common/base/strings.h"
+#include "common/net/http/http_client.h"
 
 namespace weir {
 namespace {

@@ -1,4 +1,4 @@
-#include "common/connector/filesystem/byte_stream.h"
+#include "connectors/filesystem/read/byte_stream.h"
 
 #include <zlib.h>
 #include <zstd.h>
@@ -7,8 +7,8 @@
 #include <array>
 
 #include "common/base/strings.h"
-#include "common/connector/filesystem/staging_area.h"
-#include "common/format/charset.h"
+#include "connectors/filesystem/write/staging_area.h"
+#include "formats/text/charset.h"
 
 namespace weir {
 namespace {

@@ -1,4 +1,4 @@
-#include "common/connector/filesystem/content_mark.h"
+#include "connectors/filesystem/read/content_mark.h"
 
 // Every byte that is read is hashed. On x86, this header has the same hash use the widest vectors that there are.
 #ifdef __x86_64__

@@ -5,7 +5,7 @@
 #include <string>
 #include <string_view>
 
-#include "common/connector/filesystem/byte_stream.h"
+#include "connectors/filesystem/read/byte_stream.h"
 
 namespace weir {
 

@@ -1,4 +1,4 @@
-#include "common/connector/filesystem/error_place.h"
+#include "connectors/filesystem/read/error_place.h"
 
 #include <algorithm>
 #include <string>

@@ -4,7 +4,7 @@
 #include <string_view>
 
 #include "common/base/status.h"
-#include "common/connector/filesystem/byte_stream.h"
+#include "connectors/filesystem/read/byte_stream.h"
 
 namespace weir {
 

@@ -1,4 +1,4 @@
-#include "common/connector/filesystem/file_listing.h"
+#include "connectors/filesystem/read/file_listing.h"
 
 #include <fnmatch.h>
 

@@ -1,4 +1,4 @@
-#include "common/connector/filesystem/file_names.h"
+#include "connectors/filesystem/read/file_names.h"
 
 #include <absl/strings/ascii.h>
 

@@ -4,7 +4,7 @@
 #include <string_view>
 #include <vector>
 
-#include "common/connector/filesystem/file_split.h"
+#include "connectors/filesystem/read/file_split.h"
 
 namespace weir {
 

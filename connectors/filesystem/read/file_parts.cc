@@ -1,9 +1,9 @@
-#include "common/connector/filesystem/file_parts.h"
+#include "connectors/filesystem/read/file_parts.h"
 
 #include <algorithm>
 
-#include "common/connector/filesystem/byte_stream.h"
-#include "common/connector/filesystem/file_reader.h"
+#include "connectors/filesystem/read/byte_stream.h"
+#include "connectors/filesystem/read/file_reader.h"
 
 namespace weir {
 namespace {

@@ -1,14 +1,14 @@
-#include "common/connector/filesystem/file_reader.h"
+#include "connectors/filesystem/read/file_reader.h"
 
 #include <algorithm>
 
 #include "common/base/bytes.h"
-#include "common/connector/filesystem/byte_stream.h"
-#include "common/connector/filesystem/error_place.h"
-#include "common/connector/filesystem/read_buffer.h"
-#include "common/connector/filesystem/staging_area.h"
-#include "common/format/scan.h"
+#include "common/base/scan.h"
 #include "common/storage/local_file_system.h"
+#include "connectors/filesystem/read/byte_stream.h"
+#include "connectors/filesystem/read/error_place.h"
+#include "connectors/filesystem/read/read_buffer.h"
+#include "connectors/filesystem/write/staging_area.h"
 
 namespace weir {
 namespace {

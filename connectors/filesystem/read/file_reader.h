@@ -7,8 +7,8 @@
 #include <vector>
 
 #include "common/connector/connector.h"
-#include "common/connector/filesystem/file_split.h"
-#include "common/connector/filesystem/file_table.h"
+#include "connectors/filesystem/file_table.h"
+#include "connectors/filesystem/read/file_split.h"
 
 namespace weir {
 

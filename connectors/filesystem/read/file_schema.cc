@@ -1,11 +1,11 @@
-#include "common/connector/filesystem/file_schema.h"
+#include "connectors/filesystem/read/file_schema.h"
 
 #include <deque>
 
-#include "common/connector/filesystem/byte_stream.h"
-#include "common/connector/filesystem/file_listing.h"
-#include "common/connector/filesystem/staging_area.h"
-#include "common/format/scan.h"
+#include "common/base/scan.h"
+#include "connectors/filesystem/read/byte_stream.h"
+#include "connectors/filesystem/read/file_listing.h"
+#include "connectors/filesystem/write/staging_area.h"
 
 namespace weir {
 namespace {

@@ -1,13 +1,13 @@
-#include "common/connector/filesystem/file_source.h"
+#include "connectors/filesystem/read/file_source.h"
 
-#include "common/connector/filesystem/file_discovery.h"
-#include "common/connector/filesystem/file_follower.h"
-#include "common/connector/filesystem/file_listing.h"
-#include "common/connector/filesystem/file_parts.h"
-#include "common/connector/filesystem/file_reader.h"
-#include "common/connector/filesystem/log_reader.h"
-#include "common/connector/filesystem/version_reader.h"
 #include "common/storage/local_file_system.h"
+#include "connectors/filesystem/read/file_listing.h"
+#include "connectors/filesystem/read/file_parts.h"
+#include "connectors/filesystem/read/file_reader.h"
+#include "connectors/filesystem/read/log_reader.h"
+#include "connectors/filesystem/watch/file_discovery.h"
+#include "connectors/filesystem/watch/file_follower.h"
+#include "connectors/filesystem/watch/version_reader.h"
 
 namespace weir {
 namespace {

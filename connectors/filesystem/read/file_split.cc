@@ -1,4 +1,4 @@
-#include "common/connector/filesystem/file_split.h"
+#include "connectors/filesystem/read/file_split.h"
 
 #include <algorithm>
 

@@ -8,8 +8,8 @@
 
 #include "common/base/bytes.h"
 #include "common/connector/connector.h"
-#include "common/connector/filesystem/content_mark.h"
 #include "common/storage/file_system.h"
+#include "connectors/filesystem/read/content_mark.h"
 
 namespace weir {
 

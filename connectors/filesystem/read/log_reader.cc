@@ -1,9 +1,9 @@
-#include "common/connector/filesystem/log_reader.h"
+#include "connectors/filesystem/read/log_reader.h"
 
 #include <span>
 
-#include "common/connector/filesystem/file_names.h"
-#include "common/connector/filesystem/file_reader.h"
+#include "connectors/filesystem/read/file_names.h"
+#include "connectors/filesystem/read/file_reader.h"
 
 namespace weir {
 namespace {

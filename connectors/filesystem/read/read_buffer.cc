@@ -1,9 +1,9 @@
-#include "common/connector/filesystem/read_buffer.h"
+#include "connectors/filesystem/read/read_buffer.h"
 
 #include <mutex>
 #include <vector>
 
-#include "common/format/scan.h"
+#include "common/base/scan.h"
 
 namespace weir {
 namespace {

@@ -1,8 +1,8 @@
-#include "common/connector/filesystem/copy_finder.h"
+#include "connectors/filesystem/watch/copy_finder.h"
 
-#include "common/connector/filesystem/content_mark.h"
-#include "common/connector/filesystem/file_ending.h"
-#include "common/connector/filesystem/file_names.h"
+#include "connectors/filesystem/read/content_mark.h"
+#include "connectors/filesystem/read/file_names.h"
+#include "connectors/filesystem/watch/file_ending.h"
 
 namespace weir {
 namespace {

@@ -4,8 +4,8 @@
 #include <string>
 #include <vector>
 
-#include "common/connector/filesystem/file_split.h"
-#include "common/connector/filesystem/file_table.h"
+#include "connectors/filesystem/file_table.h"
+#include "connectors/filesystem/read/file_split.h"
 
 namespace weir {
 

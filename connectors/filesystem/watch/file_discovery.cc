@@ -1,4 +1,4 @@
-#include "common/connector/filesystem/file_discovery.h"
+#include "connectors/filesystem/watch/file_discovery.h"
 
 #include <algorithm>
 

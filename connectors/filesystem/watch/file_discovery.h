@@ -5,7 +5,7 @@
 #include <memory>
 #include <optional>
 
-#include "common/connector/filesystem/file_tracker.h"
+#include "connectors/filesystem/watch/file_tracker.h"
 
 namespace weir {
 

@@ -1,4 +1,4 @@
-#include "common/connector/filesystem/file_ending.h"
+#include "connectors/filesystem/watch/file_ending.h"
 
 #include <cstdlib>
 

@@ -3,7 +3,7 @@
 
 #include <optional>
 
-#include "common/connector/filesystem/file_reader.h"
+#include "connectors/filesystem/read/file_reader.h"
 
 namespace weir {
 

@@ -1,10 +1,10 @@
-#include "common/connector/filesystem/file_follower.h"
+#include "connectors/filesystem/watch/file_follower.h"
 
 #include <algorithm>
 #include <array>
 
-#include "common/connector/filesystem/file_ending.h"
-#include "common/connector/filesystem/file_likeness.h"
+#include "connectors/filesystem/watch/file_ending.h"
+#include "connectors/filesystem/watch/file_likeness.h"
 
 namespace weir {
 namespace {

@@ -3,7 +3,7 @@
 
 #include <memory>
 
-#include "common/connector/filesystem/file_discovery.h"
+#include "connectors/filesystem/watch/file_discovery.h"
 
 namespace weir {
 

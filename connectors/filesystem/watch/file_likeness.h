@@ -5,8 +5,8 @@
 #include <cstdint>
 #include <memory>
 
-#include "common/connector/filesystem/file_table.h"
-#include "common/connector/filesystem/known_files.h"
+#include "connectors/filesystem/file_table.h"
+#include "connectors/filesystem/watch/known_files.h"
 
 namespace weir {
 

@@ -1,8 +1,8 @@
-#include "common/connector/filesystem/file_poller.h"
+#include "connectors/filesystem/watch/file_poller.h"
 
 #include <algorithm>
 
-#include "common/connector/filesystem/file_listing.h"
+#include "connectors/filesystem/read/file_listing.h"
 
 namespace weir {
 

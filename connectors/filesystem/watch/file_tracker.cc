@@ -1,12 +1,12 @@
-#include "common/connector/filesystem/file_tracker.h"
+#include "connectors/filesystem/watch/file_tracker.h"
 
 #include <algorithm>
 #include <set>
 
-#include "common/connector/filesystem/file_ending.h"
-#include "common/connector/filesystem/file_likeness.h"
-#include "common/connector/filesystem/file_names.h"
-#include "common/connector/filesystem/file_parts.h"
+#include "connectors/filesystem/read/file_names.h"
+#include "connectors/filesystem/read/file_parts.h"
+#include "connectors/filesystem/watch/file_ending.h"
+#include "connectors/filesystem/watch/file_likeness.h"
 
 namespace weir {
 namespace {

@@ -7,9 +7,9 @@
 #include <string>
 #include <vector>
 
-#include "common/connector/filesystem/copy_finder.h"
-#include "common/connector/filesystem/file_poller.h"
-#include "common/connector/filesystem/known_files.h"
+#include "connectors/filesystem/watch/copy_finder.h"
+#include "connectors/filesystem/watch/file_poller.h"
+#include "connectors/filesystem/watch/known_files.h"
 
 namespace weir {
 

@@ -1,9 +1,9 @@
-#include "common/connector/filesystem/known_files.h"
+#include "connectors/filesystem/watch/known_files.h"
 
 #include <algorithm>
 #include <array>
 
-#include "common/connector/filesystem/file_names.h"
+#include "connectors/filesystem/read/file_names.h"
 
 namespace weir {
 namespace {

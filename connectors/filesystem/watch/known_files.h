@@ -7,7 +7,7 @@
 #include <string>
 #include <vector>
 
-#include "common/connector/filesystem/file_split.h"
+#include "connectors/filesystem/read/file_split.h"
 
 namespace weir {
 

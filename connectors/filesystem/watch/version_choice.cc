@@ -1,8 +1,8 @@
-#include "common/connector/filesystem/version_choice.h"
+#include "connectors/filesystem/watch/version_choice.h"
 
 #include <algorithm>
 
-#include "common/connector/filesystem/file_tracker.h"
+#include "connectors/filesystem/watch/file_tracker.h"
 
 namespace weir {
 namespace {

@@ -6,7 +6,7 @@
 #include <optional>
 #include <vector>
 
-#include "common/connector/filesystem/file_poller.h"
+#include "connectors/filesystem/watch/file_poller.h"
 
 namespace weir {
 

@@ -1,7 +1,7 @@
-#include "common/connector/filesystem/version_reader.h"
+#include "connectors/filesystem/watch/version_reader.h"
 
-#include "common/connector/filesystem/file_ending.h"
-#include "common/connector/filesystem/version_choice.h"
+#include "connectors/filesystem/watch/file_ending.h"
+#include "connectors/filesystem/watch/version_choice.h"
 
 namespace weir {
 namespace {

@@ -3,7 +3,7 @@
 
 #include <memory>
 
-#include "common/connector/filesystem/file_table.h"
+#include "connectors/filesystem/file_table.h"
 
 namespace weir {
 

@@ -1,4 +1,4 @@
-#include "common/connector/filesystem/commit_receipts.h"
+#include "connectors/filesystem/write/commit_receipts.h"
 
 #include "common/base/bytes.h"
 #include "common/storage/file_system.h"

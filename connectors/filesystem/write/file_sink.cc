@@ -1,10 +1,10 @@
-#include "common/connector/filesystem/file_sink.h"
+#include "connectors/filesystem/write/file_sink.h"
 
 #include <deque>
 
 #include "common/base/bytes.h"
-#include "common/connector/filesystem/part_writer.h"
 #include "common/storage/local_file_system.h"
+#include "connectors/filesystem/write/part_writer.h"
 
 namespace weir {
 namespace {

@@ -1,4 +1,4 @@
-#include "common/connector/filesystem/part_writer.h"
+#include "connectors/filesystem/write/part_writer.h"
 
 #include <algorithm>
 

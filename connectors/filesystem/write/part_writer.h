@@ -8,9 +8,9 @@
 #include <string>
 #include <vector>
 
-#include "common/connector/filesystem/file_table.h"
-#include "common/connector/filesystem/partition_committer.h"
-#include "common/connector/filesystem/staging_area.h"
+#include "connectors/filesystem/file_table.h"
+#include "connectors/filesystem/write/partition_committer.h"
+#include "connectors/filesystem/write/staging_area.h"
 
 namespace weir {
 

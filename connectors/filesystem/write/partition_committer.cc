@@ -1,4 +1,4 @@
-#include "common/connector/filesystem/partition_committer.h"
+#include "connectors/filesystem/write/partition_committer.h"
 
 #include <algorithm>
 

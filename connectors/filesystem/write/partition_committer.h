@@ -11,8 +11,8 @@
 #include <string>
 
 #include "common/base/bytes.h"
-#include "common/connector/filesystem/file_table.h"
-#include "common/connector/filesystem/staging_area.h"
+#include "connectors/filesystem/file_table.h"
+#include "connectors/filesystem/write/staging_area.h"
 
 namespace weir {
 

@@ -1,10 +1,10 @@
-#include "common/connector/filesystem/staging_area.h"
+#include "connectors/filesystem/write/staging_area.h"
 
 #include <algorithm>
 
 #include "common/base/bytes.h"
 #include "common/base/strings.h"
-#include "common/connector/filesystem/byte_stream.h"
+#include "connectors/filesystem/read/byte_stream.h"
 
 namespace weir {
 namespace {

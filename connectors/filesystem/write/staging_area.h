@@ -9,8 +9,8 @@
 #include <string_view>
 
 #include "common/connector/connector.h"
-#include "common/connector/filesystem/commit_receipts.h"
-#include "common/connector/filesystem/file_table.h"
+#include "connectors/filesystem/file_table.h"
+#include "connectors/filesystem/write/commit_receipts.h"
 
 namespace weir {
 

@@ -1,4 +1,4 @@
-#include "common/connector/kafka/consumer.h"
+#include "connectors/kafka/read/consumer.h"
 
 #include <librdkafka/rdkafka.h>
 

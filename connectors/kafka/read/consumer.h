@@ -7,8 +7,8 @@
 #include <vector>
 
 #include "common/base/serial_executor.h"
-#include "common/connector/kafka/client.h"
-#include "common/connector/kafka/kafka_table.h"
+#include "connectors/kafka/client.h"
+#include "connectors/kafka/kafka_table.h"
 
 namespace weir {
 

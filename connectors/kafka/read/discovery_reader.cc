@@ -1,7 +1,7 @@
 #include <future>
 
-#include "common/connector/kafka/first_splits.h"
-#include "common/connector/kafka/readers.h"
+#include "connectors/kafka/read/first_splits.h"
+#include "connectors/kafka/read/readers.h"
 
 namespace weir {
 namespace {

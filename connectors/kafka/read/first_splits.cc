@@ -1,4 +1,4 @@
-#include "common/connector/kafka/first_splits.h"
+#include "connectors/kafka/read/first_splits.h"
 
 #include "common/base/strings.h"
 

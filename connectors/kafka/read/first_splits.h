@@ -2,8 +2,8 @@
 
 #include <vector>
 
-#include "common/connector/kafka/kafka_split.h"
-#include "common/connector/kafka/kafka_table.h"
+#include "connectors/kafka/kafka_table.h"
+#include "connectors/kafka/read/kafka_split.h"
 
 namespace weir {
 

@@ -1,9 +1,9 @@
 #include <mutex>
 
-#include "common/connector/kafka/first_splits.h"
-#include "common/connector/kafka/kafka.h"
-#include "common/connector/kafka/readers.h"
-#include "common/connector/kafka/record_decoder.h"
+#include "connectors/kafka/kafka.h"
+#include "connectors/kafka/read/first_splits.h"
+#include "connectors/kafka/read/readers.h"
+#include "connectors/kafka/read/record_decoder.h"
 
 namespace weir {
 namespace {

@@ -1,4 +1,4 @@
-#include "common/connector/kafka/kafka_split.h"
+#include "connectors/kafka/read/kafka_split.h"
 
 #include "common/base/bytes.h"
 

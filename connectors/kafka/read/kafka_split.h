@@ -7,7 +7,7 @@
 #include <string>
 
 #include "common/connector/connector.h"
-#include "common/connector/kafka/landmark.h"
+#include "connectors/kafka/read/landmark.h"
 
 namespace weir {
 

@@ -1,4 +1,4 @@
-#include "common/connector/kafka/landmark.h"
+#include "connectors/kafka/read/landmark.h"
 
 #include <librdkafka/rdkafka.h>
 

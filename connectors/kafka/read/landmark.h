@@ -8,7 +8,7 @@
 #include <cstdint>
 #include <optional>
 
-#include "common/connector/kafka/client.h"
+#include "connectors/kafka/client.h"
 
 namespace weir {
 

@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <array>
 
-#include "common/connector/kafka/readers.h"
-#include "common/connector/kafka/record_decoder.h"
+#include "connectors/kafka/read/readers.h"
+#include "connectors/kafka/read/record_decoder.h"
 
 namespace weir {
 namespace {

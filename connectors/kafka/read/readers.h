@@ -3,8 +3,8 @@
 
 #include <memory>
 
-#include "common/connector/kafka/consumer.h"
-#include "common/connector/kafka/kafka_split.h"
+#include "connectors/kafka/read/consumer.h"
+#include "connectors/kafka/read/kafka_split.h"
 
 namespace weir {
 

@@ -1,4 +1,4 @@
-#include "common/connector/kafka/record_decoder.h"
+#include "connectors/kafka/read/record_decoder.h"
 
 #include <absl/container/flat_hash_map.h>
 #include <librdkafka/rdkafka.h>

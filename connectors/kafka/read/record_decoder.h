@@ -3,8 +3,8 @@
 #include <memory>
 #include <vector>
 
-#include "common/connector/kafka/client.h"
-#include "common/connector/kafka/kafka_table.h"
+#include "connectors/kafka/client.h"
+#include "connectors/kafka/kafka_table.h"
 
 namespace weir {
 

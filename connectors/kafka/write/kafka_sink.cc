@@ -1,6 +1,6 @@
-#include "common/connector/kafka/kafka.h"
-#include "common/connector/kafka/restored_transactions.h"
-#include "common/connector/kafka/transactional_writer.h"
+#include "connectors/kafka/kafka.h"
+#include "connectors/kafka/write/restored_transactions.h"
+#include "connectors/kafka/write/transactional_writer.h"
 
 namespace weir {
 namespace {

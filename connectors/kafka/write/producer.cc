@@ -1,4 +1,4 @@
-#include "common/connector/kafka/producer.h"
+#include "connectors/kafka/write/producer.h"
 
 #include <librdkafka/rdkafka.h>
 

@@ -6,9 +6,9 @@
 #include <span>
 #include <string>
 
-#include "common/connector/kafka/client.h"
-#include "common/connector/kafka/kafka_table.h"
-#include "common/connector/kafka/records.h"
+#include "connectors/kafka/client.h"
+#include "connectors/kafka/kafka_table.h"
+#include "connectors/kafka/write/records.h"
 
 namespace weir {
 

@@ -1,4 +1,4 @@
-#include "common/connector/kafka/record_encoder.h"
+#include "connectors/kafka/write/record_encoder.h"
 
 #include <numeric>
 

@@ -4,8 +4,8 @@
 #include <span>
 #include <vector>
 
-#include "common/connector/kafka/kafka_table.h"
-#include "common/connector/kafka/records.h"
+#include "connectors/kafka/kafka_table.h"
+#include "connectors/kafka/write/records.h"
 
 namespace weir {
 

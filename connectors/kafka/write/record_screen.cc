@@ -1,4 +1,4 @@
-#include "common/connector/kafka/record_screen.h"
+#include "connectors/kafka/write/record_screen.h"
 
 #include <algorithm>
 #include <optional>

@@ -5,7 +5,7 @@
 #include <utility>
 #include <vector>
 
-#include "common/connector/kafka/producer.h"
+#include "connectors/kafka/write/producer.h"
 
 namespace weir {
 

@@ -5,9 +5,9 @@
 #include <utility>
 #include <vector>
 
-#include "common/connector/kafka/producer.h"
-#include "common/connector/kafka/record_encoder.h"
-#include "common/connector/kafka/record_screen.h"
+#include "connectors/kafka/write/producer.h"
+#include "connectors/kafka/write/record_encoder.h"
+#include "connectors/kafka/write/record_screen.h"
 
 namespace weir {
 

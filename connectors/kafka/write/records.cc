@@ -1,4 +1,4 @@
-#include "common/connector/kafka/records.h"
+#include "connectors/kafka/write/records.h"
 
 #include <utility>
 

@@ -1,9 +1,9 @@
-#include "common/connector/kafka/restored_transactions.h"
+#include "connectors/kafka/write/restored_transactions.h"
 
 #include <algorithm>
 
 #include "common/base/log.h"
-#include "common/connector/kafka/record_screen.h"
+#include "connectors/kafka/write/record_screen.h"
 
 namespace weir {
 namespace {

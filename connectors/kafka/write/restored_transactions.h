@@ -5,8 +5,8 @@
 #include <optional>
 #include <vector>
 
-#include "common/connector/kafka/producer.h"
-#include "common/connector/kafka/transaction_log.h"
+#include "connectors/kafka/write/producer.h"
+#include "connectors/kafka/write/transaction_log.h"
 
 namespace weir {
 

@@ -1,4 +1,4 @@
-#include "common/connector/kafka/transaction_log.h"
+#include "connectors/kafka/write/transaction_log.h"
 
 #include <set>
 

@@ -1,8 +1,8 @@
-#include "common/connector/kafka/transactional_writer.h"
+#include "connectors/kafka/write/transactional_writer.h"
 
 #include <algorithm>
 
-#include "common/connector/kafka/transaction_log.h"
+#include "connectors/kafka/write/transaction_log.h"
 
 namespace weir {
 namespace {

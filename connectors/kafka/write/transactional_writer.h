@@ -9,7 +9,7 @@
 #include <memory>
 #include <optional>
 
-#include "common/connector/kafka/record_writer.h"
+#include "connectors/kafka/write/record_writer.h"
 
 namespace weir {
 

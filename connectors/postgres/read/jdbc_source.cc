@@ -1,8 +1,8 @@
 #include <mutex>
 
-#include "common/connector/jdbc/jdbc.h"
-#include "common/connector/jdbc/key_reader.h"
-#include "common/connector/jdbc/scan.h"
+#include "connectors/postgres/jdbc.h"
+#include "connectors/postgres/read/key_reader.h"
+#include "connectors/postgres/read/scan.h"
 
 namespace weir {
 namespace jdbc {

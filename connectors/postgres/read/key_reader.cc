@@ -1,13 +1,13 @@
-#include "common/connector/jdbc/key_reader.h"
+#include "connectors/postgres/read/key_reader.h"
 
 #include <numeric>
 #include <optional>
 
 #include "common/base/strings.h"
-#include "common/connector/jdbc/big_endian.h"
-#include "common/connector/jdbc/row_reader.h"
-#include "common/connector/jdbc/session.h"
-#include "common/connector/jdbc/text_array.h"
+#include "connectors/postgres/big_endian.h"
+#include "connectors/postgres/read/row_reader.h"
+#include "connectors/postgres/session.h"
+#include "connectors/postgres/text_array.h"
 
 namespace weir::jdbc {
 namespace {

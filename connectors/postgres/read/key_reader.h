@@ -2,8 +2,8 @@
 
 #include <memory>
 
-#include "common/connector/jdbc/table.h"
 #include "common/connector/key_lookup.h"
+#include "connectors/postgres/table.h"
 
 namespace weir::jdbc {
 

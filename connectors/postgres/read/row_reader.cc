@@ -1,14 +1,14 @@
-#include "common/connector/jdbc/row_reader.h"
+#include "connectors/postgres/read/row_reader.h"
 
 #include <algorithm>
 #include <bit>
 
 #include "common/base/strings.h"
-#include "common/connector/jdbc/big_endian.h"
 #include "common/data/calendar.h"
 #include "common/data/decimal.h"
 #include "common/data/scalar_text.h"
-#include "common/format/text_value.h"
+#include "connectors/postgres/big_endian.h"
+#include "formats/text/text_value.h"
 
 namespace weir::jdbc {
 namespace {

@@ -5,8 +5,8 @@
 #include <vector>
 
 #include "common/base/time_zone.h"
-#include "common/connector/jdbc/relation.h"
 #include "common/data/batch.h"
+#include "connectors/postgres/relation.h"
 
 namespace weir::jdbc {
 

@@ -1,11 +1,11 @@
-#include "common/connector/jdbc/scan.h"
+#include "connectors/postgres/read/scan.h"
 
 #include <algorithm>
 
 #include "common/base/bytes.h"
 #include "common/base/strings.h"
-#include "common/connector/jdbc/row_reader.h"
-#include "common/connector/jdbc/text_array.h"
+#include "connectors/postgres/read/row_reader.h"
+#include "connectors/postgres/text_array.h"
 
 namespace weir::jdbc {
 namespace {

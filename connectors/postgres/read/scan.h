@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "common/connector/connector.h"
-#include "common/connector/jdbc/relation.h"
+#include "connectors/postgres/relation.h"
 
 namespace weir::jdbc {
 

@@ -3,8 +3,8 @@
 // job before a checkpoint holds it. That transaction may be lost or given up at any time.
 #include <numeric>
 
-#include "common/connector/jdbc/big_endian.h"
-#include "common/connector/jdbc/table_writer.h"
+#include "connectors/postgres/big_endian.h"
+#include "connectors/postgres/write/table_writer.h"
 
 namespace weir::jdbc {
 namespace {

@@ -1,4 +1,4 @@
-#include "common/connector/jdbc/changes.h"
+#include "connectors/postgres/write/changes.h"
 
 #include <absl/container/flat_hash_set.h>
 
@@ -7,7 +7,7 @@
 
 #include "common/base/bytes.h"
 #include "common/base/strings.h"
-#include "common/connector/jdbc/text_array.h"
+#include "connectors/postgres/text_array.h"
 
 namespace weir::jdbc {
 namespace {

@@ -1,4 +1,4 @@
-#include "common/connector/jdbc/fence.h"
+#include "connectors/postgres/write/fence.h"
 
 #include <algorithm>
 

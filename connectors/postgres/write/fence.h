@@ -9,8 +9,8 @@
 #include <string>
 
 #include "common/connector/connector.h"
-#include "common/connector/jdbc/connection.h"
 #include "common/storage/file_system.h"
+#include "connectors/postgres/connection.h"
 
 namespace weir::jdbc {
 

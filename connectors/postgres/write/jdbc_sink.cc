@@ -1,5 +1,5 @@
-#include "common/connector/jdbc/jdbc.h"
-#include "common/connector/jdbc/table_writer.h"
+#include "connectors/postgres/jdbc.h"
+#include "connectors/postgres/write/table_writer.h"
 
 namespace weir {
 namespace jdbc {

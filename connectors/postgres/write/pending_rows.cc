@@ -1,4 +1,4 @@
-#include "common/connector/jdbc/pending_rows.h"
+#include "connectors/postgres/write/pending_rows.h"
 
 #include <algorithm>
 #include <array>

@@ -13,8 +13,8 @@
 #include <vector>
 
 #include "common/connector/connector.h"
-#include "common/connector/jdbc/row_writer.h"
 #include "common/storage/file_system.h"
+#include "connectors/postgres/write/row_writer.h"
 
 namespace weir::jdbc {
 

@@ -1,12 +1,12 @@
-#include "common/connector/jdbc/row_writer.h"
+#include "connectors/postgres/write/row_writer.h"
 
 #include <algorithm>
 #include <numeric>
 
 #include "common/base/bytes.h"
 #include "common/base/strings.h"
-#include "common/connector/jdbc/big_endian.h"
-#include "common/connector/jdbc/text_array.h"
+#include "connectors/postgres/big_endian.h"
+#include "connectors/postgres/text_array.h"
 
 namespace weir::jdbc {
 namespace {

@@ -6,10 +6,10 @@
 #include <vector>
 
 #include "common/base/time_zone.h"
-#include "common/connector/jdbc/changes.h"
-#include "common/connector/jdbc/relation.h"
-#include "common/connector/jdbc/statements.h"
 #include "common/data/batch.h"
+#include "connectors/postgres/relation.h"
+#include "connectors/postgres/write/changes.h"
+#include "connectors/postgres/write/statements.h"
 
 namespace weir::jdbc {
 

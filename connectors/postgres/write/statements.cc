@@ -1,10 +1,10 @@
-#include "common/connector/jdbc/statements.h"
+#include "connectors/postgres/write/statements.h"
 
 #include <algorithm>
 #include <set>
 
 #include "common/base/strings.h"
-#include "common/connector/jdbc/text_array.h"
+#include "connectors/postgres/text_array.h"
 
 namespace weir::jdbc {
 namespace {

@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "common/connector/jdbc/relation.h"
+#include "connectors/postgres/relation.h"
 
 namespace weir::jdbc {
 

@@ -1,4 +1,4 @@
-#include "common/connector/jdbc/table_writer.h"
+#include "connectors/postgres/write/table_writer.h"
 
 #include <numeric>
 

@@ -7,10 +7,10 @@
 #include <vector>
 
 #include "common/connector/connector.h"
-#include "common/connector/jdbc/fence.h"
-#include "common/connector/jdbc/pending_rows.h"
-#include "common/connector/jdbc/row_writer.h"
-#include "common/connector/jdbc/session.h"
+#include "connectors/postgres/session.h"
+#include "connectors/postgres/write/fence.h"
+#include "connectors/postgres/write/pending_rows.h"
+#include "connectors/postgres/write/row_writer.h"
 
 namespace weir::jdbc {
 

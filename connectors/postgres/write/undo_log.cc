@@ -1,11 +1,11 @@
-#include "common/connector/jdbc/undo_log.h"
+#include "connectors/postgres/write/undo_log.h"
 
 #include <algorithm>
 
 #include "common/base/bytes.h"
 #include "common/base/log.h"
 #include "common/base/strings.h"
-#include "common/connector/jdbc/pending_rows.h"
+#include "connectors/postgres/write/pending_rows.h"
 
 namespace weir::jdbc {
 namespace {

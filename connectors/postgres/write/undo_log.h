@@ -13,8 +13,8 @@
 #include <vector>
 
 #include "common/connector/connector.h"
-#include "common/connector/jdbc/changes.h"
 #include "common/storage/file_system.h"
+#include "connectors/postgres/write/changes.h"
 
 namespace weir::jdbc {
 

@@ -6,9 +6,9 @@
 #include <numeric>
 
 #include "common/base/log.h"
-#include "common/connector/jdbc/table_writer.h"
-#include "common/connector/jdbc/undo_log.h"
 #include "common/data/encoding.h"
+#include "connectors/postgres/write/table_writer.h"
+#include "connectors/postgres/write/undo_log.h"
 
 namespace weir::jdbc {
 namespace {

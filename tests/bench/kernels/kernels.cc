@@ -11,7 +11,7 @@
 #include "common/base/serial_executor.h"
 #include "common/data/wire.h"
 #include "common/expr/evaluator.h"
-#include "worker/state/run.h"
+#include "worker/state/disk/run.h"
 #include "worker/state/state_backend.h"
 #include "worker/state/value_state.h"
 

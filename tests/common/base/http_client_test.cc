@@ -1,4 +1,4 @@
-#include "common/base/http_client.h"
+#include "common/net/http/http_client.h"
 
 #include <gmock/gmock.h>
 #include <gtest/gtest.h>

@@ -7,7 +7,7 @@ import time
 
 import pytest
 
-from tests.common.connector.test_watching import PLAIN, watched
+from tests.connectors.filesystem.test_watching import PLAIN, watched
 from tests.support.live_job import LiveJob, append, save
 from tests.support.programs import query, sequence_table, wait_until
 

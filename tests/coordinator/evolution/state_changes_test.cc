@@ -1,11 +1,11 @@
-#include "common/state/state_changes.h"
+#include "coordinator/evolution/state_changes.h"
 
 #include <fstream>
 #include <sstream>
 
-#include "client/sql/script.h"
 #include "common/base/strings.h"
-#include "common/state/change_logs.h"
+#include "coordinator/evolution/change_logs.h"
+#include "sql/script.h"
 #include "tests/support/test_support.h"
 
 namespace weir {

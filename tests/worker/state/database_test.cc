@@ -1,5 +1,5 @@
 // The real RocksDB against a std::map, in every way that state uses it.
-#include "worker/state/database.h"
+#include "worker/state/disk/database.h"
 
 #include <gtest/gtest.h>
 

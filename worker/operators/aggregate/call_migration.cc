@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
+#include "common/checkpoint/stored_types.h"
 #include "common/data/type_proto.h"
-#include "common/state/stored_types.h"
 #include "worker/operators/aggregate/group_store.h"
 
 namespace weir {

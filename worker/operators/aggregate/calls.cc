@@ -4,7 +4,7 @@
 #include <numeric>
 #include <utility>
 
-#include "common/state/stored_types.h"
+#include "common/checkpoint/stored_types.h"
 
 namespace weir {
 

@@ -5,7 +5,7 @@
 #include <string_view>
 #include <vector>
 
-#include "worker/state/stored_tables.h"
+#include "worker/state/snapshot/stored_tables.h"
 
 namespace weir {
 

@@ -1,4 +1,4 @@
-#include "worker/state/database.h"
+#include "worker/state/disk/database.h"
 
 #include <rocksdb/cache.h>
 #include <rocksdb/compaction_filter.h>
@@ -17,7 +17,7 @@
 #include <numeric>
 
 #include "common/base/log.h"
-#include "worker/state/unsynced_env.h"
+#include "worker/state/disk/unsynced_env.h"
 
 namespace weir {
 namespace {

@@ -11,7 +11,7 @@
 
 #include "common/base/status.h"
 #include "common/data/key_groups.h"
-#include "worker/state/run.h"
+#include "worker/state/disk/run.h"
 
 namespace weir {
 

@@ -1,4 +1,4 @@
-#include "worker/state/disk_store.h"
+#include "worker/state/disk/disk_store.h"
 
 #include <algorithm>
 

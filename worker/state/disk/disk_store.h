@@ -11,8 +11,8 @@
 
 #include "common/base/status.h"
 #include "common/data/encoding.h"
-#include "worker/state/database.h"
-#include "worker/state/run.h"
+#include "worker/state/disk/database.h"
+#include "worker/state/disk/run.h"
 #include "worker/state/state_backend.h"
 
 namespace weir {

@@ -1,4 +1,4 @@
-#include "worker/state/run.h"
+#include "worker/state/disk/run.h"
 
 #include <algorithm>
 #include <array>

@@ -6,8 +6,8 @@
 #include <span>
 #include <string_view>
 
-#include "worker/state/disk_format.h"
-#include "worker/state/slab.h"
+#include "worker/state/disk/disk_format.h"
+#include "worker/state/memory/slab.h"
 
 namespace weir {
 

@@ -1,4 +1,4 @@
-#include "worker/state/unsynced_env.h"
+#include "worker/state/disk/unsynced_env.h"
 
 #include <rocksdb/env.h>
 #include <rocksdb/file_system.h>

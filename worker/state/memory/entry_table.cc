@@ -1,4 +1,4 @@
-#include "worker/state/entry_table.h"
+#include "worker/state/memory/entry_table.h"
 
 #include <utility>
 

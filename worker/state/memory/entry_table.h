@@ -6,7 +6,7 @@
 
 #include "common/base/clock.h"
 #include "worker/state/keys.h"
-#include "worker/state/slab.h"
+#include "worker/state/memory/slab.h"
 
 namespace weir {
 

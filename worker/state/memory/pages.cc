@@ -1,4 +1,4 @@
-#include "worker/state/pages.h"
+#include "worker/state/memory/pages.h"
 
 #include <sys/mman.h>
 

@@ -1,4 +1,4 @@
-#include "worker/state/slab.h"
+#include "worker/state/memory/slab.h"
 
 #include <algorithm>
 

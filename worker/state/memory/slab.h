@@ -8,7 +8,7 @@
 #include <utility>
 #include <vector>
 
-#include "worker/state/pages.h"
+#include "worker/state/memory/pages.h"
 
 #ifdef ABSL_HAVE_ADDRESS_SANITIZER
 #include <sanitizer/asan_interface.h>

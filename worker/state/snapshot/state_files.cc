@@ -1,4 +1,4 @@
-#include "worker/state/state_files.h"
+#include "worker/state/snapshot/state_files.h"
 
 #include <xxhash.h>
 

@@ -7,7 +7,7 @@
 
 #include "common/base/status.h"
 #include "weir/v1/checkpoint.pb.h"
-#include "worker/state/database.h"
+#include "worker/state/disk/database.h"
 #include "worker/state/state_backend.h"
 
 namespace weir {

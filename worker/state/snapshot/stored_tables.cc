@@ -1,10 +1,10 @@
-#include "worker/state/stored_tables.h"
+#include "worker/state/snapshot/stored_tables.h"
 
 #include <algorithm>
 
 #include "common/data/type_proto.h"
 #include "weir/v1/checkpoint.pb.h"
-#include "worker/state/disk_store.h"
+#include "worker/state/disk/disk_store.h"
 
 namespace weir {
 namespace {

@@ -10,7 +10,7 @@
 #include <string_view>
 #include <vector>
 
-#include "worker/state/disk_format.h"
+#include "worker/state/disk/disk_format.h"
 #include "worker/state/state_table.h"
 
 namespace weir {

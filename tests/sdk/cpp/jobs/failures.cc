@@ -2,7 +2,7 @@
 #include <filesystem>
 #include <fstream>
 
-#include "tests/api/jobs/events.h"
+#include "tests/sdk/cpp/jobs/events.h"
 
 namespace failures {
 

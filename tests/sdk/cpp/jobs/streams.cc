@@ -1,6 +1,6 @@
 #include <thread>
 
-#include "tests/api/jobs/events.h"
+#include "tests/sdk/cpp/jobs/events.h"
 
 namespace streams {
 

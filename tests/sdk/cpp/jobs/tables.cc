@@ -1,4 +1,4 @@
-#include "tests/api/jobs/events.h"
+#include "tests/sdk/cpp/jobs/events.h"
 
 namespace tables {
 
