@@ -9,17 +9,17 @@ set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
 
 include(cmake/dependencies.cmake)
+include(cmake/layers.cmake)
 include(cmake/targets.cmake)
 
 foreach(folder IN ITEMS
     proto
-    common/base common/data common/storage common/plugin common/expr common/expr/aggregates common/format
-    common/checkpoint common/connector common/state common/monitor common/rpc
-    coordinator
-    worker/state worker/network worker/operators worker/inspect worker/task worker
-    client/api client/sql client/local client/cli)
+    common/base common/data common/storage common/net common/plugin common/expr common/checkpoint common/format
+    common/connector
+    formats connectors sql coordinator worker client/local client/cli sdk/cpp)
   add_subdirectory(${folder})
 endforeach()
+weir_check_layers()
 
 set(CMAKE_SKIP_INSTALL_ALL_DEPENDENCY ON)
 enable_testing()

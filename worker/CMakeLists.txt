@@ -1,6 +1,7 @@
-weir_library(weir_worker
-  SOURCES allocator.cc coordinator_link.cc job_directories.cc worker.cc
-  PUBLIC weir_base
-  PRIVATE weir_monitor weir_rpc weir_storage weir_task)
+weir_library(weir_worker PUBLIC weir_net weir_network weir_operators PRIVATE weir_reports weir_services)
 
-weir_program(weir-worker SOURCES main.cc PRIVATE weir_rpc weir_worker)
+foreach(folder IN ITEMS state network operators inspect)
+  add_subdirectory(${folder})
+endforeach()
+
+weir_program(weir-worker PRIVATE weir_net weir_worker)

@@ -10,7 +10,7 @@
 
 #include "common/base/bytes.h"
 #include "common/base/strings.h"
-#include "common/connector/connector.h"
+#include "common/connector/table.h"
 #include "common/net/daemon.h"
 #include "common/storage/file_system.h"
 

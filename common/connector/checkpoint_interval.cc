@@ -4,6 +4,7 @@
 
 #include "common/base/option_list.h"
 #include "common/connector/connector.h"
+#include "common/connector/sink.h"
 #include "weir/v1/job_graph.pb.h"
 
 namespace weir {

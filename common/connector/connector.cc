@@ -5,52 +5,23 @@
 
 #include "common/base/secrets.h"
 #include "common/base/strings.h"
+#include "common/connector/sink.h"
+#include "common/connector/source.h"
 #include "common/data/type_proto.h"
 #include "common/format/table_options.h"
 #include "common/storage/file_system.h"
-#include "connectors/blackhole/blackhole.h"
-#include "connectors/datagen/datagen.h"
-#include "connectors/filesystem/read/file_schema.h"
-#include "connectors/filesystem/read/file_source.h"
-#include "connectors/filesystem/write/file_sink.h"
-#include "connectors/kafka/kafka.h"
-#include "connectors/postgres/jdbc.h"
-#include "connectors/print/print.h"
-#include "connectors/user/user_source.h"
 #include "weir/v1/operators.pb.h"
 
 namespace weir {
 namespace {
 
-// A factory reports errors to `options`, and what it returns is used only if there are none.
-struct ConnectorEntry {
-  std::string_view name;
-  std::unique_ptr<Source> (*make_source)(const TableSpec& table, TableOptions& options);
-  std::unique_ptr<Sink> (*make_sink)(const TableSpec& table, TableOptions& options);
-  // The option that holds a path, if one does.
-  std::string_view path_key = {};
-  StatusOr<Type> (*infer_row_type)(const TableSpec& table, TableOptions& options) = nullptr;
-  void (*pin_guarantee)(TableSpec& table) = nullptr;
-};
-
-constexpr auto kConnectors = std::to_array<ConnectorEntry>({
-    {"filesystem", MakeFileSource, MakeFileSink, "path", InferFileRowType},
-    {"kafka", MakeKafkaSource, MakeKafkaSink, {}, nullptr, PinKafkaGuarantee},
-    {"upsert-kafka", MakeKafkaSource, MakeKafkaSink},
-    {"datagen", MakeDatagenSource, nullptr},
-    {"jdbc", MakeJdbcSource, MakeJdbcSink},
-    {"print", nullptr, MakePrintSink},
-    {"blackhole", nullptr, MakeBlackholeSink},
-    {"cpp", MakeUserSource, nullptr},
-});
-
 constexpr auto kOtherFlinkConnectors = std::to_array<std::string_view>(
     {"kinesis", "firehose", "dynamodb", "mongodb", "hive", "hbase-2.2", "opensearch", "elasticsearch-7"});
 
-StatusOr<const ConnectorEntry*> FindConnector(const TableSpec& table) {
+StatusOr<const Connector*> FindConnector(const TableSpec& table) {
   std::vector<std::string> names;
   const auto option = table.options.find("connector");
-  for (const ConnectorEntry& entry : kConnectors) {
+  for (const Connector& entry : RegisteredConnectors()) {
     if (option != table.options.end() && option->second == entry.name) return &entry;
     // Only the SDK writes tables of this one.
     if (entry.name != "cpp") names.emplace_back(entry.name);
@@ -100,7 +71,7 @@ StatusOr<TableSpec> TableFromProto(const v1::Table& proto) {
 }
 
 StatusOr<std::unique_ptr<Source>> MakeSource(const TableSpec& table, std::vector<std::string>* warnings) {
-  WEIR_ASSIGN_OR_RETURN(const ConnectorEntry* connector, FindConnector(table));
+  WEIR_ASSIGN_OR_RETURN(const Connector* connector, FindConnector(table));
   if (connector->make_source == nullptr) {
     return InvalidArgument("the connector '{}' can only be written to, so the table cannot be read", connector->name);
   }
@@ -119,7 +90,7 @@ StatusOr<std::unique_ptr<Source>> MakeSource(const TableSpec& table, std::vector
 }
 
 StatusOr<std::unique_ptr<Sink>> MakeSink(const TableSpec& table, std::vector<std::string>* warnings) {
-  WEIR_ASSIGN_OR_RETURN(const ConnectorEntry* connector, FindConnector(table));
+  WEIR_ASSIGN_OR_RETURN(const Connector* connector, FindConnector(table));
   if (connector->make_sink == nullptr) {
     return InvalidArgument("the connector '{}' can only be read, so the table cannot be a sink", connector->name);
   }
@@ -130,14 +101,14 @@ StatusOr<std::unique_ptr<Sink>> MakeSink(const TableSpec& table, std::vector<std
 }
 
 StatusOr<std::optional<Type>> InferRowType(const TableSpec& table) {
-  const StatusOr<const ConnectorEntry*> connector = FindConnector(table);
+  const StatusOr<const Connector*> connector = FindConnector(table);
   if (!connector.ok() || (*connector)->infer_row_type == nullptr) return std::nullopt;
   TableOptions options = CommonOptions(table, nullptr);
   return (*connector)->infer_row_type(table, options);
 }
 
 void ResolvePaths(TableSpec& table) {
-  const StatusOr<const ConnectorEntry*> connector = FindConnector(table);
+  const StatusOr<const Connector*> connector = FindConnector(table);
   if (!connector.ok()) return;
   for (auto& [key, value] : table.options) {
     const bool is_path = key == (*connector)->path_key || key == kDeadLetterPath || key == kLateRowsPath;
@@ -148,7 +119,7 @@ void ResolvePaths(TableSpec& table) {
 }
 
 void PinGuarantee(TableSpec& table) {
-  const StatusOr<const ConnectorEntry*> connector = FindConnector(table);
+  const StatusOr<const Connector*> connector = FindConnector(table);
   if (connector.ok() && (*connector)->pin_guarantee != nullptr) (*connector)->pin_guarantee(table);
 }
 

@@ -4,30 +4,9 @@
 #include <array>
 
 #include "common/base/strings.h"
-#include "formats/avro/avro_formats.h"
-#include "formats/changelog/changelog_formats.h"
-#include "formats/csv/csv_format.h"
-#include "formats/json/json_format.h"
-#include "formats/raw/raw_format.h"
 
 namespace weir {
 namespace {
-
-struct FormatEntry {
-  std::string_view name;
-  std::shared_ptr<const Format> (*make)(const FormatSpec& spec, TableOptions& options);
-};
-
-constexpr auto kFormats = std::to_array<FormatEntry>({
-    {"csv", MakeCsvFormat},
-    {"json", MakeJsonFormat},
-    {"raw", MakeRawFormat},
-    {"avro", MakeAvroFormat},
-    {"avro-confluent", MakeConfluentAvroFormat},
-    {"debezium-json", changelog::MakeDebeziumFormat},
-    {"canal-json", changelog::MakeCanalFormat},
-    {"maxwell-json", changelog::MakeMaxwellFormat},
-});
 
 constexpr auto kOtherFlinkFormats =
     std::to_array<std::string_view>({"debezium-avro-confluent", "ogg-json", "orc", "parquet", "protobuf"});
@@ -40,7 +19,7 @@ std::shared_ptr<const Format> MakeFormat(const Type& row_type, TableOptions& opt
   options.TolerateUnknown(use.prefix + name + ".");
   const bool inferred = options.Switch(kInferredColumns, false);
   std::vector<std::string> names;
-  for (const FormatEntry& entry : kFormats) {
+  for (const FormatFactory& entry : RegisteredFormats()) {
     if (entry.name == name) return entry.make({row_type, use.prefix + name, use, inferred}, options);
     names.emplace_back(entry.name);
   }

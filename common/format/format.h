@@ -143,6 +143,15 @@ struct FormatSpec {
   bool inferred = false;
 };
 
+// A format as its library offers it. `make` reports errors to `options`.
+struct FormatFactory {
+  std::string_view name;
+  std::shared_ptr<const Format> (*make)(const FormatSpec& spec, TableOptions& options);
+};
+
+// Those that formats/CMakeLists.txt lists.
+std::span<const FormatFactory> RegisteredFormats();
+
 // The format's ignore-parse-errors, unless the table has a dead-letter.path, which then takes bad records whole.
 bool IgnoresParseErrors(const std::string& format, TableOptions& options);
 

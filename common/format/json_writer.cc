@@ -4,7 +4,7 @@
 
 #include "common/base/strings.h"
 #include "common/data/scalar_text.h"
-#include "formats/text/text_value.h"
+#include "common/format/stored_text.h"
 
 namespace weir {
 namespace {

@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "common/base/scan.h"
-#include "formats/text/charset.h"
+#include "common/format/charset.h"
 
 namespace weir {
 namespace {

@@ -1,7 +1,7 @@
-weir_library(weir_rpc
-  SOURCES
-    certificates.cc channel.cc daemon.cc doorman.cc http_server.cc leader_finder.cc listening_socket.cc local_peer.cc
-    security.cc server.cc
-  PUBLIC weir_base weir_services
-  PRIVATE weir_data weir_storage gRPC::grpc++_reflection OpenSSL::SSL PkgConfig::gnutls PkgConfig::microhttpd)
-target_compile_definitions(weir_rpc PRIVATE WEIR_VERSION="${PROJECT_VERSION}")
+weir_library(weir_net
+  PUBLIC weir_base
+  PRIVATE weir_data weir_services weir_storage CLI11::CLI11 gRPC::grpc++_reflection OpenSSL::SSL PkgConfig::gnutls PkgConfig::microhttpd)
+target_compile_definitions(weir_net PRIVATE WEIR_VERSION="${PROJECT_VERSION}")
+
+add_subdirectory(http)
+add_subdirectory(reports)

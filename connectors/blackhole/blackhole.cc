@@ -1,4 +1,7 @@
-#include "connectors/blackhole/blackhole.h"
+// The connector 'blackhole': a sink that discards every change.
+#include "common/connector/connector.h"
+#include "common/connector/sink.h"
+#include "common/format/table_options.h"
 
 namespace weir {
 namespace {
@@ -17,10 +20,12 @@ class BlackholeSink final : public Sink {
   }
 };
 
-}  // namespace
-
 std::unique_ptr<Sink> MakeBlackholeSink(const TableSpec& /*table*/, TableOptions& /*options*/) {
   return std::make_unique<BlackholeSink>();
 }
+
+}  // namespace
+
+Connector BlackholeConnector() { return {"blackhole", nullptr, MakeBlackholeSink}; }
 
 }  // namespace weir

@@ -1,10 +1,12 @@
-#include "connectors/datagen/datagen.h"
-
+// The connector 'datagen': a source of sequences and random values, at a steady rate.
 #include <algorithm>
 #include <cmath>
 
 #include "common/base/bytes.h"
 #include "common/base/strings.h"
+#include "common/connector/connector.h"
+#include "common/connector/source.h"
+#include "common/format/table_options.h"
 #include "connectors/datagen/field_generator.h"
 
 namespace weir {
@@ -138,8 +140,6 @@ class DatagenSource final : public Source {
   std::shared_ptr<const DatagenTable> table_;
 };
 
-}  // namespace
-
 std::unique_ptr<Source> MakeDatagenSource(const TableSpec& table, TableOptions& options) {
   DatagenTable datagen = {
       .row_type = table.row_type,
@@ -157,5 +157,9 @@ std::unique_ptr<Source> MakeDatagenSource(const TableSpec& table, TableOptions& 
   datagen.max_batch_rows = static_cast<size_t>(kMaxGeneratedBatchBytes / row_bytes) + 1;
   return std::make_unique<DatagenSource>(std::move(datagen));
 }
+
+}  // namespace
+
+Connector DatagenConnector() { return {"datagen", MakeDatagenSource, nullptr}; }
 
 }  // namespace weir

@@ -7,7 +7,7 @@
 #include <string>
 #include <vector>
 
-#include "common/connector/connector.h"
+#include "common/connector/table.h"
 #include "common/format/format.h"
 #include "common/storage/file_system.h"
 #include "connectors/filesystem/partitioning.h"

@@ -6,6 +6,7 @@
 #include "common/base/strings.h"
 #include "common/data/scalar_text.h"
 #include "common/format/batch_filler.h"
+#include "common/format/stored_text.h"
 #include "formats/text/text_value.h"
 
 namespace weir {

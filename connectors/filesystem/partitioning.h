@@ -8,7 +8,7 @@
 #include <string_view>
 #include <vector>
 
-#include "common/connector/connector.h"
+#include "common/connector/table.h"
 #include "common/format/table_options.h"
 
 namespace weir {

@@ -9,7 +9,7 @@
 #include "common/base/log.h"
 #include "common/base/secrets.h"
 #include "common/base/strings.h"
-#include "common/connector/connector.h"
+#include "common/connector/table.h"
 
 namespace weir {
 namespace {

@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-#include "common/connector/connector.h"
+#include "common/connector/table.h"
 #include "common/format/format.h"
 #include "connectors/kafka/properties.h"
 

@@ -1,5 +1,1 @@
-target_sources(weir_connector PRIVATE
-  append_writer.cc changes.cc connection.cc fence.cc jdbc_sink.cc jdbc_source.cc key_reader.cc pending_rows.cc
-  relation.cc row_reader.cc row_writer.cc scan.cc session.cc statements.cc table.cc table_writer.cc text_array.cc
-  undo_log.cc upsert_writer.cc url.cc)
-target_link_libraries(weir_connector PRIVATE PkgConfig::libpq)
+weir_library(weir_postgres PUBLIC weir_connector weir_format weir_storage PRIVATE weir_text PkgConfig::libpq)

@@ -3,7 +3,8 @@
 
 #include <memory>
 
-#include "common/connector/connector.h"
+#include "common/connector/sink.h"
+#include "common/connector/source.h"
 #include "common/format/table_options.h"
 
 namespace weir {

@@ -6,8 +6,8 @@
 #include <string>
 #include <vector>
 
-#include "common/connector/connector.h"
 #include "common/connector/key_lookup.h"
+#include "common/connector/table.h"
 #include "common/format/table_options.h"
 
 namespace weir::jdbc {

@@ -5,8 +5,8 @@
 
 #include "common/base/strings.h"
 #include "common/data/scalar_text.h"
+#include "common/format/stored_text.h"
 #include "connectors/postgres/big_endian.h"
-#include "formats/text/text_value.h"
 
 namespace weir::jdbc {
 namespace {

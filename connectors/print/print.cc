@@ -1,14 +1,16 @@
-#include "connectors/print/print.h"
-
+// The connector 'print': a sink that writes each change to the worker's standard output, as Flink does.
 #include <poll.h>
 #include <unistd.h>
 
 #include <cerrno>
 #include <mutex>
 
+#include "common/connector/connector.h"
+#include "common/connector/sink.h"
 #include "common/data/calendar.h"
 #include "common/data/scalar_text.h"
-#include "formats/text/text_value.h"
+#include "common/format/stored_text.h"
+#include "common/format/table_options.h"
 
 namespace weir {
 namespace {
@@ -143,10 +145,12 @@ class PrintSink final : public Sink {
   int descriptor_;
 };
 
-}  // namespace
-
 std::unique_ptr<Sink> MakePrintSink(const TableSpec& /*table*/, TableOptions& options) {
   return std::make_unique<PrintSink>(options);
 }
+
+}  // namespace
+
+Connector PrintConnector() { return {"print", nullptr, MakePrintSink}; }
 
 }  // namespace weir

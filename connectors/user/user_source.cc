@@ -1,10 +1,12 @@
-#include "connectors/user/user_source.h"
-
+// The connector "cpp": a source that a user's library reads. The SDK writes its options.
 #include <absl/strings/escaping.h>
 
 #include <algorithm>
 
 #include "common/base/strings.h"
+#include "common/connector/connector.h"
+#include "common/connector/source.h"
+#include "common/format/table_options.h"
 #include "common/plugin/columns.h"
 #include "common/plugin/library.h"
 #include "common/plugin/user_code.h"
@@ -107,10 +109,12 @@ class UserSource final : public Source {
   std::vector<Split> splits_;
 };
 
-}  // namespace
-
 std::unique_ptr<Source> MakeUserSource(const TableSpec& table, TableOptions& options) {
   return std::make_unique<UserSource>(table, options);
 }
+
+}  // namespace
+
+Connector UserConnector() { return {"cpp", MakeUserSource, nullptr}; }
 
 }  // namespace weir

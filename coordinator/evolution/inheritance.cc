@@ -10,6 +10,7 @@
 #include "common/base/strings.h"
 #include "common/base/written_options.h"
 #include "common/connector/connector.h"
+#include "common/connector/sink.h"
 #include "coordinator/evolution/change_logs.h"
 #include "coordinator/evolution/state_changes.h"
 #include "coordinator/job/job_config.h"

@@ -3,6 +3,7 @@
 #include "common/base/strings.h"
 #include "common/checkpoint/stored_types.h"
 #include "common/connector/connector.h"
+#include "common/connector/sink.h"
 #include "coordinator/evolution/verdict.h"
 
 namespace weir {

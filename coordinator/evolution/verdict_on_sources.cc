@@ -2,6 +2,7 @@
 
 #include "common/base/strings.h"
 #include "common/connector/connector.h"
+#include "common/connector/source.h"
 #include "coordinator/evolution/verdict.h"
 
 namespace weir {

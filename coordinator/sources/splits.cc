@@ -4,6 +4,7 @@
 #include <set>
 #include <tuple>
 
+#include "common/connector/connector.h"
 #include "common/data/vertices.h"
 
 namespace weir {

@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "common/base/status.h"
-#include "common/connector/connector.h"
+#include "common/connector/source.h"
 #include "weir/v1/worker.pb.h"
 
 namespace weir {

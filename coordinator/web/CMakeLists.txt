@@ -19,6 +19,6 @@ add_custom_command(
 add_custom_target(lint_dashboard COMMAND ${NPM} run --prefix ${copy} --silent lint DEPENDS ${copy}/dashboard_files.cc)
 
 weir_library(weir_web
-  SOURCES timeline.cc web_site.cc ${copy}/dashboard_files.cc
-  PUBLIC weir_coordinator weir_rpc
-  PRIVATE weir_monitor)
+  SOURCES ${copy}/dashboard_files.cc
+  PUBLIC weir_coordinator weir_net
+  PRIVATE weir_reports)

@@ -141,4 +141,6 @@ std::shared_ptr<const Format> MakeConfluentAvroFormat(const FormatSpec& spec, Ta
   return std::make_shared<avro::ConfluentFormat>(spec, options);
 }
 
+FormatFactory ConfluentAvroFactory() { return {"avro-confluent", MakeConfluentAvroFormat}; }
+
 }  // namespace weir

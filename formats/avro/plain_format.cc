@@ -84,4 +84,6 @@ std::shared_ptr<const Format> MakeAvroFormat(const FormatSpec& spec, TableOption
                                              spec.inferred ? std::optional(spec.row_type) : std::nullopt);
 }
 
+FormatFactory AvroFactory() { return {"avro", MakeAvroFormat}; }
+
 }  // namespace weir

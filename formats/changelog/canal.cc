@@ -82,3 +82,9 @@ std::shared_ptr<const Format> MakeCanalFormat(const FormatSpec& spec, TableOptio
 }
 
 }  // namespace weir::changelog
+
+namespace weir {
+
+FormatFactory CanalFactory() { return {"canal-json", changelog::MakeCanalFormat}; }
+
+}  // namespace weir

@@ -7,7 +7,7 @@
 #include "common/data/calendar.h"
 #include "common/data/decimal.h"
 #include "common/data/scalar_text.h"
-#include "formats/text/text_value.h"
+#include "common/format/stored_text.h"
 
 namespace weir::changelog {
 namespace {

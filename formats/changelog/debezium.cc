@@ -179,3 +179,9 @@ std::shared_ptr<const Format> MakeDebeziumFormat(const FormatSpec& spec, TableOp
 }
 
 }  // namespace weir::changelog
+
+namespace weir {
+
+FormatFactory DebeziumFactory() { return {"debezium-json", changelog::MakeDebeziumFormat}; }
+
+}  // namespace weir

@@ -63,3 +63,9 @@ std::shared_ptr<const Format> MakeMaxwellFormat(const FormatSpec& spec, TableOpt
 }
 
 }  // namespace weir::changelog
+
+namespace weir {
+
+FormatFactory MaxwellFactory() { return {"maxwell-json", changelog::MakeMaxwellFormat}; }
+
+}  // namespace weir

@@ -2,6 +2,7 @@
 #include <cctype>
 
 #include "common/base/strings.h"
+#include "common/format/stored_text.h"
 #include "formats/csv/csv_format.h"
 #include "formats/text/row_encoders.h"
 

@@ -4,10 +4,10 @@
 
 #include "common/base/strings.h"
 #include "common/data/json_scanner.h"
+#include "common/format/charset.h"
+#include "formats/csv/csv_inference.h"
 #include "formats/csv/csv_layout.h"
 #include "formats/csv/record_start.h"
-#include "formats/text/charset.h"
-#include "formats/text/inference.h"
 
 namespace weir {
 namespace {
@@ -138,5 +138,7 @@ std::shared_ptr<const Format> MakeCsvFormat(const FormatSpec& spec, TableOptions
   csv.style.exact = spec.inferred;
   return std::make_shared<CsvFormat>(std::move(csv));
 }
+
+FormatFactory CsvFactory() { return {"csv", MakeCsvFormat}; }
 
 }  // namespace weir

@@ -1,3 +1,5 @@
+#include "formats/csv/csv_inference.h"
+
 #include <algorithm>
 #include <map>
 
@@ -5,7 +7,6 @@
 #include "common/base/utf8.h"
 #include "formats/csv/csv_header_guess.h"
 #include "formats/csv/csv_layout.h"
-#include "formats/text/inference.h"
 #include "formats/text/type_guess.h"
 
 namespace weir {

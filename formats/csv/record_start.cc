@@ -54,14 +54,4 @@ StatusOr<std::optional<uint64_t>> FindCsvRecordStart(const ReadRange& read, uint
   return start ? std::optional(from + line + *start) : std::nullopt;
 }
 
-// No string holds a line break, and inside a value, a comma would come between two objects.
-StatusOr<std::optional<uint64_t>> FindJsonRecordStart(const ReadRange& read, uint64_t from) {
-  WEIR_ASSIGN_OR_RETURN(const std::string window, read(from, kWindowBytes));
-  for (size_t at = 0; (at = window.find("\n{", at)) != std::string::npos; ++at) {
-    const size_t before = window.find_last_not_of(" \t\r\n", at);
-    if (before != std::string::npos && window[before] == '}') return from + at + 1;
-  }
-  return std::nullopt;
-}
-
 }  // namespace weir

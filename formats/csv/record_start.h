@@ -9,6 +9,5 @@
 namespace weir {
 
 StatusOr<std::optional<uint64_t>> FindCsvRecordStart(const ReadRange& read, uint64_t from, const CsvDialect& dialect);
-StatusOr<std::optional<uint64_t>> FindJsonRecordStart(const ReadRange& read, uint64_t from);
 
 }  // namespace weir

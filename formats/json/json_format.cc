@@ -1,12 +1,22 @@
 #include "formats/json/json_format.h"
 
-#include "formats/csv/record_start.h"
 #include "formats/json/json_decoder.h"
-#include "formats/text/inference.h"
+#include "formats/json/json_inference.h"
 #include "formats/text/row_encoders.h"
 
 namespace weir {
 namespace {
+
+// No string holds a line break, and inside a value, a comma would come between two objects.
+StatusOr<std::optional<uint64_t>> FindJsonRecordStart(const ReadRange& read, uint64_t from) {
+  constexpr size_t kWindowBytes = 1 << 20;
+  WEIR_ASSIGN_OR_RETURN(const std::string window, read(from, kWindowBytes));
+  for (size_t at = 0; (at = window.find("\n{", at)) != std::string::npos; ++at) {
+    const size_t before = window.find_last_not_of(" \t\r\n", at);
+    if (before != std::string::npos && window[before] == '}') return from + at + 1;
+  }
+  return std::nullopt;
+}
 
 Status CheckJsonType(const Type& type) {
   if ((type.id() == TypeId::kMap || type.id() == TypeId::kMultiset) && !type.child(0).is_text()) {
@@ -80,5 +90,7 @@ std::shared_ptr<const Format> MakeJsonFormat(const FormatSpec& spec, TableOption
   options.OnlyTunesFlink({spec.name + ".decode.json-parser.enabled"});
   return std::make_shared<JsonFormat>(spec.row_type, std::move(json));
 }
+
+FormatFactory JsonFactory() { return {"json", MakeJsonFormat}; }
 
 }  // namespace weir

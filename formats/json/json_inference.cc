@@ -1,8 +1,9 @@
+#include "formats/json/json_inference.h"
+
 #include <map>
 #include <memory>
 
 #include "common/data/json_scanner.h"
-#include "formats/text/inference.h"
 #include "formats/text/type_guess.h"
 
 namespace weir {

@@ -5,7 +5,7 @@
 
 #include "common/base/scan.h"
 #include "common/base/strings.h"
-#include "formats/text/charset.h"
+#include "common/format/charset.h"
 #include "formats/text/row_encoders.h"
 
 namespace weir {
@@ -204,5 +204,7 @@ std::shared_ptr<const Format> MakeRawFormat(const FormatSpec& spec, TableOptions
   return std::make_shared<RawFormat>(charset_key, type.is_text() ? std::optional(charset) : std::nullopt,
                                      RawWidth(type.id()), big_endian);
 }
+
+FormatFactory RawFactory() { return {"raw", MakeRawFormat}; }
 
 }  // namespace weir

@@ -7,6 +7,8 @@
 #include <vector>
 
 #include "common/base/strings.h"
+#include "common/connector/connector.h"
+#include "common/connector/sink.h"
 #include "sql/bind/binder.h"
 #include "sql/bind/constraints.h"
 

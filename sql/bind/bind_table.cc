@@ -11,6 +11,7 @@
 #include "common/base/option_list.h"
 #include "common/base/strings.h"
 #include "common/base/written_options.h"
+#include "common/connector/connector.h"
 #include "common/format/change_metadata.h"
 #include "common/format/format.h"
 #include "sql/bind/binder.h"

@@ -9,6 +9,7 @@
 #include <utility>
 #include <vector>
 
+#include "common/connector/source.h"
 #include "sql/bind/term_binder.h"
 #include "sql/catalog/catalog.h"
 

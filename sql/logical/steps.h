@@ -10,7 +10,7 @@
 #include <vector>
 
 #include "common/base/clock.h"
-#include "common/connector/connector.h"
+#include "common/connector/table.h"
 #include "common/data/batch.h"
 #include "common/plugin/weir/abi.h"
 #include "sql/logical/columns.h"

@@ -3,6 +3,7 @@
 
 #include <string>
 
+#include "common/connector/sink.h"
 #include "sql/logical/plan.h"
 
 namespace weir::sql {

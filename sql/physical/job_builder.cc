@@ -13,6 +13,7 @@
 #include "common/base/option_list.h"
 #include "common/base/strings.h"
 #include "common/connector/checkpoint_interval.h"
+#include "common/connector/connector.h"
 #include "common/data/type_proto.h"
 #include "common/expr/aggregate.h"
 #include "sql/physical/describe.h"

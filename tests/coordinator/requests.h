@@ -4,7 +4,7 @@
 #include <map>
 #include <string>
 
-#include "common/connector/connector.h"
+#include "common/connector/table.h"
 #include "common/data/type_proto.h"
 #include "weir/v1/coordinator.pb.h"
 

@@ -24,4 +24,4 @@ def build_project(source: Path, prefix: Path, home: Path, *flags: str) -> Path:
 
 def job_library(name: str) -> Path:
     """One of tests/sdk/cpp/jobs."""
-    return BIN.parent / "tests" / "api" / f"{name}_job.so"
+    return BIN.parent / "tests" / "sdk" / "cpp" / f"{name}_job.so"

@@ -1,1 +1,1 @@
-weir_library(weir_inspect SOURCES operator_state.cc table_rows.cc PUBLIC weir_data weir_proto PRIVATE weir_operators)
+weir_library(weir_inspect PUBLIC weir_operators PRIVATE weir_checkpoint)

@@ -1,7 +1,3 @@
-weir_library(weir_network
-  SOURCES
-    buffer_pool.cc connection.cc debloater.cc frame.cc input_gate.cc output_channel.cc transport.cc
-  PUBLIC weir_data
-  PRIVATE weir_rpc OpenSSL::SSL)
+weir_library(weir_network PUBLIC weir_data OpenSSL::SSL PRIVATE weir_net)
 # Without this, Asio also returns the errors that it writes to an argument.
 target_compile_definitions(weir_network PRIVATE ASIO_NO_DEPRECATED)

@@ -1,6 +1,7 @@
 #include "worker/operators/basic.h"
 
 #include "common/connector/connector.h"
+#include "common/connector/sink.h"
 #include "common/data/wire.h"
 #include "worker/operators/upserts.h"
 #include "worker/operators/written_rows.h"

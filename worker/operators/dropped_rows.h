@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "common/connector/connector.h"
+#include "common/connector/source.h"
 #include "common/data/batch.h"
 
 namespace weir {

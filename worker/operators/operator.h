@@ -12,6 +12,7 @@
 
 #include "common/base/clock.h"
 #include "common/base/status.h"
+#include "common/connector/sink.h"
 #include "common/data/batch.h"
 #include "common/expr/evaluator.h"
 #include "weir/v1/job_graph.pb.h"

@@ -3,7 +3,7 @@
 #include <cstdint>
 #include <vector>
 
-#include "common/connector/connector.h"
+#include "common/connector/sink.h"
 #include "common/data/encoding.h"
 
 namespace weir {

@@ -2,6 +2,7 @@
 
 #include "common/base/strings.h"
 #include "common/base/utf8.h"
+#include "common/connector/connector.h"
 #include "common/data/type_proto.h"
 #include "worker/source/staged_reader.h"
 

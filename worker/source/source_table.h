@@ -6,7 +6,7 @@
 #include <optional>
 #include <vector>
 
-#include "common/connector/connector.h"
+#include "common/connector/source.h"
 #include "worker/source/held_split.h"
 #include "worker/source/table_copy.h"
 #include "worker/task/stage.h"

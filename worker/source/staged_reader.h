@@ -3,7 +3,7 @@
 
 #include <memory>
 
-#include "common/connector/connector.h"
+#include "common/connector/source.h"
 #include "worker/operators/operator.h"
 #include "worker/source/table_copy.h"
 

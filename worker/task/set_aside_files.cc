@@ -1,5 +1,7 @@
 #include "worker/task/set_aside_files.h"
 
+#include "common/connector/connector.h"
+
 namespace weir {
 namespace {
 

@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "common/connector/connector.h"
+#include "common/connector/sink.h"
 #include "worker/operators/operator.h"
 
 namespace weir {

@@ -7,8 +7,8 @@
 #include <array>
 
 #include "common/base/strings.h"
+#include "common/format/charset.h"
 #include "connectors/filesystem/write/staging_area.h"
-#include "formats/text/charset.h"
 
 namespace weir {
 namespace {

@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-#include "common/connector/connector.h"
+#include "common/connector/source.h"
 #include "connectors/filesystem/file_table.h"
 #include "connectors/filesystem/read/file_split.h"
 

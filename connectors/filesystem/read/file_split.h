@@ -7,7 +7,7 @@
 #include <string>
 
 #include "common/base/bytes.h"
-#include "common/connector/connector.h"
+#include "common/connector/source.h"
 #include "common/storage/file_system.h"
 #include "connectors/filesystem/read/content_mark.h"
 

@@ -3,6 +3,7 @@
 
 #include <memory>
 
+#include "common/connector/source.h"
 #include "connectors/filesystem/file_table.h"
 
 namespace weir {

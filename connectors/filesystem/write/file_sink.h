@@ -3,7 +3,7 @@
 
 #include <memory>
 
-#include "common/connector/connector.h"
+#include "common/connector/sink.h"
 #include "common/format/table_options.h"
 
 namespace weir {

@@ -8,7 +8,7 @@
 #include <string>
 #include <string_view>
 
-#include "common/connector/connector.h"
+#include "common/connector/sink.h"
 #include "connectors/filesystem/file_table.h"
 #include "connectors/filesystem/write/commit_receipts.h"
 

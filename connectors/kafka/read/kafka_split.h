@@ -6,7 +6,7 @@
 #include <optional>
 #include <string>
 
-#include "common/connector/connector.h"
+#include "common/connector/source.h"
 #include "connectors/kafka/read/landmark.h"
 
 namespace weir {

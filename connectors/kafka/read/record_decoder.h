@@ -3,6 +3,7 @@
 #include <memory>
 #include <vector>
 
+#include "common/connector/source.h"
 #include "connectors/kafka/client.h"
 #include "connectors/kafka/kafka_table.h"
 

@@ -5,6 +5,7 @@
 #include <utility>
 #include <vector>
 
+#include "common/connector/sink.h"
 #include "connectors/kafka/write/producer.h"
 #include "connectors/kafka/write/record_encoder.h"
 #include "connectors/kafka/write/record_screen.h"

@@ -6,6 +6,7 @@
 #include <span>
 #include <string>
 
+#include "common/connector/sink.h"
 #include "connectors/kafka/kafka_table.h"
 #include "connectors/kafka/write/records.h"
 

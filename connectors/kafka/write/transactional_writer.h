@@ -9,6 +9,7 @@
 #include <memory>
 #include <optional>
 
+#include "common/connector/sink.h"
 #include "connectors/kafka/write/record_writer.h"
 
 namespace weir {

@@ -4,7 +4,7 @@
 #include <memory>
 #include <vector>
 
-#include "common/connector/connector.h"
+#include "common/connector/source.h"
 #include "connectors/postgres/relation.h"
 
 namespace weir::jdbc {

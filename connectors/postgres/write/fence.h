@@ -8,7 +8,7 @@
 #include <functional>
 #include <string>
 
-#include "common/connector/connector.h"
+#include "common/connector/sink.h"
 #include "common/storage/file_system.h"
 #include "connectors/postgres/connection.h"
 

@@ -12,7 +12,7 @@
 #include <string>
 #include <vector>
 
-#include "common/connector/connector.h"
+#include "common/connector/sink.h"
 #include "common/storage/file_system.h"
 #include "connectors/postgres/write/row_writer.h"
 

@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-#include "common/connector/connector.h"
+#include "common/connector/sink.h"
 #include "connectors/postgres/session.h"
 #include "connectors/postgres/write/fence.h"
 #include "connectors/postgres/write/pending_rows.h"

@@ -1,1 +1,1 @@
-weir_test(leadership_test SOURCES fencing_test.cc PRIVATE weir_leadership)
+weir_test(leadership_test SOURCES fencing_test.cc PRIVATE weir_connectors weir_leadership)

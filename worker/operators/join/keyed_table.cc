@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <numeric>
 
+#include "common/connector/connector.h"
 #include "common/connector/pause.h"
 #include "common/data/type_proto.h"
 #include "worker/operators/rows/packed_rows.h"

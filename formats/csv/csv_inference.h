@@ -1,4 +1,4 @@
-// The row types that samples of text suggest. See Format::InferRowType.
+// The row type that samples of CSV suggest. See Format::InferRowType.
 #pragma once
 
 #include <span>
@@ -11,8 +11,5 @@ namespace weir {
 // The first row that is as wide as most is the header, unless an option or a value in it says otherwise.
 // Without one, the columns are f0, f1 and so on.
 StatusOr<Type> InferCsvRowType(std::span<const DecodeInput> samples, const CsvOptions& options);
-
-// Has the members of all records, in the order in which they first appear.
-StatusOr<Type> InferJsonRowType(std::span<const DecodeInput> samples);
 
 }  // namespace weir

@@ -1,4 +1,4 @@
-#include "formats/text/charset.h"
+#include "common/format/charset.h"
 
 #include <iconv.h>
 

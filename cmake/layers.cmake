@@ -1,0 +1,47 @@
+# Which way includes may point. A library can include only what it links, so the rule is one about links.
+
+# Gives a regular expression for the folders whose headers a library in `folder` may see.
+function(weir_folders_below result folder)
+  string(REGEX MATCH "^[^/]+" top ${folder})
+  if(top STREQUAL "connectors")
+    set(more "formats|${folder}$")
+  elseif(folder STREQUAL "client/local")
+    set(more "client|sql|coordinator|worker")
+  elseif(top STREQUAL "client")
+    set(more "client|sql")
+  else()
+    set(more ${top})
+  endif()
+  set(${result} "^(proto|common|${more})" PARENT_SCOPE)
+endfunction()
+
+# Notes where a library or a program lies, for weir_check_layers.
+function(weir_place target folder)
+  set_target_properties(${target} PROPERTIES WEIR_FOLDER ${folder})
+  set_property(GLOBAL APPEND PROPERTY WEIR_PLACED ${target})
+endfunction()
+
+# Fails if any of them can see a header that it should not, also through what a library of its own passes on.
+function(weir_check_layers)
+  get_property(targets GLOBAL PROPERTY WEIR_PLACED)
+  foreach(target IN LISTS targets)
+    get_target_property(folder ${target} WEIR_FOLDER)
+    weir_folders_below(allowed ${folder})
+    get_property(pending TARGET ${target} PROPERTY LINK_LIBRARIES)
+    set(seen)
+    while(pending)
+      list(POP_FRONT pending library)
+      if(NOT library IN_LIST targets OR library IN_LIST seen)
+        continue()
+      endif()
+      list(APPEND seen ${library})
+      get_target_property(other ${library} WEIR_FOLDER)
+      if(NOT other MATCHES "${allowed}" AND NOT (folder STREQUAL "client/cli" AND other MATCHES "^worker"))
+        message(SEND_ERROR "${folder} must not depend on ${other}, but ${target} sees ${library}. "
+                           "Move what both need to common. docs/architecture.md has the rule.")
+      endif()
+      get_property(passed_on TARGET ${library} PROPERTY INTERFACE_LINK_LIBRARIES)
+      list(APPEND pending ${passed_on})
+    endwhile()
+  endforeach()
+endfunction()

@@ -1,0 +1,1 @@
+weir_library(weir_datagen PUBLIC weir_format PRIVATE weir_connector weir_text)

@@ -1,0 +1,1 @@
+weir_library(weir_print PRIVATE weir_connector weir_format)

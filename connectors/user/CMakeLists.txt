@@ -1,0 +1,1 @@
+weir_library(weir_user PRIVATE weir_connector weir_format weir_plugin)

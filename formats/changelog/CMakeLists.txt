@@ -1,0 +1,1 @@
+weir_library(weir_changelog PUBLIC weir_json)

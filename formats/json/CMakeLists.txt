@@ -1,0 +1,1 @@
+weir_library(weir_json PUBLIC weir_text)

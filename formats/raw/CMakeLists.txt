@@ -1,0 +1,1 @@
+weir_library(weir_raw PUBLIC weir_format PRIVATE weir_text)
