@@ -1,6 +1,6 @@
 #include <algorithm>
 
-#include "sdk/cpp/harness_host.h"
+#include "harness_host.h"
 #include "weir/testing.h"
 
 namespace weir::inline sdk {

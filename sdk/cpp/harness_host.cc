@@ -1,4 +1,4 @@
-#include "sdk/cpp/harness_host.h"
+#include "harness_host.h"
 
 #include <utility>
 
