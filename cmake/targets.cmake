@@ -2,6 +2,7 @@
 add_compile_options(-Wall -Wextra -Werror -Wno-missing-field-initializers -pthread)
 include_directories(SYSTEM ${PROJECT_BINARY_DIR}/proto)
 if(CMAKE_CXX_COMPILER_ID STREQUAL "Clang")
+  add_compile_options(-Wthread-safety)
   # Errors name a header by its own path, and not by the link to it.
   add_compile_options(-fdiagnostics-absolute-paths)
   # Without this, ccache cannot reuse what was built on a precompiled header.

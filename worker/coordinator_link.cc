@@ -8,14 +8,14 @@
 #include <condition_variable>
 #include <deque>
 #include <map>
-#include <mutex>
 #include <optional>
 #include <set>
 #include <thread>
 #include <utility>
 
-#include "common/base/cancel_scope.h"
-#include "common/base/serial_executor.h"
+#include "common/base/cancel.h"
+#include "common/base/executor.h"
+#include "common/base/mutex.h"
 #include "common/base/strings.h"
 #include "common/net/channel.h"
 #include "common/net/listening_socket.h"
@@ -39,32 +39,16 @@ class AttemptUplink final : public Uplink {
 
   Status Deliver(v1::ResultChunk chunk) override {
     grpc::ClientContext call;
-    {
-      const std::lock_guard lock(mutex_);
-      if (cancelled_) return Cancelled("the task was cancelled");
-      calls_.insert(&call);
-    }
+    const std::stop_callback on_cancel(CancelToken(), [&call] { call.TryCancel(); });
     *chunk.mutable_attempt() = attempt_;
     v1::DeliverResultsResponse response;
-    const Status status = FromGrpc(stub_.DeliverResults(&call, chunk, &response));
-    const std::lock_guard lock(mutex_);
-    calls_.erase(&call);
-    return Annotate(status, "cannot deliver results");
-  }
-
-  void Cancel() override {
-    const std::lock_guard lock(mutex_);
-    cancelled_ = true;
-    for (grpc::ClientContext* call : calls_) call->TryCancel();
+    return Annotate(FromGrpc(stub_.DeliverResults(&call, chunk, &response)), "cannot deliver results");
   }
 
  private:
   CoordinatorLink& link_;
   v1::WorkerGateway::Stub& stub_;
   const v1::Attempt attempt_;
-  std::mutex mutex_;
-  std::set<grpc::ClientContext*> calls_;
-  bool cancelled_ = false;
 };
 
 class GrpcLink final : public CoordinatorLink {
@@ -75,7 +59,10 @@ class GrpcLink final : public CoordinatorLink {
   Status Serve(const v1::Hello& hello, const std::function<void(v1::CoordinatorMessage&)>& handle) override {
     WEIR_ASSIGN_OR_RETURN(address_, finder_.Find(closed_.get_token()));
     stub_ = v1::WorkerGateway::NewStub(Connect(address_));
-    heard_at_ = SteadyMillis();
+    {
+      const MutexLock lock(mutex_);
+      heard_at_ = SteadyMillis();
+    }
     const std::jthread lookout = finder_.Watch(address_, [this] { return IsLate(); }, [this] { LeaveReplaced(); });
     v1::WorkerMessage greeting;
     *greeting.mutable_hello() = hello;
@@ -84,7 +71,7 @@ class GrpcLink final : public CoordinatorLink {
     const auto stream = stub_->Attach(&call_);
     std::thread writer([&] { WriteAll(*stream); });
     // A deployment may wait for storage, and the coordinator would seem silent if nobody read meanwhile.
-    SerialExecutor commands;
+    Executor commands;
     // By attempt. Its release ends that wait, although it is queued behind it.
     std::map<std::string, std::stop_source> releases;
     std::optional<Status> trusted;
@@ -98,14 +85,15 @@ class GrpcLink final : public CoordinatorLink {
       if (replaced_) continue;
       Hear(message);
       if (message.has_pong()) continue;
-      std::stop_token released;
-      if (message.has_deploy()) released = releases[message.deploy().attempt().SerializeAsString()].get_token();
+      std::stop_source given_up;
+      if (message.has_deploy()) given_up = releases[message.deploy().attempt().SerializeAsString()];
       if (message.has_release()) {
         if (auto release = releases.extract(message.release().attempt().SerializeAsString()))
           release.mapped().request_stop();
       }
-      commands.Post([this, &handle, released, command = std::exchange(message, v1::CoordinatorMessage())]() mutable {
-        const CancelScope scope([&] { return released.stop_requested() || closed_.stop_requested(); });
+      commands.Post([this, &handle, given_up, command = std::exchange(message, v1::CoordinatorMessage())]() mutable {
+        const std::stop_callback on_close(closed_.get_token(), [&] { given_up.request_stop(); });
+        const CancelScope scope(given_up.get_token());
         if (!closed_.stop_requested()) handle(command);
       });
     }
@@ -116,13 +104,14 @@ class GrpcLink final : public CoordinatorLink {
     commands.Drain();
     if (trusted && !trusted->ok()) return *trusted;
     if (replaced_) return Unavailable("another coordinator has taken over");
+    const MutexLock lock(mutex_);
     return timed_out_ ? Unavailable("it has been silent for {} ms", timeout_) : ended;
   }
 
   [[nodiscard]] const std::string& address() const override { return address_; }
 
   void Send(v1::WorkerMessage message) override {
-    const std::lock_guard lock(mutex_);
+    const MutexLock lock(mutex_);
     outbox_.push_back(std::move(message));
     has_mail_.notify_one();
   }
@@ -151,19 +140,19 @@ class GrpcLink final : public CoordinatorLink {
 
   // Whether a heartbeat has gone unanswered.
   bool IsLate() {
-    const std::lock_guard lock(mutex_);
+    const MutexLock lock(mutex_);
     return SteadyMillis() - heard_at_ > 2 * interval_;
   }
 
   void Stop() {
-    const std::lock_guard lock(mutex_);
+    const MutexLock lock(mutex_);
     stopped_ = true;
     has_mail_.notify_one();
     pace_changed_.notify_one();
   }
 
   void Hear(const v1::CoordinatorMessage& message) {
-    const std::lock_guard lock(mutex_);
+    const MutexLock lock(mutex_);
     heard_at_ = SteadyMillis();
     if (!message.has_welcome()) return;
     interval_ = message.welcome().heartbeat_interval_ms();
@@ -173,29 +162,30 @@ class GrpcLink final : public CoordinatorLink {
 
   void WriteAll(grpc::ClientReaderWriter<v1::WorkerMessage, v1::CoordinatorMessage>& stream) {
     while (true) {
-      std::unique_lock lock(mutex_);
-      has_mail_.wait(lock, [&] { return stopped_ || !outbox_.empty(); });
+      MutexLock lock(mutex_);
+      has_mail_.wait(lock, [&]() ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_) { return stopped_ || !outbox_.empty(); });
       if (stopped_) return;
       const v1::WorkerMessage message = std::move(outbox_.front());
       outbox_.pop_front();
-      lock.unlock();
+      lock.Unlock();
       if (!stream.Write(message)) return;
     }
   }
 
   // Apart from the writer, which a coordinator that does not read can block.
   void Watch() {
-    std::unique_lock lock(mutex_);
+    MutexLock lock(mutex_);
     while (!stopped_) {
       pace_changed_.wait_for(lock, std::chrono::milliseconds(interval_));
       if (stopped_) return;
       timed_out_ = SteadyMillis() - heard_at_ > timeout_;
-      lock.unlock();
-      if (timed_out_) return Close();
+      const bool timed_out = timed_out_;
+      lock.Unlock();
+      if (timed_out) return Close();
       v1::WorkerMessage message;
       *message.mutable_heartbeat() = heartbeat_();
       Send(std::move(message));
-      lock.lock();
+      lock.Lock();
     }
   }
 
@@ -206,16 +196,16 @@ class GrpcLink final : public CoordinatorLink {
   grpc::ClientContext call_;
   std::stop_source closed_;
   std::atomic<bool> replaced_ = false;
-  std::mutex mutex_;
+  Mutex mutex_;
   std::condition_variable has_mail_;
   std::condition_variable pace_changed_;
-  std::deque<v1::WorkerMessage> outbox_;
-  bool stopped_ = false;
-  bool timed_out_ = false;
-  Millis heard_at_ = 0;
+  std::deque<v1::WorkerMessage> outbox_ ABSL_GUARDED_BY(mutex_);
+  bool stopped_ ABSL_GUARDED_BY(mutex_) = false;
+  bool timed_out_ ABSL_GUARDED_BY(mutex_) = false;
+  Millis heard_at_ ABSL_GUARDED_BY(mutex_) = 0;
   // These hold until the coordinator has given its own.
-  Millis interval_ = 500;
-  Millis timeout_ = 10'000;
+  Millis interval_ ABSL_GUARDED_BY(mutex_) = 500;
+  Millis timeout_ ABSL_GUARDED_BY(mutex_) = 10'000;
 };
 
 }  // namespace

@@ -37,14 +37,14 @@ StatusOr<std::string> JobDirectories::PlaceFor(const std::string& job_id) const 
 
 void JobDirectories::Remove(const std::string& job_id) {
   RemoveTree(Of(job_id));
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   unused_since_.erase(job_id);
 }
 
 void JobDirectories::Sweep(const std::set<std::string>& running) {
   constexpr Millis kGrace = 600'000;
   const Millis now = SteadyMillis();
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   for (const std::string& job_id : NamesIn(root_)) {
     if (running.contains(job_id)) {
       unused_since_.erase(job_id);

@@ -2,11 +2,11 @@
 #pragma once
 
 #include <map>
-#include <mutex>
 #include <set>
 #include <string>
 
 #include "common/base/clock.h"
+#include "common/base/mutex.h"
 #include "common/base/status.h"
 
 namespace weir {
@@ -28,8 +28,8 @@ class JobDirectories {
   std::string Of(const std::string& job_id) const { return root_ + "/" + job_id; }
 
   const std::string root_;
-  std::mutex mutex_;
-  std::map<std::string, Millis> unused_since_;
+  Mutex mutex_;
+  std::map<std::string, Millis> unused_since_ ABSL_GUARDED_BY(mutex_);
 };
 
 }  // namespace weir

@@ -6,16 +6,16 @@
 #include <chrono>
 #include <condition_variable>
 #include <map>
-#include <mutex>
 #include <set>
 #include <thread>
 #include <tuple>
 #include <utility>
 
+#include "common/base/executor.h"
 #include "common/base/log.h"
 #include "common/base/memory_budget.h"
+#include "common/base/mutex.h"
 #include "common/base/option_list.h"
-#include "common/base/serial_executor.h"
 #include "common/base/strings.h"
 #include "common/net/channel.h"
 #include "common/net/http_server.h"
@@ -32,12 +32,6 @@
 namespace weir {
 namespace {
 
-// Waits for one job's cancelled tasks and deletes its files, so that a task that is stuck holds up no other job.
-struct Reaper {
-  std::atomic<int> unfinished = 0;
-  SerialExecutor executor;
-};
-
 class WorkerImpl final : public Worker, public v1::Worker::Service {
  public:
   explicit WorkerImpl(WorkerConfig config)
@@ -51,7 +45,7 @@ class WorkerImpl final : public Worker, public v1::Worker::Service {
     http_.reset();
     if (config_.listen) ReportCrashesTo(nullptr);
     {
-      const std::lock_guard lock(mutex_);
+      const MutexLock lock(mutex_);
       stopping_ = true;
       if (link_ != nullptr) link_->Close();
     }
@@ -82,13 +76,13 @@ class WorkerImpl final : public Worker, public v1::Worker::Service {
 
   void Drain() override {
     const std::chrono::milliseconds timeout(config_.options.Integer(opt::kDrainTimeout));
-    std::unique_lock lock(mutex_);
+    MutexLock lock(mutex_);
     stopping_ = true;
     if (!needed_ || timeout.count() == 0) return;
     v1::WorkerMessage message;
     message.mutable_drain();
     link_->Send(std::move(message));
-    if (left_cluster_.wait_for(lock, timeout, [&] { return !needed_; })) return;
+    if (left_cluster_.wait_for(lock, timeout, [&]() ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_) { return !needed_; })) return;
     LogWarning("jobs are still here after {}, so they restart from their last checkpoints", opt::kDrainTimeout.key);
   }
 
@@ -107,7 +101,7 @@ class WorkerImpl final : public Worker, public v1::Worker::Service {
 
   Status ServeHttp() {
     const auto ready = [this] {
-      const std::lock_guard lock(mutex_);
+      const MutexLock lock(mutex_);
       return needed_ && !stopping_;
     };
     const auto get = [this](std::string_view path) -> std::optional<HttpReply> {
@@ -120,7 +114,7 @@ class WorkerImpl final : public Worker, public v1::Worker::Service {
   }
 
   void SetNeeded(bool needed) {
-    const std::lock_guard lock(mutex_);
+    const MutexLock lock(mutex_);
     needed_ = needed;
     if (!needed) left_cluster_.notify_all();
   }
@@ -129,11 +123,11 @@ class WorkerImpl final : public Worker, public v1::Worker::Service {
     constexpr std::chrono::milliseconds kRetryPause(100);
     LeaderFinder finder(config_.coordinators);
     absl::StatusCode complaint = absl::StatusCode::kOk;
-    std::unique_lock lock(mutex_);
+    MutexLock lock(mutex_);
     while (!stopping_) {
       const std::unique_ptr<CoordinatorLink> link = CoordinatorLink::Make(finder, [this] { return Beat(); });
       link_ = link.get();
-      lock.unlock();
+      lock.Unlock();
       bool welcomed = false;
       const Status ended = link->Serve(NewIdentity(), [&](v1::CoordinatorMessage& message) {
         if (!std::exchange(welcomed, true)) LogInfo("joined the coordinator at {} as {}", link->address(), id_);
@@ -141,14 +135,15 @@ class WorkerImpl final : public Worker, public v1::Worker::Service {
       });
       SetNeeded(false);
       EndAllAttempts();
-      lock.lock();
+      lock.Lock();
       link_ = nullptr;
       if (!stopping_ && config_.listen && (welcomed || ended.code() != complaint)) {
         LogWarning("{} the coordinator at {} ({}); trying again", welcomed ? "lost" : "cannot reach", link->address(),
                    Message(ended));
         complaint = ended.code();
       }
-      if (!welcomed || !config_.listen) stop_requested_.wait_for(lock, kRetryPause, [&] { return stopping_; });
+      if (!welcomed || !config_.listen)
+        stop_requested_.wait_for(lock, kRetryPause, [&]() ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_) { return stopping_; });
     }
   }
 
@@ -159,7 +154,7 @@ class WorkerImpl final : public Worker, public v1::Worker::Service {
     event.mutable_attempt()->set_job_id(culprit.job_id);
     event.mutable_attempt()->set_number(culprit.attempt);
     *event.mutable_crashed() = ToFailure(Internal("{}", what));
-    std::unique_lock lock(mutex_);
+    MutexLock lock(mutex_);
     stopping_ = true;
     if (link_ == nullptr) return;
     link_->Send(std::move(message));
@@ -185,7 +180,7 @@ class WorkerImpl final : public Worker, public v1::Worker::Service {
     if (message.has_welcome() || message.has_drained()) return SetNeeded(message.has_welcome());
     if (message.has_deploy()) return Deploy(link, std::move(*message.mutable_deploy()));
     if (message.has_release()) return Release(link, message.release());
-    const std::lock_guard lock(mutex_);
+    const MutexLock lock(mutex_);
     const auto found =
         deployments_.find(KeyOf(message.has_trigger() ? message.trigger().attempt() : message.complete().attempt()));
     if (found == deployments_.end()) return;
@@ -213,21 +208,18 @@ class WorkerImpl final : public Worker, public v1::Worker::Service {
       *event.mutable_failed() = ToFailure(started.status());
       return link.UplinkFor(attempt)->Send(std::move(event));
     }
-    const std::lock_guard lock(mutex_);
+    const MutexLock lock(mutex_);
     deployments_[KeyOf(attempt)] = *std::move(started);
   }
 
   void Release(CoordinatorLink& link, const v1::Release& release) {
     std::shared_ptr<Deployment> deployment;
     {
-      const std::lock_guard lock(mutex_);
+      const MutexLock lock(mutex_);
       if (auto node = deployments_.extract(KeyOf(release.attempt()))) deployment = std::move(node.mapped());
     }
     if (deployment) deployment->Cancel();
-    std::erase_if(reapers_, [](const auto& entry) { return entry.second.unfinished == 0; });
-    Reaper& reaper = reapers_[release.attempt().job_id()];
-    ++reaper.unfinished;
-    reaper.executor.Post([this, &link, &reaper, release, deployment = std::move(deployment)]() mutable {
+    reaper_.Post(release.attempt().job_id(), [this, &link, release, deployment = std::move(deployment)]() mutable {
       v1::WorkerMessage answer;
       *answer.mutable_released()->mutable_attempt() = release.attempt();
       if (deployment) {
@@ -238,16 +230,15 @@ class WorkerImpl final : public Worker, public v1::Worker::Service {
       if (release.job_over()) directories_.Remove(release.attempt().job_id());
       link.Send(std::move(answer));
       if (release.job_over()) ReturnFreedMemory();
-      --reaper.unfinished;
     });
   }
 
   void EndAllAttempts() {
-    std::unique_lock lock(mutex_);
+    MutexLock lock(mutex_);
     const auto ending = std::exchange(deployments_, {});
-    lock.unlock();
+    lock.Unlock();
     for (const auto& [key, deployment] : ending) deployment->Cancel();
-    reapers_.clear();
+    reaper_.Drain();
   }
 
   v1::Heartbeat Beat() {
@@ -270,7 +261,7 @@ class WorkerImpl final : public Worker, public v1::Worker::Service {
     heartbeat.set_state_bytes_used(state_budget_.used);
     heartbeat.set_state_bytes_limit(state_budget_.limit);
     heartbeat.set_data_connections(transport_ ? transport_->connection_count() : 0);
-    const std::lock_guard lock(mutex_);
+    const MutexLock lock(mutex_);
     for (const auto& [key, deployment] : deployments_) deployment->Report(*heartbeat.add_attempts());
     return heartbeat;
   }
@@ -283,19 +274,19 @@ class WorkerImpl final : public Worker, public v1::Worker::Service {
   std::unique_ptr<Transport> transport_;
   std::unique_ptr<RpcServer> server_;
   std::unique_ptr<HttpServer> http_;
-  // By job. For the handler of commands, and for `thread_` once the link has ended.
-  std::map<std::string, Reaper> reapers_;
-  SerialExecutor sweeper_;
+  // Waits for cancelled tasks and deletes their files, in a lane for each job, so that a stuck task holds up no other.
+  Executor reaper_;
+  Executor sweeper_;
   std::string id_;
   Millis swept_at_ = SteadyMillis();
 
-  std::mutex mutex_;
+  Mutex mutex_;
   std::condition_variable stop_requested_;
   std::condition_variable left_cluster_;
-  bool stopping_ = false;
+  bool stopping_ ABSL_GUARDED_BY(mutex_) = false;
   // It belongs to a cluster, which has not let it go.
-  bool needed_ = false;
-  CoordinatorLink* link_ = nullptr;
+  bool needed_ ABSL_GUARDED_BY(mutex_) = false;
+  CoordinatorLink* link_ ABSL_GUARDED_BY(mutex_) = nullptr;
   // Only the handler of commands changes it, and `thread_` once the link has ended.
   std::map<AttemptKey, std::unique_ptr<Deployment>> deployments_;
   std::thread thread_;

@@ -7,7 +7,7 @@
 #include <optional>
 #include <utility>
 
-#include "common/base/pause.h"
+#include "common/base/cancel.h"
 #include "common/base/strings.h"
 #include "common/net/channel.h"
 #include "common/net/leader_finder.h"

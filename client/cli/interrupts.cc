@@ -56,7 +56,7 @@ void Interrupts::WatchOutput(bool watch) {
 }
 
 void Interrupts::BeforeExit(std::function<void()> cleanup) {
-  const std::scoped_lock lock(cleanup_mutex_);
+  const MutexLock lock(cleanup_mutex_);
   cleanup_ = std::move(cleanup);
 }
 
@@ -103,7 +103,7 @@ void Interrupts::ExitAtOnce(std::string_view reason) {
   // Not through the console, where another thread may be stuck.
   const std::string line = fmt::format("weir: {}, so exiting at once\n", reason);
   if (HasRoom(console_.errors())) std::ignore = write(console_.errors(), line.data(), line.size());
-  const std::scoped_lock lock(cleanup_mutex_);
+  const MutexLock lock(cleanup_mutex_);
   if (cleanup_) cleanup_();
   std::_Exit(EXIT_FAILURE);
 }

@@ -4,12 +4,12 @@
 #include <atomic>
 #include <csignal>
 #include <functional>
-#include <mutex>
 #include <stop_token>
 #include <string_view>
 #include <thread>
 
 #include "client/cli/render/console.h"
+#include "common/base/mutex.h"
 
 namespace weir {
 
@@ -46,8 +46,8 @@ class Interrupts {
   std::atomic<bool> watch_output_ = false;
   int signal_descriptor_ = -1;
   int wake_descriptor_ = -1;
-  std::mutex cleanup_mutex_;
-  std::function<void()> cleanup_;
+  Mutex cleanup_mutex_;
+  std::function<void()> cleanup_ ABSL_GUARDED_BY(cleanup_mutex_);
   std::jthread thread_;
 };
 

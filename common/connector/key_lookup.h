@@ -1,7 +1,6 @@
 // Tables that can give the rows of a key, so that a lookup join need not read them whole.
 #pragma once
 
-#include <atomic>
 #include <cstdint>
 #include <memory>
 #include <optional>
@@ -42,7 +41,6 @@ struct LookupRequest {
   TimeZone zone;
   // As in WriteRequest.
   uint32_t attempt = 0;
-  const std::atomic<bool>* cancelled = nullptr;
 };
 
 struct FoundRows {

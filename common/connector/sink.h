@@ -1,7 +1,6 @@
 // How a connector writes a table.
 #pragma once
 
-#include <atomic>
 #include <cstdint>
 #include <memory>
 #include <span>
@@ -30,8 +29,6 @@ struct WriteRequest {
   std::vector<Field> metadata;
   // The job's own directory, where a writer may keep what it has prepared. It goes when the job's checkpoints do.
   std::string checkpoint_dir;
-  // If not null, it is set once the task is to end, so that a wait can give up. It outlives the writer.
-  const std::atomic<bool>* cancelled = nullptr;
   // Whether the query can update or delete rows.
   bool updating = false;
 };

@@ -1,7 +1,6 @@
 // How a connector reads a table.
 #pragma once
 
-#include <atomic>
 #include <cstdint>
 #include <functional>
 #include <memory>
@@ -36,8 +35,6 @@ struct ReadRequest {
   // Some of Source::metadata(). Their columns follow those of read_type.
   std::vector<Field> metadata;
   TimeZone zone;
-  // As in WriteRequest.
-  const std::atomic<bool>* cancelled = nullptr;
   // The job goes on from a checkpoint, so rows of any split may have been committed.
   bool restored = false;
 };

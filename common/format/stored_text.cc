@@ -5,6 +5,15 @@
 #include "common/data/scalar_text.h"
 
 namespace weir {
+namespace {
+
+void DropFractionZeros(size_t start, std::string& out) {
+  if (out.find('.', start) == std::string::npos) return;
+  while (out.back() == '0') out.pop_back();
+  if (out.back() == '.') out.pop_back();
+}
+
+}  // namespace
 
 void WriteStoredTime(const Column& column, size_t row, char separator, std::string& out) {
   const size_t start = out.size();

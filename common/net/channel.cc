@@ -8,8 +8,6 @@
 #include <grpcpp/support/channel_arguments.h>
 #include <grpcpp/support/status.h>
 
-#include <mutex>
-
 #include "common/base/log.h"
 #include "common/base/utf8.h"
 #include "common/net/security.h"

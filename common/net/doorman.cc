@@ -10,8 +10,8 @@
 #include <cerrno>
 #include <system_error>
 
+#include "common/base/cancel.h"
 #include "common/base/option_list.h"
-#include "common/base/pause.h"
 #include "common/net/security.h"
 
 namespace weir {

@@ -8,7 +8,7 @@
 #include <optional>
 #include <utility>
 
-#include "common/base/pause.h"
+#include "common/base/cancel.h"
 #include "common/net/channel.h"
 #include "weir/v1/leadership.grpc.pb.h"
 

@@ -15,7 +15,6 @@
 #include <array>
 #include <cerrno>
 #include <chrono>
-#include <mutex>
 #include <optional>
 
 #include "common/base/log.h"

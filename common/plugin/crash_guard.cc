@@ -10,9 +10,10 @@
 #include <cstring>
 #include <ctime>
 #include <memory>
-#include <mutex>
 #include <string_view>
 #include <thread>
+
+#include "common/base/mutex.h"
 
 namespace weir {
 namespace {
@@ -44,8 +45,8 @@ struct Guard {
   std::atomic<const Suspect*> culprit = nullptr;
   std::atomic<int> signal = 0;
   std::atomic<bool> reported = false;
-  std::mutex mutex;
-  std::function<void(const Suspect&, const std::string&)> report;
+  Mutex mutex;
+  std::function<void(const Suspect&, const std::string&)> report ABSL_GUARDED_BY(mutex);
 };
 
 Guard& TheGuard() {
@@ -80,7 +81,7 @@ void OnFatalSignal(int number) {
 void AwaitCrash(Guard& guard) {
   while (sem_wait(&guard.crashed) != 0) continue;
   const Suspect& culprit = *guard.culprit;
-  const std::lock_guard lock(guard.mutex);
+  const MutexLock lock(guard.mutex);
   if (guard.report)
     guard.report(culprit, fmt::format("{}: crashed its worker with SIG{}", culprit.place, sigabbrev_np(guard.signal)));
   guard.reported = true;
@@ -116,7 +117,7 @@ void GuardAgainstCrashes() {
 }
 
 void ReportCrashesTo(std::function<void(const Suspect&, const std::string&)> report) {
-  const std::lock_guard lock(TheGuard().mutex);
+  const MutexLock lock(TheGuard().mutex);
   TheGuard().report = std::move(report);
 }
 

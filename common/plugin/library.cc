@@ -8,9 +8,9 @@
 #include <cerrno>
 #include <filesystem>
 #include <map>
-#include <mutex>
 
 #include "common/base/bytes.h"
+#include "common/base/mutex.h"
 #include "common/base/strings.h"
 #include "common/plugin/crash_guard.h"
 #include "common/plugin/library_store.h"
@@ -20,10 +20,10 @@ namespace weir {
 namespace {
 
 struct Loaded {
-  std::mutex mutex;
+  Mutex mutex;
   // By digest.
-  std::map<std::string, abi::Build*> entry_points;
-  std::multimap<std::string, std::weak_ptr<const Library>, std::less<>> by_id;
+  std::map<std::string, abi::Build*> entry_points ABSL_GUARDED_BY(mutex);
+  std::multimap<std::string, std::weak_ptr<const Library>, std::less<>> by_id ABSL_GUARDED_BY(mutex);
 };
 
 Loaded& TheLoaded() {
@@ -97,7 +97,7 @@ StatusOr<std::shared_ptr<const Library>> Instantiate(v1::Library description,
                                                      const std::function<StatusOr<std::string>()>& content) {
   Loaded& loaded = TheLoaded();
   const std::string name = Quoted(description.name());
-  std::unique_lock lock(loaded.mutex);
+  MutexLock lock(loaded.mutex);
   if (!loaded.entry_points.contains(description.digest())) {
     WEIR_ASSIGN_OR_RETURN(const std::string code, content());
     const StatusOr<abi::Build*> entry_point = LoadCode(description.name(), code);
@@ -105,13 +105,13 @@ StatusOr<std::shared_ptr<const Library>> Instantiate(v1::Library description,
     loaded.entry_points[description.digest()] = *entry_point;
   }
   abi::Build* build = loaded.entry_points[description.digest()];
-  lock.unlock();
+  lock.Unlock();
 
   std::unique_ptr<abi::Module> module;
   const std::vector<std::string> arguments(description.arguments().begin(), description.arguments().end());
   WEIR_RETURN_IF_ERROR(Annotate(RunUserCode([&] { module.reset(build(arguments)); }), name));
   auto library = std::make_shared<const Library>(std::move(description), std::move(module));
-  lock.lock();
+  lock.Lock();
   std::erase_if(loaded.by_id, [](const auto& entry) { return entry.second.expired(); });
   loaded.by_id.emplace(library->description().id(), library);
   return library;
@@ -153,7 +153,7 @@ StatusOr<std::shared_ptr<const Library>> Library::Fetch(FileSystem& files, const
 
 StatusOr<std::shared_ptr<const Library>> Library::Find(std::string_view id) {
   Loaded& loaded = TheLoaded();
-  const std::lock_guard lock(loaded.mutex);
+  const MutexLock lock(loaded.mutex);
   for (auto [entry, end] = loaded.by_id.equal_range(id); entry != end; ++entry) {
     if (std::shared_ptr<const Library> library = entry->second.lock()) return library;
   }

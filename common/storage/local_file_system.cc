@@ -12,12 +12,12 @@
 #include <csignal>
 #include <cstdio>
 #include <filesystem>
-#include <mutex>
 #include <set>
 #include <utility>
 
 #include "common/base/bytes.h"
 #include "common/base/log.h"
+#include "common/base/mutex.h"
 
 namespace weir {
 namespace {
@@ -53,20 +53,20 @@ struct SpecialDirectories {
     return *directories;
   }
 
-  std::mutex mutex;
-  std::string scratch_prefix;
-  std::set<std::string, std::less<>> private_ones;
+  Mutex mutex;
+  std::string scratch_prefix ABSL_GUARDED_BY(mutex);
+  std::set<std::string, std::less<>> private_ones ABSL_GUARDED_BY(mutex);
 };
 
 bool IsScratch(const std::string& path) {
   SpecialDirectories& special = SpecialDirectories::OfProcess();
-  const std::lock_guard lock(special.mutex);
+  const MutexLock lock(special.mutex);
   return !special.scratch_prefix.empty() && path.starts_with(special.scratch_prefix);
 }
 
 bool IsPrivate(std::string_view path) {
   SpecialDirectories& special = SpecialDirectories::OfProcess();
-  const std::lock_guard lock(special.mutex);
+  const MutexLock lock(special.mutex);
   for (size_t end = path.size(); end != std::string_view::npos; end = path.rfind('/')) {
     path = path.substr(0, end);
     if (special.private_ones.contains(path)) return true;
@@ -289,7 +289,7 @@ FileSystem& LocalFiles() {
 
 void SetScratchDirectory(const std::string& path) {
   SpecialDirectories& special = SpecialDirectories::OfProcess();
-  const std::lock_guard lock(special.mutex);
+  const MutexLock lock(special.mutex);
   special.scratch_prefix = path + "/";
 }
 
@@ -300,7 +300,7 @@ void KeepPrivate(std::string_view directory) {
   if (::chmod(path.c_str(), 0700) != 0 && errno != ENOENT && errno != ENOTDIR)
     LogWarning("{}", Message(SystemError(errno, "keep other users out of", path)));
   SpecialDirectories& special = SpecialDirectories::OfProcess();
-  const std::lock_guard lock(special.mutex);
+  const MutexLock lock(special.mutex);
   special.private_ones.insert(path);
 }
 

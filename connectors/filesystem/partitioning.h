@@ -8,7 +8,9 @@
 #include <string_view>
 #include <vector>
 
+#include "common/base/time_zone.h"
 #include "common/connector/table.h"
+#include "common/data/batch.h"
 #include "common/format/table_options.h"
 
 namespace weir {

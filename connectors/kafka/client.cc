@@ -6,6 +6,7 @@
 #include <array>
 #include <thread>
 
+#include "common/base/cancel.h"
 #include "common/base/log.h"
 #include "common/base/secrets.h"
 #include "common/base/strings.h"
@@ -108,7 +109,7 @@ Status KafkaClient::Connect(KafkaSettings settings, const KafkaClientConfig& con
   if (config.produces) {
     rd_kafka_conf_set_dr_msg_cb(conf.get(), [](rd_kafka_t*, const rd_kafka_message_t* message, void* opaque) {
       KafkaClient& client = ClientOf(opaque);
-      const std::lock_guard lock(client.mutex_);
+      const MutexLock lock(client.mutex_);
       if (message->err == RD_KAFKA_RESP_ERR_NO_ERROR || IsPermanent(client.delivery_error_)) return;
       Status error =
           Annotate(client.Error(message->err),
@@ -131,7 +132,7 @@ KafkaClient::~KafkaClient() {
 }
 
 void KafkaClient::OnError(int code, std::string_view reason) {
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   if (code == RD_KAFKA_RESP_ERR__ALL_BROKERS_DOWN) {
     down_ = outage_is_news_ = true;
     ++outages_;
@@ -216,9 +217,9 @@ StatusOr<rd_kafka_topic_t*> KafkaClient::Topic(const std::string& name) {
   rd_kafka_topic_t* topic = rd_kafka_topic_new(handle_, name.c_str(), nullptr);
   if (topic == nullptr)
     return InvalidArgument("cannot use topic {}: {}", Quoted(name), rd_kafka_err2str(rd_kafka_last_error()));
-  std::unique_lock lock(mutex_);
+  MutexLock lock(mutex_);
   const bool is_new = topics_.try_emplace(name, topic).second;
-  lock.unlock();
+  lock.Unlock();
   if (!is_new) rd_kafka_topic_destroy(topic);
   return topic;
 }
@@ -230,11 +231,11 @@ Status KafkaClient::Persist(std::string_view action, const Patience& patience,
   const std::string failure = fmt::format("cannot {} at {}", action, servers_);
   const Millis start = SteadyMillis();
   for (Millis timeout = kShortestTry;;) {
-    if (patience.cancelled != nullptr && *patience.cancelled) return Cancelled("the task was cancelled");
+    WEIR_RETURN_IF_ERROR(CheckCancelled());
     const Status status = attempt(static_cast<int>(timeout));
     rd_kafka_poll(handle_, 0);
     const Millis waited = SteadyMillis() - start;
-    std::unique_lock lock(mutex_);
+    MutexLock lock(mutex_);
     if (!absl::IsUnavailable(status)) {
       trouble_.clear();
       refused_ = down_ = outage_is_news_ = false;
@@ -246,8 +247,8 @@ Status KafkaClient::Persist(std::string_view action, const Patience& patience,
     }
     // A slow answer needs a longer try, and a cancellation short ones.
     timeout = down_ ? kShortestTry : std::clamp(waited / 2, kShortestTry, kLongestTry);
-    lock.unlock();
-    std::this_thread::sleep_for(std::chrono::milliseconds(20));
+    lock.Unlock();
+    WEIR_RETURN_IF_ERROR(Pause(20));
   }
 }
 
@@ -329,14 +330,14 @@ Status KafkaClient::Commit(const PartitionOffsets& offsets, const Patience& pati
 
 std::optional<std::string> KafkaClient::TakeOutage() {
   rd_kafka_poll(handle_, 0);
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   if (!std::exchange(outage_is_news_, false)) return std::nullopt;
   return fmt::format("waiting for Kafka at {}: {}", servers_, trouble_);
 }
 
 Status KafkaClient::DeliveryError() {
   rd_kafka_poll(handle_, 0);
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   return delivery_error_;
 }
 

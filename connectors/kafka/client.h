@@ -7,10 +7,10 @@
 #include <functional>
 #include <map>
 #include <memory>
-#include <mutex>
 #include <string>
 
 #include "common/base/clock.h"
+#include "common/base/mutex.h"
 #include "common/base/status.h"
 #include "connectors/kafka/client_settings.h"
 #include "connectors/kafka/topic_rules.h"
@@ -43,13 +43,10 @@ struct Patience {
   Millis limit = 60'000;
   // Whether to give up within seconds if no broker takes a connection.
   bool needs_broker = false;
-  const std::atomic<bool>* cancelled = nullptr;
 };
 
 // For the first question to a cluster, whose address may be wrong.
-inline Patience FirstContact(const std::atomic<bool>* cancelled) {
-  return {.limit = 10'000, .needs_broker = true, .cancelled = cancelled};
-}
+inline constexpr Patience kFirstContact = {.limit = 10'000, .needs_broker = true};
 
 // The other cure of whatever keeps a sink from its transactions.
 inline constexpr std::string_view kWithoutTransactions = "or set 'sink.delivery-guarantee' = 'at-least-once'";
@@ -113,14 +110,14 @@ class KafkaClient {
   std::atomic<uint64_t> outages_ = 0;
   std::atomic<uint64_t> absences_ = 0;
 
-  std::mutex mutex_;
-  std::map<std::string, rd_kafka_topic_s*> topics_;
+  Mutex mutex_;
+  std::map<std::string, rd_kafka_topic_s*> topics_ ABSL_GUARDED_BY(mutex_);
   // Why the last connection failed. These hold until a question is answered.
-  std::string trouble_;
-  bool refused_ = false;
-  bool down_ = false;
-  bool outage_is_news_ = false;
-  Status delivery_error_;
+  std::string trouble_ ABSL_GUARDED_BY(mutex_);
+  bool refused_ ABSL_GUARDED_BY(mutex_) = false;
+  bool down_ ABSL_GUARDED_BY(mutex_) = false;
+  bool outage_is_news_ ABSL_GUARDED_BY(mutex_) = false;
+  Status delivery_error_ ABSL_GUARDED_BY(mutex_);
 };
 
 // A client for the offsets of `group`, which it never joins.

@@ -8,6 +8,7 @@
 #include <optional>
 #include <vector>
 
+#include "common/base/cancel.h"
 #include "common/base/log.h"
 #include "common/base/secrets.h"
 #include "common/base/strings.h"
@@ -88,10 +89,9 @@ std::string_view Answer::Value(size_t row, size_t column) const {
 
 size_t Answer::byte_size() const { return PQresultMemorySize(result_.get()); }
 
-Connection::Connection(pg_conn* handle, const std::atomic<bool>* cancelled)
-    : handle_(handle, PQfinish), cancelled_(cancelled) {}
+Connection::Connection(pg_conn* handle) : handle_(handle, PQfinish) {}
 
-StatusOr<Connection> Connection::Open(const Table& table, const TimeZone& zone, const std::atomic<bool>* cancelled) {
+StatusOr<Connection> Connection::Open(const Table& table, const TimeZone& zone) {
   StatusOr<ServerSettings> settings = ParseUrl(table.url);
   if (absl::IsFailedPrecondition(settings.status())) return settings.status();
   if (!settings.ok()) return InvalidArgument("the URL {}", Message(settings.status()));
@@ -100,10 +100,10 @@ StatusOr<Connection> Connection::Open(const Table& table, const TimeZone& zone, 
     if (!*value || settings->values.contains(keyword)) continue;
     WEIR_ASSIGN_OR_RETURN(settings->values[keyword], ResolveSecret(**value));
   }
-  StatusOr<Connection> connection = Dial(*settings, cancelled);
+  StatusOr<Connection> connection = Dial(*settings);
   if (!connection.ok() && settings->settles_for_any_server) {
     settings->values["target_session_attrs"] = "any";
-    connection = Dial(*settings, cancelled);
+    connection = Dial(*settings);
   }
   if (connection.ok()) WEIR_RETURN_IF_ERROR(connection->PinSettings(zone));
   return connection;
@@ -117,7 +117,7 @@ Status Connection::PinSettings(const TimeZone& zone) {
                             Message(pinned));
 }
 
-StatusOr<Connection> Connection::Dial(const ServerSettings& settings, const std::atomic<bool>* cancelled) {
+StatusOr<Connection> Connection::Dial(const ServerSettings& settings) {
   std::vector<const char*> keywords;
   std::vector<const char*> values;
   for (const auto& [keyword, value] : settings.values) {
@@ -127,7 +127,7 @@ StatusOr<Connection> Connection::Dial(const ServerSettings& settings, const std:
   keywords.push_back(nullptr);
   values.push_back(nullptr);
 
-  Connection connection(PQconnectdbParams(keywords.data(), values.data(), /*expand_dbname=*/0), cancelled);
+  Connection connection(PQconnectdbParams(keywords.data(), values.data(), /*expand_dbname=*/0));
   PGconn* const handle = connection.handle_.get();
   if (PQstatus(handle) != CONNECTION_OK || PQsetnonblocking(handle, 1) != 0) return Lost(handle);
   PQsetNoticeProcessor(handle, LogNotice, nullptr);
@@ -186,7 +186,7 @@ StatusOr<Answer> Connection::Exchange(const std::string& sql, std::span<const st
 Status Connection::AwaitResult() {
   PGconn* const handle = handle_.get();
   for (Millis heard = SteadyMillis(); PQisBusy(handle) != 0;) {
-    if (cancelled_ != nullptr && *cancelled_) return Cancelled("the task was cancelled");
+    WEIR_RETURN_IF_ERROR(CheckCancelled());
     const int unsent = PQflush(handle);
     if (unsent < 0) return Lost(handle);
     // Flushing may have read the answer.

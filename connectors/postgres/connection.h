@@ -1,7 +1,6 @@
 // One connection of libpq. Values travel apart from the SQL, in PostgreSQL's binary formats.
 #pragma once
 
-#include <atomic>
 #include <functional>
 #include <memory>
 #include <optional>
@@ -42,9 +41,9 @@ class Answer {
 // Belongs to one thread. Closing it rolls an open transaction back.
 class Connection {
  public:
-  // Unavailable, with the server's reason, if it refuses or cannot be reached. `cancelled` may be null. The session is
+  // Unavailable, with the server's reason, if it refuses or cannot be reached. The session is
   // in `zone`, and spells values in one way whatever the server's settings.
-  static StatusOr<Connection> Open(const Table& table, const TimeZone& zone, const std::atomic<bool>* cancelled);
+  static StatusOr<Connection> Open(const Table& table, const TimeZone& zone);
 
   // Runs one statement, in which each parameter is cast to text, or to text[] for a TextArray. Unavailable if it may
   // succeed on a new connection, and may have succeeded on this one. After that or Cancelled, no statement runs.
@@ -58,15 +57,14 @@ class Connection {
   int process_id() const;
 
  private:
-  Connection(pg_conn* handle, const std::atomic<bool>* cancelled);
+  explicit Connection(pg_conn* handle);
 
-  static StatusOr<Connection> Dial(const ServerSettings& settings, const std::atomic<bool>* cancelled);
+  static StatusOr<Connection> Dial(const ServerSettings& settings);
   Status PinSettings(const TimeZone& zone);
   StatusOr<Answer> Exchange(const std::string& sql, std::span<const std::string> parameters);
   Status AwaitResult();
 
   std::unique_ptr<pg_conn, void (*)(pg_conn*)> handle_;
-  const std::atomic<bool>* cancelled_;
   Millis silence_limit_ = 0;
   Status broken_;
 };

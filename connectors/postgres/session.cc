@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
+#include "common/base/cancel.h"
 #include "common/base/log.h"
-#include "common/connector/pause.h"
 
 namespace weir::jdbc {
 namespace {
@@ -28,13 +28,13 @@ Status Session::Run(int64_t retries, const Work& work) {
     if (!absl::IsUnavailable(status) || retries-- <= 0) return status;
     LogWarning("table {}: {}; connecting again", table_.Describe(), Message(status));
     Close();
-    WEIR_RETURN_IF_ERROR(Pause(wait, cancelled_));
+    WEIR_RETURN_IF_ERROR(Pause(wait));
   }
 }
 
 Status Session::Connect() {
   connection_.reset();
-  WEIR_ASSIGN_OR_RETURN(connection_, Connection::Open(table_, zone_, cancelled_));
+  WEIR_ASSIGN_OR_RETURN(connection_, Connection::Open(table_, zone_));
   return prepare_(*connection_);
 }
 
@@ -43,7 +43,7 @@ Status Session::Reconnect() {
   for (Millis wait = kFirstWait;; wait = NextWait(wait)) {
     Status status = Connect();
     if (!absl::IsUnavailable(status) || SteadyMillis() - start + wait > table_.reconnect_timeout) return status;
-    WEIR_RETURN_IF_ERROR(Pause(wait, cancelled_));
+    WEIR_RETURN_IF_ERROR(Pause(wait));
   }
 }
 

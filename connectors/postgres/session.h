@@ -1,7 +1,6 @@
 // A connection that is made again when it is lost.
 #pragma once
 
-#include <atomic>
 #include <functional>
 #include <optional>
 
@@ -14,9 +13,9 @@ class Session {
  public:
   using Work = std::function<Status(Connection&)>;
 
-  // `table` and `cancelled` must outlive it. Each new connection begins with `prepare`.
-  Session(const Table& table, const TimeZone& zone, const std::atomic<bool>* cancelled, Work prepare)
-      : table_(table), zone_(zone), cancelled_(cancelled), prepare_(std::move(prepare)) {}
+  // `table` must outlive it. Each new connection begins with `prepare`.
+  Session(const Table& table, const TimeZone& zone, Work prepare)
+      : table_(table), zone_(zone), prepare_(std::move(prepare)) {}
 
   // Tries once. In a job's first attempt, a refusal is permanent, as the address or the password is likely wrong.
   Status Open(uint32_t attempt);
@@ -31,7 +30,6 @@ class Session {
 
   const Table& table_;
   TimeZone zone_;
-  const std::atomic<bool>* cancelled_;
   Work prepare_;
   std::optional<Connection> connection_;
 };

@@ -3,8 +3,8 @@
 #include <unistd.h>
 
 #include <cerrno>
-#include <mutex>
 
+#include "common/base/mutex.h"
 #include "common/connector/connector.h"
 #include "common/connector/sink.h"
 #include "common/data/calendar.h"
@@ -87,8 +87,8 @@ void WriteAsJava(const Column& column, size_t row, std::string& out) {
 
 // Whole batches, so that subtasks never mix their lines.
 Status PrintLines(int descriptor, std::string_view lines) {
-  static std::mutex mutex;
-  const std::lock_guard lock(mutex);
+  static Mutex mutex;
+  const MutexLock lock(mutex);
   while (!lines.empty()) {
     const ssize_t count = ::write(descriptor, lines.data(), lines.size());
     if (count >= 0) {

@@ -5,9 +5,9 @@
 #include <set>
 #include <utility>
 
-#include "common/base/cancel_scope.h"
+#include "common/base/cancel.h"
 #include "common/base/log.h"
-#include "common/base/pause.h"
+#include "common/base/mutex.h"
 #include "common/net/channel.h"
 #include "common/net/server.h"
 #include "coordinator/leadership/election.h"
@@ -29,21 +29,21 @@ class RoleBoard {
  public:
   // Says whether that is news.
   bool ShowStandby(const v1::Role& role) {
-    const std::lock_guard lock(mutex_);
+    const MutexLock lock(mutex_);
     term_ = nullptr;
     return std::exchange(role_, role).epoch() != role.epoch();
   }
 
   // `term` must last until ShowStandby.
   void ShowLeader(LeaderTerm& term, const std::string& address) {
-    const std::lock_guard lock(mutex_);
+    const MutexLock lock(mutex_);
     term_ = &term;
     role_.set_epoch(term.epoch());
     role_.set_leader_address(address);
   }
 
   v1::Role Answer(uint64_t known_epoch) {
-    const std::lock_guard lock(mutex_);
+    const MutexLock lock(mutex_);
     heard_epoch_ = std::max(heard_epoch_, known_epoch);
     if (term_ == nullptr) return role_;
     if (known_epoch > term_->epoch()) term_->End(fmt::format("a caller has seen epoch {}", known_epoch));
@@ -59,15 +59,15 @@ class RoleBoard {
   }
 
   uint64_t heard_epoch() {
-    const std::lock_guard lock(mutex_);
+    const MutexLock lock(mutex_);
     return heard_epoch_;
   }
 
  private:
-  std::mutex mutex_;
-  LeaderTerm* term_ = nullptr;
-  v1::Role role_;
-  uint64_t heard_epoch_ = 0;
+  Mutex mutex_;
+  LeaderTerm* term_ ABSL_GUARDED_BY(mutex_) = nullptr;
+  v1::Role role_ ABSL_GUARDED_BY(mutex_);
+  uint64_t heard_epoch_ ABSL_GUARDED_BY(mutex_) = 0;
 };
 
 // gRPC lets a service belong to one server only, so each has its own.
@@ -102,13 +102,13 @@ class Candidate final : public Coordinator {
   const std::string& address() const override { return config_.listen; }
 
   Status Inspect(const Look& look) override {
-    const std::lock_guard lock(leader_mutex_);
+    const MutexLock lock(leader_mutex_);
     return leader_ != nullptr ? leader_->Inspect(look) : board_.Refusal();
   }
 
  private:
   void SetLeader(Coordinator* leader) {
-    const std::lock_guard lock(leader_mutex_);
+    const MutexLock lock(leader_mutex_);
     leader_ = leader;
   }
 
@@ -121,7 +121,7 @@ class Candidate final : public Coordinator {
   }
 
   void Run(const std::stop_token& stop) {
-    const CancelScope cancel_scope([&] { return stop.stop_requested(); });
+    const CancelScope cancel_scope(stop);
     Election election(leadership_, address());
     // One of each kind, so that a member which is down does not hide what the others say.
     std::set<absl::StatusCode> complaints;
@@ -184,9 +184,9 @@ class Candidate final : public Coordinator {
 
   CoordinatorConfig config_;
   const LeadershipConfig leadership_;
-  std::mutex leader_mutex_;
+  Mutex leader_mutex_;
   // Null unless it leads.
-  Coordinator* leader_ = nullptr;
+  Coordinator* leader_ ABSL_GUARDED_BY(leader_mutex_) = nullptr;
   RoleBoard board_;
   std::unique_ptr<RoleService> standby_service_;
   // Null while it leads, as the term's own server then has the port.

@@ -36,7 +36,7 @@ LeaderTerm::~LeaderTerm() {
 }
 
 bool LeaderTerm::Holds() {
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   return HoldsLocked();
 }
 
@@ -50,16 +50,16 @@ bool LeaderTerm::HoldsLocked() {
 }
 
 void LeaderTerm::End(const std::string& reason) {
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   if (HoldsLocked()) end_reason_ = reason;
   ended_.notify_all();
 }
 
 std::string LeaderTerm::AwaitEnd(const std::stop_token& stop) {
-  std::unique_lock lock(mutex_);
+  MutexLock lock(mutex_);
   while (HoldsLocked() && !stop.stop_requested()) {
     ended_.wait_for(lock, stop, std::chrono::milliseconds(expires_at_ - SteadyMillis()),
-                    [&] { return !end_reason_.empty(); });
+                    [&]() ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_) { return !end_reason_.empty(); });
   }
   return end_reason_;
 }
@@ -84,7 +84,7 @@ Status LeaderTerm::Renew() {
   if (!alive) End("its lease has expired");
   // The key can go without the lease, and a member without a quorum can still renew for a while.
   WEIR_RETURN_IF_ERROR(Check());
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   if (HoldsLocked()) expires_at_ = asked_at + lease_;
   return OkStatus();
 }
@@ -93,7 +93,7 @@ void LeaderTerm::KeepRenewing(const std::stop_token& stop) {
   while (!stop.stop_requested() && Holds()) {
     const Status renewed = Renew();
     {
-      const std::lock_guard lock(mutex_);
+      const MutexLock lock(mutex_);
       last_error_ = renewed;
     }
     Pause(renewed.ok() ? lease_ / kRenewalsPerLease : kEtcdRetryPause, stop);
@@ -101,8 +101,9 @@ void LeaderTerm::KeepRenewing(const std::stop_token& stop) {
 }
 
 void LeaderTerm::Pause(Millis duration, const std::stop_token& stop) {
-  std::unique_lock lock(mutex_);
-  ended_.wait_for(lock, stop, std::chrono::milliseconds(duration), [&] { return !end_reason_.empty(); });
+  MutexLock lock(mutex_);
+  ended_.wait_for(lock, stop, std::chrono::milliseconds(duration),
+                  [&]() ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_) { return !end_reason_.empty(); });
 }
 
 Election::Election(const LeadershipConfig& config, std::string address)

@@ -6,11 +6,11 @@
 #include <cstdint>
 #include <functional>
 #include <memory>
-#include <mutex>
 #include <stop_token>
 #include <string>
 #include <thread>
 
+#include "common/base/mutex.h"
 #include "coordinator/leadership/etcd_client.h"
 #include "coordinator/leadership/leadership_config.h"
 #include "weir/v1/leadership.pb.h"
@@ -38,7 +38,7 @@ class LeaderTerm {
   std::string AwaitEnd(const std::stop_token& stop);
 
  private:
-  bool HoldsLocked();
+  bool HoldsLocked() ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
   // Ends the term if etcd knows better. An error says nothing either way.
   Status Check();
   Status Renew();
@@ -49,12 +49,12 @@ class LeaderTerm {
   const EtcdClient::KeyValue claim_;
   const uint64_t epoch_;
   const Millis lease_;
-  std::mutex mutex_;
+  Mutex mutex_;
   std::condition_variable_any ended_;
-  Millis expires_at_;
-  Status last_error_;
+  Millis expires_at_ ABSL_GUARDED_BY(mutex_);
+  Status last_error_ ABSL_GUARDED_BY(mutex_);
   // Empty while the term holds.
-  std::string end_reason_;
+  std::string end_reason_ ABSL_GUARDED_BY(mutex_);
   std::jthread renewer_;
 };
 

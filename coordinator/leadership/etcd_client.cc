@@ -119,10 +119,10 @@ Status EtcdClient::Revoke(int64_t lease) {
 }
 
 Status EtcdClient::Call(const Request& request) {
-  std::unique_lock lock(mutex_);
+  MutexLock lock(mutex_);
   const size_t turn = turn_;
   StatusOr<Session> session = session_;
-  lock.unlock();
+  lock.Unlock();
 
   const std::string& endpoint = access_.endpoints[turn % access_.endpoints.size()];
   Status status = session->channel ? Send(*session, request) : OkStatus();
@@ -133,7 +133,7 @@ Status EtcdClient::Call(const Request& request) {
     status = session.ok() ? Send(*session, request) : session.status();
   }
 
-  lock.lock();
+  lock.Lock();
   // Calls that fail together move on by one member.
   if (turn == turn_ && !status.ok()) {
     ++turn_;

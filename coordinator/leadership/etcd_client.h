@@ -5,10 +5,10 @@
 #include <cstdint>
 #include <functional>
 #include <memory>
-#include <mutex>
 #include <span>
 #include <string>
 
+#include "common/base/mutex.h"
 #include "coordinator/leadership/leadership_config.h"
 #include "weir/v1/etcd.pb.h"
 
@@ -56,10 +56,10 @@ class EtcdClient {
 
   const EtcdAccess access_;
   const Millis timeout_;
-  std::mutex mutex_;
-  size_t turn_ = 0;
+  Mutex mutex_;
+  size_t turn_ ABSL_GUARDED_BY(mutex_) = 0;
   // With the member whose turn it is. It has no channel until a call has succeeded.
-  Session session_;
+  Session session_ ABSL_GUARDED_BY(mutex_);
 };
 
 }  // namespace weir

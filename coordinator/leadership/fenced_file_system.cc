@@ -75,7 +75,7 @@ class FencedFileSystem final : public FileSystem {
 
 StatusOr<FileSystem*> FencedFileSystems::For(std::string_view path) {
   WEIR_ASSIGN_OR_RETURN(FileSystem* const files, FileSystem::For(path));
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   std::unique_ptr<FileSystem>& fenced = fenced_[files];
   if (!fenced) fenced = std::make_unique<FencedFileSystem>(*files, confirm_);
   return fenced.get();

@@ -10,9 +10,9 @@
 #include <functional>
 #include <map>
 #include <memory>
-#include <mutex>
 #include <string_view>
 
+#include "common/base/mutex.h"
 #include "common/storage/file_system.h"
 
 namespace weir {
@@ -28,8 +28,8 @@ class FencedFileSystems {
 
  private:
   const std::function<Status()> confirm_;
-  std::mutex mutex_;
-  std::map<FileSystem*, std::unique_ptr<FileSystem>> fenced_;
+  Mutex mutex_;
+  std::map<FileSystem*, std::unique_ptr<FileSystem>> fenced_ ABSL_GUARDED_BY(mutex_);
 };
 
 }  // namespace weir

@@ -1,3 +1,4 @@
+#include "common/base/cancel.h"
 #include "common/base/option_list.h"
 #include "common/net/channel.h"
 #include "coordinator/evolution/inheritance.h"

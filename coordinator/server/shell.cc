@@ -2,7 +2,7 @@
 
 #include <chrono>
 
-#include "common/base/cancel_scope.h"
+#include "common/base/cancel.h"
 
 namespace weir {
 namespace {
@@ -19,17 +19,20 @@ bool IsOvertaken(const StorageRequest::Operation& operation, const v1::JobStatus
 }  // namespace
 
 Status Shell::Access::Apply(const std::function<Status(Step&)>& event) {
+  shell_.mutex_.AssumeHeld();
   if (shell_.closed_) return ShuttingDown();
   if (!shell_.mandate_.holds()) return Unavailable("the coordinator no longer leads");
   Step step{.now = Now(), .wall = WallMillis()};
   Status status = event(step);
   for (Action& action : step.actions) shell_.Perform(std::move(action));
+  shell_.CancelOvertaken();
   if (cluster().NextDeadline() < shell_.timer_sleeps_until_) shell_.timer_wake_.notify_one();
   Notify();
   return status;
 }
 
 Status Shell::Access::Await(const std::function<bool()>& done, const std::function<bool()>& abandoned) {
+  shell_.mutex_.AssumeHeld();
   while (!done()) {
     if (shell_.closed_) return ShuttingDown();
     if (abandoned()) return Cancelled("the caller has gone");
@@ -52,8 +55,9 @@ Shell::~Shell() {
 }
 
 void Shell::Close() {
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   closed_ = true;
+  CancelOvertaken();
   changed_.notify_all();
   timer_wake_.notify_one();
 }
@@ -69,24 +73,38 @@ void Shell::Perform(Action action) {
     Logger{log->level}("{}", log->text);
   } else {
     auto request = std::make_shared<const StorageRequest>(std::get<StorageRequest>(std::move(action)));
-    storage_queues_.Add(request->job_id, [this, request] { Store(*request); });
+    storage_lanes_.Post(request->job_id, [this, request] { Store(*request); });
   }
+}
+
+void Shell::CancelOvertaken() {
+  for (auto& [request, stop] : storing_) {
+    const StatusOr<std::shared_ptr<Job>> job = cluster_.Find(request->job_id);
+    if (closed_ || (job.ok() && IsOvertaken(request->operation, (*job)->record().status()))) stop.request_stop();
+  }
+}
+
+StorageResult Shell::RunUntilOvertaken(const StorageRequest& request) {
+  MutexLock lock(mutex_);
+  const CancelScope scope(storing_[&request].get_token());
+  CancelOvertaken();
+  lock.Unlock();
+  StorageResult result = storage_.Run(request);
+  lock.Lock();
+  storing_.erase(&request);
+  return result;
 }
 
 void Shell::Store(const StorageRequest& request) {
   const LogScope scope(request.job_id);
-  const CancelScope cancel_scope([&] {
-    const std::lock_guard lock(mutex_);
-    const StatusOr<std::shared_ptr<Job>> job = cluster_.Find(request.job_id);
-    return closed_ || (job.ok() && IsOvertaken(request.operation, (*job)->record().status()));
-  });
-  StorageResult result = storage_.Run(request);
+  StorageResult result = RunUntilOvertaken(request);
   if (!request.awaited) {
     if (!result.ok()) LogWarning("cannot clean up: {}", Message(result.status()));
     return;
   }
   Access(*this)
       .Apply([&](Step& step) {
+        mutex_.AssumeHeld();
         cluster_.OnStored(step, request.job_id, std::move(result));
         return OkStatus();
       })
@@ -95,8 +113,9 @@ void Shell::Store(const StorageRequest& request) {
 
 void Shell::KeepTime() {
   Access access(*this);
+  mutex_.AssumeHeld();
   const auto advance = [&](Step& step) {
-    cluster_.Advance(step);
+    access.cluster().Advance(step);
     return OkStatus();
   };
   while (!closed_) {

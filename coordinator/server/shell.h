@@ -8,11 +8,12 @@
 #include <string>
 #include <thread>
 
+#include "common/base/executor.h"
+#include "common/base/mutex.h"
 #include "coordinator/checkpoint/job_storage.h"
 #include "coordinator/cluster/cluster.h"
 #include "coordinator/server/awake_clock.h"
 #include "coordinator/server/mandate.h"
-#include "coordinator/server/serial_queues.h"
 
 namespace weir {
 
@@ -32,10 +33,10 @@ class Shell {
    public:
     explicit Access(Shell& shell) : shell_(shell), lock_(shell.mutex_) {}
 
-    Cluster& cluster() { return shell_.cluster_; }
+    Cluster& cluster() ABSL_NO_THREAD_SAFETY_ANALYSIS { return shell_.cluster_; }
     // By worker id. The shell removes a link when it closes it.
-    std::map<std::string, WorkerLink*>& links() { return shell_.links_; }
-    Millis Now() { return shell_.clock_.Read(SteadyMillis()); }
+    std::map<std::string, WorkerLink*>& links() ABSL_NO_THREAD_SAFETY_ANALYSIS { return shell_.links_; }
+    Millis Now() ABSL_NO_THREAD_SAFETY_ANALYSIS { return shell_.clock_.Read(SteadyMillis()); }
 
     // Runs `event`, starts its actions, and wakes those who wait. Unavailable, with nothing done,
     // once the shell is closed or its mandate has run out.
@@ -63,22 +64,26 @@ class Shell {
   void Close();
 
  private:
-  void Perform(Action action);
+  void Perform(Action action) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
+  void CancelOvertaken() ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
+  StorageResult RunUntilOvertaken(const StorageRequest& request);
   void Store(const StorageRequest& request);
   void KeepTime();
 
   const JobStorage storage_;
   const Mandate mandate_;
-  std::mutex mutex_;
+  Mutex mutex_;
   std::condition_variable changed_;
   std::condition_variable timer_wake_;
-  Cluster cluster_;
-  AwakeClock clock_;
-  std::map<std::string, WorkerLink*> links_;
-  Millis timer_sleeps_until_ = kMinTime;
-  bool closed_ = false;
+  Cluster cluster_ ABSL_GUARDED_BY(mutex_);
+  AwakeClock clock_ ABSL_GUARDED_BY(mutex_);
+  std::map<std::string, WorkerLink*> links_ ABSL_GUARDED_BY(mutex_);
+  // The storage requests that are running.
+  std::map<const StorageRequest*, std::stop_source> storing_ ABSL_GUARDED_BY(mutex_);
+  Millis timer_sleeps_until_ ABSL_GUARDED_BY(mutex_) = kMinTime;
+  bool closed_ ABSL_GUARDED_BY(mutex_) = false;
   // Last, as their threads use all of the above.
-  SerialQueues storage_queues_;
+  Executor storage_lanes_;
   std::thread timer_;
 };
 

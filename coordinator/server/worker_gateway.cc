@@ -1,5 +1,7 @@
 #include <deque>
 
+#include "common/base/cancel.h"
+#include "common/base/mutex.h"
 #include "common/net/channel.h"
 #include "coordinator/server/services.h"
 #include "weir/v1/worker.grpc.pb.h"
@@ -16,7 +18,7 @@ class StreamLink final : public WorkerLink {
       : context_(context), stream_(stream), writer_([this] { WriteAll(); }) {}
   ~StreamLink() override {
     {
-      const std::lock_guard lock(mutex_);
+      const MutexLock lock(mutex_);
       done_ = true;
     }
     wake_.notify_one();
@@ -24,7 +26,7 @@ class StreamLink final : public WorkerLink {
   }
 
   void Send(SendToWorker message) override {
-    const std::lock_guard lock(mutex_);
+    const MutexLock lock(mutex_);
     outbox_.push_back(std::move(message));
     wake_.notify_one();
   }
@@ -33,22 +35,22 @@ class StreamLink final : public WorkerLink {
  private:
   void WriteAll() {
     while (true) {
-      std::unique_lock lock(mutex_);
-      wake_.wait(lock, [&] { return done_ || !outbox_.empty(); });
+      MutexLock lock(mutex_);
+      wake_.wait(lock, [&]() ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_) { return done_ || !outbox_.empty(); });
       if (done_) return;
       SendToWorker message = std::move(outbox_.front());
       outbox_.pop_front();
-      lock.unlock();
+      lock.Unlock();
       if (!stream_.Write(std::move(message).Assemble())) return Close();
     }
   }
 
   grpc::ServerContext& context_;
   WorkerStream& stream_;
-  std::mutex mutex_;
+  Mutex mutex_;
   std::condition_variable wake_;
-  std::deque<SendToWorker> outbox_;
-  bool done_ = false;
+  std::deque<SendToWorker> outbox_ ABSL_GUARDED_BY(mutex_);
+  bool done_ ABSL_GUARDED_BY(mutex_) = false;
   std::thread writer_;
 };
 

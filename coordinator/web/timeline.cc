@@ -24,7 +24,7 @@ Timeline::Point Timeline::PointOf(Millis now, const v1::JobStatus& job) {
 
 void Timeline::Record(Millis now, std::span<const v1::JobStatus> jobs) {
   constexpr size_t kPointsKept = 600'000 / kInterval;
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   std::map<std::string, std::deque<Point>> kept;
   for (const v1::JobStatus& job : jobs) {
     std::deque<Point>& points = kept[job.id()] = std::move(jobs_[job.id()]);
@@ -36,7 +36,7 @@ void Timeline::Record(Millis now, std::span<const v1::JobStatus> jobs) {
 }
 
 std::string Timeline::AsJson(const std::string& job_id) const {
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   const auto found = jobs_.find(job_id);
   if (found == jobs_.end()) return "[]";
   return JsonArray(found->second, [](const Point& point) {

@@ -4,12 +4,12 @@
 #include <cstdint>
 #include <deque>
 #include <map>
-#include <mutex>
 #include <optional>
 #include <span>
 #include <string>
 
 #include "common/base/clock.h"
+#include "common/base/mutex.h"
 #include "weir/v1/coordinator.pb.h"
 
 namespace weir {
@@ -36,8 +36,8 @@ class Timeline {
 
   static Point PointOf(Millis now, const v1::JobStatus& job);
 
-  mutable std::mutex mutex_;
-  std::map<std::string, std::deque<Point>> jobs_;
+  mutable Mutex mutex_;
+  std::map<std::string, std::deque<Point>> jobs_ ABSL_GUARDED_BY(mutex_);
 };
 
 }  // namespace weir

@@ -3,7 +3,7 @@
 #include <thread>
 #include <vector>
 
-#include "common/base/pause.h"
+#include "common/base/cancel.h"
 #include "common/net/channel.h"
 #include "common/net/http_server.h"
 #include "common/net/reports/json_object.h"

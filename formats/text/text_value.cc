@@ -84,12 +84,6 @@ class TimeScanner {
   std::string_view rest_;
 };
 
-void DropFractionZeros(size_t start, std::string& out) {
-  if (out.find('.', start) == std::string::npos) return;
-  while (out.back() == '0') out.pop_back();
-  if (out.back() == '.') out.pop_back();
-}
-
 }  // namespace
 
 TimeReader ReadTimePatternOption(const std::string& key, TableOptions& options) {

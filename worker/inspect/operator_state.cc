@@ -2,7 +2,7 @@
 
 #include <absl/container/flat_hash_set.h>
 
-#include "common/base/serial_executor.h"
+#include "common/base/executor.h"
 #include "worker/inspect/table_rows.h"
 #include "worker/state/state_backend.h"
 
@@ -13,7 +13,7 @@ namespace {
 Status WithTables(const OperatorState& state, const v1::SubtaskState& subtask, bool restores,
                   const std::function<Status(StoredTables&)>& use) {
   StateBudget budget(0);
-  SerialExecutor writer;
+  Executor writer;
   StateBackend backend({.budget = &budget,
                         .writer = &writer,
                         .instance_dir = state.scratch_dir + "/instance",

@@ -13,13 +13,14 @@ InputGate::~InputGate() {
 }
 
 size_t InputGate::AddChannel(Type row_type, CreditSink grant, Awaited awaited) {
+  const MutexLock lock(mutex_);
   order_.AddChannel(awaited);
   channels_.push_back({std::move(row_type), std::move(grant)});
   return channels_.size() - 1;
 }
 
 uint32_t InputGate::BorrowExclusive(size_t channel_number) {
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   Channel& channel = channels_[channel_number];
   while (channel.exclusive < pool_.config().buffers_per_channel && pool_.TryBorrow()) ++channel.exclusive;
   channel.credit = channel.exclusive;
@@ -27,7 +28,7 @@ uint32_t InputGate::BorrowExclusive(size_t channel_number) {
 }
 
 uint64_t InputGate::BufferedBytes() {
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   uint64_t bytes = 0;
   for (const Channel& channel : channels_) {
     for (const Element& element : channel.queue) bytes += element.bytes;
@@ -36,10 +37,10 @@ uint64_t InputGate::BufferedBytes() {
 }
 
 uint32_t InputGate::Receive(size_t channel_number, Element element, uint32_t backlog) {
-  std::unique_lock lock(mutex_);
+  MutexLock lock(mutex_);
   Channel& channel = channels_[channel_number];
   if (element.is_rows() && channel.credit == 0 && barriers_ == Barriers::kAligned) {
-    lock.unlock();
+    lock.Unlock();
     Fail(Unavailable("another worker sent rows for which it had no credit"));
     return 0;
   }
@@ -62,14 +63,14 @@ uint32_t InputGate::Receive(size_t channel_number, Element element, uint32_t bac
   channel.floating += granted;
   floating_ += granted;
   const bool wake = std::exchange(poller_waits_, false);
-  lock.unlock();
+  lock.Unlock();
   if (wake) wake_();
   return granted;
 }
 
 void InputGate::Fail(const Status& status) {
   {
-    const std::lock_guard lock(mutex_);
+    const MutexLock lock(mutex_);
     status_.Update(status);
   }
   wake_();
@@ -79,7 +80,7 @@ StatusOr<std::optional<InputGate::Arrival>> InputGate::Poll() {
   const int64_t now_us = SteadyMicros();
   if (const std::optional<int64_t> since_us = std::exchange(given_at_us_, now_us))
     debloater_.Count(std::exchange(given_bytes_, 0), now_us - *since_us, channels_.size());
-  std::unique_lock lock(mutex_);
+  MutexLock lock(mutex_);
   WEIR_RETURN_IF_ERROR(status_);
   while (const std::optional<size_t> number = NextReadable()) {
     Channel& channel = channels_[*number];
@@ -88,7 +89,7 @@ StatusOr<std::optional<InputGate::Arrival>> InputGate::Poll() {
     if (channel.queue.front().is_rows()) {
       const uint32_t credit = TakeRows(channel);
       // A local sender answers credit by calling Receive.
-      lock.unlock();
+      lock.Unlock();
       if (credit > 0) channel.grant(credit);
       WEIR_ASSIGN_OR_RETURN(arrival.element.batch, JoinTaken(channel.row_type));
       return arrival;
@@ -115,7 +116,7 @@ std::optional<InputGate::Overtaking> InputGate::Overtake() {
   const uint64_t checkpoint = overdue_;
   // Only this thread changes `aligned_`.
   if (checkpoint <= aligned_) return std::nullopt;
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   const auto has_it = [&](const Channel& channel) { return channel.received_barrier == checkpoint; };
   if (ends_received_ == channels_.size() || !std::ranges::all_of(channels_, has_it)) return std::nullopt;
   Overtaking overtaking{latest_received_, CopyUpTo(checkpoint)};
@@ -144,7 +145,7 @@ std::vector<InputGate::Arrival> InputGate::CopyUpTo(uint64_t checkpoint) const {
 }
 
 std::optional<size_t> InputGate::NextReadable() {
-  const auto is_blocked = [&](size_t number) {
+  const auto is_blocked = [&](size_t number) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_) {
     return aligning_ > aligned_ && channels_[number].reached_barrier == aligning_;
   };
   order_.FindLimit(is_blocked);

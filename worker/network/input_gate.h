@@ -5,11 +5,11 @@
 #include <cstdint>
 #include <deque>
 #include <functional>
-#include <mutex>
 #include <optional>
 #include <utility>
 #include <vector>
 
+#include "common/base/mutex.h"
 #include "common/base/status.h"
 #include "worker/network/buffer_pool.h"
 #include "worker/network/channel_order.h"
@@ -79,10 +79,10 @@ class InputGate {
     uint64_t reached_barrier = 0;
   };
 
-  std::optional<size_t> NextReadable();
-  bool ReachBarrier(Channel& channel, uint64_t checkpoint);
-  std::vector<Arrival> CopyUpTo(uint64_t checkpoint) const;
-  uint32_t TakeRows(Channel& channel);
+  std::optional<size_t> NextReadable() ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
+  bool ReachBarrier(Channel& channel, uint64_t checkpoint) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
+  std::vector<Arrival> CopyUpTo(uint64_t checkpoint) const ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
+  uint32_t TakeRows(Channel& channel) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
   StatusOr<Batch> JoinTaken(const Type& row_type);
 
   BufferPool& pool_;
@@ -91,19 +91,19 @@ class InputGate {
   const Barriers barriers_;
   Debloater debloater_;
   std::atomic<uint64_t> overdue_ = 0;
-  std::mutex mutex_;
+  Mutex mutex_;
   std::deque<Channel> channels_;
-  ChannelOrder order_;
-  Status status_;
-  uint32_t floating_ = 0;
-  size_t turn_ = 0;
-  bool poller_waits_ = true;
+  ChannelOrder order_ ABSL_GUARDED_BY(mutex_);
+  Status status_ ABSL_GUARDED_BY(mutex_);
+  uint32_t floating_ ABSL_GUARDED_BY(mutex_) = 0;
+  size_t turn_ ABSL_GUARDED_BY(mutex_) = 0;
+  bool poller_waits_ ABSL_GUARDED_BY(mutex_) = true;
   // The last barrier that was aligned, the latest that any channel has reached, and how many have.
-  uint64_t aligned_ = 0;
-  uint64_t aligning_ = 0;
-  size_t reached_ = 0;
-  Barrier latest_received_;
-  size_t ends_received_ = 0;
+  uint64_t aligned_ ABSL_GUARDED_BY(mutex_) = 0;
+  uint64_t aligning_ ABSL_GUARDED_BY(mutex_) = 0;
+  size_t reached_ ABSL_GUARDED_BY(mutex_) = 0;
+  Barrier latest_received_ ABSL_GUARDED_BY(mutex_);
+  size_t ends_received_ ABSL_GUARDED_BY(mutex_) = 0;
   // For the polling thread only.
   std::vector<Element> taken_;
   // Of what Poll gave last, unless that was a barrier. The task is busy with it until it polls again.

@@ -16,7 +16,7 @@ void OutputChannel::Send(Element element) {
     EncodeBatch(element.batch, element.encoded);
     element.batch = {.size = element.batch.size};
   }
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   backlog_ += element.is_rows() ? 1 : 0;
   if (element.is_barrier()) queued_barrier_ = element.barrier.checkpoint;
   Enqueue(queue_, std::move(element));
@@ -24,38 +24,38 @@ void OutputChannel::Send(Element element) {
 }
 
 bool OutputChannel::HasRoom() {
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   return status_.ok() && MakeRoom();
 }
 
 Status OutputChannel::AwaitRoom() {
-  std::unique_lock lock(mutex_);
-  changed_.wait(lock, [&] { return drained(); });
+  MutexLock lock(mutex_);
+  changed_.wait(lock, [&]() ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_) { return drained(); });
   return status_;
 }
 
 StatusOr<bool> OutputChannel::AwaitRoomOrHurry() {
-  std::unique_lock lock(mutex_);
-  changed_.wait(lock, [&] { return drained() || overdue_ > queued_barrier_; });
+  MutexLock lock(mutex_);
+  changed_.wait(lock, [&]() ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_) { return drained() || overdue_ > queued_barrier_; });
   WEIR_RETURN_IF_ERROR(status_);
   return drained();
 }
 
 bool OutputChannel::HasDrained(const std::function<void()>& wake) {
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   on_drained_ = drained() ? nullptr : wake;
   return drained();
 }
 
 void OutputChannel::Hurry(uint64_t checkpoint) {
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   overdue_ = checkpoint;
   changed_.notify_one();
   Pump();
 }
 
 void OutputChannel::Open(Receiver receiver, uint32_t credit) {
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   if (receiver_) return;
   receiver_ = std::move(receiver);
   credit_ = credit;
@@ -63,7 +63,7 @@ void OutputChannel::Open(Receiver receiver, uint32_t credit) {
 }
 
 void OutputChannel::AddCredit(uint32_t credit) {
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   credit_ += credit;
   Pump();
 }
@@ -74,7 +74,7 @@ void OutputChannel::SetBufferBytes(uint32_t bytes) {
 }
 
 void OutputChannel::Fail(const Status& status) {
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   status_.Update(status);
   Pump();
 }

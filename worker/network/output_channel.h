@@ -6,8 +6,8 @@
 #include <cstdint>
 #include <deque>
 #include <functional>
-#include <mutex>
 
+#include "common/base/mutex.h"
 #include "common/base/status.h"
 #include "worker/network/buffer_pool.h"
 #include "worker/network/element.h"
@@ -51,32 +51,32 @@ class OutputChannel {
 
  private:
   // The buffers that are queued, or that went without credit.
-  int64_t held() const { return backlog_ + std::max<int64_t>(-credit_, 0); }
+  int64_t held() const ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_) { return backlog_ + std::max<int64_t>(-credit_, 0); }
   // Waiting for half the queue to drain wakes the sender once for several buffers.
-  bool drained() const { return !status_.ok() || held() <= borrowed_ / 2; }
-  bool pushes() const {
+  bool drained() const ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_) { return !status_.ok() || held() <= borrowed_ / 2; }
+  bool pushes() const ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_) {
     return barriers_ == Barriers::kOvertaking && passed_barrier_ < overdue_ && overdue_ <= queued_barrier_;
   }
-  void Pump();
-  bool MakeRoom();
+  void Pump() ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
+  bool MakeRoom() ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
 
   BufferPool& pool_;
   const bool remote_;
   const Barriers barriers_;
   std::atomic<uint32_t> buffer_bytes_;
-  std::mutex mutex_;
+  Mutex mutex_;
   std::condition_variable changed_;
-  std::function<void()> on_drained_;
-  Receiver receiver_;
-  std::deque<Element> queue_;
-  uint32_t backlog_ = 0;
-  uint32_t borrowed_ = 0;
-  int64_t credit_ = 0;
+  std::function<void()> on_drained_ ABSL_GUARDED_BY(mutex_);
+  Receiver receiver_ ABSL_GUARDED_BY(mutex_);
+  std::deque<Element> queue_ ABSL_GUARDED_BY(mutex_);
+  uint32_t backlog_ ABSL_GUARDED_BY(mutex_) = 0;
+  uint32_t borrowed_ ABSL_GUARDED_BY(mutex_) = 0;
+  int64_t credit_ ABSL_GUARDED_BY(mutex_) = 0;
   // The latest checkpoints whose barriers were sent, passed on, and hurried.
-  uint64_t queued_barrier_ = 0;
-  uint64_t passed_barrier_ = 0;
-  uint64_t overdue_ = 0;
-  Status status_;
+  uint64_t queued_barrier_ ABSL_GUARDED_BY(mutex_) = 0;
+  uint64_t passed_barrier_ ABSL_GUARDED_BY(mutex_) = 0;
+  uint64_t overdue_ ABSL_GUARDED_BY(mutex_) = 0;
+  Status status_ ABSL_GUARDED_BY(mutex_);
 };
 
 }  // namespace weir

@@ -172,7 +172,6 @@ OperatorOr MakeSinkOperator(OperatorContext& context) {
   WriteRequest request = context.ForSink();
   WEIR_ASSIGN_OR_RETURN(request.metadata, WrittenMetadata(context, table, *sink));
   request.checkpoint_dir = context.checkpoint_dir;
-  request.cancelled = context.cancelled;
   request.updating = context.spec.inputs(0).updating();
   std::optional<WrittenRows> written;
   if (context.spec.sink().drops_unknown_retractions()) {

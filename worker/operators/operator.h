@@ -1,11 +1,9 @@
 // What an operator is to its task. It knows nothing of threads, sockets or files of checkpoints.
 #pragma once
 
-#include <atomic>
 #include <cstdint>
 #include <functional>
 #include <memory>
-#include <mutex>
 #include <span>
 #include <string>
 #include <vector>
@@ -109,8 +107,6 @@ struct OperatorContext {
   SharedSlot* shared = nullptr;
   // Makes the task ask for NextWakeUp again. For any thread.
   std::function<void()> wake;
-  // Set once the task is to end, so that a wait for the outside world can give up.
-  const std::atomic<bool>* cancelled = nullptr;
 
   // For sinks.
   std::string job_id;

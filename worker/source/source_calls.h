@@ -2,8 +2,9 @@
 
 #include <atomic>
 #include <cstddef>
-#include <mutex>
 #include <vector>
+
+#include "common/base/mutex.h"
 
 namespace weir {
 
@@ -11,22 +12,22 @@ namespace weir {
 class SourceCalls {
  public:
   void Add(size_t number) {
-    const std::lock_guard lock(mutex_);
+    const MutexLock lock(mutex_);
     numbers_.push_back(number);
     any_ = true;
   }
 
   std::vector<size_t> Take() {
     if (!any_) return {};
-    const std::lock_guard lock(mutex_);
+    const MutexLock lock(mutex_);
     any_ = false;
     return std::exchange(numbers_, {});
   }
 
  private:
   std::atomic<bool> any_ = false;
-  std::mutex mutex_;
-  std::vector<size_t> numbers_;
+  Mutex mutex_;
+  std::vector<size_t> numbers_ ABSL_GUARDED_BY(mutex_);
 };
 
 }  // namespace weir

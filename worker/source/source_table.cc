@@ -16,7 +16,6 @@ Status SourceTable::Open() {
     return InvalidArgument("malformed job graph: this source must be a singleton");
   WEIR_ASSIGN_OR_RETURN(request_.read_type, TypeFromProto(spec.read_type()));
   request_.zone = context_.eval.zone;
-  request_.cancelled = context_.cancelled;
   request_.restored = context_.restored_checkpoint != 0;
   if (const std::optional<int64_t> limit = ToInteger(TrimSpace(table.Option(kMaxLagRows)))) max_lag_ = *limit;
   std::vector<Field> fields(request_.read_type.fields().begin(), request_.read_type.fields().end());

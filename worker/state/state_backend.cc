@@ -25,12 +25,6 @@ void RemoveDirectory(const std::string& path) {
   std::filesystem::remove_all(path, ignored);
 }
 
-StateConfig WithCancelled(StateConfig config) {
-  static const std::atomic<bool> never_cancelled = false;
-  if (config.cancelled == nullptr) config.cancelled = &never_cancelled;
-  return config;
-}
-
 void WriteChanges(StateTable& table, Run::Values values, DiskStore& disk) {
   const auto run = std::make_shared<Run>(values);
   table.WriteChanges(*run);
@@ -40,10 +34,10 @@ void WriteChanges(StateTable& table, Run::Values values, DiskStore& disk) {
 }  // namespace
 
 StateBackend::StateBackend(StateConfig config)
-    : config_(WithCancelled(std::move(config))),
+    : config_(std::move(config)),
       disk_(std::make_unique<DiskStore>(config_)),
       files_(std::make_unique<StateFiles>(config_)),
-      stored_(*disk_, *config_.cancelled) {}
+      stored_(*disk_) {}
 
 StateBackend::~StateBackend() {
   config_.budget->used -= counted_bytes_;
@@ -237,7 +231,7 @@ Status StateBackend::Import(const v1::SubtaskState& state) {
   const std::string directory = config_.instance_dir + "/import";
   WEIR_ASSIGN_OR_RETURN(const std::vector<Database::LiveFile> files, files_->Fetch(state, directory));
   WEIR_ASSIGN_OR_RETURN(std::unique_ptr<Database> other, Database::Open(directory, files));
-  Status imported = own->Import(*other, config_.key_groups, *config_.cancelled);
+  Status imported = own->Import(*other, config_.key_groups);
   other.reset();
   RemoveDirectory(directory);
   return imported;

@@ -6,6 +6,7 @@
 #include <functional>
 #include <map>
 #include <memory>
+#include <stop_token>
 #include <string>
 #include <vector>
 
@@ -21,7 +22,7 @@ class SubtaskState;
 }  // namespace v1
 
 class MapState;
-class SerialExecutor;
+class Executor;
 class StateFiles;
 class TimerState;
 class ValueState;
@@ -39,7 +40,7 @@ struct StateBudget {
 struct StateConfig {
   StateBudget* budget = nullptr;
   // The task's background thread. Spills and snapshots pass through it in order.
-  SerialExecutor* writer = nullptr;
+  Executor* writer = nullptr;
   // For this backend's RocksDB instance, which is made when it is first needed.
   std::string instance_dir;
   // The operator's hard links to files of recent checkpoints, which spare a restore the download.
@@ -48,8 +49,8 @@ struct StateConfig {
   // Where checkpoints keep their state files.
   std::string upload_dir;
   KeyGroupRange key_groups;
-  // Ends a long restore, write or upload early.
-  const std::atomic<bool>* cancelled = nullptr;
+  // Ends the writes in the background, once no checkpoint will need them.
+  std::stop_token abandoned;
 };
 
 // See OperatorMetrics.

@@ -83,7 +83,9 @@ StatusOr<std::unique_ptr<Deployment>> Deployment::Start(v1::Deploy plan, WorkerR
 }
 
 Deployment::~Deployment() {
-  ending_.emplace([] { return true; });
+  const std::stop_source ending;
+  ending.request_stop();
+  ending_.emplace(ending.get_token());
   alignment_timer_.reset();
   Cancel();
   Join();
@@ -296,7 +298,6 @@ void Deployment::PruneCaches() const {
 void Deployment::Cancel() {
   for (const auto& [place, local] : tasks_) local->task.Cancel();
   for (OutputChannel& output : outputs_) output.Fail(Cancelled("the task was cancelled"));
-  uplink_->Cancel();
 }
 
 void Deployment::Join() {

@@ -7,14 +7,13 @@
 #include <functional>
 #include <map>
 #include <memory>
-#include <mutex>
 #include <optional>
 #include <string>
 #include <utility>
 #include <vector>
 
-#include "common/base/cancel_scope.h"
-#include "common/base/serial_executor.h"
+#include "common/base/cancel.h"
+#include "common/base/executor.h"
 #include "worker/network/transport.h"
 #include "worker/source/source_alignment.h"
 #include "worker/task/overtaking.h"
@@ -42,8 +41,6 @@ class Uplink {
   virtual void Send(v1::TaskEvent event) = 0;
   // Returns once the client has the rows.
   virtual Status Deliver(v1::ResultChunk chunk) = 0;
-  // Ends all deliveries, now and later.
-  virtual void Cancel() = 0;
 };
 
 // Makes the tasks and the channels between them, and owns both. Thread-safe once it is started.
@@ -119,7 +116,7 @@ class Deployment {
   std::optional<AlignmentTimer> alignment_timer_;
   std::atomic<bool> caches_pruned_ = false;
   // Last, as its work reads the members above.
-  SerialExecutor cleaner_;
+  Executor cleaner_;
 };
 
 }  // namespace weir

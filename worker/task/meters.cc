@@ -37,7 +37,7 @@ void KeySampler::Sample(const Batch& batch, std::span<const uint32_t> key_column
   const int64_t now = SteadyMicros();
   if (now < due_us_) return;
   due_us_ = now + kPauseUs;
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   for (size_t count = std::min(batch.size, kRowsPerSample); count > 0; --count, ++taken_) {
     if (keys_.size() < kKeysKept) keys_.emplace_back();
     keys_[taken_ % kKeysKept] = RowText(batch, SampledRow(batch, taken_), key_columns, zone);
@@ -47,7 +47,7 @@ void KeySampler::Sample(const Batch& batch, std::span<const uint32_t> key_column
 void KeySampler::Report(v1::OperatorMetrics& metrics) const {
   constexpr size_t kShown = 3;
   constexpr size_t kLeastCount = kKeysKept / 16;
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   std::map<std::string_view, size_t> counts;
   for (const std::string& key : keys_) ++counts[key];
   for (size_t shown = 0; shown < kShown && !counts.empty(); ++shown) {

@@ -3,11 +3,11 @@
 
 #include <atomic>
 #include <cstdint>
-#include <mutex>
 #include <span>
 #include <string>
 #include <vector>
 
+#include "common/base/mutex.h"
 #include "common/base/time_zone.h"
 #include "common/data/batch.h"
 #include "weir/v1/worker.pb.h"
@@ -39,9 +39,9 @@ class KeySampler {
  private:
   int64_t due_us_ = 0;
   uint64_t taken_ = 0;
-  mutable std::mutex mutex_;
+  mutable Mutex mutex_;
   // A ring.
-  std::vector<std::string> keys_;
+  std::vector<std::string> keys_ ABSL_GUARDED_BY(mutex_);
 };
 
 }  // namespace weir

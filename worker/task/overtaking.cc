@@ -27,15 +27,15 @@ AlignmentTimer::AlignmentTimer(Millis timeout, std::function<void(uint64_t)> on_
       thread_([this](const std::stop_token& stop) { Run(stop); }) {}
 
 void AlignmentTimer::Start(uint64_t checkpoint) {
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   checkpoint_ = std::max(checkpoint_, checkpoint);
   started_.notify_one();
 }
 
 void AlignmentTimer::Run(const std::stop_token& stop) {
-  std::unique_lock lock(mutex_);
+  MutexLock lock(mutex_);
   uint64_t timed = 0;
-  const auto has_news = [&] { return checkpoint_ != timed; };
+  const auto has_news = [&]() ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_) { return checkpoint_ != timed; };
   while (started_.wait(lock, stop, has_news)) {
     timed = checkpoint_;
     if (!started_.wait_for(lock, stop, timeout_, has_news) && !stop.stop_requested()) on_overdue_(timed);

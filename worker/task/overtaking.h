@@ -5,11 +5,11 @@
 #include <condition_variable>
 #include <cstdint>
 #include <functional>
-#include <mutex>
 #include <thread>
 #include <vector>
 
 #include "common/base/clock.h"
+#include "common/base/mutex.h"
 #include "weir/v1/job_graph.pb.h"
 #include "worker/network/element.h"
 
@@ -34,9 +34,9 @@ class AlignmentTimer {
 
   const std::chrono::milliseconds timeout_;
   const std::function<void(uint64_t)> on_overdue_;
-  std::mutex mutex_;
+  Mutex mutex_;
   std::condition_variable_any started_;
-  uint64_t checkpoint_ = 0;
+  uint64_t checkpoint_ ABSL_GUARDED_BY(mutex_) = 0;
   std::jthread thread_;
 };
 

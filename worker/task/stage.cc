@@ -2,22 +2,20 @@
 
 #include <algorithm>
 
+#include "common/base/cancel.h"
 #include "common/base/log.h"
 #include "common/data/vertices.h"
 #include "worker/operators/migration.h"
 
 namespace weir {
 
-Stage::Stage(uint32_t index, std::unique_ptr<StateBackend> state, OperatorContext context,
-             const std::atomic<bool>& cancelled, const Stage*& blame)
+Stage::Stage(uint32_t index, std::unique_ptr<StateBackend> state, OperatorContext context, const Stage*& blame)
     : index_(index),
       state_(std::move(state)),
       context_(std::move(context)),
       suspect_{context_.job_id, context_.attempt, context_.spec.name()},
-      cancelled_(cancelled),
       blame_(blame),
       keeps_state_(KeepsStateAfterEnd(context_.spec)) {
-  context_.cancelled = &cancelled_;
   context_.eval.watermark = &context_.watermark;
 }
 
@@ -59,7 +57,7 @@ Status Stage::Restore(const v1::CheckpointMetadata& checkpoint, bool replays) {
 }
 
 Status Stage::Emit(const Batch& batch) {
-  if (cancelled_) return Cancelled("the task was cancelled");
+  WEIR_RETURN_IF_ERROR(CheckCancelled());
   if (batch.size == 0) return OkStatus();
   out_.Count(batch);
   if (retractions_) WEIR_RETURN_IF_ERROR(retractions_->Pass(batch));
@@ -167,7 +165,7 @@ Status Stage::Settle(const Status& status) {
 void Stage::Warn(std::string text) {
   constexpr size_t kShownWarnings = 5;
   LogWarning("{}: {}", name(), text);
-  const std::lock_guard lock(report_mutex_);
+  const MutexLock lock(report_mutex_);
   if (warnings_.size() == kShownWarnings) warnings_.pop_front();
   v1::Warning& warning = warnings_.emplace_back();
   warning.set_at_ms(WallMillis());
@@ -175,14 +173,14 @@ void Stage::Warn(std::string text) {
 }
 
 void Stage::ReportSplits(v1::OperatorMetrics splits) {
-  const std::lock_guard lock(report_mutex_);
+  const MutexLock lock(report_mutex_);
   splits_ = std::move(splits);
   splits_reported_at_ = SteadyMillis();
 }
 
 void Stage::Report(v1::OperatorMetrics& metrics) const {
   {
-    const std::lock_guard lock(report_mutex_);
+    const MutexLock lock(report_mutex_);
     metrics = splits_;
     if (const Millis quiet = splits_.laggard().quiet_ms(); quiet > 0)
       metrics.mutable_laggard()->set_quiet_ms(quiet + SteadyMillis() - splits_reported_at_);

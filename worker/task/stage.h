@@ -5,12 +5,12 @@
 #include <cstdint>
 #include <deque>
 #include <memory>
-#include <mutex>
 #include <optional>
 #include <string>
 #include <utility>
 #include <vector>
 
+#include "common/base/mutex.h"
 #include "common/plugin/crash_guard.h"
 #include "common/plugin/status_error.h"
 #include "weir/v1/worker.pb.h"
@@ -27,8 +27,7 @@ namespace weir {
 class Stage final : public Output {
  public:
   // `context.state` is `state`. `blame` is set to the first stage in which an error appears.
-  Stage(uint32_t index, std::unique_ptr<StateBackend> state, OperatorContext context,
-        const std::atomic<bool>& cancelled, const Stage*& blame);
+  Stage(uint32_t index, std::unique_ptr<StateBackend> state, OperatorContext context, const Stage*& blame);
 
   void AddSuccessor(Stage* stage) { successors_.push_back(stage); }
   void AddRouter(std::unique_ptr<Router> router) { routers_.push_back(std::move(router)); }
@@ -94,7 +93,6 @@ class Stage final : public Output {
   std::unique_ptr<StateBackend> state_;
   OperatorContext context_;
   const Suspect suspect_;
-  const std::atomic<bool>& cancelled_;
   const Stage*& blame_;
   std::unique_ptr<Operator> operator_;
   // Null unless dropped rows are kept.
@@ -120,10 +118,10 @@ class Stage final : public Output {
   std::atomic<int64_t> lag_rows_ = -1;
   std::atomic<Millis> shown_watermark_ = kMinTime;
   // Guards what follows.
-  mutable std::mutex report_mutex_;
-  std::deque<v1::Warning> warnings_;
-  v1::OperatorMetrics splits_;
-  Millis splits_reported_at_ = 0;
+  mutable Mutex report_mutex_;
+  std::deque<v1::Warning> warnings_ ABSL_GUARDED_BY(report_mutex_);
+  v1::OperatorMetrics splits_ ABSL_GUARDED_BY(report_mutex_);
+  Millis splits_reported_at_ ABSL_GUARDED_BY(report_mutex_) = 0;
 };
 
 }  // namespace weir

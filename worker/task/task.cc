@@ -6,7 +6,7 @@
 #include <chrono>
 #include <exception>
 
-#include "common/base/cancel_scope.h"
+#include "common/base/cancel.h"
 #include "common/base/log.h"
 #include "common/net/channel.h"
 
@@ -28,8 +28,7 @@ Task::Task(v1::TaskId id, Millis buffer_timeout, BufferPool& buffers, std::funct
 Task::~Task() { Join(); }
 
 Stage& Task::AddStage(uint32_t index, std::unique_ptr<StateBackend> state, OperatorContext context) {
-  return *stages_.emplace_back(
-      std::make_unique<Stage>(index, std::move(state), std::move(context), cancelled_, blame_));
+  return *stages_.emplace_back(std::make_unique<Stage>(index, std::move(state), std::move(context), blame_));
 }
 
 void Task::Start(std::function<Status()> check, const v1::CheckpointMetadata* restore, InputFactory open_input) {
@@ -39,7 +38,7 @@ void Task::Start(std::function<Status()> check, const v1::CheckpointMetadata* re
     const CrashScope scope(&head.suspect());
     const LogScope log_scope(head.context().job_id, fmt::format("{}#{}", head.name(), id_.subtask()));
     const Stopwatch::Lap lap(head.stopwatch());
-    const CancelScope cancel_scope([this] { return cancelled_.load(); });
+    const CancelScope cancel_scope(cancel_.get_token());
     Status status;
     try {
       status = check();
@@ -47,7 +46,7 @@ void Task::Start(std::function<Status()> check, const v1::CheckpointMetadata* re
     } catch (const std::exception& error) {
       status = Internal("{}", error.what());
     }
-    if (cancelled_) return;
+    if (IsCancelled()) return;
     v1::TaskEvent event;
     *event.mutable_failed() = ToFailure(Annotate(status, (blame_ != nullptr ? blame_ : &head)->name()));
     LogInfo("failed: {}", event.failed().message());
@@ -57,7 +56,7 @@ void Task::Start(std::function<Status()> check, const v1::CheckpointMetadata* re
 
 void Task::Wake() {
   {
-    const std::lock_guard lock(mutex_);
+    const MutexLock lock(mutex_);
     wake_pending_ = true;
   }
   woken_.notify_one();
@@ -65,7 +64,7 @@ void Task::Wake() {
 
 void Task::Post(std::function<Status()> command) {
   {
-    const std::lock_guard lock(mutex_);
+    const MutexLock lock(mutex_);
     commands_.push_back(std::move(command));
   }
   Wake();
@@ -80,8 +79,8 @@ void Task::NotifyComplete(uint64_t checkpoint) {
 }
 
 void Task::Cancel() {
-  cancelled_ = true;
-  state_abandoned_ = true;
+  cancel_.request_stop();
+  state_abandoned_.request_stop();
   Wake();
 }
 
@@ -106,11 +105,11 @@ Status Task::Run(const v1::CheckpointMetadata* restore, const InputFactory& open
   v1::TaskEvent running;
   running.mutable_running();
   Send(std::move(running));
-  while (!cancelled_) {
+  while (!IsCancelled()) {
     WEIR_RETURN_IF_ERROR(RunCommands());
     WEIR_RETURN_IF_ERROR(Proceed());
   }
-  return Cancelled("the task was cancelled");
+  return CheckCancelled();
 }
 
 StatusOr<InFlightLog> Task::OpenStages(const v1::CheckpointMetadata* restore) {
@@ -130,7 +129,7 @@ StatusOr<InFlightLog> Task::OpenStages(const v1::CheckpointMetadata* restore) {
 Status Task::RunCommands() {
   std::vector<std::function<Status()>> commands;
   {
-    const std::lock_guard lock(mutex_);
+    const MutexLock lock(mutex_);
     commands.swap(commands_);
   }
   for (const std::function<Status()>& command : commands) WEIR_RETURN_IF_ERROR(command());
@@ -195,8 +194,9 @@ Status Task::Rest(int64_t until_us) {
 
 void Task::AwaitWake(int64_t longest_us, Stopwatch& stopwatch) {
   const Stopwatch::Lap lap(stopwatch);
-  std::unique_lock lock(mutex_);
-  woken_.wait_for(lock, std::chrono::microseconds(longest_us), [&] { return wake_pending_; });
+  MutexLock lock(mutex_);
+  woken_.wait_for(lock, std::chrono::microseconds(longest_us),
+                  [&]() ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_) { return wake_pending_; });
   wake_pending_ = false;
 }
 
@@ -240,11 +240,11 @@ Status Task::Checkpoint(const Barrier& barrier, InFlightLog overtaken) {
     WEIR_ASSIGN_OR_RETURN(uploads.emplace_back(), stage->Snapshot(barrier, *event.mutable_ack()->add_states()));
   }
   input_->Snapshot(barrier.checkpoint, *event.mutable_ack()->mutable_states(0));
-  if (barrier.last && std::ranges::none_of(stages_, &Stage::needs_state)) state_abandoned_ = true;
+  if (barrier.last && std::ranges::none_of(stages_, &Stage::needs_state)) state_abandoned_.request_stop();
   event.mutable_ack()->set_snapshot_ms(SteadyMillis() - began);
   writer_.Post([this, began, event = std::move(event), uploads = std::move(uploads), overtaken = std::move(overtaken),
                 checkpoint = barrier.checkpoint]() mutable {
-    const CancelScope cancel_scope([this] { return cancelled_.load(); });
+    const CancelScope cancel_scope(cancel_.get_token());
     Status status;
     for (size_t i = 0; i < uploads.size() && status.ok(); ++i)
       status = uploads[i](*event.mutable_ack()->mutable_states(i));
@@ -255,7 +255,7 @@ Status Task::Checkpoint(const Barrier& barrier, InFlightLog overtaken) {
       event.mutable_decline()->set_checkpoint(checkpoint);
       *event.mutable_decline()->mutable_failure() = ToFailure(status);
     }
-    if (!cancelled_) Send(std::move(event));
+    if (!IsCancelled()) Send(std::move(event));
   });
   return OkStatus();
 }

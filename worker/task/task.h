@@ -1,18 +1,18 @@
 // One thread that runs one subtask of a chain of operators.
 #pragma once
 
-#include <atomic>
 #include <condition_variable>
 #include <cstdint>
 #include <functional>
 #include <memory>
-#include <mutex>
 #include <optional>
+#include <stop_token>
 #include <thread>
 #include <utility>
 #include <vector>
 
-#include "common/base/serial_executor.h"
+#include "common/base/executor.h"
+#include "common/base/mutex.h"
 #include "worker/task/read_pacer.h"
 #include "worker/task/task_input.h"
 
@@ -28,7 +28,7 @@ class Task {
 
   // Setting up. Stages are added in the chain's order. `check` and `open_input` run on the task's
   // thread, before and after the stages are opened.
-  StateConfig BaseStateConfig() { return {.writer = &writer_, .cancelled = &state_abandoned_}; }
+  StateConfig BaseStateConfig() { return {.writer = &writer_, .abandoned = state_abandoned_.get_token()}; }
   Stage& AddStage(uint32_t index, std::unique_ptr<StateBackend> state, OperatorContext context);
   Backpressure& backpressure() { return backpressure_; }
   using InputFactory = std::function<StatusOr<std::unique_ptr<TaskInput>>(Stage& head, InFlightLog replay)>;
@@ -70,16 +70,16 @@ class Task {
   const int64_t created_us_ = SteadyMicros();
   Stopwatch idle_;
   Backpressure backpressure_;
-  std::atomic<bool> cancelled_ = false;
+  std::stop_source cancel_;
   // No checkpoint will need what is being written.
-  std::atomic<bool> state_abandoned_ = false;
+  std::stop_source state_abandoned_;
 
-  std::mutex mutex_;
+  Mutex mutex_;
   std::condition_variable woken_;
-  bool wake_pending_ = false;
-  std::vector<std::function<Status()>> commands_;
+  bool wake_pending_ ABSL_GUARDED_BY(mutex_) = false;
+  std::vector<std::function<Status()>> commands_ ABSL_GUARDED_BY(mutex_);
 
-  SerialExecutor writer_;
+  Executor writer_;
   std::vector<std::unique_ptr<Stage>> stages_;
   std::unique_ptr<TaskInput> input_;
   // For a source.

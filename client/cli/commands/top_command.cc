@@ -10,7 +10,7 @@
 #include "client/cli/interrupts.h"
 #include "client/cli/render/status_text.h"
 #include "client/cli/shell/keyboard.h"
-#include "common/base/pause.h"
+#include "common/base/cancel.h"
 #include "common/base/quantities.h"
 #include "common/base/strings.h"
 #include "common/net/reports/json_object.h"

@@ -56,7 +56,7 @@ Status Console::AboveProgress(const Writer& write) {
 // A pipe may stay full for long, and notes must get through meanwhile.
 Status Console::Write(std::string_view text) {
   if (!output_is_terminal_) return WriteOutput(text);
-  const std::scoped_lock lock(terminal_mutex_);
+  const MutexLock lock(terminal_mutex_);
   return AboveProgress([&] { return WriteOutput(text); });
 }
 
@@ -84,8 +84,8 @@ void Console::NoteVerbatim(std::string_view lines) {
     if (text.ends_with('\t')) text.pop_back();
     text += '\n';
   }
-  const std::scoped_lock lock(terminal_mutex_);
-  AboveProgress([&] {
+  const MutexLock lock(terminal_mutex_);
+  AboveProgress([&]() ABSL_EXCLUSIVE_LOCKS_REQUIRED(terminal_mutex_) {
     if (!frame_.empty()) WriteFully(output_, Rewind() + "\x1b[J");
     WriteFully(errors_, text);
     WriteFully(output_, frame_);
@@ -99,7 +99,7 @@ bool Console::ShowsProgress() const { return ScreenOf(errors_).has_value(); }
 
 void Console::ShowProgress(std::string_view text) {
   const std::optional<ScreenSize> screen = ScreenOf(errors_);
-  const std::scoped_lock lock(terminal_mutex_);
+  const MutexLock lock(terminal_mutex_);
   if (!screen || (text.empty() && progress_.empty())) return;
   // The cursor stays at the line's start, where a frame expects it.
   progress_ = text.empty() ? "" : Clip(Printable(text), screen->columns - 1) + "\r";
@@ -114,7 +114,7 @@ Status Console::ShowFrame(std::string_view lines) {
     frame.append("\x1b[2K").append(Clip(lines.substr(0, end), width)).append("\n");
     lines.remove_prefix(end + 1);
   }
-  const std::scoped_lock lock(terminal_mutex_);
+  const MutexLock lock(terminal_mutex_);
   if (frame == frame_) return OkStatus();
   const std::string text = Rewind() + frame + "\x1b[J";
   frame_ = std::move(frame);

@@ -3,11 +3,11 @@
 
 #include <atomic>
 #include <cstdint>
-#include <mutex>
 #include <optional>
 #include <string>
 #include <string_view>
 
+#include "common/base/mutex.h"
 #include "common/base/status.h"
 
 namespace weir {
@@ -47,19 +47,19 @@ class Console {
 
  private:
   // Moves the cursor to where the frame begins.
-  std::string Rewind() const;
+  std::string Rewind() const ABSL_EXCLUSIVE_LOCKS_REQUIRED(terminal_mutex_);
   Status WriteOutput(std::string_view text);
-  // Erases the progress, calls `write`, and draws the progress again. REQUIRES: `terminal_mutex_`.
+  // Erases the progress, calls `write`, and draws the progress again.
   template <typename Writer>
-  Status AboveProgress(const Writer& write);
+  Status AboveProgress(const Writer& write) ABSL_EXCLUSIVE_LOCKS_REQUIRED(terminal_mutex_);
 
   const int output_;
   const int errors_;
   const bool output_is_terminal_;
   std::atomic<uint64_t> bytes_written_ = 0;
-  std::mutex terminal_mutex_;
-  std::string frame_;
-  std::string progress_;
+  Mutex terminal_mutex_;
+  std::string frame_ ABSL_GUARDED_BY(terminal_mutex_);
+  std::string progress_ ABSL_GUARDED_BY(terminal_mutex_);
 };
 
 // The error of Write when nobody reads any more.

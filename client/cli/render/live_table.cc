@@ -4,11 +4,11 @@
 #include <chrono>
 #include <condition_variable>
 #include <map>
-#include <mutex>
 #include <thread>
 #include <utility>
 
 #include "common/base/bytes.h"
+#include "common/base/mutex.h"
 #include "common/data/encoding.h"
 
 namespace weir {
@@ -28,8 +28,11 @@ class LiveTable final : public ResultPrinter {
 
   Status Print(const Batch& changes) override {
     if (scrolling_) return scrolling_->Print(changes);
-    if (!shape_.updating && size_ + changes.size > RowsThatFit()) return StartScrolling(changes);
-    const std::scoped_lock lock(mutex_);
+    MutexLock lock(mutex_);
+    if (!shape_.updating && size_ + changes.size > RowsThatFit()) {
+      lock.Unlock();
+      return StartScrolling(changes);
+    }
     Fold(changes);
     stale_ = true;
     changed_.notify_one();
@@ -39,6 +42,7 @@ class LiveTable final : public ResultPrinter {
   Status Finish(bool complete) override {
     if (scrolling_) return scrolling_->Finish(complete);
     WEIR_RETURN_IF_ERROR(EraseFrame());
+    const MutexLock lock(mutex_);
     if (size_ == 0 && !complete) return OkStatus();
     return console_.Write(DrawTable(ResultColumns(shape_.row_type), Cells(size_)) + Count(size_));
   }
@@ -54,7 +58,7 @@ class LiveTable final : public ResultPrinter {
     return std::max(console_.Screen().value_or(ScreenSize{}).lines, kLinesBesideRows + 1) - kLinesBesideRows;
   }
 
-  void Fold(const Batch& changes) {
+  void Fold(const Batch& changes) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_) {
     EncodeRows(changes.columns, changes.size, encoded_);
     if (shape_.updating) EncodeKeys(changes.columns, changes.size, keys_);
     std::string arrival;
@@ -74,7 +78,7 @@ class LiveTable final : public ResultPrinter {
     }
   }
 
-  Batch FirstRows(size_t limit) const {
+  Batch FirstRows(size_t limit) const ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_) {
     std::vector<std::string_view> rows;
     for (auto entry = entries_.begin(); entry != entries_.end() && rows.size() < limit; ++entry) {
       rows.insert(rows.end(), std::min(entry->second.copies, limit - rows.size()), entry->second.row);
@@ -84,19 +88,19 @@ class LiveTable final : public ResultPrinter {
     return {.size = rows.size(), .columns = {columns.begin(), columns.end()}};
   }
 
-  std::vector<TableRow> Cells(size_t limit) const {
+  std::vector<TableRow> Cells(size_t limit) const ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_) {
     const Batch batch = FirstRows(limit);
     std::vector<TableRow> rows(batch.size);
     for (size_t row = 0; row < batch.size; ++row) rows[row] = ResultCells(batch, row, shape_.zone);
     return rows;
   }
 
-  std::string Count(size_t shown) const {
+  std::string Count(size_t shown) const ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_) {
     if (shown < size_) return fmt::format("the first {} of {} rows\n", shown, size_);
     return fmt::format("{} {}\n", size_, size_ == 1 ? "row" : "rows");
   }
 
-  std::string Frame() {
+  std::string Frame() ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_) {
     const std::vector<TableRow> rows = Cells(RowsThatFit());
     // Columns never get narrower, or the table would jitter.
     for (const TableRow& row : rows) layout_.Widen(row);
@@ -110,10 +114,10 @@ class LiveTable final : public ResultPrinter {
   }
 
   void Paint(const std::stop_token& done) {
-    std::unique_lock lock(mutex_);
+    MutexLock lock(mutex_);
     while (true) {
       changed_.wait_for(lock, done, kFrameInterval, [] { return false; });
-      changed_.wait(lock, done, [this] { return stale_; });
+      changed_.wait(lock, done, [this]() ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_) { return stale_; });
       if (done.stop_requested()) return;
       stale_ = false;
       paint_status_.Update(console_.ShowFrame(Frame()));
@@ -127,6 +131,7 @@ class LiveTable final : public ResultPrinter {
 
   Status StartScrolling(const Batch& changes) {
     WEIR_RETURN_IF_ERROR(EraseFrame());
+    const MutexLock lock(mutex_);
     BatchBuilder rows(shape_.row_type);
     rows.AppendBatch(FirstRows(size_));
     rows.AppendBatch(changes);
@@ -142,14 +147,14 @@ class LiveTable final : public ResultPrinter {
   ByteRows encoded_;
 
   // Guards what follows against the painter.
-  std::mutex mutex_;
+  Mutex mutex_;
   std::condition_variable_any changed_;
   // By what they are sorted on.
-  std::map<std::string, Entry, std::less<>> entries_;
-  size_t size_ = 0;
-  bool stale_ = true;
-  TableLayout layout_;
-  Status paint_status_;
+  std::map<std::string, Entry, std::less<>> entries_ ABSL_GUARDED_BY(mutex_);
+  size_t size_ ABSL_GUARDED_BY(mutex_) = 0;
+  bool stale_ ABSL_GUARDED_BY(mutex_) = true;
+  TableLayout layout_ ABSL_GUARDED_BY(mutex_);
+  Status paint_status_ ABSL_GUARDED_BY(mutex_);
   std::jthread painter_;
 };
 

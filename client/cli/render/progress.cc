@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "client/cli/coordinator_client.h"
-#include "common/base/pause.h"
+#include "common/base/cancel.h"
 #include "common/base/quantities.h"
 #include "common/base/strings.h"
 

@@ -7,6 +7,7 @@
 #include <algorithm>
 #include <array>
 
+#include "common/base/cancel.h"
 #include "common/base/strings.h"
 
 namespace weir {
@@ -46,9 +47,9 @@ size_t ReceiveHeader(char* bytes, size_t /*one*/, size_t count, void* context) {
   return count;
 }
 
-int AskWhetherCancelled(void* context, curl_off_t /*to_receive*/, curl_off_t /*received*/, curl_off_t /*to_send*/,
+int AskWhetherCancelled(void* /*context*/, curl_off_t /*to_receive*/, curl_off_t /*received*/, curl_off_t /*to_send*/,
                         curl_off_t /*sent*/) {
-  return static_cast<Exchange*>(context)->request.cancelled() ? 1 : 0;
+  return IsCancelled() ? 1 : 0;
 }
 
 bool HasControlCharacter(std::string_view text) {
@@ -141,7 +142,7 @@ void HttpClient::HandleDeleter::operator()(void* handle) const { curl_easy_clean
 HttpClient::Handle HttpClient::TakeHandle() {
   static const CURLcode started = curl_global_init(CURL_GLOBAL_DEFAULT);
   WEIR_CHECK(started == CURLE_OK);
-  const std::scoped_lock lock(mutex_);
+  const MutexLock lock(mutex_);
   if (idle_.empty()) return Handle(curl_easy_init());
   Handle handle = std::move(idle_.back());
   idle_.pop_back();
@@ -151,7 +152,7 @@ HttpClient::Handle HttpClient::TakeHandle() {
 void HttpClient::KeepHandle(Handle handle) {
   // This forgets the request, and keeps the connection.
   curl_easy_reset(handle.get());
-  const std::scoped_lock lock(mutex_);
+  const MutexLock lock(mutex_);
   if (idle_.size() < kMaxIdleHandles) idle_.push_back(std::move(handle));
 }
 
@@ -179,11 +180,8 @@ StatusOr<HttpResponse> HttpClient::Send(const HttpRequest& request) {
   curl_easy_setopt(curl, CURLOPT_WRITEDATA, &exchange);
   curl_easy_setopt(curl, CURLOPT_HEADERFUNCTION, &ReceiveHeader);
   curl_easy_setopt(curl, CURLOPT_HEADERDATA, &exchange);
-  if (request.cancelled) {
-    curl_easy_setopt(curl, CURLOPT_XFERINFOFUNCTION, &AskWhetherCancelled);
-    curl_easy_setopt(curl, CURLOPT_XFERINFODATA, &exchange);
-    curl_easy_setopt(curl, CURLOPT_NOPROGRESS, 0L);
-  }
+  curl_easy_setopt(curl, CURLOPT_XFERINFOFUNCTION, &AskWhetherCancelled);
+  curl_easy_setopt(curl, CURLOPT_NOPROGRESS, 0L);
   SetMethod(curl, request);
   if (request.credentials) SetCredentials(curl, *request.credentials);
   SetTls(curl, tls_);

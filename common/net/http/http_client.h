@@ -4,7 +4,6 @@
 #include <cstddef>
 #include <functional>
 #include <memory>
-#include <mutex>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -12,6 +11,7 @@
 #include <vector>
 
 #include "common/base/clock.h"
+#include "common/base/mutex.h"
 #include "common/base/status.h"
 
 namespace weir {
@@ -49,8 +49,6 @@ struct HttpRequest {
   // For a time in which no byte moves, rounded up to seconds. 0 sets no limit.
   Millis stall_timeout = 0;
   size_t max_response_bytes = size_t{16} << 20;
-  // If set, it is asked at least once a second whether to give up.
-  std::function<bool()> cancelled;
 };
 
 struct HttpResponse {
@@ -75,7 +73,7 @@ class HttpClient {
   //   InvalidArgument     a bad URL or header, or a TLS file that cannot be used
   //   FailedPrecondition  the server's certificate is not trusted, or its answer is too large
   //   Unavailable         no answer came, and the server may or may not have acted
-  //   Cancelled           `request.cancelled` said so
+  //   Cancelled           the thread's work was cancelled, which is seen within a second
   StatusOr<HttpResponse> Send(const HttpRequest& request);
 
  private:
@@ -88,8 +86,8 @@ class HttpClient {
   void KeepHandle(Handle handle);
 
   const HttpTls tls_;
-  std::mutex mutex_;
-  std::vector<Handle> idle_;
+  Mutex mutex_;
+  std::vector<Handle> idle_ ABSL_GUARDED_BY(mutex_);
 };
 
 // In lower case, and in brackets if it is an IPv6 address. Empty if `url` is none.

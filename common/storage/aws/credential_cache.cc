@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <chrono>
 
+#include "common/base/cancel.h"
 #include "common/base/log.h"
 #include "common/storage/aws/credential_services.h"
 
@@ -21,19 +22,19 @@ bool CredentialCache::HasUsableKeys(const CredentialSource& source) const {
   return keys_ && source == source_ && WallMillis() < std::max(keys_->expires, renew_at_);
 }
 
-StatusOr<AwsKeys> CredentialCache::Get(const CredentialSource& source, const std::function<bool()>& cancelled) {
+StatusOr<AwsKeys> CredentialCache::Get(const CredentialSource& source) {
   if (const auto* fixed = std::get_if<AwsKeys>(&source.first); fixed != nullptr && source.roles.empty()) return *fixed;
-  std::unique_lock lock(mutex_);
+  MutexLock lock(mutex_);
   while (renewing_ && !HasUsableKeys(source)) {
     renewed_.wait_for(lock, std::chrono::milliseconds(100));
-    if (cancelled()) return Cancelled("the wait for credentials was cancelled");
+    WEIR_RETURN_IF_ERROR(CheckCancelled());
   }
   if (HasUsableKeys(source) && (renewing_ || WallMillis() < renew_at_)) return *keys_;
 
   renewing_ = true;
-  lock.unlock();
-  StatusOr<AwsKeys> fetched = FetchKeys(source, http_, cancelled);
-  lock.lock();
+  lock.Unlock();
+  StatusOr<AwsKeys> fetched = FetchKeys(source, http_);
+  lock.Lock();
   renewing_ = false;
   renewed_.notify_all();
   const Millis now = WallMillis();
@@ -51,7 +52,7 @@ StatusOr<AwsKeys> CredentialCache::Get(const CredentialSource& source, const std
 }
 
 void CredentialCache::Discard(const AwsKeys& keys) {
-  const std::scoped_lock lock(mutex_);
+  const MutexLock lock(mutex_);
   if (keys_ == keys) keys_.reset();
 }
 

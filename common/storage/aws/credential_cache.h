@@ -2,9 +2,9 @@
 
 #include <condition_variable>
 #include <functional>
-#include <mutex>
 #include <optional>
 
+#include "common/base/mutex.h"
 #include "common/net/http/http_client.h"
 #include "common/storage/aws/credential_source.h"
 
@@ -18,21 +18,21 @@ class CredentialCache {
   explicit CredentialCache(HttpClient& http) : http_(http) {}
 
   // Errors are those of FetchKeys.
-  StatusOr<AwsKeys> Get(const CredentialSource& source, const std::function<bool()>& cancelled);
+  StatusOr<AwsKeys> Get(const CredentialSource& source);
   // For keys that a server takes for expired, whatever this machine's clock says.
   void Discard(const AwsKeys& keys);
 
  private:
-  bool HasUsableKeys(const CredentialSource& source) const;
+  bool HasUsableKeys(const CredentialSource& source) const ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
 
   HttpClient& http_;
-  std::mutex mutex_;
+  Mutex mutex_;
   std::condition_variable renewed_;
-  bool renewing_ = false;
-  CredentialSource source_;
-  std::optional<AwsKeys> keys_;
+  bool renewing_ ABSL_GUARDED_BY(mutex_) = false;
+  CredentialSource source_ ABSL_GUARDED_BY(mutex_);
+  std::optional<AwsKeys> keys_ ABSL_GUARDED_BY(mutex_);
   // By the wall clock, which goes on while the machine sleeps.
-  Millis renew_at_ = kMinTime;
+  Millis renew_at_ ABSL_GUARDED_BY(mutex_) = kMinTime;
 };
 
 }  // namespace weir

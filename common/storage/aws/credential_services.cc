@@ -49,8 +49,7 @@ StatusOr<std::string> ReadToken(const std::string& path) {
 
 class KeyFetcher {
  public:
-  KeyFetcher(const CredentialSource& source, HttpClient& http, const std::function<bool()>& cancelled)
-      : source_(source), http_(http), cancelled_(cancelled) {}
+  KeyFetcher(const CredentialSource& source, HttpClient& http) : source_(source), http_(http) {}
 
   StatusOr<AwsKeys> operator()(const AwsKeys& keys) const { return keys; }
 
@@ -104,7 +103,6 @@ class KeyFetcher {
 
  private:
   StatusOr<HttpResponse> Send(HttpRequest request, const std::string& service) const {
-    request.cancelled = cancelled_;
     StatusOr<HttpResponse> response = http_.Send(request);
     return response.ok() ? std::move(response) : Annotate(response.status(), "no answer from " + service);
   }
@@ -144,13 +142,12 @@ class KeyFetcher {
 
   const CredentialSource& source_;
   HttpClient& http_;
-  const std::function<bool()>& cancelled_;
 };
 
 }  // namespace
 
-StatusOr<AwsKeys> FetchKeys(const CredentialSource& source, HttpClient& http, const std::function<bool()>& cancelled) {
-  const KeyFetcher fetcher(source, http, cancelled);
+StatusOr<AwsKeys> FetchKeys(const CredentialSource& source, HttpClient& http) {
+  const KeyFetcher fetcher(source, http);
   StatusOr<AwsKeys> keys = std::visit(fetcher, source.first);
   for (const AwsRole& role : source.roles) {
     if (keys.ok()) keys = fetcher.Assume(role, *keys);

@@ -9,6 +9,6 @@
 namespace weir {
 
 // Nothing is repeated: Unavailable if that may help. Errors name the service, and hold no token or key.
-StatusOr<AwsKeys> FetchKeys(const CredentialSource& source, HttpClient& http, const std::function<bool()>& cancelled);
+StatusOr<AwsKeys> FetchKeys(const CredentialSource& source, HttpClient& http);
 
 }  // namespace weir

@@ -8,7 +8,7 @@
 #include <random>
 #include <thread>
 
-#include "common/base/cancel_scope.h"
+#include "common/base/cancel.h"
 #include "common/base/log.h"
 #include "common/base/option_list.h"
 #include "common/base/strings.h"
@@ -107,34 +107,32 @@ struct Refusal {
 };
 
 // From half of `wait` to all of it, so that tasks which failed together do not return together.
-void SleepAbout(Millis wait, const std::function<bool()>& cancelled) {
+Millis Jitter(Millis wait) {
   thread_local std::minstd_rand random(std::random_device{}());
-  const Millis end = SteadyMillis() + std::uniform_int_distribution(wait / 2, wait)(random);
-  while (SteadyMillis() < end && !cancelled()) std::this_thread::sleep_for(std::chrono::milliseconds(25));
+  return std::uniform_int_distribution(wait / 2, wait)(random);
 }
 
 }  // namespace
 
 StatusOr<HttpResponse> S3Client::Send(const S3Request& request) {
   const Millis start = SteadyMillis();
-  const bool cleans_up = CancelScope::IsCancelled();
+  const bool cleans_up = IsCancelled();
   const bool has_grace = start >= no_grace_until_;
-  const Millis grace_ends = has_grace ? start + kGrace : start;
-  StatusOr<HttpResponse> response =
-      Repeat(request, [&] { return SteadyMillis() >= grace_ends && CancelScope::IsCancelled(); });
+  const CancelScope with_grace(CancelToken(), has_grace ? start + kGrace : start);
+  StatusOr<HttpResponse> response = Repeat(request);
   if (response.ok()) return response;
   if (cleans_up && has_grace && (absl::IsCancelled(response.status()) || absl::IsUnavailable(response.status())))
     no_grace_until_ = SteadyMillis() + kGrace;
   return Annotate(response.status(), fmt::format("cannot {} '{}'", request.action, request.path.ToString()));
 }
 
-StatusOr<HttpResponse> S3Client::Repeat(const S3Request& request, const std::function<bool()>& cancelled) {
+StatusOr<HttpResponse> S3Client::Repeat(const S3Request& request) {
   const Millis start = SteadyMillis();
   Millis wait = kFirstWait;
-  for (int64_t retries = options().Integer(opt::kS3RetryLimit); !cancelled(); --retries) {
+  for (int64_t retries = options().Integer(opt::kS3RetryLimit); !IsCancelled(); --retries) {
     const std::string region = RegionOf(request.path.bucket);
-    Outcome outcome = SendOnce(request, cancelled);
-    if (!outcome.response.ok() && RegionOf(request.path.bucket) != region) outcome = SendOnce(request, cancelled);
+    Outcome outcome = SendOnce(request);
+    if (!outcome.response.ok() && RegionOf(request.path.bucket) != region) outcome = SendOnce(request);
     if (!outcome.worth_repeating) return std::move(outcome.response);
     if (retries == 0 || (!reachable_ && SteadyMillis() - start >= kPatienceWhenUnreachable)) {
       reachable_ = false;
@@ -142,13 +140,13 @@ StatusOr<HttpResponse> S3Client::Repeat(const S3Request& request, const std::fun
     }
     LogInfo("cannot {} '{}': {}; trying again", request.action, request.path.ToString(),
             Message(outcome.response.status()));
-    SleepAbout(wait, cancelled);
+    WEIR_RETURN_IF_ERROR(Pause(Jitter(wait)));
     wait = std::min(2 * wait, kLongestWait);
   }
   return Cancelled("the wait for the server was cancelled");
 }
 
-S3Client::Outcome S3Client::SendOnce(const S3Request& request, const std::function<bool()>& cancelled) {
+S3Client::Outcome S3Client::SendOnce(const S3Request& request) {
   const std::string region = RegionOf(request.path.bucket);
   const StatusOr<std::string> url = config_.BucketUrl(request.path.bucket, region);
   if (!url.ok()) return {url.status()};
@@ -157,14 +155,12 @@ S3Client::Outcome S3Client::SendOnce(const S3Request& request, const std::functi
   const std::optional<CredentialSource>& source = *found;
   std::optional<AwsKeys> keys;
   if (source) {
-    StatusOr<AwsKeys> got = credentials_.Get(*source, cancelled);
+    StatusOr<AwsKeys> got = credentials_.Get(*source);
     if (!got.ok()) return {got.status(), absl::IsUnavailable(got.status())};
     keys = *std::move(got);
   }
 
-  HttpRequest http = ToHttp(request, *url, region, keys);
-  http.cancelled = cancelled;
-  StatusOr<HttpResponse> response = http_.Send(http);
+  StatusOr<HttpResponse> response = http_.Send(ToHttp(request, *url, region, keys));
   if (!response.ok()) {
     return {Annotate(response.status(), "no answer from " + *url), absl::IsUnavailable(response.status())};
   }
@@ -175,7 +171,7 @@ S3Client::Outcome S3Client::SendOnce(const S3Request& request, const std::functi
   std::string named(response->Header("x-amz-bucket-region"));
   if (named.empty()) named = refusal.error.region;
   if (!named.empty() && named != region && config_.BucketUrl(request.path.bucket, named).ok()) {
-    const std::scoped_lock lock(mutex_);
+    const MutexLock lock(mutex_);
     regions_[request.path.bucket] = named;
   }
   const Status error = refusal.ToStatus(*url, source);
@@ -185,7 +181,7 @@ S3Client::Outcome S3Client::SendOnce(const S3Request& request, const std::functi
 }
 
 std::string S3Client::RegionOf(const std::string& bucket) {
-  const std::scoped_lock lock(mutex_);
+  const MutexLock lock(mutex_);
   const auto found = regions_.find(bucket);
   return found == regions_.end() ? config_.Region() : found->second;
 }

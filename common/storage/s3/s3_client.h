@@ -4,10 +4,10 @@
 #include <atomic>
 #include <functional>
 #include <map>
-#include <mutex>
 #include <string>
 #include <string_view>
 
+#include "common/base/mutex.h"
 #include "common/net/http/http_client.h"
 #include "common/storage/aws/credential_cache.h"
 #include "common/storage/s3/s3_config.h"
@@ -47,8 +47,8 @@ class S3Client {
     bool worth_repeating = false;
   };
 
-  StatusOr<HttpResponse> Repeat(const S3Request& request, const std::function<bool()>& cancelled);
-  Outcome SendOnce(const S3Request& request, const std::function<bool()>& cancelled);
+  StatusOr<HttpResponse> Repeat(const S3Request& request);
+  Outcome SendOnce(const S3Request& request);
   std::string RegionOf(const std::string& bucket);
 
   const S3Config config_;
@@ -58,9 +58,9 @@ class S3Client {
   std::atomic<bool> reachable_ = false;
   // Until then, cancelled work does not try to clean up, as that has just proved to be in vain.
   std::atomic<Millis> no_grace_until_ = kMinTime;
-  std::mutex mutex_;
+  Mutex mutex_;
   // By bucket, where the server has named another than the configured one.
-  std::map<std::string, std::string> regions_;
+  std::map<std::string, std::string> regions_ ABSL_GUARDED_BY(mutex_);
 };
 
 }  // namespace weir

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "common/base/mutex.h"
 #include "common/storage/s3/s3_reading.h"
 #include "common/storage/s3/s3_writing.h"
 
@@ -32,7 +33,7 @@ class S3FileSystem final : public FileSystem {
  public:
   void Configure(const Options& options) {
     auto configured = std::make_shared<S3Client>(options);
-    const std::scoped_lock lock(mutex_);
+    const MutexLock lock(mutex_);
     client_ = std::move(configured);
   }
 
@@ -106,12 +107,12 @@ class S3FileSystem final : public FileSystem {
 
  private:
   std::shared_ptr<S3Client> client() {
-    const std::scoped_lock lock(mutex_);
+    const MutexLock lock(mutex_);
     return client_;
   }
 
-  std::mutex mutex_;
-  std::shared_ptr<S3Client> client_ = std::make_shared<S3Client>(Options());
+  Mutex mutex_;
+  std::shared_ptr<S3Client> client_ ABSL_GUARDED_BY(mutex_) = std::make_shared<S3Client>(Options());
 };
 
 S3FileSystem& TheS3FileSystem() {

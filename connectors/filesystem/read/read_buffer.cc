@@ -1,8 +1,8 @@
 #include "connectors/filesystem/read/read_buffer.h"
 
-#include <mutex>
 #include <vector>
 
+#include "common/base/mutex.h"
 #include "common/base/scan.h"
 
 namespace weir {
@@ -11,7 +11,7 @@ namespace {
 class ReadBufferPool {
  public:
   std::unique_ptr<char[]> Take() {
-    const std::lock_guard lock(mutex_);
+    const MutexLock lock(mutex_);
     if (spare_.empty()) return std::make_unique_for_overwrite<char[]>(kReadBufferBytes + kScanPadding);
     std::unique_ptr<char[]> buffer = std::move(spare_.back());
     spare_.pop_back();
@@ -19,15 +19,15 @@ class ReadBufferPool {
   }
 
   void GiveBack(std::unique_ptr<char[]> buffer) {
-    const std::lock_guard lock(mutex_);
+    const MutexLock lock(mutex_);
     if (spare_.size() < kMaxSpareBytes / kReadBufferBytes) spare_.push_back(std::move(buffer));
   }
 
  private:
   static constexpr size_t kMaxSpareBytes = 4 << 20;
 
-  std::mutex mutex_;
-  std::vector<std::unique_ptr<char[]>> spare_;
+  Mutex mutex_;
+  std::vector<std::unique_ptr<char[]>> spare_ ABSL_GUARDED_BY(mutex_);
 };
 
 }  // namespace

@@ -4,6 +4,8 @@
 
 #include <algorithm>
 
+#include "common/base/cancel.h"
+
 namespace weir {
 namespace {
 
@@ -38,39 +40,40 @@ int64_t KafkaConsumer::EndOf(const TopicPartition& place) {
   int64_t first = -1;
   int64_t fetched = -1;
   rd_kafka_get_watermark_offsets(client_->handle(), place.topic.c_str(), place.partition, &first, &fetched);
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   if (SteadyMillis() >= next_asking_) {
     next_asking_ = kMaxTime;
-    asker_.Post([this] { AskForEnds(); });
+    background_.Post("ends", [this] { AskForEnds(); });
   }
   return std::max(ends_.try_emplace(place, -1).first->second, fetched);
 }
 
 void KafkaConsumer::AskForEnds() {
-  std::unique_lock lock(mutex_);
+  MutexLock lock(mutex_);
   PartitionOffsets ends = ends_;
-  lock.unlock();
+  lock.Unlock();
   for (auto& entry : ends) entry.second = kLatestOffset;
+  const CancelScope scope(closing_.get_token());
   // Those that get no answer stay negative.
-  client_->FindOffsets(ends, {.limit = kEndsInterval, .cancelled = &closing_}).IgnoreError();
-  lock.lock();
+  client_->FindOffsets(ends, {.limit = kEndsInterval}).IgnoreError();
+  lock.Lock();
   for (const auto& [place, end] : ends) ends_[place] = end;
   next_asking_ = SteadyMillis() + kEndsInterval;
 }
 
 void KafkaConsumer::Commit(const PartitionOffsets& offsets) {
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   for (const auto& [place, offset] : offsets) uncommitted_[place] = offset;
-  if (!std::exchange(committing_, true)) committer_.Post([this] { CommitAll(); });
+  if (!std::exchange(committing_, true)) background_.Post("commits", [this] { CommitAll(); });
 }
 
 void KafkaConsumer::CommitAll() {
-  std::unique_lock lock(mutex_);
+  MutexLock lock(mutex_);
   while (!uncommitted_.empty()) {
     PartitionOffsets offsets = std::exchange(uncommitted_, {});
-    lock.unlock();
+    lock.Unlock();
     const Status status = CommitNow(offsets);
-    lock.lock();
+    lock.Lock();
     const bool failed_before = std::exchange(commits_fail_, !status.ok());
     if (status.ok()) continue;
     if (!failed_before) warnings_.push_back(fmt::format("{}; no row is lost by this", Message(status)));
@@ -89,7 +92,7 @@ Status KafkaConsumer::CommitNow(const PartitionOffsets& offsets) {
 
 void KafkaConsumer::TakeWarnings(std::vector<std::string>& warnings) {
   if (std::optional<std::string> outage = client_->TakeOutage()) warnings.push_back(*std::move(outage));
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   for (std::string& warning : std::exchange(warnings_, {})) warnings.push_back(std::move(warning));
 }
 

@@ -2,11 +2,11 @@
 
 #include <atomic>
 #include <memory>
-#include <mutex>
 #include <string>
 #include <vector>
 
-#include "common/base/serial_executor.h"
+#include "common/base/executor.h"
+#include "common/base/mutex.h"
 #include "connectors/kafka/client.h"
 #include "connectors/kafka/kafka_table.h"
 
@@ -17,7 +17,7 @@ class KafkaConsumer {
  public:
   static StatusOr<std::shared_ptr<KafkaConsumer>> Make(std::shared_ptr<const KafkaTable> table);
 
-  ~KafkaConsumer() { closing_ = true; }
+  ~KafkaConsumer() { closing_.request_stop(); }
 
   [[nodiscard]] const KafkaTable& table() const { return *table_; }
   KafkaClient& client() { return *client_; }
@@ -38,17 +38,16 @@ class KafkaConsumer {
   // For the committer's thread.
   std::unique_ptr<KafkaClient> group_;
 
-  std::mutex mutex_;
-  PartitionOffsets uncommitted_;
-  bool committing_ = false;
-  bool commits_fail_ = false;
-  std::vector<std::string> warnings_;
+  Mutex mutex_;
+  PartitionOffsets uncommitted_ ABSL_GUARDED_BY(mutex_);
+  bool committing_ ABSL_GUARDED_BY(mutex_) = false;
+  bool commits_fail_ ABSL_GUARDED_BY(mutex_) = false;
+  std::vector<std::string> warnings_ ABSL_GUARDED_BY(mutex_);
   // Of the partitions that EndOf was called for.
-  PartitionOffsets ends_;
-  Millis next_asking_ = 0;
-  std::atomic<bool> closing_ = false;
-  SerialExecutor asker_;
-  SerialExecutor committer_;
+  PartitionOffsets ends_ ABSL_GUARDED_BY(mutex_);
+  Millis next_asking_ ABSL_GUARDED_BY(mutex_) = 0;
+  std::stop_source closing_;
+  Executor background_;
 };
 
 }  // namespace weir

@@ -1,5 +1,6 @@
 #include <future>
 
+#include "common/base/cancel.h"
 #include "connectors/kafka/read/first_splits.h"
 #include "connectors/kafka/read/readers.h"
 
@@ -16,14 +17,16 @@ class DiscoveryReader final : public SplitReader {
   DiscoveryReader(std::shared_ptr<KafkaConsumer> consumer, DiscoverySplit split)
       : consumer_(std::move(consumer)), table_(consumer_->table()), split_(std::move(split)) {}
 
-  ~DiscoveryReader() override { closing_ = true; }
+  ~DiscoveryReader() override { closing_.request_stop(); }
 
   StatusOr<ReadResult> Read(size_t /*max_rows*/) override {
     ReadResult result;
     consumer_->TakeWarnings(result.warnings);
     if (!listing_.valid() && SteadyMillis() >= due_) {
-      listing_ =
-          std::async(std::launch::async, [this] { return consumer_->client().ListTopics({.cancelled = &closing_}); });
+      listing_ = std::async(std::launch::async, [this] {
+        const CancelScope scope(closing_.get_token());
+        return consumer_->client().ListTopics({});
+      });
     }
     if (listing_.valid() && listing_.wait_for(std::chrono::seconds(0)) == std::future_status::ready)
       WEIR_RETURN_IF_ERROR(OnListed(listing_.get(), result));
@@ -61,7 +64,7 @@ class DiscoveryReader final : public SplitReader {
   Millis due_ = 0;
   bool has_listed_ = false;
   bool troubled_ = false;
-  std::atomic<bool> closing_ = false;
+  std::stop_source closing_;
   // Its destructor waits for the thread.
   std::future<Listing> listing_;
 };

@@ -1,5 +1,5 @@
-#include <mutex>
 
+#include "common/base/mutex.h"
 #include "connectors/kafka/kafka.h"
 #include "connectors/kafka/read/first_splits.h"
 #include "connectors/kafka/read/readers.h"
@@ -57,7 +57,7 @@ class KafkaSource final : public Source {
   }
 
   StatusOr<std::unique_ptr<SplitReader>> Open(const Split& split, const ReadRequest& request) const override {
-    const std::lock_guard lock(mutex_);
+    const MutexLock lock(mutex_);
     if (!consumer_) {
       WEIR_ASSIGN_OR_RETURN(consumer_, KafkaConsumer::Make(table_));
     }
@@ -76,7 +76,7 @@ class KafkaSource final : public Source {
       const StatusOr<PartitionSplit> partition = PartitionSplit::FromSplit(split);
       if (partition.ok()) offsets[partition->place] = partition->next;
     }
-    const std::lock_guard lock(mutex_);
+    const MutexLock lock(mutex_);
     if (consumer_ && !offsets.empty()) consumer_->Commit(offsets);
   }
 
@@ -97,8 +97,8 @@ class KafkaSource final : public Source {
   }
 
   const std::shared_ptr<const KafkaTable> table_;
-  mutable std::mutex mutex_;
-  mutable std::shared_ptr<KafkaConsumer> consumer_;
+  mutable Mutex mutex_;
+  mutable std::shared_ptr<KafkaConsumer> consumer_ ABSL_GUARDED_BY(mutex_);
 };
 
 }  // namespace

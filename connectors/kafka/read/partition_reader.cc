@@ -37,14 +37,14 @@ bool IsDamage(rd_kafka_resp_err_t code) {
 class PartitionReader final : public SplitReader {
  public:
   PartitionReader(std::shared_ptr<KafkaConsumer> consumer, rd_kafka_topic_t* topic, PartitionSplit split,
-                  std::unique_ptr<RecordDecoder> decoder, const std::atomic<bool>* cancelled)
+                  std::unique_ptr<RecordDecoder> decoder)
       : consumer_(std::move(consumer)),
         client_(consumer_->client()),
         topic_(topic),
         queue_(rd_kafka_queue_new(client_.handle())),
         split_(std::move(split)),
         decoder_(std::move(decoder)),
-        patience_(FirstContact(cancelled)) {}
+        patience_(kFirstContact) {}
 
   ~PartitionReader() override {
     rd_kafka_queue_cb_event_enable(queue_, nullptr, nullptr);
@@ -314,8 +314,7 @@ StatusOr<std::unique_ptr<SplitReader>> OpenPartitionReader(std::shared_ptr<Kafka
   WEIR_ASSIGN_OR_RETURN(auto decoder, RecordDecoder::Make(consumer->table(), split.place, request));
   // What was oldest when the position was stored says nothing of a topic that was made again since.
   if (request.restored && split.from_earliest && split.next < split.stop) split.next = 0;
-  return std::make_unique<PartitionReader>(std::move(consumer), topic, std::move(split), std::move(decoder),
-                                           request.cancelled);
+  return std::make_unique<PartitionReader>(std::move(consumer), topic, std::move(split), std::move(decoder));
 }
 
 }  // namespace weir

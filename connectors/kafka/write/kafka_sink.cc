@@ -67,8 +67,8 @@ class KafkaSink final : public Sink {
 
  private:
   [[nodiscard]] StatusOr<std::unique_ptr<KafkaProducer>> OpenProducer(const WriteRequest& request) const {
-    StatusOr<std::unique_ptr<KafkaProducer>> producer = KafkaProducer::Open(
-        table_, {request.subtask, table_.exactly_once ? TransactionalId(table_, request) : ""}, request.cancelled);
+    StatusOr<std::unique_ptr<KafkaProducer>> producer =
+        KafkaProducer::Open(table_, {request.subtask, table_.exactly_once ? TransactionalId(table_, request) : ""});
     // What has never worked is more likely a mistake than an outage, so it ends the job.
     if (absl::IsUnavailable(producer.status()) && request.attempt <= 1)
       return FailedPrecondition("{}", Message(producer.status()));

@@ -5,6 +5,8 @@
 #include <algorithm>
 #include <array>
 
+#include "common/base/cancel.h"
+
 namespace weir {
 namespace {
 
@@ -47,12 +49,11 @@ KafkaSettings TransactionSettings() {
   return {{"acks", "all"}, {"enable.idempotence", "true"}, {"message.timeout.ms", "0"}, {"retries", "2147483647"}};
 }
 
-StatusOr<std::unique_ptr<KafkaProducer>> KafkaProducer::Open(const KafkaTable& table, const Identity& identity,
-                                                             const std::atomic<bool>* cancelled) {
-  std::unique_ptr<KafkaProducer> producer(new KafkaProducer(table, identity, cancelled));
+StatusOr<std::unique_ptr<KafkaProducer>> KafkaProducer::Open(const KafkaTable& table, const Identity& identity) {
+  std::unique_ptr<KafkaProducer> producer(new KafkaProducer(table, identity));
   WEIR_RETURN_IF_ERROR(producer->Connect(kBatchBytes));
   KafkaClient& client = producer->client();
-  WEIR_RETURN_IF_ERROR(client.Persist("reach Kafka", FirstContact(cancelled),
+  WEIR_RETURN_IF_ERROR(client.Persist("reach Kafka", kFirstContact,
                                       [&](int timeout) { return client.Error(AskAbout(client, nullptr, timeout)); }));
   if (!table.topics.names.empty()) WEIR_RETURN_IF_ERROR(producer->FitBatchesTo(table.topics.names[0]));
   if (!identity.transactional_id.empty()) WEIR_RETURN_IF_ERROR(producer->Fence());
@@ -112,8 +113,7 @@ StatusOr<TopicRules> KafkaProducer::RulesOf(std::string_view name) {
   const auto found = topics_.find(name);
   if (found != topics_.end() && SteadyMillis() - found->second.described_at > kRulesFreshness) {
     // One short try, as rows can gather while the brokers are away.
-    const StatusOr<TopicRules> rules =
-        client_->DescribeTopic(found->first, {.limit = 0, .cancelled = patience_.cancelled});
+    const StatusOr<TopicRules> rules = client_->DescribeTopic(found->first, {.limit = 0});
     found->second.described_at = SteadyMillis();
     if (rules.ok()) found->second.rules = *rules;
     if (absl::IsNotFound(rules.status())) topics_.erase(found);
@@ -164,7 +164,7 @@ Status KafkaProducer::Send(std::span<const KafkaRecord> records) {
     WEIR_ASSIGN_OR_RETURN(const size_t queued, Queue(*topic, records));
     records = records.subspan(queued);
     if (queued > 0) continue;
-    if (patience_.cancelled != nullptr && *patience_.cancelled) return Cancelled("the task was cancelled");
+    WEIR_RETURN_IF_ERROR(CheckCancelled());
     rd_kafka_poll(client_->handle(), 2);
     WEIR_RETURN_IF_ERROR(client_->DeliveryError());
   }
@@ -227,7 +227,7 @@ Status KafkaProducer::Refusal(int code, std::string_view topic) {
 
 Status KafkaProducer::Flush() {
   // Messages have a timeout of their own.
-  const Patience patience = {.limit = kMaxTime, .cancelled = patience_.cancelled};
+  const Patience patience = {.limit = kMaxTime};
   WEIR_RETURN_IF_ERROR(client_->Persist("write to Kafka", patience, [&](int timeout) {
     return client_->Error(rd_kafka_flush(client_->handle(), timeout));
   }));

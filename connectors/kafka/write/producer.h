@@ -1,6 +1,5 @@
 #pragma once
 
-#include <atomic>
 #include <map>
 #include <memory>
 #include <span>
@@ -25,10 +24,9 @@ class KafkaProducer {
   };
 
   // Checks within seconds that the cluster answers and lets this client in. Ends the open transaction of any earlier
-  // producer with this id, which can commit nothing afterwards. Waits end once `cancelled` is set, which may be null.
+  // producer with this id, which can commit nothing afterwards.
   // `table` must outlive it.
-  static StatusOr<std::unique_ptr<KafkaProducer>> Open(const KafkaTable& table, const Identity& identity,
-                                                       const std::atomic<bool>* cancelled);
+  static StatusOr<std::unique_ptr<KafkaProducer>> Open(const KafkaTable& table, const Identity& identity);
   // Aborts an open transaction, if that is quick.
   ~KafkaProducer();
 
@@ -58,8 +56,7 @@ class KafkaProducer {
     size_t unflushed_bytes = 0;
   };
 
-  KafkaProducer(const KafkaTable& table, Identity identity, const std::atomic<bool>* cancelled)
-      : table_(table), identity_(std::move(identity)), patience_{.cancelled = cancelled} {}
+  KafkaProducer(const KafkaTable& table, Identity identity) : table_(table), identity_(std::move(identity)) {}
   // Replaces the client. The table's own batch size counts for more than `batch_bytes`.
   Status Connect(size_t batch_bytes);
   Status FitBatchesTo(const std::string& topic);

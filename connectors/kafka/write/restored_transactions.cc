@@ -12,9 +12,8 @@ namespace {
 class Replay {
  public:
   // REQUIRES: `producer` has fenced the id, so that none lands later.
-  Replay(const KafkaTable& table, const TransactionLog& log, KafkaProducer& producer,
-         const std::atomic<bool>* cancelled)
-      : table_(table), log_(log), producer_(producer), patience_{.cancelled = cancelled} {}
+  Replay(const KafkaTable& table, const TransactionLog& log, KafkaProducer& producer)
+      : table_(table), log_(log), producer_(producer) {}
 
   // Gives those that are left unsent.
   StatusOr<std::vector<PendingTransaction>> Run(TransactionFiles& files) {
@@ -113,11 +112,11 @@ StatusOr<UnsentTransactions> SettleRestored(const KafkaTable& table, const Write
     if (log.subtask % request.parallelism != request.subtask) continue;
     std::unique_ptr<KafkaProducer> heir;
     if (own == nullptr || log.id != TransactionalId(table, request)) {
-      WEIR_ASSIGN_OR_RETURN(heir, KafkaProducer::Open(table, {log.subtask, log.id}, request.cancelled));
+      WEIR_ASSIGN_OR_RETURN(heir, KafkaProducer::Open(table, {log.subtask, log.id}));
     }
     if (log.pending.empty()) continue;
     WEIR_ASSIGN_OR_RETURN(const std::vector<PendingTransaction> left,
-                          Replay(table, log, heir ? *heir : *own, request.cancelled).Run(files));
+                          Replay(table, log, heir ? *heir : *own).Run(files));
     if (!left.empty() && !heir) unsent.marker = left.front().sequence - 1;
     unsent.transactions.insert(unsent.transactions.end(), left.begin(), left.end());
   }

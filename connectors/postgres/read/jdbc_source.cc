@@ -1,5 +1,5 @@
-#include <mutex>
 
+#include "common/base/mutex.h"
 #include "connectors/postgres/jdbc.h"
 #include "connectors/postgres/read/key_reader.h"
 #include "connectors/postgres/read/scan.h"
@@ -27,10 +27,10 @@ class JdbcSource final : public Source, private KeyLookup {
   }
 
   StatusOr<std::unique_ptr<SplitReader>> Open(const Split& split, const ReadRequest& request) const override {
-    const std::scoped_lock lock(mutex_);
+    const MutexLock lock(mutex_);
     std::shared_ptr<ScanTransaction> transaction = transaction_.lock();
     if (!transaction) {
-      WEIR_ASSIGN_OR_RETURN(transaction, Named(ScanTransaction::Begin(*table_, request.zone, request.cancelled)));
+      WEIR_ASSIGN_OR_RETURN(transaction, Named(ScanTransaction::Begin(*table_, request.zone)));
       transaction_ = transaction;
     }
     return Named(OpenScan(*table_, std::move(transaction), split, request));
@@ -50,9 +50,9 @@ class JdbcSource final : public Source, private KeyLookup {
   }
 
   std::shared_ptr<const Table> table_;
-  mutable std::mutex mutex_;
+  mutable Mutex mutex_;
   // It ends with its last reader.
-  mutable std::weak_ptr<ScanTransaction> transaction_;
+  mutable std::weak_ptr<ScanTransaction> transaction_ ABSL_GUARDED_BY(mutex_);
 };
 
 }  // namespace

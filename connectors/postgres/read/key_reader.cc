@@ -32,8 +32,7 @@ class TableKeyReader final : public KeyReader {
   TableKeyReader(const Table& table, LookupRequest request)
       : table_(table),
         request_(std::move(request)),
-        session_(table, request_.zone, request_.cancelled,
-                 [this](Connection& connection) { return Prepare(connection); }) {}
+        session_(table, request_.zone, [this](Connection& connection) { return Prepare(connection); }) {}
 
   Status Open() {
     WEIR_RETURN_IF_ERROR(Failed(session_.Open(request_.attempt)));

@@ -180,16 +180,15 @@ class ScanReader final : public SplitReader {
 
 }  // namespace
 
-StatusOr<std::shared_ptr<ScanTransaction>> ScanTransaction::Begin(const Table& table, const TimeZone& zone,
-                                                                  const std::atomic<bool>* cancelled) {
-  WEIR_ASSIGN_OR_RETURN(Connection connection, Connection::Open(table, zone, cancelled));
+StatusOr<std::shared_ptr<ScanTransaction>> ScanTransaction::Begin(const Table& table, const TimeZone& zone) {
+  WEIR_ASSIGN_OR_RETURN(Connection connection, Connection::Open(table, zone));
   WEIR_RETURN_IF_ERROR(connection.Run("BEGIN READ ONLY").status());
   WEIR_ASSIGN_OR_RETURN(Relation relation, Relation::Load(connection, table));
   return std::make_shared<ScanTransaction>(ScanTransaction{std::move(connection), std::move(relation)});
 }
 
 StatusOr<std::vector<Split>> EnumerateScan(const Table& table) {
-  WEIR_RETURN_IF_ERROR(ScanTransaction::Begin(table, TimeZone(), nullptr).status());
+  WEIR_RETURN_IF_ERROR(ScanTransaction::Begin(table, TimeZone()).status());
   if (!table.partitioning) return std::vector<Split>{{"all", ScanPosition().Serialize(), 1}};
   const Partitioning& partitioning = *table.partitioning;
   const Int128 values = Int128{partitioning.upper} - partitioning.lower + 1;

@@ -15,8 +15,7 @@ struct ScanTransaction {
   Relation relation;
   uint64_t cursors = 0;
 
-  static StatusOr<std::shared_ptr<ScanTransaction>> Begin(const Table& table, const TimeZone& zone,
-                                                          const std::atomic<bool>* cancelled);
+  static StatusOr<std::shared_ptr<ScanTransaction>> Begin(const Table& table, const TimeZone& zone);
 };
 
 // Also checks that the table is there.

@@ -30,8 +30,7 @@ Status CommitToDisk(Connection& connection) {
 class AppendWriter final : public TableWriter {
  public:
   AppendWriter(std::shared_ptr<const Table> shared, FileSystem& files, const WriteRequest& request)
-      : TableWriter(std::move(shared), files, request),
-        witness_(table(), request.zone, request.cancelled, CommitToDisk) {}
+      : TableWriter(std::move(shared), files, request), witness_(table(), request.zone, CommitToDisk) {}
 
   Status Open(const WriteRequest& request) override {
     WEIR_RETURN_IF_ERROR(Connect(request));

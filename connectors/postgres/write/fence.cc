@@ -3,8 +3,8 @@
 #include <algorithm>
 
 #include "common/base/bytes.h"
+#include "common/base/cancel.h"
 #include "common/base/strings.h"
-#include "common/connector/pause.h"
 
 namespace weir::jdbc {
 
@@ -12,8 +12,7 @@ Fence::Fence(FileSystem& files, std::string directory, const WriteRequest& reque
     : files_(files),
       directory_(std::move(directory)),
       lock_(HashBytes(request.job_id + '\0' + request.operator_uid) & INT32_MAX),
-      attempt_(request.attempt),
-      cancelled_(request.cancelled) {}
+      attempt_(request.attempt) {}
 
 Status Fence::Enter(Connection& connection) {
   WEIR_RETURN_IF_ERROR(connection.Run(fmt::format("SELECT pg_advisory_lock_shared({}, {})", lock_, attempt_)).status());
@@ -60,7 +59,7 @@ Status Fence::EndEarlierWriters(Connection& connection) const {
   while (true) {
     WEIR_ASSIGN_OR_RETURN(const Answer ended, connection.Run(sql));
     if (ended.rows() == 0) return OkStatus();
-    WEIR_RETURN_IF_ERROR(Pause(kWait, cancelled_));
+    WEIR_RETURN_IF_ERROR(Pause(kWait));
   }
 }
 

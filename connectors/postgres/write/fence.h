@@ -33,7 +33,6 @@ class Fence {
   std::string directory_;
   uint32_t lock_;
   uint32_t attempt_;
-  const std::atomic<bool>* cancelled_;
   bool claimed_ = false;
   int last_process_ = 0;
 };

@@ -5,7 +5,7 @@
 #include <map>
 
 #include "common/base/bytes.h"
-#include "common/connector/pause.h"
+#include "common/base/cancel.h"
 
 namespace weir::jdbc {
 namespace {
@@ -20,8 +20,7 @@ StatusOr<std::vector<FileInfo>> ListIfThere(FileSystem& files, const std::string
 }
 
 // Nothing if the server has forgotten.
-StatusOr<std::optional<bool>> HasCommitted(Connection& connection, uint64_t transaction,
-                                           const std::atomic<bool>* cancelled) {
+StatusOr<std::optional<bool>> HasCommitted(Connection& connection, uint64_t transaction) {
   constexpr Millis kWait = 10;
   // An id that is not yet given out is an error to ask about. A standby that has taken over may be that far behind.
   constexpr const char* kAsk = R"(
@@ -31,7 +30,7 @@ StatusOr<std::optional<bool>> HasCommitted(Connection& connection, uint64_t tran
     WEIR_ASSIGN_OR_RETURN(const Answer answer, connection.Run(kAsk, std::array{std::to_string(transaction)}));
     if (answer.IsNull(0, 0)) return std::nullopt;
     if (answer.Value(0, 0) != "in progress") return answer.Value(0, 0) == "committed";
-    WEIR_RETURN_IF_ERROR(Pause(kWait, cancelled));
+    WEIR_RETURN_IF_ERROR(Pause(kWait));
   }
 }
 
@@ -49,7 +48,6 @@ PendingRows::PendingRows(FileSystem& files, const std::string& directory, const 
     : files_(files),
       parcel_directory_(directory + "/pending"),
       receipt_directory_(directory + "/receipts"),
-      cancelled_(request.cancelled),
       jointly_(jointly),
       next_{.attempt = request.attempt, .subtask = request.subtask} {}
 
@@ -167,7 +165,7 @@ StatusOr<bool> PendingRows::Proves(Connection& connection, const Receipt& receip
   const Status found = files_.Stat(PathOf(parcel)).status();
   if (absl::IsNotFound(found)) return true;
   WEIR_RETURN_IF_ERROR(found);
-  WEIR_ASSIGN_OR_RETURN(const std::optional<bool> committed, HasCommitted(connection, receipt.transaction, cancelled_));
+  WEIR_ASSIGN_OR_RETURN(const std::optional<bool> committed, HasCommitted(connection, receipt.transaction));
   if (committed) return *committed;
   return FailedPrecondition(
       "the server no longer knows whether transaction {} committed the last rows before the checkpoint; look at the "

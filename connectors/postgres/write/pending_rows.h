@@ -79,7 +79,6 @@ class PendingRows {
   FileSystem& files_;
   std::string parcel_directory_;
   std::string receipt_directory_;
-  const std::atomic<bool>* cancelled_;
   bool jointly_;
   bool has_directories_ = false;
   Parcel next_;

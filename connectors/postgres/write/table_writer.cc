@@ -17,7 +17,7 @@ TableWriter::TableWriter(std::shared_ptr<const Table> table, FileSystem& files, 
       directory_(fmt::format("{}/jdbc-{:016x}", request.checkpoint_dir, HashBytes(request.operator_uid))),
       fence_(files, directory_ + "/attempts", request),
       pending_(files, directory_, request, /*jointly=*/!table_->primary_key.empty()),
-      session_(*table_, request.zone, request.cancelled,
+      session_(*table_, request.zone,
                [this, zone = request.zone, updating = request.updating](Connection& connection) {
                  ++connections_;
                  WEIR_RETURN_IF_ERROR(fence_.Enter(connection));

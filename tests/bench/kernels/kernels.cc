@@ -8,7 +8,7 @@
 #include <string>
 #include <vector>
 
-#include "common/base/serial_executor.h"
+#include "common/base/executor.h"
 #include "common/data/wire.h"
 #include "common/expr/evaluator.h"
 #include "worker/state/disk/run.h"
@@ -68,7 +68,7 @@ void CallFunction(benchmark::State& state, const char* function, uint32_t column
 
 void ProbeState(benchmark::State& state) {
   StateBudget budget(INT64_MAX);
-  SerialExecutor writer;
+  Executor writer;
   StateBackend backend({.budget = &budget, .writer = &writer, .key_groups = {0, 128}});
   ValueState& table = **backend.DeclareValues({"counts", BidType(), BidType()});
   std::mt19937_64 random(1);

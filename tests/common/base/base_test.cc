@@ -1,13 +1,15 @@
 #include <gmock/gmock.h>
 
+#include <future>
 #include <random>
 #include <string>
 #include <string_view>
 #include <vector>
 
+#include "common/base/cancel.h"
+#include "common/base/executor.h"
 #include "common/base/option_list.h"
 #include "common/base/regex.h"
-#include "common/base/serial_executor.h"
 #include "common/base/time_zone.h"
 #include "common/base/utf8.h"
 #include "tests/support/test_support.h"
@@ -78,9 +80,36 @@ TEST(Utf8, ReplacesEachStrayByte) {
   EXPECT_EQ(RepairUtf8("é\xFFz"), "é\uFFFDz");
 }
 
-TEST(SerialExecutor, RunsWorkInOrder) {
+TEST(Cancel, EndsAPauseOnlyAfterTheGrace) {
+  const std::stop_source stop;
+  const CancelScope scope(stop.get_token());
+  EXPECT_TRUE(Pause(1).ok());
+  const std::jthread canceller([&] { stop.request_stop(); });
+  EXPECT_TRUE(absl::IsCancelled(Pause(kMaxTime)));
+  {
+    const CancelScope cleaning_up(CancelToken(), kMaxTime);
+    EXPECT_TRUE(Pause(1).ok());
+  }
+  EXPECT_TRUE(IsCancelled());
+}
+
+TEST(Executor, RunsOneLaneWhileAnotherIsBlocked) {
+  std::promise<void> released;
+  std::vector<std::string> done;
+  Executor executor;
+  executor.Post("slow", [&] { released.get_future().wait(); });
+  executor.Post("slow", [&] { done.emplace_back("slow"); });
+  executor.Post("quick", [&] {
+    done.emplace_back("quick");
+    released.set_value();
+  });
+  executor.Drain();
+  EXPECT_EQ(done, (std::vector<std::string>{"quick", "slow"}));
+}
+
+TEST(Executor, RunsWorkInOrder) {
   std::vector<int> done;
-  SerialExecutor executor;
+  Executor executor;
   for (int i = 0; i < 1000; ++i) executor.Post([&done, i] { done.push_back(i); });
   executor.Drain();
   EXPECT_EQ(done.size(), 1000U);

@@ -7,6 +7,8 @@
 #include <future>
 #include <thread>
 
+#include "common/base/cancel.h"
+
 namespace weir {
 namespace {
 
@@ -68,7 +70,10 @@ TEST_F(HttpClientTest, RefusesWhatItCannotSendOrHold) {
 TEST_F(HttpClientTest, GivesUpOnASilentServer) {
   HttpClient client;
   EXPECT_TRUE(absl::IsUnavailable(client.Send({.url = Url("/silent"), .timeout = 50}).status()));
-  EXPECT_TRUE(absl::IsCancelled(client.Send({.url = Url("/silent"), .cancelled = [] { return true; }}).status()));
+  const std::stop_source stop;
+  stop.request_stop();
+  const CancelScope scope(stop.get_token());
+  EXPECT_TRUE(absl::IsCancelled(client.Send({.url = Url("/silent")}).status()));
 }
 
 TEST(UrlEscapeTest, KeepsOnlyUnreservedCharacters) { EXPECT_EQ(UrlEscape("a-b_~.1 /=é"), "a-b_~.1%20%2F%3D%C3%A9"); }

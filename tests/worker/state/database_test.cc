@@ -78,7 +78,7 @@ class ModelledDatabase {
         run.Put({key}, {model_[key] = value});
       }
     }
-    ASSERT_OK(database_->Write(run, cancelled_));
+    ASSERT_OK(database_->Write(run));
   }
 
   void DropTable(uint8_t table) {
@@ -106,8 +106,8 @@ class ModelledDatabase {
   void Rescale() {
     const std::unique_ptr<Database> old = Restored();
     database_ = Must(Database::Open(NextDirectory()));
-    ASSERT_OK(database_->Import(*old, {0, 1}, cancelled_));
-    ASSERT_OK(database_->Import(*old, {1, kGroups}, cancelled_));
+    ASSERT_OK(database_->Import(*old, {0, 1}));
+    ASSERT_OK(database_->Import(*old, {1, kGroups}));
   }
 
   // Some of the keys repeat.
@@ -125,7 +125,6 @@ class ModelledDatabase {
   TempDir directory_;
   int instances_ = 0;
   uint64_t round_ = 0;
-  const std::atomic<bool> cancelled_ = false;
   std::unique_ptr<Database> database_;
   std::map<std::string, std::string> model_;
 };

@@ -15,7 +15,7 @@
 #include <vector>
 
 #include "common/base/bytes.h"
-#include "common/base/serial_executor.h"
+#include "common/base/executor.h"
 #include "tests/support/test_support.h"
 #include "weir/v1/checkpoint.pb.h"
 #include "worker/state/disk/run.h"
@@ -92,7 +92,7 @@ class StateRig {
  private:
   TempDir directory_;
   StateBudget budget_;
-  SerialExecutor writer_;
+  Executor writer_;
   std::vector<Subtask> subtasks_;
   std::vector<v1::SubtaskState> states_;
   uint64_t checkpoint_ = 0;

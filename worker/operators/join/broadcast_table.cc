@@ -3,8 +3,8 @@
 #include <absl/container/flat_hash_map.h>
 
 #include <array>
-#include <mutex>
 
+#include "common/base/mutex.h"
 #include "worker/operators/join/lookup_table.h"
 #include "worker/operators/rows/packed_rows.h"
 
@@ -44,12 +44,12 @@ std::shared_ptr<const Shard> Changed(const Shard* old, std::string_view changes,
 
 // All subtasks get the same changes in the same order. Whichever gets one first takes it in for all.
 struct WorkerCopy {
-  std::mutex mutex;
+  Mutex mutex;
   // How many changes have been taken in, and how many of them `latest` holds.
-  uint64_t received = 0;
-  uint64_t applied = 0;
-  std::array<Buffer, kShards> waiting;
-  std::shared_ptr<const Version> latest = std::make_shared<Version>();
+  uint64_t received ABSL_GUARDED_BY(mutex) = 0;
+  uint64_t applied ABSL_GUARDED_BY(mutex) = 0;
+  std::array<Buffer, kShards> waiting ABSL_GUARDED_BY(mutex);
+  std::shared_ptr<const Version> latest ABSL_GUARDED_BY(mutex) = std::make_shared<Version>();
 };
 
 class BroadcastTable final : public LookupTable {
@@ -62,7 +62,7 @@ class BroadcastTable final : public LookupTable {
 
   Status Add(const Batch& changes) override {
     const uint64_t first = std::exchange(received_, received_ + changes.size);
-    const std::lock_guard lock(copy_.mutex);
+    const MutexLock lock(copy_.mutex);
     if (copy_.received >= received_) return OkStatus();
     keys_.Encode(changes, shape_.keys(kRightSide));
     EncodeRows(changes.columns, changes.size, rows_);
@@ -77,7 +77,7 @@ class BroadcastTable final : public LookupTable {
   }
 
   Status EndVersion() override {
-    const std::lock_guard lock(copy_.mutex);
+    const MutexLock lock(copy_.mutex);
     if (copy_.applied < received_) {
       auto next = std::make_shared<Version>(*copy_.latest);
       for (size_t i = 0; i < kShards; ++i) {

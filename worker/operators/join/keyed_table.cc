@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <numeric>
 
+#include "common/base/cancel.h"
 #include "common/connector/connector.h"
-#include "common/connector/pause.h"
 #include "common/data/type_proto.h"
 #include "worker/operators/rows/packed_rows.h"
 
@@ -25,10 +25,7 @@ StatusOr<Type> KeyedTable::Compile() {
 
 Status KeyedTable::Connect(const JoinShape& shape) {
   shape_ = &shape;
-  LookupRequest request = {.read_type = read_type_,
-                           .zone = context_.eval.zone,
-                           .attempt = context_.attempt,
-                           .cancelled = context_.cancelled};
+  LookupRequest request = {.read_type = read_type_, .zone = context_.eval.zone, .attempt = context_.attempt};
   for (const uint32_t key : shape.keys(kRightSide)) {
     const v1::Expression& projection = context_.spec.key_lookup_join().right().projections(static_cast<int>(key));
     WEIR_ASSIGN_OR_RETURN(ExprPtr value, ExprFromProto(projection, read_type_));
@@ -62,7 +59,7 @@ Status KeyedTable::Find(const Batch& left, const Keys& keys, std::vector<std::st
     }
   }
   for (int64_t attempt = 0; attempt < policy.miss_attempts && !missing_.empty(); ++attempt) {
-    if (attempt > 0) WEIR_RETURN_IF_ERROR(Pause(policy.miss_delay, context_.cancelled));
+    if (attempt > 0) WEIR_RETURN_IF_ERROR(Pause(policy.miss_delay));
     WEIR_RETURN_IF_ERROR(Fetch(left));
   }
   packs.resize(left.size);

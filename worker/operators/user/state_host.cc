@@ -1,5 +1,6 @@
 #include "worker/operators/user/state_host.h"
 
+#include "common/base/cancel.h"
 #include "common/plugin/columns.h"
 #include "common/plugin/user_code.h"
 
@@ -37,9 +38,7 @@ void StateHost::Check(const Status& status) {
   throw abi::Interruption();
 }
 
-void StateHost::CheckCancelled() {
-  if (*context_.cancelled) Check(Cancelled("the task was cancelled"));
-}
+void StateHost::CheckCancelled() { Check(weir::CheckCancelled()); }
 
 uint32_t StateHost::Declare(const abi::StateDeclaration& declaration) {
   if (key_type_.fields().empty() && context_.parallelism != 1)

@@ -16,6 +16,7 @@
 #include <future>
 #include <numeric>
 
+#include "common/base/cancel.h"
 #include "common/base/log.h"
 #include "worker/state/disk/unsynced_env.h"
 
@@ -214,9 +215,9 @@ class RocksDatabase final : public Database {
     return size;
   }
 
-  Status Write(Run& run, const std::atomic<bool>& cancelled) override {
+  Status Write(Run& run) override {
     const std::span<const Run::Change> changes = run.Sorted();
-    if (changes.size() >= kLeastEntriesToIngest) return Ingest(changes, cancelled);
+    if (changes.size() >= kLeastEntriesToIngest) return Ingest(changes);
     rocksdb::WriteBatch batch;
     Buffer value;
     for (const Run::Change& change : changes) {
@@ -227,12 +228,12 @@ class RocksDatabase final : public Database {
     return Check(db_->Write(WithoutLog(), &batch));
   }
 
-  Status Import(Database& other, KeyGroupRange groups, const std::atomic<bool>& cancelled) override {
+  Status Import(Database& other, KeyGroupRange groups) override {
     Ingestion ingestion(*db_, directory_);
     const std::unique_ptr<Cursor> cursor = other.NewCursor(false);
     cursor->Seek("");
     for (std::string_view key = cursor->key(); !key.empty(); key = cursor->key()) {
-      if (cancelled) return Cancelled("the restore was cancelled");
+      WEIR_RETURN_IF_ERROR(CheckCancelled());
       if (groups.Contains(GroupOf(key))) {
         WEIR_RETURN_IF_ERROR(Check(ingestion.Add(key, cursor->value())));
         cursor->Next();
@@ -307,11 +308,11 @@ class RocksDatabase final : public Database {
  private:
   Status Check(const rocksdb::Status& status) const { return FromRocks(status, directory_); }
 
-  Status Ingest(std::span<const Run::Change> changes, const std::atomic<bool>& cancelled) {
+  Status Ingest(std::span<const Run::Change> changes) {
     Ingestion ingestion(*db_, directory_);
     Buffer value;
     for (size_t i = 0; i < changes.size(); ++i) {
-      if (cancelled) return Cancelled("the task was cancelled");
+      WEIR_RETURN_IF_ERROR(CheckCancelled());
       PrefetchNext(changes.subspan(i));
       value.Clear();
       if (!changes[i].is_deletion()) changes[i].value().Format(value);

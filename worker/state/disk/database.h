@@ -55,9 +55,9 @@ class Database {
   virtual ~Database() = default;
 
   virtual Size Measure() = 0;
-  virtual Status Write(Run& run, const std::atomic<bool>& cancelled) = 0;
+  virtual Status Write(Run& run) = 0;
   // Copies in the entries of `other` that belong to these key groups.
-  virtual Status Import(Database& other, KeyGroupRange groups, const std::atomic<bool>& cancelled) = 0;
+  virtual Status Import(Database& other, KeyGroupRange groups) = 0;
   virtual Status DropTable(uint8_t table) = 0;
   // Starts a compaction of everything, which frees what has expired or was dropped, unless one is running.
   virtual void PurgeExpired() = 0;

@@ -2,7 +2,8 @@
 
 #include <algorithm>
 
-#include "common/base/serial_executor.h"
+#include "common/base/cancel.h"
+#include "common/base/executor.h"
 
 namespace weir {
 
@@ -11,13 +12,13 @@ void DiskStore::Write(const std::shared_ptr<Run>& run) {
   config_.budget->used += bytes;
   ++runs_written_;
   {
-    const std::lock_guard lock(mutex_);
+    const MutexLock lock(mutex_);
     queued_.push_back(run);
     ++unfinished_writes_;
   }
   config_.writer->Post([this, bytes, queued = run.get()] {
     const Status applied = Apply(*queued);
-    const std::lock_guard lock(mutex_);
+    const MutexLock lock(mutex_);
     // A run that was not written stays readable until the task learns of the error.
     if (applied.ok()) queued_.pop_front();
     status_.Update(applied);
@@ -29,9 +30,10 @@ void DiskStore::Write(const std::shared_ptr<Run>& run) {
 
 Status DiskStore::Apply(Run& run) {
   WEIR_RETURN_IF_ERROR(status());
-  if (*config_.cancelled) return Cancelled("the task was cancelled");
+  const CancelScope scope(config_.abandoned);
+  WEIR_RETURN_IF_ERROR(CheckCancelled());
   WEIR_ASSIGN_OR_RETURN(Database* const opened, OpenDatabase());
-  WEIR_RETURN_IF_ERROR(opened->Write(run, *config_.cancelled));
+  WEIR_RETURN_IF_ERROR(opened->Write(run));
   Remeasure();
   return OkStatus();
 }
@@ -45,36 +47,36 @@ void DiskStore::Remeasure() {
 }
 
 void DiskStore::AwaitWrites() {
-  std::unique_lock lock(mutex_);
-  written_.wait(lock, [&] { return unfinished_writes_ == 0; });
+  MutexLock lock(mutex_);
+  written_.wait(lock, [&]() ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_) { return unfinished_writes_ == 0; });
 }
 
 bool DiskStore::has_queued_runs() {
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   return !queued_.empty();
 }
 
 Status DiskStore::status() {
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   return status_;
 }
 
 Database* DiskStore::database() {
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   return database_.get();
 }
 
 StatusOr<Database*> DiskStore::OpenDatabase(std::span<const Database::LiveFile> files) {
   if (Database* open = database()) return open;
   WEIR_ASSIGN_OR_RETURN(std::unique_ptr<Database> opened, Database::Open(config_.instance_dir, files, &expires_));
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   database_ = std::move(opened);
   return database_.get();
 }
 
 // Readers call this before they look at RocksDB, so that a run which moves there meanwhile is not missed.
 std::vector<std::shared_ptr<Run>> DiskStore::NewestRunsFirst() {
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   return {queued_.rbegin(), queued_.rend()};
 }
 

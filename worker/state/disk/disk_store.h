@@ -5,10 +5,10 @@
 #include <deque>
 #include <functional>
 #include <memory>
-#include <mutex>
 #include <string>
 #include <vector>
 
+#include "common/base/mutex.h"
 #include "common/base/status.h"
 #include "common/data/encoding.h"
 #include "worker/state/disk/database.h"
@@ -69,14 +69,14 @@ class DiskStore {
   Status Apply(Run& run);
 
   const StateConfig& config_;
-  std::mutex mutex_;
+  Mutex mutex_;
   std::condition_variable written_;
-  std::deque<std::shared_ptr<Run>> queued_;
-  size_t unfinished_writes_ = 0;
+  std::deque<std::shared_ptr<Run>> queued_ ABSL_GUARDED_BY(mutex_);
+  size_t unfinished_writes_ ABSL_GUARDED_BY(mutex_) = 0;
   uint64_t runs_written_ = 0;
-  Status status_;
+  Status status_ ABSL_GUARDED_BY(mutex_);
   std::atomic<bool> expires_ = false;
-  std::unique_ptr<Database> database_;
+  std::unique_ptr<Database> database_ ABSL_GUARDED_BY(mutex_);
   std::atomic<uint64_t> entries_ = 0;
   std::atomic<uint64_t> bytes_ = 0;
 };

@@ -2,7 +2,6 @@
 
 #include <cstdint>
 #include <initializer_list>
-#include <mutex>
 #include <span>
 #include <string_view>
 

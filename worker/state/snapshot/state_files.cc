@@ -6,6 +6,7 @@
 #include <fstream>
 #include <set>
 
+#include "common/base/cancel.h"
 #include "common/base/strings.h"
 #include "common/storage/file_system.h"
 
@@ -15,7 +16,7 @@ namespace {
 namespace fs = std::filesystem;
 
 // Hands the first `size` bytes of a file to `consume`, a block at a time, and gives their checksum.
-StatusOr<uint64_t> ReadChecksummed(const std::string& path, uint64_t size, const std::atomic<bool>& cancelled,
+StatusOr<uint64_t> ReadChecksummed(const std::string& path, uint64_t size,
                                    const std::function<Status(std::string_view)>& consume) {
   WEIR_ASSIGN_OR_RETURN(FileSystem* const files, FileSystem::For(path));
   WEIR_ASSIGN_OR_RETURN(const std::unique_ptr<ReadableFile> file, files->OpenForRead(path));
@@ -23,7 +24,7 @@ StatusOr<uint64_t> ReadChecksummed(const std::string& path, uint64_t size, const
   XXH3_64bits_reset(hash.get());
   Buffer block;
   for (uint64_t offset = 0; offset < size; offset += block.size()) {
-    if (cancelled) return Cancelled("the task was cancelled");
+    WEIR_RETURN_IF_ERROR(CheckCancelled());
     block.Resize(std::min<uint64_t>(size - offset, uint64_t{512} << 10));
     WEIR_ASSIGN_OR_RETURN(const size_t count, file->ReadAt(offset, {block.data(), block.size()}));
     if (count < block.size())
@@ -80,7 +81,7 @@ StatusOr<v1::StateFile> StateFiles::UploadFile(const Database::LiveFile& file, u
   WEIR_ASSIGN_OR_RETURN(FileSystem* const storage, FileSystem::For(to));
   WEIR_ASSIGN_OR_RETURN(const std::unique_ptr<WritableFile> out, storage->Create(to));
   const auto append = [&](std::string_view bytes) { return out->Append(bytes); };
-  const StatusOr<uint64_t> checksum = ReadChecksummed(from, file.size, *config_.cancelled, append);
+  const StatusOr<uint64_t> checksum = ReadChecksummed(from, file.size, append);
   if (Status written = checksum.ok() ? out->Close() : checksum.status(); !written.ok()) {
     storage->Remove(to).IgnoreError();  // On a full disk, the part would keep the next try from fitting.
     return written;
@@ -116,7 +117,7 @@ StatusOr<std::vector<Database::LiveFile>> StateFiles::Fetch(const v1::SubtaskSta
     const std::string to = fmt::format("{}/{}", directory, file.local_name());
     const std::string cached = fmt::format("{}/{}", CacheDir(state.subtask()), file.stored_name());
     const StatusOr<uint64_t> checksum =
-        ReadChecksummed(cached, file.size(), *config_.cancelled, [](std::string_view) { return OkStatus(); });
+        ReadChecksummed(cached, file.size(), [](std::string_view) { return OkStatus(); });
     if (checksum.ok() && *checksum == file.checksum() && TryLink(cached, to)) continue;
     WEIR_RETURN_IF_ERROR(Download(file, to));
   }
@@ -130,7 +131,7 @@ Status StateFiles::Download(const v1::StateFile& file, const std::string& to) co
   const auto append = [&](std::string_view bytes) {
     return out.write(bytes.data(), std::ssize(bytes)).flush() ? OkStatus() : SystemError(errno, "write", to);
   };
-  const StatusOr<uint64_t> checksum = ReadChecksummed(from, file.size(), *config_.cancelled, append);
+  const StatusOr<uint64_t> checksum = ReadChecksummed(from, file.size(), append);
   if (absl::IsNotFound(checksum.status())) return DataLoss("{}", Message(checksum.status()));
   WEIR_RETURN_IF_ERROR(checksum.status());
   if (*checksum != file.checksum()) return DataLoss("state file '{}' is damaged: its checksum is wrong", from);

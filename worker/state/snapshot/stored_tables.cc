@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "common/base/cancel.h"
 #include "common/data/type_proto.h"
 #include "weir/v1/checkpoint.pb.h"
 #include "worker/state/disk/disk_store.h"
@@ -87,7 +88,7 @@ Status StoredTables::Scan(const std::string& name, const std::function<Status(En
   std::vector<StateEntry> entries;
   Status status;
   const auto flush = [&] {
-    if (!entries.empty()) status = cancelled_ ? Cancelled("the task was cancelled") : visit(entries);
+    if (!entries.empty()) status = IsCancelled() ? CheckCancelled() : visit(entries);
     entries.clear();
     bytes = {};
   };

@@ -1,7 +1,6 @@
 // The tables of one backend as RocksDB holds them, for restores that rewrite them and tools that read them.
 #pragma once
 
-#include <atomic>
 #include <cstdint>
 #include <functional>
 #include <optional>
@@ -54,7 +53,7 @@ class StoredTables {
   // Gets the entries in the order of their keys, some at a time, and then none. `put` copies its entry.
   using Converter = std::function<Status(Entries entries, const Put& put)>;
 
-  StoredTables(DiskStore& disk, const std::atomic<bool>& cancelled) : disk_(disk), cancelled_(cancelled) {}
+  explicit StoredTables(DiskStore& disk) : disk_(disk) {}
 
   Status Load(const v1::SubtaskState& state);
   void Describe(v1::SubtaskState& state) const;
@@ -79,7 +78,6 @@ class StoredTables {
 
  private:
   DiskStore& disk_;
-  const std::atomic<bool>& cancelled_;
   std::vector<StoredTable> tables_;
   bool has_garbage_ = false;
 };
