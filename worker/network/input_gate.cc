@@ -114,9 +114,9 @@ void InputGate::Hurry(uint64_t checkpoint) {
 
 std::optional<InputGate::Overtaking> InputGate::Overtake() {
   const uint64_t checkpoint = overdue_;
-  // Only this thread changes `aligned_`.
-  if (checkpoint <= aligned_) return std::nullopt;
+  if (checkpoint == 0) return std::nullopt;
   const MutexLock lock(mutex_);
+  if (checkpoint <= aligned_) return std::nullopt;
   const auto has_it = [&](const Channel& channel) { return channel.received_barrier == checkpoint; };
   if (ends_received_ == channels_.size() || !std::ranges::all_of(channels_, has_it)) return std::nullopt;
   Overtaking overtaking{latest_received_, CopyUpTo(checkpoint)};
@@ -145,7 +145,8 @@ std::vector<InputGate::Arrival> InputGate::CopyUpTo(uint64_t checkpoint) const {
 }
 
 std::optional<size_t> InputGate::NextReadable() {
-  const auto is_blocked = [&](size_t number) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_) {
+  const auto is_blocked = [&](size_t number) {
+    mutex_.AssumeHeld();
     return aligning_ > aligned_ && channels_[number].reached_barrier == aligning_;
   };
   order_.FindLimit(is_blocked);
