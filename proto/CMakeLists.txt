@@ -19,7 +19,7 @@ function(weir_generate sources_variable)
   set(${sources_variable} ${sources} PARENT_SCOPE)
 endfunction()
 
-weir_generate(message_sources NAMES data operators migration job_graph checkpoint savepoint worker coordinator job_record)
+weir_generate(message_sources NAMES data operators table_layout migration job_graph checkpoint savepoint worker coordinator job_record)
 weir_library(weir_proto SOURCES ${message_sources} PUBLIC protobuf::libprotobuf)
 
 weir_generate(election_sources NAMES etcd leadership)
