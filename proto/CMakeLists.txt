@@ -22,9 +22,16 @@ endfunction()
 weir_generate(message_sources NAMES data operators table_layout migration job_graph checkpoint savepoint worker coordinator job_record)
 weir_library(weir_proto SOURCES ${message_sources} PUBLIC protobuf::libprotobuf)
 
+# What connectors store. A file there needs no line here.
+file(GLOB connector_names CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR}/weir/v1 weir/v1/connectors/*.proto)
+list(TRANSFORM connector_names REPLACE "\\.proto$" "")
+weir_generate(connector_sources NAMES ${connector_names})
+weir_library(weir_connector_proto SOURCES ${connector_sources} PUBLIC protobuf::libprotobuf)
+
 weir_generate(election_sources NAMES etcd leadership)
 weir_generate(service_sources GRPC NAMES worker coordinator leadership etcd)
 weir_library(weir_services SOURCES ${election_sources} ${service_sources} PUBLIC weir_proto gRPC::grpc++)
 
 target_compile_options(weir_proto PRIVATE -w)
+target_compile_options(weir_connector_proto PRIVATE -w)
 target_compile_options(weir_services PRIVATE -w)
