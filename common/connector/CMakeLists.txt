@@ -1,1 +1,1 @@
-weir_library(weir_connector PUBLIC weir_data PRIVATE weir_format weir_storage)
+weir_library(weir_connector PUBLIC weir_connector_proto weir_data weir_format PRIVATE weir_storage)

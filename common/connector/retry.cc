@@ -1,0 +1,25 @@
+#include "common/connector/retry.h"
+
+#include <algorithm>
+
+#include "common/base/cancel.h"
+
+namespace weir {
+
+Status Retry(const RetryPolicy& policy, const std::function<Status()>& attempt) {
+  const Millis start = SteadyMillis();
+  Millis pause = policy.first_pause;
+  for (int64_t retries = 0;; ++retries) {
+    Status status = attempt();
+    const bool is_last = retries >= policy.retries || SteadyMillis() - start + pause > policy.limit;
+    if (!absl::IsUnavailable(status) || is_last) return status;
+    WEIR_RETURN_IF_ERROR(Pause(pause));
+    pause = std::min(2 * pause, policy.longest_pause);
+  }
+}
+
+Status AtFirstContact(const Status& status, uint32_t attempt) {
+  return absl::IsUnavailable(status) && attempt <= 1 ? FailedPrecondition("{}", Message(status)) : status;
+}
+
+}  // namespace weir
