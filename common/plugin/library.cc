@@ -33,7 +33,7 @@ Loaded& TheLoaded() {
 
 Status CheckStamp(const abi::Stamp* stamp) {
   if (stamp == nullptr) return InvalidArgument("it has neither WEIR_JOB nor WEIR_FUNCTIONS, so it is not for Weir");
-  if (stamp->version != abi::kVersion) {
+  if (stamp->version < abi::kOldestVersion || stamp->version > abi::kVersion) {
     return InvalidArgument(
         "it was built against the SDK of Weir {} (interface {}), but this is Weir {} (interface {}); build it again "
         "against this release's SDK",

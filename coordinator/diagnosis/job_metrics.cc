@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "common/data/edges.h"
 #include "common/data/vertices.h"
 
 namespace weir {
@@ -60,7 +61,7 @@ void DescribeReading(const v1::JobGraph& graph, v1::JobStatus& status) {
   bool bounded = true;
   for (int index = 0; index < graph.operators_size(); ++index) {
     const v1::Operator& spec = graph.operators(index);
-    if (!spec.inputs().empty() || spec.source().lookup() != v1::SourceSpec::NONE) continue;
+    if (!StartsStream(spec)) continue;
     const v1::OperatorStatus& op = status.operators(index);
     rows += op.rows_out();
     rate += op.rows_out_per_second();
@@ -175,7 +176,7 @@ JobLoad JobMetrics::Load(const v1::JobGraph& graph) const {
     for (const v1::OperatorMetrics& op : totals.operators()) {
       if (std::cmp_greater_equal(op.index(), graph.operators_size())) continue;
       const v1::Operator& spec = graph.operators(op.index());
-      if (!spec.has_source() || spec.source().lookup() != v1::SourceSpec::NONE) continue;
+      if (!spec.has_source() || !StartsStream(spec)) continue;
       task.rows_read += static_cast<double>(op.rows_out());
       // Rows that were shed are load that the job did not carry.
       task.missed_rows += static_cast<double>(op.shed_rows());

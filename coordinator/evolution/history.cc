@@ -3,14 +3,14 @@
 #include <algorithm>
 
 #include "common/base/strings.h"
+#include "common/data/edges.h"
 #include "coordinator/evolution/change_logs.h"
 
 namespace weir {
 
 HistoryJudge::History HistoryJudge::HistoryInto(size_t index) const {
   History all;
-  for (const v1::Edge& edge : after_.op(index).inputs()) {
-    if (edge.carries_versions()) continue;
+  for (const v1::Edge& edge : MainInputs(after_.op(index))) {
     const History& one = histories_[edge.from()];
     all.has_rows |= one.has_rows;
     all.retracts |= one.retracts && edge.updating();

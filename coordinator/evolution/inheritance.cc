@@ -11,6 +11,7 @@
 #include "common/base/written_options.h"
 #include "common/connector/connector.h"
 #include "common/connector/sink.h"
+#include "common/data/edges.h"
 #include "coordinator/evolution/change_logs.h"
 #include "coordinator/evolution/state_changes.h"
 #include "coordinator/job/job_config.h"
@@ -94,8 +95,7 @@ void ReopenFinished(const v1::JobGraph& graph, v1::CheckpointMetadata& checkpoin
   const auto has_rows = [&](const v1::Edge& edge) { return reopened.contains(graph.operators(edge.from()).uid()); };
   for (const v1::Operator& op : graph.operators()) {
     const bool is_new_source = op.inputs().empty() && !finished.contains(op.uid());
-    const bool is_lookup = op.source().lookup() != v1::SourceSpec::NONE;
-    if ((is_new_source && !is_lookup) || std::ranges::any_of(op.inputs(), has_rows)) reopened.insert(op.uid());
+    if (is_new_source || std::ranges::any_of(MainInputs(op), has_rows)) reopened.insert(op.uid());
   }
   for (v1::SubtaskState& state : *checkpoint.mutable_states()) {
     if (reopened.contains(state.operator_uid())) state.clear_finished();

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "common/data/edges.h"
 #include "coordinator/evolution/facets.h"
 #include "coordinator/evolution/zone_dependence.h"
 
@@ -173,10 +174,11 @@ const Lineage& Tracer::Enter() {
     lineage.inputs.push_back(traced_[InputOf(index, input)].columns);
     lineage.input_filters += traced_[edge.from()].filters * (input + 1);
     const bool hands_on_filters = !traced_[edge.from()].has_state() || OnlyMendsChanges(op(edge.from()));
-    if (edge.updating() && !edge.carries_versions() && hands_on_filters)
+    const bool retracts = edge.updating() && input < std::ssize(MainInputs(spec));
+    if (retracts && hands_on_filters)
       lineage.retraction_filters.merge(std::set(traced_[edge.from()].retraction_filters));
     origins.Add(traced_[edge.from()].origin);
-    changes.Add(uint64_t{edge.updating() && !edge.carries_versions()});
+    changes.Add(uint64_t{retracts});
   }
   if (spec.has_source()) lineage.inputs.push_back(ReadColumns(spec.source()));
   const Terms direct = spec.inputs().empty() ? Terms() : traced_[spec.inputs(0).from()].columns;

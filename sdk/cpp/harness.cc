@@ -79,7 +79,8 @@ class Harness::Machine {
           stored != checkpoint.states.end() ? stored->second : detail::HarnessState(), now,
           detail::HarnessHost::Outlets{
               [this, number](uint32_t output, const abi::Rows& rows) { Emit(number, output, rows); },
-              [this, number](int64_t watermark) { PassWatermark(number, watermark); }});
+              [this, number](int64_t watermark) { PassWatermark(number, watermark); },
+              [this, number] { PassVersionEnd(number); }});
     }
     Tick();
   }
@@ -185,10 +186,15 @@ class Harness::Machine {
     }
   }
 
+  void PassVersionEnd(uint32_t from) {
+    ForEachReader(from, [&](uint32_t number, uint32_t /*index*/, const abi::Node::Input& /*input*/) {
+      parts_[number].host->EndVersion();
+    });
+  }
+
   void PassWatermark(uint32_t from, int64_t watermark) {
-    ForEachReader(from, [&](uint32_t number, uint32_t index, const abi::Node::Input& input) {
+    ForEachReader(from, [&](uint32_t number, uint32_t index, const abi::Node::Input& /*input*/) {
       Part& part = parts_[number];
-      if (input.spread == Spread::kVersionsToAll) return part.host->EndVersion();
       const bool has_broadcast = part.node->inputs.back().spread == Spread::kVersionsToAll;
       const auto lowest = [&] { return has_broadcast ? part.watermarks[0] : std::ranges::min(part.watermarks); };
       const int64_t before = lowest();

@@ -38,6 +38,7 @@ class HarnessHost final : public abi::Host {
   struct Outlets {
     std::function<void(uint32_t output, const abi::Rows& rows)> rows;
     std::function<void(int64_t watermark)> watermark;
+    std::function<void()> version_end;
   };
 
   // `now` outlives it.
@@ -58,6 +59,7 @@ class HarnessHost final : public abi::Host {
   [[nodiscard]] int64_t Now() const override { return now_; }
   void Emit(uint32_t output, const abi::Rows& rows) override { outlets_.rows(output, rows); }
   void EmitWatermark(int64_t watermark) override { outlets_.watermark(watermark); }
+  void EmitVersionEnd() override { outlets_.version_end(); }
   void CountLate(size_t /*rows*/) override {}
   void CheckCancelled() override {}
   void Wake() override {}

@@ -83,6 +83,11 @@ void Runtime::EmitWatermark(int64_t watermark) {
   host.EmitWatermark(watermark);
 }
 
+void Runtime::EmitVersionEnd() {
+  for (Outlet& outlet : outlets_) outlet.Flush();
+  host.EmitVersionEnd();
+}
+
 void Runtime::MoveTo(abi::Clock clock, uint32_t timer_key, int64_t timer_time) {
   MoveOffRows();
   has_key = true;

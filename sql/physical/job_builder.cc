@@ -14,6 +14,7 @@
 #include "common/base/strings.h"
 #include "common/connector/checkpoint_interval.h"
 #include "common/connector/connector.h"
+#include "common/data/edges.h"
 #include "common/data/type_proto.h"
 #include "common/expr/aggregate.h"
 #include "sql/physical/describe.h"
@@ -230,11 +231,11 @@ class JobBuilder {
     v1::Edge edge;
     edge.set_from(from.index);
     edge.set_updating(source.traits.updating);
+    if (EmitsVersions(graph_.operators(from.index))) edge.set_kind(v1::Edge::VERSIONS);
     const auto* join = node.As<step::Join>();
-    edge.set_carries_versions(input == 1 && join != nullptr && join->strategy == step::Join::Strategy::kLookup);
+    const bool joins_to_all = edge.kind() == v1::Edge::VERSIONS && join != nullptr && join->broadcast;
     const step::User::Spread spread = SpreadInto(node, input);
-    if ((edge.carries_versions() && join->broadcast) || spread == kToAll || spread == kVersionsToAll) {
-      edge.set_carries_versions(spread != kToAll);
+    if (joins_to_all || spread == kToAll || spread == kVersionsToAll) {
       edge.set_partitioning(v1::Edge::BROADCAST);
       return edge;
     }

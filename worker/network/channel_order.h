@@ -22,6 +22,7 @@ enum class Awaited : uint8_t {
 
 // A task's watermark is the lowest of its channels', so a row that is late would count if another channel happened
 // to be slow. This says how far a channel may be read, so that it is late whichever thread runs first.
+// It belongs to a gate, whose lock guards it.
 class ChannelOrder {
  public:
   void AddChannel(Awaited awaited) {
@@ -33,11 +34,11 @@ class ChannelOrder {
     Channel& channel = channels_[number];
     if (channel.awaited == Awaited::kNothing || element.is_barrier()) return;
     if (channel.awaited == Awaited::kFirstVersion) {
-      if (!element.is_rows() && !element.is_greeting()) channel.limit = kMaxTime;
+      if (element.kind == Element::Kind::kVersionEnd) channel.limit = kMaxTime;
       return;
     }
     channel.watermark = std::max(channel.watermark, element.watermark);
-    const bool goes_on = element.is_rows() || element.kind == Element::Kind::kWatermark;
+    const bool goes_on = element.kind != Element::Kind::kIdle && element.kind != Element::Kind::kEnd;
     channel.limit = channel.awaited == Awaited::kSameWatermark && goes_on ? channel.watermark : kMaxTime;
   }
 

@@ -1,7 +1,6 @@
 // What travels on a channel between two tasks.
 #pragma once
 
-#include <algorithm>
 #include <cstdint>
 #include <deque>
 #include <string>
@@ -33,13 +32,23 @@ enum class Barriers : uint8_t {
 
 struct Element {
   // The numbers are part of the protocol between workers.
-  enum class Kind : uint8_t { kRows = 0, kWatermark = 1, kIdle = 2, kBarrier = 3, kEnd = 4 };
+  enum class Kind : uint8_t {
+    kRows = 0,
+    kWatermark = 1,
+    // The sender has no say in time until it sends rows or a watermark again.
+    kIdle = 2,
+    kBarrier = 3,
+    // The sender has something to read, so receivers need not wait to hear whether it will have a say in time.
+    kBegan = 4,
+    // The rows so far make a whole table. Only on an edge of versions.
+    kVersionEnd = 5,
+    // Only barriers follow.
+    kEnd = 6,
+  };
 
   // Only rows take a buffer, and so need credit.
   bool is_rows() const { return kind == Kind::kRows; }
   bool is_barrier() const { return kind == Kind::kBarrier; }
-  // A watermark that says nothing but that its sender has something to read.
-  bool is_greeting() const { return kind == Kind::kWatermark && watermark == kMinTime; }
 
   Kind kind = Kind::kRows;
   // Rows are a batch inside a worker, and in the wire encoding between two.
@@ -48,16 +57,16 @@ struct Element {
   // How much of their buffer the rows fill.
   size_t bytes = 0;
   Millis watermark = kMinTime;
+  // Of the version that ends. They rise from 1 in each attempt, and are the same for all subtasks of the sender.
+  uint64_t version = 0;
   Barrier barrier;
 };
 
-// Lets a watermark replace the one before it, so that a queue which needs no credit stays short.
+// Lets a watermark or a version's end replace the one before it, so that a queue which needs no credit stays short.
 inline void Enqueue(std::deque<Element>& queue, Element element) {
-  if (element.kind == Element::Kind::kWatermark && !queue.empty() && queue.back().kind == element.kind) {
-    queue.back().watermark = std::max(queue.back().watermark, element.watermark);
-  } else {
-    queue.push_back(std::move(element));
-  }
+  const bool supersedes = element.kind == Element::Kind::kWatermark || element.kind == Element::Kind::kVersionEnd;
+  if (supersedes && !queue.empty() && queue.back().kind == element.kind) queue.pop_back();
+  queue.push_back(std::move(element));
 }
 
 }  // namespace weir

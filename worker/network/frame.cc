@@ -37,6 +37,7 @@ Frame Frame::Of(ChannelId channel, Element element, uint32_t backlog) {
                .size = static_cast<uint32_t>(element.batch.size)},
               std::move(element.encoded)};
   if (element.kind == Element::Kind::kWatermark) PutFixed(frame.payload, element.watermark);
+  if (element.kind == Element::Kind::kVersionEnd) PutFixed(frame.payload, element.version);
   if (element.kind == Element::Kind::kBarrier) {
     PutFixed(frame.payload, element.barrier.checkpoint);
     PutFixed(frame.payload, element.barrier.last_completed);
@@ -57,6 +58,7 @@ StatusOr<Element> Frame::ToElement() && {
   }
   ByteReader reader(payload);
   if (element.kind == Element::Kind::kWatermark) element.watermark = reader.Fixed<Millis>();
+  if (element.kind == Element::Kind::kVersionEnd) element.version = reader.Fixed<uint64_t>();
   if (element.kind == Element::Kind::kBarrier) {
     element.barrier = {reader.Fixed<uint64_t>(), reader.Fixed<uint64_t>(), reader.Fixed<uint8_t>() != 0};
     element.barrier.savepoint = !reader.rest().empty() && reader.Fixed<uint8_t>() != 0;

@@ -19,7 +19,8 @@
 
 namespace weir {
 
-// Where an operator's rows go.
+// Where an operator's rows go. It is lent for one call of the operator. An error, such as Cancelled, comes from further
+// down the chain, and the operator returns it at once.
 class Output {
  public:
   virtual ~Output() = default;
@@ -28,21 +29,30 @@ class Output {
   virtual Status Emit(const Batch& batch) = 0;
   // For an operator whose watermark also moves between those of its input. One that is no higher is dropped.
   virtual Status EmitWatermark(Millis /*watermark*/) { return OkStatus(); }
+  // The rows so far make a whole table. Only for an operator whose edges are of the kind VERSIONS.
+  virtual Status EmitVersionEnd() { return OkStatus(); }
 };
 
-// All calls come from the task's thread. After an error, none follows.
+// One subtask of a step of a job. Its task owns it, and makes every call from its one thread, so it needs no locks.
+//
+// All that must outlive a crash lies in OperatorContext::state, which the task captures between two calls, after
+// Flush. It may spill there too, so no handle or view of state lasts from call to call.
+//
+// An error fails the task, and no call follows. The state may be left half changed, as the next attempt makes new
+// operators from the last checkpoint. A long wait gives up when its thread is cancelled (see cancel.h).
 class Operator {
  public:
   virtual ~Operator() = default;
 
-  // `batch` is not empty.
+  // `batch` is not empty, and is lent for the call. Its columns never change, so a copy of it may be kept.
   virtual Status Process(int input, const Batch& batch, Output& out) = 0;
 
   // No row with an event time at or before `watermark` is expected on any input. Emits what that
   // makes final. Watermarks only rise, and reach kMaxTime when all inputs have ended.
   virtual Status AdvanceTo(Millis /*watermark*/, Output& /*out*/) { return OkStatus(); }
-  // The rows that have come over the edge that carries versions make a whole table.
-  virtual Status EndVersion(Output& /*out*/) { return OkStatus(); }
+  // The rows that have come over its edge of versions make a whole table. An operator that consults the table
+  // switches to them, and any other passes the news on. Each attempt brings a first version, before Finish.
+  virtual Status EndVersion(Output& out) { return out.EmitVersionEnd(); }
 
   // The watermark to pass on. Lower than the input's if rows with earlier times can still be emitted.
   virtual Millis OutputWatermark(Millis input_watermark) const { return input_watermark; }
@@ -80,15 +90,16 @@ class SharedSlot {
   std::shared_ptr<void> object_;
 };
 
-// The way to the attached client.
+// The way to the attached client. For the task's thread.
 class ResultChannel {
  public:
   virtual ~ResultChannel() = default;
-  // Returns once the client has the rows.
+  // Returns once the client has the rows, or the task is cancelled.
   virtual Status Deliver(uint64_t after_checkpoint, std::string batch) = 0;
 };
 
-// Everything that an operator is made from. It outlives the operator.
+// Everything that an operator is made from. The task owns it, and it outlives the operator, as does all that it points
+// to. For the task's thread, but for `wake` and `shared`.
 struct OperatorContext {
   const v1::Operator& spec;
   // ROW types.
@@ -105,8 +116,10 @@ struct OperatorContext {
   Millis watermark = kMinTime;
   DroppedRows dropped;
   SharedSlot* shared = nullptr;
-  // Makes the task ask for NextWakeUp again. For any thread.
+  // Makes the task ask for NextWakeUp again.
   std::function<void()> wake;
+  // Shows the text in the job's status and the log.
+  std::function<void(std::string)> warn;
 
   // For sinks.
   std::string job_id;
@@ -137,7 +150,8 @@ inline std::span<const uint32_t> SpanOf(const google::protobuf::RepeatedField<ui
 
 using OperatorOr = StatusOr<std::unique_ptr<Operator>>;
 
-// Any operator but a source, ready to process rows.
+// Any operator that has inputs, ready to process rows. InvalidArgument for a malformed spec, and FailedPrecondition
+// if the restored state does not fit it.
 OperatorOr MakeOperator(OperatorContext& context);
 
 // Compiles a filter, which may be null, and projections over a row of `input`. The result's type goes

@@ -7,6 +7,7 @@
 
 #include "common/base/utf8.h"
 #include "worker/operators/rows/change_times.h"
+#include "worker/operators/versions/table_operator.h"
 #include "worker/source/crash_drill.h"
 #include "worker/source/source_calls.h"
 #include "worker/source/source_table.h"
@@ -35,18 +36,14 @@ class SourceInput final : public TaskInput {
 
   Status Open(const google::protobuf::RepeatedPtrField<v1::Split>& splits) {
     WEIR_RETURN_IF_ERROR(table_.Open());
-    if (spec_.has_watermark()) WEIR_RETURN_IF_ERROR(CompileWatermark(table_.output_type()));
+    WEIR_ASSIGN_OR_RETURN(operator_, TableOperator::Make(context_, table_.source().versioning()));
+    if (spec_.has_watermark()) WEIR_RETURN_IF_ERROR(CompileWatermark(operator_->output_type()));
     for (const v1::Split& split : splits)
       Add({split.id(), split.position(), split.weight(), split.has_watermark() ? split.watermark() : kMinTime});
     return OkStatus();
   }
 
   StatusOr<Progress> Step(Stage& head) override {
-    if (table_.replays()) {
-      WEIR_ASSIGN_OR_RETURN(const Batch rows, table_.Replay());
-      WEIR_RETURN_IF_ERROR(head.Process(0, rows));
-      return Progress{};
-    }
     if (expects_rows_ && !std::exchange(has_begun_, true)) return Progress{Progress::Kind::kBegan};
     if (drill_.AsksForCheckpoint()) return Progress{Progress::Kind::kWantsCheckpoint};
     if (drill_.paused() || ended_) return Progress{Progress::Kind::kWaiting};
@@ -54,8 +51,9 @@ class SourceInput final : public TaskInput {
     WakeUpTo(now);
     for (const size_t number : calls_.Take()) Wake(number);
     if (now >= report_at_us_ || cursors_.empty()) ReportSplits(now, head);
-    const bool gives_out = table_.holds_rows();
+    const bool gives_out = operator_->gives_out();
     if (cursors_.empty() && !gives_out) {
+      WEIR_RETURN_IF_ERROR(operator_->EndVersion(head));
       ended_ = true;
       return Progress{Progress::Kind::kEnded};
     }
@@ -66,9 +64,9 @@ class SourceInput final : public TaskInput {
       if (MustPause()) return Progress{Progress::Kind::kWaiting, now + kAlignmentPauseUs};
       WEIR_RETURN_IF_ERROR(Read(ready_.extract(ready_.begin()).value().second, head));
     }
-    if (table_.holds_rows()) return Progress{};
+    if (operator_->gives_out()) return Progress{};
 
-    if (spec_.lookup() != v1::SourceSpec::NONE && unmarked_ && HasCaughtUp()) return EndVersion(head);
+    if (operator_->owes_version_end() && HasCaughtUp()) WEIR_RETURN_IF_ERROR(operator_->EndVersion(head));
     const Millis watermark = LowestWatermark(now);
     if (watermark_ && !cursors_.empty())
       WEIR_RETURN_IF_ERROR(head.AdvanceTo(watermark != kMaxTime ? watermark : highest_watermark_));
@@ -115,6 +113,20 @@ class SourceInput final : public TaskInput {
     bool discovers = false;
 
     [[nodiscard]] bool passive() const { return pace == Pace::kPassive || pace == Pace::kVacant; }
+  };
+
+  // Takes what the table's operator makes of one split's rows.
+  class SplitOutput final : public Output {
+   public:
+    SplitOutput(SourceInput& input, Stage& head, Millis& split_watermark)
+        : input_(input), head_(head), split_watermark_(split_watermark) {}
+    Status Emit(const Batch& batch) override { return input_.Emit(batch, split_watermark_, head_); }
+    Status EmitVersionEnd() override { return head_.EmitVersionEnd(); }
+
+   private:
+    SourceInput& input_;
+    Stage& head_;
+    Millis& split_watermark_;
   };
 
   Status CompileWatermark(const Type& output) {
@@ -190,7 +202,7 @@ class SourceInput final : public TaskInput {
 
   // kMaxTime if no split holds time back.
   [[nodiscard]] Millis LowestWatermark(int64_t now) const {
-    if (!incomplete_.empty() || table_.holds_rows()) return kMinTime;
+    if (!incomplete_.empty() || operator_->gives_out()) return kMinTime;
     Millis lowest = ready_.empty() ? kMaxTime : cursors_.at(ready_.begin()->second).split.watermark;
     for (const auto& [ready_at, number] : waiting_) {
       const Cursor& cursor = cursors_.at(number);
@@ -237,14 +249,6 @@ class SourceInput final : public TaskInput {
     return next;
   }
 
-  StatusOr<Progress> EndVersion(Stage& head) {
-    unmarked_ = false;
-    const bool first = last_mark_ == kMinTime;
-    last_mark_ = std::max({last_mark_, context_.watermark, WallMillis() - 1}) + 1;
-    WEIR_RETURN_IF_ERROR(head.AdvanceTo(last_mark_));
-    return Progress{first ? Progress::Kind::kDispensable : Progress::Kind::kBusy};
-  }
-
   Status OpenReader(size_t number) {
     if (open_.size() == table_.source().most_open_readers()) {
       // A reader that discovers splits remembers more than its position.
@@ -273,7 +277,7 @@ class SourceInput final : public TaskInput {
     Cursor& cursor = cursors_.at(number);
     if (!cursor.reader) WEIR_RETURN_IF_ERROR(OpenReader(number));
     const bool samples =
-        watermark_ && cursor.split.watermark == kMinTime && cursors_.size() > 1 && !table_.takes_rows_in();
+        watermark_ && cursor.split.watermark == kMinTime && cursors_.size() > 1 && !operator_->takes_in();
     WEIR_ASSIGN_OR_RETURN(
         ReadResult result,
         cursor.reader->Read(drill_.Limit(std::min(context_.batch_rows, samples ? kSampleRows : SIZE_MAX))));
@@ -284,30 +288,29 @@ class SourceInput final : public TaskInput {
     cursor.discovers |= !result.discovered.empty();
     incomplete_.erase(number);
     if (result.pace == Pace::kIncomplete) incomplete_.insert(number);
-    WEIR_ASSIGN_OR_RETURN(const Batch batch, table_.Accept(result));
-    WEIR_RETURN_IF_ERROR(Emit(batch, cursor.split.watermark, head));
+    for (const std::string& warning : result.warnings) head.Warn(RepairUtf8(warning));
+    SplitOutput out(*this, head, cursor.split.watermark);
+    WEIR_RETURN_IF_ERROR(head.Call([&] { return operator_->Take(result, out); }));
     WEIR_RETURN_IF_ERROR(table_.KeepUp(*cursor.reader, result, cursor.lag));
     Discover(result.discovered);
-    Requeue(number, result, batch.size > 0);
-    if (watermark_) alignment_.Report(BusyWatermark(), batch.size);
+    Requeue(number, result, result.batch.size > 0);
+    if (watermark_) alignment_.Report(BusyWatermark(), result.batch.size);
     return OkStatus();
   }
 
+  // Staged rows belong to a table's one split if that reads it again and again, and else to a split that has ended.
   Status GiveOut(Stage& head) {
-    WEIR_ASSIGN_OR_RETURN(const Batch batch, table_.GiveOut());
-    expects_rows_ |= batch.size > 0;
-    Millis watermark = kMinTime;
-    return Emit(batch, watermark, head);
+    Millis of_ended_split = kMinTime;
+    const bool has_split = table_.source().versioning() != Versioning::kNone && !cursors_.empty();
+    SplitOutput out(*this, head, has_split ? cursors_.begin()->second.split.watermark : of_ended_split);
+    return head.Call([&] { return operator_->WakeUp(WallMillis(), out); });
   }
 
   Status Emit(const Batch& batch, Millis& split_watermark, Stage& head) {
-    WEIR_RETURN_IF_ERROR(watermark_ && batch.size > 0 ? EmitInEventTime(batch, split_watermark, head)
-                                                      : head.Process(0, batch));
+    WEIR_RETURN_IF_ERROR(watermark_ ? EmitInEventTime(batch, split_watermark, head) : head.Process(0, batch));
     if (drill_.CountRows(batch.size)) return Unavailable("the drill crashed this task in the middle of its input");
-    if (batch.size > 0) {
-      unmarked_ = true;
-      last_rows_us_ = SteadyMicros();
-    }
+    expects_rows_ = true;
+    last_rows_us_ = SteadyMicros();
     return OkStatus();
   }
 
@@ -375,6 +378,7 @@ class SourceInput final : public TaskInput {
   AlignmentGroup::Member& alignment_;
   CrashDrill drill_;
   SourceTable table_;
+  std::unique_ptr<TableOperator> operator_;
   // Null if the table has none.
   std::unique_ptr<Evaluator> watermark_;
 
@@ -398,9 +402,6 @@ class SourceInput final : public TaskInput {
   // Of any split so far. Time goes there when none holds it back.
   Millis highest_watermark_ = kMinTime;
   int64_t last_rows_us_ = SteadyMicros();
-  // For a lookup: there is a version to end, and the number that ended the last.
-  bool unmarked_ = true;
-  Millis last_mark_ = kMinTime;
   bool expects_rows_ = false;
   bool has_begun_ = false;
   bool idle_ = false;

@@ -4,8 +4,11 @@ namespace weir {
 
 Status Backpressure::AwaitRoom(OutputChannel& channel, size_t bytes) {
   const Stopwatch::Lap lap(stopwatch_);
-  const StatusOr<bool> has_room = channel.AwaitRoomOrHurry();
-  return !has_room.ok() || *has_room || Overdraw(channel, bytes) ? has_room.status() : channel.AwaitRoom();
+  WEIR_ASSIGN_OR_RETURN(const bool has_room, channel.AwaitRoomOrHurry());
+  if (has_room) return OkStatus();
+  // A barrier is overdue, and the task can take it only once this step has ended.
+  if (Overdraw(channel, bytes)) return OkStatus();
+  return channel.AwaitRoom();
 }
 
 bool Backpressure::Overdraw(OutputChannel& channel, size_t bytes) {
@@ -19,12 +22,13 @@ bool Backpressure::Overdraw(OutputChannel& channel, size_t bytes) {
   return true;
 }
 
-bool Backpressure::Repay() {
+bool Backpressure::IsOverdrawn() {
+  if (overdrawn_.empty()) return false;
   std::erase_if(overdrawn_, [&](OutputChannel* channel) { return channel->HasDrained(wake_); });
-  if (!overdrawn_.empty()) return false;
+  if (!overdrawn_.empty()) return true;
   pool_.Return(std::exchange(overdraft_buffers_, 0));
   overdraft_bytes_ = 0;
-  return true;
+  return false;
 }
 
 }  // namespace weir

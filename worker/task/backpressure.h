@@ -19,17 +19,17 @@ class Backpressure {
   Backpressure(BufferPool& pool, std::function<void()> wake) : pool_(pool), wake_(std::move(wake)) {}
   ~Backpressure() { pool_.Return(overdraft_buffers_); }
 
-  // `channel` has no room, since it was sent `bytes`.
+  // `channel` has no room, since it was sent `bytes`. Gives the channel's error if that fails meanwhile.
   Status AwaitRoom(OutputChannel& channel, size_t bytes);
-  // While this holds, the task must begin no step.
-  bool IsOverdrawn() { return !overdrawn_.empty() && !Repay(); }
+  // While this holds, the task must begin no step. It gives the buffers back once all channels have drained.
+  bool IsOverdrawn();
 
   Stopwatch& stopwatch() { return stopwatch_; }
   const Stopwatch& stopwatch() const { return stopwatch_; }
 
  private:
+  // False if the task or the pool is at its limit.
   bool Overdraw(OutputChannel& channel, size_t bytes);
-  bool Repay();
 
   BufferPool& pool_;
   const std::function<void()> wake_;

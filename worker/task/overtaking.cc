@@ -11,7 +11,7 @@ std::vector<Barriers> BarriersOfVertices(const v1::JobGraph& graph) {
       const uint32_t from = graph.operators(edge.from()).vertex();
       if (from == op.vertex()) continue;
       // All copies of a table must be equal.
-      if (edge.partitioning() == v1::Edge::BROADCAST || edge.carries_versions())
+      if (edge.partitioning() == v1::Edge::BROADCAST || edge.kind() == v1::Edge::VERSIONS)
         barriers[op.vertex()] = Barriers::kAligned;
       // Its rows have no key to follow. And the receivers would be at different watermarks if the senders were.
       if (edge.partitioning() == v1::Edge::FORWARD && !graph.vertices(from).singleton())

@@ -4,6 +4,7 @@
 
 #include "common/base/cancel.h"
 #include "common/base/log.h"
+#include "common/data/edges.h"
 #include "common/data/vertices.h"
 #include "worker/operators/migration.h"
 
@@ -17,6 +18,7 @@ Stage::Stage(uint32_t index, std::unique_ptr<StateBackend> state, OperatorContex
       blame_(blame),
       keeps_state_(KeepsStateAfterEnd(context_.spec)) {
   context_.eval.watermark = &context_.watermark;
+  context_.warn = [this](std::string text) { Warn(std::move(text)); };
 }
 
 Status Stage::Open(const v1::CheckpointMetadata* checkpoint, bool replays) {
@@ -49,7 +51,9 @@ Status Stage::Restore(const v1::CheckpointMetadata& checkpoint, bool replays) {
       watermarks.push_back(state.watermark());
   }
   // Windows that have fired must not open again. A replay gets to the highest before any new row comes.
-  if (!watermarks.empty()) context_.watermark = replays ? std::ranges::min(watermarks) : std::ranges::max(watermarks);
+  // A table's versions have no time, though checkpoints of release 0.1 have a number in its place.
+  if (!watermarks.empty() && !EmitsVersions(context_.spec))
+    context_.watermark = replays ? std::ranges::min(watermarks) : std::ranges::max(watermarks);
   was_finished_ = !states.empty() && std::ranges::all_of(states, &v1::SubtaskState::finished);
   context_.restored_checkpoint = checkpoint.id();
   WEIR_RETURN_IF_ERROR(state_->Restore(states, checkpoint.id()));
@@ -89,16 +93,26 @@ Status Stage::AdvanceTo(Millis watermark) {
 Status Stage::EmitWatermark(Millis watermark) {
   if (watermark <= passed_watermark_) return OkStatus();
   passed_watermark_ = watermark;
-  for (const std::unique_ptr<Router>& router : routers_) WEIR_RETURN_IF_ERROR(router->Flush());
+  WEIR_RETURN_IF_ERROR(FlushRouters());
   Announce({.kind = Element::Kind::kWatermark, .watermark = watermark});
   for (Stage* successor : successors_) WEIR_RETURN_IF_ERROR(successor->AdvanceTo(watermark));
   return OkStatus();
 }
 
-// The operator may have held the watermark back until now.
-Status Stage::EndVersion() {
+Status Stage::EndVersion(uint64_t version) {
+  version_ = version;
   WEIR_RETURN_IF_ERROR(Call([&] { return operator_->EndVersion(*this); }));
+  // The operator may have held the watermark back until now.
   return AdvanceTo(context_.watermark);
+}
+
+// A version that is passed on keeps its number.
+Status Stage::EmitVersionEnd() {
+  emitted_version_ = std::max(emitted_version_ + 1, version_);
+  WEIR_RETURN_IF_ERROR(FlushRouters());
+  Announce({.kind = Element::Kind::kVersionEnd, .version = emitted_version_});
+  for (Stage* successor : successors_) WEIR_RETURN_IF_ERROR(successor->EndVersion(emitted_version_));
+  return OkStatus();
 }
 
 Status Stage::End() {
@@ -117,6 +131,10 @@ Status Stage::WakeUp(Millis now) {
 
 Status Stage::Flush() {
   if (operator_) WEIR_RETURN_IF_ERROR(Call([&] { return operator_->Flush(*this); }));
+  return FlushRouters();
+}
+
+Status Stage::FlushRouters() {
   for (const std::unique_ptr<Router>& router : routers_) WEIR_RETURN_IF_ERROR(router->Flush());
   return OkStatus();
 }
@@ -203,8 +221,7 @@ void Stage::Report(v1::OperatorMetrics& metrics) const {
   metrics.set_state_disk_bytes(state.disk_bytes);
   if (const Millis watermark = shown_watermark_; watermark != kMinTime) {
     metrics.set_watermark(watermark);
-    if (watermark != kMaxTime && context_.spec.source().lookup() == v1::SourceSpec::NONE)
-      metrics.set_watermark_lag_ms(SaturatingAdd(WallMillis(), -watermark));
+    if (watermark != kMaxTime) metrics.set_watermark_lag_ms(SaturatingAdd(WallMillis(), -watermark));
   }
   keys_.Report(metrics);
 }

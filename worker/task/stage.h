@@ -23,7 +23,8 @@
 namespace weir {
 
 // Calls its operator, and is that operator's output: what it emits goes to the stages and routers that
-// follow. A source has a stage with no operator. For the task's thread, but for Report.
+// follow. It owns the operator, its state and its routers. The stage of a source or of constants has no operator, and
+// emits what the task's input gives it. For the task's thread, but for Report. After an error it is only destroyed.
 class Stage final : public Output {
  public:
   // `context.state` is `state`. `blame` is set to the first stage in which an error appears.
@@ -33,8 +34,10 @@ class Stage final : public Output {
   void AddRouter(std::unique_ptr<Router> router) { routers_.push_back(std::move(router)); }
   OperatorContext& context() { return context_; }
   const std::string& name() const { return context_.spec.name(); }
+  // Whether it had ended in the checkpoint that was restored.
   bool was_finished() const { return was_finished_; }
   bool ended() const { return ended_; }
+  bool has_emitted_version() const { return emitted_version_ != 0; }
   // Whether a checkpoint must hold its state.
   bool needs_state() const { return keeps_state_ || !(ended_ || was_finished_); }
   uint64_t rows_in() const { return in_.rows(); }
@@ -55,10 +58,11 @@ class Stage final : public Output {
 
   Status Emit(const Batch& batch) override;
   Status EmitWatermark(Millis watermark) override;
+  Status EmitVersionEnd() override;
   // These go on through the stages that follow.
   Status Process(int input, const Batch& batch);
   Status AdvanceTo(Millis watermark);
-  Status EndVersion();
+  Status EndVersion(uint64_t version);
   Status End();
 
   // These concern this stage alone, so the task calls them in the chain's order.
@@ -73,8 +77,8 @@ class Stage final : public Output {
 
   void Report(v1::OperatorMetrics& metrics) const;
 
- private:
-  // Makes a call of the operator, and settles it.
+  // Runs work that uses the stage's state, and lays its time, its error or its crash to this stage. Afterwards the
+  // state may spill, and rows that were set aside are written.
   template <typename Function>
   Status Call(const Function& function) {
     const CrashScope scope(&suspect_);
@@ -85,8 +89,10 @@ class Stage final : public Output {
       return Settle(error.status);
     }
   }
-  // Follows each call of the operator.
+
+ private:
   Status Settle(const Status& status);
+  Status FlushRouters();
   Status Restore(const v1::CheckpointMetadata& checkpoint, bool replays);
 
   const uint32_t index_;
@@ -101,6 +107,9 @@ class Stage final : public Output {
   std::vector<Stage*> successors_;
   std::vector<std::unique_ptr<Router>> routers_;
   Millis passed_watermark_ = kMinTime;
+  // The last that ended in its input, and in its output. See Element::version.
+  uint64_t version_ = 0;
+  uint64_t emitted_version_ = 0;
   bool was_finished_ = false;
   bool ended_ = false;
   const bool keeps_state_;

@@ -24,24 +24,30 @@ class Stopwatch {
   };
 
   int64_t total_us() const {
-    const int64_t state = state_.load(std::memory_order_relaxed);
-    return (state >> 1) + ((state & 1) != 0 ? SteadyMicros() : 0);
+    const int64_t balance_us = balance_us_.load(std::memory_order_relaxed);
+    const bool runs = balance_us < 0;
+    return runs ? balance_us + SteadyMicros() : balance_us;
   }
 
  private:
-  // Gives the one that ran before. Either may be null.
+  // Stops this thread's stopwatch, starts `next`, and gives the stopped one. Either may be null.
   static Stopwatch* SwitchTo(Stopwatch* next) {
     thread_local Stopwatch* running = nullptr;
     if (next == running) return running;
-    const int64_t stop = (2 * SteadyMicros()) - 1;
-    if (running != nullptr) running->Add(stop);
-    if (next != nullptr) next->Add(-stop);
+    const int64_t now_us = SteadyMicros();
+    if (running != nullptr) running->Add(now_us);
+    if (next != nullptr) next->Add(-now_us);
     return std::exchange(running, next);
   }
-  void Add(int64_t amount) { state_.store(state_.load(std::memory_order_relaxed) + amount, std::memory_order_relaxed); }
 
-  // Twice the total. While it runs, the start time is taken off and the lowest bit is set.
-  std::atomic<int64_t> state_ = 0;
+  // Only one thread writes, so this needs no locked instruction.
+  void Add(int64_t us) {
+    balance_us_.store(balance_us_.load(std::memory_order_relaxed) + us, std::memory_order_relaxed);
+  }
+
+  // The sum of the times at which it stopped, less that of the times at which it started. So this one number, which
+  // needs no lock, is the total while it stands, and is negative while it runs.
+  std::atomic<int64_t> balance_us_ = 0;
 };
 
 }  // namespace weir

@@ -8,6 +8,7 @@
 
 #include "common/base/cancel.h"
 #include "common/base/log.h"
+#include "common/data/edges.h"
 #include "common/net/channel.h"
 
 namespace weir {
@@ -151,19 +152,34 @@ Status Task::Step() {
     for (const std::unique_ptr<Stage>& stage : stages_) WEIR_RETURN_IF_ERROR(stage->WakeUp(now));
   }
   WEIR_ASSIGN_OR_RETURN(const TaskInput::Progress progress, Read());
-  v1::TaskEvent event;
+  Stage& head = *stages_[0];
+  if (head.has_emitted_version() && ConveysTable(head.context().spec)) ReportFinished();
   switch (progress.kind) {
     case Kind::kBusy: return SteadyMicros() - flushed_us_ < buffer_timeout_us_ ? OkStatus() : Flush();
     case Kind::kWaiting: return Rest(progress.ready_at_us);
     case Kind::kBarrier: return Checkpoint(progress.barrier);
-    case Kind::kBegan: return Announce({.kind = Element::Kind::kWatermark, .watermark = kMinTime});
+    case Kind::kBegan: return Announce({.kind = Element::Kind::kBegan});
     case Kind::kBecameIdle: return Announce({.kind = Element::Kind::kIdle});
-    case Kind::kWantsCheckpoint: event.mutable_request(); break;
-    case Kind::kEnded: WEIR_RETURN_IF_ERROR(stages_[0]->End()); [[fallthrough]];
-    case Kind::kDispensable: event.mutable_finished(); break;
+    case Kind::kWantsCheckpoint: RequestCheckpoint(); break;
+    case Kind::kEnded:
+      WEIR_RETURN_IF_ERROR(head.End());
+      ReportFinished();
+      break;
   }
-  Send(std::move(event));
   return OkStatus();
+}
+
+void Task::RequestCheckpoint() {
+  v1::TaskEvent event;
+  event.mutable_request();
+  Send(std::move(event));
+}
+
+void Task::ReportFinished() {
+  if (std::exchange(finished_, true)) return;
+  v1::TaskEvent event;
+  event.mutable_finished();
+  Send(std::move(event));
 }
 
 StatusOr<TaskInput::Progress> Task::Read() {
@@ -184,11 +200,9 @@ Millis Task::NextWakeUp() const {
 
 Status Task::Rest(int64_t until_us) {
   WEIR_RETURN_IF_ERROR(Flush());
-  int64_t wait_us = std::min(until_us - SteadyMicros(), kLongestRestUs);
-  if (!stopped_)
-    wait_us =
-        std::min(wait_us, std::clamp<Millis>(SaturatingAdd(NextWakeUp(), -WallMillis()), 0, kLongestRestUs) * 1000);
-  AwaitWake(wait_us, idle_);
+  const Millis timer_in = stopped_ ? kMaxTime : SaturatingAdd(NextWakeUp(), -WallMillis());
+  const int64_t timer_in_us = std::clamp<Millis>(timer_in, 0, kLongestRestUs / 1000) * 1000;
+  AwaitWake(std::min(until_us - SteadyMicros(), timer_in_us), idle_);
   return OkStatus();
 }
 
@@ -212,12 +226,11 @@ Status Task::Announce(const Element& element) {
   return OkStatus();
 }
 
-// A lookup's table says nothing of time, and must stay whole for the rows that the drain releases.
+// A drain ends only streams. A table that is looked up must stay whole for the rows that it releases.
 Status Task::OnTrigger(const Barrier& barrier) {
   Stage& head = *stages_[0];
-  const bool is_lookup = head.context().spec.source().lookup() != v1::SourceSpec::NONE;
-  if (barrier.drain && barrier.checkpoint > last_barrier_ && !is_lookup && !head.ended())
-    WEIR_RETURN_IF_ERROR(head.End());
+  const bool drains = barrier.drain && barrier.checkpoint > last_barrier_ && StartsStream(head.context().spec);
+  if (drains && !head.ended()) WEIR_RETURN_IF_ERROR(head.End());
   return Checkpoint(barrier);
 }
 

@@ -18,16 +18,21 @@
 
 namespace weir {
 
-// Rows, barriers, timers and commands all reach the operators through one loop.
+// Rows, barriers, timers and commands all reach the operators through one loop. A second thread, the writer, puts
+// their state on disk and uploads it. The task owns its stages, and its deployment the channels between tasks.
+//
+// It reports `running` once it is restored, and then an `ack` or a `decline` for each barrier. After the end of its
+// input it still takes barriers, until it is cancelled. Any error ends the loop, and is reported once as `failed`;
+// the last completed checkpoint is untouched by it.
 class Task {
  public:
-  // `report` is called from the task's threads.
+  // `report` is called from both of the task's threads. `buffers` must outlive it.
   Task(v1::TaskId id, Millis buffer_timeout, BufferPool& buffers, std::function<void(v1::TaskEvent)> report);
   // REQUIRES: it was never started, or was cancelled.
   ~Task();
 
   // Setting up. Stages are added in the chain's order. `check` and `open_input` run on the task's
-  // thread, before and after the stages are opened.
+  // thread, before and after the stages are opened. `restore` may be null, and else must outlive the task.
   StateConfig BaseStateConfig() { return {.writer = &writer_, .abandoned = state_abandoned_.get_token()}; }
   Stage& AddStage(uint32_t index, std::unique_ptr<StateBackend> state, OperatorContext context);
   Backpressure& backpressure() { return backpressure_; }
@@ -40,7 +45,7 @@ class Task {
   void Trigger(const Barrier& barrier);
   void NotifyComplete(uint64_t checkpoint);
 
-  // The caller also fails the task's output channels, on which it may be waiting.
+  // Does not wait. The caller also fails the task's output channels, on which it may be waiting.
   void Cancel();
   void Join();
   void Report(v1::TaskMetrics& metrics) const;
@@ -61,6 +66,9 @@ class Task {
   Status Checkpoint(const Barrier& barrier, InFlightLog overtaken = {});
   Status Commit(uint64_t checkpoint);
   Millis NextWakeUp() const;
+  void RequestCheckpoint();
+  // The job need not wait for this task any more, though it may go on. Only the first call counts.
+  void ReportFinished();
   void Send(v1::TaskEvent event);
 
   const v1::TaskId id_;
@@ -87,6 +95,7 @@ class Task {
   const Stage* blame_ = nullptr;
   int64_t flushed_us_ = 0;
   uint64_t last_barrier_ = 0;
+  bool finished_ = false;
   // The last barrier has passed, so nothing more is read or emitted.
   bool stopped_ = false;
   std::thread thread_;

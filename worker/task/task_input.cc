@@ -1,25 +1,33 @@
 #include "worker/task/task_input.h"
 
 #include <algorithm>
+#include <map>
 #include <optional>
+#include <ranges>
 #include <utility>
 
+#include "common/data/edges.h"
 #include "common/data/wire.h"
 #include "worker/task/watermark_valve.h"
 
 namespace weir {
 namespace {
 
-// An edge that carries versions has no say in time, and is waited for only until its first version.
+using Kind = Element::Kind;
+
+// Makes one stream of a gate's channels: one watermark, and one series of versions.
 class GateInput final : public TaskInput {
  public:
   GateInput(InputGate& gate, std::vector<int> inputs, const v1::Operator& head, InFlightLog replay)
-      : gate_(gate), inputs_(std::move(inputs)), edges_(head.inputs()), replay_(std::move(replay)) {
+      : gate_(gate),
+        inputs_(std::move(inputs)),
+        edges_(head.inputs()),
+        replay_(std::move(replay)),
+        awaits_side_input_(HasSideInput(head)) {
+    const auto main_inputs = std::ssize(MainInputs(head));
     for (size_t channel = 0; channel < inputs_.size(); ++channel) {
-      valve_.AddChannel();
-      if (!CarriesVersions(channel)) continue;
-      valve_.End(channel);
-      awaits_version_ = true;
+      if (inputs_[channel] < main_inputs) valve_.AddChannel();
+      if (EdgeOf(channel).kind() == v1::Edge::VERSIONS) versions_[channel] = 0;
     }
   }
 
@@ -28,33 +36,24 @@ class GateInput final : public TaskInput {
     WEIR_ASSIGN_OR_RETURN(const std::optional<InputGate::Arrival> arrival, gate_.Poll());
     if (!arrival) return Progress{Progress::Kind::kWaiting};
     const auto& [channel, element] = *arrival;
-    if (element.kind == Element::Kind::kBarrier)
-      return Progress{.kind = Progress::Kind::kBarrier, .barrier = element.barrier};
+    if (element.is_barrier()) return Progress{.kind = Progress::Kind::kBarrier, .barrier = element.barrier};
+    // A side input may go on.
     if (ended_) return Progress{};
-    if (element.is_greeting()) {
-      const bool mirrors_sender = edges_[inputs_[channel]].partitioning() == v1::Edge::FORWARD;
-      return Progress{mirrors_sender && !valve_.idle() ? Progress::Kind::kBegan : Progress::Kind::kBusy};
-    }
+    const bool is_main = channel < valve_.size();
+    if (is_main) valve_.Note(channel, element);
     if (element.is_rows()) {
-      valve_.Activate(channel);
       WEIR_RETURN_IF_ERROR(head.Process(inputs_[channel], element.batch));
       return Progress{};
     }
-    if (!CarriesVersions(channel)) {
-      Note(valve_, channel, element);
-    } else if (element.kind != Element::Kind::kIdle) {
-      awaits_version_ = false;
-      WEIR_RETURN_IF_ERROR(head.EndVersion());
-    }
-    if (valve_.ended()) {
-      ended_ = !awaits_version_;
-      return Progress{ended_ ? Progress::Kind::kEnded : Progress::Kind::kBusy};
-    }
-    WEIR_RETURN_IF_ERROR(head.AdvanceTo(valve_.watermark()));
-    return Progress{valve_.idle() && !awaits_version_ ? Progress::Kind::kBecameIdle : Progress::Kind::kBusy};
+    if (element.kind == Kind::kVersionEnd) return EndVersion(channel, element.version, head);
+    if (!is_main) return Progress{};
+    if (element.kind != Kind::kBegan) return FollowValve(head);
+    const bool mirrors_sender = EdgeOf(channel).partitioning() == v1::Edge::FORWARD;
+    return Progress{mirrors_sender && !valve_.idle() ? Progress::Kind::kBegan : Progress::Kind::kBusy};
   }
 
   // A copy of the valve makes one watermark of those that were overtaken, as the steps to come would.
+  // Only the barriers of streams overtake.
   std::optional<Overtaking> Overtake(Stage& head) override {
     std::optional<InputGate::Overtaking> ahead = gate_.Overtake();
     if (!ahead) return std::nullopt;
@@ -68,21 +67,14 @@ class GateInput final : public TaskInput {
     for (const InFlightElement& next : replay_) add(next);
     WatermarkValve valve = valve_;
     for (auto& [channel, element] : ahead->overtaken) {
-      Note(valve, channel, element);
-      if (!element.is_rows()) element = {.kind = Element::Kind::kWatermark, .watermark = valve.watermark()};
+      valve.Note(channel, element);
+      if (!element.is_rows()) element = {.kind = Kind::kWatermark, .watermark = valve.watermark()};
       add({inputs_[channel], std::move(element)});
     }
     return overtaking;
   }
 
  private:
-  static void Note(WatermarkValve& valve, size_t channel, const Element& element) {
-    if (element.is_rows()) valve.Activate(channel);
-    if (element.kind == Element::Kind::kWatermark && !element.is_greeting()) valve.Advance(channel, element.watermark);
-    if (element.kind == Element::Kind::kIdle) valve.Idle(channel);
-    if (element.kind == Element::Kind::kEnd) valve.End(channel);
-  }
-
   StatusOr<Progress> Replay(Stage& head) {
     const auto [input, element] = std::move(replay_.front());
     replay_.pop_front();
@@ -90,14 +82,37 @@ class GateInput final : public TaskInput {
     return Progress{};
   }
 
-  [[nodiscard]] bool CarriesVersions(size_t channel) const { return edges_[inputs_[channel]].carries_versions(); }
+  // A version is whole once all senders have ended it.
+  StatusOr<Progress> EndVersion(size_t channel, uint64_t version, Stage& head) {
+    versions_[channel] = version;
+    const uint64_t whole = std::ranges::min(std::views::values(versions_));
+    if (std::exchange(whole_version_, whole) == whole) return Progress{};
+    WEIR_RETURN_IF_ERROR(head.EndVersion(whole));
+    return std::exchange(awaits_side_input_, false) ? FollowValve(head) : Progress{};
+  }
+
+  // Rows that wait for a side input are still to be emitted, so until then the task is neither idle nor at its end.
+  StatusOr<Progress> FollowValve(Stage& head) {
+    if (!valve_.ended()) WEIR_RETURN_IF_ERROR(head.AdvanceTo(valve_.watermark()));
+    if (awaits_side_input_) return Progress{};
+    ended_ = valve_.ended();
+    if (ended_) return Progress{Progress::Kind::kEnded};
+    return Progress{valve_.idle() ? Progress::Kind::kBecameIdle : Progress::Kind::kBusy};
+  }
+
+  [[nodiscard]] const v1::Edge& EdgeOf(size_t channel) const { return edges_[inputs_[channel]]; }
 
   InputGate& gate_;
   const std::vector<int> inputs_;
   const google::protobuf::RepeatedPtrField<v1::Edge>& edges_;
   InFlightLog replay_;
+  // Of the main inputs, whose channels come first.
   WatermarkValve valve_;
-  bool awaits_version_ = false;
+  // The last version that each channel of an edge of versions has ended.
+  std::map<size_t, uint64_t> versions_;
+  uint64_t whole_version_ = 0;
+  // For its first version.
+  bool awaits_side_input_;
   bool ended_ = false;
 };
 

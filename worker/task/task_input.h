@@ -12,6 +12,7 @@
 
 namespace weir {
 
+// The task owns it, and calls it from its thread, always with its first stage. An error fails the task.
 class TaskInput {
  public:
   struct Progress {
@@ -25,8 +26,6 @@ class TaskInput {
       kBecameIdle,
       kBarrier,
       kWantsCheckpoint,
-      // The job may end without waiting for this input to.
-      kDispensable,
       // Comes once.
       kEnded,
     };
@@ -52,8 +51,8 @@ class TaskInput {
   virtual void OnCheckpointComplete(uint64_t /*checkpoint*/) {}
 };
 
-// `inputs` says, for each channel of the gate, which input of the first operator it feeds. `replay` comes
-// before anything from the gate, so each key's changes stay in order.
+// `inputs` says, for each channel of the gate, which input of the first operator it feeds, in rising order.
+// `replay` comes before anything from the gate, so each key's changes stay in order. `gate` and `head` must outlive it.
 std::unique_ptr<TaskInput> MakeGateInput(InputGate& gate, std::vector<int> inputs, const v1::Operator& head,
                                          InFlightLog replay);
 

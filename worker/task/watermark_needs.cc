@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <numeric>
 
+#include "common/data/edges.h"
+
 namespace weir {
 namespace {
 
@@ -52,11 +54,8 @@ WatermarkNeed NeedOf(const v1::Operator& op) {
   }
 }
 
-// Null unless there is exactly one that says something of time.
-const v1::Edge* OnlyTimedInput(const v1::Operator& op) {
-  const auto is_timed = [](const v1::Edge& edge) { return !edge.carries_versions(); };
-  return std::ranges::count_if(op.inputs(), is_timed) == 1 ? &*std::ranges::find_if(op.inputs(), is_timed) : nullptr;
-}
+// Null unless there is exactly one.
+const v1::Edge* OnlyMainInput(const v1::Operator& op) { return MainInputs(op).size() == 1 ? &op.inputs(0) : nullptr; }
 
 }  // namespace
 
@@ -75,12 +74,10 @@ WatermarkNeeds::WatermarkNeeds(const v1::JobGraph& graph)
     own.for_all_rows |= has_windows && own.step != 0 && op.inputs(0).updating();
     // A window's result is never late.
     inputs_[index] = op.has_window_aggregate() ? own : Both(own, outputs_[index]);
-    for (const v1::Edge& edge : op.inputs()) {
-      if (!edge.carries_versions()) outputs_[edge.from()] = Both(outputs_[edge.from()], inputs_[index]);
-    }
+    for (const v1::Edge& edge : MainInputs(op)) outputs_[edge.from()] = Both(outputs_[edge.from()], inputs_[index]);
   }
   for (const v1::Operator& op : graph.operators()) {
-    const v1::Edge* const edge = OnlyTimedInput(op);
+    const v1::Edge* const edge = OnlyMainInput(op);
     Awaited awaited = op.has_source() ? Awaited::kFirstWord : Awaited::kNothing;
     // These two pass on no late row, and the subtasks of a pattern hold their watermarks back each for itself.
     if (edge != nullptr && !op.has_window_aggregate() && !op.has_match()) awaited = senders_[edge->from()];
@@ -95,9 +92,8 @@ WatermarkNeeds::WatermarkNeeds(const v1::JobGraph& graph)
 Awaited WatermarkNeeds::AwaitedOn(uint32_t op, int input) const {
   const v1::Operator& receiver = graph_.operators(static_cast<int>(op));
   const bool heeds = inputs_[op].step != 0 || receiver.has_window_aggregate() || receiver.rank().has_window();
-  if (!heeds || OnlyTimedInput(receiver) == nullptr) return Awaited::kNothing;
-  const v1::Edge& edge = receiver.inputs(input);
-  return edge.carries_versions() ? Awaited::kFirstVersion : senders_[edge.from()];
+  if (!heeds || OnlyMainInput(receiver) == nullptr) return Awaited::kNothing;
+  return input == 0 ? senders_[receiver.inputs(0).from()] : Awaited::kFirstVersion;
 }
 
 }  // namespace weir

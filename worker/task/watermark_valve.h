@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "common/base/clock.h"
+#include "worker/network/element.h"
 
 namespace weir {
 
@@ -11,12 +12,19 @@ namespace weir {
 class WatermarkValve {
  public:
   void AddChannel() { channels_.emplace_back(); }
+  size_t size() const { return channels_.size(); }
 
-  // Rows or a watermark make an idle channel active again.
-  void Activate(size_t channel) { channels_[channel].idle = false; }
-  void Advance(size_t channel, Millis watermark) { channels_[channel] = {watermark}; }
-  void Idle(size_t channel) { channels_[channel].idle = true; }
-  void End(size_t channel) { channels_[channel].ended = true; }
+  // The element has come over the channel. Rows or a watermark make an idle one active again.
+  void Note(size_t number, const Element& element) {
+    Channel& channel = channels_[number];
+    switch (element.kind) {
+      case Element::Kind::kRows: channel.idle = false; break;
+      case Element::Kind::kWatermark: channel = {.watermark = element.watermark}; break;
+      case Element::Kind::kIdle: channel.idle = true; break;
+      case Element::Kind::kEnd: channel.ended = true; break;
+      default: break;
+    }
+  }
 
   bool ended() const { return std::ranges::all_of(channels_, &Channel::ended); }
   bool idle() const { return !ended() && std::ranges::none_of(channels_, &Channel::active); }

@@ -16,7 +16,9 @@
 
 namespace weir::abi {
 
-inline constexpr uint32_t kVersion = 1;
+inline constexpr uint32_t kVersion = 2;
+// Stored jobs keep their libraries, so the engine also loads those of earlier versions, to which this only appends.
+inline constexpr uint32_t kOldestVersion = 1;
 
 #if defined(_LIBCPP_VERSION)
 inline constexpr const char* kStandardLibrary = "libc++";
@@ -194,6 +196,8 @@ class Host {
   virtual void DeleteTimer(Clock clock, uint32_t key, int64_t time) = 0;
   // Calls the operator for all timers of the clock, in rounds of their own. Only from Operator::Finish.
   virtual void FireAllTimers(Clock clock) = 0;
+  // For a broadcast state: the changes that it has emitted make a whole table. Since version 2.
+  virtual void EmitVersionEnd() = 0;
 };
 
 class Operator {
@@ -207,7 +211,7 @@ class Operator {
   virtual void OnTimer(Clock /*clock*/, uint32_t /*key*/, int64_t /*time*/) {}
   // After the timers that it makes due.
   virtual void OnWatermark(int64_t /*watermark*/) {}
-  // The changes that have come over the broadcast input make a whole table.
+  // The changes that have come over an input of versions make a whole table.
   virtual void EndVersion() {}
   virtual int64_t NextWakeUp() const { return kEndOfTime; }
   virtual void WakeUp() {}
@@ -291,7 +295,7 @@ struct Node {
     kToOne,
     // To one subtask, from sources that mark each whole version of their table and that the job does not wait for.
     kVersionsToOne,
-    // To all subtasks, from a node whose watermarks mark versions.
+    // To all subtasks, from a node that calls Host::EmitVersionEnd.
     kVersionsToAll,
   };
   struct Input {

@@ -4,6 +4,7 @@
 #include <numeric>
 #include <optional>
 
+#include "common/data/edges.h"
 #include "common/plugin/columns.h"
 #include "common/plugin/crash_guard.h"
 #include "common/plugin/library.h"
@@ -34,7 +35,7 @@ class UserOperator final : public Operator, public StateHost {
     for (const uint32_t column : key_columns) key_fields.push_back({"key", context_.input_types[0].child(column)});
     WEIR_RETURN_IF_ERROR(OpenState(Type::Row(std::move(key_fields))));
     if (!setting_.keyed) idle_keys_.Add(0, std::string_view());
-    if (context_.spec.inputs().rbegin()->carries_versions()) {
+    if (HasSideInput(context_.spec)) {
       WEIR_ASSIGN_OR_RETURN(waiting_, RowQueue::Make(context_, "$waiting-rows", context_.input_types[0], key_columns));
     }
     WEIR_ASSIGN_OR_RETURN(library_, Library::Find(spec_.library()));
@@ -70,6 +71,8 @@ class UserOperator final : public Operator, public StateHost {
 
   Status EndVersion(Output& out) override {
     WEIR_RETURN_IF_ERROR(Round(out, idle_keys_, [&] { user_->EndVersion(); }));
+    // A broadcast state ends its versions itself.
+    if (ConveysTable(context_.spec) && !spec_.keeps_state()) return out.EmitVersionEnd();
     if (!waiting_) return OkStatus();
     RowQueue waited = *std::exchange(waiting_, std::nullopt);
     OutputTo process([&](const Batch& batch) { return Process(0, batch, out); });
@@ -114,7 +117,11 @@ class UserOperator final : public Operator, public StateHost {
   [[nodiscard]] const abi::Setting& setting() const override { return setting_; }
   [[nodiscard]] int64_t Watermark() const override { return watermark_; }
   [[nodiscard]] int64_t Now() const override { return WallMillis(); }
-  void EmitWatermark(int64_t watermark) override { Check(out_->EmitWatermark(std::min(watermark, kMaxTime - 1))); }
+  // A stored job's library may be of interface 1, in which a broadcast state ends a version with this call.
+  void EmitWatermark(int64_t watermark) override {
+    Check(spec_.keeps_state() ? out_->EmitVersionEnd() : out_->EmitWatermark(std::min(watermark, kMaxTime - 1)));
+  }
+  void EmitVersionEnd() override { Check(out_->EmitVersionEnd()); }
   void CountLate(size_t rows) override { context_.dropped.Late(0, {}, 0, rows); }
   void Wake() override { context_.wake(); }
   void FireAllTimers(abi::Clock clock) override { FireTimers(clock, kMaxTime); }

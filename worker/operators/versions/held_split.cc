@@ -1,4 +1,4 @@
-#include "worker/source/held_split.h"
+#include "worker/operators/versions/held_split.h"
 
 #include "worker/operators/rows/row_bytes.h"
 

@@ -1,10 +1,6 @@
-#include "worker/source/staged_reader.h"
-
-#include <optional>
+#include "worker/operators/versions/staged_versions.h"
 
 #include "worker/operators/rows/row_bytes.h"
-#include "worker/operators/rows/row_queue.h"
-#include "worker/state/value_state.h"
 
 namespace weir {
 namespace {
@@ -39,93 +35,65 @@ std::vector<DeadLetter> LettersFromBatch(const Batch& rows) {
   return letters;
 }
 
-class StagedReader final : public SplitReader {
- public:
-  StagedReader(std::unique_ptr<SplitReader> versions, TableCopy* copy, RowQueue rows, RowQueue letters,
-               ValueState& progress)
-      : versions_(std::move(versions)),
-        copy_(copy),
-        rows_(std::move(rows)),
-        letters_(std::move(letters)),
-        progress_(progress) {
-    progress_key_.Add(0, "");
-  }
-
-  StatusOr<ReadResult> Read(size_t max_rows) override {
-    WEIR_ASSIGN_OR_RETURN(const ValueState::Handle progress, Progress());
-    return progress.exists() ? GiveOut(LoadOrdered(progress.value().data())) : TakeIn(max_rows);
-  }
-
-  [[nodiscard]] Split Remaining() const override { return versions_->Remaining(); }
-
- private:
-  StatusOr<ValueState::Handle> Progress() {
-    std::vector<ValueState::Handle> found;
-    WEIR_RETURN_IF_ERROR(progress_.Find(progress_key_, Access::kWrite, found));
-    return found[0];
-  }
-
-  Status SetProgress(std::optional<int64_t> bucket) {
-    WEIR_ASSIGN_OR_RETURN(const ValueState::Handle progress, Progress());
-    bucket ? progress_.Put(progress, OrderedBytes(*bucket)) : progress_.Erase(progress);
-    return OkStatus();
-  }
-
-  StatusOr<ReadResult> TakeIn(size_t max_rows) {
-    WEIR_ASSIGN_OR_RETURN(ReadResult result, versions_->Read(max_rows));
-    if (result.begins_version) {
-      OutputTo nowhere([](const Batch&) { return OkStatus(); });
-      WEIR_RETURN_IF_ERROR(copy_ != nullptr ? copy_->DropStaged() : rows_.Release(nowhere));
-      WEIR_RETURN_IF_ERROR(letters_.Release(nowhere));
-    }
-    if (const Batch rows = std::exchange(result.batch, {}); rows.size > 0)
-      WEIR_RETURN_IF_ERROR(copy_ != nullptr ? copy_->Stage(rows) : rows_.Push(rows));
-    if (!result.dead_letters.empty())
-      WEIR_RETURN_IF_ERROR(letters_.Push(LettersToBatch(std::exchange(result.dead_letters, {}))));
-    if (!result.ends_version) return result;
-    WEIR_RETURN_IF_ERROR(SetProgress(0));
-    result.pace = ReadResult::Pace::kIncomplete;
-    return result;
-  }
-
-  StatusOr<ReadResult> GiveOut(int64_t bucket) {
-    ReadResult result = {.pace = ReadResult::Pace::kIncomplete};
-    const bool compares = copy_ != nullptr && bucket < TableCopy::kBuckets;
-    WEIR_ASSIGN_OR_RETURN(result.batch, compares ? copy_->AdoptStaged(bucket) : rows_.Pop());
-    WEIR_ASSIGN_OR_RETURN(const Batch letters, letters_.Pop());
-    result.dead_letters = LettersFromBatch(letters);
-    const bool done = !compares && result.batch.size == 0 && letters.size == 0;
-    WEIR_RETURN_IF_ERROR(SetProgress(done ? std::nullopt : std::optional(bucket)));
-    if (!done) return result;
-    if (const uint64_t repeats = copy_ != nullptr ? copy_->TakeRepeatedKeys() : 0; repeats > 0) {
-      result.warnings.push_back(
-          fmt::format("the primary key of {} row(s) is that of an earlier one; the last counts", repeats));
-    }
-    result.pace = ReadResult::Pace::kSteady;
-    result.ready_at_us = SteadyMicros();
-    return result;
-  }
-
-  std::unique_ptr<SplitReader> versions_;
-  TableCopy* copy_;
-  // Unless there is a copy.
-  RowQueue rows_;
-  RowQueue letters_;
-  // Exists while a version is given out, and holds the copy's next bucket.
-  ValueState& progress_;
-  Keys progress_key_{1};
-};
-
 }  // namespace
 
-StatusOr<std::unique_ptr<SplitReader>> StageVersions(std::unique_ptr<SplitReader> versions, OperatorContext& context,
-                                                     const Type& row_type, TableCopy* copy) {
+StatusOr<StagedVersions> StagedVersions::Make(OperatorContext& context, const Type& row_type, TableCopy* copy) {
   WEIR_ASSIGN_OR_RETURN(RowQueue rows, RowQueue::Make(context, "staged-rows", row_type));
   WEIR_ASSIGN_OR_RETURN(RowQueue letters, RowQueue::Make(context, "staged-letters", LetterType()));
   WEIR_ASSIGN_OR_RETURN(
       ValueState* const progress,
       context.state.DeclareValues({"progress", Type::Row({}), Type::Row({{"bucket", Type::BigInt()}})}));
-  return std::make_unique<StagedReader>(std::move(versions), copy, std::move(rows), std::move(letters), *progress);
+  StagedVersions staged(context, copy, std::move(rows), std::move(letters), *progress);
+  WEIR_ASSIGN_OR_RETURN(const ValueState::Handle restored, staged.FindProgress(Access::kRead));
+  if (restored.exists()) staged.next_bucket_ = LoadOrdered(restored.value().data());
+  return staged;
+}
+
+Status StagedVersions::TakeIn(const ReadResult& read) {
+  if (read.begins_version) WEIR_RETURN_IF_ERROR(DropVersion());
+  if (read.batch.size > 0) WEIR_RETURN_IF_ERROR(copy_ != nullptr ? copy_->Stage(read.batch) : rows_.Push(read.batch));
+  context_->dropped.Bad({.bad_rows = read.bad_rows});
+  if (!read.dead_letters.empty()) WEIR_RETURN_IF_ERROR(letters_.Push(LettersToBatch(read.dead_letters)));
+  return read.ends_version ? SetNextBucket(0) : OkStatus();
+}
+
+StatusOr<Batch> StagedVersions::GiveOut() {
+  int64_t bucket = *next_bucket_;
+  const bool compares = copy_ != nullptr && bucket < TableCopy::kBuckets;
+  WEIR_ASSIGN_OR_RETURN(Batch rows, compares ? copy_->AdoptStaged(bucket) : rows_.Pop());
+  WEIR_ASSIGN_OR_RETURN(const Batch letters, letters_.Pop());
+  context_->dropped.Bad({.dead_letters = LettersFromBatch(letters)});
+  const bool done = !compares && rows.size == 0 && letters.size == 0;
+  WEIR_RETURN_IF_ERROR(SetNextBucket(done ? std::nullopt : std::optional(bucket)));
+  if (done) WarnOfRepeatedKeys();
+  return rows;
+}
+
+Status StagedVersions::DropVersion() {
+  OutputTo nowhere([](const Batch&) { return OkStatus(); });
+  WEIR_RETURN_IF_ERROR(copy_ != nullptr ? copy_->DropStaged() : rows_.Release(nowhere));
+  return letters_.Release(nowhere);
+}
+
+StatusOr<ValueState::Handle> StagedVersions::FindProgress(Access access) {
+  Keys key(1);
+  key.Add(0, "");
+  std::vector<ValueState::Handle> found;
+  WEIR_RETURN_IF_ERROR(progress_->Find(key, access, found));
+  return found[0];
+}
+
+Status StagedVersions::SetNextBucket(std::optional<int64_t> bucket) {
+  next_bucket_ = bucket;
+  WEIR_ASSIGN_OR_RETURN(const ValueState::Handle progress, FindProgress(Access::kWrite));
+  bucket ? progress_->Put(progress, OrderedBytes(*bucket)) : progress_->Erase(progress);
+  return OkStatus();
+}
+
+void StagedVersions::WarnOfRepeatedKeys() {
+  const uint64_t repeats = copy_ != nullptr ? copy_->TakeRepeatedKeys() : 0;
+  if (repeats == 0) return;
+  context_->warn(fmt::format("the primary key of {} row(s) is that of an earlier one; the last counts", repeats));
 }
 
 }  // namespace weir

@@ -1,4 +1,4 @@
-#include "worker/source/table_copy.h"
+#include "worker/operators/versions/table_copy.h"
 
 #include <absl/container/flat_hash_map.h>
 

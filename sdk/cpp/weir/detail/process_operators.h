@@ -97,7 +97,7 @@ class CoProcessOperator final : public ProcessBase<First, Key, Out, Function> {
 };
 
 // Holds a broadcast state, as the one copy that is checkpointed. It sends the readers its changes, and after a restore
-// its whole content. Its watermarks tell them when what they have is a whole version.
+// its whole content, and tells them when what they have is a whole version.
 template <typename In, typename K, typename V, typename Function>
 class BroadcastHolder final : public Unary<In, Function> {
  public:
@@ -119,17 +119,12 @@ class BroadcastHolder final : public Unary<In, Function> {
       if (kIsChange<In> || !retracts) this->function_(record, state_);
     });
     whole_->items.clear();
-    if (!awaits_load_) EndVersion();
-  }
-
-  void OnWatermark(int64_t /*watermark*/) override {
-    Replay();
-    if (awaits_load_) EndVersion();
+    if (!awaits_load_) MarkWhole();
   }
 
   void EndVersion() override {
-    whole_->items = {1};
-    this->EmitWatermark(++version_);
+    Replay();
+    MarkWhole();
   }
 
  private:
@@ -144,13 +139,17 @@ class BroadcastHolder final : public Unary<In, Function> {
     entries_->Scan(nullptr, [&](const K& item, const V& value) {
       return this->outlet().Add(std::tuple<K, V, bool>(item, value, true)), true;
     });
-    if (!awaits_load_ || !whole_->items.empty()) EndVersion();
+    if (!awaits_load_ || !whole_->items.empty()) MarkWhole();
   }
 
-  // The input's watermarks then mark versions. Otherwise each batch is one.
+  void MarkWhole() {
+    whole_->items = {1};
+    this->EmitVersionEnd();
+  }
+
+  // The input then ends the versions. Otherwise each batch is one.
   const bool awaits_load_;
   bool replayed_ = false;
-  int64_t version_ = 0;
   std::shared_ptr<MapCell<K, V>> entries_ = MakeCell<MapCell<K, V>>(*this, "broadcast", Duration());
   // Has an item while the entries are a whole version.
   std::shared_ptr<ItemsCell<int>> whole_ = MakeCell<ItemsCell<int>>(*this, "$whole", Deal::kSplit);

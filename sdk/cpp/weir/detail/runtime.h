@@ -74,8 +74,9 @@ class Runtime : public abi::Operator {
       Fail("keyed state, timers and the key are at hand only while a row or a timer of a keyed stream is processed");
     return key;
   }
-  // After the rows so far.
+  // These come after the rows so far.
   void EmitWatermark(int64_t watermark);
+  void EmitVersionEnd();
 
   // Calls visit(record) for each row, having moved to it.
   template <typename T, typename Visit>
