@@ -32,7 +32,7 @@ class ChannelOrder {
   // The element has been given to the task.
   void Note(size_t number, const Element& element) {
     Channel& channel = channels_[number];
-    if (channel.awaited == Awaited::kNothing || element.is_barrier()) return;
+    if (channel.awaited == Awaited::kNothing || element.is_barrier() || element.kind == Element::Kind::kRoused) return;
     if (channel.awaited == Awaited::kFirstVersion) {
       if (element.kind == Element::Kind::kVersionEnd) channel.limit = kMaxTime;
       return;

@@ -42,8 +42,10 @@ struct Element {
     kBegan = 4,
     // The rows so far make a whole table. Only on an edge of versions.
     kVersionEnd = 5,
+    // Each subtask of a source sends this when one of them that was idle is given a split.
+    kRoused = 6,
     // Only barriers follow.
-    kEnd = 6,
+    kEnd = 7,
   };
 
   // Only rows take a buffer, and so need credit.

@@ -75,6 +75,10 @@ void Task::Trigger(const Barrier& barrier) {
   if (stages_[0]->context().spec.inputs().empty()) Post([this, barrier] { return OnTrigger(barrier); });
 }
 
+void Task::Order(v1::ReaderOrders orders) {
+  Post([this, orders = std::move(orders)] { return input_->Obey(orders, *stages_[0]); });
+}
+
 void Task::NotifyComplete(uint64_t checkpoint) {
   Post([this, checkpoint] { return Commit(checkpoint); });
 }
@@ -160,6 +164,7 @@ Status Task::Step() {
     case Kind::kBarrier: return Checkpoint(progress.barrier);
     case Kind::kBegan: return Announce({.kind = Element::Kind::kBegan});
     case Kind::kBecameIdle: return Announce({.kind = Element::Kind::kIdle});
+    case Kind::kRoused: return Announce({.kind = Element::Kind::kRoused});
     case Kind::kWantsCheckpoint: RequestCheckpoint(); break;
     case Kind::kEnded:
       WEIR_RETURN_IF_ERROR(head.End());

@@ -43,6 +43,8 @@ class Task {
   void Wake();
   // Ignored unless the task has a source.
   void Trigger(const Barrier& barrier);
+  // For a source. Orders and triggers take effect in the order of their calls, once the task runs.
+  void Order(v1::ReaderOrders orders);
   void NotifyComplete(uint64_t checkpoint);
 
   // Does not wait. The caller also fails the task's output channels, on which it may be waiting.

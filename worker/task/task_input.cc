@@ -26,7 +26,7 @@ class GateInput final : public TaskInput {
         awaits_side_input_(HasSideInput(head)) {
     const auto main_inputs = std::ssize(MainInputs(head));
     for (size_t channel = 0; channel < inputs_.size(); ++channel) {
-      if (inputs_[channel] < main_inputs) valve_.AddChannel();
+      if (inputs_[channel] < main_inputs) valve_.AddChannel(inputs_[channel]);
       if (EdgeOf(channel).kind() == v1::Edge::VERSIONS) versions_[channel] = 0;
     }
   }

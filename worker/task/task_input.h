@@ -24,6 +24,8 @@ class TaskInput {
       kBegan,
       // No more watermarks are expected for now.
       kBecameIdle,
+      // See Element::Kind::kRoused.
+      kRoused,
       kBarrier,
       kWantsCheckpoint,
       // Comes once.
@@ -46,6 +48,8 @@ class TaskInput {
   virtual StatusOr<Progress> Step(Stage& head) = 0;
   // An overdue barrier, out of turn. Later steps still give what it overtook.
   virtual std::optional<Overtaking> Overtake(Stage& /*head*/) { return std::nullopt; }
+  // For a source: what its enumerator has decided.
+  virtual Status Obey(const v1::ReaderOrders& /*orders*/, Stage& /*head*/) { return OkStatus(); }
   // Records where to read on.
   virtual void Snapshot(uint64_t /*checkpoint*/, v1::SubtaskState& /*state*/) {}
   virtual void OnCheckpointComplete(uint64_t /*checkpoint*/) {}
