@@ -16,11 +16,13 @@ namespace weir {
 
 namespace v1 {
 class Expression;
+class UserFunction;
 }  // namespace v1
 
 struct Expr;
 struct Function;
 using ExprPtr = std::shared_ptr<const Expr>;
+using UserFunctionPtr = std::shared_ptr<const v1::UserFunction>;
 
 struct Expr {
   enum class Kind : uint8_t { kColumn, kLiteral, kCall };
@@ -33,6 +35,8 @@ struct Expr {
   // A name in the registry, in upper case. The arguments have been cast to what it takes.
   std::string function;
   std::vector<ExprPtr> arguments;
+  // Null unless it calls a function that a user has written.
+  UserFunctionPtr user;
 
   // Derived by the functions below, which are the only way to make an Expr.
   const Function* overload = nullptr;
@@ -91,6 +95,8 @@ ExprPtr MakeText(std::string_view text);
 //
 // The result may be another call, or no call: YEAR(d) is an EXTRACT, and TYPEOF(x) a literal.
 StatusOr<ExprPtr> MakeCall(std::string_view function, std::vector<ExprPtr> arguments);
+// Likewise for a user's scalar or table function. InvalidArgument unless this process has loaded its code.
+StatusOr<ExprPtr> MakeUserCall(UserFunctionPtr function, std::vector<ExprPtr> arguments);
 // Whether the value is JSON that a constructor nests as it is, rather than as a string.
 inline bool IsJsonText(const Expr& expr) {
   return expr.IsCall("$JSON_OBJECT") || expr.IsCall("$JSON_ARRAY") || expr.IsCall("JSON");

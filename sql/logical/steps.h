@@ -38,6 +38,8 @@ struct AggregateCall {
   std::optional<ColumnId> filter;
   // For LAG and LEAD.
   int64_t offset = 0;
+  // In place of `function`, which is then empty.
+  UserFunctionPtr user;
 };
 
 struct Window {
