@@ -1,11 +1,12 @@
 #include "common/checkpoint/stored_file.h"
 
 #include "common/base/bytes.h"
+#include "common/checkpoint/version_1.h"
 
 namespace weir {
 
 Status WriteStoredFile(FileSystem& files, const std::string& path, const StoredFormat& format,
-                       const google::protobuf::MessageLite& message) {
+                       const google::protobuf::Message& message) {
   std::string bytes(format.magic);
   PutFixed(bytes, format.version);
   PutFixed<uint64_t>(bytes, message.ByteSizeLong());
@@ -15,7 +16,7 @@ Status WriteStoredFile(FileSystem& files, const std::string& path, const StoredF
 }
 
 Status ReadStoredFile(FileSystem& files, const std::string& path, const StoredFormat& format,
-                      google::protobuf::MessageLite& message) {
+                      google::protobuf::Message& message) {
   const StatusOr<std::string> bytes = files.ReadAll(path);
   if (absl::IsNotFound(bytes.status())) return DataLoss("the {} '{}' is missing", format.name, path);
   WEIR_RETURN_IF_ERROR(bytes.status());
@@ -32,11 +33,12 @@ Status ReadStoredFile(FileSystem& files, const std::string& path, const StoredFo
   const auto checksum = reader.Fixed<uint64_t>();
   if (!reader.ok()) return damaged("it is cut short");
   if (!reader.rest().empty() || checksum != HashBytes(covered)) return damaged("its checksum is wrong");
-  if (version != format.version) {
+  if (version == 0 || version > format.version) {
     return Unsupported("the {} '{}' is of version {}, and this Weir reads version {}", format.name, path, version,
                        format.version);
   }
   if (!message.ParseFromArray(payload.data(), static_cast<int>(payload.size()))) return damaged("it cannot be parsed");
+  if (version == 1) MigrateFromVersion1(message);
   return OkStatus();
 }
 

@@ -2,7 +2,7 @@
 // 64-bit size, the message, and XXH3 of all before. Later versions keep the frame.
 #pragma once
 
-#include <google/protobuf/message_lite.h>
+#include <google/protobuf/message.h>
 
 #include <cstdint>
 #include <string>
@@ -20,16 +20,17 @@ struct StoredFormat {
   uint32_t version = 0;
 };
 
-inline constexpr StoredFormat kCheckpointFormat{"checkpoint file", "WEIRCKPT", 1};
-inline constexpr StoredFormat kJobFormat{"job file", "WEIR-JOB", 1};
-inline constexpr StoredFormat kSavepointFormat{"savepoint file", "WEIRSAVE", 1};
+inline constexpr StoredFormat kCheckpointFormat{"checkpoint file", "WEIRCKPT", 2};
+inline constexpr StoredFormat kJobFormat{"job file", "WEIR-JOB", 2};
+inline constexpr StoredFormat kSavepointFormat{"savepoint file", "WEIRSAVE", 2};
 
 // Atomic and durable once OK.
 Status WriteStoredFile(FileSystem& files, const std::string& path, const StoredFormat& format,
-                       const google::protobuf::MessageLite& message);
+                       const google::protobuf::Message& message);
 
-// DataLoss if the file is missing or damaged, Unsupported if it is of another version. Errors name it.
+// What an earlier version wrote is given in today's form. DataLoss if the file is missing or damaged, Unsupported if it
+// is of a later version. Errors name it.
 Status ReadStoredFile(FileSystem& files, const std::string& path, const StoredFormat& format,
-                      google::protobuf::MessageLite& message);
+                      google::protobuf::Message& message);
 
 }  // namespace weir

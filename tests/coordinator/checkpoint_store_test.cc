@@ -74,9 +74,9 @@ TEST_F(CheckpointStoreTest, TheFrameIsPinnedAndAnotherVersionIsRefused) {
   v1::CheckpointMetadata metadata;
   metadata.set_id(7);
   ASSERT_OK(store().Write(metadata));
-  EXPECT_EQ(disk().files["/c/checkpoint-7"].substr(0, 22), std::string("WEIRCKPT\1\0\0\0\2\0\0\0\0\0\0\0\x10\7", 22));
-  ASSERT_OK(WriteStoredFile(disk(), "/c/checkpoint-7", {"", kCheckpointFormat.magic, 2}, metadata));
-  EXPECT_THAT(Message(store().Load(7).status()), testing::HasSubstr("version 2"));
+  EXPECT_EQ(disk().files["/c/checkpoint-7"].substr(0, 22), std::string("WEIRCKPT\2\0\0\0\2\0\0\0\0\0\0\0\x10\7", 22));
+  ASSERT_OK(WriteStoredFile(disk(), "/c/checkpoint-7", {"", kCheckpointFormat.magic, 3}, metadata));
+  EXPECT_THAT(Message(store().Load(7).status()), testing::HasSubstr("version 3"));
 }
 
 TEST_F(CheckpointStoreTest, SweepKeepsWhatIsRetainedOrUnderWayOrNotOurs) {

@@ -7,8 +7,6 @@
 
 namespace weir {
 
-inline constexpr char kWrittenRowsTable[] = "written-rows";
-
 // The live rows of a sink that an edit has put behind rows which it never got. REQUIRES: it has one subtask.
 class WrittenRows {
  public:

@@ -60,7 +60,7 @@ StatusOr<Structure*> StateBackend::Declare(const TableDescriptor& descriptor, Ta
   }
   StoredTable& table = *stored_.Find(descriptor.name);
   table.key_type = descriptor.key_type;
-  table.value_type = descriptor.value_type;
+  table.layout = descriptor.layout;
   table.ttl = descriptor.ttl;
   auto structure = std::make_unique<Structure>(table.id, descriptor.ttl, *disk_, on_disk);
   Structure* declared = structure.get();
@@ -74,19 +74,21 @@ StatusOr<Structure*> StateBackend::Declare(const TableDescriptor& descriptor, Ta
 }
 
 Status StateBackend::Migrate(const StoredTable& stored, const TableDescriptor& wanted) {
-  if (stored.key_type == wanted.key_type && stored.value_type == wanted.value_type) return OkStatus();
+  const Type had = stored.layout.ContentType();
+  const Type has = wanted.layout.ContentType();
+  if (stored.key_type == wanted.key_type && had == has) return OkStatus();
   if (!wanted.migrate) {
-    if (KeepsEncoding(stored.key_type, wanted.key_type) && KeepsEncoding(stored.value_type, wanted.value_type))
+    if (KeepsEncoding(stored.key_type, wanted.key_type) && KeepsEncoding(had, has))
       return OkStatus();
     return FailedPrecondition("state '{}' was stored as {} by {}, but the job has {} by {}", wanted.name,
-                              stored.value_type.ToString(), stored.key_type.ToString(), wanted.value_type.ToString(),
+                              had.ToString(), stored.key_type.ToString(), has.ToString(),
                               wanted.key_type.ToString());
   }
   WEIR_ASSIGN_OR_RETURN(const TableDescriptor::Converter convert,
-                        wanted.migrate({stored.name, stored.key_type, stored.value_type}));
+                        wanted.migrate({stored.name, stored.key_type, stored.layout}));
   if (!convert) return OkStatus();
   std::string converted;
-  return stored_.Rewrite(wanted.name, wanted.value_type, [&](auto entries, const StoredTables::Put& put) {
+  return stored_.Rewrite(wanted.name, [&](auto entries, const StoredTables::Put& put) {
     for (StateEntry entry : entries) {
       converted.clear();
       WEIR_RETURN_IF_ERROR(convert(entry.value.bytes, converted));
@@ -99,10 +101,9 @@ Status StateBackend::Migrate(const StoredTable& stored, const TableDescriptor& w
 
 // An entry's expiry and the old TTL tell when it last changed. Without them, it counts as changed by the restore.
 Status StateBackend::ApplyTtl(const std::string& name, Millis ttl) {
-  const StoredTable stored = *stored_.Find(name);
-  const Millis old_ttl = stored.ttl.value_or(ttl);
+  const Millis old_ttl = stored_.Find(name)->ttl.value_or(ttl);
   if (old_ttl == ttl) return OkStatus();
-  return stored_.Rewrite(name, stored.value_type, [&](auto entries, const StoredTables::Put& put) {
+  return stored_.Rewrite(name, [&](auto entries, const StoredTables::Put& put) {
     for (StateEntry entry : entries) {
       Millis& expires_at = entry.value.expires_at;
       // The operator has gone on without it, so it must not come back.
@@ -123,8 +124,9 @@ StatusOr<MapState*> StateBackend::DeclareMaps(const TableDescriptor& descriptor)
   return Declare<MapState>(descriptor, TableKind::kMaps);
 }
 
-StatusOr<TimerState*> StateBackend::DeclareTimers(const std::string& name, const Type& key_type) {
-  return Declare<TimerState>({name, key_type, Type::Row({})}, TableKind::kTimers);
+StatusOr<TimerState*> StateBackend::DeclareTimers(const std::string& name, const Type& key_type, std::optional<TableLayout> layout) {
+  if (!layout) layout = {.key = {part::Keys(key_type)}};
+  return Declare<TimerState>({name, key_type, *std::move(layout)}, TableKind::kTimers);
 }
 
 Status StateBackend::Scan(const std::string& name, const std::function<Status(StoredTables::Entries)>& visit) {

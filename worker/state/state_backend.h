@@ -6,6 +6,7 @@
 #include <functional>
 #include <map>
 #include <memory>
+#include <optional>
 #include <stop_token>
 #include <string>
 #include <vector>
@@ -71,7 +72,9 @@ class StateBackend {
   // For operators, which declare their tables while they are made. The backend owns the tables.
   StatusOr<ValueState*> DeclareValues(const TableDescriptor& descriptor);
   StatusOr<MapState*> DeclareMaps(const TableDescriptor& descriptor);
-  StatusOr<TimerState*> DeclareTimers(const std::string& name, const Type& key_type);
+  // Without a layout, the keys are just the columns of `key_type`.
+  StatusOr<TimerState*> DeclareTimers(const std::string& name, const Type& key_type,
+                                      std::optional<TableLayout> layout = std::nullopt);
 
   // Visits the entries of a declared table as they are now, some at a time. `visit` may change them, and call Maintain.
   Status Scan(const std::string& name, const std::function<Status(StoredTables::Entries)>& visit);

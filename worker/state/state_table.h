@@ -10,6 +10,7 @@
 #include "common/base/status.h"
 #include "common/data/key_groups.h"
 #include "common/data/type.h"
+#include "worker/state/table_layout.h"
 
 namespace weir {
 
@@ -20,14 +21,14 @@ class Slab;
 struct TableDescriptor {
   // Unique in its operator.
   std::string name;
-  // ROW types that say what the keys and the values hold. They are stored with the state, and a
-  // restore into a table with other types is refused.
+  // A ROW of what its entries are found and ordered by.
   Type key_type;
-  Type value_type;
+  // Both are stored with the state, and a restore into a table with other keys or contents is refused.
+  TableLayout layout;
   // If not 0, an entry goes some time after it has been unchanged for this long. It applies to restored entries too.
   Millis ttl = 0;
 
-  // Turns a stored value into one of `value_type`.
+  // Turns a stored value into one of this layout.
   using Converter = std::function<Status(std::string_view stored, std::string& value)>;
   // If set, it decides on a restore into other types or names: it refuses that, or gives a converter,
   // which is then run on every value. A null converter leaves them as they are.

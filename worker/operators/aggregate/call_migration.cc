@@ -4,16 +4,34 @@
 
 #include "common/checkpoint/stored_types.h"
 #include "common/data/type_proto.h"
-#include "worker/operators/aggregate/group_store.h"
+#include "worker/operators/aggregate/calls.h"
+#include "worker/operators/rows/row_bytes.h"
+#include "worker/operators/rows/row_finder.h"
 
 namespace weir {
 namespace {
 
 using CallChange = v1::StateMigration::CallChange;
+// The places of the calls that a table belongs to.
+using Owners = std::vector<size_t>;
 
 StatusOr<AggregateCalls> BindCalls(const CallChange::Calls& calls, bool retracts) {
   WEIR_ASSIGN_OR_RETURN(const Type input, TypeFromProto(calls.input()));
   return AggregateCalls::Make(calls.calls(), input, retracts);
+}
+
+// The owners that a table with this layout can have among `calls`.
+std::vector<Owners> PossibleOwners(const TableLayout& layout, const AggregateCalls& calls) {
+  if (layout.is_shared) return calls.DistinctSharers();
+  std::vector<Owners> each(calls.calls().size());
+  for (size_t call = 0; call < each.size(); ++call) each[call] = {call};
+  return each;
+}
+
+std::string NameForCall(const StoredTable& table, size_t call) {
+  const std::string old_number = std::to_string(*table.layout.call);
+  std::string name = table.name;
+  return name.replace(std::min(name.find(old_number), name.size()), old_number.size(), std::to_string(call));
 }
 
 Status CopyEntries(StoredTables::Entries entries, const StoredTables::Put& put) {
@@ -21,128 +39,141 @@ Status CopyEntries(StoredTables::Entries entries, const StoredTables::Put& put) 
   return OkStatus();
 }
 
-// The tables of the calls are named after their places. So all step aside, and each new call takes what is its own.
-class CallTableMover {
+class CallMigration {
  public:
-  CallTableMover(const CallMigration& migration, StoredTables& tables)
-      : migration_(migration), tables_(tables), old_sharers_(migration.before.DistinctSharers()) {}
+  CallMigration(StoredTables& tables, const CallChange& change, AggregateCalls before, AggregateCalls after)
+      : tables_(tables), origins_(change.origins()), before_(std::move(before)), after_(std::move(after)) {}
 
-  Status Move() {
-    std::vector<std::string> names;
-    for (size_t i = 0; i < migration_.before.calls().size(); ++i) {
-      names.insert(names.end(), {ValuesTableName(i), DistinctTableName(i), DistinctIndexName(DistinctTableName(i))});
+  Status Apply(const StoredTable& groups) {
+    if (!OriginsFit()) return InvalidArgument("malformed migration: the new aggregates do not fit the old ones");
+    const Type& stored = groups.layout.Find(v1::TableLayout::ACCUMULATORS)->type;
+    if (!KeepsEncoding(stored, before_.state_type())) {
+      return FailedPrecondition("the groups were stored as {}, but the job that they are taken from has {}",
+                                stored.ToString(), before_.state_type().ToString());
     }
-    for (const std::string& name : names) tables_.Rename(name, Aside(name));
-    for (size_t i = 0; i < migration_.origins.size(); ++i) {
-      if (migration_.origins[i] >= 0)
-        WEIR_RETURN_IF_ERROR(Take(ValuesTableName(migration_.origins[i]), ValuesTableName(i)));
-    }
-    for (const std::vector<size_t>& members : migration_.after.DistinctSharers())
-      WEIR_RETURN_IF_ERROR(MoveDistinct(members));
-    for (const std::string& name : names) WEIR_RETURN_IF_ERROR(tables_.Drop(Aside(name)));
+    WEIR_RETURN_IF_ERROR(MoveTablesOfCalls());
+    WEIR_RETURN_IF_ERROR(
+        tables_.Rewrite(groups.name, [&](auto entries, const auto& put) { return ConvertGroups(entries, put); }));
+    StoredTable& rewritten = *tables_.Find(groups.name);
+    rewritten.layout.Find(v1::TableLayout::ACCUMULATORS)->type = after_.state_type();
+    rewritten.had_plain_folds = groups.had_plain_folds.value_or(before_.all_plain_folds());
     return OkStatus();
   }
 
  private:
   static std::string Aside(const std::string& name) { return "old " + name; }
 
-  // The first to take a table gets it, and any other a copy.
-  Status Take(const std::string& old_name, const std::string& name) {
-    const auto [taken, is_first] = taken_.emplace(old_name, name);
-    if (is_first) tables_.Rename(Aside(old_name), name);
-    const StoredTable* table = is_first ? nullptr : tables_.Find(taken->second);
-    return table == nullptr ? OkStatus() : tables_.Derive(taken->second, name, Type(table->value_type), CopyEntries);
+  bool OriginsFit() const {
+    return std::ranges::equal(origins_, after_.calls(), [&](int32_t origin, const BoundCall& call) {
+      if (origin == CallChange::EMPTY) return true;
+      if (origin == CallChange::ROW_COUNT) return call.state_count == 1;
+      return origin >= 0 && origin < std::ssize(before_.calls()) &&
+             before_.calls()[origin].state_count == call.state_count;
+    });
   }
 
-  Status MoveDistinct(const std::vector<size_t>& members) {
-    const std::vector<size_t>* old_members = nullptr;
-    // For each member, its place among those.
-    std::vector<std::optional<size_t>> places(members.size());
-    for (size_t i = 0; i < members.size(); ++i) {
-      for (const std::vector<size_t>& sharers : old_sharers_) {
-        const auto place = std::ranges::find(sharers, static_cast<size_t>(migration_.origins[members[i]]));
-        if (place == sharers.end()) continue;
-        if (old_members != nullptr && old_members != &sharers)
-          return Unsupported("DISTINCT aggregates whose values were stored apart cannot come to share them");
-        old_members = &sharers;
-        places[i] = place - sharers.begin();
-      }
+  // They are named after the places of their calls. So all step aside, and each new call takes what is its own.
+  Status MoveTablesOfCalls() {
+    std::vector<StoredTable> moving = tables_.all();
+    std::erase_if(moving, [](const StoredTable& table) { return !table.layout.call; });
+    for (const StoredTable& table : moving) tables_.Rename(table.name, Aside(table.name));
+    for (const StoredTable& table : moving) {
+      WEIR_RETURN_IF_ERROR(HandOver(table));
+      WEIR_RETURN_IF_ERROR(tables_.Drop(Aside(table.name)));
     }
-    if (old_members == nullptr) return OkStatus();
-    const std::string old_name = DistinctTableName(old_members->front());
-    const std::string name = DistinctTableName(members.front());
-    WEIR_RETURN_IF_ERROR(Take(DistinctIndexName(old_name), DistinctIndexName(name)));
-    const size_t width = migration_.retracts ? sizeof(int64_t) : 1;
+    return OkStatus();
+  }
+
+  // The first heirs get the table itself, if it suits them as it is, and any others a copy.
+  Status HandOver(const StoredTable& table) {
+    const std::vector<Owners> old_owners = PossibleOwners(table.layout, before_);
+    const auto owners = std::ranges::find_if(old_owners, [&](const Owners& calls) { return calls[0] == table.layout.call; });
+    if (owners == old_owners.end()) return OkStatus();
+    std::string source = Aside(table.name);
+    for (const Owners& heirs : PossibleOwners(table.layout, after_)) {
+      // For each heir, the place of its origin among the owners.
+      std::vector<std::optional<size_t>> places(heirs.size());
+      for (size_t i = 0; i < heirs.size(); ++i) {
+        const auto origin = std::ranges::find(*owners, static_cast<size_t>(origins_[static_cast<int>(heirs[i])]));
+        if (origin != owners->end()) places[i] = origin - owners->begin();
+      }
+      if (std::ranges::none_of(places, &std::optional<size_t>::has_value)) continue;
+      const std::string name = NameForCall(table, heirs[0]);
+      if (tables_.Find(name) != nullptr)
+        return Unsupported("DISTINCT aggregates whose values were stored apart cannot come to share them");
+      if (const TableLayout::Part* tallies = table.layout.Find(v1::TableLayout::TALLIES)) {
+        WEIR_RETURN_IF_ERROR(DeriveTallies(source, name, tallies->type.fields()[0], places));
+      } else if (source == Aside(table.name)) {
+        tables_.Rename(std::exchange(source, name), name);
+      } else {
+        WEIR_RETURN_IF_ERROR(tables_.Derive(source, name, CopyEntries));
+      }
+      tables_.Find(name)->layout.call = heirs[0];
+    }
+    return OkStatus();
+  }
+
+  // A call with no place starts at zero, and a key that no call has seen is left out.
+  Status DeriveTallies(const std::string& from, const std::string& to, const Field& tally,
+                       std::span<const std::optional<size_t>> places) {
+    const size_t width = FixedSizeOf(tally.type, v1::TableLayout::PLAIN);
     std::string tallies;
-    return tables_.Derive(Aside(old_name), name, DistinctValues::TalliesType(members.size(), migration_.retracts),
-                          [&](StoredTables::Entries entries, const StoredTables::Put& put) {
-                            for (StateEntry entry : entries) {
-                              tallies.assign(places.size() * width, '\0');
-                              for (size_t i = 0; i < places.size(); ++i) {
-                                if (places[i]) entry.value.bytes.copy(&tallies[i * width], width, *places[i] * width);
-                              }
-                              entry.value.bytes = tallies;
-                              if (tallies.find_first_not_of('\0') != std::string::npos) put(entry);
-                            }
-                            return OkStatus();
-                          });
+    WEIR_RETURN_IF_ERROR(tables_.Derive(from, to, [&](StoredTables::Entries entries, const StoredTables::Put& put) {
+      for (StateEntry entry : entries) {
+        tallies.assign(places.size() * width, '\0');
+        for (size_t i = 0; i < places.size(); ++i) {
+          if (places[i]) entry.value.bytes.copy(&tallies[i * width], width, *places[i] * width);
+        }
+        entry.value.bytes = tallies;
+        if (tallies.find_first_not_of('\0') != std::string::npos) put(entry);
+      }
+      return OkStatus();
+    }));
+    tables_.Find(to)->layout.Find(v1::TableLayout::TALLIES)->type = Type::Row(std::vector(places.size(), tally));
+    return OkStatus();
   }
 
-  const CallMigration& migration_;
+  Status ConvertGroups(StoredTables::Entries entries, const StoredTables::Put& put) const {
+    std::vector<std::string_view> views(entries.size());
+    std::ranges::transform(entries, views.begin(), [](const StateEntry& entry) { return entry.value.bytes; });
+    const Batch old = DecodeBatch(before_.state_type(), views);
+    const GroupColumns empty = after_.EmptyGroups(old.size);
+    std::vector<ColumnPtr> columns(empty.begin(), empty.end());
+    columns[0] = old.columns[0];
+    for (int i = 0; i < origins_.size(); ++i) {
+      const BoundCall& call = after_.calls()[i];
+      const int32_t origin = origins_[i];
+      if (origin == CallChange::EMPTY) continue;
+      const size_t first = origin == CallChange::ROW_COUNT ? 0 : before_.calls()[origin].first_state;
+      std::copy_n(old.columns.begin() + first, call.state_count, columns.begin() + call.first_state);
+    }
+    ByteRows rows;
+    EncodeRows(columns, old.size, rows);
+    for (size_t i = 0; i < entries.size(); ++i) {
+      StateEntry entry = entries[i];
+      entry.value.bytes = rows[i];
+      put(entry);
+    }
+    return OkStatus();
+  }
+
   StoredTables& tables_;
-  std::vector<std::vector<size_t>> old_sharers_;
-  std::map<std::string, std::string> taken_;
+  const google::protobuf::RepeatedField<int32_t>& origins_;
+  const AggregateCalls before_;
+  const AggregateCalls after_;
 };
-
-Status ConvertGroups(const CallMigration& migration, StoredTables::Entries entries, const StoredTables::Put& put) {
-  std::vector<std::string_view> views(entries.size());
-  std::ranges::transform(entries, views.begin(), [](const StateEntry& entry) { return entry.value.bytes; });
-  const Batch old = DecodeBatch(migration.before.state_type(), views);
-  const GroupColumns empty = migration.after.EmptyGroups(old.size);
-  std::vector<ColumnPtr> columns(empty.begin(), empty.end());
-  columns[0] = old.columns[0];
-  for (size_t i = 0; i < migration.origins.size(); ++i) {
-    const BoundCall& call = migration.after.calls()[i];
-    const int32_t origin = migration.origins[i];
-    if (origin == CallChange::EMPTY) continue;
-    const size_t first = origin == CallChange::ROW_COUNT ? 0 : migration.before.calls()[origin].first_state;
-    std::copy_n(old.columns.begin() + first, call.state_count, columns.begin() + call.first_state);
-  }
-  ByteRows rows;
-  EncodeRows(columns, old.size, rows);
-  for (size_t i = 0; i < entries.size(); ++i) {
-    StateEntry entry = entries[i];
-    entry.value.bytes = rows[i];
-    put(entry);
-  }
-  return OkStatus();
-}
 
 }  // namespace
 
-StatusOr<CallMigration> CallMigration::Make(const CallChange& change, bool retracts) {
-  CallMigration migration = {.origins = {change.origins().data(), static_cast<size_t>(change.origins_size())},
-                             .retracts = retracts};
-  WEIR_ASSIGN_OR_RETURN(migration.before, BindCalls(change.before(), retracts));
-  WEIR_ASSIGN_OR_RETURN(migration.after, BindCalls(change.after(), retracts));
-  bool fits = migration.origins.size() == migration.after.calls().size();
-  for (size_t i = 0; fits && i < migration.origins.size(); ++i) {
-    const int32_t origin = migration.origins[i];
-    const size_t count = migration.after.calls()[i].state_count;
-    fits =
-        origin == CallChange::EMPTY || (origin == CallChange::ROW_COUNT && count == 1) ||
-        (origin >= 0 && origin < change.before().calls_size() && migration.before.calls()[origin].state_count == count);
-  }
-  if (!fits) return InvalidArgument("malformed migration: the new aggregates do not fit the old ones");
-  return migration;
-}
-
-Status CallMigration::Apply(StoredTables& tables) const {
-  const StoredTable* groups = tables.Find(kGroupsTable);
-  if (groups == nullptr) return OkStatus();
-  WEIR_RETURN_IF_ERROR(CallTableMover(*this, tables).Move());
-  return tables.Rewrite(kGroupsTable, after.state_type(),
-                        [&](auto entries, const auto& put) { return ConvertGroups(*this, entries, put); });
+Status MigrateCalls(StoredTables& tables, const CallChange& change) {
+  const auto found = std::ranges::find_if(tables.all(), [](const StoredTable& table) {
+    return table.layout.aggregate && table.layout.Find(v1::TableLayout::ACCUMULATORS) != nullptr;
+  });
+  if (found == tables.all().end()) return OkStatus();
+  const StoredTable groups = *found;
+  WEIR_ASSIGN_OR_RETURN(AggregateCalls before, BindCalls(change.before(), groups.layout.aggregate->retracts()));
+  WEIR_ASSIGN_OR_RETURN(AggregateCalls after, BindCalls(change.after(), groups.layout.aggregate->retracts()));
+  return CallMigration(tables, change, std::move(before), std::move(after)).Apply(groups);
 }
 
 }  // namespace weir

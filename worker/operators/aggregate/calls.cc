@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "common/checkpoint/stored_types.h"
+#include "common/data/type_proto.h"
 
 namespace weir {
 
@@ -64,6 +65,11 @@ StatusOr<AggregateCalls> AggregateCalls::Make(const google::protobuf::RepeatedPt
   return all;
 }
 
+StatusOr<AggregateCalls> AggregateCalls::Make(const v1::TableLayout::Aggregate& aggregate, bool wraps) {
+  WEIR_ASSIGN_OR_RETURN(const Type input, TypeFromProto(aggregate.input()));
+  return Make(aggregate.calls(), input, aggregate.retracts(), wraps);
+}
+
 bool AggregateCalls::LacksExtensions(const Type& stored) const {
   return brief_columns_.size() < state_types_.size() && KeepsEncoding(stored, brief_type_);
 }
@@ -113,6 +119,7 @@ void AggregateCalls::Merge(const GroupColumns& groups, std::span<const ColumnPtr
   int64_t* counts = RowCounts(groups);
   for (size_t i = 0; i < from_rows.size(); ++i) counts[to_groups[i]] += from[0]->at<int64_t>(from_rows[i]);
   for (const BoundCall& call : calls_) {
+    if (!call.is_plain_fold()) continue;
     call.function.fold->Merge(StateOf(call, groups), from.subspan(call.first_state, call.state_count), from_rows,
                               to_groups);
   }

@@ -43,6 +43,7 @@ class AggregateCalls {
  public:
   static StatusOr<AggregateCalls> Make(const google::protobuf::RepeatedPtrField<v1::AggregateCall>& specs,
                                        const Type& input, bool retracts, bool wraps = false);
+  static StatusOr<AggregateCalls> Make(const v1::TableLayout::Aggregate& aggregate, bool wraps = false);
 
   std::span<const BoundCall> calls() const { return calls_; }
   bool all_plain_folds() const { return std::ranges::all_of(calls_, &BoundCall::is_plain_fold); }
@@ -61,7 +62,8 @@ class AggregateCalls {
   void AppendResultFields(std::vector<Field>& fields) const;
 
   GroupColumns EmptyGroups(size_t count) const;
-  // Adds row from_rows[i] of the state columns `from` to group to_groups[i], one after another.
+  // Adds row from_rows[i] of the state columns `from` to group to_groups[i], one after another. Only the
+  // plain folds are merged.
   void Merge(const GroupColumns& groups, std::span<const ColumnPtr> from, Rows from_rows, Rows to_groups) const;
 
  private:

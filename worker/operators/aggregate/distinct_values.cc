@@ -13,21 +13,19 @@ StatusOr<DistinctValues> DistinctValues::Make(OperatorContext& context, const Co
                                               std::vector<size_t> members) {
   DistinctValues values(context);
   const Type key_type = Type::Row({{"group", config.key_type}, {"value", call.argument_types}});
-  WEIR_ASSIGN_OR_RETURN(
-      values.counts_,
-      context.state.DeclareValues({config.name, key_type, TalliesType(members.size(), config.retracts), config.ttl}));
+  const std::string name = fmt::format("distinct-{}", members[0]);
+  const Field tally = {"count", config.retracts ? Type::BigInt() : Type::Boolean()};
+  TableLayout counts = {.key = config.key, .value = {part::Tallies(Type::Row(std::vector(members.size(), tally)))}, .call = members[0], .is_shared = true};
+  counts.key.push_back(part::Keys(Numbered(call.argument_types, "value")));
+  WEIR_ASSIGN_OR_RETURN(values.counts_, context.state.DeclareValues({name, key_type, counts, config.ttl}));
   if (config.clearable) {
-    WEIR_ASSIGN_OR_RETURN(values.index_,
-                          context.state.DeclareMaps({DistinctIndexName(config.name), config.key_type, key_type}));
+    const TableLayout index = {.value = {part::Opaque(key_type)}, .call = members[0], .is_shared = true};
+    WEIR_ASSIGN_OR_RETURN(values.index_, context.state.DeclareMaps({name + "-index", config.key_type, index}));
   }
   values.arguments_ = call.arguments;
   values.members_ = std::move(members);
   values.retracts_ = config.retracts;
   return values;
-}
-
-Type DistinctValues::TalliesType(size_t members, bool retracts) {
-  return Type::Row(std::vector<Field>(members, {"count", retracts ? Type::BigInt() : Type::Boolean()}));
 }
 
 Status DistinctValues::Filter(const Batch& batch, const Keys& groups, const uint32_t* group_of_row,

@@ -3,7 +3,6 @@
 
 #include <cstdint>
 #include <span>
-#include <string>
 #include <vector>
 
 #include "worker/operators/aggregate/calls.h"
@@ -13,14 +12,13 @@
 
 namespace weir {
 
-inline std::string DistinctIndexName(const std::string& table) { return table + "-index"; }
-
 // The values that each group has seen. Calls that differ only in their function or filter share one.
 class DistinctValues {
  public:
   struct Config {
-    std::string name;
+    // As in GroupStore::Config.
     Type key_type;
+    TableLayout::Parts key;
     Millis ttl = 0;
     bool retracts = false;
     // Whether groups are dropped whole, as windows are.
@@ -30,8 +28,6 @@ class DistinctValues {
   // `members` are the indexes of the calls, which have the same arguments.
   static StatusOr<DistinctValues> Make(OperatorContext& context, const Config& config, const BoundCall& call,
                                        std::vector<size_t> members);
-
-  static Type TalliesType(size_t members, bool retracts);
 
   // Leaves in `chosen`, for each member, the rows that bring a value into their group or take its last copy out.
   Status Filter(const Batch& batch, const Keys& groups, const uint32_t* group_of_row,

@@ -96,7 +96,7 @@ OperatorOr MakeGroupAggregate(OperatorContext& context) {
   WEIR_ASSIGN_OR_RETURN(const Type key_type, context.ColumnsType(0, SpanOf(spec.keys())));
   WEIR_ASSIGN_OR_RETURN(
       GroupStore store,
-      GroupStore::Make(context, {&spec.calls(), spec.has_combined_from() ? &spec.combined_from() : nullptr, key_type}));
+      GroupStore::Make(context, {key_type, {part::Keys(key_type)}, spec.has_combined_from()}));
   std::vector<Field> fields(key_type.fields().begin(), key_type.fields().end());
   store.calls().AppendResultFields(fields);
   WEIR_RETURN_IF_ERROR(context.CheckOutput(fields));

@@ -4,7 +4,7 @@
 #include <utility>
 
 #include "common/data/type_proto.h"
-#include "worker/operators/aggregate/accumulator_upgrade.h"
+
 
 namespace weir {
 namespace {
@@ -13,23 +13,32 @@ std::vector<ColumnPtr> Shared(const GroupColumns& groups) { return {groups.begin
 
 }  // namespace
 
+v1::TableLayout::Aggregate AggregateOf(const v1::Operator& op, const Type& input) {
+  v1::TableLayout::Aggregate aggregate;
+  TypeToProto(input, aggregate.mutable_input());
+  const auto take = [&](const auto& spec) {
+    *aggregate.mutable_calls() = spec.calls();
+    if (spec.has_combined_from()) *aggregate.mutable_input() = spec.combined_from();
+  };
+  op.has_window_aggregate() ? take(op.window_aggregate()) : take(op.group_aggregate());
+  aggregate.set_retracts(op.inputs(0).updating());
+  *aggregate.mutable_output() = op.output_type();
+  return aggregate;
+}
+
 StatusOr<GroupStore> GroupStore::Make(OperatorContext& context, const Config& config) {
   GroupStore store(context);
-  store.combined_ = config.combined_from != nullptr;
+  store.combined_ = config.combined;
   const std::span<const Field> input = context.input_types[0].fields();
-  WEIR_ASSIGN_OR_RETURN(const Type row_type,
-                        store.combined_ ? TypeFromProto(*config.combined_from) : context.input_types[0]);
-  WEIR_ASSIGN_OR_RETURN(store.calls_, AggregateCalls::Make(*config.calls, row_type, context.spec.inputs(0).updating(),
-                                                           context.eval.wraps));
+  const v1::TableLayout::Aggregate aggregate = AggregateOf(context.spec, context.input_types[0]);
+  WEIR_ASSIGN_OR_RETURN(store.calls_, AggregateCalls::Make(aggregate, context.eval.wraps));
   const std::span<const Field> state = store.calls_.brief_type().fields();
   if (store.combined_ && (!store.calls_.all_plain_folds() || input.size() < state.size() ||
                           !std::ranges::equal(input.last(state.size()), state, {}, &Field::type, &Field::type))) {
     return InvalidArgument("malformed job graph: the input is not that of a combiner");
   }
-  WEIR_RETURN_IF_ERROR(ExtendStoredGroups(context.state.stored_tables(), store.calls_));
-  WEIR_ASSIGN_OR_RETURN(store.table_,
-                        context.state.DeclareValues(
-                            {kGroupsTable, config.key_type, store.calls_.state_type(), context.spec.state_ttl_ms()}));
+  const TableLayout layout = {.key = config.key, .value = {part::Accumulators(store.calls_.state_type())}, .aggregate = aggregate};
+  WEIR_ASSIGN_OR_RETURN(store.table_, context.state.DeclareValues({kGroupsTable, config.key_type, layout, context.spec.state_ttl_ms()}));
   WEIR_RETURN_IF_ERROR(store.DeclareCallTables(config));
   EncodeRows(Shared(store.calls_.EmptyGroups(1)), 1, store.encoded_);
   store.empty_group_ = store.encoded_[0];
@@ -42,11 +51,11 @@ Status GroupStore::DeclareCallTables(const Config& config) {
   for (size_t i = 0; i < calls.size(); ++i) {
     if (calls[i].function.fold) continue;
     WEIR_ASSIGN_OR_RETURN(GroupValues values,
-                          GroupValues::Make(*context_, ValuesTableName(i), config.key_type, calls[i]));
+                          GroupValues::Make(*context_, {config.key_type, config.key, static_cast<uint32_t>(i)}, calls[i]));
     values_.emplace(i, std::move(values));
   }
   for (const std::vector<size_t>& members : calls_.DistinctSharers()) {
-    const DistinctValues::Config own{DistinctTableName(members[0]), config.key_type, context_->spec.state_ttl_ms(),
+    const DistinctValues::Config own{config.key_type, config.key, context_->spec.state_ttl_ms(),
                                      context_->spec.inputs(0).updating(), config.clearable};
     WEIR_ASSIGN_OR_RETURN(DistinctValues values, DistinctValues::Make(*context_, own, calls[members[0]], members));
     distinct_.push_back(std::move(values));

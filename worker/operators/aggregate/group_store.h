@@ -13,19 +13,20 @@
 
 namespace weir {
 
-// The names of its tables. Calls that share their DISTINCT values are known by the first of them.
 inline constexpr char kGroupsTable[] = "groups";
-inline std::string ValuesTableName(size_t call) { return fmt::format("values-{}", call); }
-inline std::string DistinctTableName(size_t call) { return fmt::format("distinct-{}", call); }
+
+// What a group or a window aggregate computes. `input` is the ROW on its edge.
+v1::TableLayout::Aggregate AggregateOf(const v1::Operator& op, const Type& input);
 
 // Some groups are loaded into columns, changed there, and stored again. They last until StateBackend::Maintain.
 class GroupStore {
  public:
   struct Config {
-    const google::protobuf::RepeatedPtrField<v1::AggregateCall>* calls = nullptr;
-    // Null unless the input comes from a combiner, and so ends with brief state columns.
-    const v1::Type* combined_from = nullptr;
     Type key_type;
+    // Those columns, and whatever else tells groups apart.
+    TableLayout::Parts key;
+    // Whether the input comes from a combiner, and so ends with brief state columns.
+    bool combined = false;
     // Whether Erase is used.
     bool clearable = false;
   };

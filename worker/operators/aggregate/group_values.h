@@ -2,7 +2,6 @@
 #pragma once
 
 #include <cstdint>
-#include <string>
 #include <string_view>
 #include <vector>
 
@@ -14,8 +13,16 @@ namespace weir {
 
 class GroupValues {
  public:
-  // The table is `name`. REQUIRES: the call has a summary.
-  static StatusOr<GroupValues> Make(OperatorContext& context, const std::string& name, const Type& key_type,
+  struct Config {
+    // As in GroupStore::Config.
+    Type key_type;
+    TableLayout::Parts key;
+    // The place of the call.
+    uint32_t place = 0;
+  };
+
+  // REQUIRES: the call has a summary.
+  static StatusOr<GroupValues> Make(OperatorContext& context, const Config& config,
                                     const BoundCall& call);
 
   Status Add(const BoundCall& call, const Batch& batch, const Keys& groups, const uint32_t* group_of_row, Rows rows);

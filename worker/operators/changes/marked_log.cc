@@ -38,7 +38,7 @@ bool MarkedLog::HasMarks(const Type& row_type) {
 StatusOr<MarkedLog> MarkedLog::Make(OperatorContext& context, const Type& row_type, std::span<const uint32_t> keys) {
   if (!HasMarks(row_type)) return InvalidArgument("malformed job graph: the change log lacks its marks");
   WEIR_ASSIGN_OR_RETURN(ValueState* const table,
-                        context.state.DeclareValues({"last-truncation", Type::Row({}), Type::Row({})}));
+                        context.state.DeclareValues({"last-truncation", Type::Row({}), OpaqueLayout(Type::Row({}))}));
   MarkedLog log(context, row_type, keys, *table);
   std::vector<ValueState::Handle> handles;
   WEIR_RETURN_IF_ERROR(table->Find(log.groups_, Access::kRead, handles));

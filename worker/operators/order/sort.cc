@@ -61,7 +61,7 @@ OperatorOr MakeSort(OperatorContext& context) {
     return InEventTimeOrder(context, {.time_column = spec.order(0).column(), .tie_breakers = std::move(order)},
                             std::move(pass_on));
   WEIR_ASSIGN_OR_RETURN(MapState* const table,
-                        context.state.DeclareMaps({"sorted", order.Describe(Type::Row({})), input}));
+                        context.state.DeclareMaps({"sorted", order.Describe(Type::Row({})), SortedRowKeys::LayoutOf({}, input)}));
   return std::make_unique<SortAtEnd>(context, std::move(order), *table);
 }
 

@@ -126,9 +126,13 @@ OperatorOr MakeGeneralOver(OperatorContext& context) {
   if (context.spec.over().calls().empty()) return InvalidArgument("malformed job graph: an OVER has no calls");
   WEIR_ASSIGN_OR_RETURN(const Type key_type, context.ColumnsType(0, SpanOf(context.spec.over().keys())));
   WEIR_ASSIGN_OR_RETURN(OverFunctions functions, OverFunctions::Make(context));
+  const Type& input = context.input_types[0];
+  const std::span<const Field> results = context.output_type.fields().subspan(input.fields().size());
+  TableLayout layout = SortedRowKeys::LayoutOf({part::Keys(key_type)}, input);
+  layout.value = {part::Row(input, v1::TableLayout::AT_END), part::Columns(Type::Row({results.begin(), results.end()}))};
   WEIR_ASSIGN_OR_RETURN(MapState* const table,
                         context.state.DeclareMaps({"partitions", functions.order().Describe(key_type),
-                                                   context.output_type, context.spec.state_ttl_ms()}));
+                                                   layout, context.spec.state_ttl_ms()}));
   return std::make_unique<GeneralOver>(context, std::move(functions), *table);
 }
 

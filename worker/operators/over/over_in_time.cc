@@ -5,7 +5,6 @@
 #include <utility>
 #include <vector>
 
-#include "worker/operators/aggregate/accumulator_upgrade.h"
 #include "worker/operators/over/over.h"
 #include "worker/operators/over/over_functions.h"
 #include "worker/operators/rows/due_timers.h"
@@ -164,16 +163,6 @@ class OverInTime final : public Operator {
   Concatenator note_;
 };
 
-Status ExtendStoredNotes(StoredTables& tables, const AggregateCalls& calls) {
-  const StoredTable* table = tables.Find("recent-rows");
-  if (table == nullptr || !calls.LacksExtensions(table->value_type.child(1))) return OkStatus();
-  const Type value_type = Type::Row({table->value_type.fields()[0], {"note", calls.state_type()}});
-  return ExtendStoredState(tables, std::string(table->name), value_type, calls, [](const StateEntry& entry) {
-    const bool has_state = entry.item_key.empty() && entry.value.bytes.size() > sizeof(RankCounts);
-    return has_state ? std::optional(sizeof(RankCounts)) : std::nullopt;
-  });
-}
-
 }  // namespace
 
 OperatorOr MakeOverInTime(OperatorContext& context) {
@@ -185,7 +174,6 @@ OperatorOr MakeOverInTime(OperatorContext& context) {
   }
   WEIR_ASSIGN_OR_RETURN(const Type key_type, context.ColumnsType(0, SpanOf(spec.keys())));
   WEIR_ASSIGN_OR_RETURN(OverFunctions functions, OverFunctions::Make(context));
-  WEIR_RETURN_IF_ERROR(ExtendStoredNotes(context.state.stored_tables(), functions.aggregates()));
   WEIR_ASSIGN_OR_RETURN(RecentRows recent, RecentRows::Make(context, key_type, functions.aggregates().state_type()));
   TimerState* timers = nullptr;
   if (!frame.rows() && frame.has_lower() && std::ssize(functions.aggregates().calls()) == spec.calls_size()) {

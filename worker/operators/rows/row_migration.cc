@@ -4,51 +4,42 @@
 
 #include "common/checkpoint/stored_types.h"
 #include "common/data/type_proto.h"
+#include "worker/operators/operator.h"
 #include "worker/operators/rows/row_bytes.h"
-#include "worker/operators/rows/stored_rows.h"
+#include "worker/operators/rows/row_finder.h"
 
 namespace weir {
 namespace {
-
-using Place = RowLayout::Place;
 
 class RowRewriter {
  public:
   RowRewriter(Type before, Type after, std::unique_ptr<Evaluator> columns)
       : before_(std::move(before)), after_(std::move(after)), columns_(std::move(columns)) {}
 
-  Status Rewrite(StoredTables& tables, const StoredTable& table, const RowLayout& layout) {
-    std::span<const Field> stored = table.value_type.fields();
-    std::vector<Field> fields(after_.fields().begin(), after_.fields().end());
-    size_t width = before_.fields().size();
-    Type row = Type::Row({stored.begin(), stored.begin() + std::min(width, stored.size())});
-    if (layout.place == Place::kFirstField && !stored.empty()) {
-      row = stored[0].type;
-      fields = {{stored[0].name, after_}};
-      width = 1;
+  Status Rewrite(StoredTables& tables, const std::string& name, const RowFinder& finder) {
+    if (!KeepsEncoding(finder.row().type, before_)) {
+      return FailedPrecondition("state '{}' was stored as {}, but the job that it is taken from has {}", name,
+                                finder.row().type.ToString(), before_.ToString());
     }
-    if (!KeepsEncoding(row, before_)) {
-      return FailedPrecondition("state '{}' was stored as {}, but the job that it is taken from has {}", table.name,
-                                row.ToString(), before_.ToString());
-    }
-    fields.insert(fields.end(), stored.begin() + width, stored.end());
-    return tables.Rewrite(table.name, Type::Row(std::move(fields)),
-                          [&](auto entries, const auto& put) { return Convert(layout, entries, put); });
+    WEIR_RETURN_IF_ERROR(
+        tables.Rewrite(name, [&](auto entries, const auto& put) { return Convert(finder, entries, put); }));
+    tables.Find(name)->layout.Find(v1::TableLayout::ROW)->type = after_;
+    return OkStatus();
   }
 
  private:
-  Status Convert(const RowLayout& layout, StoredTables::Entries entries, const StoredTables::Put& put) {
+  Status Convert(const RowFinder& finder, StoredTables::Entries entries, const StoredTables::Put& put) {
     old_rows_.clear();
     ends_.clear();
     for (const StateEntry& entry : entries) {
-      layout.find(entry, old_rows_);
+      finder.Find(entry, old_rows_);
       ends_.push_back(old_rows_.size());
     }
     if (!old_rows_.empty()) WEIR_RETURN_IF_ERROR(ConvertRows());
     for (size_t i = 0, first = 0; i < entries.size(); first = ends_[i++]) {
       StateEntry entry = entries[i];
-      std::string_view& holder = layout.place == Place::kItemKey ? entry.item_key : entry.value.bytes;
-      holder = Splice(holder, layout.place, first, ends_[i]);
+      std::string_view& holder = finder.HolderIn(entry);
+      holder = Splice(holder, finder.row().size, first, ends_[i]);
       put(entry);
     }
     return OkStatus();
@@ -64,18 +55,19 @@ class RowRewriter {
   }
 
   // `holder` with the new rows in place of the old ones. Lasts until the next call.
-  std::string_view Splice(std::string_view holder, Place place, size_t first, size_t end) {
+  std::string_view Splice(std::string_view holder, v1::TableLayout::Size sized, size_t first, size_t end) {
     spliced_.Clear();
     const auto append_size = [&](auto size) { Store(spliced_.Extend(sizeof(size)), size); };
     for (size_t row = first; row < end; ++row) {
       const size_t start = old_rows_[row].data() - holder.data();
-      spliced_.Append(holder.substr(0, start - (place == Place::kPacked ? sizeof(uint32_t) : 0)));
-      if (place == Place::kPacked) append_size(static_cast<uint32_t>(new_rows_[row].size()));
+      spliced_.Append(holder.substr(0, start - (sized == v1::TableLayout::BEFORE ? sizeof(uint32_t) : 0)));
+      if (sized == v1::TableLayout::BEFORE) append_size(static_cast<uint32_t>(new_rows_[row].size()));
       spliced_.Append(new_rows_[row]);
       holder.remove_prefix(start + old_rows_[row].size());
     }
-    spliced_.Append(place == Place::kSizeAtEnd ? WithoutSuffix(holder, OrderedBytes::kSize) : holder);
-    if (place == Place::kSizeAtEnd) append_size(ToOrdered(std::ssize(new_rows_[first])));
+    const bool ends_in_size = sized == v1::TableLayout::AT_END && first < end;
+    spliced_.Append(ends_in_size ? WithoutSuffix(holder, OrderedBytes::kSize) : holder);
+    if (ends_in_size) append_size(ToOrdered(std::ssize(new_rows_[first])));
     return spliced_.view();
   }
 
@@ -97,22 +89,21 @@ Status RefuseRows(StoredTables::Entries /*entries*/) {
 
 }  // namespace
 
-Status MigrateStoredRows(OperatorContext& context, const v1::StateMigration::RowChange& change) {
+Status MigrateStoredRows(StoredTables& tables, const v1::StateMigration::RowChange& change, const EvalContext& eval) {
   WEIR_ASSIGN_OR_RETURN(Type before, TypeFromProto(change.before()));
   WEIR_ASSIGN_OR_RETURN(Type after, TypeFromProto(change.after()));
   Type computed;
   WEIR_ASSIGN_OR_RETURN(std::unique_ptr<Evaluator> columns,
-                        CompileProtos(nullptr, change.columns(), before, context.eval, &computed));
+                        CompileProtos(nullptr, change.columns(), before, eval, &computed));
   if (!std::ranges::equal(computed.fields(), after.fields(), ConformsByName, &Field::type, &Field::type)) {
     return InvalidArgument("malformed migration: it gives {}, not {}", computed.ToString(), after.ToString());
   }
   RowRewriter rewriter(std::move(before), std::move(after), std::move(columns));
-  StoredTables& tables = context.state.stored_tables();
   for (const StoredTable& table : std::vector(tables.all())) {
-    const RowLayout* layout = RowLayoutOf(table);
-    if (layout == nullptr || layout->input != change.input()) continue;
+    const std::optional<RowFinder> finder = RowFinder::For(table.layout);
+    if (!finder || table.layout.input != change.input()) continue;
     if (change.expects_no_rows()) WEIR_RETURN_IF_ERROR(tables.Scan(table.name, RefuseRows));
-    WEIR_RETURN_IF_ERROR(rewriter.Rewrite(tables, table, *layout));
+    WEIR_RETURN_IF_ERROR(rewriter.Rewrite(tables, table.name, *finder));
   }
   return OkStatus();
 }

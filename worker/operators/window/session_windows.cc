@@ -196,57 +196,17 @@ class Sessions final : public Operator {
   std::vector<uint32_t> admitted_;
 };
 
-constexpr char kSessionsTable[] = "sessions";
-constexpr char kSessionEndsTable[] = "session-ends";
-
-// The names of the fields are the version: "start" and "end" are on the wall clock.
-Type SessionType(bool in_instants) {
-  const std::string suffix = in_instants ? "_instant" : "";
-  return Type::Row({{"id", Type::BigInt()}, {"start" + suffix, Type::BigInt()}, {"end" + suffix, Type::BigInt()}});
-}
-
-// Version 0.1 kept the sessions of a TIMESTAMP_LTZ on the wall clock.
-Status MoveSessionsToInstants(OperatorContext& context, Millis gap, Millis now) {
-  StoredTables& tables = context.state.stored_tables();
-  const StoredTable* stored = tables.Find(kSessionsTable);
-  const TimeZone& zone = context.eval.zone;
-  if (stored == nullptr || stored->value_type != SessionType(false) || zone.is_utc()) return OkStatus();
-  // Of a time that repeats, the second pass counts if it has come.
-  const auto instant_of = [&](Millis wall_clock) {
-    const Millis later = WindowCloseTime(wall_clock + 1, zone);
-    return later <= now ? later : zone.ToInstant(wall_clock, 1000);
-  };
-  WEIR_RETURN_IF_ERROR(tables.Rewrite(kSessionEndsTable, Type::Row({}), [&](auto timers, const auto& put) {
-    for (StateEntry timer : timers) {
-      timer.time = zone.ToInstant(timer.time - gap, 1000) + gap;
-      put(timer);
-    }
-    return OkStatus();
-  }));
-  return tables.Rewrite(kSessionsTable, SessionType(true), [&](auto entries, const auto& put) {
-    for (StateEntry entry : entries) {
-      auto session = Load<Session>(entry.value.bytes.data());
-      const Millis last = instant_of(session.end - gap);
-      session = {session.id, std::min(instant_of(session.start), last), last + gap};
-      entry.value.bytes = {reinterpret_cast<const char*>(&session), sizeof(Session)};
-      put(entry);
-    }
-    return OkStatus();
-  });
-}
-
 template <typename Spec, typename Contents>
 OperatorOr MakeSessions(OperatorContext& context, const Spec& spec, const WindowClock& clock, Contents contents) {
   SessionSetup setup{SpanOf(spec.keys()), spec.window().size_ms(), clock};
   if (setup.gap < 1 || setup.gap > kLongestWindow)
     return InvalidArgument("malformed job graph: a session's gap is {}", setup.gap);
   WEIR_ASSIGN_OR_RETURN(const Type key_type, context.ColumnsType(0, SpanOf(spec.keys())));
-  const bool in_instants = spec.window().local_zone();
-  const Millis now = clock.is_processing_time() ? WallMillis() : context.watermark;
-  if (in_instants) WEIR_RETURN_IF_ERROR(MoveSessionsToInstants(context, setup.gap, now));
-  WEIR_ASSIGN_OR_RETURN(setup.sessions,
-                        context.state.DeclareValues({kSessionsTable, key_type, SessionType(in_instants)}));
-  WEIR_ASSIGN_OR_RETURN(setup.timers, context.state.DeclareTimers(kSessionEndsTable, key_type));
+  const Type time = spec.window().local_zone() ? Type::TimestampLtz(3) : Type::Timestamp(3);
+  const Type session = Type::Row({{"session", Type::BigInt()}, {"start", time}, {"end", time}});
+  const TableLayout layout = {.key = {part::Keys(key_type)}, .value = {part::Plain(session)}};
+  WEIR_ASSIGN_OR_RETURN(setup.sessions, context.state.DeclareValues({"sessions", key_type, layout}));
+  WEIR_ASSIGN_OR_RETURN(setup.timers, context.state.DeclareTimers("session-ends", key_type));
   auto sessions = std::make_unique<Sessions<Contents>>(context, std::move(setup), std::move(contents));
   if (clock.is_processing_time()) return sessions;
   return InEventTimeOrder(
@@ -263,8 +223,8 @@ OperatorOr MakeSessionAssign(OperatorContext& context) {
   clock.AppendFields(fields);
   WEIR_RETURN_IF_ERROR(context.CheckOutput(fields));
   WEIR_ASSIGN_OR_RETURN(const Type key_type, context.ColumnsType(0, SpanOf(spec.keys())));
-  WEIR_ASSIGN_OR_RETURN(MapState* const rows,
-                        context.state.DeclareMaps({"session-rows", key_type, context.input_types[0]}));
+  const TableLayout layout = PackedRowsLayout(part::KeysAndSession(key_type), context.input_types[0], 0);
+  WEIR_ASSIGN_OR_RETURN(MapState* const rows, context.state.DeclareMaps({"session-rows", key_type, layout}));
   return MakeSessions(context, spec, clock, SessionRows(context, clock, *rows));
 }
 

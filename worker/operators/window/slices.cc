@@ -87,27 +87,28 @@ class SliceSummer {
 
 }  // namespace
 
-bool IsSliced(OperatorContext& context, const WindowGrid& grid, const AggregateCalls& calls) {
+bool IsSliced(OperatorContext& context, const WindowGrid& grid, bool all_plain_folds) {
   // Slices that are far finer than the step would cost more than they save.
   constexpr Millis kMostSlicesPerStep = 16;
-  return !grid.tumbles() && calls.all_plain_folds() && grid.step() / grid.slice_width() <= kMostSlicesPerStep &&
+  return !grid.tumbles() && all_plain_folds && grid.step() / grid.slice_width() <= kMostSlicesPerStep &&
          !(grid.cumulates() && context.spec.inputs(0).updating()) &&
          context.state.stored_tables().Find(kWholeWindowsMark) == nullptr;
 }
 
-Status PrepareSlicesFor(const CallMigration& migration, OperatorContext& context) {
+Status FitSlicesToCalls(OperatorContext& context) {
   const v1::Window& window = context.spec.window_aggregate().window();
+  StoredTables& tables = context.state.stored_tables();
+  const StoredTable* groups = tables.Find(kGroupsTable);
+  if (groups == nullptr || !groups->had_plain_folds.has_value()) return OkStatus();
   if (window.kind() != v1::Window::HOP && window.kind() != v1::Window::CUMULATE) return OkStatus();
   WEIR_ASSIGN_OR_RETURN(const WindowGrid grid, WindowGrid::Make(context, window));
-  const bool was_sliced = IsSliced(context, grid, migration.before);
-  if (was_sliced == IsSliced(context, grid, migration.after)) return OkStatus();
-  StoredTables& tables = context.state.stored_tables();
-  if (!was_sliced) return tables.Add({kWholeWindowsMark, Type::Row({}), Type::Row({})}, TableKind::kValues).status();
-  SliceSummer summer(grid, migration.before);
-  WEIR_RETURN_IF_ERROR(tables.Rewrite(kWindowEndsTable, Type::Row({}),
-                                      [&](auto timers, const auto& put) { return summer.AddTimers(timers, put); }));
-  return tables.Rewrite(kGroupsTable, migration.before.state_type(),
-                        [&](auto slices, const auto& put) { return summer.SumUp(slices, put); });
+  WEIR_ASSIGN_OR_RETURN(const AggregateCalls calls, AggregateCalls::Make(AggregateOf(context.spec, context.input_types[0])));
+  const bool was_sliced = IsSliced(context, grid, *groups->had_plain_folds);
+  if (was_sliced == IsSliced(context, grid, calls.all_plain_folds())) return OkStatus();
+  if (!was_sliced) return tables.Add({kWholeWindowsMark, Type::Row({})}, TableKind::kValues).status();
+  SliceSummer summer(grid, calls);
+  WEIR_RETURN_IF_ERROR(tables.Rewrite(kWindowEndsTable, [&](auto timers, const auto& put) { return summer.AddTimers(timers, put); }));
+  return tables.Rewrite(kGroupsTable, [&](auto slices, const auto& put) { return summer.SumUp(slices, put); });
 }
 
 }  // namespace weir

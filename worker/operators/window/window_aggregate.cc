@@ -228,15 +228,17 @@ OperatorOr MakeWindowAggregate(OperatorContext& context) {
   const v1::Window& window = context.spec.window_aggregate().window();
   if (window.kind() == v1::Window::SESSION) return MakeSessionAggregate(context);
   WEIR_ASSIGN_OR_RETURN(const WindowClock clock, WindowClock::Make(context, window));
+  WEIR_RETURN_IF_ERROR(FitSlicesToCalls(context));
   WEIR_ASSIGN_OR_RETURN(WindowGroups groups, WindowGroups::Make(context, clock));
-  WEIR_ASSIGN_OR_RETURN(TimerState* const timers, context.state.DeclareTimers(kWindowEndsTable, groups.key_type()));
+  const TableLayout ends = {.key = part::KeysAndWindow(groups.key_type())};
+  WEIR_ASSIGN_OR_RETURN(TimerState* const timers, context.state.DeclareTimers(kWindowEndsTable, groups.key_type(), ends));
   if (window.kind() == v1::Window::ATTACHED) {
     if (window.processing_time()) return InvalidArgument("malformed job graph: attached windows need event time");
     WEIR_RETURN_IF_ERROR(context.CheckTimeColumn(0, window.start_column()));
     return std::make_unique<AttachedAggregate>(context, clock, std::move(groups), *timers);
   }
   WEIR_ASSIGN_OR_RETURN(const WindowGrid grid, WindowGrid::Make(context, window));
-  const bool sliced = IsSliced(context, grid, groups.store().calls());
+  const bool sliced = IsSliced(context, grid, groups.store().calls().all_plain_folds());
   return std::make_unique<GridAggregate>(context, grid, std::move(groups), *timers, sliced);
 }
 

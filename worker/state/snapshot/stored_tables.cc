@@ -47,10 +47,10 @@ Status StoredTables::Load(const v1::SubtaskState& state) {
   tables_.clear();
   for (const v1::StateTable& table : state.tables()) {
     WEIR_ASSIGN_OR_RETURN(Type key_type, TypeFromProto(table.key_type()));
-    WEIR_ASSIGN_OR_RETURN(Type value_type, TypeFromProto(table.value_type()));
+    WEIR_ASSIGN_OR_RETURN(TableLayout layout, TableLayout::FromProto(table.layout()));
     if (table.id() >= kFirstTimerTable + kTablesOfEachKind)
       return DataLoss("state '{}' is of no known kind", table.name());
-    tables_.push_back({table.name(), std::move(key_type), std::move(value_type), static_cast<uint8_t>(table.id()),
+    tables_.push_back({table.name(), std::move(key_type), std::move(layout), static_cast<uint8_t>(table.id()),
                        table.has_ttl_ms() ? std::optional(table.ttl_ms()) : std::nullopt});
   }
   return OkStatus();
@@ -63,7 +63,7 @@ void StoredTables::Describe(v1::SubtaskState& state) const {
     described->set_id(table.id);
     if (table.ttl) described->set_ttl_ms(*table.ttl);
     TypeToProto(table.key_type, described->mutable_key_type());
-    TypeToProto(table.value_type, described->mutable_value_type());
+    table.layout.ToProto(*described->mutable_layout());
   }
 }
 
@@ -102,13 +102,14 @@ Status StoredTables::Scan(const std::string& name, const std::function<Status(En
   return status;
 }
 
-Status StoredTables::Derive(const std::string& name, const std::string& to, const Type& value_type,
+Status StoredTables::Derive(const std::string& name, const std::string& to,
                             const Converter& convert) {
   constexpr size_t kRunBytes = size_t{32} << 20;
   const StoredTable* from = Find(name);
   if (from == nullptr) return OkStatus();
-  WEIR_ASSIGN_OR_RETURN(const StoredTable* const added,
-                        Add({to, from->key_type, value_type, 0, from->ttl}, from->kind()));
+  StoredTable derived = *from;
+  derived.name = to;
+  WEIR_ASSIGN_OR_RETURN(const StoredTable* const added, Add(std::move(derived), from->kind()));
   auto run = std::make_shared<Run>();
   // One run is written while the next is filled.
   const auto write = [&] {
@@ -126,9 +127,9 @@ Status StoredTables::Derive(const std::string& name, const std::string& to, cons
   return disk_.status();
 }
 
-Status StoredTables::Rewrite(const std::string& name, const Type& value_type, const Converter& convert) {
+Status StoredTables::Rewrite(const std::string& name, const Converter& convert) {
   const std::string rewritten = name + " (rewritten)";
-  WEIR_RETURN_IF_ERROR(Derive(name, rewritten, value_type, convert));
+  WEIR_RETURN_IF_ERROR(Derive(name, rewritten, convert));
   WEIR_RETURN_IF_ERROR(Drop(name));
   Rename(rewritten, name);
   return OkStatus();

@@ -27,10 +27,12 @@ struct StoredTable {
 
   std::string name;
   Type key_type;
-  Type value_type;
+  TableLayout layout;
   uint8_t id = 0;
   // As in v1::StateTable.
   std::optional<Millis> ttl;
+  // Set by a migration of the calls of its aggregate: whether those that made its entries were all plain folds.
+  std::optional<bool> had_plain_folds;
 };
 
 // A value, an item of a map, or a timer.
@@ -66,10 +68,10 @@ class StoredTables {
 
   // These do nothing if there is no such table.
   Status Scan(const std::string& name, const std::function<Status(Entries)>& visit);
-  // Adds the table `to`, of the same kind and keys, with what `convert` makes of the entries.
-  Status Derive(const std::string& name, const std::string& to, const Type& value_type, const Converter& convert);
+  // Adds the table `to`, of the same kind, keys and layout, with what `convert` makes of the entries.
+  Status Derive(const std::string& name, const std::string& to, const Converter& convert);
   // The same in place.
-  Status Rewrite(const std::string& name, const Type& value_type, const Converter& convert);
+  Status Rewrite(const std::string& name, const Converter& convert);
   void Rename(const std::string& name, std::string to);
   Status Drop(const std::string& name);
 

@@ -1,0 +1,269 @@
+#include "worker/operators/version_1.h"
+
+#include <algorithm>
+#include <array>
+
+#include "common/base/strings.h"
+#include "common/data/canonical.h"
+#include "common/data/type_proto.h"
+#include "weir/v1/checkpoint.pb.h"
+#include "worker/operators/aggregate/group_store.h"
+#include "worker/operators/over/over_functions.h"
+#include "worker/operators/rows/attached_windows.h"
+
+namespace weir {
+namespace {
+
+using Parts = TableLayout::Parts;
+
+bool IsAnyOf(std::string_view name, std::initializer_list<std::string_view> names) {
+  return std::ranges::find(names, name) != names.end();
+}
+
+bool IsOfVersion1(const v1::SubtaskState& state) { return !state.tables().empty() && !state.tables(0).has_layout(); }
+
+Type FieldsOf(std::span<const Field> fields) { return Type::Row({fields.begin(), fields.end()}); }
+
+TableLayout::Part SessionBounds(const Type& time) {
+  return part::Plain(Type::Row({{"session", Type::BigInt()}, {"start", time}, {"end", time}}));
+}
+
+// Tells the layout of each table of one operator.
+class LayoutFinder {
+ public:
+  LayoutFinder(const v1::Operator* op, const Type& input, StoredTables& tables)
+      : op_(op), input_(input), tables_(tables) {}
+
+  TableLayout Of(const StoredTable& table, const Type& value) const {
+    if (table.kind() == TableKind::kTimers) return OfTimers(table);
+    if (!value.fields().empty() && value.fields()[0].name == "$value") {
+      return {.key = {part::Keys(table.key_type)},
+              .item_key = {part::Opaque(FieldsOf(value.fields().subspan(1)))},
+              .value = {part::Columns(Type::Row({{"value", value.child(0)}}))}};
+    }
+    if (std::optional<TableLayout> rows = OfRows(table, value)) return *rows;
+    if (std::optional<TableLayout> aggregate = OfAggregate(table, value)) return *aggregate;
+    if (table.name == "right-counts") return {.key = {part::Keys(table.key_type)}, .value = {part::Ordered("copies")}};
+    if (table.name == "counts") return {.key = {part::Columns(table.key_type)}, .value = {part::Ordered("copies")}};
+    if (table.name == "sessions")
+      return {.key = {part::Keys(table.key_type)}, .value = {SessionBounds(Type::Timestamp(3))}};
+    return OpaqueLayout(value);
+  }
+
+ private:
+  static TableLayout OfTimers(const StoredTable& table) {
+    if (table.name == "window-ends") return {.key = part::KeysAndWindow(table.key_type)};
+    if (table.name == "next-version-order") return {.input = 1};
+    if (table.name.ends_with("-order") || IsAnyOf(table.name, {"pending-timers", "rows"})) return {};
+    return {.key = {part::Keys(table.key_type)}};
+  }
+
+  // Only the place of the rows is given, which is all that is asked before the operator declares the table.
+  std::optional<TableLayout> OfRows(const StoredTable& table, const Type& row) const {
+    std::string_view name = table.name;
+    const bool is_lookups_table = name == "table" && table.kind() == TableKind::kValues;
+    const bool is_right = is_lookups_table || name.starts_with("right-") || IsAnyOf(name, {"versions", "next-version"});
+    if (name.starts_with("left-") || name.starts_with("right-")) name.remove_prefix(name.find('-') + 1);
+
+    TableLayout layout = {.input = is_right ? 1 : 0};
+    const auto pack = [&](Parts before) {
+      layout.value = std::move(before);
+      layout.value.push_back(part::PackedRow(row));
+      layout.value_repeats = true;
+    };
+    if (IsAnyOf(name, {"rows", "counted-rows"})) {
+      layout.item_key = {part::Row(row), part::Number()};
+    } else if (is_lookups_table || IsAnyOf(name, {"packed-rows", "window-rows", "session-rows"})) {
+      pack({});
+    } else if (IsAnyOf(name, {"waiting-rows", "staged-rows", "next-version"})) {
+      pack({part::ChangeKind()});
+    } else if (name == "staged-table") {
+      pack({part::PackedBytes()});
+    } else if (name == "pending-rows") {
+      pack({part::Number(), part::ChangeKind(), part::PackedBytes()});
+    } else if (IsAnyOf(name, {"versions", "ranked", "sorted", "live-rows"})) {
+      layout.value = {part::Row(row)};
+    } else if (IsAnyOf(name, {"timed-rows", "table", "first-rows", "last-rows"})) {
+      layout.value = {part::Number(), part::Row(row)};
+      layout.key = name == "first-rows" ? Parts{part::Keys(table.key_type)} : Parts();
+      layout.gives_up_rows = name == "first-rows";
+    } else if (name == "recent-rows" && row.fields().size() == 2) {
+      layout.value = {part::Number(), part::Row(row.child(0))};
+      layout.note = part::Opaque(row.child(1));
+    } else if (name == "partitions") {
+      const size_t results = std::min<size_t>(op_ == nullptr ? 0 : op_->over().calls_size(), row.fields().size());
+      layout.value = {part::Row(FieldsOf(row.fields().first(row.fields().size() - results)), v1::TableLayout::AT_END),
+                      part::Columns(FieldsOf(row.fields().last(results)))};
+    } else {
+      return std::nullopt;
+    }
+    return layout;
+  }
+
+  std::optional<TableLayout> OfAggregate(const StoredTable& table, const Type& value) const {
+    if (table.name == "groups") {
+      TableLayout groups = {.key = GroupKey(table.key_type), .value = {part::Accumulators(value)}};
+      if (op_ != nullptr && !op_->inputs().empty()) groups.aggregate = AggregateOf(*op_, input_);
+      return groups;
+    }
+    const std::vector<std::string_view> words = SplitText(table.name, '-');
+    const std::optional<int64_t> call = words.size() > 1 ? ToInteger(words[1]) : std::nullopt;
+    if (!call || !IsAnyOf(words[0], {"values", "distinct"})) return std::nullopt;
+    TableLayout layout = {.call = *call, .is_shared = words[0] == "distinct"};
+    if (words[0] == "values") {
+      layout.key = GroupKey(table.key_type);
+      layout.item_key = {part::Bytes()};
+      layout.value = {part::Ordered("copies"), part::Columns(Numbered(value, "value"))};
+    } else if (table.kind() == TableKind::kValues && table.key_type.fields().size() == 2) {
+      layout.key = GroupKey(table.key_type.child(0));
+      layout.key.push_back(part::Keys(Numbered(table.key_type.child(1), "value")));
+      layout.value = {part::Tallies(value)};
+    } else {
+      layout.value = {part::Opaque(value)};
+    }
+    return layout;
+  }
+
+  Parts GroupKey(const Type& keys) const {
+    if (tables_.Find("window-ends") != nullptr) return part::KeysAndWindow(keys);
+    return tables_.Find("sessions") != nullptr ? part::KeysAndSession(keys) : Parts{part::Keys(keys)};
+  }
+
+  const v1::Operator* op_;
+  const Type& input_;
+  StoredTables& tables_;
+};
+
+bool HoldsMaps(const Type& type) {
+  return IsKeyedCollection(type) || std::ranges::any_of(type.fields(), HoldsMaps, &Field::type);
+}
+
+// A map in a key had its entries in the order in which they came. In any other, the key has another hash, and so may
+// belong to another subtask.
+Status RefuseMapsInKeys(StoredTables& tables) {
+  for (const StoredTable& table : tables.all()) {
+    if (!HoldsMaps(table.key_type)) continue;
+    WEIR_RETURN_IF_ERROR(tables.Scan(table.name, [&](StoredTables::Entries /*entries*/) {
+      return Unsupported(
+          "state '{}' is kept by keys of {}, and the release that stored it held a MAP or a MULTISET in a key in "
+          "another form: start the job without its state",
+          table.name, table.key_type.ToString());
+    }));
+  }
+  return OkStatus();
+}
+
+// The state of a sum had no extension: see Fold::ExtensionCount. The state of `calls` ends each value for which
+// `start_in` says where it begins.
+template <typename StartIn>
+Status ExtendSums(StoredTables& tables, const std::string& name, const AggregateCalls& calls, const StartIn& start_in) {
+  ByteRows extended;
+  Concatenator value;
+  return tables.Rewrite(name, [&](StoredTables::Entries entries, const StoredTables::Put& put) {
+    std::vector<std::string_view> states;
+    for (const StateEntry& entry : entries) {
+      if (const std::optional<size_t> start = start_in(entry)) states.push_back(entry.value.bytes.substr(*start));
+    }
+    EncodeRows(calls.Extend(DecodeBatch(calls.brief_type(), states).columns), states.size(), extended);
+    size_t next = 0;
+    for (StateEntry entry : entries) {
+      if (const std::optional<size_t> start = start_in(entry))
+        entry.value.bytes = value(entry.value.bytes.substr(0, *start), extended[next++]);
+      put(entry);
+    }
+    return OkStatus();
+  });
+}
+
+Status ExtendSumsOfGroups(StoredTables& tables, const v1::SubtaskState& state) {
+  const StoredTable* groups = tables.Find("groups");
+  if (groups == nullptr || !groups->layout.aggregate) return OkStatus();
+  v1::TableLayout::Aggregate stored = *groups->layout.aggregate;
+  const auto edit = std::ranges::find_if(state.migrations(), &v1::StateMigration::has_calls);
+  if (edit != state.migrations().end()) {
+    *stored.mutable_calls() = edit->calls().before().calls();
+    *stored.mutable_input() = edit->calls().before().input();
+  }
+  WEIR_ASSIGN_OR_RETURN(const AggregateCalls calls, AggregateCalls::Make(stored));
+  if (!calls.LacksExtensions(groups->layout.ContentType())) return OkStatus();
+  WEIR_RETURN_IF_ERROR(ExtendSums(tables, "groups", calls, [](const StateEntry& /*entry*/) { return size_t{0}; }));
+  tables.Find("groups")->layout.value = {part::Accumulators(calls.state_type())};
+  return OkStatus();
+}
+
+Status ExtendSumsOfFrames(OperatorContext& context) {
+  StoredTables& tables = context.state.stored_tables();
+  const StoredTable* rows = tables.Find("recent-rows");
+  if (rows == nullptr || !rows->layout.note || !context.spec.has_over()) return OkStatus();
+  WEIR_ASSIGN_OR_RETURN(const OverFunctions functions, OverFunctions::Make(context));
+  const AggregateCalls& calls = functions.aggregates();
+  if (!calls.LacksExtensions(rows->layout.note->type)) return OkStatus();
+  WEIR_RETURN_IF_ERROR(ExtendSums(tables, "recent-rows", calls, [](const StateEntry& entry) {
+    const bool has_state = entry.item_key.empty() && entry.value.bytes.size() > sizeof(RankCounts);
+    return has_state ? std::optional(sizeof(RankCounts)) : std::nullopt;
+  }));
+  tables.Find("recent-rows")->layout.note = part::Opaque(calls.state_type());
+  return OkStatus();
+}
+
+// The sessions of a TIMESTAMP_LTZ were kept on the wall clock.
+Status MoveSessionsToInstants(OperatorContext& context) {
+  const v1::Operator& op = context.spec;
+  const v1::Window& window = op.has_window_assign() ? op.window_assign().window() : op.window_aggregate().window();
+  StoredTables& tables = context.state.stored_tables();
+  if (tables.Find("sessions") == nullptr || !window.local_zone()) return OkStatus();
+  tables.Find("sessions")->layout.value = {SessionBounds(Type::TimestampLtz(3))};
+  const TimeZone& zone = context.eval.zone;
+  if (zone.is_utc()) return OkStatus();
+
+  const Millis gap = window.size_ms();
+  const Millis now = window.processing_time() ? WallMillis() : context.watermark;
+  // Of a time that repeats, the second pass counts if it has come.
+  const auto instant_of = [&](Millis wall_clock) {
+    const Millis later = WindowCloseTime(wall_clock + 1, zone);
+    return later <= now ? later : zone.ToInstant(wall_clock, 1000);
+  };
+  WEIR_RETURN_IF_ERROR(tables.Rewrite("session-ends", [&](auto timers, const auto& put) {
+    for (StateEntry timer : timers) {
+      timer.time = zone.ToInstant(timer.time - gap, 1000) + gap;
+      put(timer);
+    }
+    return OkStatus();
+  }));
+  return tables.Rewrite("sessions", [&](auto entries, const auto& put) {
+    for (StateEntry entry : entries) {
+      const auto [id, start, end] = Load<std::array<int64_t, 3>>(entry.value.bytes.data());
+      const Millis last = instant_of(end - gap);
+      const std::array<int64_t, 3> moved = {id, std::min(instant_of(start), last), last + gap};
+      entry.value.bytes = {reinterpret_cast<const char*>(moved.data()), sizeof(moved)};
+      put(entry);
+    }
+    return OkStatus();
+  });
+}
+
+}  // namespace
+
+Status AddLayoutsOfVersion1(const v1::SubtaskState& state, const v1::Operator* op, const Type& input,
+                            StoredTables& tables) {
+  if (!IsOfVersion1(state)) return OkStatus();
+  const LayoutFinder finder(op, input, tables);
+  for (const v1::StateTable& stored : state.tables()) {
+    WEIR_ASSIGN_OR_RETURN(const Type value_type, TypeFromProto(stored.value_type()));
+    if (StoredTable* table = tables.Find(stored.name())) table->layout = finder.Of(*table, value_type);
+  }
+  return OkStatus();
+}
+
+Status MigrateTablesOfVersion1(OperatorContext& context, const v1::SubtaskState& state) {
+  if (!IsOfVersion1(state)) return OkStatus();
+  StoredTables& tables = context.state.stored_tables();
+  const Type input = context.input_types.empty() ? Type() : context.input_types[0];
+  WEIR_RETURN_IF_ERROR(AddLayoutsOfVersion1(state, &context.spec, input, tables));
+  WEIR_RETURN_IF_ERROR(RefuseMapsInKeys(tables));
+  WEIR_RETURN_IF_ERROR(ExtendSumsOfGroups(tables, state));
+  WEIR_RETURN_IF_ERROR(ExtendSumsOfFrames(context));
+  return MoveSessionsToInstants(context);
+}
+
+}  // namespace weir
