@@ -36,7 +36,7 @@ function(weir_check_layers)
       endif()
       list(APPEND seen ${library})
       get_target_property(other ${library} WEIR_FOLDER)
-      if(NOT other MATCHES "${allowed}" AND NOT (folder STREQUAL "client/cli" AND other MATCHES "^worker"))
+      if(NOT other MATCHES "${allowed}")
         message(SEND_ERROR "${folder} must not depend on ${other}, but ${target} sees ${library}. "
                            "Move what both need to common. docs/architecture.md has the rule.")
       endif()

@@ -1,1 +1,1 @@
-weir_library(weir_local PUBLIC weir_inspect PRIVATE weir_web weir_worker)
+weir_library(weir_local PUBLIC weir_checkpoint PRIVATE weir_inspect weir_web weir_worker)

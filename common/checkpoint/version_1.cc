@@ -1,6 +1,6 @@
 #include "common/checkpoint/version_1.h"
 
-#include "common/data/vertices.h"
+#include "common/data/edges.h"
 #include "weir/v1/job_record.pb.h"
 #include "weir/v1/savepoint.pb.h"
 

@@ -1,1 +1,1 @@
-weir_library(weir_inspect PUBLIC weir_operators PRIVATE weir_checkpoint)
+weir_library(weir_inspect PUBLIC weir_checkpoint PRIVATE weir_operators)

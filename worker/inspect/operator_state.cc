@@ -4,6 +4,7 @@
 
 #include "common/base/executor.h"
 #include "worker/inspect/table_rows.h"
+#include "worker/operators/version_1.h"
 #include "worker/state/state_backend.h"
 
 namespace weir {
@@ -21,6 +22,7 @@ Status WithTables(const OperatorState& state, const v1::SubtaskState& subtask, b
                         .upload_dir = state.state_dir,
                         .key_groups = {subtask.first_key_group(), subtask.end_key_group()}});
   WEIR_RETURN_IF_ERROR(restores ? backend.Restore(std::array{&subtask}, 0) : backend.stored_tables().Load(subtask));
+  WEIR_RETURN_IF_ERROR(AddLayoutsOfVersion1(subtask, state.op, state.input, backend.stored_tables()));
   return use(backend.stored_tables());
 }
 
@@ -35,10 +37,10 @@ Status ScanLive(StoredTables& tables, const std::string& name,
   });
 }
 
-Status MeasureTable(const OperatorInJob& op, StoredTables& tables, TableSummary& summary) {
+Status MeasureTable(StoredTables& tables, TableSummary& summary) {
   const StoredTable* table = tables.Find(summary.name);
   if (table == nullptr) return OkStatus();
-  const TableRows rows(op, *table, tables.all());
+  const TableRows rows(*table);
   // The items of a map come together, but the timers of a key do not.
   std::optional<std::string> last_key;
   absl::flat_hash_set<uint64_t> timer_keys;
@@ -68,8 +70,7 @@ StatusOr<std::vector<TableSummary>> OperatorState::Describe() const {
   const auto* fullest = std::ranges::max(subtasks, {}, &v1::SubtaskState::tables_size);
   WEIR_RETURN_IF_ERROR(WithTables(*this, *fullest, /*restores=*/false, [&](StoredTables& tables) {
     for (const StoredTable& table : tables.all()) {
-      summaries.push_back(
-          {table.name, NameOfKind(table.kind()), table.key_type, TableRows(op, table, tables.all()).row_type()});
+      summaries.push_back({table.name, NameOfKind(table.kind()), table.key_type, TableRows(table).row_type()});
     }
     return OkStatus();
   }));
@@ -80,7 +81,7 @@ StatusOr<std::vector<TableSummary>> OperatorState::Measure() const {
   WEIR_ASSIGN_OR_RETURN(std::vector<TableSummary> summaries, Describe());
   for (const v1::SubtaskState* subtask : subtasks) {
     WEIR_RETURN_IF_ERROR(WithTables(*this, *subtask, /*restores=*/true, [&](StoredTables& tables) {
-      for (TableSummary& summary : summaries) WEIR_RETURN_IF_ERROR(MeasureTable(op, tables, summary));
+      for (TableSummary& summary : summaries) WEIR_RETURN_IF_ERROR(MeasureTable(tables, summary));
       return OkStatus();
     }));
   }
@@ -91,7 +92,7 @@ Status OperatorState::Dump(const std::string& table, const std::function<Status(
   for (const v1::SubtaskState* subtask : subtasks) {
     WEIR_RETURN_IF_ERROR(WithTables(*this, *subtask, /*restores=*/true, [&](StoredTables& tables) {
       if (tables.Find(table) == nullptr) return OkStatus();
-      const TableRows rows(op, *tables.Find(table), tables.all());
+      const TableRows rows(*tables.Find(table));
       return ScanLive(tables, table, [&](StoredTables::Entries entries) {
         const Batch batch = rows.Decode(entries);
         return batch.size == 0 ? OkStatus() : visit(batch);

@@ -1,53 +1,47 @@
 #include "worker/inspect/table_rows.h"
 
 #include <algorithm>
-#include <array>
 
 #include "common/checkpoint/stored_types.h"
-#include "common/data/type_proto.h"
-#include "worker/operators/aggregate/group_store.h"
 #include "worker/operators/rows/row_bytes.h"
-#include "worker/operators/window/slices.h"
 
 namespace weir {
 namespace {
 
-// Begins the type of each table that a C++ job declares.
-constexpr std::string_view kUserValueField = "$value";
+using Proto = v1::TableLayout;
 
-// Their keys begin with the operator's key.
-constexpr auto kKeyedTimers = std::to_array<std::string_view>(
-    {kWindowEndsTable, "session-ends", "row-times", "frame-ends", "deadlines", "undecided-times", "version-times",
-     "left-expiries", "right-expiries", "$event-timers", "$processing-timers"});
-
-bool HasTable(std::span<const StoredTable> tables, std::string_view name) {
-  return std::ranges::count(tables, name, &StoredTable::name) > 0;
-}
-
-std::vector<Field> One(std::string name, Type type) { return {{std::move(name), std::move(type)}}; }
-
-std::vector<Field> Numbered(std::span<const Field> fields, std::string_view stem) {
-  std::vector<Field> numbered;
-  for (const Field& field : fields) numbered.push_back({fmt::format("{}_{}", stem, numbered.size() + 1), field.type});
-  return numbered;
-}
-
-void DecodeNumbers(std::span<std::string_view> views, bool ordered, Column& column) {
+void DecodeNumbers(std::span<std::string_view> views, Proto::Encoding encoding, Column& column) {
+  const bool is_small = FixedSizeOf(column.type(), encoding) == 1;
+  const int64_t unit = column.type().is_timestamp() ? 1000 : 1;
   for (std::string_view& rest : views) {
     ByteReader reader(rest);
-    const bool is_flag = column.layout() == Layout::kBool;
-    const uint64_t bits = is_flag ? reader.Fixed<uint8_t>() : reader.Fixed<uint64_t>();
-    const int64_t number = ordered ? FromOrdered(bits) : static_cast<int64_t>(bits);
+    const uint64_t bits = is_small ? reader.Fixed<uint8_t>() : reader.Fixed<uint64_t>();
+    const int64_t number = encoding == Proto::ORDERED ? FromOrdered(bits) : static_cast<int64_t>(bits);
     rest = reader.rest();
     int64_t value = 0;
-    if (is_flag) {
-      column.Append(bits != 0);
-    } else if (__builtin_mul_overflow(number, column.type().is_timestamp() ? 1000 : 1, &value)) {
+    if (column.layout() == Layout::kBool) {
+      column.Append(number != 0);
+    } else if (__builtin_mul_overflow(number, unit, &value)) {
       column.AppendNull();
     } else {
       column.Append(value);
     }
   }
+}
+
+// Takes the part off the front of each view.
+std::vector<MutableColumnPtr> DecodePart(const StateLayout::Part& part, std::span<std::string_view> views) {
+  std::vector<MutableColumnPtr> columns = MakeColumns(part.type);
+  if (part.encoding == Proto::KEYS) {
+    DecodeKeys(views, columns);
+  } else if (part.encoding == Proto::ROWS) {
+    DecodeRows(views, columns);
+  } else if (part.encoding == Proto::OPAQUE) {
+    for (std::string_view& rest : views) columns[0]->AppendCopy(std::exchange(rest, {}));
+  } else {
+    for (const MutableColumnPtr& column : columns) DecodeNumbers(views, part.encoding, *column);
+  }
+  return columns;
 }
 
 // A result that overflows is shown as NULL.
@@ -64,156 +58,106 @@ ColumnPtr ResultsOrNulls(const BoundCall& call, const GroupColumns& groups, Rows
 
 }  // namespace
 
-TableRows::TableRows(const OperatorInJob& op, const StoredTable& table, std::span<const StoredTable> tables) {
-  const std::span<const Field> values = table.value_type.fields();
-  if (!values.empty() && values[0].name == kUserValueField) {
-    PlanUser(table);
-  } else if (table.name == "first-rows") {
-    // Of a row that has been emitted, only the key is left.
-    AddKey(table.key_type, tables);
-  } else if (layout_ = RowLayoutOf(table); layout_ != nullptr) {
-    whole_row_ = layout_->place == RowLayout::Place::kFirstField ? table.value_type.child(0) : table.value_type;
-  } else if (!PlanAggregate(op, table, tables)) {
-    PlanOther(table, tables);
+TableRows::TableRows(const StoredTable& table) : layout_(table.layout) {
+  if (!layout_.gives_up_rows) whole_rows_ = RowFinder::For(layout_);
+  if (whole_rows_) {
+    ShowWholeRows();
+    return;
   }
-}
-
-void TableRows::PlanUser(const StoredTable& table) {
-  Add(Part::From::kKey, Part::Encoding::kKeys, table.key_type.fields());
-  if (table.kind() == TableKind::kMaps) Add(Part::From::kItemKey, Part::Encoding::kBytes, One("item", Type::Bytes()));
-  Add(Part::From::kValue, Part::Encoding::kRows, One("value", table.value_type.child(0)));
-}
-
-bool TableRows::PlanAggregate(const OperatorInJob& op, const StoredTable& table, std::span<const StoredTable> tables) {
-  const std::span<const Field> values = table.value_type.fields();
-  if (table.name == kGroupsTable) {
-    AddKey(table.key_type, tables);
-    Add(Part::From::kValue, Part::Encoding::kRows, Numbered(values.subspan(1), "state"));
-    parts_.back().fields.insert(parts_.back().fields.begin(), {"rows", Type::BigInt()});
-    if (op.spec != nullptr && op.input != nullptr) PlanResults(op, table);
-  } else if (table.name.starts_with("values-")) {
-    AddKey(table.key_type, tables);
-    Add(Part::From::kValue, Part::Encoding::kOrdered, One("copies", Type::BigInt()));
-    Add(Part::From::kValue, Part::Encoding::kRows, Numbered(values, "value"));
-  } else if (table.name.starts_with("distinct-") && table.kind() == TableKind::kValues) {
-    AddKey(table.key_type.child(0), tables);
-    Add(Part::From::kKey, Part::Encoding::kKeys, Numbered(table.key_type.child(1).fields(), "value"));
-    Add(Part::From::kValue, Part::Encoding::kFixed, Numbered(values, "seen"));
-  }
-  return !parts_.empty();
-}
-
-// Leaves the state as it is if a function is not known here, as a user's is not.
-void TableRows::PlanResults(const OperatorInJob& in_job, const StoredTable& groups) {
-  const v1::Operator& op = *in_job.spec;
-  const bool is_windowed = op.has_window_aggregate();
-  const auto& specs = is_windowed ? op.window_aggregate().calls() : op.group_aggregate().calls();
-  const v1::Type& combined = is_windowed ? op.window_aggregate().combined_from() : op.group_aggregate().combined_from();
-  const StatusOr<Type> input = TypeFromProto(in_job.input->has_combine() ? combined : in_job.input->output_type());
-  const StatusOr<Type> output = TypeFromProto(op.output_type());
-  const size_t keys = groups.key_type.fields().size();
-  if (!input.ok() || !output.ok() || output->fields().size() < keys + specs.size()) return;
-  StatusOr<AggregateCalls> calls = AggregateCalls::Make(specs, *input, op.inputs(0).updating());
-  if (!calls.ok()) return;
-  if (!KeepsEncoding(groups.value_type, calls->state_type()) && !calls->LacksExtensions(groups.value_type)) return;
-  calls_ = *std::move(calls);
-  for (size_t key = 0; key < keys; ++key) parts_[0].fields[key].name = output->fields()[key].name;
-  for (size_t i = 0; i < calls_->calls().size(); ++i) {
-    const AggregateFunction& function = calls_->calls()[i].function;
-    if (function.fold) results_.push_back({output->fields()[keys + i].name, function.result});
-  }
-}
-
-void TableRows::PlanOther(const StoredTable& table, std::span<const StoredTable> tables) {
-  using enum Part::From;
-  using enum Part::Encoding;
+  Show(kKey, layout_.key, "key");
+  if (table.kind() == TableKind::kMaps) Show(kItemKey, layout_.item_key, "item");
   if (table.kind() == TableKind::kTimers) {
-    std::ranges::count(kKeyedTimers, table.name) > 0
-        ? AddKey(table.key_type, table.name == kWindowEndsTable ? tables : std::span<const StoredTable>())
-        : Add(kKey, kBytes, One("key", Type::Bytes()));
-    Add(kTime, kOrdered, One("due", Type::Timestamp(3)));
-  } else if (table.name == "right-counts" || table.name == "counts") {
-    Add(kKey, table.name == "counts" ? kRows : kKeys, table.key_type.fields());
-    Add(kValue, kOrdered, One("copies", Type::BigInt()));
-  } else if (table.name == "sessions") {
-    AddKey(table.key_type, {});
-    const Type time = table.value_type.FindField("start_instant") ? Type::TimestampLtz(3) : Type::Timestamp(3);
-    Add(kValue, kFixed, std::vector<Field>{{"session", Type::BigInt()}, {"start", time}, {"end", time}});
-  } else {
-    Add(kKey, kBytes, One("key", Type::Bytes()));
-    if (table.kind() == TableKind::kMaps) Add(kItemKey, kBytes, One("item", Type::Bytes()));
-    Add(kValue, kBytes, One("value", Type::Bytes()));
+    Show(kTime, {part::Ordered("due", Type::Timestamp(3))}, "due");
+  } else if (!layout_.gives_up_rows) {
+    Show(kValue, layout_.value, "value");
   }
 }
 
-// With the window that follows it, if `tables` are those of an operator with windows.
-void TableRows::AddKey(const Type& key_type, std::span<const StoredTable> tables) {
-  Add(Part::From::kKey, Part::Encoding::kKeys, key_type.fields());
-  if (HasTable(tables, kWindowEndsTable)) {
-    Add(Part::From::kKey, Part::Encoding::kOrdered,
-        std::vector<Field>{{"start", Type::Timestamp(3)}, {"end", Type::Timestamp(3)}});
-  } else if (HasTable(tables, "sessions")) {
-    Add(Part::From::kKey, Part::Encoding::kOrdered, One("session", Type::BigInt()));
+// With any columns that follow them at once.
+void TableRows::ShowWholeRows() {
+  std::ranges::copy(whole_rows_->row().type.fields(), std::back_inserter(fields_));
+  for (const StateLayout::Part& part : whole_rows_->parts_after_row()) {
+    if (part.encoding != Proto::ROWS || part.role != Proto::COLUMNS || part.size != Proto::NOWHERE) break;
+    std::ranges::copy(part.type.fields(), std::back_inserter(fields_));
   }
 }
 
-void TableRows::Add(Part::From from, Part::Encoding encoding, std::span<const Field> fields) {
-  parts_.push_back({from, encoding, {fields.begin(), fields.end()}});
+void TableRows::Show(Piece piece, StateLayout::Parts parts, const std::string& name) {
+  if (parts.empty()) parts.emplace_back();
+  for (StateLayout::Part& part : parts) {
+    if (part.encoding == Proto::OPAQUE) part.type = Type::Row({{name, Type::Bytes()}});
+    if (part.role == Proto::TALLIES) part.type = Numbered(part.type, "seen");
+    if (part.role == Proto::ACCUMULATORS) {
+      ShowAccumulators(part.type);
+    } else if (part.role != Proto::BOOKKEEPING) {
+      std::ranges::copy(part.type.fields(), std::back_inserter(fields_));
+    }
+  }
+  parts_[piece] = std::move(parts);
 }
 
-Type TableRows::row_type() const {
-  if (layout_ != nullptr) return whole_row_;
-  std::vector<Field> fields;
-  for (const Part& part : parts_) fields.insert(fields.end(), part.fields.begin(), part.fields.end());
-  if (calls_) fields.resize(fields.size() + 1 - parts_.back().fields.size());
-  fields.insert(fields.end(), results_.begin(), results_.end());
-  return Type::Row(std::move(fields));
+// They are left as they are if a function is not known here, as a user's is not.
+void TableRows::ShowAccumulators(const Type& state) {
+  const size_t keys = layout_.key.empty() ? 0 : layout_.key[0].type.fields().size();
+  fields_.push_back({"rows", Type::BigInt()});
+  if (layout_.aggregate) {
+    const auto& names = layout_.aggregate->output().fields();
+    StatusOr<AggregateCalls> calls = AggregateCalls::Make(*layout_.aggregate);
+    if (calls.ok() && std::cmp_greater_equal(names.size(), keys + calls->calls().size()) &&
+        (KeepsEncoding(state, calls->state_type()) || calls->LacksExtensions(state))) {
+      calls_ = *std::move(calls);
+      auto name = names.begin();
+      for (size_t key = 0; key < keys; ++key, ++name) fields_[key].name = name->name();
+      for (auto call = calls_->calls().begin(); call != calls_->calls().end(); ++call, ++name) {
+        if (call->function.fold) fields_.push_back({name->name(), call->function.result});
+      }
+      return;
+    }
+  }
+  for (size_t i = 1; i < state.fields().size(); ++i) fields_.push_back({fmt::format("state_{}", i), state.child(i)});
 }
 
 size_t TableRows::Count(StoredTables::Entries entries) const {
-  if (layout_ == nullptr) return entries.size();
+  if (!whole_rows_) return entries.size();
   std::vector<std::string_view> rows;
-  for (const StateEntry& entry : entries) layout_->find(entry, rows);
+  for (const StateEntry& entry : entries) whole_rows_->Find(entry, rows);
   return rows.size();
 }
 
 Batch TableRows::DecodeWholeRows(StoredTables::Entries entries) const {
   std::vector<std::string_view> rows;
-  for (const StateEntry& entry : entries) {
-    // The table's type includes the results that follow such a row.
-    layout_->place == RowLayout::Place::kSizeAtEnd ? rows.push_back(entry.value.bytes) : layout_->find(entry, rows);
+  for (StateEntry entry : entries) {
+    const size_t first = rows.size();
+    whole_rows_->Find(entry, rows);
+    // Each view goes on to the end, for the columns that follow the row.
+    const std::string_view holder = whole_rows_->HolderIn(entry);
+    for (std::string_view& row : std::span(rows).subspan(first)) row = holder.substr(row.data() - holder.data());
   }
-  return DecodeBatch(whole_row_, rows);
+  return DecodeBatch(row_type(), rows);
 }
 
 Batch TableRows::Decode(StoredTables::Entries entries) const {
-  if (layout_ != nullptr) return DecodeWholeRows(entries);
+  if (whole_rows_) return DecodeWholeRows(entries);
   std::vector<OrderedBytes> times;
   times.reserve(entries.size());
-  // What is left to read, by Part::From.
-  std::array<std::vector<std::string_view>, 4> rests;
+  std::array<std::vector<std::string_view>, kPieceCount> unread;
   for (const StateEntry& entry : entries) {
-    const std::array<std::string_view, 4> pieces = {entry.key, entry.item_key, entry.value.bytes,
-                                                    times.emplace_back(entry.time)};
-    for (size_t i = 0; i < pieces.size(); ++i) rests[i].push_back(pieces[i]);
+    unread[kKey].push_back(entry.key);
+    unread[kItemKey].push_back(entry.item_key);
+    unread[kValue].push_back(entry.value.bytes);
+    unread[kTime].push_back(times.emplace_back(entry.time));
   }
   Batch batch = {.size = entries.size()};
-  for (const Part& part : parts_) {
-    std::vector<std::string_view>& views = rests[static_cast<size_t>(part.from)];
-    const std::vector<MutableColumnPtr> columns = MakeColumns(Type::Row(part.fields));
-    switch (part.encoding) {
-      case Part::Encoding::kKeys: DecodeKeys(views, columns); break;
-      case Part::Encoding::kRows: DecodeRows(views, columns); break;
-      case Part::Encoding::kBytes:
-        for (const std::string_view bytes : views) columns[0]->AppendCopy(bytes);
-        break;
-      default:
-        for (const auto& column : columns) DecodeNumbers(views, part.encoding == Part::Encoding::kOrdered, *column);
+  for (size_t piece = 0; piece < kPieceCount; ++piece) {
+    for (const StateLayout::Part& part : parts_[piece]) {
+      const std::vector<MutableColumnPtr> columns = DecodePart(part, unread[piece]);
+      if (part.role == Proto::ACCUMULATORS && calls_) {
+        batch.columns.push_back(columns[0]);
+        AppendResults(columns, batch);
+      } else if (part.role != Proto::BOOKKEEPING) {
+        batch.columns.insert(batch.columns.end(), columns.begin(), columns.end());
+      }
     }
-    batch.columns.insert(batch.columns.end(), columns.begin(), columns.end());
-    if (!calls_ || &part != &parts_.back()) continue;
-    batch.columns.resize(batch.columns.size() + 1 - columns.size());
-    AppendResults(columns, batch);
   }
   return batch;
 }

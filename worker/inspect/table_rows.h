@@ -1,62 +1,45 @@
-// Shows the entries of a stored table as rows.
+// Shows the entries of a stored table as rows, by its layout.
 #pragma once
 
+#include <array>
 #include <optional>
-#include <span>
 #include <vector>
 
 #include "common/data/batch.h"
-#include "worker/inspect/operator_state.h"
 #include "worker/operators/aggregate/calls.h"
-#include "worker/operators/rows/stored_rows.h"
+#include "worker/operators/rows/row_finder.h"
 
 namespace weir {
 
-// Bookkeeping whose layout only its operator knows is shown as bytes.
+// A table that holds whole rows is shown as those. Any other has a row for each entry, with the columns of its parts.
 class TableRows {
  public:
-  // `tables` are all of the table's operator.
-  TableRows(const OperatorInJob& op, const StoredTable& table, std::span<const StoredTable> tables);
+  // The table must outlive this.
+  explicit TableRows(const StoredTable& table);
 
   // What Decode gives.
-  Type row_type() const;
+  Type row_type() const { return Type::Row(fields_); }
   Batch Decode(StoredTables::Entries entries) const;
   size_t Count(StoredTables::Entries entries) const;
 
  private:
-  // Some columns, and where an entry has them.
-  struct Part {
-    enum class From : uint8_t { kKey, kItemKey, kValue, kTime };
-    enum class Encoding : uint8_t {
-      kKeys,
-      kRows,
-      kOrdered,  // Each is OrderedBytes. A timestamp is in milliseconds.
-      kFixed,    // Each is as in memory, with the same units.
-      kBytes,    // One column, with all that is left.
-    };
+  enum Piece : uint8_t { kKey, kItemKey, kValue, kTime, kPieceCount };
 
-    From from;
-    Encoding encoding;
-    std::vector<Field> fields;
-  };
-
-  void PlanUser(const StoredTable& table);
-  bool PlanAggregate(const OperatorInJob& op, const StoredTable& table, std::span<const StoredTable> tables);
-  void PlanResults(const OperatorInJob& in_job, const StoredTable& groups);
-  void PlanOther(const StoredTable& table, std::span<const StoredTable> tables);
-  void AddKey(const Type& key_type, std::span<const StoredTable> tables);
-  void Add(Part::From from, Part::Encoding encoding, std::span<const Field> fields);
+  void ShowWholeRows();
+  // `name` is for bytes that the layout does not explain.
+  void Show(Piece piece, StateLayout::Parts parts, const std::string& name);
+  void ShowAccumulators(const Type& state);
 
   Batch DecodeWholeRows(StoredTables::Entries entries) const;
   void AppendResults(const GroupColumns& stored, Batch& batch) const;
 
-  // Either the table holds whole rows, or it has parts.
-  const RowLayout* layout_ = nullptr;
-  Type whole_row_;
-  std::vector<Part> parts_;
-  // If set, the last part is the state of these, and is shown as `results_`.
+  const StateLayout& layout_;
+  std::vector<Field> fields_;
+  // One of these two is in use.
+  std::optional<RowFinder> whole_rows_;
+  std::array<StateLayout::Parts, kPieceCount> parts_;
+  // If set, accumulators are shown as the results of these.
   std::optional<AggregateCalls> calls_;
-  std::vector<Field> results_;
 };
 
 }  // namespace weir

@@ -14,7 +14,7 @@
 namespace weir {
 namespace {
 
-using Parts = TableLayout::Parts;
+using Parts = StateLayout::Parts;
 
 bool IsAnyOf(std::string_view name, std::initializer_list<std::string_view> names) {
   return std::ranges::find(names, name) != names.end();
@@ -24,7 +24,7 @@ bool IsOfVersion1(const v1::SubtaskState& state) { return !state.tables().empty(
 
 Type FieldsOf(std::span<const Field> fields) { return Type::Row({fields.begin(), fields.end()}); }
 
-TableLayout::Part SessionBounds(const Type& time) {
+StateLayout::Part SessionBounds(const Type& time) {
   return part::Plain(Type::Row({{"session", Type::BigInt()}, {"start", time}, {"end", time}}));
 }
 
@@ -34,15 +34,15 @@ class LayoutFinder {
   LayoutFinder(const v1::Operator* op, const Type& input, StoredTables& tables)
       : op_(op), input_(input), tables_(tables) {}
 
-  TableLayout Of(const StoredTable& table, const Type& value) const {
+  StateLayout Of(const StoredTable& table, const Type& value) const {
     if (table.kind() == TableKind::kTimers) return OfTimers(table);
     if (!value.fields().empty() && value.fields()[0].name == "$value") {
       return {.key = {part::Keys(table.key_type)},
               .item_key = {part::Opaque(FieldsOf(value.fields().subspan(1)))},
               .value = {part::Columns(Type::Row({{"value", value.child(0)}}))}};
     }
-    if (std::optional<TableLayout> rows = OfRows(table, value)) return *rows;
-    if (std::optional<TableLayout> aggregate = OfAggregate(table, value)) return *aggregate;
+    if (std::optional<StateLayout> rows = OfRows(table, value)) return *rows;
+    if (std::optional<StateLayout> aggregate = OfAggregate(table, value)) return *aggregate;
     if (table.name == "right-counts") return {.key = {part::Keys(table.key_type)}, .value = {part::Ordered("copies")}};
     if (table.name == "counts") return {.key = {part::Columns(table.key_type)}, .value = {part::Ordered("copies")}};
     if (table.name == "sessions")
@@ -51,21 +51,26 @@ class LayoutFinder {
   }
 
  private:
-  static TableLayout OfTimers(const StoredTable& table) {
+  static StateLayout OfTimers(const StoredTable& table) {
     if (table.name == "window-ends") return {.key = part::KeysAndWindow(table.key_type)};
     if (table.name == "next-version-order") return {.input = 1};
     if (table.name.ends_with("-order") || IsAnyOf(table.name, {"pending-timers", "rows"})) return {};
     return {.key = {part::Keys(table.key_type)}};
   }
 
-  // Only the place of the rows is given, which is all that is asked before the operator declares the table.
-  std::optional<TableLayout> OfRows(const StoredTable& table, const Type& row) const {
+  // It leaves out what follows the columns of a key, and the bookkeeping of items, as nothing asks for those.
+  std::optional<StateLayout> OfRows(const StoredTable& table, const Type& row) const {
     std::string_view name = table.name;
     const bool is_lookups_table = name == "table" && table.kind() == TableKind::kValues;
     const bool is_right = is_lookups_table || name.starts_with("right-") || IsAnyOf(name, {"versions", "next-version"});
     if (name.starts_with("left-") || name.starts_with("right-")) name.remove_prefix(name.find('-') + 1);
 
-    TableLayout layout = {.input = is_right ? 1 : 0};
+    StateLayout layout = {.input = is_right ? 1 : 0};
+    const bool is_filed_apart_from_keys =
+        name == "table"
+            ? !is_lookups_table
+            : IsAnyOf(name, {"waiting-rows", "staged-rows", "next-version", "staged-table", "pending-rows"});
+    if (!is_filed_apart_from_keys) layout.key = {part::Keys(table.key_type)};
     const auto pack = [&](Parts before) {
       layout.value = std::move(before);
       layout.value.push_back(part::PackedRow(row));
@@ -85,7 +90,6 @@ class LayoutFinder {
       layout.value = {part::Row(row)};
     } else if (IsAnyOf(name, {"timed-rows", "table", "first-rows", "last-rows"})) {
       layout.value = {part::Number(), part::Row(row)};
-      layout.key = name == "first-rows" ? Parts{part::Keys(table.key_type)} : Parts();
       layout.gives_up_rows = name == "first-rows";
     } else if (name == "recent-rows" && row.fields().size() == 2) {
       layout.value = {part::Number(), part::Row(row.child(0))};
@@ -100,16 +104,16 @@ class LayoutFinder {
     return layout;
   }
 
-  std::optional<TableLayout> OfAggregate(const StoredTable& table, const Type& value) const {
+  std::optional<StateLayout> OfAggregate(const StoredTable& table, const Type& value) const {
     if (table.name == "groups") {
-      TableLayout groups = {.key = GroupKey(table.key_type), .value = {part::Accumulators(value)}};
+      StateLayout groups = {.key = GroupKey(table.key_type), .value = {part::Accumulators(value)}};
       if (op_ != nullptr && !op_->inputs().empty()) groups.aggregate = AggregateOf(*op_, input_);
       return groups;
     }
     const std::vector<std::string_view> words = SplitText(table.name, '-');
     const std::optional<int64_t> call = words.size() > 1 ? ToInteger(words[1]) : std::nullopt;
     if (!call || !IsAnyOf(words[0], {"values", "distinct"})) return std::nullopt;
-    TableLayout layout = {.call = *call, .is_shared = words[0] == "distinct"};
+    StateLayout layout = {.call = *call, .is_shared = words[0] == "distinct"};
     if (words[0] == "values") {
       layout.key = GroupKey(table.key_type);
       layout.item_key = {part::Bytes()};
@@ -138,15 +142,43 @@ bool HoldsMaps(const Type& type) {
   return IsKeyedCollection(type) || std::ranges::any_of(type.fields(), HoldsMaps, &Field::type);
 }
 
-// A map in a key had its entries in the order in which they came. In any other, the key has another hash, and so may
-// belong to another subtask.
-Status RefuseMapsInKeys(StoredTables& tables) {
+// Whether the keys are in the form that they would be given today. Opaque ones are taken not to be.
+bool AreCanonical(const Parts& key, StoredTables::Entries entries) {
+  std::vector<std::string_view> unread(entries.size());
+  std::ranges::transform(entries, unread.begin(), &StateEntry::key);
+  for (const StateLayout::Part& part : key) {
+    if (part.encoding == v1::TableLayout::ORDERED) {
+      for (std::string_view& rest : unread) rest.remove_prefix(OrderedBytes::kSize);
+      continue;
+    }
+    // The columns of an order may end the last part, and are not in the key.
+    std::span<const Field> fields = part.type.fields();
+    while (&part == &key.back() && !fields.empty() && !HoldsMaps(fields.back().type))
+      fields = fields.first(fields.size() - 1);
+    const std::vector<std::string_view> stored = unread;
+    const std::vector<MutableColumnPtr> columns = MakeColumns(FieldsOf(fields));
+    DecodeKeys(unread, columns);
+    ByteRows again;
+    EncodeKeys(std::vector<ColumnPtr>(columns.begin(), columns.end()), stored.size(), again);
+    for (size_t i = 0; i < stored.size(); ++i) {
+      if (!stored[i].starts_with(again[i])) return false;
+    }
+  }
+  return !key.empty();
+}
+
+// A map in a key had its entries in the order in which they came. Such a key cannot be rewritten, as it then has
+// another hash, and so may belong to another subtask.
+Status RefuseUnorderedMapsInKeys(StoredTables& tables) {
   for (const StoredTable& table : tables.all()) {
-    if (!HoldsMaps(table.key_type)) continue;
-    WEIR_RETURN_IF_ERROR(tables.Scan(table.name, [&](StoredTables::Entries /*entries*/) {
+    const bool only_serves_another = table.kind() == TableKind::kTimers || table.name.ends_with("-index");
+    const bool is_in_row_encoding = table.name == "counts";
+    if (only_serves_another || is_in_row_encoding || !HoldsMaps(table.key_type)) continue;
+    WEIR_RETURN_IF_ERROR(tables.Scan(table.name, [&](StoredTables::Entries entries) {
+      if (AreCanonical(table.layout.key, entries)) return OkStatus();
       return Unsupported(
-          "state '{}' is kept by keys of {}, and the release that stored it held a MAP or a MULTISET in a key in "
-          "another form: start the job without its state",
+          "state '{}' is kept by keys of {}, and the release that stored it did not put the entries of a MAP or a "
+          "MULTISET in order, so its keys would not be found: start the job without its state",
           table.name, table.key_type.ToString());
     }));
   }
@@ -260,7 +292,7 @@ Status MigrateTablesOfVersion1(OperatorContext& context, const v1::SubtaskState&
   StoredTables& tables = context.state.stored_tables();
   const Type input = context.input_types.empty() ? Type() : context.input_types[0];
   WEIR_RETURN_IF_ERROR(AddLayoutsOfVersion1(state, &context.spec, input, tables));
-  WEIR_RETURN_IF_ERROR(RefuseMapsInKeys(tables));
+  WEIR_RETURN_IF_ERROR(RefuseUnorderedMapsInKeys(tables));
   WEIR_RETURN_IF_ERROR(ExtendSumsOfGroups(tables, state));
   WEIR_RETURN_IF_ERROR(ExtendSumsOfFrames(context));
   return MoveSessionsToInstants(context);

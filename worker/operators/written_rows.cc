@@ -10,9 +10,8 @@ StatusOr<WrittenRows> WrittenRows::Make(OperatorContext& context) {
   if (context.parallelism != 1)
     return InvalidArgument("malformed job graph: a sink that keeps its rows is no singleton");
   const Type& row = context.input_types[0];
-  const TableLayout layout = {.key = {part::Keys(row)}, .value = {part::Ordered("copies")}, .input = 0};
-  WEIR_ASSIGN_OR_RETURN(ValueState* const counts,
-                        context.state.DeclareValues({"written-rows", row, layout}));
+  const StateLayout layout = {.key = {part::Keys(row)}, .value = {part::Ordered("copies")}, .input = 0};
+  WEIR_ASSIGN_OR_RETURN(ValueState* const counts, context.state.DeclareValues({"written-rows", row, layout}));
   WrittenRows written(counts, context.key_group_count);
   written.columns_.resize(row.fields().size());
   std::iota(written.columns_.begin(), written.columns_.end(), 0);

@@ -78,11 +78,9 @@ Status StateBackend::Migrate(const StoredTable& stored, const TableDescriptor& w
   const Type has = wanted.layout.ContentType();
   if (stored.key_type == wanted.key_type && had == has) return OkStatus();
   if (!wanted.migrate) {
-    if (KeepsEncoding(stored.key_type, wanted.key_type) && KeepsEncoding(had, has))
-      return OkStatus();
+    if (KeepsEncoding(stored.key_type, wanted.key_type) && KeepsEncoding(had, has)) return OkStatus();
     return FailedPrecondition("state '{}' was stored as {} by {}, but the job has {} by {}", wanted.name,
-                              had.ToString(), stored.key_type.ToString(), has.ToString(),
-                              wanted.key_type.ToString());
+                              had.ToString(), stored.key_type.ToString(), has.ToString(), wanted.key_type.ToString());
   }
   WEIR_ASSIGN_OR_RETURN(const TableDescriptor::Converter convert,
                         wanted.migrate({stored.name, stored.key_type, stored.layout}));
@@ -124,7 +122,8 @@ StatusOr<MapState*> StateBackend::DeclareMaps(const TableDescriptor& descriptor)
   return Declare<MapState>(descriptor, TableKind::kMaps);
 }
 
-StatusOr<TimerState*> StateBackend::DeclareTimers(const std::string& name, const Type& key_type, std::optional<TableLayout> layout) {
+StatusOr<TimerState*> StateBackend::DeclareTimers(const std::string& name, const Type& key_type,
+                                                  std::optional<StateLayout> layout) {
   if (!layout) layout = {.key = {part::Keys(key_type)}};
   return Declare<TimerState>({name, key_type, *std::move(layout)}, TableKind::kTimers);
 }

@@ -74,7 +74,7 @@ class StateBackend {
   StatusOr<MapState*> DeclareMaps(const TableDescriptor& descriptor);
   // Without a layout, the keys are just the columns of `key_type`.
   StatusOr<TimerState*> DeclareTimers(const std::string& name, const Type& key_type,
-                                      std::optional<TableLayout> layout = std::nullopt);
+                                      std::optional<StateLayout> layout = std::nullopt);
 
   // Visits the entries of a declared table as they are now, some at a time. `visit` may change them, and call Maintain.
   Status Scan(const std::string& name, const std::function<Status(StoredTables::Entries)>& visit);

@@ -10,7 +10,7 @@
 #include "common/base/status.h"
 #include "common/data/key_groups.h"
 #include "common/data/type.h"
-#include "worker/state/table_layout.h"
+#include "worker/state/state_layout.h"
 
 namespace weir {
 
@@ -24,7 +24,7 @@ struct TableDescriptor {
   // A ROW of what its entries are found and ordered by.
   Type key_type;
   // Both are stored with the state, and a restore into a table with other keys or contents is refused.
-  TableLayout layout;
+  StateLayout layout;
   // If not 0, an entry goes some time after it has been unchanged for this long. It applies to restored entries too.
   Millis ttl = 0;
 

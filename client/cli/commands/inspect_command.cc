@@ -37,9 +37,9 @@ Type SplitRowType() {
   return Type::Row({{"split", Type::String()}, {"subtask", Type::Int()}, {"watermark_ms", Type::BigInt()}});
 }
 
-Batch SplitRows(const OperatorState& state) {
+Batch SplitRows(const StoredOperator& op) {
   BatchBuilder rows(SplitRowType());
-  for (const v1::SubtaskState* subtask : state.subtasks) {
+  for (const v1::SubtaskState* subtask : op.subtasks) {
     for (const v1::Split& split : subtask->splits()) {
       rows.column(0).AppendCopy(split.id());
       rows.column(1).Append(int64_t{subtask->subtask()});
@@ -51,12 +51,13 @@ Batch SplitRows(const OperatorState& state) {
 }
 
 // Without a name, the first one that is not of timers.
-StatusOr<TableSummary> ChooseTable(const StoredOperator& op, const std::string& wanted, Console& console) {
-  WEIR_ASSIGN_OR_RETURN(std::vector<TableSummary> tables, op.state.Describe());
+StatusOr<TableSummary> ChooseTable(const StoredJob& job, const StoredOperator& op, const std::string& wanted,
+                                   Console& console) {
+  WEIR_ASSIGN_OR_RETURN(std::vector<TableSummary> tables, job.Describe(op));
   const auto first = std::ranges::find_if(tables, [](const TableSummary& table) { return table.kind != "timers"; });
   std::ranges::rotate(tables, first);
-  const bool is_source = op.state.op.spec != nullptr && op.state.op.spec->has_source();
-  if (is_source || SplitRows(op.state).size > 0)
+  const bool is_source = op.spec != nullptr && op.spec->has_source();
+  if (is_source || SplitRows(op).size > 0)
     tables.insert(tables.begin(), {.name = kSplitsTable, .row_type = SplitRowType()});
   if (tables.empty()) return InvalidArgument("{} keeps no rows", Printable(op.name));
   std::vector<std::string> names;
@@ -71,27 +72,28 @@ StatusOr<TableSummary> ChooseTable(const StoredOperator& op, const std::string& 
   return tables[0];
 }
 
-Status PrintRows(const OperatorState& state, const TableSummary& table, OutputFormat format, Console& console) {
+Status PrintRows(const StoredJob& job, const StoredOperator& op, const TableSummary& table, OutputFormat format,
+                 Console& console) {
   const ResultShape shape = {.row_type = table.row_type};
   const std::unique_ptr<ResultPrinter> printer =
       format == OutputFormat::kTable ? MakeStreamingTable(shape, console) : MakeResultPrinter(format, shape, console);
   const auto print = [&](const Batch& rows) { return rows.size == 0 ? OkStatus() : printer->Print(rows); };
-  Status status = table.kind.empty() ? print(SplitRows(state)) : state.Dump(table.name, print);
+  Status status = table.kind.empty() ? print(SplitRows(op)) : job.Dump(op, table.name, print);
   if (status.ok()) status = printer->Finish(/*complete=*/true);
   return status == OutputClosed() ? OkStatus() : status;
 }
 
 ExitStatus DumpOperator(const StoredJob& job, const Arguments& arguments, Console& console) {
   const StatusOr<const StoredOperator*> op = ChooseOperator(job, arguments.operator_name);
-  const StatusOr<TableSummary> table = op.ok() ? ChooseTable(**op, arguments.table_name, console) : op.status();
+  const StatusOr<TableSummary> table = op.ok() ? ChooseTable(job, **op, arguments.table_name, console) : op.status();
   if (!table.ok()) return Conclude(table.status(), console, ExitStatus::kRefused);
-  return Conclude(PrintRows((*op)->state, *table, arguments.format, console), console);
+  return Conclude(PrintRows(job, **op, *table, arguments.format, console), console);
 }
 
 Status PrintSummary(const StoredJob& job, OutputFormat format, Console& console) {
   TablesOfOperators tables;
   for (const StoredOperator& op : job.operators()) {
-    WEIR_ASSIGN_OR_RETURN(tables.emplace_back(), op.state.Measure());
+    WEIR_ASSIGN_OR_RETURN(tables.emplace_back(), job.Measure(op));
   }
   return console.Write(format == OutputFormat::kJson ? StoredJobAsJson(job, tables) : StoredJobAsText(job, tables));
 }

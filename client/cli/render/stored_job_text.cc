@@ -9,8 +9,8 @@ namespace weir {
 namespace {
 
 struct Totals {
-  void Add(const OperatorState& state) {
-    for (const v1::SubtaskState* subtask : state.subtasks) {
+  void Add(const StoredOperator& op) {
+    for (const v1::SubtaskState* subtask : op.subtasks) {
       splits += subtask->splits_size();
       items += subtask->items_size();
       files += subtask->files_size();
@@ -26,7 +26,7 @@ struct Totals {
 
 Totals TotalsOf(std::span<const StoredOperator> operators) {
   Totals totals;
-  for (const StoredOperator& op : operators) totals.Add(op.state);
+  for (const StoredOperator& op : operators) totals.Add(op);
   return totals;
 }
 
@@ -58,7 +58,7 @@ std::string TableJson(const TableSummary& table) {
 std::string OperatorText(const StoredOperator& op, const std::vector<TableSummary>& tables) {
   const Totals totals = TotalsOf({&op, 1});
   std::string text =
-      fmt::format("\n{}\n  uid {}, {} subtask(s)", Printable(op.name), Printable(op.uid), op.state.subtasks.size());
+      fmt::format("\n{}\n  uid {}, {} subtask(s)", Printable(op.name), Printable(op.uid), op.subtasks.size());
   if (totals.splits > 0) text += fmt::format(", {} split(s) to read", totals.splits);
   if (totals.items > 0) text += fmt::format(", {} item(s) without a key", totals.items);
   if (totals.files > 0) text += fmt::format(", {} in {} file(s)", SizeText(totals.bytes), totals.files);
@@ -96,7 +96,7 @@ std::string StoredJobAsJson(const StoredJob& job, const TablesOfOperators& table
     return JsonObject()
         .Text("uid", op.uid)
         .Text("name", op.name)
-        .Value("subtasks", op.state.subtasks.size())
+        .Value("subtasks", op.subtasks.size())
         .Value("splits", totals.splits)
         .Value("items", totals.items)
         .Value("files", totals.files)

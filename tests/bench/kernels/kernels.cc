@@ -70,7 +70,7 @@ void ProbeState(benchmark::State& state) {
   StateBudget budget(INT64_MAX);
   Executor writer;
   StateBackend backend({.budget = &budget, .writer = &writer, .key_groups = {0, 128}});
-  ValueState& table = **backend.DeclareValues({"counts", BidType(), BidType()});
+  ValueState& table = **backend.DeclareValues({"counts", BidType(), OpaqueLayout(BidType())});
   std::mt19937_64 random(1);
   std::vector<Keys> batches;
   for (size_t i = 0; i < 256; ++i) batches.emplace_back(128).Encode(RandomBids(random, state.range(0)), std::array{0U});

@@ -84,8 +84,9 @@ class StateRig {
                                                                 KeyGroupRange::Of(i, kKeyGroups, parallelism)});
       ASSERT_OK(backend->Restore(states, checkpoint_));
       StateBackend& state = *backend;
-      subtasks_.push_back({std::move(backend), Must(state.DeclareValues({"v", type, type, ttl})),
-                           Must(state.DeclareMaps({"m", type, type, ttl})), Must(state.DeclareTimers("t", type))});
+      subtasks_.push_back({std::move(backend), Must(state.DeclareValues({"v", type, OpaqueLayout(type), ttl})),
+                           Must(state.DeclareMaps({"m", type, OpaqueLayout(type), ttl})),
+                           Must(state.DeclareTimers("t", type))});
     }
   }
 

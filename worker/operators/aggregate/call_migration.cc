@@ -21,7 +21,7 @@ StatusOr<AggregateCalls> BindCalls(const CallChange::Calls& calls, bool retracts
 }
 
 // The owners that a table with this layout can have among `calls`.
-std::vector<Owners> PossibleOwners(const TableLayout& layout, const AggregateCalls& calls) {
+std::vector<Owners> PossibleOwners(const StateLayout& layout, const AggregateCalls& calls) {
   if (layout.is_shared) return calls.DistinctSharers();
   std::vector<Owners> each(calls.calls().size());
   for (size_t call = 0; call < each.size(); ++call) each[call] = {call};
@@ -87,7 +87,8 @@ class CallMigration {
   // The first heirs get the table itself, if it suits them as it is, and any others a copy.
   Status HandOver(const StoredTable& table) {
     const std::vector<Owners> old_owners = PossibleOwners(table.layout, before_);
-    const auto owners = std::ranges::find_if(old_owners, [&](const Owners& calls) { return calls[0] == table.layout.call; });
+    const auto owners =
+        std::ranges::find_if(old_owners, [&](const Owners& calls) { return calls[0] == table.layout.call; });
     if (owners == old_owners.end()) return OkStatus();
     std::string source = Aside(table.name);
     for (const Owners& heirs : PossibleOwners(table.layout, after_)) {
@@ -101,7 +102,7 @@ class CallMigration {
       const std::string name = NameForCall(table, heirs[0]);
       if (tables_.Find(name) != nullptr)
         return Unsupported("DISTINCT aggregates whose values were stored apart cannot come to share them");
-      if (const TableLayout::Part* tallies = table.layout.Find(v1::TableLayout::TALLIES)) {
+      if (const StateLayout::Part* tallies = table.layout.Find(v1::TableLayout::TALLIES)) {
         WEIR_RETURN_IF_ERROR(DeriveTallies(source, name, tallies->type.fields()[0], places));
       } else if (source == Aside(table.name)) {
         tables_.Rename(std::exchange(source, name), name);

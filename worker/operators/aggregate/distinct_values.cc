@@ -15,11 +15,14 @@ StatusOr<DistinctValues> DistinctValues::Make(OperatorContext& context, const Co
   const Type key_type = Type::Row({{"group", config.key_type}, {"value", call.argument_types}});
   const std::string name = fmt::format("distinct-{}", members[0]);
   const Field tally = {"count", config.retracts ? Type::BigInt() : Type::Boolean()};
-  TableLayout counts = {.key = config.key, .value = {part::Tallies(Type::Row(std::vector(members.size(), tally)))}, .call = members[0], .is_shared = true};
+  StateLayout counts = {.key = config.key,
+                        .value = {part::Tallies(Type::Row(std::vector(members.size(), tally)))},
+                        .call = members[0],
+                        .is_shared = true};
   counts.key.push_back(part::Keys(Numbered(call.argument_types, "value")));
   WEIR_ASSIGN_OR_RETURN(values.counts_, context.state.DeclareValues({name, key_type, counts, config.ttl}));
   if (config.clearable) {
-    const TableLayout index = {.value = {part::Opaque(key_type)}, .call = members[0], .is_shared = true};
+    const StateLayout index = {.value = {part::Opaque(key_type)}, .call = members[0], .is_shared = true};
     WEIR_ASSIGN_OR_RETURN(values.index_, context.state.DeclareMaps({name + "-index", config.key_type, index}));
   }
   values.arguments_ = call.arguments;

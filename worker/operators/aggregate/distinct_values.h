@@ -18,7 +18,7 @@ class DistinctValues {
   struct Config {
     // As in GroupStore::Config.
     Type key_type;
-    TableLayout::Parts key;
+    StateLayout::Parts key;
     Millis ttl = 0;
     bool retracts = false;
     // Whether groups are dropped whole, as windows are.

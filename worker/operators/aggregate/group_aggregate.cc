@@ -94,9 +94,8 @@ class GroupAggregate final : public Operator {
 OperatorOr MakeGroupAggregate(OperatorContext& context) {
   const v1::GroupAggregateSpec& spec = context.spec.group_aggregate();
   WEIR_ASSIGN_OR_RETURN(const Type key_type, context.ColumnsType(0, SpanOf(spec.keys())));
-  WEIR_ASSIGN_OR_RETURN(
-      GroupStore store,
-      GroupStore::Make(context, {key_type, {part::Keys(key_type)}, spec.has_combined_from()}));
+  WEIR_ASSIGN_OR_RETURN(GroupStore store,
+                        GroupStore::Make(context, {key_type, {part::Keys(key_type)}, spec.has_combined_from()}));
   std::vector<Field> fields(key_type.fields().begin(), key_type.fields().end());
   store.calls().AppendResultFields(fields);
   WEIR_RETURN_IF_ERROR(context.CheckOutput(fields));

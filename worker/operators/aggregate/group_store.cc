@@ -5,7 +5,6 @@
 
 #include "common/data/type_proto.h"
 
-
 namespace weir {
 namespace {
 
@@ -37,8 +36,10 @@ StatusOr<GroupStore> GroupStore::Make(OperatorContext& context, const Config& co
                           !std::ranges::equal(input.last(state.size()), state, {}, &Field::type, &Field::type))) {
     return InvalidArgument("malformed job graph: the input is not that of a combiner");
   }
-  const TableLayout layout = {.key = config.key, .value = {part::Accumulators(store.calls_.state_type())}, .aggregate = aggregate};
-  WEIR_ASSIGN_OR_RETURN(store.table_, context.state.DeclareValues({kGroupsTable, config.key_type, layout, context.spec.state_ttl_ms()}));
+  const StateLayout layout = {
+      .key = config.key, .value = {part::Accumulators(store.calls_.state_type())}, .aggregate = aggregate};
+  WEIR_ASSIGN_OR_RETURN(
+      store.table_, context.state.DeclareValues({kGroupsTable, config.key_type, layout, context.spec.state_ttl_ms()}));
   WEIR_RETURN_IF_ERROR(store.DeclareCallTables(config));
   EncodeRows(Shared(store.calls_.EmptyGroups(1)), 1, store.encoded_);
   store.empty_group_ = store.encoded_[0];
@@ -50,8 +51,9 @@ Status GroupStore::DeclareCallTables(const Config& config) {
   const std::span<const BoundCall> calls = calls_.calls();
   for (size_t i = 0; i < calls.size(); ++i) {
     if (calls[i].function.fold) continue;
-    WEIR_ASSIGN_OR_RETURN(GroupValues values,
-                          GroupValues::Make(*context_, {config.key_type, config.key, static_cast<uint32_t>(i)}, calls[i]));
+    WEIR_ASSIGN_OR_RETURN(
+        GroupValues values,
+        GroupValues::Make(*context_, {config.key_type, config.key, static_cast<uint32_t>(i)}, calls[i]));
     values_.emplace(i, std::move(values));
   }
   for (const std::vector<size_t>& members : calls_.DistinctSharers()) {

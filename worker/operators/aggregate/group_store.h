@@ -24,7 +24,7 @@ class GroupStore {
   struct Config {
     Type key_type;
     // Those columns, and whatever else tells groups apart.
-    TableLayout::Parts key;
+    StateLayout::Parts key;
     // Whether the input comes from a combiner, and so ends with brief state columns.
     bool combined = false;
     // Whether Erase is used.

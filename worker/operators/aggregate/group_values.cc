@@ -25,15 +25,18 @@ StateMap::Iterator FindArrived(const StateMap& map, std::string_view row, const 
 
 }  // namespace
 
-StatusOr<GroupValues> GroupValues::Make(OperatorContext& context, const Config& config,
-                                        const BoundCall& call) {
+StatusOr<GroupValues> GroupValues::Make(OperatorContext& context, const Config& config, const BoundCall& call) {
   GroupValues values(context.state);
   constexpr Millis kOutlivesGroupBy = 1000;
   const Millis ttl = context.spec.state_ttl_ms();
   values.expires_ = ttl != 0;
-  const TableLayout layout = {.key = config.key, .item_key = {part::Bytes()}, .value = {part::Ordered("copies"), part::Columns(Numbered(call.argument_types, "value"))}, .call = config.place};
-  WEIR_ASSIGN_OR_RETURN(values.table_, context.state.DeclareMaps({fmt::format("values-{}", config.place), config.key_type, layout,
-                                                                  ttl == 0 ? 0 : ttl + kOutlivesGroupBy}));
+  const StateLayout layout = {.key = config.key,
+                              .item_key = {part::Bytes()},
+                              .value = {part::Ordered("copies"), part::Columns(Numbered(call.argument_types, "value"))},
+                              .call = config.place};
+  WEIR_ASSIGN_OR_RETURN(values.table_,
+                        context.state.DeclareMaps({fmt::format("values-{}", config.place), config.key_type, layout,
+                                                   ttl == 0 ? 0 : ttl + kOutlivesGroupBy}));
   return values;
 }
 

@@ -16,14 +16,13 @@ class GroupValues {
   struct Config {
     // As in GroupStore::Config.
     Type key_type;
-    TableLayout::Parts key;
+    StateLayout::Parts key;
     // The place of the call.
     uint32_t place = 0;
   };
 
   // REQUIRES: the call has a summary.
-  static StatusOr<GroupValues> Make(OperatorContext& context, const Config& config,
-                                    const BoundCall& call);
+  static StatusOr<GroupValues> Make(OperatorContext& context, const Config& config, const BoundCall& call);
 
   Status Add(const BoundCall& call, const Batch& batch, const Keys& groups, const uint32_t* group_of_row, Rows rows);
   // Under a TTL, the values that a result is made of outlive its group, so that its retraction is made of the same.

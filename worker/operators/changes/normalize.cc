@@ -142,7 +142,8 @@ OperatorOr MakeNormalize(OperatorContext& context) {
   WEIR_ASSIGN_OR_RETURN(const Type key_type, context.ColumnsType(0, SpanOf(spec.keys())));
   WEIR_RETURN_IF_ERROR(context.CheckOutput(row_type.fields()));
   if (spec.has_version_time()) WEIR_RETURN_IF_ERROR(context.CheckTimeColumn(0, spec.version_time()));
-  const TableLayout layout = {.key = {part::Keys(key_type)}, .value = {part::Number(), part::Row(row_type)}, .input = 0};
+  const StateLayout layout = {
+      .key = {part::Keys(key_type)}, .value = {part::Number(), part::Row(row_type)}, .input = 0};
   WEIR_ASSIGN_OR_RETURN(ValueState* const table,
                         context.state.DeclareValues({kLastRows, key_type, layout, context.spec.state_ttl_ms()}));
   std::optional<MarkedLog> log;

@@ -73,8 +73,9 @@ OperatorOr MakeRemember(OperatorContext& context) {
   WEIR_ASSIGN_OR_RETURN(const Type key_type, context.ColumnsType(0, SpanOf(spec.identity())));
   WEIR_ASSIGN_OR_RETURN(Type value_type, context.ColumnsType(0, SpanOf(spec.columns())));
   WEIR_RETURN_IF_ERROR(context.CheckOutput(context.input_types[0].fields()));
-  WEIR_ASSIGN_OR_RETURN(MapState* const table,
-                        context.state.DeclareMaps({"remembered", key_type, OpaqueLayout(value_type), context.spec.state_ttl_ms()}));
+  WEIR_ASSIGN_OR_RETURN(
+      MapState* const table,
+      context.state.DeclareMaps({"remembered", key_type, OpaqueLayout(value_type), context.spec.state_ttl_ms()}));
   return std::make_unique<Remember>(context, std::move(value_type), *table);
 }
 

@@ -121,10 +121,9 @@ class ExistenceJoin final : public Operator {
 
 OperatorOr MakeExistenceJoin(OperatorContext& context, const JoinShape& shape) {
   WEIR_ASSIGN_OR_RETURN(JoinRows left, JoinRows::Make(context, kLeftSide, shape.key_type(), /*counts_matches=*/true));
-  const TableLayout layout = {.key = {part::Keys(shape.key_type())}, .value = {part::Ordered("copies")}};
-  WEIR_ASSIGN_OR_RETURN(ValueState* const counts, context.state.DeclareValues({"right-counts", shape.key_type(),
-                                                                          layout,
-                                                                          context.spec.state_ttl_ms()}));
+  const StateLayout layout = {.key = {part::Keys(shape.key_type())}, .value = {part::Ordered("copies")}};
+  WEIR_ASSIGN_OR_RETURN(ValueState* const counts, context.state.DeclareValues({"right-counts", shape.key_type(), layout,
+                                                                               context.spec.state_ttl_ms()}));
   return std::make_unique<ExistenceJoin>(context, shape, std::move(left), counts);
 }
 

@@ -154,8 +154,12 @@ OperatorOr MakeIntervalJoin(OperatorContext& context) {
   for (const int side : {kLeftSide, kRightSide}) {
     IntervalSide& own = sides[side];
     if (!spec.processing_time()) WEIR_RETURN_IF_ERROR(context.CheckTimeColumn(side, own.time_column));
-    const TableLayout layout = {.key = {part::Keys(key_type)}, .item_key = {part::Number(), part::Number()}, .value = {part::Number(), part::Row(context.input_types[side])}, .input = side};
-    WEIR_ASSIGN_OR_RETURN(own.rows, context.state.DeclareMaps({JoinShape::TableName(side, "timed-rows"), key_type, layout}));
+    const StateLayout layout = {.key = {part::Keys(key_type)},
+                                .item_key = {part::Number(), part::Number()},
+                                .value = {part::Number(), part::Row(context.input_types[side])},
+                                .input = side};
+    WEIR_ASSIGN_OR_RETURN(own.rows,
+                          context.state.DeclareMaps({JoinShape::TableName(side, "timed-rows"), key_type, layout}));
     WEIR_ASSIGN_OR_RETURN(own.timers, context.state.DeclareTimers(JoinShape::TableName(side, "expiries"), key_type));
     // A row that may be shown alone must leave on time. Any other may linger.
     if (!joiner.shape().CountsMatches(side)) own.timer_step = std::max<Millis>(1, (upper - lower) / 2);

@@ -21,7 +21,7 @@ class LookupJoin final : public Operator {
     const JoinShape& shape = joiner_.shape();
     WEIR_ASSIGN_OR_RETURN(table_,
                           spec.broadcast() ? MakeBroadcastTable(context, shape) : MakePartitionedTable(context, shape));
-    WEIR_ASSIGN_OR_RETURN(waiting_, RowQueue::Make(context, "waiting-rows", context.input_types[kLeftSide],
+    WEIR_ASSIGN_OR_RETURN(waiting_, RowQueue::Make(context, "waiting-rows", context.input_types[kLeftSide], kLeftSide,
                                                    spec.broadcast() ? std::vector<uint32_t>() : shape.keys(kLeftSide)));
     if (spec.remembers_matches()) {
       WEIR_ASSIGN_OR_RETURN(met_, MetRows::Make(context, shape.key_type()));

@@ -64,9 +64,13 @@ class PartitionedTable final : public LookupTable {
 
 StatusOr<std::unique_ptr<LookupTable>> MakePartitionedTable(OperatorContext& context, const JoinShape& shape) {
   const Type& row_type = context.input_types[kRightSide];
-  WEIR_ASSIGN_OR_RETURN(ValueState* const rows, context.state.DeclareValues({"table", shape.key_type(), row_type}));
+  const StateLayout layout = {.key = {part::Keys(shape.key_type())},
+                              .value = {part::PackedRow(row_type)},
+                              .value_repeats = true,
+                              .input = kRightSide};
+  WEIR_ASSIGN_OR_RETURN(ValueState* const rows, context.state.DeclareValues({"table", shape.key_type(), layout}));
   WEIR_ASSIGN_OR_RETURN(RowQueue next_version,
-                        RowQueue::Make(context, "next-version", row_type, shape.keys(kRightSide)));
+                        RowQueue::Make(context, "next-version", row_type, kRightSide, shape.keys(kRightSide)));
   return std::make_unique<PartitionedTable>(context, shape, *rows, std::move(next_version));
 }
 

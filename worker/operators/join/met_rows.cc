@@ -6,9 +6,9 @@
 namespace weir {
 
 StatusOr<MetRows> MetRows::Make(OperatorContext& context, const Type& key_type) {
-  WEIR_ASSIGN_OR_RETURN(
-      ValueState* const table,
-      context.state.DeclareValues({"versions-met", key_type, OpaqueLayout(PairType(context)), context.spec.state_ttl_ms()}));
+  WEIR_ASSIGN_OR_RETURN(ValueState* const table,
+                        context.state.DeclareValues(
+                            {"versions-met", key_type, OpaqueLayout(PairType(context)), context.spec.state_ttl_ms()}));
   return MetRows(table, context.key_group_count);
 }
 

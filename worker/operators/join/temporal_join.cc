@@ -139,9 +139,11 @@ OperatorOr MakeTemporalJoin(OperatorContext& context) {
   const Type& key_type = joiner.shape().key_type();
   const Millis ttl = context.spec.state_ttl_ms();
   TemporalTables tables;
-  const TableLayout layout = {.key = {part::Keys(key_type)}, .item_key = {part::Number()}, .value = {part::Row(context.input_types[kRightSide])}, .input = kRightSide};
-  WEIR_ASSIGN_OR_RETURN(tables.versions,
-                        context.state.DeclareMaps({"versions", key_type, layout, ttl}));
+  const StateLayout layout = {.key = {part::Keys(key_type)},
+                              .item_key = {part::Number()},
+                              .value = {part::Row(context.input_types[kRightSide])},
+                              .input = kRightSide};
+  WEIR_ASSIGN_OR_RETURN(tables.versions, context.state.DeclareMaps({"versions", key_type, layout, ttl}));
   WEIR_ASSIGN_OR_RETURN(tables.timers, context.state.DeclareTimers("version-times", key_type));
   std::optional<MetRows> met;
   if (context.spec.inputs(kLeftSide).updating()) {

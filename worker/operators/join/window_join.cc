@@ -114,9 +114,9 @@ class WindowJoin final : public Operator {
 StatusOr<WindowSide> MakeWindowSide(OperatorContext& context, const JoinShape& shape, int side,
                                     const v1::Window& window) {
   WEIR_ASSIGN_OR_RETURN(AttachedWindows windows, AttachedWindows::Make(context, side, window, shape.keys(side)));
-  const TableLayout layout = PackedRowsLayout(part::KeysAndWindow(shape.key_type()), context.input_types[side], side);
+  const StateLayout layout = PackedRowsLayout(part::KeysAndWindow(shape.key_type()), context.input_types[side], side);
   WEIR_ASSIGN_OR_RETURN(MapState* const rows, context.state.DeclareMaps({JoinShape::TableName(side, "window-rows"),
-                                                                    shape.key_type(), layout}));
+                                                                         shape.key_type(), layout}));
   return WindowSide{std::move(windows), rows};
 }
 
@@ -132,7 +132,9 @@ OperatorOr MakeWindowJoin(OperatorContext& context) {
   WEIR_ASSIGN_OR_RETURN(WindowSide left, MakeWindowSide(context, joiner.shape(), kLeftSide, spec.left_window()));
   WEIR_ASSIGN_OR_RETURN(WindowSide right, MakeWindowSide(context, joiner.shape(), kRightSide, spec.right_window()));
   const Type& key_type = joiner.shape().key_type();
-  WEIR_ASSIGN_OR_RETURN(TimerState* const timers, context.state.DeclareTimers("window-ends", key_type, TableLayout{.key = part::KeysAndWindow(key_type)}));
+  WEIR_ASSIGN_OR_RETURN(
+      TimerState* const timers,
+      context.state.DeclareTimers("window-ends", key_type, StateLayout{.key = part::KeysAndWindow(key_type)}));
   return std::make_unique<WindowJoin>(context, std::move(joiner), std::move(left), std::move(right), timers);
 }
 

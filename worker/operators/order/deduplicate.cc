@@ -129,9 +129,13 @@ OperatorOr MakeDeduplicate(OperatorContext& context) {
   WEIR_ASSIGN_OR_RETURN(const Type key_type, context.ColumnsType(0, choice.keys));
   WEIR_RETURN_IF_ERROR(context.CheckOutput(context.input_types[0].fields()));
   if (choice.time_column) WEIR_RETURN_IF_ERROR(context.CheckTimeColumn(0, *choice.time_column));
-  const TableLayout layout = {.key = {part::Keys(key_type)}, .value = {part::Number(), part::Row(context.input_types[0])}, .gives_up_rows = !choice.last, .input = 0};
+  const StateLayout layout = {.key = {part::Keys(key_type)},
+                              .value = {part::Number(), part::Row(context.input_types[0])},
+                              .gives_up_rows = !choice.last,
+                              .input = 0};
   WEIR_ASSIGN_OR_RETURN(ValueState* const table,
-                        context.state.DeclareValues({choice.last ? "last-rows" : "first-rows", key_type, layout, context.spec.state_ttl_ms()}));
+                        context.state.DeclareValues(
+                            {choice.last ? "last-rows" : "first-rows", key_type, layout, context.spec.state_ttl_ms()}));
   TimerState* timers = nullptr;
   if (choice.time_column && !choice.last) {
     WEIR_ASSIGN_OR_RETURN(timers, context.state.DeclareTimers("row-times", key_type));

@@ -78,10 +78,10 @@ class FinalResult final : public Operator {
 
 OperatorOr MakeFinalResult(OperatorContext& context) {
   WEIR_RETURN_IF_ERROR(context.CheckOutput(context.input_types[0].fields()));
-  const TableLayout layout = {.key = {part::Columns(context.output_type)}, .value = {part::Ordered("copies")}};
-  WEIR_ASSIGN_OR_RETURN(ValueState* const counts,
-      context.state.DeclareValues({"counts", context.output_type, layout}));
-  WEIR_ASSIGN_OR_RETURN(TimerState* const listing, context.state.DeclareTimers("rows", context.output_type, TableLayout()));
+  const StateLayout layout = {.key = {part::Columns(context.output_type)}, .value = {part::Ordered("copies")}};
+  WEIR_ASSIGN_OR_RETURN(ValueState* const counts, context.state.DeclareValues({"counts", context.output_type, layout}));
+  WEIR_ASSIGN_OR_RETURN(TimerState* const listing,
+                        context.state.DeclareTimers("rows", context.output_type, StateLayout()));
   return std::make_unique<FinalResult>(context, *counts, *listing);
 }
 

@@ -214,14 +214,15 @@ OperatorOr MakeRank(OperatorContext& context) {
   if (spec.emit_rank()) fields.push_back({"rank", Type::BigInt()});
   WEIR_RETURN_IF_ERROR(context.CheckOutput(fields));
   WEIR_ASSIGN_OR_RETURN(SortKeyEncoder order, SortKeyEncoder::Make(spec.order(), input));
-  const TableLayout::Parts key = spec.has_window() ? part::KeysAndWindow(key_type) : std::vector{part::Keys(key_type)};
-  WEIR_ASSIGN_OR_RETURN(MapState* const table, context.state.DeclareMaps({"ranked", order.Describe(key_type), SortedRowKeys::LayoutOf(key, input),
-                                                                          context.spec.state_ttl_ms()}));
+  const StateLayout::Parts key = spec.has_window() ? part::KeysAndWindow(key_type) : std::vector{part::Keys(key_type)};
+  WEIR_ASSIGN_OR_RETURN(MapState* const table,
+                        context.state.DeclareMaps({"ranked", order.Describe(key_type),
+                                                   SortedRowKeys::LayoutOf(key, input), context.spec.state_ttl_ms()}));
   std::optional<AttachedWindows> windows;
   TimerState* timers = nullptr;
   if (spec.has_window()) {
     WEIR_ASSIGN_OR_RETURN(windows, AttachedWindows::Make(context, 0, spec.window(), SpanOf(spec.keys())));
-    WEIR_ASSIGN_OR_RETURN(timers, context.state.DeclareTimers("window-ends", key_type, TableLayout{.key = key}));
+    WEIR_ASSIGN_OR_RETURN(timers, context.state.DeclareTimers("window-ends", key_type, StateLayout{.key = key}));
   }
   return std::make_unique<Rank>(context, std::move(order), *table, std::move(windows), timers);
 }

@@ -60,8 +60,8 @@ OperatorOr MakeSort(OperatorContext& context) {
   if (spec.by_event_time())
     return InEventTimeOrder(context, {.time_column = spec.order(0).column(), .tie_breakers = std::move(order)},
                             std::move(pass_on));
-  WEIR_ASSIGN_OR_RETURN(MapState* const table,
-                        context.state.DeclareMaps({"sorted", order.Describe(Type::Row({})), SortedRowKeys::LayoutOf({}, input)}));
+  WEIR_ASSIGN_OR_RETURN(MapState* const table, context.state.DeclareMaps({"sorted", order.Describe(Type::Row({})),
+                                                                          SortedRowKeys::LayoutOf({}, input)}));
   return std::make_unique<SortAtEnd>(context, std::move(order), *table);
 }
 

@@ -66,8 +66,12 @@ class UpsertMaterialize final : public Operator {
 OperatorOr MakeUpsertMaterialize(OperatorContext& context) {
   WEIR_ASSIGN_OR_RETURN(const Type key_type, context.ColumnsType(0, SpanOf(context.spec.upsert_materialize().keys())));
   WEIR_RETURN_IF_ERROR(context.CheckOutput(context.input_types[0].fields()));
-  const TableLayout layout = {.key = {part::Keys(key_type)}, .item_key = {part::Number()}, .value = {part::Row(context.input_types[0])}, .input = 0};
-  WEIR_ASSIGN_OR_RETURN(MapState* const table, context.state.DeclareMaps({"live-rows", key_type, layout, context.spec.state_ttl_ms()}));
+  const StateLayout layout = {.key = {part::Keys(key_type)},
+                              .item_key = {part::Number()},
+                              .value = {part::Row(context.input_types[0])},
+                              .input = 0};
+  WEIR_ASSIGN_OR_RETURN(MapState* const table,
+                        context.state.DeclareMaps({"live-rows", key_type, layout, context.spec.state_ttl_ms()}));
   return std::make_unique<UpsertMaterialize>(context, *table);
 }
 

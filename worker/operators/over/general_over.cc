@@ -128,11 +128,12 @@ OperatorOr MakeGeneralOver(OperatorContext& context) {
   WEIR_ASSIGN_OR_RETURN(OverFunctions functions, OverFunctions::Make(context));
   const Type& input = context.input_types[0];
   const std::span<const Field> results = context.output_type.fields().subspan(input.fields().size());
-  TableLayout layout = SortedRowKeys::LayoutOf({part::Keys(key_type)}, input);
-  layout.value = {part::Row(input, v1::TableLayout::AT_END), part::Columns(Type::Row({results.begin(), results.end()}))};
+  StateLayout layout = SortedRowKeys::LayoutOf({part::Keys(key_type)}, input);
+  layout.value = {part::Row(input, v1::TableLayout::AT_END),
+                  part::Columns(Type::Row({results.begin(), results.end()}))};
   WEIR_ASSIGN_OR_RETURN(MapState* const table,
-                        context.state.DeclareMaps({"partitions", functions.order().Describe(key_type),
-                                                   layout, context.spec.state_ttl_ms()}));
+                        context.state.DeclareMaps(
+                            {"partitions", functions.order().Describe(key_type), layout, context.spec.state_ttl_ms()}));
   return std::make_unique<GeneralOver>(context, std::move(functions), *table);
 }
 

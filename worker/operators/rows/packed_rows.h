@@ -13,8 +13,12 @@
 namespace weir {
 
 // Of a table to whose maps AppendPackedRows adds rows of `input`.
-inline TableLayout PackedRowsLayout(TableLayout::Parts key, const Type& row, uint32_t input) {
-  return {.key = std::move(key), .item_key = {part::Number()}, .value = {part::PackedRow(row)}, .value_repeats = true, .input = input};
+inline StateLayout PackedRowsLayout(StateLayout::Parts key, const Type& row, uint32_t input) {
+  return {.key = std::move(key),
+          .item_key = {part::Number()},
+          .value = {part::PackedRow(row)},
+          .value_repeats = true,
+          .input = input};
 }
 
 // Adds the chosen `rows` to the end of `map`, which may have been found for Access::kAppend.

@@ -39,13 +39,14 @@ StatusOr<PendingRows> PendingRows::Make(OperatorContext& context, std::span<cons
   WEIR_ASSIGN_OR_RETURN(const Type shuffle_type, context.ColumnsType(0, key_columns));
   const Type key_type = tie_breakers.Describe(shuffle_type);
   PendingRows pending(context, key_columns, std::move(tie_breakers));
-  const TableLayout layout = {
+  const StateLayout layout = {
       .key = {part::Ordered("group"), part::Ordered("second")},
       .item_key = {part::Number(), part::Number()},
       .value = {part::Number(), part::ChangeKind(), part::PackedBytes(), part::PackedRow(context.input_types[0])},
-      .value_repeats = true, .input = 0};
+      .value_repeats = true,
+      .input = 0};
   WEIR_ASSIGN_OR_RETURN(pending.rows_, context.state.DeclareMaps({"pending-rows", key_type, layout}));
-  WEIR_ASSIGN_OR_RETURN(pending.timers_, context.state.DeclareTimers("pending-timers", key_type, TableLayout()));
+  WEIR_ASSIGN_OR_RETURN(pending.timers_, context.state.DeclareTimers("pending-timers", key_type, StateLayout()));
   return pending;
 }
 

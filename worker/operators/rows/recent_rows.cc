@@ -6,7 +6,11 @@ namespace weir {
 
 StatusOr<RecentRows> RecentRows::Make(OperatorContext& context, const Type& key_type, const Type& note_type) {
   RecentRows recent(context);
-  const TableLayout layout = {.key = {part::Keys(key_type)}, .item_key = {part::Number()}, .value = {part::Number(), part::Row(context.input_types[0])}, .note = part::Opaque(note_type), .input = 0};
+  const StateLayout layout = {.key = {part::Keys(key_type)},
+                              .item_key = {part::Number()},
+                              .value = {part::Number(), part::Row(context.input_types[0])},
+                              .note = part::Opaque(note_type),
+                              .input = 0};
   WEIR_ASSIGN_OR_RETURN(recent.table_,
                         context.state.DeclareMaps({"recent-rows", key_type, layout, context.spec.state_ttl_ms()}));
   return recent;

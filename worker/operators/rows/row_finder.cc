@@ -9,7 +9,7 @@ namespace weir {
 namespace {
 
 // Nothing if it varies.
-std::optional<size_t> FixedSizeOf(const TableLayout::Part& part) {
+std::optional<size_t> FixedSizeOf(const StateLayout::Part& part) {
   if (part.encoding != v1::TableLayout::ORDERED && part.encoding != v1::TableLayout::PLAIN) return std::nullopt;
   size_t size = 0;
   for (const Field& column : part.type.fields()) size += weir::FixedSizeOf(column.type, part.encoding);
@@ -23,9 +23,9 @@ size_t FixedSizeOf(const Type& column, v1::TableLayout::Encoding encoding) {
   return encoding == v1::TableLayout::PLAIN && is_small ? 1 : sizeof(int64_t);
 }
 
-std::optional<RowFinder> RowFinder::For(const TableLayout& layout) {
-  for (const TableLayout::Parts* parts : {&layout.item_key, &layout.value}) {
-    const auto row = std::ranges::find(*parts, v1::TableLayout::ROW, &TableLayout::Part::role);
+std::optional<RowFinder> RowFinder::For(const StateLayout& layout) {
+  for (const StateLayout::Parts* parts : {&layout.item_key, &layout.value}) {
+    const auto row = std::ranges::find(*parts, v1::TableLayout::ROW, &StateLayout::Part::role);
     if (row != parts->end()) return RowFinder(layout, parts == &layout.item_key, row - parts->begin());
   }
   return std::nullopt;
@@ -50,7 +50,7 @@ void RowFinder::Find(StateEntry entry, std::vector<std::string_view>& rows) cons
 }
 
 std::string_view RowFinder::TakePart(size_t place, std::string_view& rest) const {
-  const TableLayout::Part& part = parts_[place];
+  const StateLayout::Part& part = parts_[place];
   if (part.size == v1::TableLayout::BEFORE) return TakePackedRow(rest);
   size_t size = rest.size();
   if (part.size == v1::TableLayout::AT_END) {
@@ -58,7 +58,7 @@ std::string_view RowFinder::TakePart(size_t place, std::string_view& rest) const
   } else if (const std::optional<size_t> fixed = FixedSizeOf(part)) {
     size = *fixed;
   } else {
-    for (const TableLayout::Part& later : parts_.subspan(place + 1)) size -= FixedSizeOf(later).value_or(0);
+    for (const StateLayout::Part& later : parts_.subspan(place + 1)) size -= FixedSizeOf(later).value_or(0);
   }
   const std::string_view bytes = rest.substr(0, size);
   rest.remove_prefix(bytes.size());

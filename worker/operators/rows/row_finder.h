@@ -13,10 +13,10 @@ namespace weir {
 class RowFinder {
  public:
   // Nothing if the layout has no row. It must outlive the result.
-  static std::optional<RowFinder> For(const TableLayout& layout);
+  static std::optional<RowFinder> For(const StateLayout& layout);
 
-  const TableLayout::Part& row() const { return parts_[place_]; }
-  std::span<const TableLayout::Part> parts_after_row() const { return parts_.subspan(place_ + 1); }
+  const StateLayout::Part& row() const { return parts_[place_]; }
+  std::span<const StateLayout::Part> parts_after_row() const { return parts_.subspan(place_ + 1); }
 
   // The entry's item key or its value: whichever has the rows.
   std::string_view& HolderIn(StateEntry& entry) const { return in_item_key_ ? entry.item_key : entry.value.bytes; }
@@ -24,13 +24,16 @@ class RowFinder {
   void Find(StateEntry entry, std::vector<std::string_view>& rows) const;
 
  private:
-  RowFinder(const TableLayout& layout, bool in_item_key, size_t place)
-      : layout_(&layout), parts_(in_item_key ? layout.item_key : layout.value), place_(place), in_item_key_(in_item_key) {}
+  RowFinder(const StateLayout& layout, bool in_item_key, size_t place)
+      : layout_(&layout),
+        parts_(in_item_key ? layout.item_key : layout.value),
+        place_(place),
+        in_item_key_(in_item_key) {}
 
   std::string_view TakePart(size_t place, std::string_view& rest) const;
 
-  const TableLayout* layout_;
-  std::span<const TableLayout::Part> parts_;
+  const StateLayout* layout_;
+  std::span<const StateLayout::Part> parts_;
   size_t place_;
   bool in_item_key_;
 };

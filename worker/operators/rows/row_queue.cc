@@ -7,12 +7,17 @@
 
 namespace weir {
 
-StatusOr<RowQueue> RowQueue::Make(OperatorContext& context, const std::string& name, const Type& row_type, std::optional<uint32_t> input, std::span<const uint32_t> key_columns) {
+StatusOr<RowQueue> RowQueue::Make(OperatorContext& context, const std::string& name, const Type& row_type,
+                                  std::optional<uint32_t> input, std::span<const uint32_t> key_columns) {
   RowQueue queue(context, row_type, key_columns);
   const Type key_type = Type::Row({{"group", Type::BigInt()}, {"sequence", Type::BigInt()}});
-  const TableLayout layout = {.key = {part::Ordered("group"), part::Ordered("sequence")}, .value = {part::ChangeKind(), part::PackedRow(row_type)}, .value_repeats = true, .input = input};
+  const StateLayout layout = {.key = {part::Ordered("group"), part::Ordered("sequence")},
+                              .value = {part::ChangeKind(), part::PackedRow(row_type)},
+                              .value_repeats = true,
+                              .input = input};
   WEIR_ASSIGN_OR_RETURN(queue.packs_, context.state.DeclareValues({name, key_type, layout}));
-  WEIR_ASSIGN_OR_RETURN(queue.order_, context.state.DeclareTimers(name + "-order", key_type, TableLayout{.input = input}));
+  WEIR_ASSIGN_OR_RETURN(queue.order_,
+                        context.state.DeclareTimers(name + "-order", key_type, StateLayout{.input = input}));
   return queue;
 }
 

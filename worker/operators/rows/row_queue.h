@@ -19,7 +19,8 @@ class RowQueue {
  public:
   // `input` is the one whose rows they are, if any.
   // With `key_columns`, a row moves with its key when the job is rescaled, and only those of a key stay in order.
-  static StatusOr<RowQueue> Make(OperatorContext& context, const std::string& name, const Type& row_type, std::optional<uint32_t> input, std::span<const uint32_t> key_columns = {});
+  static StatusOr<RowQueue> Make(OperatorContext& context, const std::string& name, const Type& row_type,
+                                 std::optional<uint32_t> input, std::span<const uint32_t> key_columns = {});
 
   Status Push(const Batch& batch);
   // The first rows, about a batch of them. Empty only if there are none.

@@ -17,8 +17,11 @@ class SortedRowKeys {
   SortedRowKeys(StateBackend& state, bool retracts) : state_(state), retracts_(retracts) {}
 
   // Of a table whose values are rows of input 0 under such keys.
-  static TableLayout LayoutOf(TableLayout::Parts key, const Type& row) {
-    return {.key = std::move(key), .item_key = {part::Bytes(), part::Number(), part::Number()}, .value = {part::Row(row)}, .input = 0};
+  static StateLayout LayoutOf(StateLayout::Parts key, const Type& row) {
+    return {.key = std::move(key),
+            .item_key = {part::Bytes(), part::Number(), part::Number()},
+            .value = {part::Row(row)},
+            .input = 0};
   }
 
   static std::string_view SortKeyOf(const MapItem* item) { return WithoutSuffix(item->key(), 2 * OrderedBytes::kSize); }

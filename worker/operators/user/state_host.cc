@@ -15,7 +15,7 @@ StatusOr<TableDescriptor::Converter> MigrationOf(const abi::StateDeclaration& wa
                               state, stored.key_type.ToString(), key_type.ToString());
   }
   abi::StateDeclaration::Converter convert;
-  const Status status = RunUserCode([&] { convert = wanted.migrate(TypeToAbi(stored.value_type)); });
+  const Status status = RunUserCode([&] { convert = wanted.migrate(TypeToAbi(stored.layout.ContentType())); });
   if (!status.ok()) return FailedPrecondition("{}: {}", state, Message(status));
   return [state, convert](std::string_view from, std::string& to) {
     return Annotate(RunUserCode([&] { convert(from, to); }), state);
@@ -45,7 +45,12 @@ uint32_t StateHost::Declare(const abi::StateDeclaration& declaration) {
     Check(InvalidArgument("malformed job graph: state without keys needs a singleton"));
   const StatusOr<Type> type = TypeFromAbi(declaration.type);
   Check(type.status());
-  const TableDescriptor descriptor{declaration.name, key_type_, *type, declaration.ttl_ms,
+  // The type has the value, and then the key of a map's items.
+  const std::span<const Field> fields = type->fields();
+  const StateLayout layout = {.key = {part::Keys(key_type_)},
+                              .item_key = {part::Opaque(Type::Row({fields.begin() + 1, fields.end()}))},
+                              .value = {part::Columns(Type::Row({{"value", fields[0].type}}))}};
+  const TableDescriptor descriptor{declaration.name, key_type_, layout, declaration.ttl_ms,
                                    [declaration, key_type = key_type_](const TableDescriptor& stored) {
                                      return MigrationOf(declaration, key_type, stored);
                                    }};

@@ -36,7 +36,8 @@ class UserOperator final : public Operator, public StateHost {
     WEIR_RETURN_IF_ERROR(OpenState(Type::Row(std::move(key_fields))));
     if (!setting_.keyed) idle_keys_.Add(0, std::string_view());
     if (HasSideInput(context_.spec)) {
-      WEIR_ASSIGN_OR_RETURN(waiting_, RowQueue::Make(context_, "$waiting-rows", context_.input_types[0], key_columns));
+      WEIR_ASSIGN_OR_RETURN(
+          waiting_, RowQueue::Make(context_, "$waiting-rows", context_.input_types[0], /*input=*/0, key_columns));
     }
     WEIR_ASSIGN_OR_RETURN(library_, Library::Find(spec_.library()));
     UseKeys(idle_keys_);

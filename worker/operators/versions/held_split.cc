@@ -15,14 +15,14 @@ bool HeldSplit::IsStored(OperatorContext& context) {
 
 StatusOr<HeldSplit> HeldSplit::Make(OperatorContext& context, const Type& row_type) {
   const Phase phase = IsStored(context) ? Phase::kGivingOut : Phase::kEmpty;
-  StatusOr<RowQueue> rows = RowQueue::Make(context, kHeldRowsTable, row_type);
+  StatusOr<RowQueue> rows = RowQueue::Make(context, kHeldRowsTable, row_type, /*input=*/0);
   if (absl::IsFailedPrecondition(rows.status())) {
     return FailedPrecondition("the columns that are read changed in the middle of the scan; start the job anew");
   }
   WEIR_RETURN_IF_ERROR(rows.status());
   WEIR_ASSIGN_OR_RETURN(
       ValueState* const whole,
-      context.state.DeclareValues({"held-whole", Type::Row({{"group", Type::BigInt()}}), Type::Row({})}));
+      context.state.DeclareValues({"held-whole", Type::Row({{"group", Type::BigInt()}}), OpaqueLayout(Type::Row({}))}));
   return HeldSplit(context, *std::move(rows), *whole, phase);
 }
 

@@ -38,11 +38,11 @@ std::vector<DeadLetter> LettersFromBatch(const Batch& rows) {
 }  // namespace
 
 StatusOr<StagedVersions> StagedVersions::Make(OperatorContext& context, const Type& row_type, TableCopy* copy) {
-  WEIR_ASSIGN_OR_RETURN(RowQueue rows, RowQueue::Make(context, "staged-rows", row_type));
-  WEIR_ASSIGN_OR_RETURN(RowQueue letters, RowQueue::Make(context, "staged-letters", LetterType()));
+  WEIR_ASSIGN_OR_RETURN(RowQueue rows, RowQueue::Make(context, "staged-rows", row_type, /*input=*/0));
+  WEIR_ASSIGN_OR_RETURN(RowQueue letters, RowQueue::Make(context, "staged-letters", LetterType(), std::nullopt));
   WEIR_ASSIGN_OR_RETURN(
       ValueState* const progress,
-      context.state.DeclareValues({"progress", Type::Row({}), Type::Row({{"bucket", Type::BigInt()}})}));
+      context.state.DeclareValues({"progress", Type::Row({}), OpaqueLayout(Type::Row({{"bucket", Type::BigInt()}}))}));
   StagedVersions staged(context, copy, std::move(rows), std::move(letters), *progress);
   WEIR_ASSIGN_OR_RETURN(const ValueState::Handle restored, staged.FindProgress(Access::kRead));
   if (restored.exists()) staged.next_bucket_ = LoadOrdered(restored.value().data());

@@ -21,8 +21,13 @@ StatusOr<TableCopy> TableCopy::Make(OperatorContext& context, const Type& row_ty
                                     std::span<const uint32_t> primary_key) {
   TableCopy copy(context, row_type, primary_key);
   const Type key_type = SelectFields(row_type, copy.key_columns_);
-  WEIR_ASSIGN_OR_RETURN(copy.rows_, context.state.DeclareMaps({"table", key_type, row_type}));
-  WEIR_ASSIGN_OR_RETURN(copy.staged_, context.state.DeclareMaps({"staged-table", key_type, row_type}));
+  const StateLayout rows = {.item_key = {part::Bytes()}, .value = {part::Number(), part::Row(row_type)}, .input = 0};
+  const StateLayout staged = {.item_key = {part::Number()},
+                              .value = {part::PackedBytes(), part::PackedRow(row_type)},
+                              .value_repeats = true,
+                              .input = 0};
+  WEIR_ASSIGN_OR_RETURN(copy.rows_, context.state.DeclareMaps({"table", key_type, rows}));
+  WEIR_ASSIGN_OR_RETURN(copy.staged_, context.state.DeclareMaps({"staged-table", key_type, staged}));
   if (MarkedLog::HasMarks(row_type)) {
     WEIR_ASSIGN_OR_RETURN(copy.log_, MarkedLog::Make(context, row_type, copy.key_columns_));
   }

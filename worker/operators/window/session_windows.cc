@@ -204,7 +204,7 @@ OperatorOr MakeSessions(OperatorContext& context, const Spec& spec, const Window
   WEIR_ASSIGN_OR_RETURN(const Type key_type, context.ColumnsType(0, SpanOf(spec.keys())));
   const Type time = spec.window().local_zone() ? Type::TimestampLtz(3) : Type::Timestamp(3);
   const Type session = Type::Row({{"session", Type::BigInt()}, {"start", time}, {"end", time}});
-  const TableLayout layout = {.key = {part::Keys(key_type)}, .value = {part::Plain(session)}};
+  const StateLayout layout = {.key = {part::Keys(key_type)}, .value = {part::Plain(session)}};
   WEIR_ASSIGN_OR_RETURN(setup.sessions, context.state.DeclareValues({"sessions", key_type, layout}));
   WEIR_ASSIGN_OR_RETURN(setup.timers, context.state.DeclareTimers("session-ends", key_type));
   auto sessions = std::make_unique<Sessions<Contents>>(context, std::move(setup), std::move(contents));
@@ -223,7 +223,7 @@ OperatorOr MakeSessionAssign(OperatorContext& context) {
   clock.AppendFields(fields);
   WEIR_RETURN_IF_ERROR(context.CheckOutput(fields));
   WEIR_ASSIGN_OR_RETURN(const Type key_type, context.ColumnsType(0, SpanOf(spec.keys())));
-  const TableLayout layout = PackedRowsLayout(part::KeysAndSession(key_type), context.input_types[0], 0);
+  const StateLayout layout = PackedRowsLayout(part::KeysAndSession(key_type), context.input_types[0], 0);
   WEIR_ASSIGN_OR_RETURN(MapState* const rows, context.state.DeclareMaps({"session-rows", key_type, layout}));
   return MakeSessions(context, spec, clock, SessionRows(context, clock, *rows));
 }

@@ -102,12 +102,14 @@ Status FitSlicesToCalls(OperatorContext& context) {
   if (groups == nullptr || !groups->had_plain_folds.has_value()) return OkStatus();
   if (window.kind() != v1::Window::HOP && window.kind() != v1::Window::CUMULATE) return OkStatus();
   WEIR_ASSIGN_OR_RETURN(const WindowGrid grid, WindowGrid::Make(context, window));
-  WEIR_ASSIGN_OR_RETURN(const AggregateCalls calls, AggregateCalls::Make(AggregateOf(context.spec, context.input_types[0])));
+  WEIR_ASSIGN_OR_RETURN(const AggregateCalls calls,
+                        AggregateCalls::Make(AggregateOf(context.spec, context.input_types[0])));
   const bool was_sliced = IsSliced(context, grid, *groups->had_plain_folds);
   if (was_sliced == IsSliced(context, grid, calls.all_plain_folds())) return OkStatus();
   if (!was_sliced) return tables.Add({kWholeWindowsMark, Type::Row({})}, TableKind::kValues).status();
   SliceSummer summer(grid, calls);
-  WEIR_RETURN_IF_ERROR(tables.Rewrite(kWindowEndsTable, [&](auto timers, const auto& put) { return summer.AddTimers(timers, put); }));
+  WEIR_RETURN_IF_ERROR(
+      tables.Rewrite(kWindowEndsTable, [&](auto timers, const auto& put) { return summer.AddTimers(timers, put); }));
   return tables.Rewrite(kGroupsTable, [&](auto slices, const auto& put) { return summer.SumUp(slices, put); });
 }
 

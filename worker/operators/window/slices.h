@@ -12,6 +12,6 @@ bool IsSliced(OperatorContext& context, const WindowGrid& grid, bool all_plain_f
 
 // Comes before the tables are declared. If an edit has brought calls that cannot share slices, it sums those up into
 // windows. Windows cannot be cut up again, so they stay whole from then on.
-Status FitSlicesToCalls( OperatorContext& context);
+Status FitSlicesToCalls(OperatorContext& context);
 
 }  // namespace weir

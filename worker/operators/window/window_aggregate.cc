@@ -230,8 +230,9 @@ OperatorOr MakeWindowAggregate(OperatorContext& context) {
   WEIR_ASSIGN_OR_RETURN(const WindowClock clock, WindowClock::Make(context, window));
   WEIR_RETURN_IF_ERROR(FitSlicesToCalls(context));
   WEIR_ASSIGN_OR_RETURN(WindowGroups groups, WindowGroups::Make(context, clock));
-  const TableLayout ends = {.key = part::KeysAndWindow(groups.key_type())};
-  WEIR_ASSIGN_OR_RETURN(TimerState* const timers, context.state.DeclareTimers(kWindowEndsTable, groups.key_type(), ends));
+  const StateLayout ends = {.key = part::KeysAndWindow(groups.key_type())};
+  WEIR_ASSIGN_OR_RETURN(TimerState* const timers,
+                        context.state.DeclareTimers(kWindowEndsTable, groups.key_type(), ends));
   if (window.kind() == v1::Window::ATTACHED) {
     if (window.processing_time()) return InvalidArgument("malformed job graph: attached windows need event time");
     WEIR_RETURN_IF_ERROR(context.CheckTimeColumn(0, window.start_column()));

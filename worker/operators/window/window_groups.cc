@@ -8,10 +8,9 @@ StatusOr<WindowGroups> WindowGroups::Make(OperatorContext& context, const Window
   const v1::WindowAggregateSpec& spec = context.spec.window_aggregate();
   WEIR_ASSIGN_OR_RETURN(const Type key_type, context.ColumnsType(0, SpanOf(spec.keys())));
   const bool in_sessions = spec.window().kind() == v1::Window::SESSION;
-  const TableLayout::Parts key = in_sessions ? part::KeysAndSession(key_type) : part::KeysAndWindow(key_type);
-  WEIR_ASSIGN_OR_RETURN(GroupStore store,
-      GroupStore::Make(context, {key_type, key, spec.has_combined_from(),
-                                 /*clearable=*/true}));
+  const StateLayout::Parts key = in_sessions ? part::KeysAndSession(key_type) : part::KeysAndWindow(key_type);
+  WEIR_ASSIGN_OR_RETURN(GroupStore store, GroupStore::Make(context, {key_type, key, spec.has_combined_from(),
+                                                                     /*clearable=*/true}));
   std::vector<Field> fields(key_type.fields().begin(), key_type.fields().end());
   store.calls().AppendResultFields(fields);
   clock.AppendFields(fields);

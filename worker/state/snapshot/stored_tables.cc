@@ -47,7 +47,7 @@ Status StoredTables::Load(const v1::SubtaskState& state) {
   tables_.clear();
   for (const v1::StateTable& table : state.tables()) {
     WEIR_ASSIGN_OR_RETURN(Type key_type, TypeFromProto(table.key_type()));
-    WEIR_ASSIGN_OR_RETURN(TableLayout layout, TableLayout::FromProto(table.layout()));
+    WEIR_ASSIGN_OR_RETURN(StateLayout layout, StateLayout::FromProto(table.layout()));
     if (table.id() >= kFirstTimerTable + kTablesOfEachKind)
       return DataLoss("state '{}' is of no known kind", table.name());
     tables_.push_back({table.name(), std::move(key_type), std::move(layout), static_cast<uint8_t>(table.id()),
@@ -102,8 +102,7 @@ Status StoredTables::Scan(const std::string& name, const std::function<Status(En
   return status;
 }
 
-Status StoredTables::Derive(const std::string& name, const std::string& to,
-                            const Converter& convert) {
+Status StoredTables::Derive(const std::string& name, const std::string& to, const Converter& convert) {
   constexpr size_t kRunBytes = size_t{32} << 20;
   const StoredTable* from = Find(name);
   if (from == nullptr) return OkStatus();

@@ -27,7 +27,7 @@ struct StoredTable {
 
   std::string name;
   Type key_type;
-  TableLayout layout;
+  StateLayout layout;
   uint8_t id = 0;
   // As in v1::StateTable.
   std::optional<Millis> ttl;

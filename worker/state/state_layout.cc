@@ -1,4 +1,4 @@
-#include "worker/state/table_layout.h"
+#include "worker/state/state_layout.h"
 
 #include <algorithm>
 #include <utility>
@@ -9,7 +9,7 @@ namespace weir {
 namespace {
 
 using Proto = v1::TableLayout;
-using Part = TableLayout::Part;
+using Part = StateLayout::Part;
 using ProtoParts = google::protobuf::RepeatedPtrField<Proto::Part>;
 
 StatusOr<Part> PartFromProto(const Proto::Part& proto) {
@@ -21,7 +21,7 @@ StatusOr<Part> PartFromProto(const Proto::Part& proto) {
   return Part{std::move(type), proto.encoding(), proto.role(), proto.size()};
 }
 
-Status ReadParts(const ProtoParts& protos, TableLayout::Parts& parts) {
+Status ReadParts(const ProtoParts& protos, StateLayout::Parts& parts) {
   for (const Proto::Part& proto : protos) {
     WEIR_ASSIGN_OR_RETURN(parts.emplace_back(), PartFromProto(proto));
   }
@@ -37,8 +37,8 @@ void WritePart(const Part& part, Proto::Part& proto) {
 
 }  // namespace
 
-StatusOr<TableLayout> TableLayout::FromProto(const Proto& proto) {
-  TableLayout layout = {
+StatusOr<StateLayout> StateLayout::FromProto(const Proto& proto) {
+  StateLayout layout = {
       .value_repeats = proto.value_repeats(), .gives_up_rows = proto.gives_up_rows(), .is_shared = proto.is_shared()};
   WEIR_RETURN_IF_ERROR(ReadParts(proto.key(), layout.key));
   WEIR_RETURN_IF_ERROR(ReadParts(proto.item_key(), layout.item_key));
@@ -52,7 +52,7 @@ StatusOr<TableLayout> TableLayout::FromProto(const Proto& proto) {
   return layout;
 }
 
-void TableLayout::ToProto(Proto& proto) const {
+void StateLayout::ToProto(Proto& proto) const {
   for (const Part& part : key) WritePart(part, *proto.add_key());
   for (const Part& part : item_key) WritePart(part, *proto.add_item_key());
   for (const Part& part : value) WritePart(part, *proto.add_value());
@@ -65,16 +65,16 @@ void TableLayout::ToProto(Proto& proto) const {
   proto.set_is_shared(is_shared);
 }
 
-const Part* TableLayout::Find(Proto::Role role) const {
+const Part* StateLayout::Find(Proto::Role role) const {
   for (const Parts* parts : {&item_key, &value}) {
     if (const auto found = std::ranges::find(*parts, role, &Part::role); found != parts->end()) return &*found;
   }
   return nullptr;
 }
 
-Part* TableLayout::Find(Proto::Role role) { return const_cast<Part*>(std::as_const(*this).Find(role)); }
+Part* StateLayout::Find(Proto::Role role) { return const_cast<Part*>(std::as_const(*this).Find(role)); }
 
-Type TableLayout::ContentType() const {
+Type StateLayout::ContentType() const {
   std::vector<Field> fields;
   for (const Parts* parts : {&value, &item_key}) {
     for (const Part& part : *parts) {
@@ -99,18 +99,18 @@ Part Accumulators(Type state) { return {std::move(state), Proto::ROWS, Proto::AC
 Part Tallies(Type counts) { return {std::move(counts), Proto::PLAIN, Proto::TALLIES}; }
 
 Part Number() { return {Type::Row({{"number", Type::BigInt()}}), Proto::ORDERED, Proto::BOOKKEEPING}; }
-Part ChangeKind() { return {Type::Row({{"change", Type::TinyInt()}}), Proto::PLAIN, Proto::BOOKKEEPING}; }
+Part ChangeKind() { return {Type::Row({{"change", Type(TypeId::kTinyInt)}}), Proto::PLAIN, Proto::BOOKKEEPING}; }
 Part PackedBytes() { return {Type::Row({}), Proto::OPAQUE, Proto::BOOKKEEPING, Proto::BEFORE}; }
 Part Bytes() { return {Type::Row({}), Proto::OPAQUE, Proto::BOOKKEEPING}; }
 
-TableLayout::Parts KeysAndWindow(Type keys) {
+StateLayout::Parts KeysAndWindow(Type keys) {
   return {Keys(std::move(keys)), Ordered("start", Type::Timestamp(3)), Ordered("end", Type::Timestamp(3))};
 }
-TableLayout::Parts KeysAndSession(Type keys) { return {Keys(std::move(keys)), Ordered("session")}; }
+StateLayout::Parts KeysAndSession(Type keys) { return {Keys(std::move(keys)), Ordered("session")}; }
 
 }  // namespace part
 
-TableLayout OpaqueLayout(Type value_type) { return {.value = {part::Opaque(std::move(value_type))}}; }
+StateLayout OpaqueLayout(Type value_type) { return {.value = {part::Opaque(std::move(value_type))}}; }
 
 Type Numbered(const Type& row, std::string_view stem) {
   std::vector<Field> fields;

@@ -14,7 +14,7 @@
 
 namespace weir {
 
-struct TableLayout {
+struct StateLayout {
   struct Part {
     Type type;
     v1::TableLayout::Encoding encoding = v1::TableLayout::OPAQUE;
@@ -24,7 +24,7 @@ struct TableLayout {
   using Parts = std::vector<Part>;
 
   // DataLoss if it is malformed.
-  static StatusOr<TableLayout> FromProto(const v1::TableLayout& proto);
+  static StatusOr<StateLayout> FromProto(const v1::TableLayout& proto);
   void ToProto(v1::TableLayout& proto) const;
 
   // The one part of the item key or the value that has the role. Null if there is none.
@@ -50,33 +50,33 @@ struct TableLayout {
 namespace part {
 
 // Columns in the encodings of these names.
-TableLayout::Part Keys(Type columns);
-TableLayout::Part Columns(Type columns);
-TableLayout::Part Ordered(std::string name, Type type = Type::BigInt());
-TableLayout::Part Plain(Type columns);
-TableLayout::Part Opaque(Type made_from);
+StateLayout::Part Keys(Type columns);
+StateLayout::Part Columns(Type columns);
+StateLayout::Part Ordered(std::string name, Type type = Type::BigInt());
+StateLayout::Part Plain(Type columns);
+StateLayout::Part Opaque(Type made_from);
 
 // A whole row of the layout's input, which is rewritten when an edit gives that other columns.
-TableLayout::Part Row(Type row, v1::TableLayout::Size size = v1::TableLayout::NOWHERE);
+StateLayout::Part Row(Type row, v1::TableLayout::Size size = v1::TableLayout::NOWHERE);
 // The same, as PackRow writes it.
-TableLayout::Part PackedRow(Type row);
-TableLayout::Part Accumulators(Type state);
-TableLayout::Part Tallies(Type counts);
+StateLayout::Part PackedRow(Type row);
+StateLayout::Part Accumulators(Type state);
+StateLayout::Part Tallies(Type counts);
 
 // Bookkeeping: a time or a number as OrderedBytes, the byte of a Change, bytes as PackRow writes them, and any others.
-TableLayout::Part Number();
-TableLayout::Part ChangeKind();
-TableLayout::Part PackedBytes();
-TableLayout::Part Bytes();
+StateLayout::Part Number();
+StateLayout::Part ChangeKind();
+StateLayout::Part PackedBytes();
+StateLayout::Part Bytes();
 
 // Keys that are followed by the bounds of a window, or by the number of a session.
-TableLayout::Parts KeysAndWindow(Type keys);
-TableLayout::Parts KeysAndSession(Type keys);
+StateLayout::Parts KeysAndWindow(Type keys);
+StateLayout::Parts KeysAndSession(Type keys);
 
 }  // namespace part
 
 // For a table that only its operator can read. Its entries are shown as bytes, and no edit rewrites them.
-TableLayout OpaqueLayout(Type value_type);
+StateLayout OpaqueLayout(Type value_type);
 
 // The same columns, named "value_1", "value_2" and so on for the stem "value".
 Type Numbered(const Type& row, std::string_view stem);
