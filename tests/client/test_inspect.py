@@ -3,7 +3,7 @@ import tarfile
 
 import pytest
 
-from tests.fixtures.record import HERE
+from tests.fixtures.archives import HERE
 from tests.support.programs import Cluster, fold, rows_read, weir
 
 

@@ -16,8 +16,8 @@ PRESET = os.environ.get("WEIR_PRESET", "release")
 BIN = ROOT / "build" / PRESET / "bin"
 WEIR = str(BIN / "weir")
 # Sanitized programs are this many times slower, so they get fewer rows and more time.
-SLOWDOWN = 1 if PRESET == "release" else 10
-PATIENCE = 60 if PRESET == "release" else 300
+SLOWDOWN = 10 if PRESET in ("asan", "tsan") else 1
+PATIENCE = 60 if SLOWDOWN == 1 else 300
 WITH_HTTP = ("--http", "127.0.0.1:0")
 
 # No program that inherits this asks a cloud machine's metadata service for credentials.

@@ -1,9 +1,11 @@
 """The examples, built outside the checkout against the installed SDK, with the system's default compiler."""
 
+import hashlib
 import json
 import shutil
 import subprocess
 from collections import Counter
+from pathlib import Path
 
 import pytest
 
@@ -24,6 +26,17 @@ def rows(job, *arguments):
     done = weir("run", "--format=json", job, *arguments)
     assert done.returncode == 0, done.stderr
     return [tuple(json.loads(line)["row"].values()) for line in done.stdout.splitlines()]
+
+
+def test_the_examples_of_the_first_release_are_unchanged():
+    """So this module shows that they compile against today's SDK, and run."""
+    names = "broadcast_join.cc csv_structs.cc csv_tuples.cc fraud.cc fraud.h fraud_test.cc functions.cc sessions.cc"
+    sources = (ROOT / "examples" / name for name in [*names.split(), "stocks.h", "temporal_join.cc"])
+    digest = hashlib.sha256(b"".join(map(Path.read_bytes, sources))).hexdigest()
+    assert digest.startswith("65149942839005e9a0420d0a80f283df"), (
+        "an example of release 0.1 has changed. What users wrote then must still compile: mend the SDK, or keep the "
+        "old examples in tests/fixtures and build them here too"
+    )
 
 
 @pytest.mark.parametrize("job", [*JOBS, "functions.sql"])
