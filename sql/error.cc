@@ -6,7 +6,7 @@
 #include <cstring>
 #include <optional>
 
-#include "common/expr/utf8.h"
+#include "common/base/utf8.h"
 #include "sql/masking.h"
 
 namespace weir::sql {

@@ -1,5 +1,8 @@
-// Reading and writing the numbers and strings of binary formats. Fixed widths are little-endian.
+// Reading and writing the numbers and strings of binary formats. Fixed widths are little-endian. For a
+// big-endian format, pass them through htobe32, be32toh and their like.
 #pragma once
+
+#include <endian.h>
 
 #include <bit>
 #include <cstdint>
@@ -12,6 +15,7 @@ namespace weir {
 
 static_assert(std::endian::native == std::endian::little);
 
+// These two need no alignment, and check no bounds.
 template <typename T>
 T Load(const char* from) {
   T value;
@@ -36,12 +40,8 @@ inline void PutSized(std::string& out, std::string_view bytes) {
 }
 
 // Eight bytes that sort as the number does.
-inline uint64_t ToOrdered(int64_t value) {
-  return __builtin_bswap64(static_cast<uint64_t>(value) ^ (uint64_t{1} << 63));
-}
-inline int64_t FromOrdered(uint64_t bits) {
-  return static_cast<int64_t>(__builtin_bswap64(bits) ^ (uint64_t{1} << 63));
-}
+inline uint64_t ToOrdered(int64_t value) { return htobe64(value ^ INT64_MIN); }
+inline int64_t FromOrdered(uint64_t bits) { return static_cast<int64_t>(be64toh(bits)) ^ INT64_MIN; }
 inline void PutOrdered(std::string& out, int64_t value) { PutFixed(out, ToOrdered(value)); }
 inline int64_t LoadOrdered(const char* from) { return FromOrdered(Load<uint64_t>(from)); }
 
@@ -76,7 +76,8 @@ inline char* CopyBytes(std::string_view bytes, char* to) {
   return to + size;
 }
 
-// Reads untrusted bytes. A read past the end gives zero or nothing, and clears ok() for good.
+// Reads untrusted bytes. A read past the end gives zero or nothing, and clears ok() for good, so a caller may read
+// a whole record and check once. It borrows the bytes, and its views point into them.
 class ByteReader {
  public:
   explicit ByteReader(std::string_view bytes) : rest_(bytes) {}

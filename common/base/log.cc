@@ -1,13 +1,15 @@
 #include "common/base/log.h"
 
+#include <absl/time/clock.h>
 #include <spdlog/logger.h>
 #include <spdlog/sinks/stdout_sinks.h>
 
 #include <array>
+#include <nlohmann/json.hpp>
 #include <utility>
 
+#include "common/base/json.h"
 #include "common/base/option_list.h"
-#include "common/base/strings.h"
 
 namespace weir {
 namespace {
@@ -39,18 +41,21 @@ LogLevel LogLevelNamed(std::string_view name) {
   return name == "off" ? LogLevel::kOff : LogLevel::kInfo;
 }
 
-std::string LineOf(std::string_view job, std::string_view task, std::string_view message) {
+std::string TextLine(std::string_view job, std::string_view task, std::string_view message) {
   std::string line;
-  for (const auto& [key, value] : {std::pair("job", job), std::pair("task", task)}) {
-    if (value.empty()) continue;
-    line += logs_json ? fmt::format("\"{}\":", key) : fmt::format("{} {}: ", key, value);
-    if (!logs_json) continue;
-    WriteJsonString(value, line);
-    line += ',';
-  }
-  if (!logs_json) return line.append(message);
-  WriteJsonString(message, line.append("\"message\":"));
-  return line;
+  if (!job.empty()) line += fmt::format("job {}: ", job);
+  if (!task.empty()) line += fmt::format("task {}: ", task);
+  return line.append(message);
+}
+
+std::string JsonLine(LogLevel level, std::string_view job, std::string_view task, std::string_view message) {
+  const spdlog::string_view_t level_name = spdlog::level::to_string_view(ToSpdlog(level));
+  Json line = {{"time", absl::FormatTime("%Y-%m-%dT%H:%M:%E3SZ", absl::Now(), absl::UTCTimeZone())},
+               {"level", std::string_view(level_name.data(), level_name.size())}};
+  if (!job.empty()) line["job"] = job;
+  if (!task.empty()) line["task"] = task;
+  line["message"] = message;
+  return DumpJson(line);
 }
 
 }  // namespace
@@ -59,9 +64,7 @@ void ConfigureLog(const Options& options, LogLevel level_unless_set) {
   const bool is_set = options.Has(opt::kLogLevel);
   ProcessLog().set_level(ToSpdlog(is_set ? LogLevelNamed(options.Text(opt::kLogLevel)) : level_unless_set));
   logs_json = options.Text(opt::kLogFormat) == "json";
-  if (logs_json) {
-    ProcessLog().set_pattern(R"({"time":"%Y-%m-%dT%H:%M:%S.%eZ","level":"%l",%v})", spdlog::pattern_time_type::utc);
-  }
+  if (logs_json) ProcessLog().set_pattern("%v");
 }
 
 LogScope::LogScope(std::string job, std::string task)
@@ -72,8 +75,9 @@ LogScope::~LogScope() { innermost_scope = outer_; }
 void Logger::Write(fmt::string_view format, fmt::format_args args) const {
   if (!ProcessLog().should_log(ToSpdlog(level))) return;
   const std::string message = fmt::vformat(format, args);
-  const LogScope* scope = innermost_scope;
-  const std::string line = scope != nullptr ? LineOf(scope->job(), scope->task(), message) : LineOf("", "", message);
+  const std::string_view job = innermost_scope != nullptr ? innermost_scope->job() : std::string_view();
+  const std::string_view task = innermost_scope != nullptr ? innermost_scope->task() : std::string_view();
+  const std::string line = logs_json ? JsonLine(level, job, task, message) : TextLine(job, task, message);
   ProcessLog().log(ToSpdlog(level), spdlog::string_view_t(line));
 }
 

@@ -16,7 +16,8 @@ class Options;
 // thread is started.
 void ConfigureLog(const Options& options, LogLevel level_unless_set = LogLevel::kInfo);
 
-// While it lasts, what this thread logs is marked with the job and the task. Either may be empty. Scopes nest.
+// While it lasts, what this thread logs is marked with the job and the task. Either may be empty. The innermost
+// scope counts. It must end on the thread that made it.
 class LogScope {
  public:
   explicit LogScope(std::string job, std::string task = {});

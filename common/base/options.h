@@ -40,13 +40,13 @@ struct OptionSpec {
 
 std::span<const OptionSpec* const> AllOptions();
 
-// A set of checked values. Cheap to copy.
+// A set of checked values. Any number of threads may read one that none changes.
 class Options {
  public:
   using Map = std::map<std::string, std::string, std::less<>>;
 
   // Returns a notice for the user if the key only tunes Flink, and otherwise nothing.
-  // NotFound, naming the nearest key, if it is unknown. InvalidArgument for a bad value.
+  // NotFound, naming the nearest key, if it is unknown. InvalidArgument for a bad value. An error changes nothing.
   StatusOr<std::string> Set(std::string_view key, std::string_view value);
   // Goes back to the default.
   void Reset(std::string_view key);
@@ -60,6 +60,7 @@ class Options {
   }
 
   bool Has(const OptionSpec& option) const { return values_.contains(option.key); }
+  // These give the default unless the option is set. REQUIRES: it is of the kind that is asked for.
   bool Switch(const OptionSpec& option) const;
   // An integer, a duration in milliseconds, or a size in bytes.
   int64_t Integer(const OptionSpec& option) const;

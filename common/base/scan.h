@@ -57,6 +57,7 @@ inline bool IsDecimalDigit(char c) { return static_cast<unsigned char>(c - '0') 
 
 // How many of the eight bytes in `word` are digits, before the first that is not.
 inline int LeadingDigits(uint64_t word) {
+  // Digits become 0 to 9. Any other byte has a high bit set, at once or after 6 is added.
   const uint64_t values = word ^ 0x3030303030303030;
   return std::countr_zero((values | (values + 0x0606060606060606)) & 0xF0F0F0F0F0F0F0F0) / 8;
 }
@@ -68,25 +69,22 @@ inline const char* ScanDigits(const char* text, uint64_t& value) {
   if (count == 0) return text;
   // Neighbours are joined into pairs, fours and eight, so the length costs no branch.
   value = (word << (64 - (8 * count))) & 0x0F0F0F0F0F0F0F0F;
-  value = ((value * 2561) >> 8) & 0x00FF00FF00FF00FF;
-  value = ((value * 6553601) >> 16) & 0x0000FFFF0000FFFF;
-  value = (value * 42949672960001) >> 32;
+  value = ((value * ((10 << 8) + 1)) >> 8) & 0x00FF00FF00FF00FF;
+  value = ((value * ((100 << 16) + 1)) >> 16) & 0x0000FFFF0000FFFF;
+  value = (value * ((uint64_t{10'000} << 32) + 1)) >> 32;
   for (text += count; IsDecimalDigit(*text); ++text) value = (value * 10) + (*text - '0');
   return text;
 }
 
-// How many bytes at the start of `text` are well-formed UTF-8.
-inline size_t Utf8Prefix(std::string_view text) {
-  size_t at = 0;
-  while (at < text.size()) {
-    const int ascii = std::countr_zero(LaneBits(LoadLanes(text.data() + at)) | 0x10000);
-    at += ascii;
-    if (ascii == 16 || at >= text.size()) continue;
-    const int length = Utf8Length(text.data() + at);
-    if (length == 0 || at + length > text.size()) return at;
-    at += length;
+// IsValidUtf8, without a call for text that is all ASCII.
+inline bool IsPaddedUtf8(std::string_view text) {
+  for (size_t at = 0; at < text.size(); at += sizeof(ByteLanes)) {
+    const uint32_t outside_ascii = LaneBits(LoadLanes(text.data() + at));
+    if (outside_ascii == 0) continue;
+    at += std::countr_zero(outside_ascii);
+    return at >= text.size() || IsValidUtf8(text.substr(at));
   }
-  return text.size();
+  return true;
 }
 
 }  // namespace weir

@@ -1,4 +1,5 @@
-// Errors: absl::Status for what can go wrong, WEIR_CHECK for what cannot.
+// Errors: absl::Status for what can go wrong, WEIR_CHECK for what cannot. The code decides what becomes of a job (see
+// IsPermanent). The message is shown to users as it is, so it names the cause and the cure, and never holds a secret.
 #pragma once
 
 #include <absl/status/status.h>
@@ -41,6 +42,7 @@ inline constexpr ErrorFactory Internal{absl::StatusCode::kInternal};
 // Unsupported, DataLoss, NotFound and FailedPrecondition.
 bool IsPermanent(const Status& status);
 
+// Lasts as long as `status`.
 std::string_view Message(const Status& status);
 
 // `status` with "context: " before its message. OK stays OK.

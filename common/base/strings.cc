@@ -1,7 +1,9 @@
 #include "common/base/strings.h"
 
 #include <absl/strings/ascii.h>
-#include <fmt/core.h>
+#include <absl/strings/escaping.h>
+#include <fmt/format.h>
+#include <openssl/evp.h>
 
 #include <algorithm>
 #include <charconv>
@@ -60,12 +62,7 @@ std::vector<std::string_view> SplitText(std::string_view text, char separator) {
 }
 
 std::string JoinText(std::span<const std::string> parts, std::string_view separator) {
-  std::string text;
-  for (size_t i = 0; i < parts.size(); ++i) {
-    if (i > 0) text += separator;
-    text += parts[i];
-  }
-  return text;
+  return fmt::format("{}", fmt::join(parts, separator));
 }
 
 std::optional<int64_t> ToInteger(std::string_view text) {
@@ -134,6 +131,27 @@ void WriteJsonString(std::string_view text, std::string& out) {
   }
   out += text.substr(written);
   out += '"';
+}
+
+void WriteBase64(std::string_view bytes, std::string& out) {
+  const size_t start = out.size();
+  out.resize(start + ((bytes.size() + 2) / 3 * 4));
+  // It also writes the zero byte that ends the string.
+  EVP_EncodeBlock(reinterpret_cast<unsigned char*>(out.data() + start),
+                  reinterpret_cast<const unsigned char*>(bytes.data()), static_cast<int>(bytes.size()));
+}
+
+bool ReadBase64(std::string_view text, std::string& out) {
+  // Abseil would pass over spaces and dots, which Flink refuses.
+  const auto is_base64 = [](char c) { return absl::ascii_isalnum(c) || c == '+' || c == '/' || c == '='; };
+  return std::ranges::all_of(text, is_base64) && absl::Base64Unescape({text.data(), text.size()}, &out);
+}
+
+std::string BytesToHex(std::string_view bytes) { return absl::BytesToHexString({bytes.data(), bytes.size()}); }
+
+std::optional<std::string> HexToBytes(std::string_view text) {
+  if (text.size() % 2 != 0 || !std::ranges::all_of(text, absl::ascii_isxdigit)) return std::nullopt;
+  return absl::HexStringToBytes({text.data(), text.size()});
 }
 
 std::string RandomHex(int digits) {

@@ -1,1 +1,1 @@
-weir_library(weir_data PUBLIC weir_base weir_proto PRIVATE PkgConfig::utf8proc)
+weir_library(weir_data PUBLIC weir_base weir_proto)

@@ -17,7 +17,9 @@ inline bool IsRetraction(Change change) { return (static_cast<uint8_t>(change) &
 // "+I", "-U", "+U" or "-D".
 std::string_view ChangeSymbol(Change change);
 
-// Copying a batch shares its columns. It may have rows but no columns.
+// Copying a batch shares its columns, which never change. So a copy is how to keep a borrowed batch, or to hand it to
+// another thread. It may keep far more memory alive than its rows need, such as a reader's buffer: to keep a few rows
+// for long, copy them with a BatchBuilder. A batch may have rows but no columns.
 struct Batch {
   size_t size = 0;
   std::vector<ColumnPtr> columns;
@@ -27,7 +29,7 @@ struct Batch {
   const Column& column(size_t index) const { return *columns[index]; }
   Change change(size_t row) const { return changes.empty() ? Change::kInsert : changes[row]; }
 
-  // See Column::Take. A kNullRow is an insert.
+  // These share memory with this batch, and may outlive it. See Column::Take. A kNullRow is an insert.
   Batch Take(Rows rows) const;
   Batch Slice(size_t first, size_t count) const;
   Batch Select(std::span<const uint32_t> column_indexes) const;
@@ -35,12 +37,13 @@ struct Batch {
   void RowSizes(std::vector<uint32_t>& sizes) const;
 };
 
-// Collects deep copies of rows.
+// Collects deep copies of rows, which keep nothing of their batches alive. For one thread at a time.
 class BatchBuilder {
  public:
   explicit BatchBuilder(Type row_type);
 
   size_t size() const { return size_; }
+  // REQUIRES, for these two: `from` has the builder's row type.
   void AppendRows(const Batch& from, Rows rows);
   void AppendBatch(const Batch& from);
 

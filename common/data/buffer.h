@@ -12,7 +12,8 @@
 
 namespace weir {
 
-// Growable bytes that, unlike a vector's, start uninitialised. Aligned to 16.
+// Growable bytes that, unlike a vector's, start uninitialised. Aligned to 16. Growing moves them, which ends all
+// pointers into them. For one thread at a time.
 class Buffer {
  public:
   Buffer() = default;
@@ -58,7 +59,8 @@ class Buffer {
   size_t capacity_ = 0;
 };
 
-// Hands out unaligned bytes that stay in place until the arena is destroyed.
+// Hands out unaligned bytes that stay in place until the arena is destroyed. One thread at a time may allocate, while
+// any may read what was handed out before.
 class Arena {
  public:
   char* Allocate(size_t size) {

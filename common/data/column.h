@@ -34,6 +34,9 @@ struct Range {
 // The value under a NULL is arbitrary but safe to read, so that kernels need not branch.
 // Where a ROW is NULL, so are all its fields, so that a field can be shared as it is.
 // Strings are views. The column keeps what they point into alive: its own arena, and whatever it retains.
+//
+// One thread fills a column through a MutableColumnPtr, and then shares it. Adding rows may move values() and nulls(),
+// but never the bytes of a string. No row number or type is checked.
 class Column {
  public:
   // Empty, with empty children.

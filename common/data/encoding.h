@@ -13,7 +13,7 @@
 
 namespace weir {
 
-// A list of byte strings in one buffer. Views into it last until it changes.
+// A list of byte strings in one buffer. Views into it last until it changes. For one thread at a time.
 class ByteRows {
  public:
   size_t size() const { return offsets_.size() - 1; }
@@ -61,6 +61,7 @@ void EncodeRows(std::span<const ColumnPtr> columns, size_t size, ByteRows& out);
 
 // These append one row to `columns` for each string, copying, and move each view past what was
 // read. REQUIRES: the strings begin with what the encoder wrote for these types (keys: with no `orders`).
+// Nothing is checked, so bytes from a disk or a peer must have passed a checksum.
 void DecodeKeys(std::span<std::string_view> keys, std::span<const MutableColumnPtr> columns);
 void DecodeRows(std::span<std::string_view> rows, std::span<const MutableColumnPtr> columns);
 // As DecodeRows, but the columns may retain `owner`, which holds the bytes, rather than copy strings.

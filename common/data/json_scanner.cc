@@ -1,7 +1,5 @@
 #include "common/data/json_scanner.h"
 
-#include <utf8proc.h>
-
 #include <algorithm>
 #include <charconv>
 #include <cmath>
@@ -38,6 +36,11 @@ std::optional<double> AsDoubleWithoutLoss(std::string_view token) {
   return value && (digits.empty() || std::isnormal(*value)) ? value : std::nullopt;
 }
 
+// The first quote, backslash or control character.
+const char* SkipUnescapedText(const char* p) {
+  return FindByte(p, [](ByteLanes bytes) { return (bytes == '"') | (bytes == '\\') | ((bytes >= 0) & (bytes < ' ')); });
+}
+
 }  // namespace
 
 const char* JsonScanner::RestOfString(const char* start, const char* p, std::string_view& text) {
@@ -54,12 +57,14 @@ const char* JsonScanner::RestOfString(const char* start, const char* p, std::str
       if (syntax_ == JsonSyntax::kStrict) return Fail(p, p, "a string holds a control character that is not escaped");
       ++p;
     }
-    while (static_cast<signed char>(*p) < 0) {
-      const int length = Utf8Length(p);
-      if (length == 0) return Fail(p, p, "the text is not UTF-8, which JSON must be");
-      p += length;
-    }
     p = SkipPlainText(p);
+    if (static_cast<signed char>(*p) >= 0) continue;
+    const std::string_view run(p, SkipUnescapedText(p));
+    if (!IsValidUtf8(run)) {
+      p += ValidUtf8Prefix(run).size();
+      return Fail(p, p, "the text is not UTF-8, which JSON must be");
+    }
+    p += run.size();
   }
   text = uncopied == start ? std::string_view(start, p) : unescaped_.append(uncopied, p);
   return p + 1;
@@ -85,8 +90,7 @@ const char* JsonScanner::Escape(const char* p) {
       code = '?';  // What Java makes of half a pair.
     }
   }
-  utf8proc_uint8_t bytes[4];
-  unescaped_.append(reinterpret_cast<const char*>(bytes), utf8proc_encode_char(code, bytes));
+  AppendCodePoint(code, unescaped_);
   return p;
 }
 
@@ -178,8 +182,8 @@ const char* JsonScanner::WriteCompact(const char* p, std::string& out) {
 
 const char* JsonScanner::Expected(const char* at, std::string_view what) {
   constexpr size_t kShown = 12;
-  std::string_view found(at, kShown);
-  found = found.substr(0, std::min(Utf8Prefix(found), found.find_first_of(std::string_view("\0\r\n", 3))));
+  std::string_view found = ValidUtf8Prefix({at, kShown});
+  found = found.substr(0, found.find_first_of(std::string_view("\0\r\n", 3)));
   return Fail(at, at,
               fmt::format("this is not valid JSON: expected {}, but found {}", what,
                           found.empty() ? "no more text" : Quoted(found)));

@@ -30,7 +30,8 @@ enum class JsonSyntax : uint8_t {
 };
 
 // Works on text that is padded as scan.h asks. Each method takes the place where something starts,
-// and returns the place after it, or nullptr and a fault().
+// and returns the place after it, or nullptr and a fault(). It keeps no position, so it can go on after a fault. For
+// one thread at a time.
 class JsonScanner {
  public:
   explicit JsonScanner(JsonSyntax syntax = JsonSyntax::kStrict) : syntax_(syntax) {}

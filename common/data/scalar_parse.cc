@@ -172,14 +172,6 @@ bool ParseShortDecimal(std::string_view text, int scale, Int128& unscaled) {
   return true;
 }
 
-int Base64Digit(char c) {
-  if (c >= 'A' && c <= 'Z') return c - 'A';
-  if (c >= 'a' && c <= 'z') return c - 'a' + 26;
-  if (IsDigit(c)) return c - '0' + 52;
-  if (c == '+') return 62;
-  return c == '/' ? 63 : -1;
-}
-
 }  // namespace
 
 std::optional<bool> ParseBoolean(std::string_view text) {
@@ -248,27 +240,6 @@ std::optional<Timestamp> ParseTimestamp(std::string_view text) {
   }
   if (!text.empty()) return std::nullopt;
   return result;
-}
-
-bool ReadBase64(std::string_view text, std::string& out) {
-  if (text.ends_with('=')) {
-    if (text.size() % 4 != 0) return false;
-    text.remove_suffix(text.ends_with("==") ? 2 : 1);
-  }
-  if (text.size() % 4 == 1) return false;
-  uint32_t bits = 0;
-  int count = 0;
-  for (const char c : text) {
-    const int digit = Base64Digit(c);
-    if (digit < 0) return false;
-    bits = (bits << 6) | static_cast<uint32_t>(digit);
-    count += 6;
-    if (count >= 8) {
-      count -= 8;
-      out += static_cast<char>(bits >> count);
-    }
-  }
-  return true;
 }
 
 }  // namespace weir

@@ -159,16 +159,6 @@ void WriteTimestamp(Timestamp value, int precision, std::string& out) {
   WriteClock(FloorMod(value.seconds, kSecondsPerDay), value.nanos, precision, out);
 }
 
-void WriteBase64(std::string_view bytes, std::string& out) {
-  constexpr std::string_view kDigits = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/";
-  for (size_t at = 0; at < bytes.size(); at += 3) {
-    const size_t count = std::min<size_t>(3, bytes.size() - at);
-    uint32_t bits = 0;
-    for (size_t i = 0; i < count; ++i) bits |= uint32_t{static_cast<uint8_t>(bytes[at + i])} << (16 - (8 * i));
-    for (size_t i = 0; i < 4; ++i) out += i <= count ? kDigits[(bits >> (18 - (6 * i))) & 63] : '=';
-  }
-}
-
 void WriteValue(const Column& column, size_t row, const TimeZone& zone, std::string& out) {
   const Type& type = column.type();
   switch (column.IsNull(row) ? TypeId::kNull : type.id()) {

@@ -47,9 +47,6 @@ void WriteDecimal(Int128 unscaled, int scale, std::string& out);
 void WriteDate(int64_t days, std::string& out);
 void WriteTime(int64_t millis, int precision, std::string& out);
 void WriteTimestamp(Timestamp value, int precision, std::string& out);
-void WriteBase64(std::string_view bytes, std::string& out);
-// False if `text` is not base64.
-bool ReadBase64(std::string_view text, std::string& out);
 
 // Any value, as CAST(value AS STRING) gives it. A NULL gives "NULL".
 void WriteValue(const Column& column, size_t row, const TimeZone& zone, std::string& out);

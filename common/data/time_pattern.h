@@ -18,6 +18,7 @@ struct WrittenTime {
   std::optional<int> offset;
 };
 
+// Immutable once compiled, so any thread may use it, each with a TimeZone of its own.
 class TimePattern {
  public:
   // Flink uses DateTimeFormatter for timestamps, and the older SimpleDateFormat for epoch seconds and

@@ -59,7 +59,7 @@ inline constexpr int kMaxTypeDepth = 32;
 
 struct Field;
 
-// An immutable value, cheap to copy. Factories give nullable types.
+// An immutable value, cheap to copy and safe to share among threads. Factories give nullable types.
 class Type {
  public:
   Type() = default;
@@ -90,7 +90,7 @@ class Type {
   Type WithNullable(bool nullable) const;
   Layout layout() const;
 
-  // One for each child column; see Layout. Only those of a ROW have names.
+  // One for each child column; see Layout. Only those of a ROW have names. They last as long as any copy of the type.
   std::span<const Field> fields() const;
   const Type& child(size_t index) const;
   std::optional<size_t> FindField(std::string_view name) const;

@@ -1,1 +1,1 @@
-weir_library(weir_expr PUBLIC weir_data PRIVATE weir_plugin OpenSSL::SSL PkgConfig::utf8proc)
+weir_library(weir_expr PUBLIC weir_data PRIVATE weir_plugin OpenSSL::SSL)

@@ -31,7 +31,8 @@ class Evaluator {
   virtual ~Evaluator() = default;
 
   // The projections of the rows that pass the filter, with their changes. InvalidArgument, naming
-  // the value, if a row makes an expression fail.
+  // the value, if a row makes an expression fail: no row of the batch is then given. The result may share columns with
+  // `input`, and outlives both it and the evaluator.
   virtual StatusOr<Batch> Evaluate(const Batch& input) = 0;
 };
 

@@ -8,10 +8,10 @@
 #include <utility>
 
 #include "common/base/bytes.h"
+#include "common/base/utf8.h"
 #include "common/data/encoding.h"
 #include "common/data/scalar_text.h"
 #include "common/expr/registry.h"
-#include "common/expr/utf8.h"
 #include "common/plugin/user_function.h"
 
 namespace weir {

@@ -1,4 +1,4 @@
-// Bound expressions: typed, immutable trees over the columns of one row.
+// Bound expressions: typed, immutable trees over the columns of one row. Plans and threads share them freely.
 #pragma once
 
 #include <cstdint>

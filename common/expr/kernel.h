@@ -30,11 +30,12 @@ struct KernelInput {
   bool Skips(size_t row) const { return skip != nullptr && skip[row] != 0; }
 };
 
-// For one thread.
+// Belongs to one Evaluator, and so to one thread. It may keep what it has prepared from batch to batch.
 class Kernel {
  public:
   virtual ~Kernel() = default;
-  // A column of the call's type, with at least `input.size` rows.
+  // A column of the call's type, with at least `input.size` rows. `input` is borrowed for the call, but the result
+  // may share its columns. An error names the value that caused it.
   virtual StatusOr<ColumnPtr> Run(const KernelInput& input) = 0;
   // True if it never fails, and skipping rows would cost more than computing them.
   virtual bool is_cheap() const { return false; }

@@ -53,9 +53,10 @@ struct Function {
 
 class Registry {
  public:
+  // Complete and immutable, so any thread may use it. It lives as long as the process.
   static const Registry& Get();
 
-  // The first overload whose signature fits is the one that a call gets.
+  // The first overload whose signature fits is the one that a call gets. The texts are not copied: pass literals.
   Function& Add(std::string_view signature, std::string_view help, KernelFactory make_kernel = nullptr);
 
   // Empty for an unknown name.

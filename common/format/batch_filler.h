@@ -67,6 +67,8 @@ class ColumnFiller {
   uint32_t element_count_ = 0;
 };
 
+// Makes batch after batch for one reader, on one thread. It must outlive the decoders that fill it. Its batches depend
+// on nothing in it.
 class BatchFiller {
  public:
   // `metadata` is some of Format::metadata(). Names in `primary_key` that the row type lacks are passed over.

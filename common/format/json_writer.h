@@ -26,12 +26,14 @@ struct JsonWriteOptions {
   std::string null_key_literal = "null";
 };
 
+// For one thread at a time.
 class JsonWriter {
  public:
   JsonWriter(const Type& row_type, JsonWriteOptions options);
 
+  // Appends an object. REQUIRES: the batch has the row type.
   void WriteRow(const Batch& batch, size_t row, std::string& out);
-  // Not OK once a value could not be written.
+  // Not OK once a value could not be written. It stays so, and what was appended is then to be dropped.
   const Status& status() const { return status_; }
 
  private:

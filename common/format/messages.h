@@ -15,7 +15,7 @@ namespace weir {
 
 class CharsetConverter;
 
-// Decodes whole messages into the BatchFiller that it was made with.
+// Decodes whole messages into the BatchFiller that it was made with. For one thread at a time, as is a MessageEncoder.
 class MessageDecoder {
  public:
   virtual ~MessageDecoder();
@@ -92,7 +92,7 @@ class MessageEncoder {
  public:
   virtual ~MessageEncoder() = default;
   // Adds one message for each of `rows`. The batch's columns are those of the format's row type. Only change logs heed
-  // the kind of a change.
+  // the kind of a change. After an error, neither `out` nor the encoder is of any use.
   virtual Status Encode(const Batch& batch, Rows rows, EncodedMessages& out) = 0;
 };
 

@@ -26,7 +26,7 @@ void StartGrpc();
 
 // A channel to HOST:PORT or "unix:PATH", with a connection of its own. It connects at the first call,
 // never through a proxy, and tries again within half a second for as long as it is used. Over TCP, it
-// has the credentials of the process's Security.
+// has the credentials of the process's Security. Any thread may use it. A bad address shows only in its calls' errors.
 std::shared_ptr<grpc::Channel> Connect(const std::string& address);
 
 // The same to a server that is not Weir's, at HOST:PORT.

@@ -16,6 +16,7 @@ class Doorman {
   // `admit` owns the connection, and is called on the doorman's thread. Those past Security::max_connections
   // are closed instead.
   Doorman(ListeningSocket socket, std::function<void(int listener, int connection)> admit);
+  // Waits for a call of `admit` that is under way. Admitted connections stay open.
   ~Doorman();
 
  private:

@@ -17,7 +17,7 @@ struct HttpReply {
   std::string body;
 };
 
-// Both are called on the server's thread.
+// Both are called on the server's one thread, so every other request waits while they run.
 struct HttpRoutes {
   // For /readyz.
   std::function<bool()> ready;
@@ -30,8 +30,10 @@ struct HttpRoutes {
 class HttpServer {
  public:
   static StatusOr<std::unique_ptr<HttpServer>> Start(ListeningSocket socket, HttpRoutes routes);
+  // Closes all connections. No route is called once it has returned.
   virtual ~HttpServer() = default;
 
+  // With the port that was bound.
   virtual const std::string& address() const = 0;
 };
 

@@ -31,7 +31,8 @@ class LeaderFinder {
   bool has_standbys() const { return has_standbys_; }
 
   // A leader that is paused or cut off closes no connection. So until the result is destroyed, this asks
-  // the others whenever `in_doubt`, and calls `on_replaced` if one of them has taken over.
+  // the others whenever `in_doubt`, and calls `on_replaced` if one of them has taken over. Both are called on
+  // the thread that is returned, which must not outlive the finder.
   std::jthread Watch(const std::string& leader, std::function<bool()> in_doubt, std::function<void()> on_replaced);
 
   // For the epoch of a command: false if its sender has been replaced. 0 is that of a coordinator

@@ -19,7 +19,7 @@ struct HostPort {
 // Parses "HOST:PORT". An IPv6 host keeps its brackets.
 StatusOr<HostPort> ParseHostPort(const std::string& address);
 
-// A TCP socket that listens, and does not block.
+// A TCP socket that listens, and does not block. It owns its descriptor until Release.
 class ListeningSocket {
  public:
   // `address` is HOST:PORT, where port 0 picks a free one. InvalidArgument if it is beyond loopback and the

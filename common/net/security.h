@@ -40,7 +40,7 @@ struct Credentials {
 };
 
 struct Security {
-  // Sets what Current gives. Call it before any thread is started.
+  // Sets what Current gives. Call it before any thread is started, after which any thread may read it.
   static Status Configure(const Options& options, Credentials::Use use);
   static const Security& Current();
 

@@ -16,7 +16,7 @@ class Service;
 namespace weir {
 
 // Serves synchronous services, with the standard health and reflection services beside them. Over TCP, it
-// asks for what the process's Security says.
+// asks for what the process's Security says. Handlers run on gRPC's threads, many at once.
 class RpcServer {
  public:
   // `address` is as for ListeningSocket, or "unix:PATH". `services` must outlive the server. With `refusal`,

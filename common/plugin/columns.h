@@ -13,7 +13,7 @@ abi::Type TypeToAbi(const Type& type);
 // InvalidArgument if it is dynamic, or nested too deeply.
 StatusOr<Type> TypeFromAbi(const abi::Type& type);
 
-// These copy no values.
+// These copy no values, so the columns must outlive the view.
 abi::Column ViewOf(const Column& column);
 abi::Column ViewAsRow(std::span<const ColumnPtr> columns, size_t size);
 

@@ -22,6 +22,7 @@ Status CheckLibraries(const v1::JobGraph& graph);
 // Moves the contents out of the graph.
 std::vector<std::string> TakeLibraries(v1::JobGraph& graph);
 
+// Durable once OK, and safe to repeat: the file is named by its digest.
 Status StoreLibrary(FileSystem& files, const std::string& checkpoint_dir, std::string_view content);
 // DataLoss if it is missing or damaged.
 StatusOr<std::string> FetchLibrary(FileSystem& files, const std::string& checkpoint_dir, const v1::Library& library);

@@ -24,6 +24,7 @@ struct FileInfo {
   uint64_t identity = 0;
 };
 
+// For one thread at a time.
 class ReadableFile {
  public:
   virtual ~ReadableFile() = default;
@@ -37,7 +38,8 @@ class ReadableFile {
   virtual bool IsBeingWritten() { return false; }
 };
 
-// Append large blocks, as it may not buffer. Destroying it without Close leaves unknown contents.
+// For one thread at a time. Append large blocks, as it may not buffer. After an error, or if it is destroyed without
+// Close, all that follows the last good Sync is unknown: write no more to it.
 class WritableFile {
  public:
   virtual ~WritableFile() = default;
@@ -47,7 +49,8 @@ class WritableFile {
   virtual Status Close() = 0;
 };
 
-// Thread-safe. Every error names the path, and is NotFound if the path is missing.
+// Thread-safe. Every error names the path, and is NotFound if the path is missing. A change that ends in any
+// other error may still have happened. A call that waits for a server ends early if its thread is cancelled.
 class FileSystem {
  public:
   // The file system of a plain path, or a "file:" or "s3:" URI, which its methods then accept. It

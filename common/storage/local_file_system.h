@@ -8,6 +8,7 @@
 
 namespace weir {
 
+// Lives as long as the process.
 FileSystem& LocalFiles();
 
 // Names the directory whose contents are of no use once this process has ended. Nothing below it waits for the disk.

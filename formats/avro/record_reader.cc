@@ -104,7 +104,7 @@ bool RecordReader::Skip(Input& input) const {
     case Action::kText: {
       const std::string_view text = TakeBytes(*chosen->from, input);
       chosen->to->Set(row, text);
-      return Utf8Prefix(text) == text.size() || Refuse("is not UTF-8\nread it as BYTES");
+      return IsPaddedUtf8(text) || Refuse("is not UTF-8\nread it as BYTES");
     }
     default: return ReadValue(*chosen, input, row);
   }

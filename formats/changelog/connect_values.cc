@@ -49,7 +49,6 @@ void WriteUnscaled(std::string_view bytes, int64_t scale, std::string& out) {
 }
 
 bool ReadUnscaled(std::string_view base64, std::string& bytes) {
-  bytes.clear();
   return base64.size() % 4 == 0 && ReadBase64(base64, bytes) && !bytes.empty() && bytes.size() <= kMostDecimalBytes;
 }
 

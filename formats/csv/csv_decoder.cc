@@ -196,7 +196,7 @@ class CsvDecoder final : public Decoder {
   bool SetCell(CsvCell& cell, std::string_view text, bool lasts, size_t row) {
     const Type& type = cell.out->type();
     if (type.is_text()) {
-      if (Utf8Prefix(text) < text.size()) return false;
+      if (!IsPaddedUtf8(text)) return false;
       cell.out->Set(row, lasts ? text : cell.out->Keep(text));
       return true;
     }
@@ -254,7 +254,7 @@ class CsvDecoder final : public Decoder {
     const Field& declared = options_.row_type.fields()[column.index];
     const std::string_view text = tokenizer_.Text(field);
     input.next = field.text.data();
-    if (Utf8Prefix(text) < text.size()) {
+    if (!IsPaddedUtf8(text)) {
       return InvalidArgument(
           "column '{}': the text is not UTF-8\nset '{}.encoding' to the file's, such as 'Windows-1252' or 'Shift_JIS'",
           declared.name, options_.name);

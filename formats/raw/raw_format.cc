@@ -32,7 +32,7 @@ Status SetRawValue(std::string_view bytes, std::string_view what, bool big_endia
   const Type& type = column.type();
   const size_t width = RawWidth(type.id());
   if (width == 0) {
-    if (type.is_text() && Utf8Prefix(bytes) < bytes.size()) {
+    if (type.is_text() && !IsPaddedUtf8(bytes)) {
       return InvalidArgument(
           "the {} is not UTF-8\nset 'raw.charset' to its character set, read it as BYTES, or set 'dead-letter.path' to "
           "put bad rows aside",

@@ -133,7 +133,6 @@ bool TextValueReader::Read(std::string_view text, size_t row) {
     case TypeId::kDecimal: return ReadNumber(text, row);
     case TypeId::kBinary:
     case TypeId::kVarbinary:
-      scratch_.clear();
       if (!ReadBase64(text, scratch_)) return false;
       out_->SetCopy(row, scratch_);
       return true;

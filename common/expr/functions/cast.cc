@@ -4,9 +4,9 @@
 #include <numeric>
 
 #include "common/base/strings.h"
+#include "common/base/utf8.h"
 #include "common/expr/coercion.h"
 #include "common/expr/registry.h"
-#include "common/expr/utf8.h"
 #include "common/expr/wall_clock.h"
 
 namespace weir {

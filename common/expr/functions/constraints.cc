@@ -3,12 +3,12 @@
 #include <span>
 #include <vector>
 
+#include "common/base/utf8.h"
 #include "common/data/scalar_text.h"
 #include "common/expr/coercion.h"
 #include "common/expr/lift.h"
 #include "common/expr/overflow.h"
 #include "common/expr/registry.h"
-#include "common/expr/utf8.h"
 
 namespace weir {
 namespace {

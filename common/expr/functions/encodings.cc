@@ -1,8 +1,10 @@
 // Hashes, bytes as text, character sets and URLs.
+#include <absl/strings/ascii.h>
 #include <openssl/evp.h>
 
 #include <algorithm>
 #include <array>
+#include <iterator>
 #include <memory>
 #include <optional>
 #include <random>
@@ -12,27 +14,16 @@
 #include <vector>
 
 #include "common/base/strings.h"
+#include "common/base/utf8.h"
 #include "common/data/scalar_text.h"
 #include "common/expr/lift.h"
 #include "common/expr/registry.h"
-#include "common/expr/utf8.h"
 
 namespace weir {
 namespace {
 
 using Bytes = std::string_view;
 using MaybeBytes = std::optional<std::string_view>;
-
-constexpr std::string_view kLowerHex = "0123456789abcdef";
-constexpr std::string_view kUpperHex = "0123456789ABCDEF";
-
-std::string& AppendHex(Bytes bytes, std::string_view digits, std::string& out) {
-  for (const char byte : bytes) out.append({digits[static_cast<uint8_t>(byte) >> 4], digits[byte & 15]});
-  return out;
-}
-
-// -1 if it is none.
-int HexDigitValue(char c) { return static_cast<int>(std::min(kLowerHex.find(c), kUpperHex.find(c))); }
 
 KernelPtr DigestKernel(const Expr& call, const EvalContext& context) {
   const std::shared_ptr<EVP_MD> digest(EVP_MD_fetch(nullptr, call.function.c_str(), nullptr), EVP_MD_free);
@@ -41,7 +32,7 @@ KernelPtr DigestKernel(const Expr& call, const EvalContext& context) {
     unsigned size = 0;
     if (!digest || EVP_Digest(bytes.data(), bytes.size(), hash.data(), &size, digest.get(), nullptr) != 1)
       return row.Fail("this machine's OpenSSL does not offer {}", row.expr().function);
-    return row.Keep(AppendHex({reinterpret_cast<const char*>(hash.data()), size}, kLowerHex, row.Scratch()));
+    return row.Keep(BytesToHex({reinterpret_cast<const char*>(hash.data()), size}));
   });
 }
 
@@ -64,22 +55,22 @@ Bytes ToBase64(Call& call, Bytes bytes) {
 }
 
 MaybeBytes FromBase64(Call& call, Bytes text) {
-  std::string bytes;
+  std::string& bytes = call.Scratch();
   if (!ReadBase64(text, bytes)) return call.Fail("FROM_BASE64: {} is not base64", Quoted(text));
   return call.Keep(RepairUtf8(bytes));
 }
 
 Bytes NumberToHex(Call& call, int64_t value) { return call.Keep(fmt::format("{:X}", static_cast<uint64_t>(value))); }
 Bytes NumberToBinary(Call& call, int64_t value) { return call.Keep(fmt::format("{:b}", static_cast<uint64_t>(value))); }
-Bytes BytesToHex(Call& call, Bytes bytes) { return call.Keep(AppendHex(bytes, kUpperHex, call.Scratch())); }
+Bytes ToHex(Call& call, Bytes bytes) { return call.Keep(ToUpper(BytesToHex(bytes))); }
 
 // As in Flink, a first digit that is left over gives a zero byte.
 MaybeBytes FromHex(Call& call, Bytes text) {
-  if (std::ranges::any_of(text, [](char c) { return HexDigitValue(c) < 0; })) return std::nullopt;
-  std::string& out = call.Scratch().append(text.size() % 2, '\0');
-  for (size_t i = text.size() % 2; i < text.size(); i += 2)
-    out += static_cast<char>((HexDigitValue(text[i]) * 16) + HexDigitValue(text[i + 1]));
-  return call.Keep(out);
+  const size_t left_over = text.size() % 2;
+  std::optional<std::string> bytes = HexToBytes(call.Scratch().append(left_over, '0').append(text));
+  if (!bytes) return std::nullopt;
+  if (left_over > 0) bytes->front() = '\0';
+  return call.Keep(*bytes);
 }
 
 enum class CharacterSet : uint8_t { kUtf8, kAscii, kLatin1, kUtf16, kUtf16Big, kUtf16Little };
@@ -158,13 +149,16 @@ KernelPtr UuidKernel(const Expr& call, const EvalContext& context) {
   });
 }
 
+// As Java's URLEncoder, which keeps other characters than libcurl does.
 Bytes EncodeForUrl(Call& call, Bytes text) {
   std::string& out = call.Scratch();
-  for (const char& c : text) {
-    if ((c >= '0' && c <= '9') || ((c | 0x20) >= 'a' && (c | 0x20) <= 'z') || Bytes(".-*_ ").find(c) != Bytes::npos) {
-      out += c == ' ' ? '+' : c;
+  for (const char c : text) {
+    if (absl::ascii_isalnum(c) || Bytes(".-*_").find(c) != Bytes::npos) {
+      out += c;
+    } else if (c == ' ') {
+      out += '+';
     } else {
-      AppendHex({&c, 1}, kUpperHex, out += '%');
+      fmt::format_to(std::back_inserter(out), "%{:02X}", static_cast<uint8_t>(c));
     }
   }
   return call.Keep(out);
@@ -173,12 +167,14 @@ Bytes EncodeForUrl(Call& call, Bytes text) {
 MaybeBytes DecodeFromUrl(Call& call, Bytes text) {
   std::string& bytes = call.Scratch();
   for (size_t i = 0; i < text.size(); ++i) {
-    if (text[i] == '%' && (i + 2 >= text.size() || HexDigitValue(text[i + 1]) < 0 || HexDigitValue(text[i + 2]) < 0))
-      return std::nullopt;
-    bytes += text[i] == '%'   ? static_cast<char>((HexDigitValue(text[i + 1]) * 16) + HexDigitValue(text[i + 2]))
-             : text[i] == '+' ? ' '
-                              : text[i];
-    i += text[i] == '%' ? 2 : 0;
+    if (text[i] != '%') {
+      bytes += text[i] == '+' ? ' ' : text[i];
+      continue;
+    }
+    const std::optional<std::string> byte = HexToBytes(text.substr(i + 1, 2));
+    if (!byte || byte->empty()) return std::nullopt;
+    bytes += *byte;
+    i += 2;
   }
   return call.Keep(RepairUtf8(bytes));
 }
@@ -242,7 +238,7 @@ void RegisterEncodings(Registry& registry) {
   registry.Add("FROM_BASE64(STRING text) -> STRING", "", Lift<FromBase64>).Fails();
   registry.Add("HEX(INT number) -> STRING", "In hexadecimal or binary. A negative number shows 64 bits.",
                Lift<NumberToHex>);
-  registry.Add("HEX(STRING text) -> STRING", "", Lift<BytesToHex>);
+  registry.Add("HEX(STRING text) -> STRING", "", Lift<ToHex>);
   registry.Add("BIN(INT number) -> STRING", "", Lift<NumberToBinary>);
   registry.Add("UNHEX(STRING text) -> BYTES?", "The bytes of hexadecimal text, or NULL.", Lift<FromHex>);
   registry

@@ -5,10 +5,10 @@
 #include <limits>
 #include <string_view>
 
+#include "common/base/utf8.h"
 #include "common/data/decimal.h"
 #include "common/expr/lift.h"
 #include "common/expr/registry.h"
-#include "common/expr/utf8.h"
 #include "common/expr/wall_clock.h"
 
 namespace weir {

@@ -10,13 +10,13 @@
 #include <vector>
 
 #include "common/base/strings.h"
+#include "common/base/utf8.h"
 #include "common/data/scalar_text.h"
 #include "common/expr/functions/json_document.h"
 #include "common/expr/functions/json_path.h"
 #include "common/expr/functions/lists.h"
 #include "common/expr/prepared.h"
 #include "common/expr/registry.h"
-#include "common/expr/utf8.h"
 
 namespace weir {
 namespace {

@@ -9,8 +9,8 @@
 
 #include "common/base/regex.h"
 #include "common/base/strings.h"
+#include "common/base/utf8.h"
 #include "common/expr/functions/json_path.h"
-#include "common/expr/utf8.h"
 
 namespace weir {
 namespace {

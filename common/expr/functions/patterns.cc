@@ -8,10 +8,10 @@
 
 #include "common/base/regex.h"
 #include "common/base/strings.h"
+#include "common/base/utf8.h"
 #include "common/expr/functions/lists.h"
 #include "common/expr/prepared.h"
 #include "common/expr/registry.h"
-#include "common/expr/utf8.h"
 
 namespace weir {
 namespace {

@@ -5,9 +5,9 @@
 #include <optional>
 #include <utility>
 
+#include "common/base/utf8.h"
 #include "common/data/decimal.h"
 #include "common/data/scalar_text.h"
-#include "common/expr/utf8.h"
 
 namespace weir {
 namespace {

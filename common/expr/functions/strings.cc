@@ -7,11 +7,11 @@
 #include <string_view>
 
 #include "common/base/bytes.h"
+#include "common/base/utf8.h"
 #include "common/data/scalar_text.h"
 #include "common/expr/functions/lists.h"
 #include "common/expr/functions/printf.h"
 #include "common/expr/registry.h"
-#include "common/expr/utf8.h"
 
 namespace weir {
 namespace {
