@@ -1,3 +1,4 @@
+add_subdirectory(compression)
 add_subdirectory(text)
 
 # Every format: its folder, and the functions there that offer it.
