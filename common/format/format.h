@@ -23,61 +23,32 @@ inline constexpr size_t kMaxRecordBytes = size_t{64} << 20;
 // A batch ends once its records have taken this much.
 inline constexpr size_t kMaxBytesPerRead = size_t{4} << 20;
 
-struct BadRecord {
-  // Both point into the input.
-  std::string_view raw;
-  const char* place = nullptr;
-  // Its message is as that of Decoder::Decode.
-  Status error;
-  // A format without lines sets these instead of `raw` and `place`. Records count from 1.
-  uint64_t number = 0;
-  std::string unpacked = {};
-};
-
-// Bytes that wait to be decoded. kScanPadding zero bytes follow `end`.
-struct DecodeInput {
-  const char* next = nullptr;
-  const char* end = nullptr;
-  // No bytes follow these.
-  bool last = false;
-  // Weir wrote them, so there is nothing in them but rows.
-  bool own = false;
-  // Counts the rows and fields that ignore-parse-errors passed over.
-  uint64_t bad_rows = 0;
-  // If set, a bad record gives no row and no error, and is added here.
-  std::vector<BadRecord>* rejected = nullptr;
-  // A decoder that unpacks its input adds the size of each record. The caller clears it for each batch.
-  size_t unpacked_bytes = 0;
-
-  [[nodiscard]] bool unpacked_enough() const { return unpacked_bytes >= kMaxBytesPerRead; }
-};
-
 // Gives `size` bytes of a file from `offset` on, or fewer at its end.
 using ReadRange = std::function<StatusOr<std::string>(uint64_t offset, size_t size)>;
 
-// Decodes one stream of records into the BatchFiller that it was made with.
-class Decoder {
- public:
-  virtual ~Decoder() = default;
-  // Adds rows and moves `input.next` past their records, until the filler holds `max_rows`, the input has
-  // unpacked_enough(), or no whole record is left. Strings may point into the input. After an error,
-  // `input.next` is its place, and the message has the cause, a line break, and the cure.
-  virtual Status Decode(DecodeInput& input, size_t max_rows) = 0;
-  // What another decoder needs in order to go on from `input.next`.
-  virtual std::string state() const { return {}; }
-};
-
+// Writes one file: header(), then all that Encode and Flush append, then footer(). For one thread at a time. After an
+// error, neither the encoder nor its file is of any use.
 class Encoder {
  public:
   virtual ~Encoder() = default;
-  // What each file begins with, before the bytes of Encode.
   virtual std::string_view header() const { return {}; }
-  // Appends a record for each of `rows`, stopping once `out` holds `max_bytes`. Returns how many it
-  // wrote, which is at least one. A file may end after any call. REQUIRES: there is a row.
+  // Takes some of `rows`, stopping once `out` holds `max_bytes`, and returns how many, which is at least one. It
+  // appends their records, or holds copies back to write them with later rows. REQUIRES: there is a row.
   virtual StatusOr<size_t> Encode(const Batch& batch, Rows rows, size_t max_bytes, std::string& out) = 0;
+  virtual size_t held_bytes() const { return 0; }
+  // Appends the rows that it holds back. Unless the format has_footer(), the file is then whole, and may still go on.
+  virtual Status Flush(std::string& /*out*/) { return OkStatus(); }
+  // REQUIRES: nothing is held back, and no row will follow.
+  virtual std::string footer() const { return {}; }
 };
 
-// A format with its options, for one row type. Immutable, so any thread may use it.
+class BulkFormat;
+class StreamFormat;
+
+// A format with its options, for one row type. Immutable, so any thread may use it. It must outlive all that it makes.
+//
+// Its files are read in one of two ways. A StreamFormat is handed their bytes from front to back, and a BulkFormat
+// asks for the ranges that it needs. A format that is only for messages is neither.
 class Format {
  public:
   virtual ~Format() = default;
@@ -85,34 +56,27 @@ class Format {
   virtual bool is_changelog() const { return false; }
   // The metadata columns that its records hold, named by key. A decoder fills those that its filler has.
   virtual std::vector<Field> metadata() const { return {}; }
-  // The character set of stored text, which decoders take as UTF-8. Empty if a byte order mark
-  // decides, and nothing if the bytes are not text.
-  virtual std::optional<std::string> charset() const { return ""; }
-  // Whether a line and a column mean something as a place in a file.
-  virtual bool has_lines() const { return true; }
 
-  // The filler's type is the row type without some fields, at any depth. `state` is empty at the
-  // start of a stream, and otherwise from Decoder::state(). The decoder must not outlive the format.
-  virtual StatusOr<std::unique_ptr<Decoder>> MakeDecoder(BatchFiller& out, const TimeZone& zone,
-                                                         std::string_view state) const = 0;
-  virtual StatusOr<std::unique_ptr<Encoder>> MakeEncoder() const = 0;
-
-  // The same for messages. Making one reads no secret and opens no connection, so a planner may do so to check a table.
+  // The filler's type is the row type without some fields, at any depth. Making either of these reads no secret and
+  // opens no connection, so a planner may do so to check a table.
   virtual StatusOr<std::unique_ptr<MessageDecoder>> MakeMessageDecoder(BatchFiller& out,
                                                                        const TimeZone& zone) const = 0;
   virtual StatusOr<std::unique_ptr<MessageEncoder>> MakeMessageEncoder() const = 0;
 
-  // An offset after `from` at which a record is sure to start in well-formed text, if one is near. `state` is that
-  // of a decoder which has read the first row. A decoder with that state can go on from there.
+  virtual const StreamFormat* as_stream() const { return nullptr; }
+  virtual const BulkFormat* as_bulk() const { return nullptr; }
+  virtual StatusOr<std::unique_ptr<Encoder>> MakeEncoder() const = 0;
+  // The character set of files, which decoders get as UTF-8. Empty if a byte order mark decides, and nothing if the
+  // bytes are not text.
+  virtual std::optional<std::string> charset() const { return std::nullopt; }
+  // Whether a file is whole only with its footer. It is then closed at each checkpoint, and never grows.
+  virtual bool has_footer() const { return false; }
+
+  // Where a part of a file may begin: an offset after `from` at which a record is sure to start, if one is near.
+  // `state` is that of a reader which has read the first row. A reader with that state can go on from there.
   [[nodiscard]] virtual StatusOr<std::optional<uint64_t>> FindRecordStart(const ReadRange& /*read*/, uint64_t /*from*/,
                                                                           std::string_view /*state*/) const {
     return std::nullopt;
-  }
-
-  // The row type that fits these starts of files, whatever type the format was made with.
-  // InvalidArgument if they do not tell.
-  [[nodiscard]] virtual StatusOr<Type> InferRowType(std::span<const DecodeInput> /*samples*/) const {
-    return Unsupported("the columns of this format cannot be inferred; declare them");
   }
 };
 

@@ -110,10 +110,6 @@ class ConfluentFormat final : public Format {
             options.Text(spec.name + ".subject")
                 .value_or(options.Text(spec.name + ".schema-registry.subject").value_or(spec.use.default_subject))) {}
 
-  StatusOr<std::unique_ptr<Decoder>> MakeDecoder(BatchFiller& /*out*/, const TimeZone& /*zone*/,
-                                                 std::string_view /*state*/) const override {
-    return OnlyForMessages();
-  }
   StatusOr<std::unique_ptr<Encoder>> MakeEncoder() const override { return OnlyForMessages(); }
 
   StatusOr<std::unique_ptr<MessageDecoder>> MakeMessageDecoder(BatchFiller& out,

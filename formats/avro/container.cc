@@ -1,5 +1,7 @@
 #include "formats/avro/container.h"
 
+#include <algorithm>
+
 #include "common/base/scan.h"
 #include "common/base/strings.h"
 #include "formats/avro/inference.h"
@@ -20,10 +22,12 @@ struct Header {
   std::string sync;
 };
 
+using Rest = BulkRows::Rest;
+
+Status Damaged(std::string_view how) { return InvalidArgument("{}\nwrite the file again, or remove it", how); }
+
 // Leaves `input` not ok() if the header goes on past its end.
-StatusOr<Header> ReadHeader(Input& input) {
-  if (!kMagic.starts_with(input.rest().substr(0, kMagic.size())))
-    return InvalidArgument("it is not an Avro file\ncheck the table's 'format' and 'path'");
+Header ParseHeader(Input& input) {
   input.Bytes(kMagic.size());
   Header header;
   while (uint64_t count = input.BlockCount()) {
@@ -38,13 +42,35 @@ StatusOr<Header> ReadHeader(Input& input) {
   return header;
 }
 
-Status Damaged(std::string_view how) { return InvalidArgument("{}\nwrite the file again, or remove it", how); }
+struct FileStart {
+  // Absent if the file ends before its header does.
+  std::optional<Header> header;
+  size_t size = 0;
+};
 
-// A block stays in the input until all its records are read, so a position is a block and a count of records.
-class ContainerDecoder final : public Decoder {
+// The header does not tell its size, so ever more of the file is tried.
+StatusOr<FileStart> ReadFileStart(const BulkFile& file) {
+  for (size_t wanted = 4 << 10; wanted <= kMaxRecordBytes; wanted *= 4) {
+    WEIR_ASSIGN_OR_RETURN(const std::string bytes, file.read(0, wanted));
+    if (!kMagic.starts_with(bytes.substr(0, kMagic.size())))
+      return InvalidArgument("it is not an Avro file\ncheck the table's 'format' and 'path'");
+    Input input(bytes);
+    Header header = ParseHeader(input);
+    if (input.ok()) return FileStart{std::move(header), bytes.size() - input.rest().size()};
+    if (bytes.size() < wanted) return FileStart{std::nullopt, bytes.size()};
+  }
+  return Damaged("the header is damaged, or larger than the limit of 64 MB");
+}
+
+// The offset is that of a block, and the state counts the records that were taken from it.
+class ContainerReader final : public BulkReader {
  public:
-  ContainerDecoder(BatchFiller& out, SchemaPtr declared, std::optional<Type> inferred)
-      : out_(out), declared_(std::move(declared)), inferred_(std::move(inferred)) {}
+  ContainerReader(BulkRequest request, SchemaPtr declared, std::optional<Type> inferred)
+      : request_(std::move(request)),
+        declared_(std::move(declared)),
+        inferred_(std::move(inferred)),
+        out_(request_.read_type, {}, request_.primary_key),
+        offset_(request_.offset) {}
 
   Status Restore(std::string_view state) {
     ByteReader reader(state);
@@ -56,6 +82,8 @@ class ContainerDecoder final : public Decoder {
     return Begin(std::move(header));
   }
 
+  uint64_t offset() const override { return offset_; }
+
   std::string state() const override {
     std::string state;
     if (!reader_) return state;
@@ -66,28 +94,31 @@ class ContainerDecoder final : public Decoder {
     return state;
   }
 
-  Status Decode(DecodeInput& input, size_t max_rows) override {
-    while (HasRoom(input, max_rows) && input.next != input.end) {
-      if (!block_) {
-        Input bytes({input.next, input.end});
-        WEIR_RETURN_IF_ERROR(reader_ ? OpenBlock(bytes) : OpenFile(bytes));
-        if (!bytes.ok()) return input.last ? Damaged("the file is cut short") : OkStatus();
-        stored_size_ = bytes.rest().data() - input.next;
+  StatusOr<BulkRows> Read(size_t max_rows) override {
+    BulkRows rows;
+    batch_bytes_ = 0;
+    while (rows.rest == Rest::kMore && HasRoom(max_rows)) {
+      if (block_) {
+        WEIR_RETURN_IF_ERROR(ReadRecords(max_rows, rows.rejected));
+      } else {
+        WEIR_ASSIGN_OR_RETURN(rows.rest, reader_ ? OpenBlock() : OpenFile());
       }
-      if (block_) WEIR_RETURN_IF_ERROR(ReadRecords(input, max_rows));
-      if (!block_) input.next += stored_size_;
     }
-    return OkStatus();
+    rows.batch = out_.Finish();
+    return rows;
   }
 
  private:
-  [[nodiscard]] bool HasRoom(const DecodeInput& input, size_t max_rows) const {
-    return out_.size() < max_rows && !input.unpacked_enough();
+  [[nodiscard]] bool HasRoom(size_t max_rows) const {
+    return out_.size() < max_rows && batch_bytes_ < kMaxBytesPerRead;
   }
 
-  Status OpenFile(Input& bytes) {
-    WEIR_ASSIGN_OR_RETURN(Header header, ReadHeader(bytes));
-    return bytes.ok() ? Begin(std::move(header)) : OkStatus();
+  StatusOr<Rest> OpenFile() {
+    WEIR_ASSIGN_OR_RETURN(FileStart start, ReadFileStart(request_.file));
+    if (!start.header) return start.size == 0 ? Rest::kNone : Rest::kCutShort;
+    WEIR_RETURN_IF_ERROR(Begin(*std::move(start.header)));
+    offset_ = start.size;
+    return Rest::kMore;
   }
 
   Status Begin(Header header) {
@@ -106,15 +137,31 @@ class ContainerDecoder final : public Decoder {
     return CheckInferredType(out_.root().type(), *inferred_, *stored);
   }
 
-  Status OpenBlock(Input& bytes) {
-    count_ = bytes.Long();
-    const uint64_t size = bytes.Long();
-    if (size > kMaxRecordBytes - 1024) return Damaged("a block is damaged, or larger than the limit of 64 MB");
-    const std::string_view packed = bytes.Bytes(size);
-    const std::string_view sync = bytes.Bytes(kSyncSize);
-    if (!bytes.ok()) return OkStatus();
-    if (sync != header_.sync) return Damaged("a block does not end with the file's marker");
-    if (!codec_->unpack(packed, unpacked_))
+  // A block is its count of records, its size, its bytes, and the file's marker.
+  StatusOr<Rest> OpenBlock() {
+    constexpr size_t kLongestHead = 20;
+    if (offset_ >= request_.end) return Rest::kNone;
+    WEIR_ASSIGN_OR_RETURN(const std::string head_bytes, request_.file.read(offset_, kLongestHead));
+    if (head_bytes.empty()) return Rest::kNone;
+    Input head(head_bytes);
+    count_ = head.Long();
+    const uint64_t packed_size = head.Long();
+    if (!head.ok() && head_bytes.size() < kLongestHead) return Rest::kCutShort;
+    if (!head.ok() || packed_size > kMaxRecordBytes - 1024)
+      return Damaged("a block is damaged, or larger than the limit of 64 MB");
+
+    const size_t head_size = head_bytes.size() - head.rest().size();
+    stored_size_ = head_size + packed_size + kSyncSize;
+    WEIR_ASSIGN_OR_RETURN(const std::string stored, request_.file.read(offset_, stored_size_));
+    if (stored.size() < stored_size_) return Rest::kCutShort;
+    if (std::string_view(stored).substr(head_size + packed_size) != header_.sync)
+      return Damaged("a block does not end with the file's marker");
+    WEIR_RETURN_IF_ERROR(Unpack(std::string_view(stored).substr(head_size, packed_size)));
+    return Rest::kMore;
+  }
+
+  Status Unpack(std::string_view packed) {
+    if (!codec_->Unpack(packed, unpacked_))
       return Damaged(fmt::format("a block is not valid {} data, or unpacks to over 64 MB", codec_->name));
     auto block = std::make_shared<Buffer>();
     block->Reserve(unpacked_.size() + kScanPadding);
@@ -127,48 +174,51 @@ class ContainerDecoder final : public Decoder {
     return records_.ok() ? OkStatus() : Damaged("a block does not hold the records that it counts");
   }
 
-  Status ReadRecords(DecodeInput& input, size_t max_rows) {
+  Status ReadRecords(size_t max_rows, std::vector<RejectedRecord>& rejected) {
     out_.Retain(block_);
-    for (; taken_ < count_ && HasRoom(input, max_rows); ++taken_) {
+    for (; taken_ < count_ && HasRoom(max_rows); ++taken_) {
       const Input start = records_;
       const size_t row = out_.AddRow();
       if (Status status = reader_->Read(records_, row); !status.ok()) [[unlikely]] {
         out_.Truncate(row);
-        WEIR_RETURN_IF_ERROR(Reject(status, start, input));
+        WEIR_ASSIGN_OR_RETURN(rejected.emplace_back(), Reject(status, start));
       }
-      input.unpacked_bytes += start.rest().size() - records_.rest().size();
+      batch_bytes_ += start.rest().size() - records_.rest().size();
     }
     if (taken_ < count_) return OkStatus();
     if (!records_.rest().empty()) return Damaged("a block holds more than the records that it counts");
     records_before_ += std::exchange(taken_, 0);
+    offset_ += stored_size_;
+    // So a file of empty blocks ends its batches too.
+    batch_bytes_ += kSyncSize;
     block_ = nullptr;
     return OkStatus();
   }
 
   // A record can be put aside only if its end is known.
-  Status Reject(const Status& error, const Input& start, DecodeInput& input) {
+  StatusOr<RejectedRecord> Reject(const Status& error, const Input& start) {
     const uint64_t number = records_before_ + taken_ + 1;
     records_ = start;
     if (!reader_->Skip(records_)) return Damaged(fmt::format("record {} is not of the file's schema", number));
-    if (input.rejected == nullptr)
+    if (!request_.puts_aside)
       return InvalidArgument("record {}: {}, or set 'dead-letter.path' to put bad rows aside", number, Message(error));
-    input.rejected->push_back(
-        {.error = error, .number = number, .unpacked = std::string(start.rest().data(), records_.rest().data())});
-    ++input.bad_rows;
-    return OkStatus();
+    return RejectedRecord{number, error, std::string(start.rest().data(), records_.rest().data())};
   }
 
-  BatchFiller& out_;
+  const BulkRequest request_;
   SchemaPtr declared_;
   std::optional<Type> inferred_;
+  BatchFiller out_;
+  size_t batch_bytes_ = 0;
   // These are known once the header has been read.
   Header header_;
   const Codec* codec_ = nullptr;
   std::optional<RecordReader> reader_;
 
   std::string unpacked_;
-  // The block that is being read, or null. It takes `stored_size_` bytes of the input.
+  // The block that is being read, or null. It takes `stored_size_` bytes of the file from `offset_` on.
   std::shared_ptr<const void> block_;
+  uint64_t offset_;
   size_t stored_size_ = 0;
   Input records_{{}};
   uint64_t count_ = 0;
@@ -196,19 +246,24 @@ class ContainerEncoder final : public Encoder {
     constexpr size_t kBlockBytes = 64'000;
     size_t count = 0;
     do {
-      const size_t first = count;
-      const size_t room = std::min(kBlockBytes, max_bytes - std::min(max_bytes, out.size()));
-      records_.clear();
-      do {
-        writer_.Write(batch, rows[count++], records_);
-      } while (count < rows.size() && records_.size() < room);
-      WEIR_RETURN_IF_ERROR(writer_.status());
-      if (!codec_.pack(records_, packed_)) return Unavailable("there is no memory to compress a block");
-      WriteLong(static_cast<int64_t>(count - first), out);
-      WriteSized(packed_, out);
-      out += sync_;
+      writer_.Write(batch, rows[count++], records_);
+      ++held_rows_;
+      if (records_.size() >= kBlockBytes || out.size() + records_.size() >= max_bytes) WEIR_RETURN_IF_ERROR(Flush(out));
     } while (count < rows.size() && out.size() < max_bytes);
+    WEIR_RETURN_IF_ERROR(writer_.status());
     return count;
+  }
+
+  size_t held_bytes() const override { return records_.size(); }
+
+  Status Flush(std::string& out) override {
+    if (held_rows_ == 0) return OkStatus();
+    std::string packed;
+    WEIR_RETURN_IF_ERROR(codec_.Pack(std::exchange(records_, {}), packed));
+    WriteLong(std::exchange(held_rows_, 0), out);
+    WriteSized(packed, out);
+    out += sync_;
+    return OkStatus();
   }
 
  private:
@@ -216,28 +271,30 @@ class ContainerEncoder final : public Encoder {
   const Codec& codec_;
   std::string header_;
   std::string sync_;
+  // The next block.
   std::string records_;
-  std::string packed_;
+  int64_t held_rows_ = 0;
 };
 
 }  // namespace
 
-StatusOr<std::unique_ptr<Decoder>> MakeContainerDecoder(BatchFiller& out, SchemaPtr declared,
-                                                        std::optional<Type> inferred, std::string_view state) {
-  auto decoder = std::make_unique<ContainerDecoder>(out, std::move(declared), std::move(inferred));
-  if (!state.empty()) WEIR_RETURN_IF_ERROR(decoder->Restore(state));
-  return decoder;
+StatusOr<std::unique_ptr<BulkReader>> MakeContainerReader(BulkRequest request, SchemaPtr declared,
+                                                          std::optional<Type> inferred) {
+  const std::string state = request.state;
+  auto reader = std::make_unique<ContainerReader>(std::move(request), std::move(declared), std::move(inferred));
+  if (!state.empty()) WEIR_RETURN_IF_ERROR(reader->Restore(state));
+  return reader;
 }
 
 std::unique_ptr<Encoder> MakeContainerEncoder(const Schema& schema, RecordWriter writer, const Codec& codec) {
   return std::make_unique<ContainerEncoder>(schema, std::move(writer), codec);
 }
 
-StatusOr<SchemaPtr> SchemaOfContainer(std::string_view start) {
-  Input input(start);
-  const StatusOr<Header> header = ReadHeader(input);
-  if (!header.ok() || !input.ok()) return InvalidArgument("it does not begin as an Avro file does");
-  const StatusOr<SchemaPtr> schema = Schema::Parse(header->schema);
+StatusOr<SchemaPtr> SchemaOfContainer(const BulkFile& file) {
+  const StatusOr<FileStart> start = ReadFileStart(file);
+  if (!start.ok() && !absl::IsInvalidArgument(start.status())) return start.status();
+  if (!start.ok() || !start->header) return InvalidArgument("it does not begin as an Avro file does");
+  const StatusOr<SchemaPtr> schema = Schema::Parse(start->header->schema);
   return schema.ok() ? schema : Annotate(schema.status(), "the file's schema is not valid");
 }
 

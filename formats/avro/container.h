@@ -2,23 +2,21 @@
 #pragma once
 
 #include <memory>
-#include <string_view>
+#include <optional>
 
-#include "common/format/format.h"
+#include "common/format/bulk_format.h"
 #include "formats/avro/codecs.h"
 #include "formats/avro/record_writer.h"
 
 namespace weir::avro {
 
-// `declared` is as for RecordReader, and `state` as for Format::MakeDecoder. `inferred` is the table's row type, if it
-// was inferred.
-StatusOr<std::unique_ptr<Decoder>> MakeContainerDecoder(BatchFiller& out, SchemaPtr declared,
-                                                        std::optional<Type> inferred, std::string_view state);
+// `declared` is as for RecordReader. `inferred` is the table's row type, if it was inferred.
+StatusOr<std::unique_ptr<BulkReader>> MakeContainerReader(BulkRequest request, SchemaPtr declared,
+                                                          std::optional<Type> inferred);
 
 // REQUIRES: `writer` is for `schema`.
 std::unique_ptr<Encoder> MakeContainerEncoder(const Schema& schema, RecordWriter writer, const Codec& codec);
 
-// From the first bytes of a file.
-StatusOr<SchemaPtr> SchemaOfContainer(std::string_view start);
+StatusOr<SchemaPtr> SchemaOfContainer(const BulkFile& file);
 
 }  // namespace weir::avro

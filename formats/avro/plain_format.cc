@@ -26,17 +26,13 @@ class BareRecordDecoder final : public MessageDecoder {
   RecordReader reader_;
 };
 
-class PlainFormat final : public Format {
+class PlainFormat final : public BulkFormat {
  public:
   PlainFormat(TableSchema schema, const Codec& codec, std::optional<Type> inferred)
       : schema_(std::move(schema)), codec_(codec), inferred_(std::move(inferred)) {}
 
-  std::optional<std::string> charset() const override { return std::nullopt; }
-  bool has_lines() const override { return false; }
-
-  StatusOr<std::unique_ptr<Decoder>> MakeDecoder(BatchFiller& out, const TimeZone& /*zone*/,
-                                                 std::string_view state) const override {
-    return MakeContainerDecoder(out, schema_.declared(), schema_.declared() ? std::nullopt : inferred_, state);
+  StatusOr<std::unique_ptr<BulkReader>> MakeReader(BulkRequest request) const override {
+    return MakeContainerReader(std::move(request), schema_.declared(), schema_.declared() ? std::nullopt : inferred_);
   }
   StatusOr<std::unique_ptr<Encoder>> MakeEncoder() const override {
     WEIR_ASSIGN_OR_RETURN(RecordWriter writer, schema_.MakeWriter(/*published=*/true));
@@ -54,11 +50,11 @@ class PlainFormat final : public Format {
     return std::make_unique<RowMessageEncoder<RecordWriter>>(std::move(writer));
   }
 
-  [[nodiscard]] StatusOr<Type> InferRowType(std::span<const DecodeInput> samples) const override {
+  [[nodiscard]] StatusOr<Type> InferRowType(std::span<const BulkFile> files) const override {
     if (schema_.declared()) return RowTypeOf(*schema_.declared(), schema_.legacy_timestamps());
     Type all = Type::Row({});
-    for (const DecodeInput& sample : samples) {
-      WEIR_ASSIGN_OR_RETURN(const SchemaPtr schema, SchemaOfContainer({sample.next, sample.end}));
+    for (const BulkFile& file : files) {
+      WEIR_ASSIGN_OR_RETURN(const SchemaPtr schema, SchemaOfContainer(file));
       WEIR_ASSIGN_OR_RETURN(const Type type, RowTypeOf(*schema, schema_.legacy_timestamps()));
       all = Widen(all, type);
     }

@@ -6,7 +6,7 @@
 namespace weir::changelog {
 namespace {
 
-class ChangelogFormat final : public Format {
+class ChangelogFormat final : public StreamFormat {
  public:
   ChangelogFormat(Type row_type, JsonOptions options, ChangelogSpec log)
       : row_type_(std::move(row_type)), options_(std::move(options)), log_(std::move(log)) {}

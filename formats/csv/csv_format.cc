@@ -43,7 +43,7 @@ std::optional<char> ReadAsciiCharacter(const std::string& key, TableOptions& opt
   return std::nullopt;
 }
 
-class CsvFormat final : public Format {
+class CsvFormat final : public StreamFormat {
  public:
   explicit CsvFormat(CsvOptions options) : options_(std::move(options)) {}
 

@@ -5,7 +5,7 @@
 #include <optional>
 #include <string>
 
-#include "common/format/format.h"
+#include "common/format/stream_format.h"
 #include "formats/csv/csv_tokenizer.h"
 #include "formats/text/text_value.h"
 

@@ -3,7 +3,7 @@
 
 #include <span>
 
-#include "common/format/format.h"
+#include "common/format/stream_format.h"
 #include "formats/csv/csv_format.h"
 
 namespace weir {

@@ -8,7 +8,7 @@
 #include <string_view>
 #include <vector>
 
-#include "common/format/format.h"
+#include "common/format/stream_format.h"
 
 namespace weir {
 

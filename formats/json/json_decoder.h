@@ -5,7 +5,7 @@
 #include <memory>
 #include <string>
 
-#include "common/format/format.h"
+#include "common/format/stream_format.h"
 #include "formats/json/json_row_parser.h"
 
 namespace weir {

@@ -26,7 +26,7 @@ Status CheckJsonType(const Type& type) {
   return OkStatus();
 }
 
-class JsonFormat final : public Format {
+class JsonFormat final : public StreamFormat {
  public:
   JsonFormat(Type row_type, JsonOptions options) : row_type_(std::move(row_type)), options_(std::move(options)) {}
 

@@ -4,8 +4,8 @@
 #include <memory>
 #include <string>
 
-#include "common/format/format.h"
 #include "common/format/json_writer.h"
+#include "common/format/stream_format.h"
 #include "formats/json/json_row_parser.h"
 
 namespace weir {

@@ -3,7 +3,7 @@
 
 #include <span>
 
-#include "common/format/format.h"
+#include "common/format/stream_format.h"
 
 namespace weir {
 

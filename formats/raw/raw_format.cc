@@ -155,7 +155,7 @@ class RawLineWriter {
   Status status_;
 };
 
-class RawFormat final : public Format {
+class RawFormat final : public StreamFormat {
  public:
   RawFormat(std::string charset_key, std::optional<std::string> charset, size_t width, bool big_endian)
       : charset_key_(std::move(charset_key)), charset_(std::move(charset)), width_(width), big_endian_(big_endian) {}

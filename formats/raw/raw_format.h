@@ -3,7 +3,7 @@
 
 #include <memory>
 
-#include "common/format/format.h"
+#include "common/format/stream_format.h"
 
 namespace weir {
 

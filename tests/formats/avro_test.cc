@@ -1,4 +1,3 @@
-#include "common/base/scan.h"
 #include "formats/avro/binary.h"
 #include "formats/avro/type_mapping.h"
 #include "tests/formats/format_rig.h"
@@ -71,20 +70,32 @@ TEST(AvroTest, EachMangledMessageGivesOneRowOrOneError) {
   }
 }
 
+// With a block for each of `blocks`, which chooses its rows.
+std::string FileOf(const Format& format, const Batch& batch, const std::vector<std::vector<uint32_t>>& blocks) {
+  const std::unique_ptr<Encoder> encoder = Must(format.MakeEncoder());
+  std::string file(encoder->header());
+  for (const std::vector<uint32_t>& rows : blocks) {
+    EXPECT_EQ(Must(encoder->Encode(batch, rows, SIZE_MAX, file)), rows.size());
+    EXPECT_OK(encoder->Flush(file));
+  }
+  return file;
+}
+
 TEST(AvroTest, AMangledFileIsReadToItsEndOrRefused) {
   std::mt19937_64 random(3);
   for (int round = 0; round < 1000; ++round) {
     const RandomTable table(random);
-    const std::unique_ptr<Encoder> encoder = Must(table.format->MakeEncoder());
-    std::string file(encoder->header());
-    ASSERT_EQ(Must(encoder->Encode(table.batch, EveryRow(table.batch), SIZE_MAX, file)), table.batch.size);
+    std::string file = FileOf(*table.format, table.batch, {EveryRow(table.batch)});
     file[random() % file.size()] = static_cast<char>(random());
-    file.append(kScanPadding, '\0');
-    BatchFiller filler(table.type);
-    DecodeInput input = {file.data(), file.data() + file.size() - kScanPadding, true};
-    const Status status = Must(table.format->MakeDecoder(filler, TimeZone(), ""))->Decode(input, 100);
-    ASSERT_TRUE(status.ok() ? input.next == input.end : absl::IsInvalidArgument(status)) << status;
-    ASSERT_LE(RowsOf(filler.Finish()).size(), 100);
+    const std::string_view bytes = file;
+    const auto reader = Must(table.format->as_bulk()->MakeReader({BulkFileOf(bytes), table.type}));
+    const StatusOr<BulkRows> rows = reader->Read(100);
+    if (!rows.ok()) {
+      ASSERT_TRUE(absl::IsInvalidArgument(rows.status())) << rows.status();
+      continue;
+    }
+    ASSERT_EQ(rows->rest, reader->offset() == file.size() ? BulkRows::Rest::kNone : BulkRows::Rest::kCutShort);
+    ASSERT_LE(RowsOf(rows->batch).size(), 100);
   }
 }
 
@@ -92,20 +103,60 @@ TEST(AvroTest, LargeRecordsThatPackWellComeAFewAtATime) {
   const Type type = Type::Row({{"text", Type::String()}});
   const std::shared_ptr<const Format> format = Must(FormatOf(type, {{"format", "avro"}}));
   const Batch batch = BatchOf(type, {std::string(kMaxBytesPerRead / 4, 'x')});
-  const std::vector<uint32_t> rows(6, 0);
-  const std::unique_ptr<Encoder> encoder = Must(format->MakeEncoder());
-  std::string file(encoder->header());
-  ASSERT_EQ(Must(encoder->Encode(batch, rows, SIZE_MAX, file)), rows.size());
-  file.append(kScanPadding, '\0');
-  BatchFiller filler(type);
-  DecodeInput input = {file.data(), file.data() + file.size() - kScanPadding, true};
-  const std::unique_ptr<Decoder> decoder = Must(format->MakeDecoder(filler, TimeZone(), ""));
-  for (const size_t expected : {size_t{4}, size_t{2}}) {
-    input.unpacked_bytes = 0;
-    ASSERT_OK(decoder->Decode(input, 100));
-    EXPECT_EQ(filler.Finish().size, expected);
+  const std::string file = FileOf(*format, batch, {std::vector<uint32_t>(6, 0)});
+  const std::string_view bytes = file;
+  const auto reader = Must(format->as_bulk()->MakeReader({BulkFileOf(bytes), type}));
+  EXPECT_EQ(Must(reader->Read(100)).batch.size, 4);
+  EXPECT_EQ(Must(reader->Read(100)).batch.size, 2);
+  EXPECT_EQ(reader->offset(), file.size());
+}
+
+class AvroFileTest : public ::testing::Test {
+ protected:
+  const Type type_ = Type::Row({{"n", Type::Int()}});
+  const std::shared_ptr<const Format> format_ = Must(FormatOf(type_, {{"format", "avro"}}));
+  const Batch batch_ = BatchOf(type_, {"+I[0]", "+I[1]", "+I[2]", "+I[3]", "+I[4]"});
+  const std::string file_ = FileOf(*format_, batch_, {{0, 1, 2}, {3, 4}});
+};
+
+TEST_F(AvroFileTest, ANewReaderGoesOnFromEachRow) {
+  const std::string_view bytes = file_;
+  BulkRequest request = {BulkFileOf(bytes), type_};
+  for (const std::string& row : RowsOf(batch_)) {
+    const auto reader = Must(format_->as_bulk()->MakeReader(request));
+    EXPECT_THAT(RowsOf(Must(reader->Read(1)).batch), ElementsAre(row));
+    request.offset = reader->offset();
+    request.state = reader->state();
   }
-  EXPECT_TRUE(input.next == input.end);
+  EXPECT_EQ(request.offset, file_.size());
+}
+
+TEST_F(AvroFileTest, AFileThatGrowsByteByByteGivesEachRowOnce) {
+  std::string_view written;
+  const auto reader = Must(format_->as_bulk()->MakeReader({BulkFileOf(written), type_}));
+  std::vector<std::string> rows;
+  int whole_states = 0;
+  for (size_t size = 1; size <= file_.size(); ++size) {
+    written = std::string_view(file_).substr(0, size);
+    const BulkRows read = Must(reader->Read(100));
+    std::ranges::copy(RowsOf(read.batch), std::back_inserter(rows));
+    if (read.rest == BulkRows::Rest::kNone) ++whole_states;
+  }
+  EXPECT_EQ(rows, RowsOf(batch_));
+  // After the header, and after each block.
+  EXPECT_EQ(whole_states, 3);
+}
+
+TEST_F(AvroFileTest, RowsOfSeveralBatchesShareABlock) {
+  const std::unique_ptr<Encoder> encoder = Must(format_->MakeEncoder());
+  std::string file(encoder->header());
+  for (const uint32_t row : EveryRow(batch_)) ASSERT_OK(encoder->Encode(batch_, {&row, 1}, SIZE_MAX, file).status());
+  EXPECT_EQ(file, encoder->header());
+  EXPECT_GT(encoder->held_bytes(), 0);
+  ASSERT_OK(encoder->Flush(file));
+  EXPECT_EQ(encoder->held_bytes(), 0);
+  EXPECT_EQ(file.size(), FileOf(*format_, batch_, {EveryRow(batch_)}).size());
+  EXPECT_EQ(RowsOf(Must(ReadInBulk(*format_, type_, file))), RowsOf(batch_));
 }
 
 TEST(AvroTest, ListsMayComeInBlocksThatTellTheirSize) {

@@ -20,7 +20,8 @@ StatusOr<CsvPart> ReadCsvPart(const std::vector<std::string>& names, std::string
   const Type type = Type::Row(std::move(fields));
   const std::shared_ptr<const Format> format = Must(FormatOf(type, {{"format", "csv"}}, FormatUse{}));
   BatchFiller filler(type);
-  WEIR_ASSIGN_OR_RETURN(const std::unique_ptr<Decoder> decoder, format->MakeDecoder(filler, TimeZone(), state));
+  WEIR_ASSIGN_OR_RETURN(const std::unique_ptr<Decoder> decoder,
+                        format->as_stream()->MakeDecoder(filler, TimeZone(), state));
   const size_t size = text.size();
   text.append(kScanPadding, '\0');
   DecodeInput input = {text.data(), text.data() + size, true};

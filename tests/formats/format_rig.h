@@ -8,7 +8,8 @@
 #include <vector>
 
 #include "common/base/scan.h"
-#include "common/format/format.h"
+#include "common/format/stream_format.h"
+#include "tests/formats/bulk_file.h"
 #include "tests/support/test_support.h"
 
 namespace weir {
@@ -71,10 +72,18 @@ inline StatusOr<Batch> DecodeFile(const Format& format, BatchFiller& filler, std
   const auto padded = std::make_shared<std::string>(text);
   padded->append(kScanPadding, '\0');
   filler.Retain(padded);
-  WEIR_ASSIGN_OR_RETURN(const std::unique_ptr<Decoder> decoder, format.MakeDecoder(filler, TimeZone(), ""));
+  WEIR_ASSIGN_OR_RETURN(const std::unique_ptr<Decoder> decoder,
+                        format.as_stream()->MakeDecoder(filler, TimeZone(), ""));
   DecodeInput input = {.next = padded->data(), .end = padded->data() + text.size(), .last = true, .own = own};
   WEIR_RETURN_IF_ERROR(decoder->Decode(input, SIZE_MAX));
   return filler.Finish();
+}
+
+inline StatusOr<Batch> ReadInBulk(const Format& format, const Type& type, std::string_view file) {
+  WEIR_ASSIGN_OR_RETURN(const auto reader, format.as_bulk()->MakeReader({BulkFileOf(file), type}));
+  WEIR_ASSIGN_OR_RETURN(const BulkRows rows, reader->Read(SIZE_MAX));
+  EXPECT_EQ(rows.rest, BulkRows::Rest::kNone);
+  return rows.batch;
 }
 
 }  // namespace weir

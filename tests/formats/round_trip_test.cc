@@ -91,8 +91,10 @@ bool ExpectRoundTrip(const Type& type, const OptionValues& options, const Batch&
   const std::unique_ptr<Encoder> encoder = Must(format->MakeEncoder());
   std::string file(encoder->header());
   if (!encoder->Encode(batch, EveryRow(batch), SIZE_MAX, file).ok()) return false;
+  EXPECT_OK(encoder->Flush(file));
   BatchFiller filler(type);
-  const StatusOr<Batch> read = DecodeFile(*format, filler, file, /*own=*/true);
+  const StatusOr<Batch> read =
+      format->as_bulk() != nullptr ? ReadInBulk(*format, type, file) : DecodeFile(*format, filler, file, /*own=*/true);
   EXPECT_EQ(read.ok() ? Shown(type, *read) : std::string(Message(read.status())), Shown(type, batch))
       << type.ToString() << testing::PrintToString(options) << testing::PrintToString(file);
   return true;

@@ -4,7 +4,8 @@
 
 #include "common/base/scan.h"
 #include "common/data/wire.h"
-#include "common/format/format.h"
+#include "common/format/stream_format.h"
+#include "tests/formats/bulk_file.h"
 
 namespace weir {
 namespace {
@@ -47,9 +48,10 @@ std::vector<char> Padded(std::string_view bytes) {
   return padded;
 }
 
-void DecodeFile(const Format& format, const Type& type, size_t piece, std::string_view bytes) {
-  constexpr size_t kBatchRows = 100;
-  constexpr int kMostBatches = 200;
+constexpr size_t kBatchRows = 100;
+constexpr int kMostBatches = 200;
+
+void DecodeStream(const StreamFormat& format, const Type& type, size_t piece, std::string_view bytes) {
   BatchFiller filler(type);
   const auto decoder = format.MakeDecoder(filler, TimeZone(), "");
   if (!decoder.ok()) return;
@@ -67,6 +69,33 @@ void DecodeFile(const Format& format, const Type& type, size_t piece, std::strin
     if (input.last) return;
     arrived = std::min(bytes.size(), arrived * 2);
   }
+}
+
+void ReadInBulk(const BulkFormat& format, const Type& type, size_t piece, std::string_view bytes) {
+  std::string_view arrived = format.has_footer() ? bytes : bytes.substr(0, piece);
+  const auto reader = format.MakeReader({BulkFileOf(arrived), type});
+  if (!reader.ok()) return;
+  for (int turn = 0; turn < kMostBatches; ++turn) {
+    const StatusOr<BulkRows> rows = (*reader)->Read(kBatchRows);
+    if (!rows.ok()) return;
+    WEIR_CHECK((*reader)->offset() <= arrived.size());
+    Use(rows->batch, type);
+    if (rows->rest == BulkRows::Rest::kMore) continue;
+    if (arrived.size() == bytes.size()) return;
+    arrived = bytes.substr(0, arrived.size() * 2);
+  }
+}
+
+void DecodeFile(const Format& format, const Type& type, size_t piece, std::string_view bytes) {
+  if (format.as_bulk() != nullptr) return ReadInBulk(*format.as_bulk(), type, piece, bytes);
+  DecodeStream(*format.as_stream(), type, piece, bytes);
+}
+
+StatusOr<Type> InferRowType(const Format& format, std::string_view bytes, bool is_whole) {
+  if (format.as_bulk() != nullptr) return format.as_bulk()->InferRowType(std::array{BulkFileOf(bytes)});
+  const std::vector<char> buffer = Padded(bytes);
+  const DecodeInput sample{.next = buffer.data(), .end = buffer.data() + bytes.size(), .last = is_whole};
+  return format.as_stream()->InferRowType({&sample, 1});
 }
 
 void DecodeMessage(const Format& format, const Type& type, std::string_view bytes) {
@@ -93,9 +122,7 @@ void DecodeEveryWay(const FormatOptions& options, uint8_t choice, std::string_vi
   const std::vector<uint32_t> second = {1};
   DecodeFile(*format, (choice & 2) != 0 ? SelectFields(declared, second) : declared, piece, bytes);
 
-  const std::vector<char> buffer = Padded(bytes);
-  const DecodeInput sample{.next = buffer.data(), .end = buffer.data() + bytes.size(), .last = (choice & 4) == 0};
-  const StatusOr<Type> inferred = format->InferRowType({&sample, 1});
+  const StatusOr<Type> inferred = InferRowType(*format, bytes, /*is_whole=*/(choice & 4) == 0);
   if (!inferred.ok()) return;
   if (const auto fitted = FormatFor(*inferred, options, false)) DecodeFile(*fitted, *inferred, piece, bytes);
 }

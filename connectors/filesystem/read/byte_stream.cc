@@ -1,14 +1,12 @@
 #include "connectors/filesystem/read/byte_stream.h"
 
-#include <zlib.h>
-#include <zstd.h>
-
 #include <algorithm>
 #include <array>
 
 #include "common/base/strings.h"
 #include "common/format/charset.h"
 #include "connectors/filesystem/write/staging_area.h"
+#include "formats/compression/compression.h"
 
 namespace weir {
 namespace {
@@ -78,16 +76,11 @@ class FilterStream : public ByteStream {
   }
 
  protected:
-  [[nodiscard]] virtual bool unpacks() const { return true; }
+  [[nodiscard]] virtual bool unpacks() const = 0;
   // Takes what it used off the front of both.
   virtual Status Convert(std::string_view& from, std::span<char>& into) = 0;
   virtual bool may_end() const = 0;
-  virtual Status CutShort() const {
-    return InvalidArgument("the compressed file is cut short\ncopy it again, or wait until it has been written");
-  }
-  static Status Damaged(std::string_view why) {
-    return InvalidArgument("the file cannot be unpacked: {}\ncopy it again, or correct its extension", why);
-  }
+  virtual Status CutShort() const = 0;
 
  private:
   std::unique_ptr<ByteStream> source_;
@@ -97,53 +90,24 @@ class FilterStream : public ByteStream {
   Status damage_;
 };
 
-// Also zlib's own format. Like gunzip, it reads members that follow one another.
-class GzipStream final : public FilterStream {
+class UnpackedStream final : public FilterStream {
  public:
-  GzipStream(std::unique_ptr<ByteStream> source, bool growing) : FilterStream(std::move(source), growing) {
-    constexpr int kDetectHeader = 32;
-    WEIR_CHECK(inflateInit2(&zlib_, MAX_WBITS + kDetectHeader) == Z_OK);
-  }
-  ~GzipStream() override { inflateEnd(&zlib_); }
+  UnpackedStream(std::unique_ptr<ByteStream> source, bool growing, Compression compression)
+      : FilterStream(std::move(source), growing), decompressor_(Decompressor::Make(compression)) {}
 
  private:
   Status Convert(std::string_view& from, std::span<char>& into) override {
-    zlib_.next_in = reinterpret_cast<Bytef*>(const_cast<char*>(from.data()));
-    zlib_.avail_in = from.size();
-    zlib_.next_out = reinterpret_cast<Bytef*>(into.data());
-    zlib_.avail_out = into.size();
-    const int result = inflate(&zlib_, Z_NO_FLUSH);
-    from.remove_prefix(from.size() - zlib_.avail_in);
-    into = into.last(zlib_.avail_out);
-    if (result == Z_STREAM_END) inflateReset(&zlib_);
-    if (result == Z_OK || result == Z_STREAM_END || result == Z_BUF_ERROR) return OkStatus();
-    return Damaged(zlib_.msg != nullptr ? zlib_.msg : zError(result));
+    const Status status = decompressor_->Run(from, into);
+    if (status.ok()) return status;
+    return InvalidArgument("the file cannot be unpacked: {}\ncopy it again, or correct its extension", Message(status));
   }
-  bool may_end() const override { return zlib_.total_in == 0; }
-
-  z_stream zlib_ = {};
-};
-
-class ZstdStream final : public FilterStream {
- public:
-  using FilterStream::FilterStream;
-  ~ZstdStream() override { ZSTD_freeDStream(zstd_); }
-
- private:
-  Status Convert(std::string_view& from, std::span<char>& into) override {
-    if (from.empty() && between_frames_) return OkStatus();
-    ZSTD_inBuffer in = {.src = from.data(), .size = from.size(), .pos = 0};
-    ZSTD_outBuffer out = {.dst = into.data(), .size = into.size(), .pos = 0};
-    const size_t result = ZSTD_decompressStream(zstd_, &out, &in);
-    from.remove_prefix(in.pos);
-    into = into.subspan(out.pos);
-    between_frames_ = result == 0;
-    return ZSTD_isError(result) != 0 ? Damaged(ZSTD_getErrorName(result)) : OkStatus();
+  [[nodiscard]] bool unpacks() const override { return true; }
+  bool may_end() const override { return decompressor_->is_whole(); }
+  Status CutShort() const override {
+    return InvalidArgument("the compressed file is cut short\ncopy it again, or wait until it has been written");
   }
-  bool may_end() const override { return between_frames_; }
 
-  ZSTD_DStream* zstd_ = ZSTD_createDStream();
-  bool between_frames_ = true;
+  std::unique_ptr<Decompressor> decompressor_;
 };
 
 class CharsetStream final : public FilterStream {
@@ -166,26 +130,44 @@ class CharsetStream final : public FilterStream {
   std::unique_ptr<CharsetConverter> converter_;
 };
 
-enum class Packing : uint8_t { kNone, kGzip, kZstd, kUnsupported };
-
 struct Signature {
+  [[nodiscard]] bool Matches(std::string_view path, std::string_view start) const {
+    return (!extension.empty() && path.ends_with(extension)) ||
+           (!first_bytes.empty() && start.starts_with(first_bytes));
+  }
+
   std::string_view name;
   std::string_view extension;
   std::string_view first_bytes;
-  Packing packing;
+  // Nothing for a kind of file that is refused by name.
+  std::optional<Compression> compression = {};
 };
 
 constexpr auto kSignatures = std::to_array<Signature>({
-    {"gzip", ".gz", "\x1F\x8B", Packing::kGzip},
-    {"gzip", ".gzip", "", Packing::kGzip},
-    {"deflate", ".deflate", "", Packing::kGzip},
-    {"Zstandard", ".zst", "\x28\xB5\x2F\xFD", Packing::kZstd},
-    {"bzip2", ".bz2", "", Packing::kUnsupported},
-    {"xz", ".xz", "\xFD\x37zXZ", Packing::kUnsupported},
-    {"zip or Excel", ".zip", "PK\x03\x04", Packing::kUnsupported},
-    {"Excel", "", "\xD0\xCF\x11\xE0", Packing::kUnsupported},
-    {"Parquet", "", "PAR1\x15", Packing::kUnsupported},
+    {"gzip", ".gz", "\x1F\x8B", Compression::kGzip},
+    {"gzip", ".gzip", "", Compression::kGzip},
+    {"deflate", ".deflate", "", Compression::kGzip},
+    {"Zstandard", ".zst", "\x28\xB5\x2F\xFD", Compression::kZstd},
+    {"bzip2", ".bz2", ""},
+    {"xz", ".xz", "\xFD\x37zXZ"},
+    {"zip or Excel", ".zip", "PK\x03\x04"},
+    {"Excel", "", "\xD0\xCF\x11\xE0"},
+    {"Parquet", "", "PAR1\x15"},
 });
+
+// Nothing for a file that is not packed.
+StatusOr<std::optional<Compression>> CompressionOf(const std::string& path, std::string_view first_bytes) {
+  std::optional<Compression> compression;
+  for (const Signature& signature : kSignatures) {
+    if (!signature.Matches(path, first_bytes)) continue;
+    if (!signature.compression) {
+      return Unsupported("'{}' is a {} file, which is not supported; save it as text, or pack it with gzip or zstd",
+                         path, signature.name);
+    }
+    compression = signature.compression;
+  }
+  return compression;
+}
 
 // Empty for a stream that cannot be read, which then fails with its place.
 std::string FirstBytes(ByteStream& stream) {
@@ -194,11 +176,11 @@ std::string FirstBytes(ByteStream& stream) {
   return bytes;
 }
 
-std::unique_ptr<ByteStream> Unpack(const std::shared_ptr<ReadableFile>& file, Packing packing, bool growing = false) {
+std::unique_ptr<ByteStream> Unpack(const std::shared_ptr<ReadableFile>& file, std::optional<Compression> compression,
+                                   bool growing = false) {
   auto stream = std::make_unique<FileStream>(file);
-  if (packing == Packing::kGzip) return std::make_unique<GzipStream>(std::move(stream), growing);
-  if (packing == Packing::kZstd) return std::make_unique<ZstdStream>(std::move(stream), growing);
-  return stream;
+  if (!compression) return stream;
+  return std::make_unique<UnpackedStream>(std::move(stream), growing, *compression);
 }
 
 struct TextStart {
@@ -212,13 +194,13 @@ TextStart RecogniseText(std::string_view bytes, const std::string& declared) {
   if (bytes.starts_with("\0\0\xFE\xFF"sv)) return {"UTF-32BE", 4};
   if (bytes.starts_with("\xFF\xFE")) return {"UTF-16LE", 2};
   if (bytes.starts_with("\xFE\xFF")) return {"UTF-16BE", 2};
-  if (declared.empty() && bytes.size() == ByteStream::kMinRead) {
-    // UTF-16 without a mark shows in every other byte being zero.
-    unsigned zeros = 0;
-    for (size_t i = 0; i < bytes.size(); ++i) zeros |= (bytes[i] == '\0' ? 1U : 0U) << i;
-    if (zeros == 0xAA || zeros == 0x55) return {zeros == 0xAA ? "UTF-16LE" : "UTF-16BE"};
-  }
-  return {declared};
+  if (!declared.empty()) return {declared};
+  // UTF-16 needs no option, even without a mark. It then shows in every other byte being zero.
+  std::string zeros;
+  for (const char byte : bytes) zeros += byte == '\0' ? '0' : '.';
+  if (zeros == ".0.0.0.0") return {"UTF-16LE"};
+  if (zeros == "0.0.0.0.") return {"UTF-16BE"};
+  return {};
 }
 
 }  // namespace
@@ -235,7 +217,7 @@ StatusOr<bool> ByteStream::Skip(uint64_t count) {
 
 std::string_view WithoutPacking(std::string_view path) {
   for (const Signature& signature : kSignatures) {
-    if (signature.packing != Packing::kUnsupported && path.ends_with(signature.extension))
+    if (signature.compression && path.ends_with(signature.extension))
       return path.substr(0, path.size() - signature.extension.size());
   }
   return path;
@@ -245,23 +227,12 @@ StatusOr<std::unique_ptr<ByteStream>> OpenByteStream(const std::shared_ptr<Reada
                                                      const std::optional<std::string>& charset, bool growing) {
   // A value that Weir wrote may begin with any bytes.
   const bool sniffs = charset && !(charset->empty() && IsOwnFileName(path));
-  std::string first_bytes = sniffs ? FirstBytes(*Unpack(file, Packing::kNone)) : "";
-  Packing packing = Packing::kNone;
-  for (const Signature& signature : kSignatures) {
-    if ((signature.extension.empty() || !path.ends_with(signature.extension)) &&
-        (signature.first_bytes.empty() || !first_bytes.starts_with(signature.first_bytes))) {
-      continue;
-    }
-    if (signature.packing == Packing::kUnsupported) {
-      return Unsupported("'{}' is a {} file, which is not supported; save it as text, or pack it with gzip or zstd",
-                         path, signature.name);
-    }
-    packing = signature.packing;
-  }
-  std::unique_ptr<ByteStream> stream = Unpack(file, packing, growing);
+  std::string first_bytes = sniffs ? FirstBytes(*Unpack(file, std::nullopt)) : "";
+  WEIR_ASSIGN_OR_RETURN(const std::optional<Compression> compression, CompressionOf(path, first_bytes));
+  std::unique_ptr<ByteStream> stream = Unpack(file, compression, growing);
   if (!sniffs) return stream;
 
-  if (packing != Packing::kNone) first_bytes = FirstBytes(*Unpack(file, packing));
+  if (compression) first_bytes = FirstBytes(*Unpack(file, compression));
   TextStart start = RecogniseText(first_bytes, *charset);
   WEIR_RETURN_IF_ERROR(stream->Skip(start.mark_size).status());
   if (start.charset.empty()) return stream;

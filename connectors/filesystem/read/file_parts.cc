@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "connectors/filesystem/read/byte_stream.h"
+#include "connectors/filesystem/read/file_decoding.h"
 #include "connectors/filesystem/read/file_reader.h"
 
 namespace weir {
@@ -23,12 +24,7 @@ Status FindParts(const std::shared_ptr<const FileTable>& table, const FileSplit&
 
   WEIR_ASSIGN_OR_RETURN(FileSplit part, AfterFirstRow(table, whole, file));
 
-  const ReadRange read = [&](uint64_t offset, size_t size) -> StatusOr<std::string> {
-    std::string bytes(size, '\0');
-    WEIR_ASSIGN_OR_RETURN(const size_t found, file->ReadAt(*mark_size + offset, bytes));
-    bytes.resize(found);
-    return bytes;
-  };
+  const ReadRange read = RangesOf(*file, *mark_size);
   for (uint64_t i = 1; i < count; ++i) {
     const uint64_t from = std::max(part.offset, whole.stamp.size / count * i);
     WEIR_ASSIGN_OR_RETURN(const std::optional<uint64_t> start,

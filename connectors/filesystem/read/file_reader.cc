@@ -2,13 +2,10 @@
 
 #include <algorithm>
 
-#include "common/base/bytes.h"
-#include "common/base/scan.h"
 #include "common/storage/local_file_system.h"
 #include "connectors/filesystem/read/byte_stream.h"
 #include "connectors/filesystem/read/error_place.h"
-#include "connectors/filesystem/read/read_buffer.h"
-#include "connectors/filesystem/write/staging_area.h"
+#include "connectors/filesystem/read/file_decoding.h"
 
 namespace weir {
 namespace {
@@ -30,88 +27,72 @@ StatusOr<ColumnPtr> MetadataValue(const Field& field, const FileSplit& file) {
   return column;
 }
 
+// Sees to it that all rows are of one edition of the file, and adds the columns that are the same for all of them.
 class DecodingReader final : public FileReader {
  public:
-  DecodingReader(std::shared_ptr<const FileTable> table, FileSplit file, FileAccess access, const Type& decoded_type,
-                 std::vector<Field> decoded_metadata, std::vector<ColumnPtr> constants)
+  DecodingReader(std::shared_ptr<const FileTable> table, FileSplit file, FileAccess access,
+                 std::vector<ColumnPtr> constants)
       : table_(std::move(table)),
         file_(std::move(file)),
         access_(std::move(access)),
-        filler_(decoded_type, std::move(decoded_metadata), table_->primary_key),
         constants_(std::move(constants)) {}
 
-  Status Open(const ReadRequest& request) {
-    StatusOr<std::unique_ptr<Decoder>> decoder =
-        table_->format->MakeDecoder(filler_, request.zone, file_.decoder_state);
-    if (!decoder.ok()) return Annotate(decoder.status(), file_.path);
-    decoder_ = *std::move(decoder);
+  Status Open(const ReadRequest& request, Type decoded_type, std::vector<Field> decoded_metadata) {
     const FileStamp before = file_.stamp;
     if (!access_.file) WEIR_RETURN_IF_ERROR(OpenFile(request.restored));
-    WEIR_ASSIGN_OR_RETURN(stream_, OpenStream());
-    input_.own = IsOwnFileName(file_.path);
-    if (table_->keeps_dead_letters) input_.rejected = &rejected_;
-    WEIR_ASSIGN_OR_RETURN(hasher_,
-                          file_.mark && file_.stamp == before
-                              ? ContentHasher::Resume(*stream_, *file_.mark, file_.offset)
-                              : ContentHasher::Over(*stream_, file_.mark ? file_.mark->from : 0, file_.offset));
-    if (hasher_.end() != file_.offset || (file_.mark && hasher_.mark() != *file_.mark)) return Replaced();
-    if (file_.stamp != before && file_.offset > 0 && !file_.is_part()) {
+    WEIR_ASSIGN_OR_RETURN(std::unique_ptr<ByteStream> stream, OpenStream());
+    WEIR_ASSIGN_OR_RETURN(ContentHasher hasher, HashUpToOffset(*stream, /*is_unchanged=*/file_.stamp == before));
+    if (hasher.end() != file_.offset || (file_.mark && hasher.mark() != *file_.mark)) return Replaced();
+    if (file_.stamp != before && file_.offset > 0 && !file_.is_part() && !has_footer()) {
       warnings_.push_back(fmt::format("'{}' was replaced, and is read on from byte {}, up to which it is the same",
                                       file_.path, file_.offset));
     }
-    end_offset_ = file_.offset;
+    window_.emplace(std::move(stream), std::move(hasher), file_.end, access_.growing);
+    WEIR_ASSIGN_OR_RETURN(decoding_, StartDecoding({*table_, file_, *access_.file, *window_, std::move(decoded_type),
+                                                    std::move(decoded_metadata), request.zone}));
     return OkStatus();
   }
 
   StatusOr<ReadResult> Read(size_t max_rows) override {
-    const uint64_t start = offset();
-    if (!buffer_ || (dry_ && !filled_batch_)) WEIR_RETURN_IF_ERROR(Refill());
+    StatusOr<DecodedRows> rows = decoding_->Read(max_rows);
+    if (!rows.ok()) return Explain(rows.status());
     ReadResult result = {.warnings = std::exchange(warnings_, {})};
-    input_.unpacked_bytes = 0;
-    while (true) {
-      filler_.Retain(buffer_);
-      const char* const first = input_.next;
-      if (const Status status = decoder_->Decode(input_, max_rows); !status.ok()) {
-        WEIR_RETURN_IF_ERROR(CheckUnchanged());
-        return Place(status, offset());
-      }
-      hasher_.Add({first, input_.next});
-      if (input_.next != first) last_byte_ = input_.next[-1];
-      if (table_->keeps_dead_letters) CollectDeadLetters(first, result.dead_letters);
-      filled_batch_ = filler_.size() >= max_rows || input_.unpacked_enough();
-      result.ended = input_.last && !filled_batch_;
-      if (dry_ && !filled_batch_) {
-        result.ready_at_us = SteadyMicros();
-        break;
-      }
-      if (result.ended || filled_batch_ || offset() - start >= kMaxBytesPerRead) break;
-      WEIR_RETURN_IF_ERROR(Refill());
-    }
+    result.batch = WithConstants(std::move(rows->batch));
+    result.bad_rows = rows->bad_rows;
+    result.dead_letters = std::move(rows->dead_letters);
+    result.ended = rows->rest == DecodedRows::Rest::kNone;
+    if (rows->rest == DecodedRows::Rest::kNoneYet) result.ready_at_us = SteadyMicros();
     if (result.ended) WEIR_RETURN_IF_ERROR(CheckUnchanged());
-    result.bad_rows = std::exchange(input_.bad_rows, 0);
-    result.batch = WithConstants(filler_.Finish());
     return result;
   }
 
   [[nodiscard]] FileSplit place() const override {
     FileSplit rest = file_;
-    rest.offset = offset();
-    rest.decoder_state = decoder_->state();
-    rest.mark = hasher_.mark();
+    rest.offset = decoding_->offset();
+    rest.decoder_state = decoding_->state();
+    rest.line = decoding_->line();
+    rest.mark = has_footer() ? std::nullopt : std::optional(window_->mark());
     return rest;
   }
 
-  [[nodiscard]] StreamEnd ending() const override { return stream_->ending(); }
-  [[nodiscard]] bool has_rest() const override { return input_.next != input_.end; }
-  [[nodiscard]] bool ends_line() const override { return last_byte_ == '\n' || last_byte_ == '\r'; }
+  [[nodiscard]] StreamEnd ending() const override { return window_->ending(); }
+  [[nodiscard]] bool has_rest() const override { return !window_->bytes().empty(); }
+  [[nodiscard]] bool ends_line() const override { return decoding_->ends_line(); }
 
   void StopGrowing() override {
     access_.growing = false;
-    stream_->StopGrowing();
+    window_->StopGrowing();
   }
 
  private:
-  uint64_t offset() const { return end_offset_ - (input_.end - input_.next); }
+  // Such a file is not read in order, so it has no mark, and only its stamp tells that it is the same.
+  [[nodiscard]] bool has_footer() const { return table_->format->has_footer(); }
+
+  StatusOr<ContentHasher> HashUpToOffset(ByteStream& stream, bool is_unchanged) const {
+    if (!file_.mark) return ContentHasher::Over(stream, has_footer() ? file_.offset : 0, file_.offset);
+    if (is_unchanged) return ContentHasher::Resume(stream, *file_.mark, file_.offset);
+    return ContentHasher::Over(stream, file_.mark->from, file_.offset);
+  }
 
   // A file may change behind what was read of it, as when a bad row is mended. The mark tells, where there is one for
   // all that was read. That is not so for a part, whose neighbours may have ended.
@@ -136,10 +117,11 @@ class DecodingReader final : public FileReader {
     if (!guards_file_) return OkStatus();
     WEIR_ASSIGN_OR_RETURN(const FileInfo now, access_.file->Stat());
     if (FileStamp::Of(now) == file_.stamp) return OkStatus();
-    if (file_.is_part() && now.size <= file_.stamp.size) return Replaced();
+    if (has_footer() || (file_.is_part() && now.size <= file_.stamp.size)) return Replaced();
     WEIR_ASSIGN_OR_RETURN(const std::unique_ptr<ByteStream> again, OpenStream());
-    WEIR_ASSIGN_OR_RETURN(const ContentHasher found, ContentHasher::Over(*again, hasher_.mark().from, hasher_.end()));
-    return found.mark() == hasher_.mark() ? OkStatus() : Replaced();
+    const ContentMark read = window_->mark();
+    WEIR_ASSIGN_OR_RETURN(const ContentHasher found, ContentHasher::Over(*again, read.from, window_->offset()));
+    return found.mark() == read ? OkStatus() : Replaced();
   }
 
   Status Replaced() const {
@@ -153,77 +135,15 @@ class DecodingReader final : public FileReader {
     return OpenByteStream(access_.file, file_.path, table_->format->charset(), access_.growing);
   }
 
-  // Of the records from `first` to the input's next. Lines are counted only here, as nothing else needs them.
-  void CollectDeadLetters(const char* first, std::vector<DeadLetter>& letters) {
-    const auto reason_of = [](const BadRecord& record) {
-      return std::string(Message(record.error).substr(0, Message(record.error).rfind('\n')));
-    };
-    if (!table_->format->has_lines()) {
-      for (const BadRecord& record : std::exchange(rejected_, {}))
-        letters.push_back(
-            {.file = file_.path, .line = record.number, .reason = reason_of(record), .raw = record.unpacked});
-      return;
-    }
-    const auto breaks = [](const char* from, const char* to) {
-      uint64_t count = 0;
-      for (; from < to; ++from)
-        count +=
-            static_cast<int>(*from == '\n') | (static_cast<int>(*from == '\r') & static_cast<int>(from[1] != '\n'));
-      return count;
-    };
-    for (const BadRecord& record : rejected_) {
-      file_.line += breaks(std::exchange(first, record.raw.data()), record.raw.data());
-      const std::string_view before(first, record.place);
-      const std::string_view on_its_line = before.substr(before.find_last_of("\r\n") + 1);
-      letters.push_back({.file = file_.path,
-                         .line = file_.line + breaks(first, record.place),
-                         .column = 1 + static_cast<uint64_t>(std::ranges::count_if(on_its_line, StartsCharacter)),
-                         .reason = reason_of(record),
-                         .raw = std::string(record.raw.substr(0, record.raw.find_last_not_of("\r\n") + 1))});
-    }
-    file_.line += breaks(first, input_.next);
-    rejected_.clear();
-  }
-
-  // Moves what is left to a new buffer, as batches may point into the old one, and fills that.
-  Status Refill() {
-    const std::string_view rest(input_.next, input_.end);
-    if (!damage_.ok()) return Place(damage_, end_offset_);
-    if (rest.size() > kMaxRecordBytes) {
-      return Place(InvalidArgument("the record is longer than the limit of {} MB\nlook for a quote that is never "
-                                   "closed, and check the table's 'format'",
-                                   kMaxRecordBytes >> 20),
-                   offset());
-    }
-    const size_t capacity = std::clamp(rest.size() * 2, kReadBufferBytes, kMaxRecordBytes + kReadBufferBytes);
-    std::shared_ptr<char[]> buffer = TakeReadBuffer(capacity);
-    char* end = std::ranges::copy(rest, buffer.get()).out;
-    const char* const limit = buffer.get() + capacity;
-    dry_ = false;
-    while (!input_.last && !dry_ && static_cast<size_t>(limit - end) >= ByteStream::kMinRead) {
-      const StatusOr<size_t> count = stream_->Read({end, std::min<size_t>(limit - end, file_.end - end_offset_)});
-      if (!count.ok()) {
-        damage_ = count.status();
-        break;
-      }
-      (access_.growing ? dry_ : input_.last) = *count == 0;
-      end += *count;
-      end_offset_ += *count;
-    }
-    std::fill_n(end, kScanPadding, '\0');
-    input_.next = buffer.get();
-    input_.end = end;
-    buffer_ = std::move(buffer);
-    return OkStatus();
-  }
-
-  Status Place(const Status& error, uint64_t at) const {
+  // Adds the place to an error of the decoding, unless a change of the file is the real cause.
+  Status Explain(const Status& error) const {
     // A restart would go on in the middle of other contents.
     if (absl::IsAborted(error)) return FailedPrecondition("{}", Message(error));
-    if (error.code() != absl::StatusCode::kInvalidArgument) return error;
-    if (!table_->format->has_lines()) return PlaceBinaryError(error, file_.path, at);
+    if (!absl::IsInvalidArgument(error)) return error;
+    WEIR_RETURN_IF_ERROR(CheckUnchanged());
+    if (table_->format->as_bulk() != nullptr) return PlaceBinaryError(error, file_.path, decoding_->offset());
     WEIR_ASSIGN_OR_RETURN(const std::unique_ptr<ByteStream> again, OpenStream());
-    return PlaceError(error, file_.path, *again, at);
+    return PlaceError(error, file_.path, *again, decoding_->offset());
   }
 
   Batch WithConstants(Batch batch) {
@@ -239,27 +159,14 @@ class DecodingReader final : public FileReader {
   std::shared_ptr<const FileTable> table_;
   FileSplit file_;
   FileAccess access_;
-  BatchFiller filler_;
   // For each column of the result, its one value, or null if it is decoded. Empty if all are.
   std::vector<ColumnPtr> constants_;
   std::vector<uint32_t> first_row_;
-  std::unique_ptr<Decoder> decoder_;
-  std::unique_ptr<ByteStream> stream_;
-  std::shared_ptr<char[]> buffer_;
-  DecodeInput input_;
-  // Of the bytes before input_.next.
-  ContentHasher hasher_;
-  char last_byte_ = 0;
+  std::optional<FileWindow> window_;
+  std::unique_ptr<FileDecoding> decoding_;
   // It has opened the file, and so answers for its staying the same.
   bool guards_file_ = false;
-  std::vector<BadRecord> rejected_;
   std::vector<std::string> warnings_;
-  // A growing file had no more bytes, and the last read left whole records in the buffer.
-  bool dry_ = false;
-  bool filled_batch_ = false;
-  // Where input_.end is in the stream, and why it cannot be read past there, if so.
-  uint64_t end_offset_ = 0;
-  Status damage_;
 };
 
 }  // namespace
@@ -304,10 +211,9 @@ StatusOr<std::unique_ptr<FileReader>> OpenFileReader(std::shared_ptr<const FileT
     WEIR_ASSIGN_OR_RETURN(constants.emplace_back(), MetadataValue(field, split));
   }
   if (constants.size() == decoded.size() + decoded_metadata.size()) constants.clear();
-  auto reader = std::make_unique<DecodingReader>(std::move(table), std::move(split), std::move(access),
-                                                 Type::Row(std::move(decoded)), std::move(decoded_metadata),
-                                                 std::move(constants));
-  WEIR_RETURN_IF_ERROR(reader->Open(request));
+  auto reader =
+      std::make_unique<DecodingReader>(std::move(table), std::move(split), std::move(access), std::move(constants));
+  WEIR_RETURN_IF_ERROR(reader->Open(request, Type::Row(std::move(decoded)), std::move(decoded_metadata)));
   return reader;
 }
 

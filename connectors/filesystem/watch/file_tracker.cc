@@ -369,7 +369,7 @@ Status FileTracker::Admit(const Founds& founds) {
 // Of a file that it had read to its end, release 0.1 stored only the stamp. It takes a mark to know it once it is
 // packed, and a decoder's state to read on when it grows.
 Status FileTracker::MarkOldFiles() {
-  if (table_->files->is_object_store() || !table_->format->has_lines()) return OkStatus();
+  if (table_->files->is_object_store() || table_->format->as_bulk() != nullptr) return OkStatus();
   const Millis deadline = SteadyMillis() + 1000;
   for (auto& [number, file] : known_.files) {
     FileSplit& place = file.place;

@@ -6,7 +6,7 @@ namespace weir {
 namespace {
 
 constexpr size_t kWriteBytes = 256 << 10;
-constexpr size_t kMaxUnwrittenBytes = 16 << 20;
+constexpr size_t kMaxWaitingBytes = 16 << 20;
 
 bool SameValue(const Column& column, size_t a, size_t b) {
   if (column.IsNull(a) || column.IsNull(b)) return column.IsNull(a) && column.IsNull(b);
@@ -16,9 +16,8 @@ bool SameValue(const Column& column, size_t a, size_t b) {
 
 }  // namespace
 
-PartWriter::PartWriter(const FileTable& table, std::unique_ptr<Encoder> encoder, StagingArea& staging,
-                       PartitionCommitter& partitions)
-    : table_(table), encoder_(std::move(encoder)), staging_(staging), partitions_(partitions) {}
+PartWriter::PartWriter(const FileTable& table, StagingArea& staging, PartitionCommitter& partitions)
+    : table_(table), staging_(staging), partitions_(partitions) {}
 
 PartWriter::~PartWriter() {
   for (const std::string& name : unprepared_) table_.files->Remove(staging_.PathOf(name)).IgnoreError();
@@ -59,14 +58,12 @@ Status PartWriter::Append(Part& part, const Batch& stored, Millis now) {
   if (IsOld(part, now)) WEIR_RETURN_IF_ERROR(Roll(part));
   part.last_row = now;
   for (Rows rows = part.rows; !rows.empty();) {
-    if (part.empty()) part.started = now;
+    if (part.empty()) WEIR_RETURN_IF_ERROR(StartFile(part, now));
     const size_t room = table_.rolling.file_bytes - part.staged.size;
-    const size_t before = part.unwritten.size();
-    if (part.empty()) part.unwritten = encoder_->header();
     WEIR_ASSIGN_OR_RETURN(const size_t count,
-                          encoder_->Encode(stored, rows, std::min(room, kWriteBytes), part.unwritten));
+                          part.encoder->Encode(stored, rows, std::min(room, kWriteBytes), part.unwritten));
     rows = rows.subspan(count);
-    unwritten_bytes_ += part.unwritten.size() - before;
+    Recount(part);
     if (part.unwritten.size() >= room) {
       WEIR_RETURN_IF_ERROR(Roll(part));
     } else if (part.unwritten.size() >= kWriteBytes) {
@@ -82,6 +79,19 @@ bool PartWriter::IsOld(const Part& part, Millis now) const {
          now - part.last_row >= table_.rolling.inactivity;
 }
 
+Status PartWriter::StartFile(Part& part, Millis now) {
+  WEIR_ASSIGN_OR_RETURN(part.encoder, table_.format->MakeEncoder());
+  part.unwritten = part.encoder->header();
+  part.started = now;
+  return OkStatus();
+}
+
+void PartWriter::Recount(Part& part) {
+  waiting_bytes_ -= part.waiting_bytes;
+  part.waiting_bytes = part.unwritten.size() + part.encoder->held_bytes();
+  waiting_bytes_ += part.waiting_bytes;
+}
+
 Status PartWriter::WriteOut(Part& part) {
   if (!part.file) {
     if (open_.size() == kMaxOpenFiles) WEIR_RETURN_IF_ERROR(Roll(*std::ranges::min(open_, {}, &Part::last_row)));
@@ -92,16 +102,25 @@ Status PartWriter::WriteOut(Part& part) {
   }
   WEIR_RETURN_IF_ERROR(part.file->Append(part.unwritten));
   part.staged.size += part.unwritten.size();
-  unwritten_bytes_ -= part.unwritten.size();
   part.unwritten.clear();
+  Recount(part);
   return OkStatus();
+}
+
+Status PartWriter::WriteAllOut(Part& part) {
+  if (part.empty()) return OkStatus();
+  WEIR_RETURN_IF_ERROR(part.encoder->Flush(part.unwritten));
+  return WriteOut(part);
 }
 
 Status PartWriter::Roll(Part& part) {
   if (part.empty()) return OkStatus();
+  WEIR_RETURN_IF_ERROR(part.encoder->Flush(part.unwritten));
+  part.unwritten += part.encoder->footer();
   WEIR_RETURN_IF_ERROR(WriteOut(part));
   WEIR_RETURN_IF_ERROR(part.file->Close());
   part.file.reset();
+  part.encoder.reset();
   part.unwritten.shrink_to_fit();
   std::erase(open_, &part);
   closed_.push_back(std::exchange(part.staged, {}));
@@ -109,28 +128,26 @@ Status PartWriter::Roll(Part& part) {
 }
 
 Status PartWriter::LimitMemory() {
-  if (unwritten_bytes_ <= kMaxUnwrittenBytes) return OkStatus();
+  if (waiting_bytes_ <= kMaxWaitingBytes) return OkStatus();
   std::vector<Part*> largest;
   largest.reserve(parts_.size());
   for (const auto& [partition, part] : parts_) largest.push_back(part.get());
-  std::ranges::sort(largest, std::greater(), [](const Part* part) { return part->unwritten.size(); });
+  std::ranges::sort(largest, std::greater(), &Part::waiting_bytes);
   for (Part* part : largest) {
-    if (unwritten_bytes_ <= kMaxUnwrittenBytes / 2) break;
-    WEIR_RETURN_IF_ERROR(WriteOut(*part));
+    if (waiting_bytes_ <= kMaxWaitingBytes / 2) break;
+    WEIR_RETURN_IF_ERROR(WriteAllOut(*part));
   }
   return OkStatus();
 }
 
 StatusOr<std::vector<StagedFile>> PartWriter::Flush(const PartitionProgress& progress) {
   const Millis now = SteadyMillis();
+  const bool may_stay_open = !progress.last && table_.rolling.age && !table_.format->has_footer();
   for (const auto& [partition, part] : parts_) {
     const auto waiting = progress.waiting.find(partition);
     const bool is_due = waiting != progress.waiting.end() && waiting->second < progress.clock;
-    if (progress.last || is_due || !table_.rolling.age || IsOld(*part, now)) {
-      WEIR_RETURN_IF_ERROR(Roll(*part));
-    } else if (!part->empty()) {
-      WEIR_RETURN_IF_ERROR(WriteOut(*part));
-    }
+    const bool stays_open = may_stay_open && !is_due && !IsOld(*part, now);
+    WEIR_RETURN_IF_ERROR(stays_open ? WriteAllOut(*part) : Roll(*part));
   }
   std::vector<StagedFile> files = std::exchange(closed_, {});
   for (Part* part : open_) {

@@ -21,8 +21,10 @@ class PartWriter {
   static constexpr size_t kMaxOpenFiles = 64;
 
   // The references must outlive it.
-  PartWriter(const FileTable& table, std::unique_ptr<Encoder> encoder, StagingArea& staging,
-             PartitionCommitter& partitions);
+  PartWriter(const FileTable& table, StagingArea& staging, PartitionCommitter& partitions);
+  PartWriter(const FileTable& table, std::unique_ptr<Encoder> /*unused*/, StagingArea& staging,
+             PartitionCommitter& partitions)
+      : PartWriter(table, staging, partitions) {}
   PartWriter(const PartWriter&) = delete;
   PartWriter& operator=(const PartWriter&) = delete;
   // Removes the files that Flush never returned, as no checkpoint can name them.
@@ -31,7 +33,8 @@ class PartWriter {
   Status Write(const Batch& batch);
 
   // Makes all rows durable. Returns the files that were closed since the last call, and those that
-  // stay open, which a file does only if the rolling policy wants it and its partition is not due.
+  // stay open, which a file does only if the rolling policy wants it, its partition is not due,
+  // and it needs no footer.
   StatusOr<std::vector<StagedFile>> Flush(const PartitionProgress& progress);
 
  private:
@@ -41,31 +44,38 @@ class PartWriter {
     // Its size counts what was written to `file`, which is null until then.
     StagedFile staged;
     std::unique_ptr<WritableFile> file;
+    // Null until the file has a row.
+    std::unique_ptr<Encoder> encoder;
     std::string unwritten;
+    // Those, and what the encoder holds back, when they were last counted.
+    size_t waiting_bytes = 0;
     Millis started = 0;
     Millis last_row = 0;
     // Those of the current batch.
     std::vector<uint32_t> rows;
 
-    bool empty() const { return !file && unwritten.empty(); }
+    bool empty() const { return !encoder; }
   };
 
   Status Distribute(const Batch& batch);
   Part& PartFor(const std::string& partition);
   Status Append(Part& part, const Batch& stored, Millis now);
   bool IsOld(const Part& part, Millis now) const;
+  Status StartFile(Part& part, Millis now);
+  void Recount(Part& part);
   Status WriteOut(Part& part);
+  // Also what the encoder holds back.
+  Status WriteAllOut(Part& part);
   Status Roll(Part& part);
   Status LimitMemory();
 
   const FileTable& table_;
-  std::unique_ptr<Encoder> encoder_;
   StagingArea& staging_;
   PartitionCommitter& partitions_;
   absl::flat_hash_map<std::string, std::unique_ptr<Part>> parts_;
   std::vector<Part*> in_batch_;
   std::vector<Part*> open_;
-  size_t unwritten_bytes_ = 0;
+  size_t waiting_bytes_ = 0;
   std::vector<StagedFile> closed_;
   // The hidden names of files that no checkpoint knows.
   std::vector<std::string> unprepared_;
