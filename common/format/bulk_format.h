@@ -7,6 +7,7 @@
 #include <string>
 #include <vector>
 
+#include "common/data/column_filter.h"
 #include "common/format/format.h"
 
 namespace weir {
@@ -22,6 +23,8 @@ struct BulkRequest {
   BulkFile file;
   // The format's row type without some fields, at any depth.
   Type read_type;
+  // A reader may leave out the rows that fail one, such as a block whose statistics show that all do.
+  std::vector<ColumnFilter> filters = {};
   // A row with a NULL in one of these columns is bad.
   std::vector<std::string> primary_key = {};
   TimeZone zone = {};

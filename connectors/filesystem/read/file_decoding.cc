@@ -126,6 +126,9 @@ class BulkDecoding final : public FileDecoding {
                         .state = from.decoder_state,
                         .end = from.end,
                         .puts_aside = request.table.keeps_dead_letters};
+    for (const ColumnFilter& filter : request.filters) {
+      if (request.read_type.FindField(filter.column)) bulk.filters.push_back(filter);
+    }
     WEIR_ASSIGN_OR_RETURN(reader_, format.MakeReader(std::move(bulk)));
     return OkStatus();
   }

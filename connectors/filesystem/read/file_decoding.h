@@ -3,10 +3,12 @@
 
 #include <cstdint>
 #include <memory>
+#include <span>
 #include <string>
 #include <vector>
 
 #include "common/connector/source.h"
+#include "common/data/column_filter.h"
 #include "connectors/filesystem/file_table.h"
 #include "connectors/filesystem/read/file_split.h"
 #include "connectors/filesystem/read/file_window.h"
@@ -52,6 +54,8 @@ struct DecodingRequest {
   Type read_type;
   std::vector<Field> metadata;
   TimeZone zone;
+  // Those on other columns than these are passed over.
+  std::span<const ColumnFilter> filters = {};
 };
 
 StatusOr<std::unique_ptr<FileDecoding>> StartDecoding(const DecodingRequest& request);
