@@ -21,10 +21,11 @@ struct InFlightElement {
 using InFlightLog = std::deque<InFlightElement>;
 
 // Writes a file beside those of the job's state, and names it in `state`. `head` and `state` are those of
-// the task's first operator.
+// the task's first operator. For the task's writer. After an error, `state` must be thrown away.
 Status StoreInFlight(const InFlightLog& log, const OperatorContext& head, uint64_t checkpoint, v1::SubtaskState& state);
 
-// This subtask's share of what `checkpoint` holds for the operator, with all rows decoded.
+// This subtask's share of what `checkpoint` holds for the operator, with all rows decoded. DataLoss names a file that
+// is missing or damaged.
 //
 // The old subtasks that it takes over from were at different watermarks. Their logs are merged so that
 // each row comes after the very watermark that it did before: none becomes late, and none ceases to be.

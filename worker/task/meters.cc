@@ -25,8 +25,9 @@ void FlowMeter::Count(const Batch& batch) {
   if (batches_++ % kBatchesPerSample == 0) {
     std::vector<uint32_t> sample(std::min(batch.size, kRowsPerSample));
     for (size_t i = 0; i < sample.size(); ++i) sample[i] = SampledRow(batch, i);
-    batch.Take(sample).RowSizes(sample);
-    bytes_per_row_ = std::accumulate(sample.begin(), sample.end(), uint64_t{0}) / sample.size();
+    std::vector<uint32_t> sizes;
+    batch.Take(sample).RowSizes(sizes);
+    bytes_per_row_ = std::accumulate(sizes.begin(), sizes.end(), uint64_t{0}) / sizes.size();
   }
   rows_.store(rows() + batch.size, std::memory_order_relaxed);
   bytes_.store(bytes() + (batch.size * bytes_per_row_), std::memory_order_relaxed);
@@ -50,12 +51,15 @@ void KeySampler::Report(v1::OperatorMetrics& metrics) const {
   const MutexLock lock(mutex_);
   std::map<std::string_view, size_t> counts;
   for (const std::string& key : keys_) ++counts[key];
-  for (size_t shown = 0; shown < kShown && !counts.empty(); ++shown) {
-    const auto hottest = counts.extract(std::ranges::max_element(counts, {}, &decltype(counts)::value_type::second));
-    if (hottest.mapped() < kLeastCount) break;
+  std::vector<std::pair<size_t, std::string_view>> hottest_first;
+  hottest_first.reserve(counts.size());
+  for (const auto& [text, count] : counts) hottest_first.emplace_back(count, text);
+  std::ranges::sort(hottest_first, std::greater());
+  for (const auto& [count, text] : std::span(hottest_first).first(std::min(kShown, counts.size()))) {
+    if (count < kLeastCount) break;
     v1::OperatorMetrics::HotKey& key = *metrics.add_hot_keys();
-    key.set_text(RepairUtf8(hottest.key()));
-    key.set_share(static_cast<double>(hottest.mapped()) / static_cast<double>(keys_.size()));
+    key.set_text(RepairUtf8(text));
+    key.set_share(static_cast<double>(count) / static_cast<double>(keys_.size()));
   }
 }
 

@@ -18,9 +18,14 @@ class ReadPacer {
     const int64_t aim_us = target_us_ / 4;
     if (target_us_ == 0 || rows == 0) return rows_;
     // Between the two lies a margin, so that a cost which is the same for any batch does not wear the size down.
-    if (elapsed_us > 2 * aim_us) rows_ = std::max<size_t>(std::min(rows, rows_) * aim_us / elapsed_us, kLeastRows);
-    if (elapsed_us < aim_us / 2) rows_ *= 2;
-    return rows_ = std::min(rows_, most_rows_);
+    if (elapsed_us > 2 * aim_us) {
+      const size_t rows_within_aim = std::min(rows, rows_) * aim_us / elapsed_us;
+      rows_ = std::max(rows_within_aim, kLeastRows);
+    } else if (elapsed_us < aim_us / 2) {
+      rows_ *= 2;
+    }
+    rows_ = std::min(rows_, most_rows_);
+    return rows_;
   }
 
  private:

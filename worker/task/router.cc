@@ -21,52 +21,62 @@ Router::Router(const v1::Edge& edge, const Type& row_type, std::span<OutputChann
 
 Status Router::Route(const Batch& batch) {
   batch.RowSizes(sizes_);
-  if (partitioning_ == v1::Edge::HASH && targets_.size() > 1 && !key_columns_.empty()) {
-    keys_.Encode(batch, key_columns_);
-    for (Target& target : targets_) target.rows.clear();
-    const bool* to_all = to_all_ ? batch.column(*to_all_).values<bool>() : nullptr;
-    for (uint32_t row = 0; row < batch.size; ++row) {
-      if (to_all != nullptr && to_all[row]) [[unlikely]] {
-        for (Target& target : targets_) target.rows.push_back(row);
-      } else {
-        targets_[owners_[keys_.group(row)]].rows.push_back(row);
-      }
-    }
-    for (Target& target : targets_) WEIR_RETURN_IF_ERROR(Append(target, batch, target.rows));
-    return OkStatus();
-  }
+  if (partitioning_ == v1::Edge::HASH && targets_.size() > 1 && !key_columns_.empty()) return RouteByKey(batch);
   while (all_rows_.size() < batch.size) all_rows_.push_back(all_rows_.size());
   const Rows rows = Rows(all_rows_).first(batch.size);
   if (partitioning_ == v1::Edge::BROADCAST) {
     for (Target& target : targets_) WEIR_RETURN_IF_ERROR(Append(target, batch, rows));
     return OkStatus();
   }
-  return Append(targets_[partitioning_ == v1::Edge::REBALANCE ? turn_++ % targets_.size() : 0], batch, rows);
+  const size_t chosen = partitioning_ == v1::Edge::REBALANCE ? turn_++ % targets_.size() : 0;
+  return Append(targets_[chosen], batch, rows);
+}
+
+Status Router::RouteByKey(const Batch& batch) {
+  keys_.Encode(batch, key_columns_);
+  for (Target& target : targets_) target.rows.clear();
+  const bool* to_all = to_all_ ? batch.column(*to_all_).values<bool>() : nullptr;
+  for (uint32_t row = 0; row < batch.size; ++row) {
+    if (to_all != nullptr && to_all[row]) [[unlikely]] {
+      for (Target& target : targets_) target.rows.push_back(row);
+    } else {
+      targets_[owners_[keys_.group(row)]].rows.push_back(row);
+    }
+  }
+  for (Target& target : targets_) WEIR_RETURN_IF_ERROR(Append(target, batch, target.rows));
+  return OkStatus();
 }
 
 Status Router::Append(Target& target, const Batch& batch, Rows rows) {
   while (!rows.empty()) {
-    const size_t most = std::min(rows.size(), batch_rows_ - target.buffer.size());
-    const size_t most_bytes = target.channel->buffer_bytes();
-    size_t count = 0;
-    size_t bytes = target.bytes;
-    // A row that is larger than a buffer travels alone.
-    while (count < most && (bytes == 0 || bytes + sizes_[rows[count]] <= most_bytes)) bytes += sizes_[rows[count++]];
-    // An update stays whole, as its -U alone would delete the key from an upsert sink.
-    if (count > 0 && count < rows.size() && batch.change(rows[count - 1]) == Change::kUpdateBefore &&
-        batch.change(rows[count]) == Change::kUpdateAfter) {
-      if (target.buffer.size() + count == 1) {
-        bytes += sizes_[rows[count++]];
-      } else {
-        bytes -= sizes_[rows[--count]];
-      }
-    }
-    target.buffer.AppendRows(batch, rows.first(count));
-    target.bytes = bytes;
-    rows = rows.subspan(count);
-    if (!rows.empty() || target.buffer.size() >= batch_rows_) WEIR_RETURN_IF_ERROR(Send(target));
+    const Portion portion = WhatFits(target, batch, rows);
+    target.buffer.AppendRows(batch, rows.first(portion.rows));
+    target.bytes = portion.total_bytes;
+    rows = rows.subspan(portion.rows);
+    const bool is_full = !rows.empty() || target.buffer.size() >= batch_rows_;
+    if (is_full) WEIR_RETURN_IF_ERROR(Send(target));
   }
   return OkStatus();
+}
+
+Router::Portion Router::WhatFits(const Target& target, const Batch& batch, Rows rows) const {
+  const size_t most_rows = std::min(rows.size(), batch_rows_ - target.buffer.size());
+  const size_t most_bytes = target.channel->buffer_bytes();
+  size_t count = 0;
+  size_t bytes = target.bytes;
+  for (; count < most_rows; ++count) {
+    const size_t size = sizes_[rows[count]];
+    // A row that is larger than a buffer travels alone.
+    if (bytes > 0 && bytes + size > most_bytes) break;
+    bytes += size;
+  }
+  const bool cuts_update = count > 0 && count < rows.size() && batch.change(rows[count - 1]) == Change::kUpdateBefore &&
+                           batch.change(rows[count]) == Change::kUpdateAfter;
+  if (!cuts_update) return {count, bytes};
+  // Its -U alone would delete the key from an upsert sink. So it waits for the next buffer, or overfills an empty one.
+  const bool is_first = target.buffer.size() + count == 1;
+  return is_first ? Portion{count + 1, bytes + sizes_[rows[count]]}
+                  : Portion{count - 1, bytes - sizes_[rows[count - 1]]};
 }
 
 Status Router::Flush() {

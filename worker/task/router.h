@@ -14,13 +14,14 @@
 namespace weir {
 
 // Copies rows into a buffer for each channel, so that what waits holds on to nothing but itself.
+// For the task's thread.
 class Router {
  public:
-  // `channels` are in the order of their subtasks. A FORWARD edge has one.
+  // `channels` are in the order of their subtasks. A FORWARD edge has one. They and `backpressure` must outlive it.
   Router(const v1::Edge& edge, const Type& row_type, std::span<OutputChannel* const> channels, uint32_t subtask,
          uint32_t key_group_count, size_t batch_rows, Backpressure& backpressure);
 
-  // These two wait while a receiver is behind.
+  // These two wait while a receiver is behind, and give the error of a channel that has failed.
   Status Route(const Batch& batch);
   Status Flush();
   // Sends anything but rows to all channels, without waiting. REQUIRES: it is flushed.
@@ -34,6 +35,14 @@ class Router {
     std::vector<uint32_t> rows;
   };
 
+  // How many more rows go into a buffer, and what it then holds.
+  struct Portion {
+    size_t rows;
+    size_t total_bytes;
+  };
+
+  Status RouteByKey(const Batch& batch);
+  Portion WhatFits(const Target& target, const Batch& batch, Rows rows) const;
   Status Append(Target& target, const Batch& batch, Rows rows);
   Status Send(Target& target);
 
@@ -47,6 +56,7 @@ class Router {
   std::vector<uint32_t> owners_;
   size_t turn_;
   Keys keys_;
+  // Of each row of the batch in hand.
   std::vector<uint32_t> sizes_;
   std::vector<uint32_t> all_rows_;
 };

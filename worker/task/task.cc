@@ -247,35 +247,44 @@ Status Task::Checkpoint(const Barrier& barrier, InFlightLog overtaken) {
   stopped_ = barrier.last;
   const Millis began = SteadyMillis();
   WEIR_RETURN_IF_ERROR(Flush());
-  v1::TaskEvent event;
-  event.mutable_ack()->set_checkpoint(barrier.checkpoint);
-  std::vector<StateBackend::Upload> uploads;
   for (const std::unique_ptr<Stage>& stage : stages_)
     stage->Announce({.kind = Element::Kind::kBarrier, .barrier = barrier});
+
+  Capture capture = {.overtaken = std::move(overtaken)};
+  v1::TaskEvent::CheckpointAck& ack = capture.ack;
+  ack.set_checkpoint(barrier.checkpoint);
   for (const std::unique_ptr<Stage>& stage : stages_) {
     // In case the notice was lost.
     if (barrier.last_completed != 0) WEIR_RETURN_IF_ERROR(stage->Commit(barrier.last_completed));
-    WEIR_ASSIGN_OR_RETURN(uploads.emplace_back(), stage->Snapshot(barrier, *event.mutable_ack()->add_states()));
+    WEIR_ASSIGN_OR_RETURN(capture.uploads.emplace_back(), stage->Snapshot(barrier, *ack.add_states()));
   }
-  input_->Snapshot(barrier.checkpoint, *event.mutable_ack()->mutable_states(0));
+  input_->Snapshot(barrier.checkpoint, *ack.mutable_states(0));
   if (barrier.last && std::ranges::none_of(stages_, &Stage::needs_state)) state_abandoned_.request_stop();
-  event.mutable_ack()->set_snapshot_ms(SteadyMillis() - began);
-  writer_.Post([this, began, event = std::move(event), uploads = std::move(uploads), overtaken = std::move(overtaken),
-                checkpoint = barrier.checkpoint]() mutable {
-    const CancelScope cancel_scope(cancel_.get_token());
-    Status status;
-    for (size_t i = 0; i < uploads.size() && status.ok(); ++i)
-      status = uploads[i](*event.mutable_ack()->mutable_states(i));
-    if (status.ok() && !overtaken.empty())
-      status = StoreInFlight(overtaken, stages_[0]->context(), checkpoint, *event.mutable_ack()->mutable_states(0));
-    event.mutable_ack()->set_upload_ms(SteadyMillis() - began - event.ack().snapshot_ms());
-    if (!status.ok()) {
-      event.mutable_decline()->set_checkpoint(checkpoint);
-      *event.mutable_decline()->mutable_failure() = ToFailure(status);
-    }
-    if (!IsCancelled()) Send(std::move(event));
-  });
+  capture.taken_at = SteadyMillis();
+  ack.set_snapshot_ms(capture.taken_at - began);
+  writer_.Post([this, capture = std::move(capture)]() mutable { Answer(capture); });
   return OkStatus();
+}
+
+// A failed upload costs only this checkpoint, so the task goes on.
+void Task::Answer(Capture& capture) {
+  const CancelScope cancel_scope(cancel_.get_token());
+  v1::TaskEvent event;
+  if (const Status uploaded = Upload(capture); uploaded.ok()) {
+    capture.ack.set_upload_ms(SteadyMillis() - capture.taken_at);
+    *event.mutable_ack() = std::move(capture.ack);
+  } else {
+    event.mutable_decline()->set_checkpoint(capture.ack.checkpoint());
+    *event.mutable_decline()->mutable_failure() = ToFailure(uploaded);
+  }
+  if (!IsCancelled()) Send(std::move(event));
+}
+
+Status Task::Upload(Capture& capture) {
+  auto& states = *capture.ack.mutable_states();
+  for (int stage = 0; stage < states.size(); ++stage) WEIR_RETURN_IF_ERROR(capture.uploads[stage](states[stage]));
+  if (capture.overtaken.empty()) return OkStatus();
+  return StoreInFlight(capture.overtaken, stages_[0]->context(), capture.ack.checkpoint(), states[0]);
 }
 
 Status Task::Commit(uint64_t checkpoint) {

@@ -53,6 +53,16 @@ class Task {
   void Report(v1::TaskMetrics& metrics) const;
 
  private:
+  // What the task's thread takes at a barrier, and leaves to the writer.
+  struct Capture {
+    // With a state for each stage, to which that stage's upload adds the files.
+    v1::TaskEvent::CheckpointAck ack;
+    std::vector<StateBackend::Upload> uploads;
+    InFlightLog overtaken;
+    // In SteadyMillis().
+    Millis taken_at = 0;
+  };
+
   void Post(std::function<Status()> command);
   Status Run(const v1::CheckpointMetadata* restore, const InputFactory& open_input);
   StatusOr<InFlightLog> OpenStages(const v1::CheckpointMetadata* restore);
@@ -66,6 +76,9 @@ class Task {
   Status Flush();
   Status Announce(const Element& element);
   Status Checkpoint(const Barrier& barrier, InFlightLog overtaken = {});
+  // These two run on the writer.
+  void Answer(Capture& capture);
+  Status Upload(Capture& capture);
   Status Commit(uint64_t checkpoint);
   Millis NextWakeUp() const;
   void RequestCheckpoint();
@@ -94,6 +107,7 @@ class Task {
   std::unique_ptr<TaskInput> input_;
   // For a source.
   std::optional<ReadPacer> pacer_;
+  // The stage in which an error first appeared.
   const Stage* blame_ = nullptr;
   int64_t flushed_us_ = 0;
   uint64_t last_barrier_ = 0;

@@ -47,8 +47,11 @@ class GateInput final : public TaskInput {
     }
     if (element.kind == Kind::kVersionEnd) return EndVersion(channel, element.version, head);
     if (!is_main) return Progress{};
-    if (element.kind != Kind::kBegan) return FollowValve(head);
+    // Over a forward edge this subtask stands for its sender, and says what that has said of itself.
     const bool mirrors_sender = EdgeOf(channel).partitioning() == v1::Edge::FORWARD;
+    if (element.kind == Kind::kRoused)
+      return Progress{mirrors_sender ? Progress::Kind::kRoused : Progress::Kind::kBusy};
+    if (element.kind != Kind::kBegan) return FollowValve(head);
     return Progress{mirrors_sender && !valve_.idle() ? Progress::Kind::kBegan : Progress::Kind::kBusy};
   }
 
