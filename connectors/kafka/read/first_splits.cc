@@ -135,7 +135,7 @@ Status CheckTopicsExist(const KafkaTable& table, const std::map<std::string, int
 
 StatusOr<std::vector<PartitionSplit>> FindFirstSplits(const KafkaTable& table) {
   WEIR_ASSIGN_OR_RETURN(const std::unique_ptr<KafkaClient> client, KafkaClient::Make(table.properties, {}));
-  WEIR_ASSIGN_OR_RETURN(const auto listed, client->ListTopics(FirstContact(nullptr)));
+  WEIR_ASSIGN_OR_RETURN(const auto listed, client->ListTopics(kFirstContact));
   const bool may_come = !table.topics.pattern.empty() && table.stop.mode == Mode::kNone && table.discovery_interval > 0;
   if (!may_come) WEIR_RETURN_IF_ERROR(CheckTopicsExist(table, listed));
   WEIR_ASSIGN_OR_RETURN(const auto topics, ChosenTopics(table.topics, listed));
