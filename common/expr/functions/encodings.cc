@@ -4,7 +4,6 @@
 
 #include <algorithm>
 #include <array>
-#include <iterator>
 #include <memory>
 #include <optional>
 #include <random>
@@ -158,7 +157,7 @@ Bytes EncodeForUrl(Call& call, Bytes text) {
     } else if (c == ' ') {
       out += '+';
     } else {
-      fmt::format_to(std::back_inserter(out), "%{:02X}", static_cast<uint8_t>(c));
+      out += fmt::format("%{:02X}", static_cast<uint8_t>(c));
     }
   }
   return call.Keep(out);
