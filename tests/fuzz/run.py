@@ -6,7 +6,6 @@ import io
 import json
 import os
 import re
-import runpy
 import struct
 import subprocess
 import sys
@@ -17,6 +16,7 @@ from decimal import Decimal
 
 import fastavro
 
+from tests.sql.conformance.cases import load_cases
 from tests.support.programs import ROOT
 from tests.support.servers import CACHE
 
@@ -24,7 +24,7 @@ SQL = ROOT / "tests/sql"
 
 
 def sql_seeds() -> Iterator[bytes]:
-    for case in runpy.run_path(str(SQL / "conform"))["load_cases"](SQL, []):
+    for case in load_cases(SQL, []):
         yield case.script.encode()
 
 
