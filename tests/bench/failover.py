@@ -1,16 +1,18 @@
 """From a blow to the leader among three coordinators to rows flowing again, with every timeout at its default."""
 
 import signal
-import statistics
 import tempfile
 import time
 from pathlib import Path
 from typing import Any
 
+from tests.bench.page import Run, median_and_worst, table
 from tests.bench.recovery import await_checkpoints, start_filled
 from tests.support.standbys import StandbyCluster
 
 TRIALS = 5
+METHOD = f"""The leader among three coordinators is struck {TRIALS} times with each signal, with every timeout at its
+default. Two workers run a job with 1 MB of state. The table has the median and the worst time."""
 
 
 def time_takeover(cluster: StandbyCluster, job: str, blow: signal.Signals) -> tuple[float, float]:
@@ -34,17 +36,19 @@ def time_takeover(cluster: StandbyCluster, job: str, blow: signal.Signals) -> tu
 
 
 def main() -> None:
+    run = Run.from_command_line(__doc__)
+    rows = []
     with tempfile.TemporaryDirectory() as home, StandbyCluster(Path(home), {"heartbeat.interval": "500ms"}) as cluster:
         for name in "ab":
             cluster.start_worker(name)
         job = start_filled(cluster, 1000, 1000, "1s")
         for blow in (signal.SIGKILL, signal.SIGSTOP, signal.SIGTERM):
             trials = []
-            for _ in range(TRIALS):
+            for _ in range(run.scaled(TRIALS)):
                 await_checkpoints(cluster, job, 1)
                 trials.append(time_takeover(cluster, job, blow))
-            for what, times in zip(("a standby leads", "rows flow"), zip(*trials)):
-                print(f"{blow.name}: {what} after {statistics.median(times):.2f} s, at worst {max(times):.2f} s")
+            rows.append([f"`{blow.name}`", *map(median_and_worst, zip(*trials))])
+    run.publish("failover", METHOD, table(["Signal", "A standby leads after", "Rows flow after"], rows))
 
 
 if __name__ == "__main__":

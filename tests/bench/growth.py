@@ -6,28 +6,31 @@ import time
 from collections.abc import Callable
 from pathlib import Path
 
-from tests.bench.state import run_measured
+from tests.bench.page import Run, table
+from tests.bench.process import run_measured
 from tests.support.programs import Cluster, file_table, sequence_table, wait_until
+
+METHOD = "A job is timed at a usual size, and at ten times that. All but the last row are the best of three runs."
 
 
 def best_time(home: Path, script: str) -> float:
-    return min(run_measured(home, script, "-p2", "--set=state.memory=8gb")[1] for _ in range(3))
+    return min(run_measured(home, script, "-p2", "--set=state.memory=8gb").seconds for _ in range(3))
 
 
 def with_rows(home: Path, count: int) -> float:
     block = "".join(json.dumps({"k": n % 1000, "text": f"row {n}", "price": n / 8}) + "\n" for n in range(100_000))
     with (home / "rows").open("w") as file:
-        file.writelines([block] * (count // 100_000))
-    table = file_table("t", "k INT, text STRING, price DOUBLE", home / "rows", "json")
-    return best_time(home, table + "SELECT MAX(p) FROM (SELECT SUM(price) AS p, MAX(text) FROM t GROUP BY k)")
+        file.writelines([block] * max(1, count // 100_000))
+    source = file_table("t", "k INT, text STRING, price DOUBLE", home / "rows", "json")
+    return best_time(home, source + "SELECT MAX(p) FROM (SELECT SUM(price) AS p, MAX(text) FROM t GROUP BY k)")
 
 
 def with_columns(home: Path, count: int) -> float:
     names = [f"c{n}" for n in range(count)]
     with (home / "rows").open("w") as file:
         file.writelines([json.dumps(dict.fromkeys(names, 7)) + "\n"] * 50_000)
-    table = file_table("t", ", ".join(f"{name} BIGINT" for name in names), home / "rows", "json")
-    return best_time(home, table + f"SELECT {', '.join(f'SUM({name} + 1)' for name in names)} FROM t GROUP BY c0")
+    source = file_table("t", ", ".join(f"{name} BIGINT" for name in names), home / "rows", "json")
+    return best_time(home, source + f"SELECT {', '.join(f'SUM({name} + 1)' for name in names)} FROM t GROUP BY c0")
 
 
 def with_keys(home: Path, count: int) -> float:
@@ -49,18 +52,22 @@ def with_jobs(home: Path, count: int) -> float:
 
 
 MEASURES: dict[str, tuple[Callable[[Path, int], float], int]] = {
-    "rows": (with_rows, 2_000_000),
-    "columns": (with_columns, 100),
-    "keys": (with_keys, 1_000_000),
-    "jobs": (with_jobs, 30),
+    "{:,} rows of JSON, aggregated": (with_rows, 2_000_000),
+    "{:,} columns, each summed": (with_columns, 100),
+    "{:,} keys": (with_keys, 1_000_000),
+    "{:,} jobs at once, each started and stopped at a savepoint": (with_jobs, 30),
 }
 
 
 def main() -> None:
+    run = Run.from_command_line(__doc__)
+    rows = []
     with tempfile.TemporaryDirectory() as home:
         for name, (measure, usual) in MEASURES.items():
-            few, many = (measure(Path(home), count) for count in (usual, 10 * usual))
-            print(f"{usual:,} {name}: {few:.2f} s; ten times as many: {many:.2f} s; ratio {many / few:.1f}", flush=True)
+            size = run.scaled(usual)
+            few, many = (measure(Path(home), count) for count in (size, 10 * size))
+            rows.append([name.format(size), f"{few:.2f} s", f"{many:.2f} s", f"{many / few:.1f}"])
+    run.publish("growth", METHOD, table(["Usual size", "Time", "Ten times the size", "Ratio"], rows))
 
 
 if __name__ == "__main__":

@@ -1,17 +1,19 @@
 """How long rows stand still for a rescale or an upgrade, as the coordinator reports it."""
 
 import json
-import statistics
 import tempfile
 from collections.abc import Callable
 from pathlib import Path
 
+from tests.bench.page import Run, median_and_worst, table
 from tests.bench.recovery import await_checkpoints
 from tests.support.programs import Cluster
 
 ROUNDS = 4
 # Keys, and the bytes of each one's row.
 STATES = [(1000, 1000), (1_000_000, 1000), (10_000_000, 100)]
+METHOD = f"""A job keeps the latest row of each key on two workers, with rows that do not compress. A pause runs from
+the last checkpoint's barrier until all new tasks run. Each figure is the median of {ROUNDS}, and the worst."""
 
 
 def latest_rows(keys: int, row_bytes: int, condition: str = "TRUE", added: str = "CAST(NULL AS INT)") -> str:
@@ -28,14 +30,14 @@ def latest_rows(keys: int, row_bytes: int, condition: str = "TRUE", added: str =
           FROM (SELECT * FROM fill UNION ALL SELECT * FROM trickle WHERE {condition})) WHERE n = 1;"""
 
 
-def measure(home: Path, keys: int, row_bytes: int) -> None:
+def measure(home: Path, keys: int, row_bytes: int, rounds: int) -> dict[str, str]:
     with Cluster(home) as cluster:
         for name in "ab":
             cluster.start_worker(name, 2)
         job = cluster.submit(latest_rows(keys, row_bytes), 2, {"execution.checkpointing.interval": "1s"})
         cluster.await_status(job, lambda status: status["operators"][0]["rows_out"] == keys, "the fill", 900)
         size = await_checkpoints(cluster, job, 2)["latest_state_bytes"]
-        print(f"{size / 1e6:.0f} MB in {keys} keys")
+        row = {"State": f"{size / 1e6:,.0f} MB in {keys:,} keys"}
 
         def upgrade(**edits: str) -> int:
             done = cluster.run("upgrade", job, "-", "--format=json", script=latest_rows(keys, row_bytes, **edits))
@@ -43,24 +45,28 @@ def measure(home: Path, keys: int, row_bytes: int) -> None:
             return int(json.loads(done.stdout)["pause_ms"])
 
         changes: dict[str, Callable[[int], int]] = {
-            "rescale to 3, 1, 4 and 2": lambda turn: int(cluster.ask("rescale", job, (3, 1, 4, 2)[turn])["pause_ms"]),
-            "upgrade of a filter": lambda turn: upgrade(condition=f"id <> {turn}"),
-            "upgrade that adds or removes a stored column": lambda turn: upgrade(
+            "Rescale to 3, 1, 4 and 2": lambda turn: int(cluster.ask("rescale", job, (3, 1, 4, 2)[turn])["pause_ms"]),
+            "Upgrade of a filter": lambda turn: upgrade(condition=f"id <> {turn}"),
+            "Upgrade that adds or removes a stored column": lambda turn: upgrade(
                 added="CAST(NULL AS INT)" if turn % 2 else "added"
             ),
         }
         for name, change in changes.items():
             pauses = []
-            for turn in range(ROUNDS):
-                pauses.append(change(turn))
+            for turn in range(rounds):
+                pauses.append(change(turn) / 1000)
                 await_checkpoints(cluster, job, 3)
-            print(f"  {name}: median {statistics.median(pauses) / 1000:.2f} s, worst {max(pauses) / 1000:.2f} s")
+            row[name] = median_and_worst(pauses)
+    return row
 
 
 def main() -> None:
+    run = Run.from_command_line(__doc__)
+    rows = []
     for keys, row_bytes in STATES:
         with tempfile.TemporaryDirectory() as home:
-            measure(Path(home), keys, row_bytes)
+            rows.append(measure(Path(home), run.scaled(keys), row_bytes, run.scaled(ROUNDS)))
+    run.publish("pauses", METHOD, table(list(rows[0]), [list(row.values()) for row in rows]))
 
 
 if __name__ == "__main__":

@@ -1,29 +1,36 @@
 """The Nexmark queries under other conditions, each beside the plain embedded run of the same events."""
 
-import argparse
-import re
 import shutil
 import statistics
-import subprocess
-import sys
 import tempfile
 from pathlib import Path
 
-from tests.bench.state import run_measured
-from tests.support.programs import BIN, ROOT, WEIR, Cluster, file_table
+from tests.bench.flink_timings import FlinkTimings
+from tests.bench.nexmark.events import dataset
+from tests.bench.nexmark.suite import EVENTS, PARALLELISM, QUERIES, timed_script
+from tests.bench.nexmark.timing import flink_job
+from tests.bench.nexmark.tuning import usual_tunings
+from tests.bench.page import Run, table
+from tests.bench.process import run_measured
+from tests.support.programs import BIN, WEIR, Cluster, file_table
 
-NEXMARK = ROOT / "tests/bench/nexmark/nexmark"
-QUERIES = sorted((path.stem for path in (NEXMARK.parent / "queries").glob("q*.sql")), key=lambda name: int(name[1:]))
-EVENTS = 2_000_000
 # So that nothing spills.
 AMPLE_MEMORY = "--set=state.memory=8gb"
 BID_COLUMNS = "auction_id BIGINT, bidder_id BIGINT, price BIGINT, placed_at TIMESTAMP(3), padding STRING"
-
-
-def script_of(query: str, home: Path, events: int = EVENTS) -> str:
-    command = [sys.executable, str(NEXMARK), "script", query, "--events", str(events)]
-    script = subprocess.run(command, capture_output=True, text=True, check=True).stdout
-    return re.sub(r"'path' = '[^']*/q10-output'", f"'path' = '{home}/out'", script)
+RATIO_TITLES = ["Condition", "Ratio", "Lowest"]
+METHODS = {
+    "parsing": "q0 runs beside other ways to read its rows. Each time is the best of three runs.",
+    "two_workers": """The queries run on a coordinator and two worker processes, in turns with the embedded run. Each
+        time is the best of five.""",
+    "one_core": """The queries run at parallelism 1, held to one core, in turns with the embedded run. Each time is the
+        best of five, or of three for the longer input. No second core shortens the start and the end of the process,
+        which weigh on the shorter one.""",
+    "checkpoints": """The queries run over five times the events, with checkpoints that are synced to the disk as a
+        cluster's are, and without. Each time is the best of two runs. The lowest are the queries whose state grows
+        fastest, as the same cores sort, compress and write it.""",
+    "more_events": "The queries run over ten times the events. Each time is the best of two or three runs.",
+    "spilling": "Three queries get a tenth of the memory that their state needs. Each time is the best of three runs.",
+}
 
 
 def seconds(home: Path, script: str, *flags: str, command: tuple[str, ...] = (WEIR, "run"), runs: int = 3) -> float:
@@ -31,99 +38,116 @@ def seconds(home: Path, script: str, *flags: str, command: tuple[str, ...] = (WE
 
     def once() -> float:
         shutil.rmtree(home / "out", ignore_errors=True)
-        return run_measured(home, script, *flags, command=command)[1]
+        return run_measured(home, script, *flags, command=command).seconds
 
     return min(once() for _ in range(runs))
 
 
-def report(title: str, ratios: dict[str, float]) -> None:
-    each = ", ".join(f"{query} {ratios[query]:.2f}" for query in sorted(ratios, key=lambda query: ratios[query]))
-    print(f"{title}: geomean {statistics.geometric_mean(ratios.values()):.3f}; {each}", flush=True)
+def ratio_row(condition: str, ratios: dict[str, float]) -> list[str]:
+    lowest = ", ".join(f"{query} {ratios[query]:.2f}" for query in sorted(ratios, key=ratios.__getitem__)[:4])
+    return [condition, f"{statistics.geometric_mean(ratios.values()):.2f}", lowest]
 
 
-def compare(
-    home: Path, title: str, *flags: str, command: tuple[str, ...], events: int = EVENTS, rounds: int = 5
-) -> None:
-    """The two take turns, so that a busy spell of the machine does not fall on one alone."""
-    shared = [AMPLE_MEMORY] if events > EVENTS else []
-    ratios = {}
-    for query in QUERIES:
-        script = script_of(query, home, events)
-        turns = [
-            (
-                seconds(home, script, "-p2", *shared, runs=1),
-                seconds(home, script, *flags, *shared, command=command, runs=1),
+class Scenarios:
+    """Each method that METHODS names gives the figures of its section."""
+
+    def __init__(self, home: Path, run: Run, stored: FlinkTimings) -> None:
+        self.home, self.run, self.stored = home, run, stored
+        self.events = run.scaled(EVENTS)
+
+    def script(self, query: str, times: int = 1) -> str:
+        return timed_script(query, times * self.events, self.home / "out")
+
+    def in_turns(self, *flags: str, command: tuple[str, ...], times: int = 1, rounds: int = 5) -> dict[str, float]:
+        """So a busy spell of the machine does not fall on one side alone."""
+        shared = [AMPLE_MEMORY] if times > 1 else []
+        ratios = {}
+        for query in QUERIES:
+            script = self.script(query, times)
+            plain, other = [], []
+            for _ in range(self.run.scaled(rounds)):
+                plain.append(seconds(self.home, script, "-p2", *shared, runs=1))
+                other.append(seconds(self.home, script, *flags, *shared, command=command, runs=1))
+            ratios[query] = min(plain) / min(other)
+        return ratios
+
+    def two_workers(self) -> str:
+        with Cluster(self.home / "cluster", {"heartbeat.interval": "500ms"}) as cluster:
+            for name in "ab":
+                cluster.start_worker(name)
+            ratios = self.in_turns("-p2", command=(WEIR, "submit", "--coordinator", cluster.address))
+        return table(RATIO_TITLES, [ratio_row("Two workers, over TCP", ratios)])
+
+    def one_core(self) -> str:
+        pinned = ("taskset", "-c", "0", WEIR, "run")
+        rows = [
+            ratio_row(
+                f"{times * self.events:,} events", self.in_turns("-p1", command=pinned, times=times, rounds=rounds)
             )
-            for _ in range(rounds)
+            for times, rounds in ((1, 5), (5, 3))
         ]
-        ratios[query] = min(plain for plain, _ in turns) / min(other for _, other in turns)
-    report(title, ratios)
+        return table(RATIO_TITLES, rows)
 
+    def checkpoints(self) -> str:
+        flags = ("-p2", AMPLE_MEMORY, f"--set=execution.checkpointing.dir={self.home}/checkpoints")
+        ratios = {}
+        for query in QUERIES:
+            script = self.script(query, times=5)
+            never, often = (
+                seconds(self.home, script, *flags, f"--set=execution.checkpointing.interval={interval}", runs=2)
+                for interval in ("0", "1s")
+            )
+            ratios[query] = never / often
+        return table(RATIO_TITLES, [ratio_row("A checkpoint every second, against none", ratios)])
 
-def two_workers(home: Path) -> None:
-    with Cluster(home / "cluster", {"heartbeat.interval": "500ms"}) as cluster:
-        for name in "ab":
-            cluster.start_worker(name)
-        submit = (WEIR, "submit", "--coordinator", cluster.address)
-        compare(home, "two workers over TCP", "-p2", command=submit)
+    def more_events(self) -> str:
+        ratios = {}
+        for query in QUERIES:
+            long = seconds(self.home, self.script(query, times=10), "-p2", AMPLE_MEMORY, runs=2)
+            ratios[query] = 10 * seconds(self.home, self.script(query), "-p2") / long
+        return table(RATIO_TITLES, [ratio_row(f"{10 * self.events:,} events, against {self.events:,}", ratios)])
 
+    def spilling(self) -> str:
+        rows = []
+        for query, memory in (("q9", "45mb"), ("q18", "16mb"), ("q20", "45mb")):
+            runs = [
+                run_measured(self.home, self.script(query), "-p2", f"--set=state.memory={memory}") for _ in range(3)
+            ]
+            speed, rss = self.events / min(run.seconds for run in runs), max(run.peak_rss_mb for run in runs)
+            job = flink_job(query, "rocksdb", usual_tunings(query), self.events, PARALLELISM)
+            flink = self.stored.find(f"nexmark {query} rocksdb", job)
+            ratio = f"{speed / flink.events_per_second:.1f}" if flink else "Not timed"
+            rows.append([query, memory, f"{speed / 1000:,.0f}", ratio, f"{rss:.0f}"])
+        return table(["Query", "`state.memory`", "Thousand events a second", "Times Flink on RocksDB", "RSS, MB"], rows)
 
-def one_core(home: Path) -> None:
-    """At two lengths, as starting and ending the process, which no second core shortens, weighs on a short run."""
-    pinned = ("taskset", "-c", "0", WEIR, "run")
-    compare(home, "parallelism 1 on one core", "-p1", command=pinned)
-    compare(home, "the same on five times the events", "-p1", command=pinned, events=5 * EVENTS, rounds=3)
-
-
-def checkpoints(home: Path) -> None:
-    """On five times the events, so that each run has several. They are synced to the disk, as a cluster's are."""
-    flags = ("-p2", AMPLE_MEMORY, f"--set=execution.checkpointing.dir={home}/checkpoints")
-    ratios = {}
-    for query in QUERIES:
-        script = script_of(query, home, 5 * EVENTS)
-        never, often = (
-            seconds(home, script, *flags, f"--set=execution.checkpointing.interval={interval}", runs=2)
-            for interval in ("0", "1s")
-        )
-        ratios[query] = never / often
-    report("checkpoints every second, against none", ratios)
-
-
-def more_events(home: Path) -> None:
-    ratios = {}
-    for query in QUERIES:
-        long = seconds(home, script_of(query, home, 10 * EVENTS), "-p2", AMPLE_MEMORY, runs=2)
-        ratios[query] = 10 * seconds(home, script_of(query, home), "-p2") / long
-    report("ten times the events", ratios)
-
-
-def spilling(home: Path) -> None:
-    for query, megabytes in (("q9", 45), ("q18", 16), ("q20", 45)):
-        script = script_of(query, home)
-        runs = [run_measured(home, script, "-p2", f"--set=state.memory={megabytes}mb") for _ in range(3)]
-        elapsed, rss = min(run[1] for run in runs), max(run[2] for run in runs)
-        print(f"{query} under state.memory={megabytes}mb: {EVENTS / elapsed:,.0f} events/s in {rss:.0f} MB")
-
-
-def parsing(home: Path) -> None:
-    script = script_of("q0", home)
-    files = sorted(map(str, Path(re.findall(r"'path' = '([^']*/events)'", script)[0]).iterdir()))
-    bare = seconds(home, "", command=("sh", "-c", f"exec {BIN.parent}/test-bin/simdjson_q0 {' '.join(files)}"))
-    print(f"q0 against a bare simdjson loop: {bare / seconds(home, script, '-p2'):.2f}")
-    bids = file_table("bids_csv", BID_COLUMNS, home / "bids")
-    run_measured(home, bids + script.replace("INSERT INTO sink", "INSERT INTO bids_csv"), "-p2")
-    copy = f"CREATE TABLE sink ({BID_COLUMNS}) WITH ('connector' = 'blackhole'); INSERT INTO sink TABLE bids_csv"
-    rows = sum(path.read_bytes().count(b"\n") for path in (home / "bids").iterdir())
-    print(f"q0 from CSV: {rows / seconds(home, bids + copy, '-p2'):,.0f} rows/s")
+    def parsing(self) -> str:
+        home, script = self.home, self.script("q0")
+        files = " ".join(sorted(map(str, (dataset(self.events, PARALLELISM) / "events").iterdir())))
+        bare = seconds(home, "", command=("sh", "-c", f"exec {BIN.parent}/test-bin/simdjson_q0 {files}"))
+        ratio = bare / seconds(home, script, "-p2")
+        bids = file_table("bids_csv", BID_COLUMNS, home / "bids")
+        run_measured(home, bids + script.replace("INSERT INTO sink", "INSERT INTO bids_csv"), "-p2")
+        copy = f"CREATE TABLE sink ({BID_COLUMNS}) WITH ('connector' = 'blackhole'); INSERT INTO sink TABLE bids_csv"
+        count = sum(path.read_bytes().count(b"\n") for path in (home / "bids").iterdir())
+        rows = [
+            ("q0 against a bare simdjson loop that extracts the same fields", f"{ratio:.2f}"),
+            ("q0's rows read from CSV", f"{count / seconds(home, bids + copy, '-p2') / 1e6:.1f} million rows a second"),
+        ]
+        return table(["Measure", "Result"], rows)
 
 
 def main() -> None:
-    scenarios = {f.__name__: f for f in (parsing, two_workers, one_core, spilling, checkpoints, more_events)}
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("names", nargs="*", default=list(scenarios), help=", ".join(scenarios))
-    for name in parser.parse_args().names:
+    parser = Run.parser(__doc__)
+    parser.add_argument("names", nargs="*", default=list(METHODS), help=", ".join(METHODS))
+    arguments = parser.parse_args()
+    if unknown := set(arguments.names) - set(METHODS):
+        parser.error(f"there is no scenario {min(unknown)}")
+    run = Run.of(arguments)
+    for name in arguments.names:
+        stored = FlinkTimings(run.scale == 1)
         with tempfile.TemporaryDirectory() as home:
-            scenarios[name](Path(home))
+            figures = getattr(Scenarios(Path(home), run, stored), name)()
+        run.publish(f"scenarios {name}", METHODS[name], figures, stored.stamp())
 
 
 if __name__ == "__main__":

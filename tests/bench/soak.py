@@ -1,6 +1,5 @@
 """One long stateful job, while short jobs are submitted and cancelled. Shows what each daemon holds as time goes by."""
 
-import argparse
 import contextlib
 import os
 import statistics
@@ -9,7 +8,8 @@ import time
 from collections import defaultdict
 from pathlib import Path
 
-from tests.support.programs import WITH_HTTP, Cluster, Daemon, rows_read, sequence_table
+from tests.bench.page import Run, table
+from tests.support.programs import WITH_HTTP, Cluster, Daemon, sequence_table
 
 SINK = "CREATE TABLE sink (k BIGINT, n BIGINT) WITH ('connector' = 'blackhole'); INSERT INTO sink "
 TIMED = "k AS id % 100000, ts AS TO_TIMESTAMP_LTZ(id / 10, 3), WATERMARK FOR ts AS ts - INTERVAL '1' SECOND"
@@ -20,7 +20,11 @@ SHORT = [
     "SELECT a.k, b.id FROM t a JOIN t b ON a.id = b.k",
     "SELECT k, id FROM (SELECT *, ROW_NUMBER() OVER (PARTITION BY id % 50 ORDER BY k DESC) AS n FROM t) WHERE n <= 3",
 ]
+MINUTES = 30
+JOBS = 500
 PERIODS = 6
+METHOD = f"""A windowed job with 100,000 keys runs on two workers for {MINUTES} minutes, while {JOBS} short stateful
+jobs are submitted and cancelled. These are the medians of the second and the last {MINUTES // PERIODS} minutes."""
 
 
 def disk_mb(directory: Path) -> float:
@@ -34,17 +38,18 @@ def disk_mb(directory: Path) -> float:
 
 def holdings(daemon: Daemon, directory: Path) -> dict[str, float]:
     return {
-        "memory, MB": daemon.memory() / 1e6,
-        "threads": len(os.listdir(f"/proc/{daemon.process.pid}/task")),
-        "descriptors": len(os.listdir(f"/proc/{daemon.process.pid}/fd")),
-        "disk, MB": disk_mb(directory),
+        "Memory, MB": daemon.memory() / 1e6,
+        "Threads": len(os.listdir(f"/proc/{daemon.process.pid}/task")),
+        "Descriptors": len(os.listdir(f"/proc/{daemon.process.pid}/fd")),
+        "Disk, MB": disk_mb(directory),
     }
 
 
-def soak(cluster: Cluster, seconds: float, jobs: int) -> None:
+def soak(cluster: Cluster, seconds: float, jobs: int) -> dict[str, list[dict[str, float]]]:
+    """What each daemon holds after each short job."""
     daemons = {"coordinator": cluster.coordinator} | {name: cluster.start_worker(name, slots=2) for name in "ab"}
     long_job = cluster.submit(sequence_table("t", None, 10_000, TIMED) + SINK + LONG)
-    samples: dict[str, list[float]] = defaultdict(list)
+    samples: dict[str, list[dict[str, float]]] = defaultdict(list)
     start = time.monotonic()
     for number in range(jobs):
         script = sequence_table("t", None, 10_000, TIMED) + SINK + SHORT[number % len(SHORT)]
@@ -55,26 +60,33 @@ def soak(cluster: Cluster, seconds: float, jobs: int) -> None:
         cluster.ask("cancel", job)
         time.sleep(max(0, start + seconds * (number + 1) / jobs - time.monotonic()))
         for name, daemon in daemons.items():
-            for what, amount in holdings(daemon, cluster.home / name).items():
-                samples[f"{name}: {what}"].append(amount)
+            samples[name].append(holdings(daemon, cluster.home / name))
 
     status = cluster.ask("status", long_job)
     assert (status["state"], status["restarts"], status["checkpoints"]["failed"]) == ("RUNNING", 0, 0), status
-    print(f"The long job read {rows_read(status)} rows, and took {status['checkpoints']['completed']} checkpoints.")
-    print(f"Medians of each {seconds / PERIODS / 60:.1f} minutes:")
-    for label, amounts in samples.items():
-        parts = (amounts[jobs * period // PERIODS : jobs * (period + 1) // PERIODS] for period in range(PERIODS))
-        print(f"{label:<26}", *(f"{statistics.median(part):7.1f}" for part in parts))
+    return samples
+
+
+def early_and_late(amounts: list[float]) -> str:
+    period = len(amounts) // PERIODS
+    return ", ".join(
+        f"{round(statistics.median(part), 1):g}" for part in (amounts[period : 2 * period], amounts[-period:])
+    )
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--minutes", type=float, default=30)
-    parser.add_argument("--jobs", type=int, default=500)
-    arguments = parser.parse_args()
+    run = Run.from_command_line(__doc__)
     with tempfile.TemporaryDirectory() as home:
         with Cluster(Path(home), {"heartbeat.interval": "500ms"}, WITH_HTTP) as cluster:
-            soak(cluster, arguments.minutes * 60, arguments.jobs)
+            samples = soak(cluster, MINUTES * 60 * run.scale, run.scaled(JOBS, least=PERIODS))
+    larger = max(samples["a"], samples["b"], key=lambda series: series[-1]["Memory, MB"])
+    daemons = {"Coordinator": samples["coordinator"], "The larger worker": larger}
+    titles = list(larger[0])
+    rows = [
+        [name, *(early_and_late([sample[title] for sample in series]) for title in titles)]
+        for name, series in daemons.items()
+    ]
+    run.publish("soak", METHOD, table(["Daemon", *titles], rows))
 
 
 if __name__ == "__main__":
