@@ -1,4 +1,4 @@
-#include "coordinator/job/autoscaler.h"
+#include "coordinator/cluster/autoscaler.h"
 
 #include <fmt/core.h>
 

@@ -6,6 +6,7 @@
 #include "common/base/option_list.h"
 #include "common/base/strings.h"
 #include "common/storage/file_system.h"
+#include "coordinator/cluster/scheduling.h"
 #include "coordinator/evolution/job_versions.h"
 
 namespace weir {
@@ -72,14 +73,14 @@ Status Cluster::CheckRoomForJob() const {
 
 Status Cluster::Cancel(Step& step, const std::string& job_id) {
   WEIR_ASSIGN_OR_RETURN(const std::shared_ptr<Job> job, Find(job_id));
-  job->Cancel(step);
+  job->Cancel();
   Advance(step);
   return OkStatus();
 }
 
 Status Cluster::Stop(Step& step, const std::string& job_id) {
   WEIR_ASSIGN_OR_RETURN(const std::shared_ptr<Job> job, Find(job_id));
-  job->Stop(step);
+  job->Stop();
   Advance(step);
   return OkStatus();
 }
@@ -87,11 +88,11 @@ Status Cluster::Stop(Step& step, const std::string& job_id) {
 Status Cluster::Operate(Step& step, const v1::OperationRequest& request) {
   WEIR_ASSIGN_OR_RETURN(const std::shared_ptr<Job> job, Find(request.job_id()));
   WEIR_RETURN_IF_ERROR(CheckId("operation", request.id()));
-  if (job->Knows(request.id())) return OkStatus();
-  WEIR_RETURN_IF_ERROR(job->CheckRoomFor(request));
+  if (job->operations().Knows(request.id())) return OkStatus();
+  WEIR_RETURN_IF_ERROR(job->operations().CheckRoomFor(request));
   WEIR_ASSIGN_OR_RETURN(JobVersion version, VersionAfter(*job, request));
-  if (!request.has_savepoint()) WEIR_RETURN_IF_ERROR(CheckSlotsFor(*job, version.config));
-  job->Operate(request, std::move(version));
+  if (!request.has_savepoint()) WEIR_RETURN_IF_ERROR(CheckSlotsFor(*job, version.config, workers_, jobs_));
+  job->operations().Add(request, std::move(version));
   Advance(step);
   return OkStatus();
 }
@@ -132,9 +133,10 @@ void Cluster::OnWorkerMessage(Step& step, const std::string& worker, const v1::W
       if (const auto job = Lookup(metrics.attempt().job_id())) job->OnMetrics(metrics);
     }
   } else if (message.has_task_event()) {
-    if (const auto job = Lookup(message.task_event().attempt().job_id())) job->OnTaskEvent(step, message.task_event());
-    if (const v1::TaskEvent& event = message.task_event(); event.has_crashed())
-      Evict(step, worker, fmt::format("job {} crashed it", event.attempt().job_id()), /*crashed=*/true);
+    const v1::TaskEvent& event = message.task_event();
+    const std::string& job_id = event.attempt().job_id();
+    if (const auto job = Lookup(job_id)) job->OnTaskEvent(step, event);
+    if (event.has_crashed()) Evict(step, worker, fmt::format("job {} crashed it", job_id), /*crashed=*/true);
   } else if (message.has_released()) {
     if (const auto job = Lookup(message.released().attempt().job_id())) job->OnReleased(worker, message.released());
   } else if (message.has_drain()) {
@@ -165,16 +167,14 @@ void Cluster::Advance(Step& step) {
       Evict(step, worker, fmt::format("it did not end the tasks of job {}", job->id()));
     }
   }
-  for (const std::shared_ptr<Job>& job : jobs_) AdvanceJob(step, *job);
-  OfferSlots(step);
-  GrantSlots(step);
+  Schedule(step, workers_, jobs_);
   for (std::string& worker : workers_.TakeDrained()) {
     SendToWorker drained{.worker = std::move(worker)};
     drained.message.mutable_drained();
     step.actions.emplace_back(std::move(drained));
   }
-  TrimHistory(step, false);
-  TrimHistory(step, true);
+  TrimHistory(step, /*resumable=*/false);
+  TrimHistory(step, /*resumable=*/true);
 }
 
 Millis Cluster::NextDeadline() const {

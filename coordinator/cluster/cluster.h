@@ -64,14 +64,6 @@ class Cluster {
   void Evict(Step& step, const std::string& worker, const std::string& reason, bool crashed = false);
   void TrimHistory(Step& step, bool resumable);
 
-  // cluster_slots.cc
-  void AdvanceJob(Step& step, Job& job);
-  // The free ones that no running job is about to take.
-  uint64_t UnpromisedSlots() const;
-  Status CheckSlotsFor(const Job& job, const JobConfig& config) const;
-  void OfferSlots(Step& step);
-  void GrantSlots(Step& step);
-
   ClusterConfig config_;
   WorkerPool workers_;
   // Oldest first, which is also their order in the queue for slots.

@@ -4,7 +4,7 @@
 #include <vector>
 
 #include "coordinator/checkpoint/checkpoint_tracker.h"
-#include "coordinator/job/autoscaler.h"
+#include "coordinator/cluster/autoscaler.h"
 #include "weir/v1/coordinator.pb.h"
 
 namespace weir {

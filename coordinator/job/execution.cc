@@ -2,45 +2,43 @@
 
 namespace weir {
 
-Execution::Execution(Step& step, v1::Attempt attempt, const std::shared_ptr<const v1::JobGraph>& graph, Site site,
-                     const AttemptPlan& plan, const CheckpointConfig& config)
-    : first_attempt_(attempt.number()), site_(std::move(site)), checkpoints_(config) {
-  for (Pipeline& pipeline : PipelinesOf(graph)) {
-    attempt.set_pipeline(pipelines_.size());
-    pipelines_.emplace_back(std::move(pipeline)).Deploy(step, attempt, site_, plan);
+Execution::Execution(Step& step, Ledger& ledger, Placement placement, const Launch& launch)
+    : first_attempt_(launch.attempt),
+      site_{std::move(placement), ledger.config().key_groups, ledger.config().checkpoint_dir} {
+  for (Pipeline& pipeline : PipelinesOf(ledger.graph())) {
+    pipelines_.emplace_back(ledger, std::move(pipeline), pipelines_.size()).Deploy(step, site_, launch);
   }
 }
 
 PipelineRun* Execution::Find(const v1::Attempt& attempt) {
   if (attempt.pipeline() >= pipelines_.size()) return nullptr;
   PipelineRun& run = pipelines_[attempt.pipeline()];
-  return run.attempt().number() == attempt.number() && run.phase() <= PipelineRun::Phase::kReleasing ? &run : nullptr;
+  const bool over = run.phase() == PipelineRun::Phase::kAwaitingRestart;
+  return run.attempt().number() == attempt.number() && !over ? &run : nullptr;
 }
 
-void Execution::OnTaskEvent(PipelineRun& run, const v1::TaskEvent& event) {
-  run.OnTaskEvent(event);
-  if (event.has_ack()) checkpoints_.OnAck(run.KeyOf(event.task()), event.ack());
-  if (event.has_request()) checkpoints_.Request();
-}
-
-bool Execution::started() const {
-  return std::ranges::none_of(pipelines_, [&](const PipelineRun& run) {
+bool Execution::CheckStarted() {
+  const auto starts = [&](const PipelineRun& run) {
     return run.phase() == PipelineRun::Phase::kDeploying && run.attempt().number() == first_attempt_;
-  });
+  };
+  if (phase_ != Phase::kDeploying || std::ranges::any_of(pipelines_, starts)) return false;
+  phase_ = Phase::kRunning;
+  return true;
 }
 
-void Execution::Trigger(Step& step, const v1::TriggerCheckpoint& trigger) {
-  TaskSet tasks;
+TaskSet Execution::Trigger(Step& step, const v1::TriggerCheckpoint& trigger) {
+  winding_down_ = trigger.last();
   carried_.clear();
+  TaskSet tasks;
   for (const PipelineRun& run : pipelines_) {
-    if (run.phase() != PipelineRun::Phase::kRunning) {
+    if (run.running()) {
+      tasks.insert(run.tasks().begin(), run.tasks().end());
+      run.Trigger(step, trigger);
+    } else {
       carried_.insert(run.attempt().pipeline());
-      continue;
     }
-    tasks.insert(run.tasks().begin(), run.tasks().end());
-    run.Trigger(step, trigger);
   }
-  checkpoints_.Begin(trigger.checkpoint(), trigger.last(), std::move(tasks), step.now);
+  return tasks;
 }
 
 std::set<std::string> Execution::CarriedOperators() const {
@@ -51,21 +49,28 @@ std::set<std::string> Execution::CarriedOperators() const {
   return uids;
 }
 
-void Execution::Complete(Step& step, bool insist) {
+void Execution::Complete(Step& step, const v1::CheckpointMetadata& checkpoint, bool insist) {
   for (PipelineRun& run : pipelines_) {
-    if (!carried_.contains(run.attempt().pipeline())) run.Complete(step, checkpoints_.pending()->id, insist);
+    if (!carried_.contains(run.attempt().pipeline())) run.Complete(step, checkpoint, insist);
   }
-  checkpoints_.Complete(step.now);
 }
 
-void Execution::Withdraw(Step& step, PipelineRun& run, TaskFailure failure) {
-  run.failure() = std::move(failure);
+void Execution::Withdraw(Step& step, PipelineRun& run, const TaskFailure& failure) {
+  run.restart().OnFailure(failure);
   run.Release(step, /*job_over=*/false);
   carried_.insert(run.attempt().pipeline());
-  checkpoints_.Excuse(run.tasks());
+}
+
+void Execution::OnPipelinePlanned(Step& step, StorageResult plan) {
+  PipelineRun& run = *std::ranges::find_if(pipelines_, [](PipelineRun& one) { return one.restart().awaits_plan(); });
+  const Status planned = run.restart().OnPlanned(std::move(plan));
+  if (planned.ok()) return;
+  run.restart().OnFailure({.cause = planned, .while_restoring = true});
+  run.Release(step, /*job_over=*/false);
 }
 
 void Execution::Release(Step& step, bool job_over) {
+  phase_ = Phase::kReleasing;
   for (PipelineRun& run : pipelines_) run.Release(step, job_over);
 }
 
@@ -74,7 +79,7 @@ void Execution::OnWorkerLost(const std::string& worker) {
 }
 
 bool Execution::released() const {
-  return std::ranges::all_of(pipelines_, [](const PipelineRun& run) { return run.workers().empty(); });
+  return phase_ == Phase::kReleasing && std::ranges::all_of(pipelines_, &PipelineRun::released);
 }
 
 std::vector<std::string> Execution::StuckWorkers(Millis now) const {
@@ -98,7 +103,8 @@ Millis Execution::NextDeadline() const {
 Millis Execution::NextRestart() const {
   Millis deadline = kMaxTime;
   for (const PipelineRun& run : pipelines_) {
-    if (run.phase() == PipelineRun::Phase::kBackingOff) deadline = std::min(deadline, run.deadline());
+    if (run.phase() == PipelineRun::Phase::kAwaitingRestart)
+      deadline = std::min(deadline, run.restart().NextDeadline());
   }
   return deadline;
 }

@@ -1,4 +1,4 @@
-// A job on one set of slots: its pipelines, and the checkpoints that they take together.
+// A job on one set of slots: its pipelines, and what is said to all of them.
 #pragma once
 
 #include <algorithm>
@@ -7,7 +7,6 @@
 #include <string>
 #include <vector>
 
-#include "coordinator/checkpoint/checkpoint_tracker.h"
 #include "coordinator/job/pipeline_run.h"
 
 namespace weir {
@@ -16,35 +15,43 @@ namespace weir {
 // before. So the others go on committing, and the newest checkpoint is always the one to restart it from.
 class Execution {
  public:
-  // Deploys every pipeline.
-  Execution(Step& step, v1::Attempt attempt, const std::shared_ptr<const v1::JobGraph>& graph, Site site,
-            const AttemptPlan& plan, const CheckpointConfig& config);
+  enum class Phase : uint8_t { kDeploying, kRunning, kReleasing };
 
+  // Deploys every pipeline of the ledger's graph.
+  Execution(Step& step, Ledger& ledger, Placement placement, const Launch& launch);
+
+  Phase phase() const { return phase_; }
   const Site& site() const { return site_; }
   std::vector<PipelineRun>& pipelines() { return pipelines_; }
   const std::vector<PipelineRun>& pipelines() const { return pipelines_; }
-  // Null if the attempt is not the latest of a pipeline.
+  // Null if the attempt is not the latest of a pipeline, or is over.
   PipelineRun* Find(const v1::Attempt& attempt);
-  CheckpointTracker& checkpoints() { return checkpoints_; }
-  const CheckpointTracker& checkpoints() const { return checkpoints_; }
 
-  // Notes all but failures and declines, which are the job's to judge.
-  void OnTaskEvent(PipelineRun& run, const v1::TaskEvent& event);
-  size_t Count(PipelineRun::Phase phase) const { return std::ranges::count(pipelines_, phase, &PipelineRun::phase); }
-  // Whether no pipeline is still at its first deployment.
-  bool started() const;
-  bool all_running() const { return Count(PipelineRun::Phase::kRunning) == pipelines_.size(); }
+  // Enters kRunning, and returns true, once no pipeline is still at its first deployment.
+  bool CheckStarted();
+  bool any_running() const { return std::ranges::any_of(pipelines_, &PipelineRun::running); }
+  bool all_running() const { return std::ranges::all_of(pipelines_, &PipelineRun::running); }
   bool all_finished() const { return std::ranges::all_of(pipelines_, &PipelineRun::all_finished); }
 
-  void Trigger(Step& step, const v1::TriggerCheckpoint& trigger);
-  // The operators whose state the pending checkpoint carries over.
+  // Tells the pipelines that run, and gives their tasks.
+  TaskSet Trigger(Step& step, const v1::TriggerCheckpoint& trigger);
+  // Whether a last checkpoint has been triggered.
+  bool winding_down() const { return winding_down_; }
+  // Whether no pipeline was down at the latest trigger, or has failed since.
+  bool all_take_part() const { return carried_.empty(); }
+  // The operators of those that were or have.
   std::set<std::string> CarriedOperators() const;
-  // Completes the pending checkpoint. If `insist`, the notice is repeated until all_committed().
-  void Complete(Step& step, bool insist);
+  // Tells those that took part. If `insist`, the notice is repeated until all_committed().
+  void Complete(Step& step, const v1::CheckpointMetadata& checkpoint, bool insist);
   bool all_committed() const { return std::ranges::all_of(pipelines_, &PipelineRun::all_committed); }
 
-  // Releases one pipeline, and takes it out of the pending checkpoint.
-  void Withdraw(Step& step, PipelineRun& run, TaskFailure failure);
+  // Releases one pipeline, to restart it alone.
+  void Withdraw(Step& step, PipelineRun& run, const TaskFailure& failure);
+  // REQUIRES: the restart of a pipeline awaits the plan.
+  void OnPipelinePlanned(Step& step, StorageResult plan);
+  // When the back-off of a pipeline ends.
+  Millis NextRestart() const;
+
   void Release(Step& step, bool job_over);
   void OnWorkerLost(const std::string& worker);
   bool released() const;
@@ -53,16 +60,15 @@ class Execution {
   // Repeats what is unanswered, if that is due.
   void Repeat(Step& step);
   Millis NextDeadline() const;
-  // When the back-off of a pipeline ends.
-  Millis NextRestart() const;
 
  private:
+  Phase phase_ = Phase::kDeploying;
   uint32_t first_attempt_;
   Site site_;
   std::vector<PipelineRun> pipelines_;
-  CheckpointTracker checkpoints_;
-  // The pipelines that have no part in the pending checkpoint.
+  // The pipelines that have no part in the latest checkpoint.
   std::set<uint32_t> carried_;
+  bool winding_down_ = false;
 };
 
 }  // namespace weir

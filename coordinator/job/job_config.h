@@ -7,7 +7,7 @@
 #include "common/base/options.h"
 #include "common/base/status.h"
 #include "coordinator/checkpoint/checkpoint_tracker.h"
-#include "coordinator/job/autoscaler.h"
+#include "coordinator/cluster/autoscaler.h"
 #include "coordinator/job/restart_policy.h"
 #include "weir/v1/coordinator.pb.h"
 

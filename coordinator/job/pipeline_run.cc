@@ -1,6 +1,7 @@
 #include "coordinator/job/pipeline_run.h"
 
 #include <algorithm>
+#include <map>
 #include <utility>
 
 #include "common/data/vertices.h"
@@ -15,15 +16,33 @@ uint32_t IndexInJob(const std::vector<uint32_t>& indexes, uint32_t own) {
   return own < indexes.size() ? indexes[own] : UINT32_MAX;
 }
 
-}  // namespace
-
-void TaskFailure::Consider(const TaskFailure& later) {
-  if ((!may_be_echo || later.may_be_echo) && later.crash != Crash::kOwn) return;
-  *this = {later.cause, later.may_be_echo, while_restoring, later.crash};
+// A notice of completion that holds only the items of the operators of `graph`.
+std::shared_ptr<const v1::CoordinatorMessage> PreparedIn(const v1::CheckpointMetadata& checkpoint,
+                                                         const v1::JobGraph& graph) {
+  std::map<std::string_view, v1::PreparedItems> by_uid;
+  for (const v1::Operator& op : graph.operators()) by_uid[op.uid()].set_operator_uid(op.uid());
+  for (const v1::SubtaskState& state : checkpoint.states()) {
+    const auto own = by_uid.find(state.operator_uid());
+    if (own != by_uid.end()) own->second.mutable_items()->MergeFrom(state.items());
+  }
+  auto message = std::make_shared<v1::CoordinatorMessage>();
+  for (auto& [uid, prepared] : by_uid) {
+    if (!prepared.items().empty()) *message->mutable_complete()->add_prepared() = std::move(prepared);
+  }
+  return message;
 }
 
-void PipelineRun::Deploy(Step& step, v1::Attempt attempt, const Site& site, const AttemptPlan& plan) {
-  attempt_ = std::move(attempt);
+}  // namespace
+
+PipelineRun::PipelineRun(Ledger& ledger, Pipeline pipeline, uint32_t index)
+    : pipeline_(std::move(pipeline)), restart_(ledger) {
+  attempt_.set_job_id(ledger.id());
+  attempt_.set_pipeline(index);
+}
+
+void PipelineRun::Deploy(Step& step, const Site& site, const Launch& launch) {
+  attempt_.set_number(launch.attempt);
+  committers_worker_ = site.placement.front().worker_id();
   for (const v1::Deploy::Slot& slot : site.placement) workers_.insert(slot.worker_id());
   for (uint32_t vertex = 0; vertex < pipeline_.vertices.size(); ++vertex) {
     const uint32_t subtasks = SubtasksOf(pipeline_.graph->vertices(vertex), site.placement.size());
@@ -31,7 +50,7 @@ void PipelineRun::Deploy(Step& step, v1::Attempt attempt, const Site& site, cons
   }
   starting_ = unfinished_ = tasks_;
   phase_ = Phase::kDeploying;
-  SendDeploys(step, attempt_, *pipeline_.graph, site, plan);
+  SendDeploys(step, attempt_, *pipeline_.graph, site, launch.plan);
 }
 
 TaskKey PipelineRun::KeyOf(const v1::TaskId& task) const {
@@ -46,7 +65,13 @@ v1::AttemptMetrics PipelineRun::InTermsOfJob(v1::AttemptMetrics metrics) const {
   return metrics;
 }
 
-void PipelineRun::OnTaskEvent(const v1::TaskEvent& event) {
+void PipelineRun::OnTaskEvent(Step& step, const v1::TaskEvent& event) {
+  if (event.has_recovered() && phase_ == Phase::kDeploying) {
+    v1::CoordinatorMessage message;
+    *message.mutable_recovered() = event.recovered();
+    *message.mutable_recovered()->mutable_attempt() = attempt_;
+    return Broadcast(step, message);
+  }
   const TaskKey task = KeyOf(event.task());
   if (event.has_running()) starting_.erase(task);
   if (phase_ == Phase::kDeploying && starting_.empty()) phase_ = Phase::kRunning;
@@ -56,14 +81,16 @@ void PipelineRun::OnTaskEvent(const v1::TaskEvent& event) {
 
 void PipelineRun::Trigger(Step& step, const v1::TriggerCheckpoint& trigger) const {
   v1::CoordinatorMessage message;
-  *(*message.mutable_trigger() = trigger).mutable_attempt() = attempt_;
+  *message.mutable_trigger() = trigger;
+  *message.mutable_trigger()->mutable_attempt() = attempt_;
   Broadcast(step, message);
 }
 
-void PipelineRun::Complete(Step& step, uint64_t checkpoint, bool insist) {
+void PipelineRun::Complete(Step& step, const v1::CheckpointMetadata& checkpoint, bool insist) {
+  prepared_ = PreparedIn(checkpoint, *pipeline_.graph);
   v1::CoordinatorMessage message;
   *message.mutable_complete()->mutable_attempt() = attempt_;
-  message.mutable_complete()->set_checkpoint(checkpoint);
+  message.mutable_complete()->set_checkpoint(checkpoint.id());
   if (!insist) return Broadcast(step, message);
   uncommitted_ = tasks_;
   Insist(step, std::move(message));
@@ -71,28 +98,12 @@ void PipelineRun::Complete(Step& step, uint64_t checkpoint, bool insist) {
 
 void PipelineRun::Release(Step& step, bool job_over) {
   phase_ = Phase::kReleasing;
-  deadline_ = step.now + kReleaseTimeout;
+  release_deadline_ = step.now + kReleaseTimeout;
   uncommitted_.clear();
   v1::CoordinatorMessage message;
   *message.mutable_release()->mutable_attempt() = attempt_;
   message.mutable_release()->set_job_over(job_over);
   Insist(step, std::move(message));
-}
-
-void PipelineRun::BackOff(Millis until) {
-  phase_ = Phase::kBackingOff;
-  deadline_ = until;
-}
-
-void PipelineRun::OnPrepared(AttemptPlan plan, uint32_t attempt) {
-  phase_ = Phase::kRecordingAttempt;
-  next_plan_ = std::move(plan);
-  next_attempt_ = attempt;
-}
-
-void PipelineRun::Redeploy(Step& step, const Site& site) {
-  attempt_.set_number(next_attempt_);
-  Deploy(step, attempt_, site, std::exchange(next_plan_, {}));
 }
 
 void PipelineRun::Repeat(Step& step) {
@@ -103,11 +114,14 @@ void PipelineRun::Repeat(Step& step) {
 
 Millis PipelineRun::NextDeadline() const {
   if (!awaits_answer()) return kMaxTime;
-  return phase_ == Phase::kReleasing ? std::min(repeat_at_, deadline_) : repeat_at_;
+  return phase_ == Phase::kReleasing ? std::min(repeat_at_, release_deadline_) : repeat_at_;
 }
 
 void PipelineRun::Broadcast(Step& step, const v1::CoordinatorMessage& message) const {
-  for (const std::string& worker : workers_) step.actions.emplace_back(SendToWorker{worker, message});
+  for (const std::string& worker : workers_) {
+    const bool commits = message.has_complete() && worker == committers_worker_;
+    step.actions.emplace_back(SendToWorker{worker, message, commits ? prepared_ : nullptr});
+  }
 }
 
 void PipelineRun::Insist(Step& step, v1::CoordinatorMessage message) {

@@ -121,9 +121,11 @@ class ClientService final : public v1::Coordinator::Service {
     WEIR_ASSIGN_OR_RETURN(const std::shared_ptr<Job> job, access.cluster().Find(request.job_id()));
     WEIR_RETURN_IF_ERROR(access.Apply([&](Step& step) { return access.cluster().Operate(step, request); }));
     const std::string& id = request.id();
-    WEIR_RETURN_IF_ERROR(AwaitFor(context, access, [&] { return job->OutcomeOf(id) != nullptr || !job->Knows(id); }));
-    if (!job->Knows(id)) return Internal("the outcome is no longer known: see `weir status {}`", job->id());
-    outcome = *job->OutcomeOf(id);
+    WEIR_RETURN_IF_ERROR(AwaitFor(
+        context, access, [&] { return job->operations().OutcomeOf(id) != nullptr || !job->operations().Knows(id); }));
+    if (!job->operations().Knows(id))
+      return Internal("the outcome is no longer known: see `weir status {}`", job->id());
+    outcome = *job->operations().OutcomeOf(id);
     return OkStatus();
   }
 
@@ -174,7 +176,7 @@ class ClientService final : public v1::Coordinator::Service {
     }
     Shell::Access access(shell_);
     WEIR_ASSIGN_OR_RETURN(const std::shared_ptr<Job> job, access.cluster().Find(request.job_id()));
-    WEIR_RETURN_IF_ERROR(job->CheckRoomFor({}));
+    WEIR_RETURN_IF_ERROR(job->operations().CheckRoomFor({}));
     return job->record().request().graph();
   }
 

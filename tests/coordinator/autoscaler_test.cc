@@ -1,5 +1,5 @@
 // The autoscaler against a model of a job, in simulated time.
-#include "coordinator/job/autoscaler.h"
+#include "coordinator/cluster/autoscaler.h"
 
 #include <functional>
 

@@ -1,0 +1,248 @@
+#include "coordinator/job/operations.h"
+
+#include <algorithm>
+
+#include "common/base/option_list.h"
+#include "common/net/channel.h"
+
+namespace weir {
+namespace {
+
+using Request = v1::OperationRequest;
+
+constexpr size_t kMostPending = 16;
+// More than can be pending, so that each of their clients finds its own.
+constexpr int kOutcomesShown = 20;
+
+std::string DescriptionOf(const Request& request) {
+  if (request.has_upgrade()) return "upgrade";
+  if (request.has_rescale()) return "rescale";
+  if (!request.savepoint().stop()) return "savepoint";
+  return request.savepoint().drain() ? "drain and stop" : "stop";
+}
+
+std::string SavepointPath(const Request& request, std::string_view job_id, uint64_t checkpoint) {
+  constexpr size_t kShownOfJobId = 6;
+  constexpr size_t kShownOfOperationId = 12;
+  const std::string& directory = request.savepoint().directory();
+  return fmt::format("{}{}savepoint-{}-{}-{}", directory, directory.ends_with('/') ? "" : "/",
+                     job_id.substr(0, kShownOfJobId), checkpoint, request.id().substr(0, kShownOfOperationId));
+}
+
+const v1::Operation* FindOutcome(const v1::JobStatus& status, const std::string& id) {
+  const auto found = std::ranges::find(status.operations(), id, &v1::Operation::id);
+  return found == status.operations().end() ? nullptr : &*found;
+}
+
+}  // namespace
+
+Operations::Operations(Ledger& ledger, Ending& ending, SlotClaim& slots, Supervisor& supervisor,
+                       const Checkpointer& checkpointer)
+    : ledger_(ledger), ending_(ending), slots_(slots), supervisor_(supervisor), checkpointer_(checkpointer) {}
+
+Status Operations::CheckRoomFor(const Request& request) const {
+  const std::string& job = ledger_.id();
+  if (ending_.ended()) {
+    return FailedPrecondition("job {} has ended as {}", job, v1::JobStatus::State_Name(ledger_.status().state()));
+  }
+  // A drain that the coordinator before had begun can still be completed.
+  const bool stopping = (ending_.stop_requested() || ledger_.record().drained()) && !request.savepoint().drain();
+  if (ending_.decided() || stopping) return FailedPrecondition("job {} is ending", job);
+  if (request.has_upgrade() && ledger_.record().has_resumed_graph()) {
+    return FailedPrecondition("job {} is being resumed: try again when it runs", job);
+  }
+  if (queue_.size() >= kMostPending) {
+    return FailedPrecondition("job {} has {} operations waiting: try again when they are done", job, queue_.size());
+  }
+  // What a rescale or an upgrade leads to is worked out from the job as it is now.
+  const auto clashes = [&](const Pending& other) {
+    return !other.request.has_savepoint() && (other.request.has_upgrade() || request.has_upgrade());
+  };
+  if (request.has_savepoint() || std::ranges::none_of(queue_, clashes)) return OkStatus();
+  return FailedPrecondition("job {} is being upgraded or rescaled: try again when that is done", job);
+}
+
+void Operations::Add(Request request, JobVersion version) {
+  if (request.has_upgrade()) request.mutable_upgrade()->clear_graph();
+  if (request.has_savepoint() && request.savepoint().directory().empty()) {
+    request.mutable_savepoint()->set_directory(ledger_.config().savepoint_dir);
+  }
+  v1::Operation outcome;
+  outcome.set_id(request.id());
+  outcome.set_description(DescriptionOf(request));
+  queue_.push_back({.request = std::move(request), .version = std::move(version), .outcome = std::move(outcome)});
+}
+
+bool Operations::Knows(const std::string& id) const {
+  return FindOutcome(ledger_.status(), id) != nullptr ||
+         std::ranges::any_of(queue_, [&](const Pending& pending) { return pending.request.id() == id; });
+}
+
+const v1::Operation* Operations::OutcomeOf(const std::string& id) const {
+  if (!ending_.ended()) {
+    // An operation that ends with the job is told of only once the job's end is.
+    if (ending_.recorded()) return nullptr;
+    const auto recorded = recorded_at_.find(id);
+    if (recorded != recorded_at_.end() && !ledger_.IsSaved(recorded->second)) return nullptr;
+  }
+  return FindOutcome(ledger_.status(), id);
+}
+
+void Operations::Advance(Step& step) {
+  FollowCheckpoints(step);
+  if (queue_.empty() || ending_.decided()) return;
+  if (IsAt(Stage::kQueued)) Begin(step);
+  if (IsAt(Stage::kAwaitingCommit) && checkpointer_.committed() && ledger_.settled()) CopySavepoint(step);
+  if (IsAt(Stage::kAwaitingPause) && supervisor_.execution() == nullptr && ledger_.settled()) BeginTrial();
+  if (IsAt(Stage::kMoving) && checkpointer_.active() && !slots_.must_move() &&
+      !supervisor_.execution()->winding_down()) {
+    return End(step, OkStatus());
+  }
+  if (step.now >= NextDeadline()) TimeOut(step);
+}
+
+Millis Operations::NextDeadline() const {
+  if (queue_.empty() || !queue_.front().deadline || ending_.decided()) return kMaxTime;
+  return std::min(*queue_.front().deadline, slots_.starved_at());
+}
+
+void Operations::FollowCheckpoints(Step& step) {
+  if (IsAt(Stage::kOnTrial) && !ledger_.trial()) return End(step, OkStatus());
+  if (!IsAt(Stage::kAwaitingCommit)) return;
+  if (!checkpointer_.failure().ok()) return End(step, checkpointer_.failure());
+  // Its checkpoint will not be committed by all tasks, so a later one must serve.
+  if (!supervisor_.all_running()) WaitIn(Stage::kAwaitingTrigger, step.now);
+}
+
+void Operations::Begin(Step& step) {
+  Pending& operation = queue_.front();
+  if (operation.request.has_upgrade()) {
+    WaitIn(Stage::kAwaitingPause, step.now);
+  } else if (operation.request.has_rescale()) {
+    const uint32_t slots = operation.version.config.parallelism;
+    operation.outcome.set_description(fmt::format("rescale from {} to {}", slots_.target(), slots));
+    ledger_.SetParallelism(operation.version.request.parallelism(), slots);
+    slots_.SetTarget(slots);
+    WaitIn(Stage::kMoving, step.now);
+  } else if (ledger_.settled()) {
+    ledger_.Await(step, Ledger::Awaited::kSavepointDirectory,
+                  MakeSavepointDirectory{operation.request.savepoint().directory()});
+    operation.stage = Stage::kMakingDirectory;
+  }
+}
+
+void Operations::WaitIn(Stage stage, Millis now) {
+  queue_.front().stage = stage;
+  queue_.front().deadline = SaturatingAdd(now, ledger_.config().checkpoints.timeout);
+}
+
+CheckpointDemand Operations::Demand() const {
+  if (IsAt(Stage::kAwaitingPause)) return {.move = true};
+  if (IsAt(Stage::kAwaitingCommit) || IsAt(Stage::kCopying)) return {.hold = true};
+  if (!IsAt(Stage::kAwaitingTrigger) || !supervisor_.all_running()) return {};
+  const Request::TakeSavepoint& savepoint = queue_.front().request.savepoint();
+  return {.savepoint = true, .stop = savepoint.stop(), .drain = savepoint.drain()};
+}
+
+void Operations::OnSavepointDirectoryMade(Step& step, const Status& status) {
+  if (!IsAt(Stage::kMakingDirectory)) return;
+  if (!status.ok()) return End(step, status);
+  WaitIn(Stage::kAwaitingTrigger, step.now);
+}
+
+void Operations::OnSavepointTriggered() {
+  queue_.front().stage = Stage::kAwaitingCommit;
+  queue_.front().deadline.reset();
+}
+
+void Operations::CopySavepoint(Step& step) {
+  Pending& operation = queue_.front();
+  const uint64_t checkpoint = checkpointer_.latest_id();
+  WriteSavepoint write{.path = SavepointPath(operation.request, ledger_.id(), checkpoint), .checkpoint = checkpoint};
+  *write.savepoint.mutable_graph() = *ledger_.graph();
+  write.savepoint.set_key_groups(ledger_.config().key_groups);
+  write.savepoint.set_parallelism(slots_.placement().size());
+  write.savepoint.set_drained(ledger_.record().drained());
+  operation.outcome.set_savepoint(write.path);
+  operation.stage = Stage::kCopying;
+  ledger_.Await(step, Ledger::Awaited::kSavepoint, std::move(write));
+}
+
+// If the savepoint of a stop cannot be written, the job goes on.
+void Operations::OnSavepointCopied(Step& step, const Status& status) {
+  Pending& operation = queue_.front();
+  if (status.ok() && operation.request.savepoint().stop()) {
+    operation.stage = Stage::kAwaitingEnd;
+    return ending_.DecideAtSavepoint(checkpointer_.final_state());
+  }
+  if (!status.ok()) operation.outcome.clear_savepoint();
+  End(step, status);
+}
+
+void Operations::BeginTrial() {
+  Pending& operation = queue_.front();
+  operation.stage = Stage::kOnTrial;
+  operation.slots_before = slots_.target();
+  ledger_.BeginTrial(std::move(operation.version));
+  slots_.OnNewVersion(ledger_.config().parallelism);
+  supervisor_.OnNewVersion();
+}
+
+void Operations::GoBack(Step& step, const Status& cause) {
+  ledger_.GoBack();
+  slots_.OnNewVersion(queue_.front().slots_before);
+  supervisor_.OnNewVersion();
+  if (ending_.decided()) return End(step, cause);
+  if (ledger_.status().attempt() > 0) ledger_.Report().set_state(v1::JobStatus::RESTARTING);
+  End(step, Annotate(cause, "the new job did not start, so the old one goes on"));
+}
+
+void Operations::OnRunning(Step& step, Millis pause) {
+  if (!queue_.empty() && !queue_.front().request.has_savepoint()) queue_.front().outcome.set_pause_ms(pause);
+  const std::optional<std::string> description = slots_.TakeCompletedMove();
+  if (!description) return;
+  v1::Operation move;
+  move.set_description(*description);
+  move.set_pause_ms(pause);
+  RecordOutcome(step, std::move(move));
+}
+
+void Operations::TimeOut(Step& step) {
+  // The new parallelism stands even if the job must wait for it.
+  if (IsAt(Stage::kMoving)) return End(step, OkStatus());
+  const Status cause = step.now >= slots_.starved_at()
+                           ? Unavailable("the job is {}", slots_.shortage())
+                           : Unavailable("the job was not ready within {} ms ({})",
+                                         ledger_.config().checkpoints.timeout, opt::kCheckpointTimeout.key);
+  if (!IsAt(Stage::kOnTrial)) return End(step, cause);
+  if (supervisor_.execution() == nullptr) return GoBack(step, cause);
+  queue_.front().deadline.reset();
+  supervisor_.Fail(step, {cause});
+}
+
+void Operations::Close(Step& step) {
+  const Status too_late = ending_.TooLate();
+  if (IsAt(Stage::kOnTrial)) GoBack(step, too_late);
+  while (!queue_.empty()) End(step, IsAt(Stage::kAwaitingEnd) ? OkStatus() : too_late);
+}
+
+void Operations::End(Step& step, const Status& status) {
+  v1::Operation outcome = std::move(queue_.front().outcome);
+  queue_.pop_front();
+  if (!status.ok()) *outcome.mutable_failure() = ToFailure(status);
+  RecordOutcome(step, std::move(outcome));
+}
+
+void Operations::RecordOutcome(Step& step, v1::Operation outcome) {
+  outcome.set_at_ms(step.wall);
+  const bool failed = outcome.has_failure();
+  ledger_.Log(step, failed ? LogLevel::kWarning : LogLevel::kInfo,
+              fmt::format("{}: {}", outcome.description(), failed ? outcome.failure().message() : "done"));
+  auto& outcomes = *ledger_.Amend().mutable_status()->mutable_operations();
+  std::erase_if(recorded_at_, [&](const auto& entry) { return ledger_.IsSaved(entry.second); });
+  recorded_at_[outcome.id()] = ledger_.revision();
+  if (outcomes.size() >= kOutcomesShown) outcomes.DeleteSubrange(0, 1);
+  outcomes.Add(std::move(outcome));
+}
+
+}  // namespace weir

@@ -1,0 +1,97 @@
+// Carries out the savepoints, rescales and upgrades that clients ask of a job, one after another, and keeps their
+// outcomes in its record. Those that are pending are not stored, so a client repeats its request to a new coordinator.
+#pragma once
+
+#include <cstdint>
+#include <deque>
+#include <map>
+#include <string>
+
+#include "coordinator/checkpoint/checkpointer.h"
+#include "coordinator/cluster/slot_claim.h"
+#include "coordinator/job/ending.h"
+#include "coordinator/job/ledger.h"
+#include "coordinator/job/supervisor.h"
+
+namespace weir {
+
+class Operations {
+ public:
+  Operations(Ledger& ledger, Ending& ending, SlotClaim& slots, Supervisor& supervisor,
+             const Checkpointer& checkpointer);
+
+  // For clients.
+  // FailedPrecondition, with the reason, unless the job can take the operation now.
+  Status CheckRoomFor(const v1::OperationRequest& request) const;
+  // `version` is what a rescale or an upgrade leads to. REQUIRES: there is room for it.
+  void Add(v1::OperationRequest request, JobVersion version);
+  // Whether it is pending, or among the latest that are over.
+  bool Knows(const std::string& id) const;
+  // Null until the operation is over, and that is stored. Valid until the job's next event.
+  const v1::Operation* OutcomeOf(const std::string& id) const;
+
+  // For the job.
+  bool empty() const { return queue_.empty(); }
+  void Advance(Step& step);
+  Millis NextDeadline() const;
+  CheckpointDemand Demand() const;
+  void OnSavepointTriggered();
+  void OnSavepointDirectoryMade(Step& step, const Status& status);
+  void OnSavepointCopied(Step& step, const Status& status);
+  // An attempt runs, after a move that took `pause`.
+  void OnRunning(Step& step, Millis pause);
+  // Fails the upgrade that is on trial, and makes the job what it was before. REQUIRES: its tasks are gone.
+  void GoBack(Step& step, const Status& cause);
+  // The job ends, and with it all that are pending. REQUIRES: its tasks are gone, and no savepoint is being copied.
+  void Close(Step& step);
+
+ private:
+  // Each kind goes from kQueued through its own stages, in this order.
+  enum class Stage : uint8_t {
+    kQueued,
+    // A savepoint.
+    kMakingDirectory,
+    kAwaitingTrigger,
+    kAwaitingCommit,
+    kCopying,
+    kAwaitingEnd,  // Only for a stop, which is over with the job.
+    // A rescale.
+    kMoving,
+    // An upgrade.
+    kAwaitingPause,
+    kOnTrial,
+  };
+  struct Pending {
+    v1::OperationRequest request;
+    JobVersion version;
+    Stage stage = Stage::kQueued;
+    // Set while it waits for the job to be ready.
+    std::optional<Millis> deadline;
+    v1::Operation outcome;
+    // For an upgrade to go back to.
+    uint32_t slots_before = 0;
+  };
+
+  bool IsAt(Stage stage) const { return !queue_.empty() && queue_.front().stage == stage; }
+  // These act on the first in line.
+  void FollowCheckpoints(Step& step);
+  void Begin(Step& step);
+  void WaitIn(Stage stage, Millis now);
+  void CopySavepoint(Step& step);
+  void BeginTrial();
+  void TimeOut(Step& step);
+  void End(Step& step, const Status& status);
+
+  void RecordOutcome(Step& step, v1::Operation outcome);
+
+  Ledger& ledger_;
+  Ending& ending_;
+  SlotClaim& slots_;
+  Supervisor& supervisor_;
+  const Checkpointer& checkpointer_;
+  std::deque<Pending> queue_;
+  // By id, the ledger's revision at which an outcome was recorded. Those that are saved may be missing.
+  std::map<std::string, uint64_t> recorded_at_;
+};
+
+}  // namespace weir

@@ -1,0 +1,95 @@
+// Keeps a job's tasks running on its slots: deploys them, and after a failure restarts one pipeline or all of them.
+// An attempt begins only after each worker of the one before has released it or left the cluster.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <set>
+#include <string>
+#include <string_view>
+
+#include "coordinator/cluster/slot_claim.h"
+#include "coordinator/diagnosis/job_metrics.h"
+#include "coordinator/job/ending.h"
+#include "coordinator/job/execution.h"
+#include "coordinator/job/ledger.h"
+#include "coordinator/job/restart_cycle.h"
+#include "coordinator/job/restart_judge.h"
+#include "coordinator/job/result_relay.h"
+
+namespace weir {
+
+class Supervisor {
+ public:
+  // What has just happened to the whole job's tasks.
+  enum class Milestone : uint8_t { kNone, kDeployed, kRunning };
+
+  // `fail_fast` is as for RestartJudge.
+  Supervisor(Ledger& ledger, Ending& ending, SlotClaim& slots, bool fail_fast);
+
+  // Null but from a deployment until all its tasks are released.
+  Execution* execution() { return execution_ ? &*execution_ : nullptr; }
+  const Execution* execution() const { return execution_ ? &*execution_ : nullptr; }
+  // Whether tasks are deployed, and have not been told to end.
+  bool has_tasks() const { return execution_ && execution_->phase() != Execution::Phase::kReleasing; }
+  // Whether they have all started, and are to go on. Single pipelines may be restarting.
+  bool running() const { return execution_ && execution_->phase() == Execution::Phase::kRunning && !ending_.decided(); }
+  // Likewise, with none restarting.
+  bool all_running() const { return running() && execution_->all_running(); }
+  const JobMetrics& metrics() const { return metrics_; }
+  ResultRelay& results() { return results_; }
+
+  Milestone Advance(Step& step);
+  Millis NextDeadline() const;
+  void OnPlanned(Step& step, StorageResult plan);
+
+  // Gives the pipeline that the event is about, or null if it is stale.
+  const PipelineRun* OnTaskEvent(Step& step, const v1::TaskEvent& event);
+  void OnMetrics(const v1::AttemptMetrics& metrics);
+  void OnReleased(const std::string& worker, const v1::AttemptMetrics& metrics);
+  void OnWorkerLost(Step& step, const std::string& worker, const TaskFailure& failure);
+  void OnCheckpointCompleted(uint64_t id);
+
+  // Ends all tasks and gives up the slots. Unless the job is ending, it then starts again. REQUIRES: has_tasks().
+  void Release(Step& step);
+  // Likewise for a failure. If the tasks are ending already, it may only replace the cause.
+  void Fail(Step& step, const TaskFailure& failure);
+  // Why the latest attempt has failed, once it is gone. Call it before each Advance, and Restart or end the job.
+  std::optional<TaskFailure> TakeFailure();
+  // Unless the restart strategy forbids it, in which case the job fails.
+  void Restart(Step& step, const TaskFailure& failure);
+
+  // The ledger has another version of the job. These two REQUIRE that there is no execution().
+  void OnNewVersion();
+  // Frees the job's slots, and tells workers to drop their copies of its state.
+  void Close(Step& step);
+
+  // Adds the operators' metrics, and any pipeline that is down.
+  void Describe(v1::JobStatus& status) const;
+
+ private:
+  Milestone AdvanceToDeployment(Step& step);
+  void Deploy(Step& step, const Launch& launch);
+  void GiveUpSlots();
+  // Whether `cycle` may go on. `subject` begins the report of the restart.
+  bool BackOff(Step& step, RestartCycle& cycle, const TaskFailure& failure, std::string_view subject);
+
+  // Not once the tasks are about to end anyway.
+  bool restarts_pipelines() const { return has_tasks() && !execution_->winding_down() && !ending_.decided(); }
+  bool CanRestartAlone(const TaskFailure& failure) const;
+  void FailPipeline(Step& step, PipelineRun& run, const TaskFailure& failure);
+  void AdvancePipeline(Step& step, PipelineRun& run);
+
+  Ledger& ledger_;
+  Ending& ending_;
+  SlotClaim& slots_;
+  RestartCycle cycle_;
+  RestartJudge judge_;
+  std::optional<Execution> execution_;
+  // Workers that may hold local copies of the job's state.
+  std::set<std::string> hosts_;
+  JobMetrics metrics_;
+  ResultRelay results_;
+};
+
+}  // namespace weir
