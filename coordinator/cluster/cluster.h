@@ -24,7 +24,8 @@ struct ClusterConfig {
   size_t max_unfinished_jobs = SIZE_MAX;
 };
 
-// Not thread-safe. Every method that takes a Step also does whatever has become due.
+// Owns the jobs and the pool of workers. Not thread-safe: the Shell's lock guards it, and the jobs that it hands out.
+// Every method that takes a Step also does whatever has become due. A request that is refused changes nothing.
 class Cluster {
  public:
   explicit Cluster(ClusterConfig config);

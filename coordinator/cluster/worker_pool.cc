@@ -29,7 +29,8 @@ const v1::Hello* WorkerPool::Find(const std::string& id) const {
 
 void WorkerPool::StopCounting(Member& member) {
   free_slots_ -= member.free();
-  if (!std::exchange(member.draining, true)) total_slots_ -= member.hello.slots();
+  if (!member.draining) total_slots_ -= member.hello.slots();
+  member.draining = true;
 }
 
 void WorkerPool::Remove(const std::string& id) {
@@ -49,9 +50,9 @@ bool WorkerPool::Drain(const std::string& id) {
 
 void WorkerPool::OnMessage(const std::string& id, const v1::WorkerMessage& message, Millis now) {
   Member& member = workers_.at(id);
-  auto entry = by_last_heard_.extract({member.last_heard, id});
-  entry.value().first = member.last_heard = now;
-  by_last_heard_.insert(std::move(entry));
+  by_last_heard_.erase({member.last_heard, id});
+  by_last_heard_.emplace(now, id);
+  member.last_heard = now;
   if (message.has_heartbeat()) {
     v1::Heartbeat whole = message.heartbeat();
     whole.clear_attempts();

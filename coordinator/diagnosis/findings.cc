@@ -180,13 +180,13 @@ class Diagnosis {
     const v1::SubtaskStatus& hot = Highest(index, &v1::SubtaskStatus::rows_in_per_second);
     const double rate = hot.rows_in_per_second();
     const double others = (op.rows_in_per_second() - rate) / (op.parallelism() - 1);
-    if (rate < others * kSkewRatio || rate * static_cast<double>(hot.window_ms()) / 1000 < kLeastSkewedRows)
-      return false;
+    const double rows_in_window = rate * static_cast<double>(hot.window_ms()) / 1000;
+    if (rate < others * kSkewRatio || rows_in_window < kLeastSkewedRows) return false;
     const auto& keys = hot.totals().hot_keys();
+    const double top_share = keys.empty() ? 0 : keys[0].share();
     const bool is_combined = SpecOf(SpecOf(index).inputs(0).from()).has_combine();
     const bool has_dominant_key =
-        !keys.empty() && (is_combined ? keys[0].share() * rate >= kDominantCombinedKey * op.rows_in_per_second()
-                                      : keys[0].share() >= kDominantKey);
+        is_combined ? top_share * rate >= kDominantCombinedKey * op.rows_in_per_second() : top_share >= kDominantKey;
     if (!has_dominant_key && !IsOverloaded(hot, op)) return false;
     std::vector<std::string> hottest;
     for (const auto& key : keys) hottest.push_back(fmt::format("{} ({})", Quoted(key.text()), ShareText(key.share())));
@@ -248,9 +248,10 @@ class Diagnosis {
   // The input's end frees all state.
   bool EndsSoon() const {
     constexpr double kSoonSeconds = 60;
-    const double rows_in_all =
-        status_.input_read() > 0 ? static_cast<double>(status_.rows_read()) / status_.input_read() : 0;
-    return rows_in_all > 0 && rows_in_all * (1 - status_.input_read()) < kSoonSeconds * status_.rows_read_per_second();
+    const double share_read = status_.input_read();
+    if (share_read <= 0 || status_.rows_read() == 0) return false;
+    const double rows_left = static_cast<double>(status_.rows_read()) / share_read * (1 - share_read);
+    return rows_left < kSoonSeconds * status_.rows_read_per_second();
   }
 
   void FindGrowingState(int index) {
@@ -268,9 +269,8 @@ class Diagnosis {
 
   void FindFailingCheckpoints() {
     const auto& history = status_.checkpoints().history();
-    const auto failed = std::find_if(history.rbegin(), history.rend(),
-                                     [](const v1::CheckpointReport& report) { return report.failure().empty(); }) -
-                        history.rbegin();
+    const auto completed = [](const v1::CheckpointReport& report) { return report.failure().empty(); };
+    const auto failed = std::distance(history.rbegin(), std::find_if(history.rbegin(), history.rend(), completed));
     if (failed == 0 || (status_.ended() && status_.state() != v1::JobStatus::FAILED)) return;
     const v1::CheckpointReport& last = *history.rbegin();
     std::optional<int> culprit;

@@ -14,11 +14,17 @@ constexpr size_t kMarksKept = 5;
 
 double Increase(uint64_t from, uint64_t to) { return to > from ? static_cast<double>(to - from) : 0; }
 
+// Only its order of magnitude is news.
+size_t DigitsOfDroppedRows(const v1::OperatorMetrics& op) {
+  const uint64_t dropped = op.late_rows() + op.bad_rows() + op.shed_rows();
+  return dropped == 0 ? 0 : std::to_string(dropped).size();
+}
+
+// Differs between two reports of a task if the later has something to tell the user.
 std::string NewsOf(const v1::TaskMetrics& task) {
-  const auto digits = [](uint64_t count) { return std::string(count == 0 ? 0 : std::to_string(count).size(), '.'); };
   std::string news;
   for (const v1::OperatorMetrics& op : task.operators()) {
-    news += digits(op.late_rows() + op.bad_rows() + op.shed_rows());
+    news.append(DigitsOfDroppedRows(op), '.');
     if (!op.warnings().empty()) news += op.warnings().rbegin()->SerializeAsString();
   }
   return news;
@@ -116,7 +122,8 @@ double JobMetrics::Sample::StateGrowth(int position) const {
 void JobMetrics::Sample::Describe(int position, bool runs, v1::SubtaskStatus& subtask) const {
   const v1::OperatorMetrics& now = totals.operators(position);
   subtask.set_subtask(totals.task().subtask());
-  (*subtask.mutable_totals() = now).clear_warnings();
+  *subtask.mutable_totals() = now;
+  subtask.mutable_totals()->clear_warnings();
   subtask.set_buffered_bytes(totals.buffered_bytes());
   const Mark zero;
   const Mark* start = runs ? WindowStart() : nullptr;

@@ -1,3 +1,4 @@
+// Turns the totals that tasks report into the rates and sums of a job's status.
 #pragma once
 
 #include <map>

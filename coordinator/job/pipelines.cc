@@ -10,10 +10,15 @@ namespace {
 // For each vertex, one that stands for all those that it is connected to.
 std::vector<uint32_t> ConnectedVertices(const v1::JobGraph& job) {
   std::vector<uint32_t> parents(job.vertices_size());
+  // Vertex 0 then stands for all.
   if (std::ranges::any_of(job.operators(), &v1::Operator::has_collect)) return parents;
   std::iota(parents.begin(), parents.end(), 0);
   const auto root = [&](uint32_t vertex) {
-    while (parents[vertex] != vertex) vertex = parents[vertex] = parents[parents[vertex]];
+    while (parents[vertex] != vertex) {
+      // Halves the path for later searches.
+      parents[vertex] = parents[parents[vertex]];
+      vertex = parents[vertex];
+    }
     return vertex;
   };
   for (const v1::Operator& op : job.operators()) {

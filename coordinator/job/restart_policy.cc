@@ -23,7 +23,8 @@ StatusOr<Millis> RestartPolicy::OnFailure(Millis now) {
       if (++failures_ > config_.limit) return LimitReached(opt::kFixedDelayAttempts, config_.limit);
       return config_.delay;
     case RestartConfig::Strategy::kExponentialDelay: {
-      if (now - last_failure_ - kBackoffResetTime > config_.max_delay) failures_ = 0;
+      const Millis healthy_after = SaturatingAdd(config_.max_delay, kBackoffResetTime);
+      if (now - last_failure_ > healthy_after) failures_ = 0;
       last_failure_ = now;
       if (++failures_ > config_.limit) return LimitReached(opt::kExponentialAttempts, config_.limit);
       if (failures_ == 1 || config_.delay == 0) return 0;

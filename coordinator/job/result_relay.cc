@@ -51,8 +51,10 @@ std::shared_ptr<const v1::ResultEvent> ResultRelay::Next(Cursor& cursor) const {
     return event;
   }
   cursor.sequence = std::max(cursor.sequence, printed_);
-  if (cursor.sequence - printed_ >= waiting_.size()) return nullptr;
-  return waiting_[cursor.sequence++ - printed_];
+  const uint64_t index = cursor.sequence - printed_;
+  if (index >= waiting_.size()) return nullptr;
+  ++cursor.sequence;
+  return waiting_[index];
 }
 
 void ResultRelay::OnAck(const v1::ResultRequest::Ack& ack) {

@@ -127,9 +127,13 @@ class Candidate final : public Coordinator {
     std::set<absl::StatusCode> complaints;
     while (!stop.stop_requested()) {
       StatusOr<std::unique_ptr<LeaderTerm>> term = Stand(election);
-      if (!term.ok() && complaints.insert(term.status().code()).second)
-        LogWarning("cannot stand for election: {}; trying again", Message(term.status()));
-      if (term.ok() && !std::exchange(complaints, {}).empty()) LogInfo("standing for election again");
+      if (!term.ok()) {
+        const bool is_news = complaints.insert(term.status().code()).second;
+        if (is_news) LogWarning("cannot stand for election: {}; trying again", Message(term.status()));
+      } else if (!complaints.empty()) {
+        complaints.clear();
+        LogInfo("standing for election again");
+      }
       Millis pause = absl::IsUnauthenticated(term.status()) ? kLoginInterval : kPollInterval;
       if (term.ok() && *term) {
         const Status led = Lead(**term, stop);

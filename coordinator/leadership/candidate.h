@@ -9,7 +9,8 @@
 namespace weir {
 
 // Each term is a new Coordinator that recovers the stored jobs, so nothing outlives a term in memory.
-// It listens once it returns, and waits for neither etcd nor storage.
+// It listens once it returns, and waits for neither etcd nor storage. Destroying it ends its term, so
+// that a standby takes over at once.
 StatusOr<std::unique_ptr<Coordinator>> StartCandidate(const CoordinatorConfig& config, LeadershipConfig leadership);
 
 }  // namespace weir

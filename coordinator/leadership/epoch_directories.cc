@@ -2,9 +2,9 @@
 
 #include <algorithm>
 #include <functional>
-#include <thread>
 #include <vector>
 
+#include "common/base/executor.h"
 #include "common/base/log.h"
 #include "common/base/strings.h"
 #include "common/checkpoint/stored_file.h"
@@ -66,16 +66,14 @@ Status CopyRecords(FileSystem& files, const std::string& from, const std::string
   constexpr size_t kMostCopiers = 16;
   WEIR_ASSIGN_OR_RETURN(std::vector<FileInfo> records, ListIfThere(files, from));
   std::erase_if(records, [](const FileInfo& file) { return !file.name.ends_with(".job"); });
-  std::vector<Status> outcomes(std::min(records.size(), kMostCopiers));
-  std::vector<std::jthread> copiers;
-  copiers.reserve(outcomes.size());
-  for (size_t first = 0; first < outcomes.size(); ++first) {
-    copiers.emplace_back([&, first] {
-      for (size_t i = first; i < records.size() && outcomes[first].ok(); i += outcomes.size())
-        outcomes[first] = CopyRecord(files, from + "/" + records[i].name, to + "/" + records[i].name);
-    });
+  std::vector<Status> outcomes(records.size());
+  Executor copiers;
+  for (size_t i = 0; i < records.size(); ++i) {
+    const std::string lane = std::to_string(i % kMostCopiers);
+    copiers.Post(lane,
+                 [&, i] { outcomes[i] = CopyRecord(files, from + "/" + records[i].name, to + "/" + records[i].name); });
   }
-  copiers.clear();
+  copiers.Drain();
   for (const Status& outcome : outcomes) WEIR_RETURN_IF_ERROR(outcome);
   return OkStatus();
 }

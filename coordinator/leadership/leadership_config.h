@@ -1,3 +1,4 @@
+// How a coordinator with standbys is set up.
 #pragma once
 
 #include <optional>

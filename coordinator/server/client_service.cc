@@ -45,7 +45,7 @@ class ClientService final : public v1::Coordinator::Service {
     const StatusOr<v1::JobGraph> before = GraphBefore(*request);
     if (!before.ok()) return ToGrpc(before.status());
     StatusOr<v1::StatePlan> planned = weir::PlanState(*before, request->graph());
-    if (planned.ok()) *plan = *std::exchange(planned, v1::StatePlan());
+    if (planned.ok()) *plan = std::move(*planned);
     return ToGrpc(planned.status());
   }
 
@@ -120,12 +120,12 @@ class ClientService final : public v1::Coordinator::Service {
     Shell::Access access(shell_);
     WEIR_ASSIGN_OR_RETURN(const std::shared_ptr<Job> job, access.cluster().Find(request.job_id()));
     WEIR_RETURN_IF_ERROR(access.Apply([&](Step& step) { return access.cluster().Operate(step, request); }));
+    const Operations& operations = job->operations();
     const std::string& id = request.id();
-    WEIR_RETURN_IF_ERROR(AwaitFor(
-        context, access, [&] { return job->operations().OutcomeOf(id) != nullptr || !job->operations().Knows(id); }));
-    if (!job->operations().Knows(id))
-      return Internal("the outcome is no longer known: see `weir status {}`", job->id());
-    outcome = *job->operations().OutcomeOf(id);
+    const auto is_over = [&] { return operations.OutcomeOf(id) != nullptr || !operations.Knows(id); };
+    WEIR_RETURN_IF_ERROR(AwaitFor(context, access, is_over));
+    if (!operations.Knows(id)) return Internal("the outcome is no longer known: see `weir status {}`", job->id());
+    outcome = *operations.OutcomeOf(id);
     return OkStatus();
   }
 
@@ -149,7 +149,9 @@ class ClientService final : public v1::Coordinator::Service {
   bool TakesOwnState(const v1::SubmitRequest& request) {
     Shell::Access access(shell_);
     const StatusOr<std::shared_ptr<Job>> job = access.cluster().Find(request.job_id());
-    return job.ok() && !(request.resume() && (*job)->ended() && (*job)->record().retained().empty());
+    if (!job.ok()) return false;
+    const bool starts_afresh = request.resume() && (*job)->ended() && (*job)->record().retained().empty();
+    return !starts_afresh;
   }
 
   // Refuses at once a new job that could not start from its savepoint, and fits its key groups and sinks to that.
@@ -249,16 +251,17 @@ class ClientService final : public v1::Coordinator::Service {
         }));
         if (!IsClientOf(job, context)) return absl::AbortedError("another client has attached to the job");
       }
-      if (event == nullptr ? !stream.Read(&request) : !stream.Write(*event)) return Cancelled("the client has gone");
+      const bool connected = event != nullptr ? stream.Write(*event) : stream.Read(&request);
+      if (!connected) return Cancelled("the client has gone");
       if (event != nullptr && event->status().ended()) return OkStatus();
     }
   }
 
   // A status goes first, so that rows never keep it waiting, except for the one that ends the stream.
   static std::shared_ptr<const v1::ResultEvent> NextEvent(Job& job, ResultRelay::Cursor& cursor, uint64_t& shown) {
-    if (job.revision() == shown || job.ended()) {
-      std::shared_ptr<const v1::ResultEvent> event = job.results().Next(cursor);
-      if (event != nullptr || job.revision() == shown) return event;
+    if (job.revision() == shown) return job.results().Next(cursor);
+    if (job.ended()) {
+      if (std::shared_ptr<const v1::ResultEvent> result = job.results().Next(cursor)) return result;
     }
     shown = job.revision();
     auto event = std::make_shared<v1::ResultEvent>();

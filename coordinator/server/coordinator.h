@@ -27,6 +27,7 @@ struct CoordinatorConfig {
   Mandate mandate;
 };
 
+// Owns its threads and its server. Thread-safe.
 class Coordinator {
  public:
   // Serves weir.v1.Coordinator and weir.v1.WorkerGateway once it returns.
@@ -41,7 +42,8 @@ class Coordinator {
   virtual const std::string& address() const = 0;
 
   // Calls `look` while nothing changes, with the time of the cluster's own clock. Unavailable, with
-  // nothing called, unless this coordinator leads. Thread-safe.
+  // nothing called, unless this coordinator leads. Every job waits meanwhile, so `look` must not block, nor keep
+  // a reference.
   using Look = std::function<void(const Cluster& cluster, Millis now)>;
   virtual Status Inspect(const Look& look) = 0;
 };

@@ -1,3 +1,4 @@
+// The right to act as a cluster's coordinator.
 #pragma once
 
 #include <cstdint>
@@ -14,15 +15,16 @@ class Service;
 namespace weir {
 
 // What an elected leader has for one term. The defaults are those of a coordinator without standbys.
+// What it refers to must outlive the Coordinator, which calls its functions from any thread.
 struct Mandate {
   uint64_t epoch = 0;
   // Once this is false, the coordinator does nothing more.
   std::function<bool()> holds = [] { return true; };
-  // In place of that in the data directory.
+  // Where the jobs' records are, in place of the data directory.
   std::string jobs_dir;
-  // Fenced.
+  // As FileSystem::For, but fenced: see coordinator/leadership/fenced_file_system.h.
   std::function<StatusOr<FileSystem*>(std::string_view path)> find_files = &FileSystem::For;
-  // weir.v1.Leadership.
+  // weir.v1.Leadership, to be served beside the coordinator's own services.
   grpc::Service* role_service = nullptr;
 };
 
