@@ -20,6 +20,7 @@ Ledger::Ledger(v1::JobRecord record, JobConfig config, bool stored)
       unsaved_libraries_(TakeLibraries(*record_.mutable_request()->mutable_graph())),
       graph_(std::make_shared<v1::JobGraph>(record_.request().graph())),
       last_checkpoint_id_(record_.highest_checkpoint()),
+      committed_(record_.committed()),
       ever_stored_(stored) {}
 
 v1::JobRecord& Ledger::Amend() {
@@ -97,6 +98,12 @@ void Ledger::AddCheckpoint(uint64_t id) {
   trial_.reset();
 }
 
+void Ledger::set_committed(bool committed) {
+  committed_ = committed;
+  // The record says so only from the job's end on, as it must never claim too much.
+  record_.clear_committed();
+}
+
 void Ledger::SetParallelism(uint32_t requested, uint32_t slots) {
   Amend().mutable_request()->set_parallelism(requested);
   config_.parallelism = slots;
@@ -127,8 +134,9 @@ void Ledger::Install(JobVersion version) {
 
 void Ledger::Close() {
   graph_.reset();
+  Amend().set_committed(committed_);
   if (!record_.retained().empty()) return;
-  Amend().mutable_request()->mutable_graph()->clear_operators();
+  record_.mutable_request()->mutable_graph()->clear_operators();
   record_.clear_resumed_graph();
 }
 

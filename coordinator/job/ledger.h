@@ -69,7 +69,8 @@ class Ledger {
   // Lists a checkpoint whose files are written, in place of the oldest. That ends a trial.
   void AddCheckpoint(uint64_t id);
   // Whether the newest checkpoint was a last one, all of whose output is known to be committed.
-  void set_committed(bool committed) { committed_ = committed; }
+  bool committed() const { return committed_; }
+  void set_committed(bool committed);
 
   // `slots` is what a job of the `requested` parallelism has a use for.
   void SetParallelism(uint32_t requested, uint32_t slots);
@@ -100,7 +101,7 @@ class Ledger {
   std::shared_ptr<const v1::JobGraph> graph_;
   std::optional<Trial> trial_;
   uint64_t last_checkpoint_id_;
-  bool committed_ = false;
+  bool committed_;
 
   uint64_t revision_ = 1;
   uint64_t revision_being_saved_ = 0;

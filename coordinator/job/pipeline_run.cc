@@ -16,11 +16,14 @@ uint32_t IndexInJob(const std::vector<uint32_t>& indexes, uint32_t own) {
   return own < indexes.size() ? indexes[own] : UINT32_MAX;
 }
 
-// A notice of completion that holds only the items of the operators of `graph`.
+// A notice of completion that holds only what the writers of `graph` have prepared.
 std::shared_ptr<const v1::CoordinatorMessage> PreparedIn(const v1::CheckpointMetadata& checkpoint,
                                                          const v1::JobGraph& graph) {
   std::map<std::string_view, v1::PreparedItems> by_uid;
-  for (const v1::Operator& op : graph.operators()) by_uid[op.uid()].set_operator_uid(op.uid());
+  for (const v1::Operator& op : graph.operators()) {
+    // The items of other operators are only state.
+    if (op.has_sink() || !op.set_aside_path().empty()) by_uid[op.uid()].set_operator_uid(op.uid());
+  }
   for (const v1::SubtaskState& state : checkpoint.states()) {
     const auto own = by_uid.find(state.operator_uid());
     if (own != by_uid.end()) own->second.mutable_items()->MergeFrom(state.items());

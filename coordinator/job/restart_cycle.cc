@@ -10,7 +10,8 @@ std::optional<Inheritance> InheritanceOf(const Ledger& ledger) {
   const v1::JobRecord& record = ledger.record();
   if (record.has_resumed_graph()) {
     return Inheritance{.old_graph = std::make_shared<v1::JobGraph>(record.resumed_graph()),
-                       .old_checkpoint = ledger.newest_checkpoint()};
+                       .old_checkpoint = ledger.newest_checkpoint(),
+                       .committed = ledger.committed()};
   }
   if (!record.retained().empty()) return std::nullopt;
   if (const std::optional<Ledger::Trial>& trial = ledger.trial(); trial && !trial->retained.empty()) {
@@ -82,6 +83,7 @@ Status RestartCycle::OnPlanned(StorageResult plan) {
   // The checkpoints of another graph have now been inherited.
   if (record.has_resumed_graph()) record.clear_retained();
   record.clear_resumed_graph();
+  record.clear_committed();
   if (record.retained().empty()) record.add_retained(plan->checkpoint);
 
   v1::JobStatus& status = *record.mutable_status();

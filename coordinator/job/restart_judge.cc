@@ -32,6 +32,7 @@ bool RestartJudge::FallBack(Step& step, const Status& cause) {
   const bool has_older = ledger_.record().retained_size() > 1;
   if (!absl::IsDataLoss(cause) || !ledger_.config().checkpoints.restore_older || !has_older) return false;
   ledger_.Amend().mutable_retained()->RemoveLast();
+  ledger_.set_committed(false);
   ledger_.Log(step, LogLevel::kWarning,
               fmt::format("{}; going back to checkpoint {}, which may repeat committed output", Message(cause),
                           ledger_.newest_checkpoint()));
