@@ -31,6 +31,8 @@ Status FindDirectory(S3Client& client, const S3Path& path) {
 
 class S3FileSystem final : public FileSystem {
  public:
+  explicit S3FileSystem(const Options& options) : client_(std::make_shared<S3Client>(options)) {}
+
   void Configure(const Options& options) {
     auto configured = std::make_shared<S3Client>(options);
     const MutexLock lock(mutex_);
@@ -112,17 +114,19 @@ class S3FileSystem final : public FileSystem {
   }
 
   Mutex mutex_;
-  std::shared_ptr<S3Client> client_ ABSL_GUARDED_BY(mutex_) = std::make_shared<S3Client>(Options());
+  std::shared_ptr<S3Client> client_ ABSL_GUARDED_BY(mutex_);
 };
 
 S3FileSystem& TheS3FileSystem() {
-  static auto* const files = new S3FileSystem();
+  static auto* const files = new S3FileSystem(Options());
   return *files;
 }
 
 }  // namespace
 
 FileSystem& S3Files() { return TheS3FileSystem(); }
+
+std::shared_ptr<FileSystem> MakeS3Files(const Options& options) { return std::make_shared<S3FileSystem>(options); }
 
 void ConfigureS3(const Options& options) { TheS3FileSystem().Configure(options); }
 
