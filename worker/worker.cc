@@ -13,7 +13,6 @@
 
 #include "common/base/executor.h"
 #include "common/base/log.h"
-#include "common/base/memory_budget.h"
 #include "common/base/mutex.h"
 #include "common/base/option_list.h"
 #include "common/base/strings.h"
@@ -27,7 +26,9 @@
 #include "worker/allocator.h"
 #include "worker/coordinator_link.h"
 #include "worker/job_directories.h"
+#include "worker/memory/memory_budget.h"
 #include "worker/state/disk/database.h"
+#include "worker/worker_metrics.h"
 
 namespace weir {
 namespace {

@@ -1,4 +1,4 @@
-#include "common/format/charset.h"
+#include "common/base/charset.h"
 
 #include <iconv.h>
 
@@ -9,12 +9,13 @@
 
 namespace weir {
 
-StatusOr<std::unique_ptr<CharsetConverter>> CharsetConverter::Make(const std::string& charset) {
+StatusOr<std::unique_ptr<CharsetConverter>> CharsetConverter::Make(const std::string& from, const std::string& to) {
   // Files called Shift_JIS come from Windows. iconv's strict form would turn \ into a yen sign.
-  const bool is_japanese = EqualsIgnoreCase(charset, "Shift_JIS") || EqualsIgnoreCase(charset, "Shift-JIS") ||
-                           EqualsIgnoreCase(charset, "SJIS");
-  iconv_t handle = iconv_open("UTF-8", is_japanese ? "CP932" : charset.c_str());
-  if (reinterpret_cast<intptr_t>(handle) == -1) return InvalidArgument("unknown character set {}", Quoted(charset));
+  const bool is_japanese =
+      EqualsIgnoreCase(from, "Shift_JIS") || EqualsIgnoreCase(from, "Shift-JIS") || EqualsIgnoreCase(from, "SJIS");
+  iconv_t handle = iconv_open(to.c_str(), is_japanese ? "CP932" : from.c_str());
+  if (reinterpret_cast<intptr_t>(handle) == -1)
+    return InvalidArgument("unknown character set {}", Quoted(to == "UTF-8" ? from : to));
   return std::unique_ptr<CharsetConverter>(new CharsetConverter(handle));
 }
 
@@ -32,20 +33,15 @@ bool CharsetConverter::Convert(std::string_view& from, std::span<char>& into) {
   return !stopped || errno != EILSEQ;
 }
 
-void CharsetConverter::Restart() { iconv(handle_, nullptr, nullptr, nullptr, nullptr); }
-
-std::string ReadCharsetOption(const std::string& key, TableOptions& options) {
-  std::string charset = options.Text(key).value_or("");
-  if (charset.empty() || EqualsIgnoreCase(charset, "UTF-8") || EqualsIgnoreCase(charset, "UTF8")) return "";
-  if (!CharsetConverter::Make(charset).ok()) {
-    options.Reject(key, "names no known character set; examples are 'Windows-1252' and 'Shift_JIS'");
-  }
-  return charset;
-}
-
-Status RequireUtf8ForWriting(std::string_view key, std::string_view charset) {
-  if (charset.empty()) return OkStatus();
-  return Unsupported("the option '{}' is not supported for writing; text is written in UTF-8", key);
+std::string_view CharsetConverter::ConvertAll(std::string_view text, std::string& out) {
+  constexpr size_t kLongestCharacter = 4;
+  iconv(handle_, nullptr, nullptr, nullptr, nullptr);
+  const size_t start = out.size();
+  out.resize(start + ((text.size() + 1) * kLongestCharacter));
+  std::span<char> room = std::span(out).subspan(start);
+  Convert(text, room);
+  out.resize(out.size() - room.size());
+  return text;
 }
 
 }  // namespace weir

@@ -7,15 +7,14 @@
 #include <string_view>
 
 #include "common/base/status.h"
-#include "common/format/table_options.h"
 
 namespace weir {
 
-// Converts one stream of text to UTF-8.
+// Converts one stream of text. For one thread at a time.
 class CharsetConverter {
  public:
-  // InvalidArgument if the character set is unknown.
-  static StatusOr<std::unique_ptr<CharsetConverter>> Make(const std::string& charset);
+  // InvalidArgument if a character set is unknown.
+  static StatusOr<std::unique_ptr<CharsetConverter>> Make(const std::string& from, const std::string& to = "UTF-8");
   CharsetConverter(const CharsetConverter&) = delete;
   CharsetConverter& operator=(const CharsetConverter&) = delete;
   ~CharsetConverter();
@@ -23,18 +22,13 @@ class CharsetConverter {
   // Converts whole characters while they fit, and takes what it used off the front of both. False
   // if `from` then starts with bytes that are no character.
   bool Convert(std::string_view& from, std::span<char>& into);
-  // Begins another text.
-  void Restart();
+  // Appends a whole text of its own to `out`, up to the first bytes that it cannot convert. Gives the rest, from those.
+  std::string_view ConvertAll(std::string_view text, std::string& out);
 
  private:
   explicit CharsetConverter(void* handle) : handle_(handle) {}
 
   void* handle_;
 };
-
-// The checked value of an option that names a character set. Empty if it is not set, or is UTF-8.
-std::string ReadCharsetOption(const std::string& key, TableOptions& options);
-// Unsupported unless that value is empty.
-Status RequireUtf8ForWriting(std::string_view key, std::string_view charset);
 
 }  // namespace weir

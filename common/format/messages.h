@@ -2,7 +2,6 @@
 #pragma once
 
 #include <cstdint>
-#include <memory>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -13,50 +12,22 @@
 
 namespace weir {
 
-class CharsetConverter;
-
 // Decodes whole messages into the BatchFiller that it was made with. For one thread at a time, as is a MessageEncoder.
 class MessageDecoder {
  public:
-  virtual ~MessageDecoder();
+  virtual ~MessageDecoder() = default;
 
   // Adds the rows of one message: usually one, but an array or a change may give several or none. `message` need only
-  // last for the call, as it is copied once, into padded memory that the batch keeps.
+  // last for the call.
   //
   // After an error no row was added, and the decoder can go on. InvalidArgument means that the message is bad, and has
   // the cause, a line break, and the cure. Other errors, such as a registry's outage, are no fault of the message.
-  Status Decode(std::string_view message);
+  virtual Status Decode(std::string_view message) = 0;
   // For a message that is null, and not just empty. Only 'raw' makes a row of it.
   virtual void DecodeNull() {}
 
   // How many messages and fields ignore-parse-errors passed over, since the last call.
-  uint64_t TakeBadRows() { return std::exchange(bad_rows_, 0); }
-
- protected:
-  // `charset` is that of the messages, or empty if they are taken as they are.
-  MessageDecoder(BatchFiller& out, bool ignore_errors, std::string charset = "");
-
-  // As Decode, but it may leave rows behind after an error. kScanPadding zero bytes follow `message`, and strings may
-  // point into it.
-  virtual Status DecodePadded(std::string_view message) = 0;
-
-  BatchFiller& out() { return out_; }
-  void CountBadRows(uint64_t count) { bad_rows_ += count; }
-
- private:
-  Status CopyAndDecode(std::string_view message);
-  Status ConvertToUtf8(std::string_view& message);
-
-  BatchFiller& out_;
-  bool ignore_errors_;
-  uint64_t bad_rows_ = 0;
-  // Messages lie end to end in a block, each over the padding of the one before.
-  std::shared_ptr<const void> block_;
-  char* next_ = nullptr;
-  char* end_ = nullptr;
-  std::string charset_;
-  std::unique_ptr<CharsetConverter> converter_;
-  std::string converted_;
+  virtual uint64_t TakeBadRows() = 0;
 };
 
 // Messages end to end in one buffer, which serves batch after batch.

@@ -10,6 +10,7 @@
 #include "common/net/reports/prometheus.h"
 #include "common/net/reports/status_json.h"
 #include "coordinator/cluster/cluster.h"
+#include "coordinator/web/cluster_metrics.h"
 #include "coordinator/web/dashboard_files.h"
 #include "coordinator/web/timeline.h"
 

@@ -5,6 +5,7 @@
 #include "formats/avro/record_reader.h"
 #include "formats/avro/schema_registry.h"
 #include "formats/avro/table_schema.h"
+#include "formats/text/padded_message_decoder.h"
 
 namespace weir {
 namespace avro {
@@ -12,10 +13,12 @@ namespace {
 
 constexpr size_t kFrameSize = 1 + sizeof(uint32_t);
 
-class ConfluentDecoder final : public MessageDecoder {
+class ConfluentDecoder final : public PaddedMessageDecoder {
  public:
   ConfluentDecoder(BatchFiller& out, RegistryOptions registry, SchemaPtr declared)
-      : MessageDecoder(out, /*ignore_errors=*/false), registry_(std::move(registry)), declared_(std::move(declared)) {}
+      : PaddedMessageDecoder(out, /*ignore_errors=*/false),
+        registry_(std::move(registry)),
+        declared_(std::move(declared)) {}
 
  private:
   struct Known {

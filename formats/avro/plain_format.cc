@@ -4,6 +4,7 @@
 #include "formats/avro/record_reader.h"
 #include "formats/avro/table_schema.h"
 #include "formats/avro/type_mapping.h"
+#include "formats/text/padded_message_decoder.h"
 #include "formats/text/row_encoders.h"
 
 namespace weir {
@@ -11,10 +12,10 @@ namespace avro {
 namespace {
 
 // As in Flink, bytes after the record are ignored, so writers may append fields.
-class BareRecordDecoder final : public MessageDecoder {
+class BareRecordDecoder final : public PaddedMessageDecoder {
  public:
   BareRecordDecoder(BatchFiller& out, RecordReader reader)
-      : MessageDecoder(out, /*ignore_errors=*/false), reader_(std::move(reader)) {}
+      : PaddedMessageDecoder(out, /*ignore_errors=*/false), reader_(std::move(reader)) {}
 
  private:
   Status DecodePadded(std::string_view message) override {

@@ -4,6 +4,7 @@
 #include "common/base/strings.h"
 #include "formats/csv/csv_format.h"
 #include "formats/csv/csv_layout.h"
+#include "formats/text/padded_message_decoder.h"
 
 namespace weir {
 namespace {
@@ -279,10 +280,10 @@ class CsvDecoder final : public Decoder {
   bool at_first_row_ = false;
 };
 
-class CsvMessageDecoder final : public MessageDecoder {
+class CsvMessageDecoder final : public PaddedMessageDecoder {
  public:
   CsvMessageDecoder(BatchFiller& out, const CsvOptions& options, const TimeZone& zone)
-      : MessageDecoder(out, options.ignore_errors, options.charset), lines_(out, options, zone) {
+      : PaddedMessageDecoder(out, options.ignore_errors, options.charset), lines_(out, options, zone) {
     lines_.ExpectMessages();
   }
 

@@ -4,10 +4,10 @@
 
 #include "common/base/strings.h"
 #include "common/data/json_scanner.h"
-#include "common/format/charset.h"
 #include "formats/csv/csv_inference.h"
 #include "formats/csv/csv_layout.h"
 #include "formats/csv/record_start.h"
+#include "formats/text/charset_option.h"
 
 namespace weir {
 namespace {

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "formats/text/padded_message_decoder.h"
+
 namespace weir {
 namespace {
 
@@ -162,11 +164,11 @@ class JsonDecoder final : public Decoder {
   ArrayPlace place_;
 };
 
-class JsonMessageDecoder final : public MessageDecoder {
+class JsonMessageDecoder final : public PaddedMessageDecoder {
  public:
   JsonMessageDecoder(BatchFiller& out, const JsonReadOptions& options, const TimeZone& zone,
                      const MakeJsonEnvelope& make_envelope)
-      : MessageDecoder(out, options.ignore_errors), records_(out, scanner_, options, zone, make_envelope) {}
+      : PaddedMessageDecoder(out, options.ignore_errors), records_(out, scanner_, options, zone, make_envelope) {}
 
  private:
   Status DecodePadded(std::string_view message) override {

@@ -5,7 +5,8 @@
 
 #include "common/base/scan.h"
 #include "common/base/strings.h"
-#include "common/format/charset.h"
+#include "formats/text/charset_option.h"
+#include "formats/text/padded_message_decoder.h"
 #include "formats/text/row_encoders.h"
 
 namespace weir {
@@ -91,10 +92,10 @@ class RawDecoder final : public Decoder {
   size_t width_;
 };
 
-class RawMessageDecoder final : public MessageDecoder {
+class RawMessageDecoder final : public PaddedMessageDecoder {
  public:
   RawMessageDecoder(BatchFiller& out, bool big_endian, std::string charset)
-      : MessageDecoder(out, /*ignore_errors=*/false, std::move(charset)), big_endian_(big_endian) {}
+      : PaddedMessageDecoder(out, /*ignore_errors=*/false, std::move(charset)), big_endian_(big_endian) {}
 
   void DecodeNull() override { out().AddRow(); }
 

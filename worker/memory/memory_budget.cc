@@ -1,4 +1,4 @@
-#include "common/base/memory_budget.h"
+#include "worker/memory/memory_budget.h"
 
 #include <unistd.h>
 

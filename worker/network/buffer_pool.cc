@@ -1,7 +1,7 @@
 #include "worker/network/buffer_pool.h"
 
-#include "common/base/memory_budget.h"
 #include "common/base/option_list.h"
+#include "worker/memory/memory_budget.h"
 
 namespace weir {
 

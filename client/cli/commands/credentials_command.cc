@@ -1,8 +1,8 @@
 // `weir credentials`.
 #include <filesystem>
 
+#include "client/cli/cluster_credentials.h"
 #include "client/cli/commands/commands.h"
-#include "common/net/certificates.h"
 
 namespace weir {
 namespace {

@@ -3,25 +3,39 @@
 #include <utility>
 
 #include "client/cli/render/live_table.h"
+#include "common/base/strings.h"
 #include "common/data/scalar_text.h"
-#include "common/format/change_json.h"
+#include "common/format/json_writer.h"
 
 namespace weir {
 namespace {
 
+// One line for each row: {"op":"+I","row":{"column":value,...}}. Decimals keep their scale, times are text as CAST
+// gives it, rows and maps are objects, bytes are base64, and NaN and the infinities are text.
 class JsonPrinter final : public ResultPrinter {
  public:
-  JsonPrinter(ResultShape shape, Console& console) : shape_(std::move(shape)), console_(console) {}
+  JsonPrinter(const ResultShape& shape, Console& console)
+      : writer_(Type::Row({{"op", Type::String()}, {"row", shape.row_type}}),
+                {.cast_zone = shape.zone, .null_key = JsonWriteOptions::NullKey::kLiteral}),
+        row_type_(shape.row_type),
+        console_(console) {}
 
   Status Print(const Batch& changes) override {
+    const MutableColumnPtr symbols = Column::Make(Type::String());
+    for (size_t row = 0; row < changes.size; ++row) symbols->Append(ChangeSymbol(changes.change(row)));
+    const Batch lines = {changes.size, {symbols, Column::MakeNested(row_type_, changes.size, changes.columns)}};
     text_.clear();
-    WriteChangesAsJson(changes, shape_.row_type, shape_.zone, text_);
+    for (size_t row = 0; row < lines.size; ++row) {
+      writer_.WriteRow(lines, row, text_);
+      text_ += '\n';
+    }
     return console_.Write(text_);
   }
   Status Finish(bool /*complete*/) override { return OkStatus(); }
 
  private:
-  ResultShape shape_;
+  JsonWriter writer_;
+  Type row_type_;
   Console& console_;
   std::string text_;
 };
@@ -29,13 +43,7 @@ class JsonPrinter final : public ResultPrinter {
 // Bytes as Flink's client shows them, since CAST would take them for text.
 void WriteCell(const Column& column, size_t row, const TimeZone& zone, std::string& out) {
   if (!column.type().is_binary() || column.IsNull(row)) return WriteValue(column, row, zone, out);
-  constexpr std::string_view kDigits = "0123456789abcdef";
-  out += "x'";
-  for (const char byte : column.at<std::string_view>(row)) {
-    out += kDigits[static_cast<uint8_t>(byte) >> 4];
-    out += kDigits[byte & 15];
-  }
-  out += '\'';
+  out += fmt::format("x'{}'", BytesToHex(column.at<std::string_view>(row)));
 }
 
 // RFC 4180, but for its line ends. NULL is an empty field, and the empty string is "".

@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <array>
 
+#include "common/base/charset.h"
 #include "common/base/strings.h"
-#include "common/format/charset.h"
 #include "connectors/filesystem/write/staging_area.h"
 #include "formats/compression/compression.h"
 

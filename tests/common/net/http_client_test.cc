@@ -2,46 +2,66 @@
 
 #include <gmock/gmock.h>
 #include <gtest/gtest.h>
-#include <httplib.h>
-
-#include <future>
-#include <thread>
+#include <microhttpd.h>
+#include <netinet/in.h>
 
 #include "common/base/cancel.h"
+#include "common/net/listening_socket.h"
+#include "tests/support/test_support.h"
 
 namespace weir {
 namespace {
 
 using ::testing::HasSubstr;
 
-class HttpClientTest : public ::testing::Test {
- protected:
-  HttpClientTest() {
-    server_.Put("/echo", [](const httplib::Request& request, httplib::Response& response) {
-      response.status = 418;
-      response.set_header("X-Who", request.get_header_value("Authorization"));
-      response.set_header("X-Port", std::to_string(request.remote_port));
-      response.set_content(request.body, "text/plain");
-    });
-    server_.Get("/silent", [this](const httplib::Request&, httplib::Response&) { released_.wait(); });
-    url_ = fmt::format("http://127.0.0.1:{}", server_.bind_to_any_port("127.0.0.1"));
-    thread_ = std::thread([this] { server_.listen_after_bind(); });
-    while (!server_.is_running()) std::this_thread::yield();
-  }
-  ~HttpClientTest() override {
-    release_.set_value();
-    server_.stop();
-    thread_.join();
-  }
+// Answers with the request's body, and tells its credentials and the port that it came from.
+class EchoServer {
+ public:
+  explicit EchoServer(ListeningSocket socket)
+      : url_("http://" + socket.address()),
+        daemon_(MHD_start_daemon(MHD_USE_AUTO_INTERNAL_THREAD | MHD_USE_ITC, 0, nullptr, nullptr, OnRequest, &body_,
+                                 MHD_OPTION_LISTEN_SOCKET, socket.Release(), MHD_OPTION_END)) {}
+  EchoServer(const EchoServer&) = delete;
+  EchoServer& operator=(const EchoServer&) = delete;
+  ~EchoServer() { MHD_stop_daemon(daemon_); }
 
-  std::string Url(const std::string& path) const { return url_ + path; }
+  const std::string& url() const { return url_; }
 
  private:
-  httplib::Server server_;
-  std::string url_;
-  std::promise<void> release_;
-  std::shared_future<void> released_ = release_.get_future();
-  std::thread thread_;
+  // It is called with the headers, with each piece of the body, and then once more.
+  static MHD_Result OnRequest(void* collected, MHD_Connection* connection, const char* /*path*/, const char* /*method*/,
+                              const char* /*version*/, const char* piece, size_t* piece_size, void** seen) {
+    std::string& body = *static_cast<std::string*>(collected);
+    if (std::exchange(*seen, collected) == nullptr) {
+      body.clear();
+      return MHD_YES;
+    }
+    if (*piece_size > 0) {
+      body.append(piece, std::exchange(*piece_size, 0));
+      return MHD_YES;
+    }
+    MHD_Response* response = MHD_create_response_from_buffer(body.size(), body.data(), MHD_RESPMEM_MUST_COPY);
+    if (const char* who = MHD_lookup_connection_value(connection, MHD_HEADER_KIND, "Authorization"))
+      MHD_add_response_header(response, "X-Who", who);
+    const sockaddr* peer = MHD_get_connection_info(connection, MHD_CONNECTION_INFO_CLIENT_ADDRESS)->client_addr;
+    const std::string port = std::to_string(ntohs(reinterpret_cast<const sockaddr_in*>(peer)->sin_port));
+    MHD_add_response_header(response, "X-Port", port.c_str());
+    const MHD_Result queued = MHD_queue_response(connection, 418, response);
+    MHD_destroy_response(response);
+    return queued;
+  }
+
+  const std::string url_;
+  std::string body_;
+  MHD_Daemon* const daemon_;
+};
+
+class HttpClientTest : public ::testing::Test {
+ protected:
+  std::string Url(const std::string& path) const { return server_.url() + path; }
+
+ private:
+  EchoServer server_{Must(ListeningSocket::Open("127.0.0.1:0"))};
 };
 
 TEST_F(HttpClientTest, SendsBytesAndCredentialsOverOneConnection) {
@@ -68,15 +88,23 @@ TEST_F(HttpClientTest, RefusesWhatItCannotSendOrHold) {
 }
 
 TEST_F(HttpClientTest, GivesUpOnASilentServer) {
+  const ListeningSocket never_accepts = Must(ListeningSocket::Open("127.0.0.1:0"));
+  const std::string silent_url = "http://" + never_accepts.address();
   HttpClient client;
-  EXPECT_TRUE(absl::IsUnavailable(client.Send({.url = Url("/silent"), .timeout = 50}).status()));
+  EXPECT_TRUE(absl::IsUnavailable(client.Send({.url = silent_url, .timeout = 50}).status()));
   const std::stop_source stop;
   stop.request_stop();
   const CancelScope scope(stop.get_token());
-  EXPECT_TRUE(absl::IsCancelled(client.Send({.url = Url("/silent")}).status()));
+  EXPECT_TRUE(absl::IsCancelled(client.Send({.url = silent_url}).status()));
 }
 
 TEST(UrlEscapeTest, KeepsOnlyUnreservedCharacters) { EXPECT_EQ(UrlEscape("a-b_~.1 /=é"), "a-b_~.1%20%2F%3D%C3%A9"); }
+
+TEST(UrlEscapeTest, UnescapingKeepsWhatIsNoEscape) {
+  EXPECT_EQ(UrlUnescape("a+b%2B%c3%A9%zz%4"), "a b+é%zz%4");
+  EXPECT_EQ(UrlUnescape("%00"), std::string(1, '\0'));
+  EXPECT_EQ(UrlUnescape(std::string_view("abc").substr(0, 0)), "");
+}
 
 }  // namespace
 }  // namespace weir

@@ -1,9 +1,8 @@
-#include "common/format/messages.h"
+#include "formats/text/padded_message_decoder.h"
 
 #include <algorithm>
 
 #include "common/base/scan.h"
-#include "common/format/charset.h"
 
 namespace weir {
 namespace {
@@ -13,12 +12,10 @@ constexpr size_t kMessageBlockBytes = 64 << 10;
 
 }  // namespace
 
-MessageDecoder::MessageDecoder(BatchFiller& out, bool ignore_errors, std::string charset)
+PaddedMessageDecoder::PaddedMessageDecoder(BatchFiller& out, bool ignore_errors, std::string charset)
     : out_(out), ignore_errors_(ignore_errors), charset_(std::move(charset)) {}
 
-MessageDecoder::~MessageDecoder() = default;
-
-Status MessageDecoder::Decode(std::string_view message) {
+Status PaddedMessageDecoder::Decode(std::string_view message) {
   const size_t size = out_.size();
   const uint64_t bad_rows = bad_rows_;
   Status status = CopyAndDecode(message);
@@ -31,7 +28,7 @@ Status MessageDecoder::Decode(std::string_view message) {
   return OkStatus();
 }
 
-Status MessageDecoder::CopyAndDecode(std::string_view message) {
+Status PaddedMessageDecoder::CopyAndDecode(std::string_view message) {
   if (!charset_.empty()) WEIR_RETURN_IF_ERROR(ConvertToUtf8(message));
   if (message.size() + kScanPadding > static_cast<size_t>(end_ - next_)) [[unlikely]] {
     const size_t size = std::max(kMessageBlockBytes, message.size() + kScanPadding);
@@ -47,17 +44,14 @@ Status MessageDecoder::CopyAndDecode(std::string_view message) {
   return DecodePadded(copy);
 }
 
-Status MessageDecoder::ConvertToUtf8(std::string_view& message) {
+Status PaddedMessageDecoder::ConvertToUtf8(std::string_view& message) {
   if (!converter_) {
     WEIR_ASSIGN_OR_RETURN(converter_, CharsetConverter::Make(charset_));
   }
-  converter_->Restart();
-  converted_.resize((message.size() * 4) + 4);
-  std::span<char> room = converted_;
-  if (!converter_->Convert(message, room) || !message.empty()) {
+  converted_.clear();
+  if (!converter_->ConvertAll(message, converted_).empty())
     return InvalidArgument("the message is not {} text\nname its character set in the format's options", charset_);
-  }
-  message = {converted_.data(), room.data()};
+  message = converted_;
   return OkStatus();
 }
 
