@@ -1,9 +1,10 @@
 #include "coordinator/web/timeline.h"
 
 #include <algorithm>
+#include <nlohmann/json.hpp>
 #include <vector>
 
-#include "common/net/reports/json_object.h"
+#include "common/base/json.h"
 
 namespace weir {
 
@@ -39,16 +40,15 @@ std::string Timeline::AsJson(const std::string& job_id) const {
   const MutexLock lock(mutex_);
   const auto found = jobs_.find(job_id);
   if (found == jobs_.end()) return "[]";
-  return JsonArray(found->second, [](const Point& point) {
-    return JsonObject()
-        .Value("at_ms", point.at)
-        .Fraction("rows_read_per_second", point.rows_read_per_second)
-        .Fraction("rows_written_per_second", point.rows_written_per_second)
-        .Value("watermark_lag_ms", point.watermark_lag.value_or(0), point.watermark_lag.has_value())
-        .Value("state_memory_bytes", point.state_memory_bytes)
-        .Value("state_disk_bytes", point.state_disk_bytes)
-        .Finish();
-  });
+  const auto point_object = [](const Point& point) -> Json {
+    return {{"at_ms", point.at},
+            {"rows_read_per_second", JsonFraction(point.rows_read_per_second)},
+            {"rows_written_per_second", JsonFraction(point.rows_written_per_second)},
+            {"watermark_lag_ms", point.watermark_lag ? Json(*point.watermark_lag) : Json()},
+            {"state_memory_bytes", point.state_memory_bytes},
+            {"state_disk_bytes", point.state_disk_bytes}};
+  };
+  return DumpJson(JsonArrayOf(found->second, point_object));
 }
 
 }  // namespace weir

@@ -1,12 +1,13 @@
 #include "coordinator/web/web_site.h"
 
+#include <nlohmann/json.hpp>
 #include <thread>
 #include <vector>
 
 #include "common/base/cancel.h"
-#include "common/net/channel.h"
+#include "common/base/json.h"
+#include "common/base/strings.h"
 #include "common/net/http_server.h"
-#include "common/net/reports/json_object.h"
 #include "common/net/reports/prometheus.h"
 #include "common/net/reports/status_json.h"
 #include "coordinator/cluster/cluster.h"
@@ -20,7 +21,7 @@ namespace {
 HttpReply JsonReply(StatusOr<std::string> json) {
   if (json.ok()) return {200, "application/json", *std::move(json)};
   return {absl::IsNotFound(json.status()) ? 404 : 503, "application/json",
-          JsonObject().Text("error", ToFailure(json.status()).message()).Finish()};
+          DumpJson({{"error", Message(json.status())}})};
 }
 
 // Of a job that has ended, only its id and its state.

@@ -2,6 +2,9 @@
 
 #include <simdjson.h>
 
+#include <nlohmann/json.hpp>
+
+#include "common/base/json.h"
 #include "common/base/secrets.h"
 #include "common/base/strings.h"
 #include "common/base/utf8.h"
@@ -134,10 +137,8 @@ Status SchemaRegistry::FetchReferences(const Answer& answer, std::set<std::strin
 }
 
 StatusOr<uint32_t> SchemaRegistry::IdOf(const std::string& subject, const Schema& schema) {
-  std::string body = R"({"schema":)";
-  WriteJsonString(schema.text(), body);
   const std::string path = "/subjects/" + UrlEscape(subject) + (options_.registers ? "/versions" : "");
-  WEIR_ASSIGN_OR_RETURN(const Answer answer, Ask(path, body + "}"));
+  WEIR_ASSIGN_OR_RETURN(const Answer answer, Ask(path, DumpJson({{"schema", schema.text()}})));
   if (answer.id >= 0 && answer.id <= INT32_MAX) return answer.id;
   return Refusal(answer, fmt::format("{} the table's schema under the subject {}",
                                      options_.registers ? "register" : "find", Quoted(subject)));

@@ -3,59 +3,56 @@
 #include <absl/strings/ascii.h>
 
 #include <algorithm>
+#include <nlohmann/json.hpp>
 #include <set>
 
+#include "common/base/json.h"
 #include "common/base/strings.h"
 #include "common/data/scalar_text.h"
 
 namespace weir::avro {
 namespace {
 
-std::string InJson(std::string_view text) {
-  std::string json;
-  WriteJsonString(text, json);
-  return json;
-}
-
 class SchemaComposer {
  public:
   explicit SchemaComposer(bool legacy_timestamps) : legacy_timestamps_(legacy_timestamps) {}
 
   // `name` is for a record.
-  StatusOr<std::string> Compose(const Type& type, const std::string& name) {
-    WEIR_ASSIGN_OR_RETURN(std::string text, ComposePresent(type, name));
-    return type.nullable() && type.id() != TypeId::kNull ? fmt::format(R"(["null",{}])", text) : text;
+  StatusOr<Json> Compose(const Type& type, const std::string& name) {
+    WEIR_ASSIGN_OR_RETURN(Json schema, ComposePresent(type, name));
+    if (!type.nullable() || type.id() == TypeId::kNull) return schema;
+    return Json::array({"null", std::move(schema)});
   }
 
  private:
-  static std::string WithLogicalType(std::string_view type, std::string_view logical) {
-    return fmt::format(R"({{"type":"{}","logicalType":"{}"}})", type, logical);
+  static Json WithLogicalType(std::string_view type, std::string_view logical) {
+    return {{"type", type}, {"logicalType", logical}};
   }
 
-  StatusOr<std::string> ComposePresent(const Type& type, const std::string& name) {
+  StatusOr<Json> ComposePresent(const Type& type, const std::string& name) {
     switch (type.id()) {
-      case TypeId::kNull: return R"("null")";
-      case TypeId::kBoolean: return R"("boolean")";
+      case TypeId::kNull: return Json("null");
+      case TypeId::kBoolean: return Json("boolean");
       case TypeId::kTinyInt:
       case TypeId::kSmallInt:
-      case TypeId::kInt: return R"("int")";
-      case TypeId::kBigInt: return R"("long")";
-      case TypeId::kFloat: return R"("float")";
-      case TypeId::kDouble: return R"("double")";
+      case TypeId::kInt: return Json("int");
+      case TypeId::kBigInt: return Json("long");
+      case TypeId::kFloat: return Json("float");
+      case TypeId::kDouble: return Json("double");
       case TypeId::kChar:
-      case TypeId::kVarchar: return R"("string")";
+      case TypeId::kVarchar: return Json("string");
       case TypeId::kBinary:
-      case TypeId::kVarbinary: return R"("bytes")";
+      case TypeId::kVarbinary: return Json("bytes");
       case TypeId::kDecimal:
-        return fmt::format(R"({{"type":"bytes","logicalType":"decimal","precision":{},"scale":{}}})", type.precision(),
-                           type.scale());
+        return Json{
+            {"type", "bytes"}, {"logicalType", "decimal"}, {"precision", type.precision()}, {"scale", type.scale()}};
       case TypeId::kDate: return WithLogicalType("int", "date");
       case TypeId::kTime: return WithLogicalType("int", "time-millis");
       case TypeId::kTimestamp:
       case TypeId::kTimestampLtz: return ComposeTimestamp(type);
       case TypeId::kArray: {
-        WEIR_ASSIGN_OR_RETURN(const std::string items, Compose(type.child(0), name));
-        return fmt::format(R"({{"type":"array","items":{}}})", items);
+        WEIR_ASSIGN_OR_RETURN(Json items, Compose(type.child(0), name));
+        return Json{{"type", "array"}, {"items", std::move(items)}};
       }
       case TypeId::kMap:
       case TypeId::kMultiset: return ComposeMap(type, name);
@@ -64,30 +61,34 @@ class SchemaComposer {
     }
   }
 
-  std::string ComposeTimestamp(const Type& type) const {
+  Json ComposeTimestamp(const Type& type) const {
     const bool is_local = type.id() == TypeId::kTimestamp && !legacy_timestamps_;
-    const char* unit = type.precision() <= 3 ? "millis" : type.precision() <= 6 ? "micros" : "nanos";
+    const char* unit = "nanos";
+    if (type.precision() <= 6) unit = "micros";
+    if (type.precision() <= 3) unit = "millis";
     return WithLogicalType("long", fmt::format("{}timestamp-{}", is_local ? "local-" : "", unit));
   }
 
-  StatusOr<std::string> ComposeMap(const Type& type, const std::string& name) {
+  StatusOr<Json> ComposeMap(const Type& type, const std::string& name) {
     if (!type.child(0).is_text())
       return Unsupported("Avro cannot hold a {}, as its keys are not strings", type.ToString());
-    WEIR_ASSIGN_OR_RETURN(const std::string values,
-                          Compose(type.id() == TypeId::kMap ? type.child(1) : Type::Int(), name));
-    return fmt::format(R"({{"type":"map","values":{}}})", values);
+    WEIR_ASSIGN_OR_RETURN(Json values, Compose(type.id() == TypeId::kMap ? type.child(1) : Type::Int(), name));
+    return Json{{"type", "map"}, {"values", std::move(values)}};
   }
 
-  StatusOr<std::string> ComposeRecord(const Type& type, std::string name) {
-    const char* space = names_.empty() ? R"("namespace":"org.apache.flink.avro.generated",)" : "";
+  StatusOr<Json> ComposeRecord(const Type& type, std::string name) {
+    const bool is_outermost = names_.empty();
     while (!names_.insert(name).second) name += '_';
-    std::vector<std::string> fields;
+    Json record = {{"type", "record"}, {"name", name}};
+    if (is_outermost) record["namespace"] = "org.apache.flink.avro.generated";
+    record["fields"] = Json::array();
     for (const Field& field : type.fields()) {
-      WEIR_ASSIGN_OR_RETURN(const std::string text, Compose(field.type, name + "_" + field.name));
-      fields.push_back(fmt::format(R"({{"name":{},"type":{}{}}})", InJson(field.name), text,
-                                   field.type.nullable() ? R"(,"default":null)" : ""));
+      WEIR_ASSIGN_OR_RETURN(Json field_type, Compose(field.type, name + "_" + field.name));
+      Json described = {{"name", field.name}, {"type", std::move(field_type)}};
+      if (field.type.nullable()) described["default"] = nullptr;
+      record["fields"].push_back(std::move(described));
     }
-    return fmt::format(R"({{"type":"record","name":{},{}"fields":[{}]}})", InJson(name), space, JoinText(fields, ","));
+    return record;
   }
 
   bool legacy_timestamps_;
@@ -160,9 +161,9 @@ class TypeFinder {
 }  // namespace
 
 StatusOr<SchemaPtr> SchemaOf(const Type& row_type, bool legacy_timestamps) {
-  WEIR_ASSIGN_OR_RETURN(std::string text,
+  WEIR_ASSIGN_OR_RETURN(const Json schema,
                         SchemaComposer(legacy_timestamps).Compose(row_type.WithNullable(false), "record"));
-  return Schema::Parse(std::move(text));
+  return Schema::Parse(DumpJson(schema));
 }
 
 Status CheckFieldNames(const Type& type) {

@@ -1,5 +1,8 @@
 #include "worker/operators/dropped_rows.h"
 
+#include <nlohmann/json.hpp>
+
+#include "common/base/json.h"
 #include "common/base/strings.h"
 #include "common/base/utf8.h"
 #include "common/data/scalar_text.h"
@@ -9,25 +12,27 @@
 namespace weir {
 namespace {
 
-void WriteText(std::string_view key, std::string_view bytes, std::string& out) {
-  out += fmt::format("\"{}\":", key);
-  WriteJsonString(RepairUtf8(bytes), out);
-  out += ',';
+std::string Base64(std::string_view bytes) {
+  std::string text;
+  WriteBase64(bytes, text);
+  return text;
 }
 
-void WritePlace(const DeadLetter& letter, std::string& out) {
-  if (!letter.message) {
-    WriteText("file", letter.file, out);
-    out += fmt::format(R"("line":{},"column":{},)", letter.line, letter.column);
-    return;
+Json PlaceOf(const DeadLetter& letter) {
+  if (!letter.message) return {{"file", letter.file}, {"line", letter.line}, {"column", letter.column}};
+  Json place = {{"topic", letter.message->topic}};
+  if (letter.message->offset >= 0) {
+    place["partition"] = letter.message->partition;
+    place["offset"] = letter.message->offset;
   }
-  WriteText("topic", letter.message->topic, out);
-  if (letter.message->offset >= 0)
-    out += fmt::format(R"("partition":{},"offset":{},)", letter.message->partition, letter.message->offset);
-  if (!letter.message->key) return;
-  out += R"("key":")";
-  WriteBase64(*letter.message->key, out);
-  out += "\",";
+  if (letter.message->key) place["key"] = Base64(*letter.message->key);
+  return place;
+}
+
+ColumnPtr OneText(std::string_view text) {
+  const MutableColumnPtr column = Column::Make(Type::String());
+  column->AppendCopy(RepairUtf8(text));
+  return column;
 }
 
 }  // namespace
@@ -35,32 +40,30 @@ void WritePlace(const DeadLetter& letter, std::string& out) {
 void DroppedRows::Keep(const OperatorContext& context) {
   context_ = &context;
   const JsonWriteOptions options = {.cast_zone = context.eval.zone, .null_key = JsonWriteOptions::NullKey::kLiteral};
-  for (const Type& input : context.input_types) writers_.push_back(std::make_shared<JsonWriter>(input, options));
+  for (const Type& input : context.input_types) {
+    const Type line = Type::Row({{"operator", Type::String()}, {"reason", Type::String()}, {"row", input}});
+    writers_.push_back(std::make_shared<JsonWriter>(line, options));
+  }
 }
 
 void DroppedRows::Describe(size_t input, const Batch& batch, size_t row) {
-  std::string watermark;
+  std::string reason = "it came too late, when the watermark was ";
   const Millis millis = context_->watermark;
-  WriteTimestamp({FloorDiv(millis, 1000), static_cast<int32_t>(FloorMod(millis, 1000) * 1'000'000)}, 3, watermark);
-  std::string& line = lines_.emplace_back("{");
-  WriteText("operator", context_->spec.name(), line);
-  WriteText("reason", "it came too late, when the watermark was " + watermark, line);
-  line += "\"row\":";
-  writers_[input]->WriteRow(batch, row, line);
-  line += '}';
+  WriteTimestamp({FloorDiv(millis, 1000), static_cast<int32_t>(FloorMod(millis, 1000) * 1'000'000)}, 3, reason);
+  const ColumnPtr late = Column::MakeNested(context_->input_types[input], 1, batch.Slice(row, 1).columns);
+  const Batch line = {.size = 1, .columns = {OneText(context_->spec.name()), OneText(reason), late}};
+  writers_[input]->WriteRow(line, 0, lines_.emplace_back());
 }
 
 void DroppedRows::Bad(const ReadResult& result) {
   bad_ += result.bad_rows;
   if (context_ == nullptr) return;
   for (const DeadLetter& letter : result.dead_letters) {
-    std::string& line = lines_.emplace_back("{");
-    WritePlace(letter, line);
-    WriteText("reason", letter.reason, line);
-    WriteText("text", letter.raw, line);
-    line += R"("bytes":")";
-    WriteBase64(letter.raw, line);
-    line += "\"}";
+    Json line = PlaceOf(letter);
+    line["reason"] = letter.reason;
+    line["text"] = RepairUtf8(letter.raw);
+    line["bytes"] = Base64(letter.raw);
+    lines_.push_back(DumpJson(line));
   }
 }
 

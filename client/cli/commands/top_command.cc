@@ -13,7 +13,6 @@
 #include "common/base/cancel.h"
 #include "common/base/quantities.h"
 #include "common/base/strings.h"
-#include "common/net/reports/json_object.h"
 #include "common/net/reports/status_json.h"
 
 namespace weir {
@@ -159,7 +158,7 @@ StatusOr<std::string> RunningJobsAsJson(CoordinatorClient& client, const std::st
     if (only.empty() ? job.ended() : job.id() != only) continue;
     WEIR_ASSIGN_OR_RETURN(jobs.emplace_back(), client.GetJob(job.id()));
   }
-  return JsonArray(jobs, [](const v1::JobStatus& job) { return std::string(TrimSpace(JobAsJson(job))); }) + "\n";
+  return JobsInFullAsJson(jobs);
 }
 
 Status ShowTop(const Arguments& arguments, Console& console) {

@@ -2,6 +2,7 @@
 // always there, and counts are numbers.
 #pragma once
 
+#include <span>
 #include <string>
 
 #include "weir/v1/coordinator.pb.h"
@@ -9,6 +10,8 @@
 namespace weir {
 
 std::string JobAsJson(const v1::JobStatus& job);
+std::string JobsInFullAsJson(std::span<const v1::JobStatus> jobs);
+// Without their operators.
 std::string JobsAsJson(const v1::ListJobsResponse& jobs);
 std::string WorkersAsJson(const v1::ListWorkersResponse& workers);
 // Either may be null.

@@ -1,6 +1,7 @@
 #include "common/storage/s3/s3_writing.h"
 
 #include <algorithm>
+#include <sstream>
 
 #include "common/base/option_list.h"
 #include "common/storage/aws/aws_xml.h"
@@ -25,6 +26,20 @@ StatusOr<std::string> ResultOf(S3Client& client, S3Request request, const char* 
   request.result = element;
   WEIR_ASSIGN_OR_RETURN(const HttpResponse response, client.Send(request));
   return ParseXml(response.body).document_element().child_value(element);
+}
+
+std::string ListOfParts(std::span<const std::string> etags) {
+  pugi::xml_document document;
+  pugi::xml_node list = document.append_child("CompleteMultipartUpload");
+  list.append_attribute("xmlns") = "http://s3.amazonaws.com/doc/2006-03-01/";
+  for (size_t i = 0; i < etags.size(); ++i) {
+    pugi::xml_node part = list.append_child("Part");
+    part.append_child("PartNumber").text() = i + 1;
+    part.append_child("ETag").text() = etags[i].c_str();
+  }
+  std::ostringstream text;
+  document.save(text, "", pugi::format_raw | pugi::format_no_declaration);
+  return text.str();
 }
 
 // All parts but the last must have 5 MB. Destroying it unfinished frees them.
@@ -59,11 +74,7 @@ class MultipartUpload {
 
   // `size` is that of all parts. The next part then begins a new upload.
   Status Finish(uint64_t size) {
-    std::string list = R"(<CompleteMultipartUpload xmlns="http://s3.amazonaws.com/doc/2006-03-01/">)";
-    for (size_t i = 0; i < etags_.size(); ++i) {
-      list += fmt::format("<Part><PartNumber>{}</PartNumber><ETag>{}</ETag></Part>", i + 1, etags_[i]);
-    }
-    list += "</CompleteMultipartUpload>";
+    const std::string list = ListOfParts(etags_);
     const S3Request request = {"write", "POST", path_, {{"uploadId", id_}}, {{"Content-Type", "application/xml"}},
                                list};
     if (Status finished = ResultOf(client_, request, "ETag").status(); !finished.ok()) {
