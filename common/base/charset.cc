@@ -2,6 +2,7 @@
 
 #include <iconv.h>
 
+#include <array>
 #include <cerrno>
 #include <cstdint>
 
@@ -34,13 +35,14 @@ bool CharsetConverter::Convert(std::string_view& from, std::span<char>& into) {
 }
 
 std::string_view CharsetConverter::ConvertAll(std::string_view text, std::string& out) {
-  constexpr size_t kLongestCharacter = 4;
   iconv(handle_, nullptr, nullptr, nullptr, nullptr);
-  const size_t start = out.size();
-  out.resize(start + ((text.size() + 1) * kLongestCharacter));
-  std::span<char> room = std::span(out).subspan(start);
-  Convert(text, room);
-  out.resize(out.size() - room.size());
+  std::array<char, 32 << 10> buffer;
+  while (!text.empty()) {
+    std::span<char> room = buffer;
+    const bool is_good = Convert(text, room);
+    out.append(buffer.data(), room.data());
+    if (!is_good || room.size() == buffer.size()) break;
+  }
   return text;
 }
 

@@ -94,7 +94,7 @@ struct KeyCodec {
   }
   static void Put(char*& to, Int128 value) {
     Put(to, static_cast<int64_t>(value >> 64));
-    PutRaw(to, __builtin_bswap64(static_cast<uint64_t>(value)));
+    PutRaw(to, htobe64(static_cast<uint64_t>(value)));
   }
   static void Put(char*& to, std::string_view text) {
     if (HasZero(text)) [[unlikely]] {
@@ -118,7 +118,7 @@ struct KeyCodec {
       const int64_t high = FromOrdered(GetRaw<uint64_t>(from));
       if constexpr (std::is_same_v<T, double>) return std::bit_cast<double>(FlipNegative(high));
       if constexpr (std::is_same_v<T, int64_t>) return high;
-      if constexpr (std::is_same_v<T, Int128>) return (Int128{high} << 64) | __builtin_bswap64(GetRaw<uint64_t>(from));
+      if constexpr (std::is_same_v<T, Int128>) return (Int128{high} << 64) | be64toh(GetRaw<uint64_t>(from));
     }
   }
 

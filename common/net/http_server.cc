@@ -10,7 +10,6 @@
 
 #include "common/base/option_list.h"
 #include "common/base/strings.h"
-#include "common/data/scalar_text.h"
 #include "common/net/security.h"
 
 namespace weir {

@@ -32,7 +32,7 @@ class ConfluentDecoder final : public PaddedMessageDecoder {
       return WithDeadLetterCure(InvalidArgument(
           "the message does not begin with a zero byte and a schema's id\nuse the format 'avro' for bare records"));
     }
-    const uint32_t id = __builtin_bswap32(Load<uint32_t>(message.data() + 1));
+    const uint32_t id = be32toh(Load<uint32_t>(message.data() + 1));
     if (reader_ == nullptr || id != id_) [[unlikely]]
       WEIR_RETURN_IF_ERROR(Choose(id));
     Input input(message.substr(kFrameSize));
@@ -82,7 +82,7 @@ class ConfluentEncoder final : public MessageEncoder {
     if (frame_.empty() && !rows.empty()) {
       WEIR_ASSIGN_OR_RETURN(const uint32_t id, registry_.IdOf(subject_, *schema_));
       frame_ += '\0';
-      PutFixed(frame_, __builtin_bswap32(id));
+      PutFixed(frame_, htobe32(id));
     }
     for (const uint32_t row : rows) {
       out.bytes() += frame_;

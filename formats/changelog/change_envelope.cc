@@ -108,7 +108,7 @@ bool ChangeEnvelope::FillMetadataColumn(size_t column, size_t row) {
 void ChangeEnvelope::FillPosition(size_t first_row) {
   const LogPosition position = Position();
   if (position.millis.value_or(-1) < 0) return;
-  const std::array<uint64_t, 2> words = {__builtin_bswap64(*position.millis), __builtin_bswap64(position.offset)};
+  const std::array<uint64_t, 2> words = {htobe64(*position.millis), htobe64(position.offset)};
   const std::string_view bytes = position_->Keep({reinterpret_cast<const char*>(words.data()), sizeof(words)});
   for (size_t row = first_row; row < out_.size(); ++row) position_->Set(row, bytes);
 }

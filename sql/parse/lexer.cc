@@ -5,6 +5,7 @@
 #include <optional>
 
 #include "common/base/strings.h"
+#include "common/base/utf8.h"
 #include "sql/script_limits.h"
 
 namespace weir::sql {
@@ -23,13 +24,6 @@ std::optional<uint32_t> LeadingNumber(std::string_view text, size_t digits, int 
   const auto [end, error] = std::from_chars(text.data(), text.data() + digits, value, base);
   if (error != std::errc() || end != text.data() + digits) return std::nullopt;
   return value;
-}
-
-void AppendCodePoint(uint32_t code, std::string& out) {
-  const int trailing = (code >= 0x80) + (code >= 0x800) + (code >= 0x10000);
-  constexpr uint8_t kLeads[] = {0x00, 0xC0, 0xE0, 0xF0};
-  out += static_cast<char>(kLeads[trailing] | (code >> (6 * trailing)));
-  for (int i = trailing - 1; i >= 0; --i) out += static_cast<char>(0x80 | ((code >> (6 * i)) & 0x3F));
 }
 
 // The body of U&'...'.
@@ -211,13 +205,9 @@ class Lexer {
   Status ReadBytes() {
     ++at_;
     WEIR_ASSIGN_OR_RETURN(const std::string digits, ReadQuoted(false));
-    std::string bytes;
-    for (size_t i = 0; i < digits.size(); i += 2) {
-      const std::optional<uint32_t> byte = LeadingNumber(std::string_view(digits).substr(i), 2, 16);
-      if (!byte) return Error(fmt::format("{} is not pairs of hexadecimal digits", Quoted(digits)));
-      bytes += static_cast<char>(*byte);
-    }
-    Emit(Token::Kind::kBytes, bytes);
+    const std::optional<std::string> bytes = HexToBytes(digits);
+    if (!bytes) return Error(fmt::format("{} is not pairs of hexadecimal digits", Quoted(digits)));
+    Emit(Token::Kind::kBytes, *bytes);
     return OkStatus();
   }
 

@@ -21,7 +21,7 @@ TimerState::TimerState(uint8_t id, Millis ttl, DiskStore& disk, bool on_disk)
 TableEntry* TimerState::EntryOf(Millis time, KeyGroup group, std::string_view key) {
   scratch_.resize(kTimerKeyStart + key.size());
   Store(scratch_.data(), ToOrdered(time));
-  Store(scratch_.data() + sizeof(Millis), __builtin_bswap16(group));
+  Store(scratch_.data() + sizeof(Millis), htobe16(group));
   std::ranges::copy(key, scratch_.data() + kTimerKeyStart);
   const auto hash = static_cast<uint32_t>(HashBytes(scratch_));
   if (TableEntry* entry = table_.Find(scratch_, hash)) return entry;

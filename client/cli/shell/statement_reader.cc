@@ -15,6 +15,7 @@
 
 #include "client/cli/shell/keyboard.h"
 #include "common/base/strings.h"
+#include "common/base/utf8.h"
 #include "sql/script_limits.h"
 
 namespace weir {
@@ -192,7 +193,7 @@ class LineEditor final : public StatementReader {
     if (matches.empty()) return CC_REFRESH_BEEP;
     const std::string& first = *matches.begin();
     size_t shared = std::ranges::mismatch(first, *matches.rbegin()).in1 - first.begin();
-    while (shared < first.size() && (first[shared] & 0xC0) == 0x80) --shared;
+    while (shared < first.size() && !StartsCharacter(first[shared])) --shared;
     if (shared > prefix.size())
       el_insertstr(editor_.get(), first.substr(prefix.size(), shared - prefix.size()).c_str());
     if (shared > prefix.size() || matches.size() == 1) return CC_REFRESH;

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <array>
+#include <map>
 #include <memory>
 #include <optional>
 #include <random>
@@ -12,6 +13,7 @@
 #include <utility>
 #include <vector>
 
+#include "common/base/charset.h"
 #include "common/base/strings.h"
 #include "common/base/utf8.h"
 #include "common/data/scalar_text.h"
@@ -85,56 +87,80 @@ std::optional<CharacterSet> CharacterSetNamed(Call& call, Bytes name) {
       Quoted(name));
 }
 
-MaybeBytes EncodeText(Call& call, Bytes text, Bytes name) {
-  const std::optional<CharacterSet> set = CharacterSetNamed(call, name);
-  if (!set || set == CharacterSet::kUtf8) return set ? MaybeBytes(text) : std::nullopt;
-  std::string& out = call.Scratch();
-  const int first_shift = set == CharacterSet::kUtf16Little ? 0 : 8;
-  const auto put_unit = [&](char32_t unit) {
-    out.append({static_cast<char>(unit >> first_shift), static_cast<char>(unit >> (8 - first_shift))});
-  };
-  if (set == CharacterSet::kUtf16 && !text.empty()) put_unit(0xFEFF);
-  while (!text.empty()) {
-    const char32_t code = TakeCodePoint(text);
-    if (set < CharacterSet::kUtf16) {
-      out += code < (set == CharacterSet::kAscii ? 0x80 : 0x100) ? static_cast<char>(code) : '?';
+// A call's converters, made when they are first needed.
+class Converters {
+ public:
+  // Null if the call has failed for want of it.
+  CharsetConverter* Between(Call& call, const char* from, const char* to) {
+    std::shared_ptr<CharsetConverter>& converter = converters_[{from, to}];
+    if (converter) return converter.get();
+    StatusOr<std::unique_ptr<CharsetConverter>> made = CharsetConverter::Make(from, to);
+    if (made.ok()) {
+      converter = *std::move(made);
     } else {
-      if (code > 0xFFFF) put_unit(0xD800 + ((code - 0x10000) >> 10));
-      put_unit(code > 0xFFFF ? 0xDC00 + (code & 0x3FF) : code);
+      call.Fail("{}", Message(made.status()));
     }
+    return converter.get();
   }
-  return call.Keep(out);
-}
 
-void DecodeUtf16(Bytes bytes, bool little, std::string& out) {
-  const auto unit = [&](size_t at) -> char32_t {
-    return (static_cast<uint8_t>(bytes[at + (little ? 1 : 0)]) << 8) |
-           static_cast<uint8_t>(bytes[at + (little ? 0 : 1)]);
-  };
-  for (size_t at = 0; at < bytes.size(); at += 2) {
-    char32_t code = at + 1 < bytes.size() ? unit(at) : kReplacementCharacter;
-    if (code >> 10 == 0x36 && at + 3 < bytes.size() && unit(at + 2) >> 10 == 0x37) {
-      at += 2;
-      code = 0x10000 + ((code & 0x3FF) << 10) + (unit(at) & 0x3FF);
-    }
-    AppendCodePoint(code >> 11 == 0x1B ? kReplacementCharacter : code, out);
-  }
-}
+ private:
+  std::map<std::pair<Bytes, Bytes>, std::shared_ptr<CharsetConverter>> converters_;
+};
 
-MaybeBytes DecodeText(Call& call, Bytes bytes, Bytes name) {
-  const std::optional<CharacterSet> set = CharacterSetNamed(call, name);
-  if (!set) return std::nullopt;
+// As in Java, plain UTF-16 is big-endian unless a mark says otherwise, and is written with a mark.
+constexpr Bytes kBigEndianMark = "\xFE\xFF";
+constexpr Bytes kLittleEndianMark = "\xFF\xFE";
+
+const char* Utf16Name(bool little_endian) { return little_endian ? "UTF-16LE" : "UTF-16BE"; }
+
+// These two hold the first code points of Unicode, in a byte each.
+bool IsOneByte(CharacterSet set) { return set == CharacterSet::kAscii || set == CharacterSet::kLatin1; }
+bool Holds(CharacterSet set, char32_t code_point) { return code_point < (set == CharacterSet::kAscii ? 0x80 : 0x100); }
+
+MaybeBytes EncodeText(Converters& converters, Call& call, Bytes text, CharacterSet set) {
+  if (set == CharacterSet::kUtf8) return text;
   std::string& out = call.Scratch();
-  if (set == CharacterSet::kUtf8) {
-    out += RepairUtf8(bytes);
-  } else if (set >= CharacterSet::kUtf16) {
-    const bool marked = set == CharacterSet::kUtf16 && (bytes.starts_with("\xFE\xFF") || bytes.starts_with("\xFF\xFE"));
-    DecodeUtf16(bytes.substr(marked ? 2 : 0), marked ? bytes[0] == '\xFF' : set == CharacterSet::kUtf16Little, out);
-  } else {
-    for (const uint8_t byte : bytes)
-      AppendCodePoint(byte < 0x80 || set == CharacterSet::kLatin1 ? byte : kReplacementCharacter, out);
+  if (IsOneByte(set)) {
+    while (!text.empty()) {
+      const char32_t code_point = TakeCodePoint(text);
+      out += Holds(set, code_point) ? static_cast<char>(code_point) : '?';
+    }
+    return call.Keep(out);
+  }
+  CharsetConverter* const converter = converters.Between(call, "UTF-8", Utf16Name(set == CharacterSet::kUtf16Little));
+  if (converter == nullptr) return std::nullopt;
+  if (set == CharacterSet::kUtf16 && !text.empty()) out += kBigEndianMark;
+  converter->ConvertAll(RepairUtf8(text), out);
+  return call.Keep(out);
+}
+
+MaybeBytes DecodeText(Converters& converters, Call& call, Bytes bytes, CharacterSet set) {
+  if (set == CharacterSet::kUtf8) return call.Keep(RepairUtf8(bytes));
+  std::string& out = call.Scratch();
+  if (IsOneByte(set)) {
+    for (const uint8_t byte : bytes) AppendCodePoint(Holds(set, byte) ? byte : kReplacementCharacter, out);
+    return call.Keep(out);
+  }
+  bool little_endian = set == CharacterSet::kUtf16Little;
+  if (set == CharacterSet::kUtf16 && (bytes.starts_with(kBigEndianMark) || bytes.starts_with(kLittleEndianMark))) {
+    little_endian = bytes.starts_with(kLittleEndianMark);
+    bytes.remove_prefix(sizeof(char16_t));
+  }
+  CharsetConverter* const converter = converters.Between(call, Utf16Name(little_endian), "UTF-8");
+  if (converter == nullptr) return std::nullopt;
+  for (Bytes bad = converter->ConvertAll(bytes, out); !bad.empty(); bad = converter->ConvertAll(bad, out)) {
+    AppendCodePoint(kReplacementCharacter, out);
+    bad.remove_prefix(std::min(sizeof(char16_t), bad.size()));
   }
   return call.Keep(out);
+}
+
+template <auto kConvert>
+KernelPtr CharsetKernel(const Expr& call, const EvalContext& context) {
+  return LiftBody(call, context, [converters = Converters()](Call& row, Bytes value, Bytes name) mutable -> MaybeBytes {
+    const std::optional<CharacterSet> set = CharacterSetNamed(row, name);
+    return set ? kConvert(converters, row, value, *set) : std::nullopt;
+  });
 }
 
 KernelPtr UuidKernel(const Expr& call, const EvalContext& context) {
@@ -242,9 +268,10 @@ void RegisterEncodings(Registry& registry) {
   registry.Add("UNHEX(STRING text) -> BYTES?", "The bytes of hexadecimal text, or NULL.", Lift<FromHex>);
   registry
       .Add("ENCODE(STRING text, STRING charset) -> BYTES",
-           "To and from `UTF-8`, `US-ASCII`, `ISO-8859-1`, `UTF-16`, `UTF-16BE` or `UTF-16LE`.", Lift<EncodeText>)
+           "To and from `UTF-8`, `US-ASCII`, `ISO-8859-1`, `UTF-16`, `UTF-16BE` or `UTF-16LE`.",
+           CharsetKernel<EncodeText>)
       .Fails();
-  registry.Add("DECODE(BYTES bytes, STRING charset) -> STRING", "", Lift<DecodeText>).Fails();
+  registry.Add("DECODE(BYTES bytes, STRING charset) -> STRING", "", CharsetKernel<DecodeText>).Fails();
   registry.Add("UUID() -> STRING", "A random UUID.", UuidKernel).Varies();
   registry.Add("URL_ENCODE(STRING text) -> STRING",
                "To and from the encoding of HTML forms. Malformed text decodes to NULL.", Lift<EncodeForUrl>);

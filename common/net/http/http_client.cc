@@ -1,7 +1,7 @@
 #include "common/net/http/http_client.h"
 
 #include <absl/strings/ascii.h>
-#include <absl/strings/escaping.h>
+#include <absl/strings/str_replace.h>
 #include <curl/curl.h>
 
 #include <algorithm>
@@ -15,6 +15,7 @@ namespace {
 
 constexpr size_t kMaxIdleHandles = 32;
 
+using CurlText = std::unique_ptr<char, decltype(&curl_free)>;
 using HeaderList = std::unique_ptr<curl_slist, decltype(&curl_slist_free_all)>;
 
 // What libcurl's callbacks share.
@@ -204,34 +205,24 @@ std::string UrlHost(const std::string& url) {
       curl_url_get(parsed.get(), CURLUPART_HOST, &host, 0) != CURLUE_OK) {
     return "";
   }
-  const std::unique_ptr<char, decltype(&curl_free)> owned(host, &curl_free);
+  const CurlText owned(host, &curl_free);
   return ToLower(host);
 }
 
 std::string UrlEscape(std::string_view text) {
-  std::string escaped;
-  for (const char c : text) {
-    if (absl::ascii_isalnum(c) || std::string_view("-._~").find(c) != std::string_view::npos) {
-      escaped += c;
-    } else {
-      escaped += fmt::format("%{:02X}", static_cast<unsigned char>(c));
-    }
-  }
-  return escaped;
+  // libcurl takes a size of 0 to mean that a zero byte ends the text.
+  if (text.empty()) return "";
+  const CurlText escaped(curl_easy_escape(nullptr, text.data(), static_cast<int>(text.size())), &curl_free);
+  // It refuses megabytes, as it will a URL that holds them.
+  return std::string(escaped ? escaped.get() : text);
 }
 
 std::string UrlUnescape(std::string_view text) {
-  std::string plain;
-  for (size_t i = 0; i < text.size(); ++i) {
-    if (text[i] == '%' && i + 2 < text.size() && absl::ascii_isxdigit(text[i + 1]) &&
-        absl::ascii_isxdigit(text[i + 2])) {
-      plain += absl::HexStringToBytes({&text[i + 1], 2});
-      i += 2;
-    } else {
-      plain += text[i] == '+' ? ' ' : text[i];
-    }
-  }
-  return plain;
+  const std::string spaced = absl::StrReplaceAll({text.data(), text.size()}, {{"+", " "}});
+  int size = 0;
+  const CurlText plain(curl_easy_unescape(nullptr, spaced.c_str(), static_cast<int>(spaced.size()), &size), &curl_free);
+  WEIR_CHECK(plain != nullptr);
+  return std::string(plain.get(), size);
 }
 
 }  // namespace weir

@@ -32,9 +32,9 @@ inline constexpr size_t kTimerGroupStart = 9;
 class KeyPrefix {
  public:
   explicit KeyPrefix(uint8_t table) : bytes_{static_cast<char>(table)} {}
-  KeyPrefix(uint8_t table, KeyGroup group) : KeyPrefix(table) { Add(__builtin_bswap16(group)); }
+  KeyPrefix(uint8_t table, KeyGroup group) : KeyPrefix(table) { Add(htobe16(group)); }
   KeyPrefix(uint8_t table, KeyGroup group, uint32_t map_key_size) : KeyPrefix(table, group) {
-    Add(__builtin_bswap32(map_key_size));
+    Add(htobe32(map_key_size));
   }
 
   std::string_view view() const { return {bytes_.data(), size_}; }
@@ -53,13 +53,12 @@ class KeyPrefix {
 inline uint8_t TableOf(std::string_view disk_key) { return disk_key[0]; }
 
 inline KeyGroup GroupOf(std::string_view disk_key) {
-  return __builtin_bswap16(
-      Load<uint16_t>(disk_key.data() + (TableOf(disk_key) >= kFirstTimerTable ? kTimerGroupStart : 1)));
+  return be16toh(Load<uint16_t>(disk_key.data() + (TableOf(disk_key) >= kFirstTimerTable ? kTimerGroupStart : 1)));
 }
 
 // The size of the part of a map item's key that all items of its map share.
 inline size_t MapPrefixSize(std::string_view disk_key) {
-  return kMapKeyStart + __builtin_bswap32(Load<uint32_t>(disk_key.data() + kValueKeyStart));
+  return kMapKeyStart + be32toh(Load<uint32_t>(disk_key.data() + kValueKeyStart));
 }
 
 struct StoredValue {

@@ -21,7 +21,7 @@ int BitWidth(__uint128_t value) {
 void Run::Change::ReadDigits(size_t offset) {
   std::array<uint64_t, 2> words = {};
   if (offset < key_size_) CopyBytes(key().substr(offset, kDigitBytes), reinterpret_cast<char*>(words.data()));
-  digits_ = (__uint128_t{__builtin_bswap64(words[0])} << 64) | __builtin_bswap64(words[1]);
+  digits_ = (__uint128_t{be64toh(words[0])} << 64) | be64toh(words[1]);
 }
 
 char* Run::Add(std::initializer_list<std::string_view> key, uint8_t flags, size_t rest) {
