@@ -60,8 +60,10 @@ StatusOr<Element> Frame::ToElement() && {
   if (element.kind == Element::Kind::kWatermark) element.watermark = reader.Fixed<Millis>();
   if (element.kind == Element::Kind::kVersionEnd) element.version = reader.Fixed<uint64_t>();
   if (element.kind == Element::Kind::kBarrier) {
-    element.barrier = {reader.Fixed<uint64_t>(), reader.Fixed<uint64_t>(), reader.Fixed<uint8_t>() != 0};
-    element.barrier.savepoint = !reader.rest().empty() && reader.Fixed<uint8_t>() != 0;
+    element.barrier.checkpoint = reader.Fixed<uint64_t>();
+    element.barrier.last_completed = reader.Fixed<uint64_t>();
+    element.barrier.last = reader.Fixed<uint8_t>() != 0;
+    element.barrier.savepoint = reader.Fixed<uint8_t>() != 0;
   }
   if (element.is_rows() || element.kind > Element::Kind::kEnd || !reader.ok())
     return Unavailable("a frame is malformed");
