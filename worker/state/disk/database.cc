@@ -217,15 +217,7 @@ class RocksDatabase final : public Database {
 
   Status Write(Run& run) override {
     const std::span<const Run::Change> changes = run.Sorted();
-    if (changes.size() >= kLeastEntriesToIngest) return Ingest(changes);
-    rocksdb::WriteBatch batch;
-    Buffer value;
-    for (const Run::Change& change : changes) {
-      if (!change.is_deletion()) change.value().Format(value);
-      WEIR_RETURN_IF_ERROR(
-          Check(change.is_deletion() ? batch.Delete(change.key()) : batch.Put(change.key(), value.view())));
-    }
-    return Check(db_->Write(WithoutLog(), &batch));
+    return changes.size() >= kLeastEntriesToIngest ? Ingest(changes) : WriteToMemtable(changes);
   }
 
   Status Import(Database& other, KeyGroupRange groups) override {
@@ -238,10 +230,12 @@ class RocksDatabase final : public Database {
         WEIR_RETURN_IF_ERROR(Check(ingestion.Add(key, cursor->value())));
         cursor->Next();
       } else if (TableOf(key) >= kFirstTimerTable) {
+        // Timers are in order of time, so the groups of others cannot be skipped.
         cursor->Next();
+      } else if (GroupOf(key) < groups.first) {
+        cursor->Seek(KeyPrefix(TableOf(key), groups.first).view());
       } else {
-        const bool before = GroupOf(key) < groups.first;
-        cursor->Seek((before ? KeyPrefix(TableOf(key), groups.first) : KeyPrefix(TableOf(key) + 1)).view());
+        cursor->Seek(KeyPrefix(TableOf(key) + 1).view());
       }
     }
     WEIR_RETURN_IF_ERROR(cursor->status());
@@ -307,6 +301,20 @@ class RocksDatabase final : public Database {
 
  private:
   Status Check(const rocksdb::Status& status) const { return FromRocks(status, directory_); }
+
+  Status WriteToMemtable(std::span<const Run::Change> changes) {
+    rocksdb::WriteBatch batch;
+    Buffer value;
+    for (const Run::Change& change : changes) {
+      if (change.is_deletion()) {
+        WEIR_RETURN_IF_ERROR(Check(batch.Delete(change.key())));
+      } else {
+        change.value().Format(value);
+        WEIR_RETURN_IF_ERROR(Check(batch.Put(change.key(), value.view())));
+      }
+    }
+    return Check(db_->Write(WithoutLog(), &batch));
+  }
 
   Status Ingest(std::span<const Run::Change> changes) {
     Ingestion ingestion(*db_, directory_);

@@ -53,7 +53,8 @@ class KeyPrefix {
 inline uint8_t TableOf(std::string_view disk_key) { return disk_key[0]; }
 
 inline KeyGroup GroupOf(std::string_view disk_key) {
-  return be16toh(Load<uint16_t>(disk_key.data() + (TableOf(disk_key) >= kFirstTimerTable ? kTimerGroupStart : 1)));
+  const size_t start = TableOf(disk_key) >= kFirstTimerTable ? kTimerGroupStart : 1;
+  return be16toh(Load<uint16_t>(disk_key.data() + start));
 }
 
 // The size of the part of a map item's key that all items of its map share.

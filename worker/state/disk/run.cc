@@ -38,8 +38,9 @@ void Run::Put(std::initializer_list<std::string_view> key, StoredValue value) {
   const bool expires = value.expires_at != kMaxTime;
   const bool points = Borrows(value.bytes);
   const size_t header = expires ? sizeof(Millis) : 0;
-  char* to = Add(key, (expires ? Change::kExpires : 0) | (points ? Change::kPoints : 0),
-                 header + (points ? sizeof(Change::Address) : value.bytes.size()));
+  const size_t body = points ? sizeof(Change::Address) : value.bytes.size();
+  const uint8_t flags = (expires ? Change::kExpires : 0) | (points ? Change::kPoints : 0);
+  char* to = Add(key, flags, header + body);
   changes_.back().value_size_ = value.bytes.size();
   if (expires) Store(to, value.expires_at);
   if (points) {
@@ -54,7 +55,10 @@ void Run::SortByDigits(std::span<Change> changes) {
   constexpr size_t kFew = 24;
   constexpr int kMostBits = 8;
   if (std::ranges::is_sorted(changes, {}, &Change::digits_)) return;
-  if (changes.size() <= kFew) return static_cast<void>(std::ranges::sort(changes, {}, &Change::digits_));
+  if (changes.size() <= kFew) {
+    std::ranges::sort(changes, {}, &Change::digits_);
+    return;
+  }
   __uint128_t differing = 0;
   for (const Change& change : changes) differing |= change.digits_ ^ changes[0].digits_;
   const int bits = std::min(kMostBits, BitWidth(changes.size()));
@@ -69,11 +73,13 @@ void Run::SortByDigits(std::span<Change> changes) {
   std::partial_sum(starts.begin(), starts.begin() + buckets + 1, starts.begin());
   // Each swap puts one change in its place. Unlike following a cycle, it does not wait for the swap before it.
   auto filled = starts;
-  for (bool moved = true; std::exchange(moved, false);) {
+  size_t unplaced = changes.size();
+  while (unplaced > 0) {
     for (size_t bucket = 0; bucket < buckets; ++bucket) {
       for (size_t i = filled[bucket]; i < starts[bucket + 1]; ++i) {
-        std::swap(changes[i], changes[filled[bucket_of(changes[i])]++]);
-        moved = true;
+        const size_t place = filled[bucket_of(changes[i])]++;
+        std::swap(changes[i], changes[place]);
+        --unplaced;
       }
     }
   }
@@ -83,33 +89,47 @@ void Run::SortByDigits(std::span<Change> changes) {
   }
 }
 
+void Run::LoadDigits(std::span<Change> some, size_t offset) {
+  constexpr size_t kAhead = 16;
+  for (Change& change : some) {
+    // It looks past `some`, as the next ties lie there.
+    const size_t index = &change - changes_.data();
+    const Change& ahead = changes_[std::min(index + kAhead, changes_.size() - 1)];
+    if (ahead.bytes_ != nullptr && offset < ahead.key_size_) __builtin_prefetch(ahead.bytes_ + offset);
+    change.ReadDigits(offset);
+  }
+}
+
+std::span<Run::Change> Run::TakeAlike(std::span<Change>& sorted) {
+  size_t count = 1;
+  while (count < sorted.size() && sorted[count].digits_ == sorted[0].digits_) ++count;
+  const std::span<Change> alike = sorted.first(count);
+  sorted = sorted.subspan(count);
+  return alike;
+}
+
 // Sorts by sixteen bytes at a time, and then those that tie by the next sixteen. A key is thus read once in each
 // round, where comparing whole keys would miss the cache at each comparison.
 void Run::Sort() {
-  constexpr size_t kAhead = 16;
   std::vector<std::span<Change>> ties = {changes_};
   bool has_repeats = false;
   for (size_t offset = 0; !ties.empty(); offset += kDigitBytes) {
-    for (const std::span<Change> tie : ties) {
-      for (Change& change : tie) {
-        const Change& ahead = changes_[std::min<size_t>(&change - changes_.data() + kAhead, changes_.size() - 1)];
-        if (ahead.bytes_ != nullptr && offset < ahead.key_size_) __builtin_prefetch(ahead.bytes_ + offset);
-        change.ReadDigits(offset);
-      }
-    }
-    const auto goes_on = [&](const Change& change) { return change.key_size_ > offset + kDigitBytes; };
-    for (std::span<Change> rest : std::exchange(ties, {})) {
-      SortByDigits(rest);
-      for (size_t count = 1; !rest.empty(); rest = rest.subspan(std::exchange(count, 1))) {
-        while (count < rest.size() && rest[count].digits_ == rest[0].digits_) ++count;
-        if (count == 1) continue;
-        if (std::ranges::any_of(rest.first(count), goes_on)) {
-          ties.push_back(rest.first(count));
+    const auto has_more_digits = [&](const Change& change) { return change.key_size_ > offset + kDigitBytes; };
+    for (const std::span<Change> tie : ties) LoadDigits(tie, offset);
+    std::vector<std::span<Change>> next_ties;
+    for (std::span<Change> tie : ties) {
+      SortByDigits(tie);
+      while (!tie.empty()) {
+        const std::span<Change> alike = TakeAlike(tie);
+        if (alike.size() == 1) continue;
+        if (std::ranges::any_of(alike, has_more_digits)) {
+          next_ties.push_back(alike);
         } else {
-          has_repeats |= DropRepeats(rest.first(count));
+          has_repeats |= DropRepeats(alike);
         }
       }
     }
+    ties = std::move(next_ties);
   }
   if (has_repeats) std::erase_if(changes_, [](const Change& change) { return change.bytes_ == nullptr; });
 }

@@ -26,9 +26,13 @@ class Run {
     // REQUIRES: it is no deletion.
     StoredValue value() const {
       const char* rest = bytes_ + key_size_ + 1;
-      const Millis expires_at = (flags() & kExpires) != 0 ? Load<Millis>(rest) : kMaxTime;
-      if ((flags() & kExpires) != 0) rest += sizeof(Millis);
-      return {{(flags() & kPoints) != 0 ? Load<Address>(rest).start : rest, value_size_}, expires_at};
+      Millis expires_at = kMaxTime;
+      if ((flags() & kExpires) != 0) {
+        expires_at = Load<Millis>(rest);
+        rest += sizeof(Millis);
+      }
+      const char* const start = (flags() & kPoints) != 0 ? Load<Address>(rest).start : rest;
+      return {{start, value_size_}, expires_at};
     }
 
    private:
@@ -74,7 +78,10 @@ class Run {
   // Gives the place of the `rest` bytes that follow the flags.
   char* Add(std::initializer_list<std::string_view> key, uint8_t flags, size_t rest);
   void Sort();
+  void LoadDigits(std::span<Change> some, size_t offset);
   static void SortByDigits(std::span<Change> changes);
+  // Removes the first change and all that have its digits, and gives them.
+  static std::span<Change> TakeAlike(std::span<Change>& sorted);
   static bool DropRepeats(std::span<Change> alike);
 
   const Values values_;

@@ -109,16 +109,18 @@ class EntryTable {
   // Calls visit(i, Find(keys[i])) in order, while fetching the memory of later keys. It may insert.
   template <typename Visit>
   void Probe(const Keys& keys, Visit visit) {
-    // Slots are fetched first, and then the entries that they point to, with their keys.
+    // Each stride of keys takes three turns: its slots are fetched, then the entries that those point to, and then it
+    // is visited. In one turn, three neighbouring strides are each at another of these steps.
     constexpr size_t kStride = 32;
-    for (size_t first = 0; first < keys.size() + (2 * kStride); first += kStride) {
-      const auto each = [&](size_t lag, auto step) {
-        for (size_t i = first - lag; first >= lag && i < std::min(first - lag + kStride, keys.size()); ++i)
-          step(i, keys.hash(i));
-      };
-      each(0, [&](size_t /*i*/, uint32_t hash) { __builtin_prefetch(&slots_[hash & mask()]); });
-      each(kStride, [&](size_t /*i*/, uint32_t hash) { PrefetchEntry(hash); });
-      each(2 * kStride, [&](size_t i, uint32_t hash) { visit(i, Find(keys[i], hash)); });
+    const size_t strides = (keys.size() + kStride - 1) / kStride;
+    const auto for_stride = [&](size_t stride, auto step) {
+      const size_t end = std::min((stride + 1) * kStride, keys.size());
+      for (size_t i = stride * kStride; i < end; ++i) step(i);
+    };
+    for (size_t turn = 0; turn < strides + 2; ++turn) {
+      for_stride(turn, [&](size_t i) { PrefetchSlot(keys.hash(i)); });
+      if (turn >= 1) for_stride(turn - 1, [&](size_t i) { PrefetchEntry(keys.hash(i)); });
+      if (turn >= 2) for_stride(turn - 2, [&](size_t i) { visit(i, Find(keys[i], keys.hash(i))); });
     }
   }
 
@@ -145,6 +147,7 @@ class EntryTable {
   size_t mask() const { return slots_.size() - 1; }
   void Place(Slot slot);
 
+  void PrefetchSlot(uint32_t hash) const { __builtin_prefetch(&slots_[hash & mask()]); }
   void PrefetchEntry(uint32_t hash) const {
     for (size_t i = hash & mask(); slots_[i].entry != nullptr; i = (i + 1) & mask()) {
       if (slots_[i].hash == hash) return PrefetchWithKey(slots_[i].entry);
