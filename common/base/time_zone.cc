@@ -82,7 +82,8 @@ StatusOr<TimeZone> TimeZone::Load(std::string_view name) {
     return zone;
   }
   name = WithoutShortName(name);
-  const size_t prefix = name.starts_with("GMT") || name.starts_with("UTC") ? 3 : (name.starts_with("UT") ? 2 : 0);
+  size_t prefix = name.starts_with("UT") ? 2 : 0;
+  if (name.starts_with("GMT") || name.starts_with("UTC")) prefix = 3;
   if (const std::optional<int> offset = ParseZoneOffset(name.substr(prefix))) {
     zone.zone_ = absl::FixedTimeZone(*offset);
     return zone;

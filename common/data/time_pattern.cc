@@ -254,11 +254,17 @@ class TimePattern::Reading {
 
   bool ReadOffset() {
     const bool named = Skip("Z") || Skip("UTC") || Skip("GMT");
-    const int sign = Skip("+") ? 1 : Skip("-") ? -1 : 0;
+    const bool is_negative = Skip("-");
+    if (!is_negative && !Skip("+")) {
+      if (named) offset_ = 0;
+      return named;
+    }
     int64_t hours = 0;
     int64_t minutes = 0;
-    if (sign == 0 ? !named : ReadDigits(2, hours) == 0) return false;
-    if (sign != 0 && (Skip(":") || !rest_.empty())) ReadDigits(2, minutes);
+    if (ReadDigits(2, hours) == 0) return false;
+    Skip(":");
+    ReadDigits(2, minutes);
+    const int sign = is_negative ? -1 : 1;
     offset_ = sign * ((hours * 3600) + (minutes * 60));
     return hours <= 18 && minutes <= 59;
   }
@@ -293,8 +299,11 @@ std::optional<WrittenTime> TimePattern::Read(std::string_view text) const {
       if (before_optional.empty()) return std::nullopt;
       reading = before_optional.back();
       before_optional.pop_back();
-      for (int depth = 1; depth > 0 && ++i < tokens_.size();)
-        depth += tokens_[i].letter == '[' ? 1 : tokens_[i].letter == ']' ? -1 : 0;
+      // Passes over the rest of the optional part.
+      for (int depth = 1; depth > 0 && ++i < tokens_.size();) {
+        if (tokens_[i].letter == '[') ++depth;
+        if (tokens_[i].letter == ']') --depth;
+      }
     }
   }
   return reading.Finish();

@@ -18,8 +18,11 @@ Type WidenNumber(const Type& a, const Type& b) {
 Type WidenRow(const Type& earlier, const Type& later) {
   std::vector<Field> fields(earlier.fields().begin(), earlier.fields().end());
   for (const Field& field : later.fields()) {
-    const std::optional<size_t> known = earlier.FindField(field.name);
-    known ? void(fields[*known].type = Widen(earlier.child(*known), field.type)) : fields.push_back(field);
+    if (const std::optional<size_t> known = earlier.FindField(field.name)) {
+      fields[*known].type = Widen(earlier.child(*known), field.type);
+    } else {
+      fields.push_back(field);
+    }
   }
   return Type::Row(std::move(fields));
 }

@@ -53,7 +53,8 @@ void PlanString(const Node& from, const Type& type, bool in_default, ReadStep& s
     step.action = Action::kNumber;
     step.scale = is_decimal ? from.scale : type.scale();
   } else if (type.is_binary() || (type.is_text() && !is_decimal)) {
-    step.action = in_default ? Action::kConstant : type.is_text() ? Action::kText : Action::kBytes;
+    const Action stored = type.is_text() ? Action::kText : Action::kBytes;
+    step.action = in_default ? Action::kConstant : stored;
   }
 }
 

@@ -95,12 +95,20 @@ Status RecordWriter::PlanFields(const Type& type, Step& record) {
 void RecordWriter::Write(const Batch& batch, size_t row, std::string& out) {
   out += plan_.prefix;
   for (const Step& field : plan_.parts) {
-    field.to != nullptr ? WriteValue(field, batch.column(field.column), row, out) : void(out += field.prefix);
+    if (field.has_column()) {
+      WriteValue(field, batch.column(field.column), row, out);
+    } else {
+      out += field.prefix;
+    }
   }
 }
 
 void RecordWriter::WriteValue(const Step& step, const Column& column, size_t row, std::string& out) {
-  if (column.IsNull(row)) return step.null ? void(out += *step.null) : Refuse(step, "a NULL");
+  if (column.IsNull(row)) {
+    if (!step.null) return Refuse(step, "a NULL");
+    out += *step.null;
+    return;
+  }
   for (const char byte : step.prefix) out += byte;
   const Type& type = column.type();
   if (type.is_timestamp() || type.id() == TypeId::kTime) return WriteTime(step, column, row, out);
@@ -115,7 +123,11 @@ void RecordWriter::WriteValue(const Step& step, const Column& column, size_t row
     case Layout::kList: return WriteList(step, column, column.at<Range>(row), out);
     case Layout::kStruct:
       for (const Step& field : step.parts) {
-        field.to != nullptr ? WriteValue(field, column.child(field.column), row, out) : void(out += field.prefix);
+        if (field.has_column()) {
+          WriteValue(field, column.child(field.column), row, out);
+        } else {
+          out += field.prefix;
+        }
       }
   }
 }
@@ -130,7 +142,9 @@ void RecordWriter::WriteList(const Step& step, const Column& column, Range range
 
 void RecordWriter::WriteTime(const Step& step, const Column& column, size_t row, std::string& out) {
   const bool in_nanos = column.layout() == Layout::kInt128;
-  const int held = in_nanos ? 9 : column.type().is_timestamp() ? 6 : 3;
+  // Both in digits of a second.
+  int held = column.type().is_timestamp() ? 6 : 3;
+  if (in_nanos) held = 9;
   const int wanted = step.to->logical == Logical::kNone ? 3 : step.to->scale;
   Int128 value = in_nanos ? column.at<Int128>(row) : column.at<int64_t>(row);
   if (wanted >= held) {
@@ -152,7 +166,12 @@ void RecordWriter::WriteDecimal(const Step& step, const Column& column, size_t r
   for (Int128 rest = value.value_or(0) >> 7; rest != 0 && rest != -1; rest >>= 8) ++size;
   if (!value || (to.kind == Kind::kFixed && (size > to.size || to.size > kMaxLength / 2)))
     return Refuse(step, "so large a number");
-  to.kind == Kind::kFixed ? void(size = to.size) : WriteLong(static_cast<int64_t>(size), out);
+  if (to.kind == Kind::kFixed) {
+    size = to.size;
+  } else {
+    WriteLong(static_cast<int64_t>(size), out);
+  }
+  // Big-endian. Bytes beyond the sixteenth repeat the sign.
   while (size-- > 0) out += static_cast<char>(*value >> std::min<size_t>(8 * size, 127));
 }
 

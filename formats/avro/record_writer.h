@@ -23,6 +23,8 @@ class RecordWriter {
  private:
   // How to write one value.
   struct Step {
+    [[nodiscard]] bool has_column() const { return to != nullptr; }
+
     // Null for a field that has no column.
     const Node* to = nullptr;
     // What comes before a value, such as a union's branch, or else the default.

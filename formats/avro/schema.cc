@@ -224,7 +224,11 @@ class SchemaParser {
     if (name.empty()) return InvalidArgument("a type of the kind '{}' has no name", node.Describe());
     if (name.find('.') == std::string::npos) {
       const std::optional<std::string_view> own = JsonAs<std::string_view>(json["namespace"]);
-      name = (own ? std::string(*own) + (own->empty() ? "" : ".") : space) + name;
+      if (!own) {
+        name = space + name;
+      } else if (!own->empty()) {
+        name = fmt::format("{}.{}", *own, name);
+      }
     }
     named_[name] = &node;
     if (node.kind == Kind::kRecord) return ParseFields(json["fields"], name, node);

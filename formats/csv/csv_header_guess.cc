@@ -23,7 +23,8 @@ Look LookOf(std::string_view text, const CsvOptions& options) {
     return value >= 1900 && value <= 2100 ? Look::kYear : Look::kInteger;
   }
   if (type.is_text()) return Look::kText;
-  return type.is_numeric() ? Look::kFraction : type.id() == TypeId::kBoolean ? Look::kBoolean : Look::kTime;
+  if (type.is_numeric()) return Look::kFraction;
+  return type.id() == TypeId::kBoolean ? Look::kBoolean : Look::kTime;
 }
 
 // A field of the first record, and what stands below it.

@@ -227,8 +227,8 @@ std::string DescribeBadValue(std::string_view text, const Type& type, const Text
   if (!type.is_integer()) std::ranges::replace(number, style.decimal_separator, '.');
   const bool too_large = type.is_numeric() && (!has_point || style.decimal_separator == '.') && ParseDouble(number) &&
                          number.find_first_not_of(type.is_integer() ? "-0123456789" : "-0123456789.eE+") == number.npos;
-  const std::string_view problem =
-      style.exact ? "does not fit the inferred type" : (too_large ? "is out of the range of" : "is not a valid");
+  std::string_view problem = too_large ? "is out of the range of" : "is not a valid";
+  if (style.exact) problem = "does not fit the inferred type";
   return fmt::format("{} {} {}", Quoted(text), problem, type.WithNullable(true).ToString());
 }
 

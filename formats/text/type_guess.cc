@@ -83,7 +83,8 @@ void TypeGuess::AddQuoted(std::string_view text) {
 
 Type TypeGuess::type() const {
   const bool is_number = kind_ == Kind::kInteger || kind_ == Kind::kNumber;
-  switch (!has_non_finite_ ? kind_ : (is_number ? Kind::kNumber : Kind::kText)) {
+  const Kind with_non_finite = is_number ? Kind::kNumber : Kind::kText;
+  switch (has_non_finite_ ? with_non_finite : kind_) {
     case Kind::kBoolean: return Type::Boolean();
     case Kind::kInteger: return Type::BigInt();
     case Kind::kNumber: return outgrows_double_ ? Type::String() : Type::Double();

@@ -56,7 +56,9 @@ std::string FishScript(const std::vector<CommandOutline>& commands) {
     const std::string rule = fmt::format("complete -c weir -n '__fish_seen_subcommand_from {}'", command.name);
     if (command.takes_job_id) script += rule + " -a '(__weir_job_ids)'\n";
     for (const std::string& flag : command.flags) {
-      const std::string values = flag == "--set" ? OptionAssignments() : flag == "--format" ? "table csv json" : "";
+      std::string values;
+      if (flag == "--set") values = OptionAssignments();
+      if (flag == "--format") values = "table csv json";
       script += fmt::format("{} -l {}{}\n", rule, flag.substr(2), values.empty() ? "" : " -x -a '" + values + "'");
     }
   }

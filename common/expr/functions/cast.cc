@@ -267,11 +267,11 @@ StatusOr<ExprPtr> MakeCast(ExprPtr value, const Type& type, bool null_on_error) 
   const Type& from = value->type;
   if (from == type) return value;
   if (!IsCastable(from, type)) {
+    std::string_view cure;
+    if (from.is_numeric() && type.is_timestamp()) cure = "; use TO_TIMESTAMP_LTZ(number, 0 or 3)";
+    if (from.is_timestamp() && type.is_numeric()) cure = "; use EXTRACT(EPOCH FROM time)";
     return InvalidArgument("cannot cast {} to {}{}", from.WithNullable(true).ToString(),
-                           type.WithNullable(true).ToString(),
-                           from.is_numeric() && type.is_timestamp()   ? "; use TO_TIMESTAMP_LTZ(number, 0 or 3)"
-                           : from.is_timestamp() && type.is_numeric() ? "; use EXTRACT(EPOCH FROM time)"
-                                                                      : "");
+                           type.WithNullable(true).ToString(), cure);
   }
   if (value->depth >= kMaxExprDepth) {
     return InvalidArgument("an expression is nested more than {} levels deep; split it up", kMaxExprDepth);

@@ -145,8 +145,9 @@ std::optional<std::string_view> ArrayJoin(Call& call, List list, std::string_vie
   std::string& out = call.Scratch();
   for (uint32_t i = 0, joined = 0; i < list.size(); ++i) {
     if (list[i].is_null() && !replaces) continue;
-    out.append(joined++ > 0 ? separator : "")
-        .append((list[i].is_null() ? call.argument(2) : list[i]).as<std::string_view>());
+    if (joined++ > 0) out += separator;
+    const Cell element = list[i].is_null() ? call.argument(2) : list[i];
+    out += element.as<std::string_view>();
     if (out.size() > kMaxMadeBytes) return call.FailTooLong();
   }
   return call.Keep(out);

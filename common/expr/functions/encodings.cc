@@ -236,7 +236,8 @@ MaybeBytes UrlPart(Bytes url, Bytes part) {
   if (part == "REF") return fragment;
   if (part == "FILE") return rest;
   const MaybeBytes query = CutAt(rest, '?');
-  return part == "PATH" ? rest : part == "QUERY" ? query : std::nullopt;
+  if (part == "PATH") return rest;
+  return part == "QUERY" ? query : std::nullopt;
 }
 
 MaybeBytes UrlParameter(Bytes url, Bytes part, Bytes key) {

@@ -167,14 +167,18 @@ KernelPtr QueryKernel(const Expr& call, const EvalContext& context) {
                   });
 }
 
+// The word for it in IS JSON.
+std::string_view ShapeOf(const JsonValue& value) {
+  if (value.is_scalar()) return "SCALAR";
+  return value.kind == ValueKind::kArray ? "ARRAY" : "OBJECT";
+}
+
 KernelPtr IsJsonKernel(const Expr& call, const EvalContext& context) {
-  return LiftBody(
-      call, context, [document = std::make_shared<JsonDocument>(), wanted = WordIn(call, 1)](MaybeJson text) {
-        const JsonValue* value = text ? document->Parse(*text) : nullptr;
-        return value != nullptr && (wanted == "VALUE" || wanted == (value->is_scalar()                 ? "SCALAR"
-                                                                    : value->kind == ValueKind::kArray ? "ARRAY"
-                                                                                                       : "OBJECT"));
-      });
+  const auto is_json = [document = std::make_shared<JsonDocument>(), wanted = WordIn(call, 1)](MaybeJson text) {
+    const JsonValue* value = text ? document->Parse(*text) : nullptr;
+    return value != nullptr && (wanted == "VALUE" || wanted == ShapeOf(*value));
+  };
+  return LiftBody(call, context, is_json);
 }
 
 using Members = std::map<std::string, std::string>;
@@ -194,28 +198,42 @@ void WriteAsJson(Cell value, std::string& out);
 void WriteNestedAsJson(Cell value, std::string& out) {
   const Type& type = value.column->type();
   Members members;
-  for (size_t i = 0; type.id() == TypeId::kRow && i < type.fields().size(); ++i)
-    WriteAsJson({&value.column->child(i), value.row}, members[type.fields()[i].name]);
-  if (type.id() == TypeId::kRow) return WriteMembers(members, out);
+  if (type.id() == TypeId::kRow) {
+    for (size_t i = 0; i < type.fields().size(); ++i)
+      WriteAsJson({&value.column->child(i), value.row}, members[type.fields()[i].name]);
+    return WriteMembers(members, out);
+  }
   const List list = ListOf(value);
   if (type.id() == TypeId::kArray) {
     out += '[';
-    for (uint32_t i = 0; i < list.size(); ++i) WriteAsJson(list[i], out += i > 0 ? "," : "");
+    for (uint32_t i = 0; i < list.size(); ++i) {
+      if (i > 0) out += ',';
+      WriteAsJson(list[i], out);
+    }
     out += ']';
     return;
   }
   for (uint32_t i = 0; i < list.size(); ++i) {
     std::string key;
     WriteValue(*list[i].column, list[i].row, TimeZone(), key);
-    WriteAsJson(list.value(i), members[key] = "");
+    std::string& member = members[key];
+    // Of a repeated key, the last counts.
+    member.clear();
+    WriteAsJson(list.value(i), member);
   }
   WriteMembers(members, out);
 }
 
 void WriteAsJson(Cell value, std::string& out) {
   const Type& type = value.column->type();
-  if (value.is_null() || type.id() == TypeId::kBoolean)
-    return static_cast<void>(out += value.is_null() ? "null" : value.as<bool>() ? "true" : "false");
+  if (value.is_null()) {
+    out += "null";
+    return;
+  }
+  if (type.id() == TypeId::kBoolean) {
+    out += value.as<bool>() ? "true" : "false";
+    return;
+  }
   if (type.is_nested()) return WriteNestedAsJson(value, out);
   std::string text;
   if (type.is_binary()) {

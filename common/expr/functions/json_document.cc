@@ -18,14 +18,14 @@ struct BigDecimal {
   explicit BigDecimal(std::string_view number) {
     const size_t mark = std::min(number.find_first_of("eE"), number.size());
     const size_t point = std::min(number.find('.'), mark);
-    const int64_t exponent = mark < number.size() ? std::clamp<int64_t>(ToInteger(number.substr(mark + 1)).value_or(0),
-                                                                        -INT32_MAX, INT32_MAX)
-                                                  : 0;
+    const int64_t written = mark < number.size() ? ToInteger(number.substr(mark + 1)).value_or(0) : 0;
+    const int64_t exponent = std::clamp<int64_t>(written, -INT32_MAX, INT32_MAX);
     scale = (point < mark ? static_cast<int64_t>(mark - point) - 1 : 0) - exponent;
     digits = number.substr(0, mark);
     std::erase_if(digits, [](char c) { return c == '-' || c == '.'; });
     digits.erase(0, std::min(digits.find_first_not_of('0'), digits.size() - 1));
-    sign = digits == "0" ? 0 : number.starts_with('-') ? -1 : 1;
+    sign = number.starts_with('-') ? -1 : 1;
+    if (digits == "0") sign = 0;
   }
 
   // The power of ten that the first digit stands for.
@@ -63,13 +63,18 @@ std::strong_ordering CompareJsonNumbers(std::string_view a, std::string_view b) 
 }
 
 void JsonValue::WriteBare(std::string& out) const {
-  kind == Kind::kString ? static_cast<void>(out += text) : Write(out);
+  if (kind != Kind::kString) return Write(out);
+  out += text;
 }
 
 void JsonValue::Write(std::string& out) const {
   if (kind == Kind::kString) return WriteJsonString(text, out);
   if (kind == Kind::kNumber) return WriteAsBigDecimal(text, out);
-  out += is_scalar() ? text : kind == Kind::kArray ? "[" : "{";
+  if (is_scalar()) {
+    out += text;
+    return;
+  }
+  out += kind == Kind::kArray ? '[' : '{';
   for (const JsonValue& child : children) {
     if (&child != children.data()) out += ',';
     if (kind == Kind::kObject) {
@@ -78,7 +83,7 @@ void JsonValue::Write(std::string& out) const {
     }
     child.Write(out);
   }
-  if (!is_scalar()) out += kind == Kind::kArray ? ']' : '}';
+  out += kind == Kind::kArray ? ']' : '}';
 }
 
 const JsonValue* JsonDocument::Parse(std::string_view text) {
@@ -101,7 +106,9 @@ const char* JsonDocument::ParseValue(const char* p, int depth, JsonValue& value)
     return p;
   }
   if (*p != '[' && *p != '{') {
-    value.kind = *p == 'n' ? JsonKind::kNull : *p == 't' || *p == 'f' ? JsonKind::kBoolean : JsonKind::kNumber;
+    value.kind = JsonKind::kNumber;
+    if (*p == 'n') value.kind = JsonKind::kNull;
+    if (*p == 't' || *p == 'f') value.kind = JsonKind::kBoolean;
     const char* end = scanner_.SkipValue(p);
     if (end != nullptr) value.text = {p, end};
     return end;

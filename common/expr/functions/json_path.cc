@@ -188,7 +188,8 @@ const JsonValue* JsonPath::Find(const JsonValue& root) {
     current_.swap(next_);
   }
   list_ = {.kind = JsonKind::kArray, .children = current_};
-  return picks_several() ? &list_ : current_.empty() ? nullptr : current_.data();
+  if (picks_several()) return &list_;
+  return current_.empty() ? nullptr : current_.data();
 }
 
 }  // namespace weir

@@ -69,9 +69,9 @@ class LikePattern {
     if (at_end && stretch.size() == 1) return text.ends_with(stretch[0]);
     for (size_t at = text.find(stretch[0]); at != std::string_view::npos; at = text.find(stretch[0], at + 1)) {
       std::string_view rest = text.substr(at);
-      if ((at > 0 && !rest.empty() && !StartsCharacter(rest[0])) || !TakeStretch(stretch, rest) ||
-          (at_end && !rest.empty()))
-        continue;
+      const bool inside_character = at > 0 && !rest.empty() && !StartsCharacter(rest[0]);
+      if (inside_character || !TakeStretch(stretch, rest)) continue;
+      if (at_end && !rest.empty()) continue;
       text = rest;
       return true;
     }
@@ -99,11 +99,15 @@ StatusOr<Regex> CompileSimilar(std::string_view pattern, MaybeView escape) {
     }
     in_brackets = character == "[" || (in_brackets && character != "]");
     const bool is_literal = character == "\\" || character == "$" || (character == "^" && !in_brackets);
-    regex += is_literal ? EscapeForRegex(character)
-                        : std::string(in_brackets        ? character
-                                      : character == "%" ? ".*"
-                                      : character == "_" ? "."
-                                                         : character);
+    if (is_literal) {
+      regex += EscapeForRegex(character);
+    } else if (!in_brackets && character == "%") {
+      regex += ".*";
+    } else if (!in_brackets && character == "_") {
+      regex += '.';
+    } else {
+      regex += character;
+    }
   }
   return Regex::Compile(regex + ")\\z");
 }
@@ -157,7 +161,9 @@ class Matcher {
     const size_t start = std::max<size_t>(match.data() - text_.data(), end_);
     skipped_ = text_.substr(end_, start - end_);
     end_ = start + match.size();
-    next_ = !match.empty() ? end_ : end_ + (end_ < text_.size() ? FirstCharacter(text_.substr(end_)).size() : 1);
+    next_ = end_;
+    // An empty match would be found again in the same place.
+    if (match.empty()) next_ += end_ < text_.size() ? FirstCharacter(text_.substr(end_)).size() : 1;
     return true;
   }
 

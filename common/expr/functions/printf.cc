@@ -52,19 +52,23 @@ Specifier TakeSpecifier(std::string_view& text) {
   return specifier;
 }
 
+std::string_view SignOf(bool negative, const Specifier& specifier) {
+  if (negative) return specifier.Has('(') ? "(" : "-";
+  if (specifier.Has('+')) return "+";
+  return specifier.Has(' ') ? " " : "";
+}
+
 // Adds the sign, the groups of thousands and any zeros to the digits of a number.
 std::string Signed(bool negative, std::string digits, const Specifier& specifier) {
-  for (auto at = static_cast<int64_t>(std::min(digits.find('.'), digits.size())) - 3; specifier.Has(',') && at > 0;
-       at -= 3)
-    digits.insert(at, ",");
-  const bool bracketed = negative && specifier.Has('(');
-  const std::string sign = bracketed ? "(" : negative ? "-" : specifier.Has('+') ? "+" : specifier.Has(' ') ? " " : "";
-  if (bracketed) digits += ')';
-  return sign +
-         std::string(
-             specifier.Has('0') ? std::max<int64_t>(0, specifier.width - std::ssize(sign) - std::ssize(digits)) : 0,
-             '0') +
-         digits;
+  if (specifier.Has(',')) {
+    const auto whole_digits = static_cast<int64_t>(std::min(digits.find('.'), digits.size()));
+    for (int64_t at = whole_digits - 3; at > 0; at -= 3) digits.insert(at, ",");
+  }
+  std::string text(SignOf(negative, specifier));
+  if (text == "(") digits += ')';
+  const int64_t missing = specifier.width - std::ssize(text) - std::ssize(digits);
+  if (specifier.Has('0') && missing > 0) text.append(missing, '0');
+  return text + digits;
 }
 
 // Java rounds the shortest decimal that stands for a double, half up.

@@ -25,6 +25,13 @@ int64_t CharacterCount(Text text) { return CountCharacters(text); }
 bool IsAsciiLetter(char c) { return (c | 0x20) >= 'a' && (c | 0x20) <= 'z'; }
 bool IsAsciiDigit(char c) { return c >= '0' && c <= '9'; }
 
+// Without a table, so that loops of it are vectorised.
+char WithCase(char c, bool upper) {
+  constexpr char kLowerCaseBit = 0x20;
+  if (!IsAsciiLetter(c)) return c;
+  return static_cast<char>(upper ? c & ~kLowerCaseBit : c | kLowerCaseBit);
+}
+
 template <bool kUpper>
 Text ChangeCase(Call& call, Text text) {
   if (!IsAscii(text)) {
@@ -33,9 +40,7 @@ Text ChangeCase(Call& call, Text text) {
     return call.Keep(out);
   }
   char* out = call.Allocate(text.size());
-  std::ranges::transform(text, out, [](char c) {
-    return static_cast<char>(!IsAsciiLetter(c) ? c : kUpper ? c & ~0x20 : c | 0x20);
-  });
+  std::ranges::transform(text, out, [](char c) { return WithCase(c, kUpper); });
   return {out, text.size()};
 }
 
@@ -43,7 +48,7 @@ Text CapitalizeWords(Call& call, Text text) {
   std::string& out = call.Scratch();
   bool in_word = false;
   for (const char c : text) {
-    out += static_cast<char>(!IsAsciiLetter(c) ? c : in_word ? c | 0x20 : c & ~0x20);
+    out += WithCase(c, /*upper=*/!in_word);
     in_word = IsAsciiLetter(c) || IsAsciiDigit(c);
   }
   return call.Keep(out);

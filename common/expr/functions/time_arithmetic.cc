@@ -202,13 +202,21 @@ int64_t PartOf(Unit unit, WallClock time) {
   }
 }
 
+bool HasPart(TypeId type, Unit unit) {
+  const bool of_clock = unit >= Unit::kHour && unit <= Unit::kNanosecond;
+  switch (type) {
+    case kTime: return of_clock || unit == Unit::kEpoch;
+    case kIntervalMonths: return unit <= Unit::kMonth;
+    case kIntervalMillis: return of_clock || unit == Unit::kDay || unit == Unit::kEpoch;
+    default: return true;
+  }
+}
+
 Status BindExtract(Expr& call) {
   WEIR_RETURN_IF_ERROR(KeywordIndex(call, 0, kUnitNames).status());
   const Unit unit = UnitIn(call, 0);
   const TypeId from = call.arguments[1]->type.id();
-  const bool of_clock = unit >= Unit::kHour && unit <= Unit::kNanosecond;
-  if ((from == kTime && !of_clock && unit != Unit::kEpoch) || (from == kIntervalMonths && unit > Unit::kMonth) ||
-      (from == kIntervalMillis && !of_clock && unit != Unit::kDay && unit != Unit::kEpoch)) {
+  if (!HasPart(from, unit)) {
     return WrongArguments(call, fmt::format("it has no {}", kUnitNames[static_cast<size_t>(unit)]));
   }
   return OkStatus();
@@ -276,11 +284,10 @@ Status BindOverlaps(Expr& call) {
 }
 
 Status BindNamedPart(Expr& call) {
-  const std::string& name = call.function;
-  const std::string unit = name == "DAYOFYEAR"    ? "DOY"
-                           : name == "DAYOFWEEK"  ? "DOW"
-                           : name == "DAYOFMONTH" ? "DAY"
-                                                  : name;
+  std::string_view unit = call.function;
+  if (unit == "DAYOFYEAR") unit = "DOY";
+  if (unit == "DAYOFWEEK") unit = "DOW";
+  if (unit == "DAYOFMONTH") unit = "DAY";
   return Replace(call, MakeCall("EXTRACT", {MakeText(unit), call.arguments[0]}));
 }
 
