@@ -36,7 +36,7 @@ characters. Operators are listed as calls: `+(a, b)` is written `a + b`.
 std::string TableCell(std::string_view text) { return absl::StrReplaceAll(std::string(text), {{"|", "\\|"}}); }
 
 // An overload without help shares the row of the one before it.
-std::string ScalarFunctionReference() {
+std::string ScalarFunctionTables() {
   std::string page(kReferenceHead);
   const std::deque<Function>& functions = Registry::Get().functions();
   for (size_t first = 0, end = 0; first < functions.size(); first = end) {
@@ -55,7 +55,7 @@ std::string ScalarFunctionReference() {
 }
 
 TEST(FunctionReference, IsCurrent) {
-  std::string page = ScalarFunctionReference();
+  std::string page = ScalarFunctionTables();
   page +=
       "\n## Aggregates\n\nEach takes `DISTINCT`, `FILTER` and `OVER`, and rows that are retracted.\n\n| Function | "
       "Description |\n| --- | --- |\n";
