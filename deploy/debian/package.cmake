@@ -13,6 +13,8 @@ foreach(library IN ITEMS absl grpc protobuf rocksdb)
   install(FILES /usr/share/doc/lib${library}-dev/copyright DESTINATION share/doc/weir RENAME copyright.${library}
     OPTIONAL ${only_packaged})
 endforeach()
+install(FILES /usr/share/doc/nlohmann-json3-dev/copyright DESTINATION share/doc/weir RENAME copyright.nlohmann-json
+  OPTIONAL ${only_packaged})
 install(DIRECTORY docs examples DESTINATION share/doc/weir ${only_packaged} PATTERN __pycache__ EXCLUDE)
 install(DIRECTORY proto/weir DESTINATION share/weir/proto ${only_packaged})
 
