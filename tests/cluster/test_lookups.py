@@ -58,6 +58,14 @@ def test_no_row_misses_the_first_load_through_a_rescale(tmp_path, hint, memory):
     assert rows == Counter([(n // 2, str(n)) for n in range(2000)] + [(n, None) for n in range(1000, 1500)])
 
 
+def test_the_job_ends_though_a_task_stands_between_a_watched_table_and_its_join(tmp_path):
+    save(tmp_path / "t", "0,kept\n1,dropped\n")
+    script = stream(2) + file_table("whole", KEYED, tmp_path / "t", more=WATCH)
+    script += "CREATE VIEW t AS SELECT * FROM whole WHERE name <> 'dropped';"
+    rows = query(script + lookup("", "s.id, d.name", "LEFT"), "--set=pipeline.operator-chaining.enabled=false")
+    assert rows == Counter([(0, "kept"), (1, None)])
+
+
 @pytest.mark.parametrize("hint", HINTS)
 def test_a_table_that_was_read_once_is_restored_without_its_file(cluster, tmp_path, hint):
     for name in "abc":

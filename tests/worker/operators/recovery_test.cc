@@ -146,8 +146,12 @@ class Story {
     const auto& [table, is_looked_up] = *std::next(is_looked_up_.begin(), Below(is_looked_up_.size()));
     const bool is_version = table == "reread" || table == "diffed";
     const RowTexts rows = is_version ? Version() : RowsOf(table);
+    const auto half = rows.begin() + (std::ssize(rows) / 2);
+    const RowTexts first(rows.begin(), half);
+    const RowTexts second(half, rows.end());
     const auto run = [=, table = table, is_looked_up = is_looked_up](OperatorHarness& job) {
-      job.Push(table, rows, {.begins_version = is_version, .ends_version = is_version});
+      job.Push(table, first, {.begins_version = is_version});
+      job.Push(table, second, {.ends_version = is_version});
       // Of a version that no lookup reads, the rest is left for later.
       is_looked_up ? job.CatchUp(table) : job.GiveOut(table, 1);
     };
@@ -167,13 +171,13 @@ class Story {
   }
 
   RowTexts RowsOf(const std::string& table) {
-    RowTexts rows(1 + Below(6));
+    RowTexts rows(1 + Below(12));
     for (std::string& row : rows) row = RowOf(table);
     return rows;
   }
 
   std::string RowOf(const std::string& table) {
-    const std::string key = table != "upserts" && Below(10) == 0 ? "NULL" : std::to_string(Below(6));
+    const std::string key = table != "upserts" && Below(10) == 0 ? "NULL" : std::to_string(Below(12));
     const int64_t value = (Below(100) * 1000) + ++rows_;
     const std::string row = fmt::format("{}, {}, {}", key, value, now_ - 1 + Below(7));
     if (table == "upserts") return fmt::format("{}[{}]", Below(5) == 0 ? "-D" : "+U", row);
@@ -210,8 +214,8 @@ void Apply(const RowTexts& changes, Table& table) {
 
 class Recovery : public ::testing::TestWithParam<std::tuple<Case, bool>> {
  protected:
-  static constexpr size_t kSteps = 36;
-  static constexpr size_t kAttempts = 3;
+  static constexpr size_t kSteps = 40;
+  static constexpr size_t kAttempts = 5;
 
   void SetUp() override {
     job_ = tested_.query.empty() ? TestJob::Summing() : std::make_unique<TestJob>(tested_.query);
@@ -260,8 +264,8 @@ TEST_P(Recovery, GivesTheResultOfAStraightRun) {
     }
 
     // Two checkpoints, of which the second builds on the first, and then two steps that the crash undoes.
-    const size_t first_barrier = saved_steps + 1 + (random_() % 7);
-    const size_t second_barrier = first_barrier + 1 + (random_() % 7);
+    const size_t first_barrier = saved_steps + 1 + (random_() % 3);
+    const size_t second_barrier = first_barrier + 1 + (random_() % 4);
     const size_t end = attempt < kAttempts ? second_barrier + 2 : steps_.size();
     Table result = saved ? expected[saved_steps - 1] : Table();
     for (size_t step = saved_steps; step < end; ++step) {
