@@ -32,6 +32,8 @@ weir_generate(election_sources NAMES etcd leadership)
 weir_generate(service_sources GRPC NAMES worker coordinator leadership etcd)
 weir_library(weir_services SOURCES ${election_sources} ${service_sources} PUBLIC weir_proto gRPC::grpc++)
 
+add_subdirectory(operators)
+
 target_compile_options(weir_proto PRIVATE -w)
 target_compile_options(weir_connector_proto PRIVATE -w)
 target_compile_options(weir_services PRIVATE -w)

@@ -1,1 +1,1 @@
-weir_library(weir_sql PUBLIC weir_connector weir_expr weir_plugin PRIVATE weir_format)
+weir_library(weir_sql PUBLIC weir_connector weir_expr weir_plugin PRIVATE weir_format weir_traits)

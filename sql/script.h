@@ -46,8 +46,6 @@ struct Precedent {
   std::string time_zone;
   // The change logs that are taken as they come, unless an option says otherwise.
   std::set<std::string> unordered_tables;
-  // All of them are, whatever the options say.
-  bool orders_no_table = false;
 };
 
 // Gives that of the step with this index, under the options in force. It may be null.

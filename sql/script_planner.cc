@@ -51,7 +51,6 @@ Status ScriptPlanner::FollowPrecedent() {
   Precedent precedent = find_precedent_(script_.steps.size(), options_);
   context_.unordered_tables = std::move(precedent.unordered_tables);
   Options& options = context_.options;
-  if (precedent.orders_no_table) WEIR_RETURN_IF_ERROR(options.Set(opt::kCdcEventsDuplicate.key, "false").status());
   if (precedent.time_zone.empty() || options.Text(opt::kLocalTimeZone) != opt::kLocalTimeZone.default_value)
     return OkStatus();
   return options.Set(opt::kLocalTimeZone.key, precedent.time_zone).status();

@@ -51,13 +51,6 @@ std::string JobNameOf(const ScriptStep& step, const std::string& file_name) {
   return sinks.empty() ? std::filesystem::path(file_name).filename().native() : JoinText(sinks, ", ");
 }
 
-// What stays the same when a C++ job is built again with only its functions and structs changed.
-std::string OutlineOf(const v1::JobGraph& job, const std::vector<std::string>& arguments) {
-  std::string outline = JoinText(arguments, "\n");
-  for (const v1::Operator& op : job.operators()) outline += "\n" + op.uid();
-  return outline;
-}
-
 Status CompleteJob(ScriptStep& step, const std::string& file_name, Options& daemon_options) {
   // These would mean something else on a worker.
   WEIR_RETURN_IF_ERROR(ResolvePaths(step.options));
@@ -174,11 +167,9 @@ std::optional<LoadedScript> LoadScript(const Arguments& arguments, Console& cons
     console.NoteVerbatim(Message(script.status()));
     return std::nullopt;
   }
-  if (*library) text = OutlineOf(*script->steps.back().job, arguments.job_arguments);
   std::optional<LoadedScript> loaded = CompleteScript(*std::move(script), file_name, console);
   if (!loaded) return std::nullopt;
   if (loaded->steps.empty()) console.Note("the script has no query and no INSERT, so there is nothing to run");
-  loaded->text = *std::move(text);
   loaded->plan = plan;
   return loaded;
 }

@@ -10,8 +10,6 @@
 namespace weir {
 
 struct LoadedScript {
-  // Of a C++ job, its outline.
-  std::string text;
   std::string file_name;
   // Each job has a name, and options of the job's scope only, with nothing relative to this client.
   std::vector<ScriptStep> steps;

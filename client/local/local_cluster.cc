@@ -11,6 +11,7 @@
 #include "common/net/security.h"
 #include "common/storage/file_system.h"
 #include "common/storage/local_file_system.h"
+#include "coordinator/evolution/state_changes.h"
 #include "coordinator/server/coordinator.h"
 #include "coordinator/web/web_site.h"
 #include "worker/worker.h"
@@ -67,6 +68,10 @@ LocalCluster::~LocalCluster() {
   worker_.reset();
   if (temporary_dir_descriptor_ >= 0) close(temporary_dir_descriptor_);
   Cleanup()();
+}
+
+bool LocalCluster::ComputesTheSame(const v1::JobGraph& before, const v1::JobGraph& after) {
+  return weir::ComputesTheSame(before, after);
 }
 
 const std::string& LocalCluster::address() const { return coordinator_->address(); }

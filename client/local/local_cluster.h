@@ -10,6 +10,10 @@
 
 namespace weir {
 
+namespace v1 {
+class JobGraph;
+}  // namespace v1
+
 class Coordinator;
 class WebSite;
 class Worker;
@@ -31,6 +35,9 @@ class LocalCluster {
   static StatusOr<std::unique_ptr<LocalCluster>> Start(const LocalClusterConfig& config);
   // Ends the jobs that still run as a crash would, without a checkpoint.
   ~LocalCluster();
+
+  // By the coordinator's comparison, for a job of which it no longer has the plan.
+  static bool ComputesTheSame(const v1::JobGraph& before, const v1::JobGraph& after);
 
   // The coordinator's. It is of use in this process only.
   const std::string& address() const;

@@ -19,6 +19,9 @@ struct StoredSavepoint {
 // ReadStoredFile does. It does not look at the state files.
 StatusOr<StoredSavepoint> ReadSavepoint(FileSystem& files, std::string path);
 
+// For a graph that is kept only to be compared with.
+void RemoveSecrets(v1::JobGraph& graph);
+
 // Makes the directory a savepoint, whose graph lacks the secrets. REQUIRES: its state files are durable.
 Status SealSavepoint(FileSystem& files, const StoredSavepoint& savepoint);
 

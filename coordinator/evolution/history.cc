@@ -39,13 +39,13 @@ bool HistoryJudge::FeedsOldState(size_t index) const {
 }
 
 bool HistoryJudge::NeedsEarlierRows(size_t index) const {
-  const v1::Operator& op = after_.op(index);
-  if (op.has_normalize() || op.has_upsert_materialize()) return FeedsOldState(index);
-  if (const v1::LookupJoinSpec& lookup = op.lookup_join(); op.has_lookup_join() && PassesOnRetractions(op))
-    return !(lookup.condition().kind() == v1::JoinCondition::LEFT && lookup.unique_keys()) && FeedsOldState(index);
-  if (!op.has_remember()) return true;
-  // Release 0.1 had none, and did no better. But in the place of a Normalize, it lacks the values that that kept.
-  const v1::Operator& input = after_.op(op.inputs(0).from());
+  switch (after_.traits(index).edit.needs_earlier_rows) {
+    case EditTraits::NeedsEarlierRows::kAlways: return true;
+    case EditTraits::NeedsEarlierRows::kNever: return false;
+    case EditTraits::NeedsEarlierRows::kForOldState: return FeedsOldState(index);
+    case EditTraits::NeedsEarlierRows::kAfterOrdering: break;
+  }
+  const v1::Operator& input = after_.op(after_.op(index).inputs(0).from());
   return input.has_source() && !UnorderedChangeLogsOf(before_.graph()).contains(input.source().table().name());
 }
 
@@ -75,16 +75,17 @@ void HistoryJudge::JudgeJoinedTables(size_t index, Verdict& verdict) const {
 void HistoryJudge::Follow(const std::vector<Terms>& pasts, Verdict& verdict) {
   const size_t index = histories_.size();
   const v1::Operator& op = after_.op(index);
-  const bool passes_on = !after_[index].has_state() || PassesOnRetractions(op);
+  const OperatorTraits& traits = after_.traits(index);
+  const bool passes_on = !traits.has_state() || traits.edit.passes_on_retractions;
   const History in = HistoryInto(index);
   History& out = histories_.emplace_back(passes_on ? in : History{.has_rows = in.has_rows});
   if (!continued_[index]) return;
   const size_t old = *continued_[index];
   const bool updates = EmitsRetractions(index);
-  const OperatorChange change = {before_.op(old), op, before_[old], after_[index], in.retracts, updates};
+  const OperatorChange change = {before_.op(old), op, traits, before_[old], after_[index], in.retracts, updates};
   verdict.retracts_unknown_rows = passes_on && in.retracts_unknown_rows;
-  if (!op.has_user()) JudgeConditions(change, verdict);
-  if ((op.has_join() || op.has_temporal_join()) && op.inputs_size() == 2) JudgeJoinedTables(index, verdict);
+  if (!traits.edit.migrates_itself) JudgeConditions(change, verdict);
+  if (traits.edit.meets_earlier_rows && op.inputs_size() == 2) JudgeJoinedTables(index, verdict);
   if (op.has_sink() && !op.inputs().empty() && !change.was.inputs.empty())
     JudgeSink(change, pasts[after_.InputOf(index, 0)], verdict);
   out = {.has_rows = true, .retracts = updates, .retracts_unknown_rows = verdict.retracts_unknown_rows};
@@ -103,7 +104,7 @@ StateChange HistoryJudge::New(size_t index) const {
   } else if (in.retracts && NeedsEarlierRows(index)) {
     change.detail = "It starts empty, so it lacks the earlier rows, and goes wrong when one of them changes.";
     change.loses_state = true;
-  } else if ((op.has_join() || op.has_temporal_join()) && op.inputs_size() == 2 &&
+  } else if (after_.traits(index).edit.meets_earlier_rows && op.inputs_size() == 2 &&
              histories_[op.inputs(1).from()].has_rows) {
     change.detail = "It starts empty, so rows find no match among those that its right side has read before.";
     change.loses_state = true;

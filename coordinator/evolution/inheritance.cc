@@ -13,8 +13,9 @@
 #include "common/connector/sink.h"
 #include "common/data/edges.h"
 #include "coordinator/evolution/change_logs.h"
-#include "coordinator/evolution/state_changes.h"
+#include "coordinator/evolution/identity.h"
 #include "coordinator/job/job_config.h"
+#include "proto/operators/traits.h"
 
 namespace weir {
 namespace {
@@ -118,9 +119,10 @@ bool KeepsShape(const v1::JobGraph& before, const v1::JobGraph& after, const std
 void CompleteTtls(const v1::Operator& old, const v1::Operator& heir, Millis completed_at, v1::SubtaskState& state) {
   constexpr Millis kUnknownTtl = -1;
   if (state.taken_at_ms() == 0) state.set_taken_at_ms(completed_at);
-  if (!old.has_user() && old.state_ttl_ms() == heir.state_ttl_ms()) return;
+  const bool sets_own_ttls = TraitsOf(old).retention == Retention::kOwnRules;
+  if (!sets_own_ttls && old.state_ttl_ms() == heir.state_ttl_ms()) return;
   for (v1::StateTable& table : *state.mutable_tables()) {
-    if (!table.has_ttl_ms()) table.set_ttl_ms(old.has_user() ? kUnknownTtl : old.state_ttl_ms());
+    if (!table.has_ttl_ms()) table.set_ttl_ms(sets_own_ttls ? kUnknownTtl : old.state_ttl_ms());
   }
 }
 
@@ -166,6 +168,7 @@ Status GuardSinks(const v1::JobGraph& before, v1::JobGraph& after) {
   for (v1::Operator& op : *after.mutable_operators()) {
     if (guarded.contains(op.uid())) GuardSink(op, after);
   }
+  InheritUids(before, changes, after);
   return OkStatus();
 }
 

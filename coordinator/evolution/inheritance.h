@@ -18,7 +18,8 @@ Status CheckStateFits(const v1::JobGraph& before, const v1::JobGraph& after);
 // The same, and also if no job can go on from the savepoint.
 Status CheckStateFits(const v1::Savepoint& savepoint, const v1::JobGraph& after);
 
-// Keeps the sinks of `after` from writing retractions of rows that they never got. REQUIRES: Admit has passed it.
+// Gives the operators of `after` the uids of their predecessors, and keeps its sinks from writing retractions of rows
+// that they never got. REQUIRES: Admit has passed it.
 Status GuardSinks(const v1::JobGraph& before, v1::JobGraph& after);
 
 // Whether the checkpoints of the one serve the other as they are.

@@ -3,58 +3,46 @@
 #include <algorithm>
 
 #include "common/data/edges.h"
-#include "coordinator/evolution/facets.h"
 #include "coordinator/evolution/zone_dependence.h"
 
 namespace weir {
 namespace {
 
+Terms Concatenated(std::span<const Terms> rows) {
+  Terms all;
+  for (const Terms& row : rows) all.insert(all.end(), row.begin(), row.end());
+  return all;
+}
+
 // Lists the columns that one operator emits.
 class ColumnTracer {
  public:
   // `self` tells its results from those of other operators.
-  ColumnTracer(const v1::Operator& op, std::span<const Terms> inputs, uint64_t self, TermPool& pool)
-      : op_(op), inputs_(inputs), self_(self), pool_(pool), type_(TypeOrNull(op.output_type())) {}
+  ColumnTracer(Type type, std::span<const Terms> inputs, uint64_t self, TermPool& pool)
+      : type_(std::move(type)), inputs_(inputs), self_(self), pool_(pool) {}
 
-  // `keys` are the columns of the first input that it groups by.
-  Terms Trace(const std::vector<uint32_t>& keys) {
-    switch (op_.spec_case()) {
-      case v1::Operator::kSource: Project(op_.source().projections()); break;
-      case v1::Operator::kCalc: Project(op_.calc().projections()); break;
-      case v1::Operator::kUnionAll: Mix(inputs_); break;
-      case v1::Operator::kExpand: Expand(); break;
-      case v1::Operator::kCombine:
-        Copy(keys);
-        if (op_.combine().has_window()) Copy({op_.combine().window().time_column()});
-        break;
-      case v1::Operator::kGroupAggregate:
-      case v1::Operator::kWindowAggregate:
-        Copy(keys);
-        for (const v1::AggregateCall& call : *AggregateCallsOf(op_)) Make(MeaningOfCall(call, first(), pool_));
-        break;
-      case v1::Operator::kWindowAssign:
+  // `copies` stand in for those of the traits.
+  Terms Trace(const OperatorTraits& traits, const ColumnList& copies) {
+    const OutputTraits& output = traits.output;
+    switch (output.first) {
+      case OutputTraits::First::kNone: break;
+      case OutputTraits::First::kInput:
         columns_ = first();
-        self_ = Digest::Of(self_, MeaningOfWindow(op_.window_assign().window(), first(), pool_));
+        if (output.left_out && *output.left_out < columns_.size()) columns_.erase(columns_.begin() + *output.left_out);
         break;
-      case v1::Operator::kUnnest: Unnest(); break;
-      case v1::Operator::kMatch:
-        Copy(keys);
-        NameTheRest();
-        break;
-      case v1::Operator::kUser: NameTheRest(); break;
-      case v1::Operator::kKeyLookupJoin:
-        columns_ = first();
-        self_ = Digest::Of(op_.key_lookup_join().right().table().name());
-        NameTheRest();
-        break;
-      default:
-        if (inputs_.size() == 2 && JoinConditionOf(op_) != nullptr) {
-          Join(JoinConditionOf(op_)->kind());
-        } else {
-          columns_ = first();
-        }
+      case OutputTraits::First::kAnyInput: Mix(inputs_); break;
+      case OutputTraits::First::kProjections: Project(output); break;
+      case OutputTraits::First::kPairs: Pair(traits.join->kind()); break;
     }
-    for (uint64_t extra = 0; columns_.size() < type_.fields().size(); ++extra) Make(extra);
+    for (const uint32_t column : copies) columns_.push_back(pool_.At(first(), column));
+    if (traits.calls != nullptr) {
+      for (const v1::AggregateCall& call : *traits.calls) Make(MeaningOfCall(call, first(), pool_));
+    }
+    const uint64_t more = MeaningOfFacet(output.rest_depends_on, inputs_, pool_);
+    for (uint64_t place = 0; columns_.size() < type_.fields().size(); ++place) {
+      const std::string& name = type_.fields()[columns_.size()].name;
+      Make(output.rest == OutputTraits::Rest::kByPlace ? Digest::Of(more, place) : Digest::Of(more, name));
+    }
     columns_.resize(type_.fields().size());
     return std::move(columns_);
   }
@@ -67,16 +55,6 @@ class ColumnTracer {
   Type NextType() const { return columns_.size() < type_.fields().size() ? type_.child(columns_.size()) : Type(); }
 
   void Make(uint64_t which) { columns_.push_back(pool_.Opaque(Digest::Of(self_, which), NextType())); }
-  void Copy(const std::vector<uint32_t>& columns) {
-    for (const uint32_t column : columns) columns_.push_back(pool_.At(first(), column));
-  }
-  // For columns of which nothing is known but their names.
-  void NameTheRest() {
-    while (columns_.size() < type_.fields().size()) Make(Digest::Of(type_.fields()[columns_.size()].name));
-  }
-  void Project(const google::protobuf::RepeatedPtrField<v1::Expression>& projections) {
-    for (const v1::Expression& projection : projections) columns_.push_back(pool_.Of(projection, first()));
-  }
 
   // Each row has the columns of one of `variants`.
   void Mix(std::span<const Terms> variants) {
@@ -91,27 +69,20 @@ class ColumnTracer {
     }
   }
 
-  void Expand() {
+  void Project(const OutputTraits& output) {
     std::vector<Terms> variants;
-    for (const v1::ExpandSpec::Projections& variant : op_.expand().variants()) {
-      Project(variant.expressions());
-      variants.push_back(std::exchange(columns_, {}));
+    for (const auto* projections : output.projections) {
+      Terms& variant = variants.emplace_back();
+      for (const v1::Expression& projection : *projections) variant.push_back(pool_.Of(projection, first()));
     }
     Mix(variants);
   }
 
-  void Unnest() {
-    columns_ = first();
-    const uint32_t collection = op_.unnest().column();
-    self_ = Digest::Of(self_, pool_.At(first(), collection)->meaning);
-    if (collection < columns_.size()) columns_.erase(columns_.begin() + collection);
-  }
-
   // The columns of the right side are marked, as a table may be joined with itself, and so are those that may be
   // padded.
-  void Join(v1::JoinCondition::Kind kind) {
+  void Pair(v1::JoinCondition::Kind kind) {
     const bool pads_left = kind == v1::JoinCondition::RIGHT || kind == v1::JoinCondition::FULL;
-    for (const uint64_t side : {0, 1}) {
+    for (uint64_t side = 0; side < inputs_.size(); ++side) {
       for (const Term* term : inputs_[side]) {
         const bool is_constant =
             term->is_null || (term->kind == Term::Kind::kLiteral && kind == v1::JoinCondition::INNER);
@@ -124,20 +95,12 @@ class ColumnTracer {
     }
   }
 
-  const v1::Operator& op_;
+  Type type_;
   std::span<const Terms> inputs_;
   uint64_t self_;
   TermPool& pool_;
-  Type type_;
   Terms columns_;
 };
-
-// Whether each row that it emits stands for one that it took from its first input.
-bool KeepsOrigin(const v1::Operator& op) {
-  return op.has_calc() || op.has_combine() || op.has_lookup_join() || op.has_key_lookup_join() ||
-         op.has_temporal_join() || op.has_sort() || op.has_window_assign() || OnlyMendsChanges(op) ||
-         (op.has_user() && op.inputs_size() == 1 && KeyColumnsOf(op).empty());
-}
 
 // The columns of `table` as `job` declared them. Nothing if some are gone since, as a new one may then be an old one
 // under another name.
@@ -154,12 +117,24 @@ std::optional<Type> DeclaredBy(const v1::JobGraph& job, const v1::Table& table) 
 
 }  // namespace
 
+Status CheckTraceable(const v1::JobGraph& graph) {
+  for (int index = 0; index < graph.operators_size(); ++index) {
+    const v1::Operator& op = graph.operators(index);
+    const auto comes_later = [&](const v1::Edge& edge) { return std::cmp_greater_equal(edge.from(), index); };
+    if (std::ranges::any_of(op.inputs(), comes_later) || (op.has_source() && !op.inputs().empty()))
+      return InvalidArgument("malformed job graph: an input of {} does not come before it", op.name());
+  }
+  return OkStatus();
+}
+
 Tracer::Tracer(const v1::JobGraph& graph, const v1::JobGraph* predecessor)
-    : graph_(graph), predecessor_(predecessor), pool_(ZoneOf(graph)) {}
+    : graph_(graph), predecessor_(predecessor), pool_(ZoneOf(graph)) {
+  for (const v1::Operator& op : graph.operators()) traits_.push_back(TraitsOf(op));
+}
 
 uint64_t Lineage::identity() const {
   Digest digest;
-  for (const Facet& facet : facets) digest.Add(facet.digest);
+  for (const TracedFacet& facet : facets) digest.Add(facet.digest);
   return digest.value();
 }
 
@@ -173,7 +148,7 @@ const Lineage& Tracer::Enter() {
     const v1::Edge& edge = spec.inputs(input);
     lineage.inputs.push_back(traced_[InputOf(index, input)].columns);
     lineage.input_filters += traced_[edge.from()].filters * (input + 1);
-    const bool hands_on_filters = !traced_[edge.from()].has_state() || OnlyMendsChanges(op(edge.from()));
+    const bool hands_on_filters = !traced_[edge.from()].has_state() || traits_[edge.from()].edit.only_mends_changes;
     const bool retracts = edge.updating() && input < std::ssize(MainInputs(spec));
     if (retracts && hands_on_filters)
       lineage.retraction_filters.merge(std::set(traced_[edge.from()].retraction_filters));
@@ -181,15 +156,18 @@ const Lineage& Tracer::Enter() {
     changes.Add(uint64_t{retracts});
   }
   if (spec.has_source()) lineage.inputs.push_back(ReadColumns(spec.source()));
-  const Terms direct = spec.inputs().empty() ? Terms() : traced_[spec.inputs(0).from()].columns;
-  lineage.facets = FacetsOf(spec, lineage.inputs, direct, pool_);
   lineage.origin = origins.value();
-  if (lineage.has_state()) {
-    lineage.facets.push_back({"kind", Digest::Of(spec.spec_case())});
-    if (!spec.has_sink() && !spec.has_user()) {
-      lineage.facets.push_back({"input", origins.value()});
-      lineage.facets.push_back({"input's kind of changes", changes.value()});
-    }
+  if (!traits_[index].has_state()) return traced_.emplace_back(std::move(lineage));
+
+  // Facets refer to the columns on the edges, even behind a combiner.
+  std::vector<Terms> edges;
+  for (const v1::Edge& edge : spec.inputs()) edges.push_back(traced_[edge.from()].columns);
+  for (const Facet& facet : traits_[index].facets)
+    lineage.facets.push_back({facet.name(), MeaningOfFacet(facet, edges, pool_)});
+  lineage.facets.push_back({"kind", Digest::Of(spec.spec_case())});
+  if (!spec.has_sink() && !traits_[index].edit.migrates_itself) {
+    lineage.facets.push_back({"input", origins.value()});
+    lineage.facets.push_back({"input's kind of changes", changes.value()});
   }
   return traced_.emplace_back(std::move(lineage));
 }
@@ -200,51 +178,61 @@ void Tracer::Leave(uint64_t mark) {
   Lineage& lineage = traced_[index];
   marks_.push_back(mark);
   lineage.columns = ColumnsOf(index, lineage.inputs);
-  if (KeepsOrigin(spec) && !spec.inputs().empty()) {
+  if (traits_[index].output.keeps_origin && !spec.inputs().empty()) {
     lineage.origin = traced_[spec.inputs(0).from()].origin;
   } else {
     lineage.origin = Digest::Of(lineage.origin, spec.spec_case(), lineage.identity(), mark);
   }
-  Terms all;
-  for (const Terms& input : lineage.inputs) all.insert(all.end(), input.begin(), input.end());
+  TraceFilters(index, lineage);
+}
+
+void Tracer::TraceFilters(size_t index, Lineage& lineage) const {
+  const OperatorTraits& traits = traits_[index];
+  const Terms all = Concatenated(lineage.inputs);
   const auto add_filter = [&](const v1::Expression& filter, const Terms& row) {
     std::set<uint64_t> parts = filter.nodes().empty() ? std::set<uint64_t>() : ConjunctsOf(*pool_.Of(filter, row));
     for (const uint64_t part : parts) lineage.input_filters += part;
     return parts;
   };
-  std::set<uint64_t> own = add_filter(spec.calc().filter(), all);
-  if (spec.has_unnest()) own.insert(Digest::Of(pool_.At(all, spec.unnest().column())->meaning, spec.unnest().outer()));
-  if (std::ranges::any_of(spec.inputs(), &v1::Edge::updating)) lineage.retraction_filters.merge(own);
-  if (const v1::JoinCondition* condition = JoinConditionOf(spec)) {
-    lineage.residual = add_filter(condition->residual(), all);
-  } else if (spec.has_key_lookup_join()) {
-    const v1::JoinCondition& lookup = spec.key_lookup_join().condition();
-    lineage.residual = add_filter(lookup.residual(), lineage.columns);
-    lineage.residual.insert(lookup.kind());
+  std::set<uint64_t> own;
+  if (traits.filter != nullptr) own = add_filter(*traits.filter, all);
+  if (traits.selects_by) own.insert(MeaningOfFacet(*traits.selects_by, lineage.inputs, pool_));
+  if (std::ranges::any_of(op(index).inputs(), &v1::Edge::updating)) lineage.retraction_filters.merge(own);
+  if (traits.join != nullptr) {
+    // A join with one input finds the right columns itself, so they are only in its output.
+    lineage.residual = add_filter(traits.join->residual(), lineage.inputs.size() == 1 ? lineage.columns : all);
+    lineage.residual.insert(traits.join->kind());
   }
-  if (spec.has_rank()) lineage.input_filters += Digest::Of(spec.rank().first(), spec.rank().last());
-  lineage.filters = lineage.has_state() && !OnlyMendsChanges(spec) ? 0 : lineage.input_filters;
+  if (traits.edit.limits) lineage.input_filters += MeaningOfFacet(*traits.edit.limits, lineage.inputs, pool_);
+  lineage.filters = lineage.has_state() && !traits.edit.only_mends_changes ? 0 : lineage.input_filters;
+}
+
+bool Tracer::TakesMark(size_t index) const {
+  return traits_[index].has_state() && !op(index).inputs().empty() && !traits_[index].edit.migrates_itself;
 }
 
 void Tracer::TraceAll(bool marked) {
   for (size_t index = 0; index < size(); ++index) {
-    const bool is_marked = Enter().has_state() && marked && !op(index).inputs().empty() && !op(index).has_user();
-    Leave(is_marked ? index + 1 : 0);
+    Enter();
+    Leave(marked && TakesMark(index) ? index + 1 : 0);
   }
 }
 
 Terms Tracer::ColumnsOf(size_t index, std::span<const Terms> inputs) const {
   const v1::Operator& spec = op(index);
+  const OperatorTraits& traits = traits_[index];
   // Behind a combiner, `inputs` are those of the combiner, and so are the keys.
   const bool is_combined = !spec.inputs().empty() && InputOf(index, 0) != spec.inputs(0).from();
-  const uint64_t identity = spec.has_user() ? 0 : traced_[index].identity();
-  return ColumnTracer(spec, inputs, Digest::Of(spec.spec_case(), identity, marks_[index]), pool_)
-      .Trace(KeyColumnsOf(is_combined ? op(spec.inputs(0).from()) : spec));
+  const uint64_t self = traits.output.rest == OutputTraits::Rest::kByNameAlone
+                            ? Digest::Of(spec.spec_case())
+                            : Digest::Of(spec.spec_case(), traced_[index].identity(), marks_[index]);
+  return ColumnTracer(TypeOrNull(spec.output_type()), inputs, self, pool_)
+      .Trace(traits, is_combined ? traits_[spec.inputs(0).from()].keys : traits.output.copies);
 }
 
 uint32_t Tracer::InputOf(size_t index, int input) const {
   const uint32_t from = op(index).inputs(input).from();
-  return op(from).has_combine() && !op(from).inputs().empty() ? op(from).inputs(0).from() : from;
+  return traits_[from].is_combiner && !op(from).inputs().empty() ? op(from).inputs(0).from() : from;
 }
 
 Terms Tracer::ReadColumns(const v1::SourceSpec& spec) const {
@@ -263,22 +251,20 @@ Terms Tracer::ReadColumns(const v1::SourceSpec& spec) const {
   return columns;
 }
 
-bool OnlyMendsChanges(const v1::Operator& op) { return op.has_normalize() || op.has_remember(); }
-
-const v1::JoinCondition* JoinConditionOf(const v1::Operator& op) {
-  switch (op.spec_case()) {
-    case v1::Operator::kJoin: return &op.join().condition();
-    case v1::Operator::kIntervalJoin: return &op.interval_join().condition();
-    case v1::Operator::kWindowJoin: return &op.window_join().condition();
-    case v1::Operator::kTemporalJoin: return &op.temporal_join().condition();
-    case v1::Operator::kLookupJoin: return &op.lookup_join().condition();
-    default: return nullptr;
-  }
-}
-
-const google::protobuf::RepeatedPtrField<v1::AggregateCall>* AggregateCallsOf(const v1::Operator& op) {
-  if (op.has_group_aggregate()) return &op.group_aggregate().calls();
-  return op.has_window_aggregate() ? &op.window_aggregate().calls() : nullptr;
+uint64_t MeaningOfFacet(const Facet& facet, std::span<const Terms> inputs, TermPool& pool) {
+  const auto input = [&](uint32_t number) -> const Terms& {
+    static const Terms none;
+    return number < inputs.size() ? inputs[number] : none;
+  };
+  Digest digest;
+  digest.Add(facet.constants());
+  for (const auto [number, column] : facet.columns()) digest.Add(pool.At(input(number), column)->meaning);
+  if (facet.has_all_columns()) digest.Add(MeaningOf(Concatenated(inputs)));
+  for (const v1::Expression* condition : facet.conditions())
+    digest.Add(pool.Of(*condition, Concatenated(inputs))->meaning);
+  for (const v1::AggregateCall* call : facet.calls()) digest.Add(MeaningOfCall(*call, input(0), pool));
+  if (facet.depends_on_zone()) digest.Add(pool.zone());
+  return digest.value();
 }
 
 uint64_t MeaningOfCall(const v1::AggregateCall& call, const Terms& input, TermPool& pool) {

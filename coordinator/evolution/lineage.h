@@ -8,14 +8,14 @@
 #include <string_view>
 #include <vector>
 
+#include "common/base/status.h"
 #include "coordinator/evolution/terms.h"
-#include "weir/v1/job_graph.pb.h"
+#include "proto/operators/traits.h"
 
 namespace weir {
 
-// One of the things that give state its meaning. State cannot outlive a change of any.
-struct Facet {
-  // Completes "its ... changed".
+// What a facet comes to in its job.
+struct TracedFacet {
   std::string_view name;
   uint64_t digest = 0;
 };
@@ -25,7 +25,7 @@ struct Lineage {
   std::vector<Terms> inputs;
   Terms columns;
   // Empty unless it is a source or a sink, or has state.
-  std::vector<Facet> facets;
+  std::vector<TracedFacet> facets;
   // What each of its rows stands for.
   uint64_t origin = 0;
   // The conditions that rows have passed since the last operator with state: those that it takes, and that it emits.
@@ -41,7 +41,10 @@ struct Lineage {
   uint64_t identity() const;
 };
 
-// Traces the operators of one job in order. REQUIRES: each operator's edges come from earlier ones.
+// InvalidArgument unless each operator's edges come from earlier ones.
+Status CheckTraceable(const v1::JobGraph& graph);
+
+// Traces the operators of one job in order. REQUIRES: CheckTraceable has passed the graph, which outlives this.
 class Tracer {
  public:
   // With `predecessor`, the columns of tables know what that job declared.
@@ -50,6 +53,7 @@ class Tracer {
   const v1::JobGraph& graph() const { return graph_; }
   TermPool& pool() const { return pool_; }
   const v1::Operator& op(size_t index) const { return graph_.operators(static_cast<int>(index)); }
+  const OperatorTraits& traits(size_t index) const { return traits_[index]; }
   size_t size() const { return graph_.operators_size(); }
   const Lineage& operator[](size_t index) const { return traced_[index]; }
 
@@ -57,7 +61,9 @@ class Tracer {
   const Lineage& Enter();
   // Then its columns. Results of operators with different `mark`s never mean the same.
   void Leave(uint64_t mark);
-  // Both, for every operator. `marked` gives each its index as its mark.
+  // Whether the results of an operator that has been entered depend on which state it has.
+  bool TakesMark(size_t index) const;
+  // Enter and Leave, for every operator. `marked` gives each its index as its mark.
   void TraceAll(bool marked);
 
   // The columns that an operator which has been left emits if those of its inputs are `inputs`. A source's one input is
@@ -68,23 +74,18 @@ class Tracer {
 
  private:
   Terms ReadColumns(const v1::SourceSpec& spec) const;
+  void TraceFilters(size_t index, Lineage& lineage) const;
 
   const v1::JobGraph& graph_;
   const v1::JobGraph* predecessor_;
   // Adding a term changes no other.
   mutable TermPool pool_;
+  std::vector<OperatorTraits> traits_;
   std::vector<Lineage> traced_;
   std::vector<uint64_t> marks_;
 };
 
-// Whether it only makes sure that retractions equal the rows which they take back, so that the operators after it mean
-// the same without it.
-bool OnlyMendsChanges(const v1::Operator& op);
-
-// The parts of a spec that several kinds of operator have. Null if this one has not.
-const v1::JoinCondition* JoinConditionOf(const v1::Operator& op);
-const google::protobuf::RepeatedPtrField<v1::AggregateCall>* AggregateCallsOf(const v1::Operator& op);
-
+uint64_t MeaningOfFacet(const Facet& facet, std::span<const Terms> inputs, TermPool& pool);
 uint64_t MeaningOfCall(const v1::AggregateCall& call, const Terms& input, TermPool& pool);
 
 // The ROW of a source's fields and then its metadata.

@@ -20,6 +20,8 @@ struct Candidate {
   // All conditions between the sources and it.
   uint64_t filters = 0;
   std::set<uint64_t> columns;
+  // One under another name never replaces it.
+  bool is_known_by_name = false;
   bool is_matched = false;
 };
 
@@ -29,13 +31,15 @@ std::vector<Candidate> CandidatesOf(const v1::JobGraph& graph) {
   std::vector<Candidate> all(tracer.size());
   for (uint32_t index = 0; index < all.size(); ++index) {
     Candidate& own = all[index] = {index, &tracer.op(index), tracer[index].identity()};
+    const EditTraits& edit = tracer.traits(index).edit;
+    own.is_known_by_name = own.op->has_source() || edit.migrates_itself;
     Digest filters;
     for (const v1::Edge& edge : own.op->inputs()) filters.Add(all[edge.from()].filters);
-    const bool adds_nothing = own.op->inputs_size() == 1 && (!tracer[index].has_state() || OnlyMendsChanges(*own.op));
+    const bool adds_nothing = own.op->inputs_size() == 1 && (!tracer[index].has_state() || edit.only_mends_changes);
     own.filters =
         adds_nothing ? all[own.op->inputs(0).from()].filters : Digest::Of(filters.value(), tracer[index].input_filters);
     for (const Term* column : tracer[index].columns) own.columns.insert(column->meaning);
-    if (own.op->normalize().has_version_time()) own.columns.insert(Digest::Of("versions"));
+    if (!edit.variety.empty()) own.columns.insert(Digest::Of(edit.variety));
   }
   for (size_t index = all.size(); index-- > 0;) {
     Candidate& own = all[index];
@@ -102,8 +106,8 @@ class Matcher {
     for (auto& [identity, pairings] : by_identity) WEIR_RETURN_IF_ERROR(Choose(pairings));
     // These cannot keep their state, but the user can be told why.
     MatchEach([](const Candidate& a, const Candidate& b) {
-      return a.identity != b.identity && a.op->spec_case() == b.op->spec_case() && !a.op->has_user() &&
-             !a.op->has_source() && CountShared(a.sinks, b.sinks) > 0;
+      return a.identity != b.identity && a.op->spec_case() == b.op->spec_case() && !a.is_known_by_name &&
+             CountShared(a.sinks, b.sinks) > 0;
     });
     return std::move(matches_);
   }

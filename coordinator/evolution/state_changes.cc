@@ -5,7 +5,6 @@
 
 #include "common/base/strings.h"
 #include "common/checkpoint/stored_types.h"
-#include "coordinator/evolution/facets.h"
 #include "coordinator/evolution/history.h"
 #include "coordinator/evolution/matching.h"
 #include "coordinator/evolution/verdict.h"
@@ -15,48 +14,27 @@ namespace {
 
 using Kind = StateChange::Kind;
 
-Status CheckEdges(const v1::JobGraph& graph) {
-  for (int index = 0; index < graph.operators_size(); ++index) {
-    const v1::Operator& op = graph.operators(index);
-    if (std::ranges::any_of(op.inputs(), [&](const v1::Edge& edge) { return edge.from() >= uint32_t(index); }) ||
-        (op.has_source() && !op.inputs().empty())) {
-      return InvalidArgument("malformed job graph: an input of {} does not come before it", op.name());
-    }
-  }
-  return OkStatus();
-}
-
 bool IsLookupSource(const v1::Operator& op) { return op.has_source() && op.source().lookup() != v1::SourceSpec::NONE; }
 
-RowUse UseOfRows(const v1::Operator& op, size_t input) {
-  const auto results_if = [](bool stores) { return stores ? RowUse::kResults : RowUse::kNone; };
-  if (op.has_window_aggregate()) {
-    const v1::Window& window = op.window_aggregate().window();
-    return results_if(window.kind() == v1::Window::SESSION && !window.processing_time());
+// What each of the job's outputs gets: where its rows come from, which columns they have, and what they have passed.
+std::multiset<uint64_t> ResultsOf(const v1::JobGraph& graph) {
+  Tracer tracer(graph);
+  tracer.TraceAll(/*marked=*/false);
+  std::multiset<uint64_t> results;
+  std::vector<uint64_t> filters(tracer.size());
+  std::vector<bool> is_read(tracer.size());
+  for (size_t index = 0; index < tracer.size(); ++index) {
+    filters[index] = tracer[index].input_filters - tracer[index].filters;
+    for (const v1::Edge& edge : tracer.op(index).inputs()) {
+      filters[index] += filters[edge.from()];
+      is_read[edge.from()] = true;
+    }
   }
-  if (op.has_normalize() || op.deduplicate().keep_last()) return RowUse::kRetractions;
-  if (op.has_deduplicate()) return results_if(op.deduplicate().has_time_column());
-  if (op.has_lookup_join() && !op.lookup_join().remembers_matches())
-    return input == 0 ? RowUse::kWaiting : RowUse::kNone;
-  if (op.has_join() && input == 1) {
-    const v1::JoinCondition& condition = op.join().condition();
-    const bool asks_existence =
-        condition.kind() == v1::JoinCondition::SEMI || condition.kind() == v1::JoinCondition::ANTI;
-    return results_if(!asks_existence || condition.has_residual());
+  for (size_t index = 0; index < tracer.size(); ++index) {
+    const Lineage& own = tracer[index];
+    if (!is_read[index]) results.insert(Digest::Of(own.origin, MeaningOf(own.columns), own.filters + filters[index]));
   }
-  return results_if(!op.has_group_aggregate() && !op.has_remember() && !op.has_source());
-}
-
-// Whether its rows are also parts of keys, which cannot be rewritten.
-bool IsKeyedByRows(const v1::Operator& op) {
-  return op.has_final_result() || op.has_key_lookup_join() || op.lookup_join().remembers_matches() ||
-         (op.has_temporal_join() && op.inputs(0).updating());
-}
-
-// Whether anything is lost with its state.
-bool HoldsData(const v1::Operator& op) {
-  if (op.has_user()) return !KeyColumnsOf(op).empty() || op.user().keeps_state();
-  return !op.has_sink() && !IsLookupSource(op);
+  return results;
 }
 
 class Comparison {
@@ -81,7 +59,7 @@ class Comparison {
     }
     for (size_t old = 0; old < before_.size(); ++old) {
       if (before_[old].has_state() && !(successors[old] && Continues(*successors[old])))
-        changes.push_back(Dropped(before_.op(old), successors[old]));
+        changes.push_back(Dropped(old, successors[old]));
     }
     return changes;
   }
@@ -98,14 +76,15 @@ class Comparison {
     Terms results;
     if (matches_[index]) results = JudgeSuccessor(index, pasts);
 
-    const bool is_marked = lineage.has_state() && !op.inputs().empty() && !op.has_user();
-    after_.Leave(!is_marked ? 0 : Continues(index) ? *matches_[index] + 1 : before_.size() + index + 1);
+    // One that continues has the mark of its predecessor, and any other a mark that the old job lacks.
+    const uint64_t mark = Continues(index) ? *matches_[index] + 1 : before_.size() + index + 1;
+    after_.Leave(after_.TakesMark(index) ? mark : 0);
     if (lineage.has_state() && !Continues(index)) return pasts_.push_back(lineage.columns);
     Terms& past = pasts_.emplace_back(after_.ColumnsOf(index, pasts));
-    const size_t first_result = KeyColumnsOf(op).size();
+    const size_t first_result = after_.traits(index).output.copies.size();
     for (size_t i = 0; i < results.size() && first_result + i < past.size(); ++i) {
       // A window is emitted once, so the rows that others hold of it are not touched by a new aggregate.
-      const bool starts_empty = results[i] != nullptr && op.has_group_aggregate();
+      const bool starts_empty = results[i] != nullptr && !after_.traits(index).time.closes_windows;
       past[first_result + i] = starts_empty ? results[i] : lineage.columns[first_result + i];
     }
   }
@@ -114,17 +93,20 @@ class Comparison {
   Terms JudgeSuccessor(size_t index, std::vector<Terms>& pasts) {
     const v1::Operator& op = after_.op(index);
     const v1::Operator& old = before_.op(*matches_[index]);
+    const OperatorTraits& traits = after_.traits(index);
     Verdict& verdict = verdicts_[index];
     verdict.obstacle = ChangeOfMeaning(index);
     Terms results;
-    for (size_t input = 0; input < pasts.size() && verdict.fits() && !op.has_user() && !op.has_sink(); ++input) {
+    if (traits.edit.migrates_itself) return results;
+    for (size_t input = 0; input < pasts.size() && verdict.fits(); ++input) {
       InputChange change = ChangeOf(index, input, pasts[input]);
       if (op.has_source()) JudgeSource(old.source(), op.source(), change, after_.pool(), verdict);
-      if (AggregateCallsOf(op) != nullptr) results = JudgeAggregateCalls(old, op, change, after_.pool(), verdict);
-      JudgeStoredRows(input, UseOfRows(op, input), change, after_.pool(), verdict);
+      if (traits.calls != nullptr)
+        results = JudgeAggregateCalls(before_.traits(*matches_[index]), traits, change, after_.pool(), verdict);
+      JudgeStoredRows(input, traits.input(input).rows, change, after_.pool(), verdict);
       pasts[input] = change.past;
     }
-    if (verdict.fits() && verdict.migrates() && IsKeyedByRows(op))
+    if (verdict.fits() && verdict.migrates() && traits.edit.is_keyed_by_rows)
       verdict.obstacle = "its columns changed, and it keeps whole rows as keys";
     return results;
   }
@@ -138,8 +120,7 @@ class Comparison {
   InputChange ChangeOf(size_t index, size_t input, const Terms& past) const {
     const v1::Operator& op = after_.op(index);
     const size_t old = *matches_[index];
-    // These two go by key, and never look for a row that equals a retraction.
-    const bool goes_by_key = op.has_normalize() || (op.has_temporal_join() && input == 1);
+    const bool goes_by_key = after_.traits(index).input(input).retracts_by_key;
     return {.before = before_[old].inputs[input],
             .after = after_[index].inputs[input],
             .before_type = InputType(before_, old, input),
@@ -151,9 +132,9 @@ class Comparison {
   // Empty if the state means what it did.
   std::string ChangeOfMeaning(size_t index) const {
     const size_t old = *matches_[index];
-    const std::vector<Facet>& was = before_[old].facets;
-    const std::vector<Facet>& is = after_[index].facets;
-    const auto differing = std::ranges::mismatch(is, was, {}, &Facet::digest, &Facet::digest).in1;
+    const std::vector<TracedFacet>& was = before_[old].facets;
+    const std::vector<TracedFacet>& is = after_[index].facets;
+    const auto differing = std::ranges::mismatch(is, was, {}, &TracedFacet::digest, &TracedFacet::digest).in1;
     if (differing != is.end()) return fmt::format("its {} changed", differing->name);
     const bool same_inputs = after_[index].inputs.size() == before_[old].inputs.size();
     if (!same_inputs || is.size() != was.size()) return "its input changed";
@@ -163,15 +144,11 @@ class Comparison {
     return fmt::format("the type of its keys changed from {} to {}", old_keys.ToString(), new_keys.ToString());
   }
 
-  // With the columns that it sorts by, or remembers.
   static Type KeyType(const Tracer& job, size_t index) {
     const v1::Operator& op = job.op(index);
-    std::vector<uint32_t> columns = KeyColumnsOf(op);
-    for (const auto* order : {&op.rank().order(), &op.sort().order(), &op.over().order(), &op.match().order()}) {
-      for (const v1::SortKey& key : *order) columns.push_back(key.column());
-    }
-    for (const auto* more : {&op.remember().identity(), &op.remember().columns()})
-      columns.insert(columns.end(), more->begin(), more->end());
+    const OperatorTraits& traits = job.traits(index);
+    std::vector<uint32_t> columns(traits.keys.begin(), traits.keys.end());
+    columns.insert(columns.end(), traits.also_encoded.begin(), traits.also_encoded.end());
     const Type input = op.inputs().empty() ? Type() : TypeOrNull(job.op(op.inputs(0).from()).output_type());
     std::erase_if(columns, [&](uint32_t column) { return column >= input.fields().size(); });
     return SelectFields(input, columns);
@@ -193,7 +170,7 @@ class Comparison {
   void ChooseLookupsToReadAgain() {
     std::vector<size_t> joins;
     for (size_t index = 0; index < after_.size(); ++index) {
-      if (after_.op(index).has_lookup_join() && after_[index].has_state()) joins.push_back(index);
+      if (after_.traits(index).edit.holds_lookup_table && after_.op(index).inputs_size() == 2) joins.push_back(index);
     }
     for (const size_t join : joins) {
       const size_t source = SourceOfLookup(after_.op(join));
@@ -235,11 +212,14 @@ class Comparison {
             .migration = migrates ? std::optional(std::move(verdict.migration)) : std::nullopt};
   }
 
-  StateChange Dropped(const v1::Operator& op, std::optional<size_t> successor) const {
-    StateChange change = {.kind = Kind::kDropped, .old_uid = op.uid(), .name = op.name(), .loses_state = HoldsData(op)};
+  StateChange Dropped(size_t old, std::optional<size_t> successor) const {
+    const v1::Operator& op = before_.op(old);
+    const EditTraits& edit = before_.traits(old).edit;
+    StateChange change = {
+        .kind = Kind::kDropped, .old_uid = op.uid(), .name = op.name(), .loses_state = edit.holds_data};
     if (successor) {
       change.detail = fmt::format("It cannot be migrated, as {}.", verdicts_[*successor].obstacle);
-    } else if (OnlyMendsChanges(op)) {
+    } else if (edit.only_mends_changes) {
       change.detail = "The new job takes the changes as they come.";
       change.loses_state = false;
     } else {
@@ -268,10 +248,17 @@ std::string_view KindName(StateChange::Kind kind) {
 }
 
 StatusOr<std::vector<StateChange>> CompareState(const v1::JobGraph& before, const v1::JobGraph& after) {
-  WEIR_RETURN_IF_ERROR(CheckEdges(before));
-  WEIR_RETURN_IF_ERROR(CheckEdges(after));
+  WEIR_RETURN_IF_ERROR(CheckTraceable(before));
+  WEIR_RETURN_IF_ERROR(CheckTraceable(after));
   WEIR_ASSIGN_OR_RETURN(std::vector<std::optional<uint32_t>> matches, MatchOperators(before, after));
   return Comparison(before, after, std::move(matches)).Run();
+}
+
+bool ComputesTheSame(const v1::JobGraph& before, v1::JobGraph after) {
+  *after.mutable_options() = before.options();
+  const StatusOr<std::vector<StateChange>> changes = CompareState(before, after);
+  const auto matters = [](const StateChange& change) { return change.kind != Kind::kKept && change.loses_state; };
+  return changes.ok() && std::ranges::none_of(*changes, matters) && ResultsOf(before) == ResultsOf(after);
 }
 
 }  // namespace weir

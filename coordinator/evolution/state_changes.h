@@ -40,4 +40,7 @@ std::string_view KindName(StateChange::Kind kind);
 // FailedPrecondition if a match is ambiguous.
 StatusOr<std::vector<StateChange>> CompareState(const v1::JobGraph& before, const v1::JobGraph& after);
 
+// Whether the two would give the same results from the same tables. Options do not count.
+bool ComputesTheSame(const v1::JobGraph& before, v1::JobGraph after);
+
 }  // namespace weir

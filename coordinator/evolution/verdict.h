@@ -42,17 +42,6 @@ struct InputChange {
   Terms past;
 };
 
-// What an operator stores the rows of an input for.
-enum class RowUse : uint8_t {
-  kNone,
-  // Its results are made of them.
-  kResults,
-  // Only to take back what it has emitted.
-  kRetractions,
-  // Until a table has been read, so there are seldom any.
-  kWaiting,
-};
-
 // Leaves in `change.past` what the stored rows hold afterwards.
 void JudgeStoredRows(uint32_t input, RowUse use, InputChange& change, TermPool& pool, Verdict& verdict);
 
@@ -60,6 +49,8 @@ void JudgeStoredRows(uint32_t input, RowUse use, InputChange& change, TermPool& 
 struct OperatorChange {
   const v1::Operator& before;
   const v1::Operator& after;
+  // Of the latter.
+  const OperatorTraits& traits;
   const Lineage& was;
   const Lineage& is;
   // Whether rows from before the edit can be retracted on its inputs, and on its output.
@@ -69,8 +60,6 @@ struct OperatorChange {
 
 // For the filters before an operator, and for what decides within it which rows it emits.
 void JudgeConditions(const OperatorChange& change, Verdict& verdict);
-// Whether it emits the retractions that it takes without looking for their rows.
-bool PassesOnRetractions(const v1::Operator& op);
 
 // `past` is as in InputChange. Comes after JudgeConditions.
 void JudgeSink(const OperatorChange& change, const Terms& past, Verdict& verdict);
@@ -79,9 +68,9 @@ bool KeepsRows(const v1::SinkSpec& sink);
 // Whether the operator is a sink that writes retractions as they are, so that one of a row which it never got is wrong.
 bool NeedsExactRetractions(const v1::Operator& op);
 
-// For a group or window aggregate. For each new call, gives its result for the groups so far, or null if that is as
+// For an operator with `calls`. For each new call, gives its result for the groups so far, or null if that is as
 // before.
-Terms JudgeAggregateCalls(const v1::Operator& before, const v1::Operator& after, const InputChange& change,
+Terms JudgeAggregateCalls(const OperatorTraits& before, const OperatorTraits& after, const InputChange& change,
                           TermPool& pool, Verdict& verdict);
 
 // False if that is not known here.

@@ -22,10 +22,10 @@ struct KnownCall {
   std::string text;
 };
 
-std::vector<KnownCall> KnownCalls(const v1::Operator& op, const Terms& input, const Type& type, TermPool& pool) {
+std::vector<KnownCall> KnownCalls(const OperatorTraits& op, const Terms& input, const Type& type, TermPool& pool) {
   const auto field = [&](uint32_t column) { return column < type.fields().size() ? type.fields()[column] : Field(); };
   std::vector<KnownCall> calls;
-  for (const v1::AggregateCall& call : *AggregateCallsOf(op)) {
+  for (const v1::AggregateCall& call : *op.calls) {
     std::vector<Field> arguments;
     std::vector<std::string> names;
     for (const uint32_t column : call.arguments()) names.push_back(arguments.emplace_back(field(column)).name);
@@ -110,7 +110,7 @@ void RebindUserCalls(CallChange& change, Verdict& verdict) {
 
 }  // namespace
 
-Terms JudgeAggregateCalls(const v1::Operator& before, const v1::Operator& after, const InputChange& change,
+Terms JudgeAggregateCalls(const OperatorTraits& before, const OperatorTraits& after, const InputChange& change,
                           TermPool& pool, Verdict& verdict) {
   const std::vector<KnownCall> old_calls = KnownCalls(before, change.before, change.before_type, pool);
   const std::vector<KnownCall> new_calls = KnownCalls(after, change.after, change.after_type, pool);
@@ -145,12 +145,12 @@ Terms JudgeAggregateCalls(const v1::Operator& before, const v1::Operator& after,
   }
   for (size_t i = 0; i < new_calls.size(); ++i) {
     if (calls.origins(static_cast<int>(i)) == CallChange::EMPTY)
-      JudgeEmptyStart(new_calls[i], removed, after.has_window_aggregate(), change, pool, verdict);
+      JudgeEmptyStart(new_calls[i], removed, after.time.closes_windows, change, pool, verdict);
   }
   for (const KnownCall& old : removed) verdict.notes.push_back(old.text + " is removed.");
   if (verdict.notes.empty()) verdict.notes.emplace_back("The aggregates are reordered.");
-  *calls.mutable_before()->mutable_calls() = *AggregateCallsOf(before);
-  *calls.mutable_after()->mutable_calls() = *AggregateCallsOf(after);
+  *calls.mutable_before()->mutable_calls() = *before.calls;
+  *calls.mutable_after()->mutable_calls() = *after.calls;
   TypeToProto(change.before_type, calls.mutable_before()->mutable_input());
   TypeToProto(change.after_type, calls.mutable_after()->mutable_input());
   RebindUserCalls(calls, verdict);

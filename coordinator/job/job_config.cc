@@ -10,6 +10,7 @@
 #include "common/data/vertices.h"
 #include "common/plugin/library_store.h"
 #include "common/storage/file_system.h"
+#include "coordinator/evolution/identity.h"
 
 namespace weir {
 namespace {
@@ -168,6 +169,7 @@ StatusOr<Options> OptionsOf(const v1::JobGraph& graph) {
 
 StatusOr<v1::SubmitRequest> Admit(v1::SubmitRequest request, const Options& defaults) {
   WEIR_RETURN_IF_ERROR(CheckId("job", request.job_id()));
+  WEIR_RETURN_IF_ERROR(NameOperators(*request.mutable_graph()));
   WEIR_RETURN_IF_ERROR(Annotate(CheckGraph(request.graph()), "the job's graph is malformed"));
   WEIR_RETURN_IF_ERROR(CheckLibraries(request.graph()));
   WEIR_ASSIGN_OR_RETURN(const Options own, OptionsOf(request.graph()));

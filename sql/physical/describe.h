@@ -11,12 +11,12 @@ namespace weir::sql {
 struct Description {
   // Such as "WindowAggregate".
   std::string kind;
-  // What its state means: the table, or the keys and the window. It names the operator, and its state.
+  // The table, or the keys and the window. It is part of the operator's name.
   std::string subject;
   std::string details;
   // What it keeps. Empty if nothing.
   std::string state;
-  // What frees that. Empty if only a time to live does.
+  // What frees that, unless its traits say that only a time to live does.
   std::string bound;
 };
 

@@ -17,6 +17,7 @@
 #include "common/data/edges.h"
 #include "common/data/type_proto.h"
 #include "common/expr/aggregate.h"
+#include "proto/operators/traits.h"
 #include "sql/physical/describe.h"
 #include "sql/physical/specs.h"
 #include "sql/script_limits.h"
@@ -197,22 +198,30 @@ class JobBuilder {
       std::erase_if(stable, [&](ColumnId id) { return node.traits.unstable.contains(id); });
       RowLayout(node.outputs).Write(stable, op.mutable_retraction_check()->mutable_columns());
     }
+    if (const auto* user = node.As<step::User>()) op.set_uid(UidOf(*user->node, tables));
+    const Width width = WidthFor(node);
+    for (size_t i = 0; i < FedBy(node).size(); ++i) *op.add_inputs() = EdgeInto(node, i, width);
     Description text = Describe(node, columns_);
-    if (!text.state.empty() && text.bound.empty()) {
+    if (TraitsOf(op).retention == Retention::kTimeToLive) {
       op.set_state_ttl_ms(TtlOf(node));
       text.bound = op.state_ttl_ms() == 0 ? "without limit"
                                           : "for " + DurationText(op.state_ttl_ms()) + " after the last change";
     }
-    if (const auto* user = node.As<step::User>()) op.set_uid(user->node->uid);
-    const Width width = WidthFor(node);
-    for (size_t i = 0; i < FedBy(node).size(); ++i) *op.add_inputs() = EdgeInto(node, i, width);
     if (const auto* aggregate = node.As<step::Aggregate>(); aggregate != nullptr &&
                                                             op.inputs(0).partitioning() == v1::Edge::HASH &&
                                                             !op.inputs(0).updating() && op.set_aside_path().empty()) {
-      if (const std::optional<Type> combined = CombinedType(*aggregate, columns_))
-        AddCombiner(op, *combined, text, tables);
+      if (const std::optional<Type> combined = CombinedType(*aggregate, columns_)) AddCombiner(op, *combined, text);
     }
-    return Place(std::move(op), width, text, node.traits.updating, tables);
+    return Place(std::move(op), width, text, node.traits.updating);
+  }
+
+  // The coordinator names all other operators, by what their state means. That of a C++ job is known only by its uid,
+  // so this is a stored format.
+  std::string UidOf(const abi::Node& node, const std::set<std::string>& tables) {
+    if (!node.uid.empty()) return node.uid;
+    const std::string meaning =
+        fmt::format("{}  of {}", node.name, JoinText(std::vector(tables.begin(), tables.end()), ", "));
+    return fmt::format("cpp-{:016x}-{}", HashBytes(meaning), namesakes_[meaning]++);
   }
 
   Status CompleteSink(const TableSpec& table, uint32_t index) {
@@ -250,8 +259,7 @@ class JobBuilder {
     return edge;
   }
 
-  void AddCombiner(v1::Operator& aggregate, const Type& combined, const Description& text,
-                   const std::set<std::string>& tables) {
+  void AddCombiner(v1::Operator& aggregate, const Type& combined, const Description& text) {
     v1::Edge& edge = *aggregate.mutable_inputs(0);
     v1::Operator combiner;
     combiner.add_inputs()->set_from(edge.from());
@@ -271,21 +279,13 @@ class JobBuilder {
     } else {
       split(*aggregate.mutable_group_aggregate());
     }
-    edge.set_from(
-        Place(std::move(combiner), WidthAt(edge.from()), {"Combine", text.subject}, /*updating=*/false, tables));
+    edge.set_from(Place(std::move(combiner), WidthAt(edge.from()), {"Combine", text.subject}, /*updating=*/false));
   }
 
-  uint32_t Place(v1::Operator op, Width width, const Description& text, bool updating,
-                 const std::set<std::string>& tables) {
+  uint32_t Place(v1::Operator op, Width width, const Description& text, bool updating) {
     constexpr size_t kLongestSubject = 80;
     const bool shows_subject = !text.subject.empty() && text.subject.size() <= kLongestSubject;
     op.set_name(shows_subject ? fmt::format("{}({})", text.kind, text.subject) : text.kind);
-    const std::string meaning =
-        fmt::format("{} {} of {}", text.kind, text.subject, JoinText(std::vector(tables.begin(), tables.end()), ", "));
-    if (op.uid().empty()) {
-      op.set_uid(fmt::format("{}-{:016x}-{}", op.has_user() ? "cpp" : ToLower(text.kind), HashBytes(meaning),
-                             meanings_[meaning]++));
-    }
 
     const bool chains = op.inputs_size() == 1 && op.inputs(0).partitioning() == v1::Edge::FORWARD &&
                         context_.options.Switch(opt::kOperatorChaining);
@@ -325,8 +325,8 @@ class JobBuilder {
   const bool has_ttl_;
   v1::JobGraph graph_;
   std::map<const Node*, Built> built_;
-  // How many operators so far have each meaning.
-  std::map<std::string, int> meanings_;
+  // How many of a C++ job's operators so far have each name and tables.
+  std::map<std::string, int> namesakes_;
   // For each operator.
   std::vector<std::string> explanations_;
   std::map<uint32_t, SinkGuarantee> guarantees_;

@@ -6,7 +6,7 @@ from collections import Counter
 import pytest
 
 from tests.support.live_job import LiveJob, append
-from tests.support.programs import Cluster, committed_lines, file_table, wait_until
+from tests.support.programs import Cluster, committed_lines, file_table, wait_until, weir
 
 FOLLOWED = "'source.monitor-interval' = '10 ms', 'source.on-change' = 'append'"
 OFTEN = "SET 'execution.checkpointing.interval' = '20 ms';"
@@ -138,6 +138,7 @@ def totals(home, rest="GROUP BY shop"):
     )
 
 
+@in_every_way
 def test_a_changed_filter_over_retractions_must_be_allowed_and_retracts_no_unknown_row(job, tmp_path):
     append(tmp_path / "orders.json", event(None, (1, "north", 500)) + event(None, (2, "south", 40)))
     job.start(totals(tmp_path, "GROUP BY shop HAVING SUM(amount) > 100"))
@@ -156,7 +157,7 @@ def test_a_changed_filter_over_retractions_must_be_allowed_and_retracts_no_unkno
     await_table(tmp_path / "totals", ("north", 500), ("south", 42), ("south", 80))
 
 
-@pytest.mark.parametrize("job", [OnCluster, FromSavepoint], indirect=True)
+@in_every_way
 def test_a_change_log_that_is_added_behind_updates_gets_whole_changes(job, tmp_path):
     def script(*names):
         inserts = "".join(f"INSERT INTO {name} TABLE sums;" for name in names)
@@ -175,6 +176,9 @@ def test_a_change_log_that_is_added_behind_updates_gets_whole_changes(job, tmp_p
     append(tmp_path / "t.csv", "1,1\n2,2\n")
     await_table(tmp_path / "added", (1, 12), (2, 22))
     await_table(tmp_path / "old", (1, 12), (2, 22))
+    assert "dropped   Sink(old)" in job.go_on(script("added"))
+    append(tmp_path / "t.csv", "3,3\n")
+    await_table(tmp_path / "added", (1, 12), (2, 22), (3, 3))
 
 
 def days(home, calls="SUM(v)", columns="total INT"):
@@ -189,6 +193,7 @@ def days(home, calls="SUM(v)", columns="total INT"):
         END;"""
 
 
+@in_every_way
 def test_a_count_that_is_added_covers_the_open_window(job, tmp_path):
     append(tmp_path / "t.csv", "1,10\n2,20\n")
     job.start(days(tmp_path))
@@ -196,7 +201,8 @@ def test_a_count_that_is_added_covers_the_open_window(job, tmp_path):
     for calls in ("SUM(v), MAX(ms)", "SUM(v * 2), COUNT(*)"):
         with pytest.raises(Refused, match=ALLOW):
             job.go_on(days(tmp_path, calls, "total INT, n BIGINT"))
-    job.go_on(days(tmp_path, "SUM(v), COUNT(*)", "total INT, n BIGINT"))
+    report = job.go_on(days(tmp_path, "SUM(v), COUNT(*)", "total INT, n BIGINT"))
+    assert "migrated  WindowAggregate" in report and "starts from the number of rows" in report
     append(tmp_path / "t.csv", f"3,30\n{48 * HOUR},0\n")
     await_table(tmp_path / "days", (60, 3))
 
@@ -242,3 +248,36 @@ def test_a_ttl_applies_to_the_state_that_exists(job, tmp_path):
     job.go_on(totals(tmp_path))
     append(log, event(None, (2, "north", 40)))
     await_table(tmp_path / "totals", ("north", 500), ("north", 40))
+
+
+def test_a_state_directory_takes_an_edit_after_a_crash(tmp_path):
+    log, state = tmp_path / "orders.json", ["--state-dir", tmp_path / "state"]
+    append(log, event(None, (1, "north", 500)))
+    with LiveJob(tmp_path, totals(tmp_path), *state):
+        await_table(tmp_path / "totals", ("north", 500))
+    append(log, event(None, (2, "north", 40)))
+    with LiveJob(tmp_path, totals(tmp_path, "GROUP BY shop HAVING COUNT(*) > 0"), *state, ALLOW) as run:
+        await_table(tmp_path / "totals", ("north", 540))
+        assert "COUNT(*) is added" in run.errors.read_text()
+
+
+def test_a_state_directory_keeps_each_job_in_its_place(tmp_path):
+    def run(script):
+        return weir("run", "--state-dir", tmp_path / "state", "-", script=script)
+
+    append(tmp_path / "t.csv", "1\n")
+    tables = OFTEN + file_table("t", "v INT", tmp_path / "t.csv", more=FOLLOWED) + sink(tmp_path, "copy", "v INT")
+    first, second = "SELECT 1 + 1;", "INSERT INTO copy TABLE t;"
+    with LiveJob(tmp_path, tables + first + second, "--state-dir", tmp_path / "state"):
+        await_table(tmp_path / "copy", (1,))
+    for jobs, cause in [
+        ("SELECT 1 + 2;" + second, "is not the one that has finished"),
+        (second, "is not the one that has finished"),
+        (first + "SHOW TABLES;" + second, "which has not finished"),
+        (first, "which has not finished"),
+    ]:
+        done = run(tables + jobs)
+        assert done.returncode == 2 and cause in done.stderr, jobs
+    append(tmp_path / "t.csv", "2\n")
+    with LiveJob(tmp_path, tables + "SELECT 1 + 1 AS two;" + second, "--state-dir", tmp_path / "state"):
+        await_table(tmp_path / "copy", (1,), (2,))

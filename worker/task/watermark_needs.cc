@@ -1,9 +1,9 @@
 #include "worker/task/watermark_needs.h"
 
-#include <algorithm>
 #include <numeric>
 
 #include "common/data/edges.h"
+#include "proto/operators/traits.h"
 
 namespace weir {
 namespace {
@@ -12,12 +12,6 @@ constexpr WatermarkNeed kForLateRows = {.step = 1};
 
 WatermarkNeed Both(WatermarkNeed a, WatermarkNeed b) {
   return {std::gcd(a.step, b.step), a.for_all_rows || b.for_all_rows};
-}
-
-bool ReadsWatermark(const v1::Expression& expression) {
-  return std::ranges::any_of(expression.nodes(), [](const v1::Expression::Node& node) {
-    return node.call().function() == "CURRENT_WATERMARK";
-  });
 }
 
 // An attached window has been counted where it was assigned.
@@ -31,27 +25,16 @@ WatermarkNeed NeedOfWindow(const v1::Window& window) {
 }
 
 // Of the operator itself.
-WatermarkNeed NeedOf(const v1::Operator& op) {
+WatermarkNeed NeedOf(const v1::Operator& op, const TimeTraits& time) {
   // A late row is kept with the watermark that it met.
-  if (!op.set_aside_path().empty() && !op.has_sink()) return kForLateRows;
-  switch (op.spec_case()) {
-    case v1::Operator::kCalc: {
-      const bool reads =
-          ReadsWatermark(op.calc().filter()) || std::ranges::any_of(op.calc().projections(), ReadsWatermark);
-      return {reads ? 1 : 0, reads};
-    }
-    case v1::Operator::kWindowAssign: return NeedOfWindow(op.window_assign().window());
-    case v1::Operator::kWindowAggregate: return NeedOfWindow(op.window_aggregate().window());
-    case v1::Operator::kDeduplicate:
-      return op.deduplicate().has_time_column() && !op.deduplicate().keep_last() ? kForLateRows : WatermarkNeed{};
-    case v1::Operator::kIntervalJoin:
-    case v1::Operator::kTemporalJoin:
-    case v1::Operator::kSort:
-    case v1::Operator::kOver:
-    case v1::Operator::kMatch:
-    case v1::Operator::kUser: return kForLateRows;
-    default: return {};
+  const bool keeps_late_rows = !op.set_aside_path().empty() && !op.has_sink();
+  if (time.assigns != nullptr) {
+    const Millis step = (keeps_late_rows ? kForLateRows : NeedOfWindow(*time.assigns)).step;
+    // A change may take back a row of any age.
+    return {step, step != 0 && TakesRetractions(op)};
   }
+  if (time.heeds == TimeTraits::Heeds::kAllRows) return {.step = 1, .for_all_rows = true};
+  return keeps_late_rows || time.heeds == TimeTraits::Heeds::kLateRows ? kForLateRows : WatermarkNeed();
 }
 
 // Null unless there is exactly one.
@@ -68,22 +51,18 @@ WatermarkNeeds::WatermarkNeeds(const v1::JobGraph& graph)
     : graph_(graph), inputs_(graph.operators_size()), outputs_(graph.operators_size()) {
   for (int index = graph.operators_size(); index-- > 0;) {
     const v1::Operator& op = graph.operators(index);
-    WatermarkNeed own = NeedOf(op);
-    // A change may take back a row of any age.
-    const bool has_windows = op.has_window_assign() || op.has_window_aggregate();
-    own.for_all_rows |= has_windows && own.step != 0 && op.inputs(0).updating();
-    // A window's result is never late.
-    inputs_[index] = op.has_window_aggregate() ? own : Both(own, outputs_[index]);
+    const TimeTraits time = TraitsOf(op).time;
+    inputs_[index] = time.emits_none_late ? NeedOf(op, time) : Both(NeedOf(op, time), outputs_[index]);
     for (const v1::Edge& edge : MainInputs(op)) outputs_[edge.from()] = Both(outputs_[edge.from()], inputs_[index]);
   }
   for (const v1::Operator& op : graph.operators()) {
     const v1::Edge* const edge = OnlyMainInput(op);
     Awaited awaited = op.has_source() ? Awaited::kFirstWord : Awaited::kNothing;
-    // These two pass on no late row, and the subtasks of a pattern hold their watermarks back each for itself.
-    if (edge != nullptr && !op.has_window_aggregate() && !op.has_match()) awaited = senders_[edge->from()];
+    const TimeTraits time = TraitsOf(op).time;
+    if (edge != nullptr && !time.emits_none_late && !time.holds_back) awaited = senders_[edge->from()];
     if (edge != nullptr && awaited != Awaited::kNothing && edge->partitioning() != v1::Edge::FORWARD)
       awaited = Awaited::kSameWatermark;
-    if (op.user().owns_watermarks() && awaited == Awaited::kSameWatermark) awaited = Awaited::kNothing;
+    if (time.owns_watermarks && awaited == Awaited::kSameWatermark) awaited = Awaited::kNothing;
     senders_.push_back(awaited);
   }
 }
@@ -91,7 +70,7 @@ WatermarkNeeds::WatermarkNeeds(const v1::JobGraph& graph)
 // Which of two inputs is ahead is left to chance, as one of them may have nothing to say for long.
 Awaited WatermarkNeeds::AwaitedOn(uint32_t op, int input) const {
   const v1::Operator& receiver = graph_.operators(static_cast<int>(op));
-  const bool heeds = inputs_[op].step != 0 || receiver.has_window_aggregate() || receiver.rank().has_window();
+  const bool heeds = inputs_[op].step != 0 || TraitsOf(receiver).time.closes_windows;
   if (!heeds || OnlyMainInput(receiver) == nullptr) return Awaited::kNothing;
   return input == 0 ? senders_[receiver.inputs(0).from()] : Awaited::kFirstVersion;
 }

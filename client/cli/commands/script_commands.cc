@@ -4,6 +4,7 @@
 
 #include "client/cli/commands/commands.h"
 #include "client/cli/precedents.h"
+#include "client/cli/render/status_text.h"
 #include "client/cli/script_run.h"
 #include "common/base/option_list.h"
 #include "common/base/strings.h"
@@ -20,26 +21,64 @@ int SlotsFor(const LoadedScript& script) {
   return static_cast<int>(slots);
 }
 
+bool HasStateToGoOnFrom(const v1::JobStatus& job) {
+  return job.resumable() && (job.checkpoints().completed() > 0 || job.restored_checkpoint() > 0);
+}
+
+// A job is known by its place in the script, so that must not change while anything depends on it.
+Status CheckPlaces(const StateDirectory& state, const LoadedScript& script, const v1::ListJobsResponse& known) {
+  const auto is_known = [&](size_t step) {
+    return std::ranges::count(known.jobs(), state.JobId(step), &v1::JobStatus::id) > 0;
+  };
+  const auto refusal = [&](std::string_view what) {
+    return FailedPrecondition(
+        "the script has changed since the run in '{}' began, and {}: run the earlier script, or name a new --state-dir "
+        "to start afresh",
+        state.path(), what);
+  };
+  std::string next_job;
+  for (size_t step = 0; step < script.steps.size() && next_job.empty(); ++step) {
+    if (!HasJob(script.steps[step])) continue;
+    if (step >= state.next_step()) {
+      next_job = state.JobId(step);
+      continue;
+    }
+    const StatusOr<bool> has_run = state.HasRun(step, *script.steps[step].job);
+    if (!absl::IsNotFound(has_run.status())) WEIR_RETURN_IF_ERROR(has_run.status());
+    if (!has_run.value_or(is_known(step)))
+      return refusal(fmt::format("its job {} is not the one that has finished in its place",
+                                 Quoted(script.steps[step].job->name())));
+  }
+  for (const v1::JobStatus& job : known.jobs()) {
+    if (HasStateToGoOnFrom(job) && job.id() != next_job)
+      return refusal(fmt::format("no job is in the place of {}, which has not finished", Quoted(job.name())));
+  }
+  return OkStatus();
+}
+
 // Brings the manifest up to date with the coordinator's jobs, and checks that the script fits them.
 Status Reconcile(StateDirectory& state, const LoadedScript& script, CoordinatorClient& client) {
   WEIR_ASSIGN_OR_RETURN(const v1::ListJobsResponse known, client.ListJobs());
-  if (!state.BelongsTo(script)) {
-    // A script that has only ever failed at its start is being corrected.
-    const bool untouched = state.next_step() == 0 && std::ranges::all_of(known.jobs(), [](const v1::JobStatus& job) {
-                             return job.state() == v1::JobStatus::FAILED && job.checkpoints().completed() == 0;
-                           });
-    if (untouched) return state.Reassign(script);
-    return FailedPrecondition(
-        "the script has changed since the run in '{}' began, so that run's state does not fit it: run the earlier "
-        "script, or name a new --state-dir to start afresh",
-        state.path());
-  }
   // The process before may have died just after its job finished.
   for (size_t index = state.next_step(); index < script.steps.size(); ++index) {
     const auto job = std::ranges::find(known.jobs(), state.JobId(index), &v1::JobStatus::id);
-    if (job != known.jobs().end() && job->state() == v1::JobStatus::FINISHED) return state.RecordFinished(index);
+    if (job != known.jobs().end() && job->state() == v1::JobStatus::FINISHED)
+      WEIR_RETURN_IF_ERROR(state.RecordFinished(index));
   }
-  return OkStatus();
+  return CheckPlaces(state, script, known);
+}
+
+// Says what becomes of the state of the job that goes on, unless all is plainly kept. If there is no plan, the
+// submission says why.
+void ReportEdit(const StateDirectory& state, const LoadedScript& script, CoordinatorClient& client, Console& console) {
+  const auto next =
+      std::find_if(script.steps.begin() + std::min(state.next_step(), script.steps.size()), script.steps.end(), HasJob);
+  if (next == script.steps.end()) return;
+  const StatusOr<v1::StatePlan> plan = client.PlanState(state.JobId(next - script.steps.begin()), *next->job);
+  const auto is_news = [](const v1::StatePlan::Change& change) {
+    return change.kind() != v1::StatePlan::Change::KEPT || !change.detail().empty();
+  };
+  if (plan.ok() && std::ranges::any_of(plan->changes(), is_news)) console.NoteVerbatim(StatePlanAsText(*plan));
 }
 
 }  // namespace
@@ -50,7 +89,7 @@ ExitStatus RunCommand(const Arguments& arguments, Console& console) {
 
   std::optional<StateDirectory> state;
   if (!arguments.state_dir.empty()) {
-    StatusOr<StateDirectory> opened = StateDirectory::Open(arguments.state_dir, *script);
+    StatusOr<StateDirectory> opened = StateDirectory::Open(arguments.state_dir);
     const ExitStatus if_error = absl::IsDataLoss(opened.status()) ? ExitStatus::kFailed : ExitStatus::kRefused;
     if (!opened.ok()) return Conclude(Annotate(opened.status(), "--state-dir"), console, if_error);
     state = *std::move(opened);
@@ -76,6 +115,7 @@ ExitStatus RunCommand(const Arguments& arguments, Console& console) {
   const auto job_id = [&](size_t step) { return state ? state->JobId(step) : ""; };
   if (const Status planned = FollowPrecedents(*script, job_id, client, console); !planned.ok())
     return Conclude(planned, console, ExitStatusFor(planned));
+  if (state) ReportEdit(*state, *script, client, console);
   return RunScript(*script, config, state ? &*state : nullptr, console, interrupts);
 }
 

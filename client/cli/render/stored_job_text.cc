@@ -1,9 +1,11 @@
 #include "client/cli/render/stored_job_text.h"
 
+#include <nlohmann/json.hpp>
+
 #include "client/cli/render/status_text.h"
 #include "client/cli/render/text_table.h"
+#include "common/base/json.h"
 #include "common/base/quantities.h"
-#include "common/net/reports/json_object.h"
 
 namespace weir {
 namespace {
@@ -37,22 +39,20 @@ std::string ColumnsText(const Type& row) {
   return Printable(JoinText(columns, ", "));
 }
 
-std::string ColumnsJson(const Type& row) {
-  return JsonArray(row.fields(), [](const Field& field) {
-    return JsonObject().Text("name", field.name).Text("type", field.type.WithNullable(true).ToString()).Finish();
+Json ColumnsJson(const Type& row) {
+  return JsonArrayOf(row.fields(), [](const Field& field) {
+    return Json{{"name", field.name}, {"type", field.type.WithNullable(true).ToString()}};
   });
 }
 
-std::string TableJson(const TableSummary& table) {
-  return JsonObject()
-      .Text("name", table.name)
-      .Text("kind", table.kind)
-      .Json("key", ColumnsJson(table.key_type))
-      .Json("columns", ColumnsJson(table.row_type))
-      .Value("keys", table.keys)
-      .Value("rows", table.rows)
-      .Value("bytes", table.bytes)
-      .Finish();
+Json TableJson(const TableSummary& table) {
+  return {{"name", table.name},
+          {"kind", table.kind},
+          {"key", ColumnsJson(table.key_type)},
+          {"columns", ColumnsJson(table.row_type)},
+          {"keys", table.keys},
+          {"rows", table.rows},
+          {"bytes", table.bytes}};
 }
 
 std::string OperatorText(const StoredOperator& op, const std::vector<TableSummary>& tables) {
@@ -93,32 +93,28 @@ std::string StoredJobAsJson(const StoredJob& job, const TablesOfOperators& table
   const v1::Savepoint& contents = job.contents();
   const auto describe = [&](const StoredOperator& op) {
     const Totals totals = TotalsOf({&op, 1});
-    return JsonObject()
-        .Text("uid", op.uid)
-        .Text("name", op.name)
-        .Value("subtasks", op.subtasks.size())
-        .Value("splits", totals.splits)
-        .Value("items", totals.items)
-        .Value("files", totals.files)
-        .Value("bytes", totals.bytes)
-        .Json("tables", JsonArray(tables[&op - job.operators().data()], TableJson))
-        .Finish();
+    return Json{{"uid", op.uid},
+                {"name", op.name},
+                {"subtasks", op.subtasks.size()},
+                {"splits", totals.splits},
+                {"items", totals.items},
+                {"files", totals.files},
+                {"bytes", totals.bytes},
+                {"tables", JsonArrayOf(tables[&op - job.operators().data()], TableJson)}};
   };
   const Totals totals = TotalsOf(job.operators());
-  return JsonObject()
-             .Text("kind", job.is_savepoint() ? "savepoint" : "checkpoint")
-             .Text("job_id", contents.checkpoint().job_id())
-             .Value("checkpoint", contents.checkpoint().id())
-             .Value("taken_at_ms", contents.checkpoint().completed_at_ms())
-             .TextOrNull("weir_version", contents.weir_version())
-             .Value("parallelism", contents.parallelism(), job.is_savepoint())
-             .Value("key_groups", contents.key_groups(), job.is_savepoint())
-             .Value("drained", contents.drained(), job.is_savepoint())
-             .Value("verified_files", totals.files)
-             .Value("bytes", totals.bytes)
-             .Json("operators", JsonArray(job.operators(), describe))
-             .Finish() +
-         "\n";
+  const Json json = {{"kind", job.is_savepoint() ? "savepoint" : "checkpoint"},
+                     {"job_id", contents.checkpoint().job_id()},
+                     {"checkpoint", contents.checkpoint().id()},
+                     {"taken_at_ms", contents.checkpoint().completed_at_ms()},
+                     {"weir_version", TextOrNull(contents.weir_version())},
+                     {"parallelism", NullUnless(job.is_savepoint(), contents.parallelism())},
+                     {"key_groups", NullUnless(job.is_savepoint(), contents.key_groups())},
+                     {"drained", NullUnless(job.is_savepoint(), contents.drained())},
+                     {"verified_files", totals.files},
+                     {"bytes", totals.bytes},
+                     {"operators", JsonArrayOf(job.operators(), describe)}};
+  return DumpJson(json) + "\n";
 }
 
 }  // namespace weir

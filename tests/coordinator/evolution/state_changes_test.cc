@@ -5,6 +5,8 @@
 
 #include "common/base/strings.h"
 #include "coordinator/evolution/change_logs.h"
+#include "coordinator/evolution/identity.h"
+#include "proto/operators/traits.h"
 #include "sql/script.h"
 #include "tests/support/test_support.h"
 
@@ -36,7 +38,9 @@ constexpr std::string_view kTables = R"(
 )";
 
 v1::JobGraph GraphOf(const std::string& script) {
-  return *Must(PlanScript(script, "job.sql", Options())).steps.back().job;
+  v1::JobGraph graph = *Must(PlanScript(script, "job.sql", Options())).steps.back().job;
+  EXPECT_OK(NameOperators(graph));
+  return graph;
 }
 v1::JobGraph GraphOfQuery(const std::string& query) { return GraphOf(std::string(kTables) + query); }
 
@@ -302,6 +306,58 @@ TEST(StateChangesTest, TwinsAreToldApartByTheirSinksAndFilters) {
   for (const StateChange& change : Must(CompareState(before, after))) successors[change.old_uid] = change.new_uid;
   EXPECT_EQ(successors[counts_of(before).at(0)], counts_of(after).at(1));
   EXPECT_EQ(successors[counts_of(before).at(1)], counts_of(after).at(0));
+}
+
+std::vector<std::string> UidsOf(const v1::JobGraph& graph) {
+  std::vector<std::string> uids;
+  for (const v1::Operator& op : graph.operators()) {
+    if (TraitsOf(op).has_state()) uids.push_back(op.uid());
+  }
+  return uids;
+}
+
+TEST(IdentityTest, AUidGoesByMeaningAndNotByNames) {
+  const auto uids = [](const std::string& key, const std::string& alias) {
+    return UidsOf(
+        GraphOfQuery(fmt::format("SELECT COUNT(*) FROM (SELECT {0} + 1 AS {1} FROM t) GROUP BY {1}", key, alias)));
+  };
+  EXPECT_EQ(uids("k", "a"), uids("k", "b"));
+  EXPECT_NE(uids("k", "a"), uids("j", "a"));
+}
+
+TEST(IdentityTest, SuccessorsKeepTheUidsThatWereStored) {
+  const std::string counts = "x SELECT k, COUNT(*) FROM t GROUP BY k";
+  v1::JobGraph before = GraphOfQuery("INSERT INTO " + counts);
+  for (v1::Operator& op : *before.mutable_operators()) op.set_uid("stored-" + op.uid());
+
+  v1::JobGraph same = GraphOfQuery("INSERT INTO " + counts);
+  InheritUids(before, Must(CompareState(before, same)), same);
+  EXPECT_TRUE(std::ranges::equal(before.operators(), same.operators(), {}, &v1::Operator::uid, &v1::Operator::uid));
+
+  v1::JobGraph more = GraphOfQuery(Together("y SELECT j, SUM(v) FROM t GROUP BY j", counts));
+  InheritUids(before, Must(CompareState(before, more)), more);
+  EXPECT_THAT(UidsOf(more), ElementsAre(StartsWith("stored-source"), StartsWith("groupaggregate-"), StartsWith("sink-"),
+                                        StartsWith("stored-groupaggregate"), StartsWith("stored-sink")));
+}
+
+TEST(StateChangesTest, AnOperatorThatDeclaresNothingKeepsStateOnlyIfNothingChanged) {
+  const auto job = [](const std::string& column) {
+    v1::JobGraph graph = GraphOfQuery(fmt::format("INSERT INTO x SELECT k, {} FROM t", column));
+    graph.mutable_operators()->rbegin()->clear_spec();
+    return graph;
+  };
+  EXPECT_THAT(Differences(job("v"), job("v")), IsEmpty());
+  EXPECT_THAT(Differences(job("v"), job("w")), Contains(StartsWith("dropped!")));
+}
+
+TEST(StateChangesTest, JobsComputeTheSameUnlessTheirResultsDiffer) {
+  const auto is_same = [](const std::string& query) {
+    return ComputesTheSame(GraphOfQuery("SELECT k, SUM(v) FROM t WHERE v > 1 GROUP BY k"), GraphOfQuery(query));
+  };
+  EXPECT_TRUE(is_same("SET 'table.exec.state.ttl' = '1 h'; SELECT k AS id, SUM(v) FROM t WHERE v > 1 GROUP BY k"));
+  EXPECT_FALSE(is_same("SELECT k, SUM(v) FROM t WHERE v > 2 GROUP BY k"));
+  EXPECT_FALSE(is_same("SELECT k, SUM(v) + 1 FROM t WHERE v > 1 GROUP BY k"));
+  EXPECT_FALSE(is_same("SELECT j, SUM(v) FROM t WHERE v > 1 GROUP BY j"));
 }
 
 TEST(StateChangesTest, AnAmbiguousMatchIsRefused) {

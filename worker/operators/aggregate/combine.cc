@@ -4,8 +4,8 @@
 #include <utility>
 #include <vector>
 
-#include "worker/operators/aggregate/aggregates.h"
 #include "worker/operators/aggregate/calls.h"
+#include "worker/operators/registry.h"
 #include "worker/operators/rows/row_bytes.h"
 #include "worker/operators/window/window_grid.h"
 #include "worker/state/keys.h"

@@ -5,8 +5,8 @@
 #include <vector>
 
 #include "common/data/canonical.h"
-#include "worker/operators/aggregate/aggregates.h"
 #include "worker/operators/aggregate/group_store.h"
+#include "worker/operators/registry.h"
 #include "worker/operators/rows/row_emitter.h"
 
 namespace weir {

@@ -4,8 +4,8 @@
 #include <string_view>
 #include <vector>
 
-#include "worker/operators/changes/changes.h"
 #include "worker/operators/changes/marked_log.h"
+#include "worker/operators/registry.h"
 #include "worker/operators/rows/change_times.h"
 #include "worker/operators/rows/row_bytes.h"
 #include "worker/operators/rows/row_emitter.h"

@@ -2,7 +2,7 @@
 #include <string_view>
 #include <vector>
 
-#include "worker/operators/changes/changes.h"
+#include "worker/operators/registry.h"
 #include "worker/operators/rows/net_changes.h"
 #include "worker/operators/rows/row_bytes.h"
 #include "worker/state/map_state.h"

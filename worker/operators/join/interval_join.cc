@@ -4,8 +4,8 @@
 #include <array>
 #include <vector>
 
-#include "worker/operators/join/joins.h"
 #include "worker/operators/join/pair_joiner.h"
+#include "worker/operators/registry.h"
 #include "worker/operators/rows/due_timers.h"
 #include "worker/operators/rows/row_bytes.h"
 #include "worker/operators/rows/rows_by_key.h"

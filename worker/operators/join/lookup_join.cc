@@ -1,9 +1,9 @@
 #include <optional>
 
-#include "worker/operators/join/joins.h"
 #include "worker/operators/join/lookup_table.h"
 #include "worker/operators/join/met_rows.h"
 #include "worker/operators/join/pair_joiner.h"
+#include "worker/operators/registry.h"
 #include "worker/operators/rows/packed_rows.h"
 #include "worker/operators/rows/row_queue.h"
 

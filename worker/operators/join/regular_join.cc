@@ -5,8 +5,8 @@
 
 #include "worker/operators/join/existence_join.h"
 #include "worker/operators/join/join_rows.h"
-#include "worker/operators/join/joins.h"
 #include "worker/operators/join/pair_joiner.h"
+#include "worker/operators/registry.h"
 #include "worker/operators/rows/net_changes.h"
 #include "worker/operators/rows/rows_by_key.h"
 

@@ -5,9 +5,9 @@
 #include <optional>
 #include <vector>
 
-#include "worker/operators/join/joins.h"
 #include "worker/operators/join/met_rows.h"
 #include "worker/operators/join/pair_joiner.h"
+#include "worker/operators/registry.h"
 #include "worker/operators/rows/change_times.h"
 #include "worker/operators/rows/due_timers.h"
 #include "worker/operators/rows/pending_rows.h"

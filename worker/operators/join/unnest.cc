@@ -1,6 +1,6 @@
 #include <vector>
 
-#include "worker/operators/join/joins.h"
+#include "worker/operators/registry.h"
 
 namespace weir {
 namespace {

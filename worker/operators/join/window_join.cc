@@ -1,8 +1,8 @@
 #include <array>
 #include <vector>
 
-#include "worker/operators/join/joins.h"
 #include "worker/operators/join/pair_joiner.h"
+#include "worker/operators/registry.h"
 #include "worker/operators/rows/attached_windows.h"
 #include "worker/operators/rows/due_timers.h"
 #include "worker/operators/rows/net_changes.h"

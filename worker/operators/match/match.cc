@@ -1,5 +1,3 @@
-#include "worker/operators/match/match.h"
-
 #include <algorithm>
 #include <memory>
 #include <string>
@@ -8,6 +6,7 @@
 #include <vector>
 
 #include "worker/operators/match/pattern.h"
+#include "worker/operators/registry.h"
 #include "worker/operators/rows/due_timers.h"
 #include "worker/operators/rows/event_time_order.h"
 #include "worker/operators/rows/recent_rows.h"

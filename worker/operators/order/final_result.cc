@@ -2,7 +2,7 @@
 #include <numeric>
 #include <vector>
 
-#include "worker/operators/order/ordering.h"
+#include "worker/operators/registry.h"
 #include "worker/operators/rows/due_timers.h"
 #include "worker/operators/rows/row_bytes.h"
 #include "worker/operators/rows/row_emitter.h"

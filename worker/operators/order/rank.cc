@@ -8,7 +8,7 @@
 #include <utility>
 #include <vector>
 
-#include "worker/operators/order/ordering.h"
+#include "worker/operators/registry.h"
 #include "worker/operators/rows/attached_windows.h"
 #include "worker/operators/rows/due_timers.h"
 #include "worker/operators/rows/net_changes.h"

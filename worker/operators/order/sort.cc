@@ -3,7 +3,7 @@
 #include <vector>
 
 #include "worker/operators/basic.h"
-#include "worker/operators/order/ordering.h"
+#include "worker/operators/registry.h"
 #include "worker/operators/rows/event_time_order.h"
 #include "worker/operators/rows/row_emitter.h"
 #include "worker/operators/rows/sorted_rows.h"

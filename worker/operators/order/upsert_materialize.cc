@@ -4,7 +4,7 @@
 #include <string_view>
 #include <vector>
 
-#include "worker/operators/order/ordering.h"
+#include "worker/operators/registry.h"
 #include "worker/operators/rows/row_bytes.h"
 #include "worker/operators/rows/row_emitter.h"
 #include "worker/operators/rows/rows_by_key.h"

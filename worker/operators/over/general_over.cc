@@ -7,6 +7,7 @@
 
 #include "worker/operators/over/over.h"
 #include "worker/operators/over/over_functions.h"
+#include "worker/operators/registry.h"
 #include "worker/operators/rows/row_emitter.h"
 #include "worker/operators/rows/sorted_rows.h"
 
@@ -135,6 +136,10 @@ OperatorOr MakeGeneralOver(OperatorContext& context) {
                         context.state.DeclareMaps(
                             {"partitions", functions.order().Describe(key_type), layout, context.spec.state_ttl_ms()}));
   return std::make_unique<GeneralOver>(context, std::move(functions), *table);
+}
+
+OperatorOr MakeOver(OperatorContext& context) {
+  return context.spec.over().order_kind() == v1::OverSpec::GENERAL ? MakeGeneralOver(context) : MakeOverInTime(context);
 }
 
 }  // namespace weir

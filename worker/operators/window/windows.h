@@ -1,12 +1,10 @@
 // The operators that cut time into windows. See operators.proto for what each computes.
 #pragma once
 
-#include "worker/operators/operator.h"
+#include "worker/operators/registry.h"
 
 namespace weir {
 
-OperatorOr MakeWindowAssign(OperatorContext& context);
-OperatorOr MakeWindowAggregate(OperatorContext& context);
 // Those two, for SESSION.
 OperatorOr MakeSessionAssign(OperatorContext& context);
 OperatorOr MakeSessionAggregate(OperatorContext& context);
