@@ -8,133 +8,13 @@
 namespace weir::sql {
 namespace {
 
-template <typename Items>
-void AppendIds(ColumnIds& ids, const Items& items) {
-  for (const auto& item : items) ids.push_back(item.id);
-}
-
 ColumnIds DeriveOutputs(const Node& node) {
-  ColumnIds ids = node.inputs.empty() ? ColumnIds() : node.inputs[0]->outputs;
-  const auto append_window = [&](const Window& window) {
-    Append(ids, {window.start, window.end, window.last_instant});
+  const auto outputs = [&](const auto& step) {
+    if constexpr (requires { step.Outputs(node); }) return step.Outputs(node);
+    return node.inputs[0]->outputs;
   };
-  std::visit(Overloaded{
-                 [&](const step::Scan& scan) {
-                   ids = scan.fields;
-                   Append(ids, scan.metadata);
-                   AppendIds(ids, scan.computed);
-                 },
-                 [&](const step::Values& values) { ids = values.ids; },
-                 [&](const step::Calc& calc) {
-                   ids.clear();
-                   AppendIds(ids, calc.items);
-                 },
-                 [&](const step::Union& all) { ids = all.ids; },
-                 [&](const step::Aggregate& aggregate) {
-                   ids = aggregate.keys;
-                   AppendIds(ids, aggregate.calls);
-                   if (aggregate.window) append_window(*aggregate.window);
-                 },
-                 [&](const step::WindowAssign& assign) { append_window(assign.window); },
-                 [&](const step::Expand& expand) { Append(ids, expand.ids); },
-                 [&](const step::Unnest& unnest) {
-                   std::erase(ids, unnest.collection);
-                   Append(ids, unnest.ids);
-                 },
-                 [&](const step::Join& join) {
-                   if (join.emits_right()) Append(ids, node.inputs[1]->outputs);
-                 },
-                 [&](const step::Over& over) { AppendIds(ids, over.calls); },
-                 [&](const step::Rank& rank) {
-                   if (rank.rank) ids.push_back(*rank.rank);
-                 },
-                 [&](const step::Match& match) {
-                   ids = match.keys;
-                   AppendIds(ids, match.measures);
-                 },
-                 [&](const step::User& user) {
-                   ids.clear();
-                   for (const ColumnIds& output : user.outputs) Append(ids, output);
-                   if (user.time) ids.push_back(*user.time);
-                   if (user.which) ids.push_back(*user.which);
-                 },
-                 [&](const step::Write& write) { ids = write.columns; },
-                 [](const auto&) {},
-             },
-             node.step);
-  return ids;
+  return std::visit(outputs, node.step);
 }
-
-// Gathers the result of ColumnsRead.
-class ReadColumns {
- public:
-  ColumnSet Take() { return std::move(columns_); }
-
-  void operator()(const step::Scan&) {}
-  void operator()(const step::Values&) {}
-  void operator()(const step::FinalResult&) {}
-  void operator()(const step::Calc& calc) { Read(calc.filters, calc.items); }
-  void operator()(const step::Union& all) { Read(all.sources); }
-  void operator()(const step::Aggregate& aggregate) { Read(aggregate.keys, aggregate.calls, aggregate.window); }
-  void operator()(const step::WindowAssign& assign) { Read(assign.keys, assign.window); }
-  void operator()(const step::Expand& expand) { Read(expand.variants); }
-  void operator()(const step::Unnest& unnest) { Read(unnest.collection); }
-  void operator()(const step::Over& over) { Read(over.keys, over.order, over.calls); }
-  void operator()(const step::Rank& rank) { Read(rank.keys, rank.order, rank.window); }
-  void operator()(const step::Deduplicate& deduplicate) { Read(deduplicate.keys, deduplicate.time); }
-  void operator()(const step::Sort& sort) { Read(sort.order); }
-  void operator()(const step::Normalize& normalize) { Read(normalize.keys, normalize.marks, normalize.version_time); }
-  void operator()(const step::Remember& remember) { Read(remember.identity, remember.columns); }
-  void operator()(const step::UpsertMaterialize& materialize) { Read(materialize.keys); }
-  void operator()(const step::Write& write) { Read(write.columns); }
-  void operator()(const step::User& user) { Read(user.inputs); }
-
-  void operator()(const step::Join& join) {
-    using Strategy = step::Join::Strategy;
-    Read(join.conditions);
-    for (const step::Join::Key& key : join.keys) Read(key.left, key.right);
-    if (join.strategy == Strategy::kWindow) Read(join.left_window, join.right_window);
-    if (join.strategy == Strategy::kTemporal || (join.strategy == Strategy::kInterval && !join.processing_time)) {
-      Read(join.left_time, join.right_time);
-    }
-  }
-
-  void operator()(const step::Match& match) {
-    Read(match.keys, match.order);
-    for (const step::Match::Reference& reference : match.references) {
-      reference.kind == step::Match::Reference::Kind::kAggregate ? Read(reference.aggregate) : Read(reference.column);
-    }
-  }
-
- private:
-  template <typename... Parts>
-  void Read(const Parts&... parts) {
-    (Add(parts), ...);
-  }
-  template <typename T>
-  void Add(const std::vector<T>& parts) {
-    for (const T& part : parts) Add(part);
-  }
-  template <typename T>
-  void Add(const std::optional<T>& part) {
-    if (part) Add(*part);
-  }
-  void Add(ColumnId id) { columns_.insert(id); }
-  void Add(const ExprPtr& expr) { CollectColumns(*expr, columns_); }
-  void Add(const Assignment& item) { Add(item.expr); }
-  void Add(const step::User::Input& input) { Add(input.Columns()); }
-  void Add(const SortKey& key) { Add(key.column); }
-  void Add(const AggregateCall& call) { Read(call.arguments, call.filter); }
-  void Add(const Window& window) {
-    if (window.kind == Window::Kind::kAttached) {
-      Read(window.start, window.end);
-    } else if (!window.processing_time) {
-      Add(window.time);
-    }
-  }
-
-  ColumnSet columns_;
-};
 
 void VisitInputsFirst(const NodePtr& node, std::set<const Node*>& seen, Nodes& order) {
   if (!seen.insert(node.get()).second) return;
@@ -143,20 +23,6 @@ void VisitInputsFirst(const NodePtr& node, std::set<const Node*>& seen, Nodes& o
 }
 
 }  // namespace
-
-ColumnSet step::Join::RightKeys() const {
-  ColumnSet ids;
-  for (const Key& key : keys) ids.insert(key.right);
-  return ids;
-}
-
-ColumnIds step::User::Input::Columns() const {
-  ColumnIds ids = record;
-  for (const std::optional<ColumnId>& id : {key, time}) {
-    if (id && !Contains(ids, *id)) ids.push_back(*id);
-  }
-  return ids;
-}
 
 NodePtr MakeNode(Step step, Nodes inputs, const Origin& origin) {
   auto node = std::make_shared<Node>(Node{std::move(step), std::move(inputs), origin});
@@ -246,65 +112,31 @@ ColumnIds Projector::AddAll(const Exprs& exprs) {
 }
 
 ColumnSet ColumnsRead(const Step& step) {
-  ReadColumns reader;
-  std::visit(reader, step);
-  return reader.Take();
+  const auto reads = [](const auto& own) {
+    if constexpr (requires { own.Reads(); }) return own.Reads();
+    return ColumnSet();
+  };
+  return std::visit(reads, step);
 }
 
 std::optional<ColumnIds> ShuffleKeys(const Node& node, size_t input) {
-  using Result = std::optional<ColumnIds>;
-  return std::visit(Overloaded{
-                        [&](const step::Join& join) -> Result {
-                          if (join.looks_up() && join.broadcast) return std::nullopt;
-                          ColumnIds keys;
-                          keys.reserve(join.keys.size());
-                          for (const step::Join::Key& key : join.keys)
-                            keys.push_back(input == 0 ? key.left : key.right);
-                          return keys;
-                        },
-                        [](const step::WindowAssign& assign) {
-                          return assign.window.kind == Window::Kind::kSession ? Result(assign.keys) : std::nullopt;
-                        },
-                        [&](const step::User& user) -> Result {
-                          using enum step::User::Spread;
-                          const step::User::Input& from = user.inputs[input];
-                          if (from.spread == kToOne || from.spread == kVersionsToOne) return ColumnIds();
-                          return from.key ? Result(ColumnIds{*from.key}) : std::nullopt;
-                        },
-                        [](const step::Sort&) -> Result { return ColumnIds(); },
-                        [&](const step::FinalResult&) -> Result { return node.inputs[0]->outputs; },
-                        [](const auto& other) -> Result {
-                          if constexpr (requires { other.keys; }) return other.keys;
-                          return std::nullopt;
-                        },
-                    },
-                    node.step);
+  const auto keys = [&](const auto& step) -> std::optional<ColumnIds> {
+    if constexpr (requires { step.ShuffleKeys(node, input); }) {
+      return step.ShuffleKeys(node, input);
+    } else if constexpr (requires { step.keys; }) {
+      return step.keys;
+    }
+    return std::nullopt;
+  };
+  return std::visit(keys, node.step);
 }
 
 bool NeedsWatermark(const Step& step) {
-  const auto asks = [](const ExprPtr& expr) { return ContainsCall(*expr, "CURRENT_WATERMARK"); };
-  return std::visit(
-      Overloaded{
-          [&](const step::Calc& calc) {
-            return std::ranges::any_of(calc.filters, asks) || std::ranges::any_of(calc.items, asks, &Assignment::expr);
-          },
-          [&](const step::Join& join) {
-            return (join.strategy != step::Join::Strategy::kRegular && !join.looks_up()) ||
-                   std::ranges::any_of(join.conditions, asks);
-          },
-          [](const step::Aggregate& aggregate) { return aggregate.window && !aggregate.window->processing_time; },
-          [](const step::WindowAssign& assign) { return !assign.window.processing_time; },
-          [](const step::Over& over) { return over.order_kind == step::Over::Order::kEventTime; },
-          [](const step::Rank& rank) { return rank.window.has_value(); },
-          [](const step::Deduplicate& deduplicate) { return deduplicate.time.has_value(); },
-          [](const step::Sort& sort) { return sort.by_event_time; },
-          [](const step::Match& match) { return !match.order.empty(); },
-          [](const step::User& user) { return user.inputs[0].time && !user.node->passes_changes; },
-          // A sink may commit partitions by it.
-          [](const step::Write& write) { return write.table && !write.table->partition_keys.empty(); },
-          [](const auto&) { return false; },
-      },
-      step);
+  const auto needs = [](const auto& own) {
+    if constexpr (requires { own.NeedsWatermark(); }) return own.NeedsWatermark();
+    return false;
+  };
+  return std::visit(needs, step);
 }
 
 std::string LateRowsPath(const Node& node) {
@@ -316,22 +148,11 @@ std::string LateRowsPath(const Node& node) {
 }
 
 bool HeedsArrivalOrder(const Step& step) {
-  const auto heeds = [](const AggregateCall& call) {
-    constexpr std::array<std::string_view, 6> kCommutative = {"COUNT", "SUM", "$SUM0", "AVG", "MIN", "MAX"};
-    return std::ranges::count(kCommutative, call.function) == 0;
+  const auto heeds = [](const auto& own) {
+    if constexpr (requires { own.HeedsArrivalOrder(); }) return own.HeedsArrivalOrder();
+    return true;
   };
-  return std::visit(
-      Overloaded{[&](const step::Aggregate& aggregate) { return std::ranges::any_of(aggregate.calls, heeds); },
-                 [](const step::Scan& scan) { return scan.watermark != nullptr; },
-                 [](const step::Write& write) { return !write.primary_key.empty(); },
-                 []<typename T>(const T&) {
-                   using namespace step;
-                   // Among equals, these go by arrival.
-                   return std::is_same_v<T, Over> || std::is_same_v<T, Rank> || std::is_same_v<T, Deduplicate> ||
-                          std::is_same_v<T, Match> || std::is_same_v<T, Normalize> || std::is_same_v<T, Remember> ||
-                          std::is_same_v<T, UpsertMaterialize> || std::is_same_v<T, User>;
-                 }},
-      step);
+  return std::visit(heeds, step);
 }
 
 std::optional<step::Rank::Function> RankFunctionNamed(std::string_view name) {

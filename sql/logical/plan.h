@@ -17,7 +17,6 @@
 
 namespace weir::sql {
 
-struct Node;
 using NodePtr = std::shared_ptr<const Node>;
 using Nodes = std::vector<NodePtr>;
 
@@ -77,6 +76,7 @@ struct Node {
   const T* As() const {
     return std::get_if<T>(&step);
   }
+  const Traits& input_traits(size_t index = 0) const { return inputs[index]->traits; }
 };
 
 // What the stages of planning one statement share.

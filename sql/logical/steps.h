@@ -1,6 +1,16 @@
 // What each kind of step in a plan computes. They follow proto/weir/v1/operators.proto, whose
 // enumerations they share, but name their columns by id. The binder fills in what SQL says; the
 // fields marked "chosen" are set by the optimiser.
+//
+// A step tells the planner about itself through these functions, which each family defines in one file of sql/steps:
+//   Outputs            the columns that it emits. Without it, those of its first input.
+//   Reads              the columns that it looks at, as opposed to those that only pass through. Without it, none.
+//   ShuffleKeys        the columns by whose hash an input must be spread. Without it, its `keys`, if it has any.
+//   NeedsWatermark     whether it acts on the watermark. Without it, no.
+//   HeedsArrivalOrder  whether its result can depend on the order in which rows arrive. Without it, yes.
+//   Derive             changes the traits of its first input into its own. Without it, they stay.
+//   ToSpec             fills in the message of its operator.
+//   Describe           its words in a plan.
 #pragma once
 
 #include <cstdint>
@@ -15,7 +25,17 @@
 #include "common/plugin/weir/abi.h"
 #include "sql/logical/columns.h"
 
+namespace weir::v1 {
+class Operator;
+}  // namespace weir::v1
+
 namespace weir::sql {
+
+struct Description;
+struct Node;
+struct SpecWriter;
+struct Traits;
+class Wording;
 
 // A column that passes through a step keeps its id.
 struct Assignment {
@@ -93,23 +113,50 @@ struct Scan {
   // Chosen. See SourceSpec. Under kByKey, it and the Calcs above it are part of their join's operator.
   enum class Lookup : uint8_t { kNone, kChanges, kReplayed, kByKey };
   Lookup lookup = Lookup::kNone;
+
+  ColumnIds Outputs(const Node& node) const;
+  bool HeedsArrivalOrder() const;
+  void Derive(const Node& node, Traits& out) const;
+  void ToSpec(const SpecWriter& writer, v1::Operator& op) const;
+  Description Describe(const Node& node, const Wording& words) const;
 };
 
 struct Values {
   ColumnIds ids;
   Batch rows;
+
+  ColumnIds Outputs(const Node& node) const;
+  bool HeedsArrivalOrder() const { return false; }
+  void Derive(const Node& node, Traits& out) const;
+  void ToSpec(const SpecWriter& writer, v1::Operator& op) const;
+  Description Describe(const Node& node, const Wording& words) const;
 };
 
 struct Calc {
   // Applied in order.
   Exprs filters;
   Assignments items;
+
+  ColumnIds Outputs(const Node& node) const;
+  ColumnSet Reads() const;
+  bool NeedsWatermark() const;
+  bool HeedsArrivalOrder() const { return false; }
+  void Derive(const Node& node, Traits& out) const;
+  void ToSpec(const SpecWriter& writer, v1::Operator& op) const;
+  Description Describe(const Node& node, const Wording& words) const;
 };
 
 struct Union {
   ColumnIds ids;
   // For each input, its columns that become `ids`.
   std::vector<ColumnIds> sources;
+
+  ColumnIds Outputs(const Node& node) const;
+  ColumnSet Reads() const;
+  bool HeedsArrivalOrder() const { return false; }
+  void Derive(const Node& node, Traits& out) const;
+  void ToSpec(const SpecWriter& writer, v1::Operator& op) const;
+  Description Describe(const Node& node, const Wording& words) const;
 };
 
 // Emits the keys, the calls, and the window's three columns.
@@ -119,17 +166,41 @@ struct Aggregate {
   // Chosen.
   std::optional<Window> window;
   bool emit_when_empty = false;
+
+  ColumnIds Outputs(const Node& node) const;
+  ColumnSet Reads() const;
+  bool NeedsWatermark() const;
+  bool HeedsArrivalOrder() const;
+  void Derive(const Node& node, Traits& out) const;
+  void ToSpec(const SpecWriter& writer, v1::Operator& op) const;
+  Description Describe(const Node& node, const Wording& words) const;
 };
 
 struct WindowAssign {
   Window window;
   ColumnIds keys;
+
+  ColumnIds Outputs(const Node& node) const;
+  ColumnSet Reads() const;
+  std::optional<ColumnIds> ShuffleKeys(const Node& node, size_t input) const;
+  bool NeedsWatermark() const;
+  bool HeedsArrivalOrder() const { return false; }
+  void Derive(const Node& node, Traits& out) const;
+  void ToSpec(const SpecWriter& writer, v1::Operator& op) const;
+  Description Describe(const Node& node, const Wording& words) const;
 };
 
 // Emits each row once for each variant, followed by `ids`.
 struct Expand {
   ColumnIds ids;
   std::vector<Exprs> variants;
+
+  ColumnIds Outputs(const Node& node) const;
+  ColumnSet Reads() const;
+  bool HeedsArrivalOrder() const { return false; }
+  void Derive(const Node& node, Traits& out) const;
+  void ToSpec(const SpecWriter& writer, v1::Operator& op) const;
+  Description Describe(const Node& node, const Wording& words) const;
 };
 
 struct Unnest {
@@ -137,6 +208,13 @@ struct Unnest {
   ColumnIds ids;
   bool with_ordinality = false;
   bool outer = false;
+
+  ColumnIds Outputs(const Node& node) const;
+  ColumnSet Reads() const;
+  bool HeedsArrivalOrder() const { return false; }
+  void Derive(const Node& node, Traits& out) const;
+  void ToSpec(const SpecWriter& writer, v1::Operator& op) const;
+  Description Describe(const Node& node, const Wording& words) const;
 };
 
 struct Join {
@@ -174,6 +252,15 @@ struct Join {
   // Whether that side's columns can be padded with NULLs.
   bool pads_left() const { return kind == Kind::kRight || kind == Kind::kFull; }
   bool pads_right() const { return kind == Kind::kLeft || kind == Kind::kFull; }
+
+  ColumnIds Outputs(const Node& node) const;
+  ColumnSet Reads() const;
+  std::optional<ColumnIds> ShuffleKeys(const Node& node, size_t input) const;
+  bool NeedsWatermark() const;
+  bool HeedsArrivalOrder() const { return false; }
+  void Derive(const Node& node, Traits& out) const;
+  void ToSpec(const SpecWriter& writer, v1::Operator& op) const;
+  Description Describe(const Node& node, const Wording& words) const;
 };
 
 struct Over {
@@ -192,6 +279,13 @@ struct Over {
   std::vector<AggregateCall> calls;
   // Chosen.
   Order order_kind = Order::kGeneral;
+
+  ColumnIds Outputs(const Node& node) const;
+  ColumnSet Reads() const;
+  bool NeedsWatermark() const;
+  void Derive(const Node& node, Traits& out) const;
+  void ToSpec(const SpecWriter& writer, v1::Operator& op) const;
+  Description Describe(const Node& node, const Wording& words) const;
 };
 
 // Top-N and LIMIT.
@@ -207,12 +301,25 @@ struct Rank {
   std::optional<ColumnId> rank;
   // Chosen.
   std::optional<Window> window;
+
+  ColumnIds Outputs(const Node& node) const;
+  ColumnSet Reads() const;
+  bool NeedsWatermark() const;
+  void Derive(const Node& node, Traits& out) const;
+  void ToSpec(const SpecWriter& writer, v1::Operator& op) const;
+  Description Describe(const Node& node, const Wording& words) const;
 };
 
 struct Deduplicate {
   ColumnIds keys;
   bool keep_last = false;
   std::optional<ColumnId> time;
+
+  ColumnSet Reads() const;
+  bool NeedsWatermark() const;
+  void Derive(const Node& node, Traits& out) const;
+  void ToSpec(const SpecWriter& writer, v1::Operator& op) const;
+  Description Describe(const Node& node, const Wording& words) const;
 };
 
 struct Sort {
@@ -221,6 +328,14 @@ struct Sort {
   bool only_in_batch_mode = false;
   // Chosen.
   bool by_event_time = false;
+
+  ColumnSet Reads() const;
+  std::optional<ColumnIds> ShuffleKeys(const Node& node, size_t input) const;
+  bool NeedsWatermark() const;
+  bool HeedsArrivalOrder() const { return false; }
+  void Derive(const Node& node, Traits& out) const;
+  void ToSpec(const SpecWriter& writer, v1::Operator& op) const;
+  Description Describe(const Node& node, const Wording& words) const;
 };
 
 // Emits the keys, then the measures.
@@ -255,6 +370,13 @@ struct Match {
   Skip skip = Skip::kToNextRow;
   uint32_t skip_variable = 0;
   Millis within = 0;
+
+  ColumnIds Outputs(const Node& node) const;
+  ColumnSet Reads() const;
+  bool NeedsWatermark() const;
+  void Derive(const Node& node, Traits& out) const;
+  void ToSpec(const SpecWriter& writer, v1::Operator& op) const;
+  Description Describe(const Node& node, const Wording& words) const;
 };
 
 struct Normalize {
@@ -263,19 +385,40 @@ struct Normalize {
   ColumnIds marks;
   // Chosen.
   std::optional<ColumnId> version_time;
+
+  ColumnSet Reads() const;
+  void Derive(const Node& node, Traits& out) const;
+  void ToSpec(const SpecWriter& writer, v1::Operator& op) const;
+  Description Describe(const Node& node, const Wording& words) const;
 };
 
 struct Remember {
   ColumnIds keys;
   ColumnIds identity;
   ColumnIds columns;
+
+  ColumnSet Reads() const;
+  void Derive(const Node& node, Traits& out) const;
+  void ToSpec(const SpecWriter& writer, v1::Operator& op) const;
+  Description Describe(const Node& node, const Wording& words) const;
 };
 
 struct UpsertMaterialize {
   ColumnIds keys;
+
+  ColumnSet Reads() const;
+  void Derive(const Node& node, Traits& out) const;
+  void ToSpec(const SpecWriter& writer, v1::Operator& op) const;
+  Description Describe(const Node& node, const Wording& words) const;
 };
 
-struct FinalResult {};
+struct FinalResult {
+  std::optional<ColumnIds> ShuffleKeys(const Node& node, size_t input) const;
+  bool HeedsArrivalOrder() const { return false; }
+  void Derive(const Node& node, Traits& out) const;
+  void ToSpec(const SpecWriter& writer, v1::Operator& op) const;
+  Description Describe(const Node& node, const Wording& words) const;
+};
 
 // An operator of a user's library. It emits all of `outputs`, `time` and `which`. Without outputs, it is a root.
 struct User {
@@ -298,6 +441,14 @@ struct User {
   std::optional<ColumnId> time;
   // With several outputs, the number of the row's.
   std::optional<ColumnId> which;
+
+  ColumnIds Outputs(const Node& plan_node) const;
+  ColumnSet Reads() const;
+  std::optional<ColumnIds> ShuffleKeys(const Node& plan_node, size_t input) const;
+  bool NeedsWatermark() const;
+  void Derive(const Node& plan_node, Traits& out) const;
+  void ToSpec(const SpecWriter& writer, v1::Operator& op) const;
+  Description Describe(const Node& plan_node, const Wording& words) const;
 };
 
 // The root of a plan: a sink, or without a table, the client.
@@ -307,6 +458,13 @@ struct Write {
   std::optional<TableSpec> table;
   ChangeMode accepts = ChangeMode::kRetract;
   ColumnIds primary_key;
+
+  ColumnIds Outputs(const Node& node) const;
+  ColumnSet Reads() const;
+  bool NeedsWatermark() const;
+  bool HeedsArrivalOrder() const;
+  void ToSpec(const SpecWriter& writer, v1::Operator& op) const;
+  Description Describe(const Node& node, const Wording& words) const;
 };
 
 }  // namespace step

@@ -17,10 +17,28 @@ class RowLayout {
   uint32_t Position(ColumnId id) const { return positions_.at(id); }
   void Write(const ColumnIds& ids, google::protobuf::RepeatedField<uint32_t>* out) const;
   void Write(const ExprPtr& expr, v1::Expression* out) const;
+  void Write(const Window& window, v1::Window& out) const;
 
  private:
   std::map<ColumnId, uint32_t> positions_;
 };
+
+// What a step's ToSpec works with.
+struct SpecWriter {
+  void Write(const AggregateCall& call, v1::AggregateCall& out) const;
+  void Write(const std::vector<SortKey>& order, google::protobuf::RepeatedPtrField<v1::SortKey>& out) const;
+
+  const Node& node;
+  const ColumnTable& columns;
+  // The first input, or the output of a step that has none.
+  const RowLayout input;
+};
+
+// The enumerations of steps have the numbers of their counterparts in messages.
+template <typename Proto, typename Enum>
+Proto SameNumber(Enum value) {
+  return static_cast<Proto>(value);
+}
 
 Type RowTypeOf(const ColumnIds& ids, const ColumnTable& columns);
 
