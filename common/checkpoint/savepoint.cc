@@ -41,15 +41,14 @@ void RemoveSecretsOfTables(google::protobuf::Message& message) {
   }
 }
 
-// Only the graph of the job that restores is ever run.
+}  // namespace
+
 void RemoveSecrets(v1::JobGraph& graph) {
   RemoveSecretsOfTables(graph);
   for (auto& [key, value] : *graph.mutable_options()) value = WithoutSecrets(key, value);
   // Nothing tells which of them is a password.
   for (v1::Library& library : *graph.mutable_libraries()) library.clear_arguments();
 }
-
-}  // namespace
 
 StatusOr<StoredSavepoint> ReadSavepoint(FileSystem& files, std::string path) {
   while (path.size() > 1 && path.ends_with('/')) path.pop_back();

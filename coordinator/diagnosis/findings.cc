@@ -8,6 +8,7 @@
 #include "common/base/quantities.h"
 #include "common/base/strings.h"
 #include "common/data/vertices.h"
+#include "proto/operators/traits.h"
 
 namespace weir {
 namespace {
@@ -38,40 +39,12 @@ std::string RowsText(uint64_t count, std::string_view kind) {
 
 // How to let time free the operator's state. Nothing if something does already.
 std::optional<std::string_view> TimeBoundFor(const Spec& spec) {
-  if (spec.state_ttl_ms() != 0) return std::nullopt;
-  switch (spec.spec_case()) {
-    case Spec::kGroupAggregate: return ", or group by a window";
-    case Spec::kJoin: return ", or bound the join's times with BETWEEN";
-    case Spec::kRank:
-      if (spec.rank().has_window()) return std::nullopt;
-      return ", or rank within a window";
-    case Spec::kMatch:
-      if (spec.match().within_ms() != 0) return std::nullopt;
-      return ", or give the pattern a WITHIN";
-    case Spec::kOver:
-      // A frame of so many rows bounds each partition, but not their number.
-      if (spec.over().order_kind() != v1::OverSpec::GENERAL && spec.over().frame().has_lower() &&
-          (!spec.over().frame().rows() || spec.over().keys().empty()))
-        return std::nullopt;
-      return "";
-    case Spec::kNormalize:
-      if (spec.normalize().marked()) return std::nullopt;
-      return "";
-    case Spec::kDeduplicate:
-    case Spec::kRemember:
-    case Spec::kUpsertMaterialize: return "";
-    default: return std::nullopt;
-  }
+  const OperatorTraits traits = TraitsOf(spec);
+  const bool keeps_for_ever = traits.retention == Retention::kTimeToLive && spec.state_ttl_ms() == 0;
+  return keeps_for_ever ? traits.advice_on_growth : std::nullopt;
 }
 
 Millis TimeOf(const Laggard& split) { return split.has_watermark() ? split.watermark() : kMinTime; }
-
-bool WaitsForWatermarks(const Spec& spec) {
-  return spec.has_window_aggregate() || spec.has_window_assign() || spec.has_window_join() ||
-         spec.has_interval_join() || spec.has_temporal_join() || spec.sort().by_event_time() ||
-         spec.rank().has_window() || (spec.has_over() && spec.over().order_kind() == v1::OverSpec::EVENT_TIME) ||
-         spec.deduplicate().has_time_column() || !spec.match().order().empty();
-}
 
 // Behind a slow sink, subtasks take rows in turns, and a few seconds of any one can look like skew.
 bool IsOverloaded(const v1::SubtaskStatus& hot, const v1::OperatorStatus& op) {
@@ -204,7 +177,7 @@ class Diagnosis {
     joined[source] = true;
     for (int index = source; index < graph_.operators_size(); ++index) {
       for (const v1::Edge& edge : SpecOf(index).inputs()) joined[index] = joined[index] || joined[edge.from()];
-      if (joined[index] && !around.waiting && WaitsForWatermarks(SpecOf(index)) && Op(index).state_entries() > 0)
+      if (joined[index] && !around.waiting && TraitsOf(SpecOf(index)).time.waits && Op(index).state_entries() > 0)
         around.waiting = index;
     }
     for (int index = graph_.operators_size(); index-- > 0;) {

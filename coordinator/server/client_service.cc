@@ -169,6 +169,16 @@ class ClientService final : public v1::Coordinator::Service {
     return GuardSinks(savepoint.graph(), *request.mutable_graph());
   }
 
+  // Nothing unless the job has ended, and left state for its client to resume.
+  std::optional<v1::JobGraph> GraphToResume(const std::string& job_id) {
+    Shell::Access access(shell_);
+    const StatusOr<std::shared_ptr<Job>> job = access.cluster().Find(job_id);
+    if (!job.ok() || !(*job)->ended()) return std::nullopt;
+    const v1::JobRecord& record = (*job)->record();
+    if (!record.request().resume() || record.retained().empty()) return std::nullopt;
+    return record.has_resumed_graph() ? record.resumed_graph() : record.request().graph();
+  }
+
   StatusOr<v1::JobGraph> GraphBefore(const v1::PlanStateRequest& request) {
     if (request.job_id().empty()) {
       WEIR_ASSIGN_OR_RETURN(const Options options, OptionsOf(request.graph()));
@@ -176,6 +186,7 @@ class ClientService final : public v1::Coordinator::Service {
       WEIR_ASSIGN_OR_RETURN(const v1::Savepoint savepoint, SavepointAt(options.Text(opt::kSavepointPath)));
       return savepoint.graph();
     }
+    if (std::optional<v1::JobGraph> stored = GraphToResume(request.job_id())) return *std::move(stored);
     Shell::Access access(shell_);
     WEIR_ASSIGN_OR_RETURN(const std::shared_ptr<Job> job, access.cluster().Find(request.job_id()));
     WEIR_RETURN_IF_ERROR(job->operations().CheckRoomFor({}));

@@ -6,6 +6,7 @@
 #include "client/cli/render/text_table.h"
 #include "common/base/json.h"
 #include "common/base/quantities.h"
+#include "common/base/strings.h"
 
 namespace weir {
 namespace {
