@@ -76,7 +76,7 @@ std::string Together(const std::string& first, const std::string& second) {
 
 v1::JobGraph EveryState() {
   std::stringstream text;
-  text << std::ifstream(WEIR_FIXTURES "/every_state.sql").rdbuf();
+  text << std::ifstream(WEIR_FIXTURES "/kinds/every_state.sql").rdbuf();
   return GraphOf(text.str());
 }
 
