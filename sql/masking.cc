@@ -6,6 +6,7 @@
 
 #include "common/base/secrets.h"
 #include "common/base/strings.h"
+#include "common/connector/connector.h"
 
 namespace weir::sql {
 namespace {
@@ -49,7 +50,7 @@ class Masker {
     size_t start = Skip(Skip(sign, "=:"), kSpaces);
     if (start == sign && !(IsQuote(key_end) && IsQuote(start))) return;
     const size_t end = IsQuote(start) ? EndOfQuoted(start++) : Find(start, ",;)\r\n");
-    for (const Stretch secret : FindSecrets(key, text_.substr(start, end - start))) {
+    for (const Stretch secret : FindSecrets(SecrecyOf(key), text_.substr(start, end - start))) {
       std::replace_if(
           masked_.begin() + start + secret.start, masked_.begin() + start + secret.end,
           [](char c) { return c != '\n'; }, '*');

@@ -7,6 +7,7 @@
 
 #include "common/base/secrets.h"
 #include "common/base/strings.h"
+#include "common/connector/connector.h"
 #include "sql/masking.h"
 
 namespace weir::sql {
@@ -61,7 +62,7 @@ std::string CreateStatement(const CatalogEntry& entry) {
   if (!table.partition_keys.empty()) text += fmt::format(" PARTITIONED BY ({})", NameList(table.partition_keys));
   lines.clear();
   for (const auto& [key, value] : table.options)
-    lines.push_back(Enclosed(key.text, '\'') + " = " + Enclosed(ShownValue(key.text, value.text), '\''));
+    lines.push_back(Enclosed(key.text, '\'') + " = " + Enclosed(ShownValue(SecrecyOf(key.text), value.text), '\''));
   return lines.empty() ? text : fmt::format("{} WITH (\n  {}\n)", text, JoinText(lines, ",\n  "));
 }
 

@@ -9,6 +9,7 @@
 #include "client/cli/render/status_text.h"
 #include "client/cli/result_receiver.h"
 #include "common/base/option_list.h"
+#include "common/connector/connector.h"
 
 namespace weir {
 namespace {
@@ -20,8 +21,8 @@ StatusOr<ResultShape> ShapeOf(const ScriptStep& step) {
 
 bool HasPrintSink(const v1::JobGraph& graph) {
   return std::ranges::any_of(graph.operators(), [](const v1::Operator& op) {
-    const auto& options = op.sink().table().options();
-    return options.contains("connector") && options.at("connector") == "print";
+    const Connector* connector = ConnectorOf(op.sink().table());
+    return connector != nullptr && connector->prints;
   });
 }
 

@@ -133,9 +133,16 @@ bool IsSecretKey(std::string_view key) {
          });
 }
 
-std::vector<Stretch> FindSecrets(std::string_view key, std::string_view value) {
+Secrecy SecrecyByName(std::string_view key) {
+  if (IsSecretKey(key)) return Secrecy::kSecret;
+  const std::string_view last_word = key.substr(key.rfind('.') + 1);
+  return last_word == "url" || last_word == "username" || last_word == "endpoint" ? Secrecy::kReferences
+                                                                                  : Secrecy::kPlain;
+}
+
+std::vector<Stretch> FindSecrets(Secrecy secrecy, std::string_view value) {
   if (value.empty() || IsOneReference(value)) return {};
-  if (IsSecretKey(key)) return {{0, value.size()}};
+  if (secrecy == Secrecy::kSecret) return {{0, value.size()}};
   std::vector<Stretch> secrets;
   for (size_t at = 0; at < value.size(); ++at) {
     std::optional<Stretch> secret;
@@ -148,16 +155,16 @@ std::vector<Stretch> FindSecrets(std::string_view key, std::string_view value) {
   return secrets;
 }
 
-std::string ShownValue(std::string_view key, std::string_view value, std::string_view cover) {
+std::string ShownValue(Secrecy secrecy, std::string_view value, std::string_view cover) {
   std::string shown;
   size_t copied = 0;
-  for (const Stretch secret : FindSecrets(key, value)) {
+  for (const Stretch secret : FindSecrets(secrecy, value)) {
     shown.append(value.substr(copied, secret.start - copied)).append(cover);
     copied = secret.end;
   }
   return shown.append(value.substr(copied));
 }
 
-std::string HidePasswords(std::string_view text) { return ShownValue("", text); }
+std::string HidePasswords(std::string_view text) { return ShownValue(Secrecy::kPlain, text); }
 
 }  // namespace weir

@@ -1,6 +1,7 @@
 // Passwords and keys in options: how they stay out of scripts, and out of all that Weir prints.
 #pragma once
 
+#include <cstdint>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -23,12 +24,25 @@ StatusOr<std::string> ResolveSecret(std::string_view value);
 // Whether ResolveSecret would look anything up, so that the value cannot be checked while planning.
 bool HasSecretReference(std::string_view value);
 
-// Whether the whole value of an option with this key is a secret.
+enum class Secrecy : uint8_t {
+  kPlain,
+  // Whatever uses the option passes it to ResolveSecret. So it is for an address or a name that can hold a credential.
+  kReferences,
+  // The same, and its whole value is a secret.
+  kSecret,
+};
+
+// Whether the key sounds like that of a secret.
 bool IsSecretKey(std::string_view key);
+// For an option that nothing has declared.
+Secrecy SecrecyByName(std::string_view key);
 // `text` without the passwords in its URLs (user:password@host) and settings (password=..., token="...").
 std::string HidePasswords(std::string_view text);
 // An option's value as it may be shown. A value that is one reference holds no secret, and stays.
-std::string ShownValue(std::string_view key, std::string_view value, std::string_view cover = kHiddenSecret);
+std::string ShownValue(Secrecy secrecy, std::string_view value, std::string_view cover = kHiddenSecret);
+inline std::string ShownValue(std::string_view key, std::string_view value) {
+  return ShownValue(SecrecyByName(key), value);
+}
 
 struct Stretch {
   size_t start;
@@ -36,6 +50,6 @@ struct Stretch {
 };
 
 // The parts that ShownValue hides, in order.
-std::vector<Stretch> FindSecrets(std::string_view key, std::string_view value);
+std::vector<Stretch> FindSecrets(Secrecy secrecy, std::string_view value);
 
 }  // namespace weir

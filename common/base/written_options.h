@@ -5,21 +5,18 @@
 #include <string_view>
 
 #include "common/base/options.h"
+#include "common/base/secrets.h"
 #include "common/base/status.h"
 
 namespace weir {
 
-// Whether whatever uses this option passes it to ResolveSecret. These are the credentials, and the addresses that can
-// hold some.
-bool TakesReferences(std::string_view key);
-
 // The value to keep for an option. If it takes no references, one is InvalidArgument, and $${ loses a $.
-StatusOr<std::string> ValueToKeep(std::string_view key, std::string_view written);
+StatusOr<std::string> ValueToKeep(std::string_view key, Secrecy secrecy, std::string_view written);
 
 // Options::Set, with the value to keep.
 StatusOr<std::string> SetAsWritten(Options& options, std::string_view key, std::string_view written);
 
 // An option's value with a reference that leads nowhere in place of each secret. So it is still fit to plan with.
-std::string WithoutSecrets(std::string_view key, std::string_view value);
+std::string WithoutSecrets(Secrecy secrecy, std::string_view value);
 
 }  // namespace weir

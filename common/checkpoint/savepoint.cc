@@ -5,6 +5,7 @@
 #include "common/base/strings.h"
 #include "common/base/written_options.h"
 #include "common/checkpoint/stored_file.h"
+#include "common/connector/connector.h"
 
 namespace weir {
 namespace {
@@ -27,7 +28,7 @@ Status CheckFileNames(const StoredSavepoint& savepoint) {
 // By reflection, so that no kind of operator that holds a table is missed.
 void RemoveSecretsOfTables(google::protobuf::Message& message) {
   if (auto* const table = google::protobuf::DynamicCastToGenerated<v1::Table>(&message)) {
-    for (auto& [key, value] : *table->mutable_options()) value = WithoutSecrets(key, value);
+    weir::RemoveSecrets(*table);
     return;
   }
   const google::protobuf::Reflection& reflection = *message.GetReflection();
@@ -45,7 +46,7 @@ void RemoveSecretsOfTables(google::protobuf::Message& message) {
 
 void RemoveSecrets(v1::JobGraph& graph) {
   RemoveSecretsOfTables(graph);
-  for (auto& [key, value] : *graph.mutable_options()) value = WithoutSecrets(key, value);
+  for (auto& [key, value] : *graph.mutable_options()) value = WithoutSecrets(SecrecyByName(key), value);
   // Nothing tells which of them is a password.
   for (v1::Library& library : *graph.mutable_libraries()) library.clear_arguments();
 }

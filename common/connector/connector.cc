@@ -3,13 +3,11 @@
 #include <algorithm>
 #include <array>
 
-#include "common/base/secrets.h"
 #include "common/base/strings.h"
 #include "common/connector/sink.h"
 #include "common/connector/source.h"
 #include "common/data/type_proto.h"
 #include "common/format/table_options.h"
-#include "common/storage/file_system.h"
 #include "weir/v1/operators.pb.h"
 
 namespace weir {
@@ -23,8 +21,7 @@ StatusOr<const Connector*> FindConnector(const TableSpec& table) {
   const auto option = table.options.find("connector");
   for (const Connector& entry : RegisteredConnectors()) {
     if (option != table.options.end() && option->second == entry.name) return &entry;
-    // Only the SDK writes tables of this one.
-    if (entry.name != "cpp") names.emplace_back(entry.name);
+    if (!entry.is_internal) names.emplace_back(entry.name);
   }
   const std::string offer = "the connectors are " + JoinText(names, ", ");
   if (option == table.options.end()) return InvalidArgument("the option 'connector' is required; {}", offer);
@@ -35,22 +32,40 @@ StatusOr<const Connector*> FindConnector(const TableSpec& table) {
   return InvalidArgument("unknown connector {}; {}", Quoted(option->second), hint.empty() ? offer : hint);
 }
 
-// The options that any table may have.
-TableOptions CommonOptions(const TableSpec& table, std::vector<std::string>* warnings) {
+TableOptions OptionsOf(const TableSpec& table, const Connector& connector, std::vector<std::string>* warnings) {
   TableOptions options(table.options, warnings);
-  options.Text("connector");
-  // The planner acts on these three.
+  options.Declare(OptionsOfAnyTable());
+  options.Declare(connector.options);
   if (options.Text(kLateRowsPath) == "") options.Reject(kLateRowsPath, "must name a directory");
-  options.Choice("scan.watermark.emit.strategy", {"on-periodic", "on-event"});
-  options.Duration("scan.watermark.idle-timeout");
-  // The source's task acts on this one.
-  options.Integer(kMaxLagRows, 1);
-  options.OnlyTunesFlink({"scan.parallelism", "sink.parallelism", "property-version", "scan.watermark.alignment.group",
-                          "scan.watermark.alignment.max-drift", "scan.watermark.alignment.update-interval"});
   return options;
 }
 
 }  // namespace
+
+// The planner and the source's task act on them.
+std::span<const DeclaredOption> OptionsOfAnyTable() {
+  using namespace declare;
+  static constexpr std::array kOptions = {
+      Text("connector", "One of those below.").Required().LocatesRows(),
+      Path(kLateRowsPath, "A directory for the rows that are [dropped as late](files.md#bad-and-late-rows)."),
+      Choice("scan.watermark.emit.strategy", "on-periodic|on-event",
+             "Whether the watermark moves only between batches, or is [exact to the row](sql.md).")
+          .Default("on-event"),
+      Duration("scan.watermark.idle-timeout",
+               "When a split that has no rows stops holding back the watermark. One with a backlog never does."),
+      Integer(kMaxLagRows,
+              "When a split is more than this many rows behind, it skips to half that lag. Only for tables of inserts "
+              "whose source can tell its lag, as Kafka's can.",
+              1),
+      OnlyTunesFlink("scan.parallelism"),
+      OnlyTunesFlink("sink.parallelism"),
+      OnlyTunesFlink("property-version"),
+      OnlyTunesFlink("scan.watermark.alignment.group"),
+      OnlyTunesFlink("scan.watermark.alignment.max-drift"),
+      OnlyTunesFlink("scan.watermark.alignment.update-interval"),
+  };
+  return kOptions;
+}
 
 void TableToProto(const TableSpec& table, v1::Table* proto) {
   proto->set_name(table.name);
@@ -75,7 +90,7 @@ StatusOr<std::unique_ptr<Source>> MakeSource(const TableSpec& table, std::vector
   if (connector->make_source == nullptr) {
     return InvalidArgument("the connector '{}' can only be written to, so the table cannot be read", connector->name);
   }
-  TableOptions options = CommonOptions(table, warnings);
+  TableOptions options = OptionsOf(table, *connector, warnings);
   std::unique_ptr<Source> source = connector->make_source(table, options);
   WEIR_RETURN_IF_ERROR(options.Finish());
   if (table.options.contains(kMaxLagRows) && !source->tells_lag()) {
@@ -94,33 +109,24 @@ StatusOr<std::unique_ptr<Sink>> MakeSink(const TableSpec& table, std::vector<std
   if (connector->make_sink == nullptr) {
     return InvalidArgument("the connector '{}' can only be read, so the table cannot be a sink", connector->name);
   }
-  TableOptions options = CommonOptions(table, warnings);
+  TableOptions options = OptionsOf(table, *connector, warnings);
   std::unique_ptr<Sink> sink = connector->make_sink(table, options);
   WEIR_RETURN_IF_ERROR(options.Finish());
   return sink;
 }
 
+StatusOr<std::unique_ptr<Sink>> MakeSinkOfLines(const std::string& directory) {
+  for (const Connector& connector : RegisteredConnectors()) {
+    if (connector.table_of_lines != nullptr) return MakeSink(connector.table_of_lines(directory));
+  }
+  return Unsupported("no connector of this program can write to '{}'", directory);
+}
+
 StatusOr<std::optional<Type>> InferRowType(const TableSpec& table) {
   const StatusOr<const Connector*> connector = FindConnector(table);
   if (!connector.ok() || (*connector)->infer_row_type == nullptr) return std::nullopt;
-  TableOptions options = CommonOptions(table, nullptr);
+  TableOptions options = OptionsOf(table, **connector, nullptr);
   return (*connector)->infer_row_type(table, options);
-}
-
-void ResolvePaths(TableSpec& table) {
-  const StatusOr<const Connector*> connector = FindConnector(table);
-  if (!connector.ok()) return;
-  for (auto& [key, value] : table.options) {
-    const bool is_path = key == (*connector)->path_key || key == kDeadLetterPath || key == kLateRowsPath;
-    const bool is_certificate = key.starts_with("properties.ssl.") && key.ends_with(".location") &&
-                                !HasSecretReference(value) && value != "probe";
-    if ((is_path || is_certificate) && !value.empty()) value = AbsolutePath(value);
-  }
-}
-
-void PinGuarantee(TableSpec& table) {
-  const StatusOr<const Connector*> connector = FindConnector(table);
-  if (connector.ok() && (*connector)->pin_guarantee != nullptr) (*connector)->pin_guarantee(table);
 }
 
 }  // namespace weir

@@ -11,17 +11,23 @@ namespace {
 constexpr auto kOtherFlinkFormats =
     std::to_array<std::string_view>({"debezium-avro-confluent", "ogg-json", "orc", "parquet", "protobuf"});
 
+constexpr std::array kOptionsOfTable = {kDeadLetterOption, declare::Switch(kInferredColumns, "")};
+
 }  // namespace
 
 std::shared_ptr<const Format> MakeFormat(const Type& row_type, TableOptions& options, const FormatUse& use) {
+  options.Declare(kOptionsOfTable);
+  options.Declare({&kFormatOption, 1}, use.prefix);
   const std::string name = options.Required(use.prefix + "format");
   if (name.empty()) return nullptr;
   options.TolerateUnknown(use.prefix + name + ".");
-  const bool inferred = options.Switch(kInferredColumns, false);
+  const bool inferred = options.Switch(kInferredColumns);
   std::vector<std::string> names;
   for (const FormatFactory& entry : RegisteredFormats()) {
-    if (entry.name == name) return entry.make({row_type, use.prefix + name, use, inferred}, options);
     names.emplace_back(entry.name);
+    if (entry.name != name) continue;
+    options.Declare(entry.options, use.prefix + name + ".");
+    return entry.make({row_type, use.prefix + name, use, inferred}, options);
   }
   const std::string offer = "the formats are " + JoinText(names, ", ");
   if (std::ranges::count(kOtherFlinkFormats, name) > 0) {
@@ -34,7 +40,7 @@ std::shared_ptr<const Format> MakeFormat(const Type& row_type, TableOptions& opt
 }
 
 bool IgnoresParseErrors(const std::string& format, TableOptions& options) {
-  return options.Switch(format + ".ignore-parse-errors", false) && !options.Text("dead-letter.path");
+  return options.Switch(format + ".ignore-parse-errors") && !options.Has("dead-letter.path");
 }
 
 std::string CureForBadRecord(std::string_view format) {

@@ -83,6 +83,15 @@ class Format {
 // The option that the planner gives a table whose columns it has inferred.
 inline constexpr const char* kInferredColumns = "columns-are-inferred";
 
+// A connector that calls MakeFormat lists these two among its options.
+inline constexpr DeclaredOption kFormatOption = declare::Text("format", "One of the [formats](formats.md).");
+inline constexpr DeclaredOption kDeadLetterOption = declare::Path(
+    "dead-letter.path", "A directory for [bad rows](files.md#bad-and-late-rows), which then do not fail the job.");
+// A format that calls IgnoresParseErrors lists this.
+inline constexpr DeclaredOption kIgnoreParseErrorsOption =
+    declare::Switch("ignore-parse-errors", "Whether to [pass over what is bad](files.md#bad-and-late-rows).")
+        .Default("false");
+
 // What a connector wants a format for.
 struct FormatUse {
   // With "key.", the option 'key.format' names the format, and its own options are such as 'key.json.*'.
@@ -111,6 +120,8 @@ struct FormatSpec {
 struct FormatFactory {
   std::string_view name;
   std::shared_ptr<const Format> (*make)(const FormatSpec& spec, TableOptions& options);
+  // Their keys follow FormatSpec::name and a dot.
+  std::vector<DeclaredOption> options = {};
 };
 
 // Those that formats/CMakeLists.txt lists.

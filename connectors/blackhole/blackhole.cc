@@ -26,6 +26,6 @@ std::unique_ptr<Sink> MakeBlackholeSink(const TableSpec& /*table*/, TableOptions
 
 }  // namespace
 
-Connector BlackholeConnector() { return {"blackhole", nullptr, MakeBlackholeSink}; }
+Connector BlackholeConnector() { return {.name = "blackhole", .make_sink = MakeBlackholeSink, .keeps_rows = false}; }
 
 }  // namespace weir

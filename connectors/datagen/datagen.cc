@@ -141,10 +141,9 @@ class DatagenSource final : public Source {
 };
 
 std::unique_ptr<Source> MakeDatagenSource(const TableSpec& table, TableOptions& options) {
-  DatagenTable datagen = {
-      .row_type = table.row_type,
-      .rows_per_second = static_cast<double>(options.Integer("rows-per-second", 1).value_or(10'000)),
-      .row_count = options.Integer("number-of-rows", 0)};
+  DatagenTable datagen = {.row_type = table.row_type,
+                          .rows_per_second = static_cast<double>(options.Integer("rows-per-second").value()),
+                          .row_count = options.Integer("number-of-rows")};
   double row_bytes = 1;
   for (const Field& field : table.row_type.fields()) {
     const FieldGenerator& generator = datagen.fields.emplace_back(field.type, "fields." + field.name, options);
@@ -160,6 +159,27 @@ std::unique_ptr<Source> MakeDatagenSource(const TableSpec& table, TableOptions& 
 
 }  // namespace
 
-Connector DatagenConnector() { return {"datagen", MakeDatagenSource, nullptr}; }
+Connector DatagenConnector() {
+  using namespace declare;
+  return {
+      .name = "datagen",
+      .make_source = MakeDatagenSource,
+      .options = {
+          Integer("rows-per-second", "The rate of all subtasks together.", 1).Default("10000"),
+          Integer("number-of-rows", "The table ends after this many.", 0),
+          Choice("fields.*.kind", "random|sequence", "How the column of that name gets its values.").Default("random"),
+          Integer("fields.*.start", "The first value of a sequence."),
+          Integer("fields.*.end", "Its last, with which the table ends."),
+          Number("fields.*.min", "The least random number. Without it, that of an integer type, and else 0."),
+          Number("fields.*.max", "The greatest. Without it, that of the type."),
+          Duration("fields.*.max-past", "How far before now a timestamp may lie.").Default("0"),
+          Integer("fields.*.length",
+                  "Of a string or a collection. Without it, the declared length, 100 for a `STRING`, and 3 for a "
+                  "collection.",
+                  0),
+          Switch("fields.*.var-len", "Whether strings may be shorter than that.").Default("false"),
+          Number("fields.*.null-rate", "The share of NULLs, from 0 to 1.").Default("0"),
+      }};
+}
 
 }  // namespace weir

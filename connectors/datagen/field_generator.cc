@@ -40,16 +40,15 @@ double UnitFraction(uint64_t random) { return static_cast<double>(random >> 11) 
 
 FieldGenerator::FieldGenerator(Type type, std::string prefix, TableOptions& options)
     : type_(std::move(type)), prefix_(std::move(prefix)), salt_(HashBytes(prefix_)) {
-  is_sequence_ = options.Choice(prefix_ + ".kind", {"random", "sequence"}) == "sequence";
+  is_sequence_ = options.Choice(prefix_ + ".kind") == "sequence";
   if (is_sequence_) {
     ReadSequence(options);
     return;
   }
   for (const char* key : {".start", ".end"}) {
-    if (options.Text(prefix_ + key))
-      options.Reject(prefix_ + key, fmt::format("needs '{}.kind' = 'sequence'", prefix_));
+    if (options.Has(prefix_ + key)) options.Reject(prefix_ + key, fmt::format("needs '{}.kind' = 'sequence'", prefix_));
   }
-  null_rate_ = options.Number(prefix_ + ".null-rate").value_or(0);
+  null_rate_ = options.Number(prefix_ + ".null-rate").value();
   if (null_rate_ < 0 || null_rate_ > 1) options.Reject(prefix_ + ".null-rate", "must be from 0 to 1");
   ReadRange(options);
   ReadLength(options);
@@ -93,7 +92,7 @@ void FieldGenerator::ReadRange(TableOptions& options) {
     if (min_number_ > max_number_) options.Reject(prefix_ + ".max", fmt::format("is below '{}.min'", prefix_));
   } else if (type_.is_timestamp()) {
     constexpr Millis kLongestPast = 1000 * 365 * kMillisPerDay;
-    max_ = std::min(options.Duration(prefix_ + ".max-past").value_or(0), kLongestPast);
+    max_ = std::min(options.Duration(prefix_ + ".max-past").value(), kLongestPast);
   }
 }
 
@@ -105,7 +104,7 @@ void FieldGenerator::ReadLength(TableOptions& options) {
   const bool is_fixed = type_.id() == TypeId::kChar || type_.id() == TypeId::kBinary;
   length_ =
       options.Integer(key, is_fixed ? longest : 0, longest).value_or(type_.precision() == kMaxLength ? 100 : longest);
-  varies_in_length_ = options.Switch(prefix_ + ".var-len", false);
+  varies_in_length_ = options.Switch(prefix_ + ".var-len");
   if (varies_in_length_ && is_fixed) options.Reject(prefix_ + ".var-len", "does not fit a type of fixed length");
 }
 

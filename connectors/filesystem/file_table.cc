@@ -10,8 +10,8 @@ std::optional<WatchPolicy> ReadWatchPolicy(const TableSpec& table, bool is_chang
   const std::string interval_key = "source.monitor-interval";
   const std::string meaning_key = "source.on-change";
   const std::optional<Millis> interval = options.Duration(interval_key);
-  const bool is_set = options.Text(meaning_key).has_value();
-  const std::string_view meaning = options.Choice(meaning_key, {"ignore", "reread", "append", "diff"});
+  const bool is_set = options.Has(meaning_key);
+  const std::string_view meaning = options.Choice(meaning_key);
   if (!interval) {
     if (is_set) options.Reject(meaning_key, "needs a 'source.monitor-interval', such as '10 s'");
     return std::nullopt;
@@ -38,16 +38,14 @@ void RefuseInside(const std::string& path, const std::string& key, TableOptions&
 }
 
 RollingPolicy ReadRollingPolicy(TableOptions& options) {
-  constexpr Millis kHalfAnHour = 1'800'000;
-  options.OnlyTunesFlink({"sink.rolling-policy.check-interval"});
-  return {.file_bytes = static_cast<size_t>(options.ByteSize("sink.rolling-policy.file-size").value_or(128 << 20)),
+  return {.file_bytes = static_cast<size_t>(options.ByteSize("sink.rolling-policy.file-size").value()),
           .age = options.Duration("sink.rolling-policy.rollover-interval"),
-          .inactivity = options.Duration("sink.rolling-policy.inactivity-interval").value_or(kHalfAnHour)};
+          .inactivity = options.Duration("sink.rolling-policy.inactivity-interval").value()};
 }
 
 std::string ReadSuccessFile(TableOptions& options) {
   const std::string name_key = "sink.partition-commit.success-file.name";
-  std::string name = options.Text(name_key).value_or("_SUCCESS");
+  std::string name = options.Text(name_key).value();
   if (name.empty() || name == "." || name == ".." || name.find('/') != std::string::npos) {
     options.Reject(name_key, "must be the name of a file, without a directory");
   }
@@ -64,23 +62,16 @@ std::string ReadSuccessFile(TableOptions& options) {
 PartitionCommitPolicy ReadCommitPolicy(const TableSpec& table, TableOptions& options) {
   PartitionCommitPolicy policy = {
       .success_file = ReadSuccessFile(options),
-      .by_partition_time =
-          options.Choice("sink.partition-commit.trigger", {"process-time", "partition-time"}) == "partition-time",
-      .delay = options.Duration("sink.partition-commit.delay").value_or(0),
+      .by_partition_time = options.Choice("sink.partition-commit.trigger") == "partition-time",
+      .delay = options.Duration("sink.partition-commit.delay").value(),
       .time_pattern = options.Text("partition.time-extractor.timestamp-pattern")
                           .value_or(table.partition_keys.empty() ? "" : "$" + table.partition_keys.front()),
       .read_time = ReadTimePatternOption("partition.time-extractor.timestamp-formatter", options)};
   if (!policy.read_time) policy.read_time = ReadYearFirstTime;
   const std::string zone_key = "sink.partition-commit.watermark-time-zone";
-  const StatusOr<TimeZone> zone = TimeZone::Load(options.Text(zone_key).value_or("UTC"));
+  const StatusOr<TimeZone> zone = TimeZone::Load(options.Text(zone_key).value());
   if (!zone.ok()) options.Reject(zone_key, "names no known time zone");
   policy.watermark_zone = zone.value_or(TimeZone());
-
-  options.Choice("partition.time-extractor.kind", {"default"});
-  for (const char* key : {"partition.time-extractor.class", "sink.partition-commit.policy.class",
-                          "sink.partition-commit.policy.class.parameters"}) {
-    options.NotSupported(key, "Weir cannot load Java classes");
-  }
   return policy;
 }
 
@@ -93,12 +84,8 @@ std::shared_ptr<const FileTable> ReadFileTable(const TableSpec& table, TableOpti
   options.Fail(files.status());
   Partitioning partitioning(table, options);
   std::shared_ptr<const Format> format = MakeFormat(partitioning.stored_type(), options);
-  options.OnlyTunesFlink({"source.report-statistics", "sink.shuffle-by-partition.enable", "compaction.file-size",
-                          "compaction.parallelism"});
   const std::optional<WatchPolicy> watch = ReadWatchPolicy(table, format && format->is_changelog(), options);
   for (const char* key : {kDeadLetterPath, kLateRowsPath}) RefuseInside(path, key, options);
-  // Only the sink refuses it.
-  options.Switch("auto-compaction", false);
   return std::make_shared<FileTable>(FileTable{.path = std::move(path),
                                                .files = files.value_or(nullptr),
                                                .partitioning = std::move(partitioning),
@@ -106,7 +93,7 @@ std::shared_ptr<const FileTable> ReadFileTable(const TableSpec& table, TableOpti
                                                .primary_key = table.primary_key,
                                                .path_filter = NameFilter("source.path.regex-pattern", options),
                                                .watch = watch,
-                                               .keeps_dead_letters = options.Text(kDeadLetterPath).has_value(),
+                                               .keeps_dead_letters = options.Has(kDeadLetterPath),
                                                .rolling = ReadRollingPolicy(options),
                                                .commit = ReadCommitPolicy(table, options)});
 }

@@ -58,7 +58,7 @@ std::string PartitionText(const Column& column, size_t row) {
 }  // namespace
 
 Partitioning::Partitioning(const TableSpec& table, TableOptions& options)
-    : default_name_(options.Text("partition.default-name").value_or("__DEFAULT_PARTITION__")) {
+    : default_name_(options.Text("partition.default-name").value()) {
   for (const std::string& name : table.partition_keys) {
     const std::optional<size_t> column = table.row_type.FindField(name);
     if (!column) {

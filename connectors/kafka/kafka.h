@@ -11,8 +11,5 @@ namespace weir {
 
 std::unique_ptr<Source> MakeKafkaSource(const TableSpec& table, TableOptions& options);
 std::unique_ptr<Sink> MakeKafkaSink(const TableSpec& table, TableOptions& options);
-// For `kafka` alone: makes it exactly once unless the table says otherwise. A stored table that names no guarantee is
-// at least once.
-void PinKafkaGuarantee(TableSpec& table);
 
 }  // namespace weir

@@ -20,13 +20,13 @@ std::vector<std::string> SemicolonList(std::string_view text) {
 TopicChoice ReadTopicChoice(TableOptions& options) {
   TopicChoice topics = {.pattern = options.Text("topic-pattern").value_or("")};
   if (!topics.pattern.empty()) {
-    if (options.Text("topic")) options.Reject("topic-pattern", "cannot be set together with 'topic'");
+    if (options.Has("topic")) options.Reject("topic-pattern", "cannot be set together with 'topic'");
     if (const Status compiled = Regex::Compile(topics.pattern).status(); !compiled.ok())
       options.Reject("topic-pattern", fmt::format("is not a regular expression: {}", Message(compiled)));
     return topics;
   }
   topics.names = SemicolonList(options.Required("topic"));
-  if (options.Text("topic") && (topics.names.empty() || !std::ranges::all_of(topics.names, IsTopicName)))
+  if (options.Has("topic") && (topics.names.empty() || !std::ranges::all_of(topics.names, IsTopicName)))
     options.Reject("topic", "must be names of up to 249 letters, digits, '.', '_' and '-', with ';' between them");
   return topics;
 }
@@ -66,12 +66,12 @@ void ReadMessageParts(const TableSpec& spec, KafkaTable& table, TableOptions& op
   };
   table.key.columns = KeyColumns(spec, table.upserts, options);
   table.key.prefix = options.Text("key.fields-prefix").value_or("");
-  const bool repeats_key = options.Choice("value.fields-include", {"ALL", "EXCEPT_KEY"}) == "ALL";
+  const bool repeats_key = options.Choice("value.fields-include") == "ALL";
   if (repeats_key && !table.key.prefix.empty())
     options.Reject("key.fields-prefix", "needs 'value.fields-include' = 'EXCEPT_KEY'");
   if (!table.key.columns.empty()) {
     MakePartFormat(spec.row_type, use("key.", "key"), table.key, options);
-  } else if (options.Text("key.format")) {
+  } else if (options.Has("key.format")) {
     options.Reject("key.format", "needs 'key.fields' to name the columns of the key");
   }
   if (table.key.format && table.key.format->is_changelog()) options.Reject("key.format", "must not be a change log");
@@ -79,8 +79,8 @@ void ReadMessageParts(const TableSpec& spec, KafkaTable& table, TableOptions& op
   for (uint32_t column = 0; column < spec.row_type.fields().size(); ++column) {
     if (repeats_key || std::ranges::count(table.key.columns, column) == 0) table.value.columns.push_back(column);
   }
-  const bool prefixed = table.upserts || options.Text("value.format");
-  if (prefixed && options.Text("format"))
+  const bool prefixed = table.upserts || options.Has("value.format");
+  if (prefixed && options.Has("format"))
     options.Reject("format", "cannot be set here; 'value.format' names the format");
   MakePartFormat(spec.row_type, use(prefixed ? "value." : "", "value"), table.value, options);
   if (!table.value.format) return;
@@ -109,12 +109,10 @@ std::map<int32_t, int64_t> ReadSpecificOffsets(const std::string& key, TableOpti
 }
 
 // `prefix` is "scan.startup." or "scan.bounded.".
-OffsetChoice ReadOffsetChoice(const std::string& prefix, TableOptions::Keys modes, const TopicChoice& topics,
-                              TableOptions& options) {
+OffsetChoice ReadOffsetChoice(const std::string& prefix, const TopicChoice& topics, TableOptions& options) {
   using Mode = OffsetChoice::Mode;
-  const std::string_view mode = options.Choice(prefix + "mode", modes);
-  OffsetChoice choice = {.timestamp = options.Integer(prefix + "timestamp-millis", 0).value_or(0)};
-  options.Text(prefix + "specific-offsets");
+  const std::string_view mode = options.Choice(prefix + "mode");
+  OffsetChoice choice = {.timestamp = options.Integer(prefix + "timestamp-millis").value_or(0)};
   if (mode == "earliest-offset") choice.mode = Mode::kEarliest;
   if (mode == "latest-offset") choice.mode = Mode::kLatest;
   if (mode == "group-offsets") choice.mode = Mode::kGroup;
@@ -131,34 +129,26 @@ OffsetChoice ReadOffsetChoice(const std::string& prefix, TableOptions::Keys mode
 }
 
 void ReadScanOptions(KafkaTable& table, TableOptions& options) {
-  constexpr Millis kDiscoveryInterval = 300'000;
   // A table of upserts is whole only from its start.
-  table.start =
-      table.upserts
-          ? OffsetChoice{OffsetChoice::Mode::kEarliest}
-          : ReadOffsetChoice("scan.startup.",
-                             {"group-offsets", "earliest-offset", "latest-offset", "timestamp", "specific-offsets"},
-                             table.topics, options);
+  table.start = table.upserts ? OffsetChoice{OffsetChoice::Mode::kEarliest}
+                              : ReadOffsetChoice("scan.startup.",
+
+                                                 table.topics, options);
   table.stop = ReadOffsetChoice("scan.bounded.",
-                                {"unbounded", "latest-offset", "group-offsets", "timestamp", "specific-offsets"},
+
                                 table.topics, options);
-  table.discovery_interval = options.Duration("scan.topic-partition-discovery.interval").value_or(kDiscoveryInterval);
-  table.keeps_dead_letters = options.Text(kDeadLetterPath).has_value();
+  table.discovery_interval = options.Duration("scan.topic-partition-discovery.interval").value();
+  table.keeps_dead_letters = options.Has(kDeadLetterPath);
   if (options.Text(kDeadLetterPath) == "") options.Reject(kDeadLetterPath, "must name a directory");
 }
 
 void ReadSinkOptions(KafkaTable& table, TableOptions& options) {
-  const char* guarantee = options.Text("sink.delivery-guarantee") || !options.Text("sink.semantic")
-                              ? "sink.delivery-guarantee"
-                              : "sink.semantic";
-  table.exactly_once = options.Choice(guarantee, {"at-least-once", "exactly-once", "none"}) == "exactly-once";
-  table.transactional_id_prefix = options.Text("sink.transactional-id-prefix").value_or("weir");
-  table.partitioner = options.Choice("sink.partitioner", {"default", "fixed", "round-robin"});
+  table.exactly_once = options.Choice("sink.delivery-guarantee") == "exactly-once";
+  table.transactional_id_prefix = options.Text("sink.transactional-id-prefix").value();
+  table.partitioner = options.Choice("sink.partitioner");
   if (table.upserts && table.partitioner == "fixed")
     options.Reject("sink.partitioner", "would let the changes of a key go to different partitions");
-  table.on_missing_marker = options.Choice("sink.on-missing-marker", {"fail", "resend", "skip"});
-  options.OnlyTunesFlink(
-      {"sink.buffer-flush.max-rows", "sink.buffer-flush.interval", "sink.transaction-naming-strategy"});
+  table.on_missing_marker = options.Choice("sink.on-missing-marker");
 }
 
 }  // namespace

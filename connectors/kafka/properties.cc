@@ -61,26 +61,6 @@ constexpr auto kNarrowerProperties = std::to_array<PropertyRange>({
     {"socket.connection.setup.timeout.ms", 1000, INT32_MAX},
 });
 
-// Checkpoints decide what is committed, no group is joined, and formats make the bytes.
-constexpr auto kIdleProperties = std::to_array<std::string_view>(
-    {"auto.commit.interval.ms", "client.dns.lookup", "client.id.prefix", "default.api.timeout.ms", "enable.auto.commit",
-     "group.instance.id", "heartbeat.interval.ms", "key.deserializer", "key.serializer", "max.block.ms",
-     "max.poll.interval.ms", "max.poll.records", "partition.assignment.strategy", "register.consumer.metrics",
-     "session.timeout.ms", "ssl.enabled.protocols", "ssl.protocol", "value.deserializer", "value.serializer"});
-
-// Java classes that would change what happens, and settings by which librdkafka runs code.
-constexpr auto kRefusedProperties = std::to_array<std::pair<std::string_view, std::string_view>>({
-    {"interceptor.classes", "Java classes cannot be loaded"},
-    {"partitioner.class", "use 'sink.partitioner'"},
-    {"plugin.library.paths", "a table may not load code"},
-    {"sasl.client.callback.handler.class", "Java classes cannot be loaded"},
-    {"sasl.kerberos.kinit.cmd", "a table may not run a command"},
-    {"sasl.login.callback.handler.class", "for OAUTHBEARER, set librdkafka's 'properties.sasl.oauthbearer.*'"},
-    {"ssl.engine.location", "a table may not load code"},
-    {"ssl.providers", "a table may not load code"},
-    {"transactional.id", "use 'sink.transactional-id-prefix'"},
-});
-
 std::string TakeProperty(std::map<std::string, std::string>& given, const std::string& name) {
   auto node = given.extract(name);
   return node ? std::move(node.mapped()) : "";
@@ -97,11 +77,11 @@ Status CheckKerberosText(const std::string& name, std::string_view value) {
 
 KafkaProperties::KafkaProperties(TableOptions& options) {
   options.Required(kPropertyPrefix + "bootstrap.servers");
-  offset_reset_ = options.Choice(kPropertyPrefix + "auto.offset.reset", {"none", "earliest", "latest"});
+  offset_reset_ = options.Choice(kPropertyPrefix + "auto.offset.reset");
   std::map<std::string, std::string> given = options.WithPrefix(kPropertyPrefix);
   given.erase("auto.offset.reset");
   group_ = TakeProperty(given, "group.id");
-  commits_offsets_ = options.Switch(kPropertyPrefix + "commit.offsets.on.checkpoint", true) && !group_.empty();
+  commits_offsets_ = options.Switch(kPropertyPrefix + "commit.offsets.on.checkpoint") && !group_.empty();
   given.erase("commit.offsets.on.checkpoint");
   jaas_ = TakeProperty(given, "sasl.jaas.config");
   if (!jaas_.empty() && !jaas_.starts_with("${")) options.Fail(ParseJaasLogin(jaas_).status());
@@ -127,10 +107,6 @@ void KafkaProperties::TranslateKeyStore(std::map<std::string, std::string>& give
 
 void KafkaProperties::Translate(const std::string& name, std::string value, TableOptions& options) {
   const std::string key = kPropertyPrefix + name;
-  if (std::ranges::count(kIdleProperties, name) > 0) return options.OnlyTunesFlink({key});
-  for (const auto& [refused, instead] : kRefusedProperties) {
-    if (name == refused) return options.NotSupported(key, instead);
-  }
   std::string setting = name;
   for (const auto& [java, native] : kRenamedProperties) {
     if (name == java) setting = native;

@@ -38,11 +38,9 @@ void ReadServer(TableOptions& options, Table& table) {
   }
   table.user = options.Text("username");
   table.password = options.Text("password");
-  if (options.Text("driver").value_or("org.postgresql.Driver") != "org.postgresql.Driver") {
-    options.Reject("driver", "is not supported; it must be 'org.postgresql.Driver'");
-  }
-  options.NotSupported("compatible-mode", "it is for other databases than PostgreSQL");
-  table.reconnect_timeout = options.Duration("connection.max-retry-timeout").value_or(60'000);
+  if (options.Text("driver") != kDriver)
+    options.Reject("driver", fmt::format("is not supported; it must be '{}'", kDriver));
+  table.reconnect_timeout = options.Duration("connection.max-retry-timeout").value();
 }
 
 // Takes one part of a dotted name off `rest`. Nothing if a quote is not closed.
@@ -83,17 +81,12 @@ void ReadName(TableOptions& options, Table& table) {
 }
 
 void ReadScan(TableOptions& options, Table& table) {
-  constexpr int64_t kMostPartitions = 100'000;
-  const int64_t fetch_rows = options.Integer("scan.fetch-size", INT32_MIN, INT32_MAX).value_or(0);
+  const int64_t fetch_rows = options.Integer("scan.fetch-size").value_or(0);
   table.fetch_rows = fetch_rows > 0 ? fetch_rows : SIZE_MAX;
-  // A scan always streams.
-  options.Switch("scan.auto-commit", true);
-  options.NotSupported("scan.query", "create a view in PostgreSQL, and name it in 'table-name'");
-  options.Choice("filter.handling.policy", {"always", "never"});
 
   const std::optional<std::string> column = options.Text("scan.partition.column");
-  const std::optional<int64_t> count = options.Integer("scan.partition.num", 1, kMostPartitions);
-  const std::optional<int64_t> lower = options.Integer("scan.partition.lower-bound", INT64_MIN);
+  const std::optional<int64_t> count = options.Integer("scan.partition.num");
+  const std::optional<int64_t> lower = options.Integer("scan.partition.lower-bound");
   const std::optional<int64_t> upper = options.Integer("scan.partition.upper-bound", lower.value_or(INT64_MIN));
   if (column && count && lower && upper) {
     table.partitioning = {*column, *count, *lower, *upper};
@@ -105,17 +98,17 @@ void ReadScan(TableOptions& options, Table& table) {
 }
 
 void ReadCache(TableOptions& options, LookupPolicy& policy) {
-  const std::string_view kind = options.Choice("lookup.cache", {"NONE", "PARTIAL", "FULL"});
+  const std::string_view kind = options.Choice("lookup.cache");
   if (kind == "FULL") options.Reject("lookup.cache", "is not supported; use 'PARTIAL'");
   const CacheLimits limits = {
-      .max_rows = options.Integer("lookup.partial-cache.max-rows", 0).value_or(INT64_MAX),
+      .max_rows = options.Integer("lookup.partial-cache.max-rows").value_or(INT64_MAX),
       .expire_after_write = options.Duration("lookup.partial-cache.expire-after-write").value_or(kMaxTime),
       .expire_after_access = options.Duration("lookup.partial-cache.expire-after-access").value_or(kMaxTime),
-      .keeps_missing_keys = options.Switch("lookup.partial-cache.cache-missing-key", true)};
+      .keeps_missing_keys = options.Switch("lookup.partial-cache.cache-missing-key")};
   const bool limited = std::min({limits.max_rows, limits.expire_after_write, limits.expire_after_access}) != INT64_MAX;
-  const CacheLimits older = {.max_rows = options.Integer("lookup.cache.max-rows", -1).value_or(-1),
-                             .expire_after_write = options.Duration("lookup.cache.ttl").value_or(10'000),
-                             .keeps_missing_keys = options.Switch("lookup.cache.caching-missing-key", true)};
+  const CacheLimits older = {.max_rows = options.Integer("lookup.cache.max-rows").value_or(-1),
+                             .expire_after_write = options.Duration("lookup.cache.ttl").value(),
+                             .keeps_missing_keys = options.Switch("lookup.cache.caching-missing-key")};
   if (kind == "PARTIAL" && limited) {
     policy.cache = limits;
   } else if (kind == "PARTIAL") {
@@ -130,21 +123,22 @@ void ReadCache(TableOptions& options, LookupPolicy& policy) {
 }
 
 void ReadSink(TableOptions& options, Table& table) {
-  const std::optional<int64_t> rows = options.Integer("sink.buffer-flush.max-rows", 0);
-  const std::optional<Millis> interval = options.Duration("sink.buffer-flush.interval");
-  table.flush_rows = rows.value_or(100);
-  table.flush_interval = interval.value_or(1000);
-  table.asks_for_flushes = rows > 0 || interval > 0;
-  table.sink_retries = options.Integer("sink.max-retries", 0).value_or(3);
+  const std::string rows_key = "sink.buffer-flush.max-rows";
+  const std::string interval_key = "sink.buffer-flush.interval";
+  table.flush_rows = options.Integer(rows_key).value();
+  table.flush_interval = options.Duration(interval_key).value();
+  table.asks_for_flushes =
+      (options.Has(rows_key) && table.flush_rows > 0) || (options.Has(interval_key) && table.flush_interval > 0);
+  table.sink_retries = options.Integer("sink.max-retries").value();
 
-  const bool undoes = options.Switch("sink.undo-on-restore", true);
-  const bool once = options.Choice("sink.delivery-guarantee", {"exactly-once", "at-least-once"}) == "exactly-once";
+  const bool undoes = options.Switch("sink.undo-on-restore");
+  const bool once = options.Choice("sink.delivery-guarantee") == "exactly-once";
   if (!table.primary_key.empty()) {
     table.is_exact = undoes && once;
     return;
   }
   table.is_exact = once;
-  if (undoes && options.Text("sink.undo-on-restore")) options.Reject("sink.undo-on-restore", "needs a PRIMARY KEY");
+  if (undoes && options.Has("sink.undo-on-restore")) options.Reject("sink.undo-on-restore", "needs a PRIMARY KEY");
   if (once && table.asks_for_flushes) {
     options.Warn(
         "without a PRIMARY KEY, rows appear at checkpoints, so the options 'sink.buffer-flush.*' have no effect unless "
@@ -166,9 +160,9 @@ std::shared_ptr<const Table> ReadTable(const TableSpec& spec, TableOptions& opti
   ReadScan(options, *table);
 
   ReadCache(options, table->lookup);
-  table->lookup.miss_attempts = options.Integer(kLookupMissAttempts, 1).value_or(1);
-  table->lookup.miss_delay = options.Duration(kLookupMissDelay).value_or(0);
-  table->lookup_retries = options.Integer("lookup.max-retries", 0).value_or(3);
+  table->lookup.miss_attempts = options.Integer(kLookupMissAttempts).value();
+  table->lookup.miss_delay = options.Duration(kLookupMissDelay).value();
+  table->lookup_retries = options.Integer("lookup.max-retries").value();
   ReadSink(options, *table);
   return table;
 }

@@ -12,6 +12,8 @@
 
 namespace weir::jdbc {
 
+inline constexpr std::string_view kDriver = "org.postgresql.Driver";
+
 struct Partitioning {
   std::string column;
   int64_t count = 1;

@@ -130,7 +130,7 @@ class PrintSink final : public Sink {
  public:
   explicit PrintSink(TableOptions& options)
       : identifier_(options.Text("print-identifier").value_or("")),
-        descriptor_(options.Switch("standard-error", false) ? STDERR_FILENO : STDOUT_FILENO) {}
+        descriptor_(options.Switch("standard-error") ? STDERR_FILENO : STDOUT_FILENO) {}
 
   ChangeMode change_mode() const override { return ChangeMode::kRetract; }
   StatusOr<std::unique_ptr<SinkWriter>> Open(const WriteRequest& request) const override {
@@ -151,6 +151,17 @@ std::unique_ptr<Sink> MakePrintSink(const TableSpec& /*table*/, TableOptions& op
 
 }  // namespace
 
-Connector PrintConnector() { return {"print", nullptr, MakePrintSink}; }
+Connector PrintConnector() {
+  using namespace declare;
+  return {.name = "print",
+          .make_sink = MakePrintSink,
+          .options =
+              {
+                  Text("print-identifier", "What each line begins with."),
+                  Switch("standard-error", "Whether to write there, and not to standard output.").Default("false"),
+              },
+          .keeps_rows = false,
+          .prints = true};
+}
 
 }  // namespace weir

@@ -71,8 +71,8 @@ class UserSource final : public Source {
   UserSource(const TableSpec& table, TableOptions& options)
       : row_type_(table.row_type),
         library_(options.Required("library")),
-        node_(options.Integer("node", 0, UINT32_MAX).value_or(0)),
-        bounded_(options.Switch("bounded", false)) {
+        node_(options.Integer("node").value_or(0)),
+        bounded_(options.Switch("bounded")) {
     const std::string positions = options.Text("splits").value_or("");
     if (positions.find_first_not_of("0123456789abcdef ") != std::string::npos) {
       options.Reject("splits", "must be hexadecimal");
@@ -115,6 +115,18 @@ std::unique_ptr<Source> MakeUserSource(const TableSpec& table, TableOptions& opt
 
 }  // namespace
 
-Connector UserConnector() { return {"cpp", MakeUserSource, nullptr}; }
+Connector UserConnector() {
+  using namespace declare;
+  return {.name = "cpp",
+          .make_source = MakeUserSource,
+          .options =
+              {
+                  Text("library", "The id of the user's library.").Required(),
+                  Integer("node", "The source's number in it.", 0, UINT32_MAX),
+                  Switch("bounded", "Whether it ends."),
+                  Text("splits", "Their first positions in hexadecimal, with spaces between them."),
+              },
+          .is_internal = true};
+}
 
 }  // namespace weir

@@ -8,7 +8,6 @@
 
 #include "common/base/option_list.h"
 #include "common/base/strings.h"
-#include "common/base/written_options.h"
 #include "common/connector/connector.h"
 #include "common/connector/sink.h"
 #include "common/data/edges.h"
@@ -71,9 +70,9 @@ Status MustRunFirst(const v1::Operator& op, std::string_view what) {
 // may still need a commit. `heir` may be null.
 Status HandOverOutput(const v1::Operator& old, const v1::Operator* heir, bool committed, v1::SubtaskState& state) {
   const auto options = [](const v1::Operator& op) {
-    TableSpec table;
-    for (const auto& [key, value] : op.sink().table().options()) table.options[key] = WithoutSecrets(key, value);
-    return table;
+    v1::Table table = op.sink().table();
+    RemoveSecrets(table);
+    return TableSpec{.options = {table.options().begin(), table.options().end()}};
   };
   const bool can_read = heir != nullptr &&
                         (old.set_aside_path().empty() || heir->set_aside_path() == old.set_aside_path()) &&

@@ -47,9 +47,8 @@ bool KnowsItsRows(const OperatorChange& change, const Terms& past) {
 }  // namespace
 
 bool KeepsRows(const v1::SinkSpec& sink) {
-  const auto& options = sink.table().options();
-  const auto connector = options.find("connector");
-  return connector == options.end() || (connector->second != "print" && connector->second != "blackhole");
+  const Connector* connector = ConnectorOf(sink.table());
+  return connector == nullptr || connector->keeps_rows;
 }
 
 bool NeedsExactRetractions(const v1::Operator& op) {

@@ -109,9 +109,7 @@ class ConfluentFormat final : public Format {
   ConfluentFormat(const FormatSpec& spec, TableOptions& options)
       : schema_(spec, options),
         registry_(RegistryOptions::Read(spec.name, options)),
-        subject_(
-            options.Text(spec.name + ".subject")
-                .value_or(options.Text(spec.name + ".schema-registry.subject").value_or(spec.use.default_subject))) {}
+        subject_(options.Text(spec.name + ".subject").value_or(spec.use.default_subject)) {}
 
   StatusOr<std::unique_ptr<Encoder>> MakeEncoder() const override { return OnlyForMessages(); }
 
@@ -140,6 +138,32 @@ std::shared_ptr<const Format> MakeConfluentAvroFormat(const FormatSpec& spec, Ta
   return std::make_shared<avro::ConfluentFormat>(spec, options);
 }
 
-FormatFactory ConfluentAvroFactory() { return {"avro-confluent", MakeConfluentAvroFormat}; }
+FormatFactory ConfluentAvroFactory() {
+  using namespace declare;
+  return {"avro-confluent",
+          MakeConfluentAvroFormat,
+          {
+              Text("url", "Of one or more registries, with commas between them. The first that answers is used.")
+                  .Required()
+                  .TakesReferences()
+                  .Formerly("schema-registry.url"),
+              Text("subject", "For a sink. Without it, `<topic>-value`, or `<topic>-key` for `key.format`.")
+                  .Formerly("schema-registry.subject"),
+              avro::kSchemaOption,
+              avro::kLegacyTimestampsOption,
+              Text("basic-auth.user-info", "`USER:PASSWORD`, which the URL may hold instead.").Secret(),
+              Text("basic-auth.credentials-source", "`USER_INFO` or `URL`. Others are refused."),
+              Text("bearer-auth.token", "A token to log in with.").Secret(),
+              Text("bearer-auth.credentials-source", "`STATIC_TOKEN`. Others are refused."),
+              Text("ssl.truststore.location", "A PEM file of the certificates to trust."),
+              Text("ssl.truststore.password", "It is not needed, as certificates in PEM are not encrypted.").Secret(),
+              Text("ssl.keystore.location", "A PEM file of both the client's certificate and its key."),
+              Text("ssl.keystore.password", "For that key.").Secret(),
+              Text("ssl.*.type", "`PEM`. JKS and PKCS12 are refused."),
+              Switch("properties.auto.register.schemas", "If `false`, the subject must have the schema already.")
+                  .Default("true"),
+              Text("properties.*", "The login and the stores, under the names of Confluent's client."),
+          }};
+}
 
 }  // namespace weir

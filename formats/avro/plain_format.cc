@@ -73,14 +73,24 @@ class PlainFormat final : public BulkFormat {
 
 std::shared_ptr<const Format> MakeAvroFormat(const FormatSpec& spec, TableOptions& options) {
   const std::string encoding_key = spec.name + ".encoding";
-  if (options.Choice(encoding_key, {"binary", "json"}) == "json")
+  if (options.Choice(encoding_key) == "json")
     options.Fail(Unsupported("'{}' = 'json' is not supported; use 'binary', or the format 'json'", encoding_key));
-  const std::string_view codec =
-      options.Choice(spec.name + ".codec", {"snappy", "null", "deflate", "zstandard", "bzip2", "xz"});
+  const std::string_view codec = options.Choice(spec.name + ".codec");
   return std::make_shared<avro::PlainFormat>(avro::TableSchema(spec, options), *avro::FindCodec(codec),
                                              spec.inferred ? std::optional(spec.row_type) : std::nullopt);
 }
 
-FormatFactory AvroFactory() { return {"avro", MakeAvroFormat}; }
+FormatFactory AvroFactory() {
+  using namespace declare;
+  return {"avro",
+          MakeAvroFormat,
+          {
+              Choice("codec", "snappy|null|deflate|zstandard|bzip2|xz", "How files are packed. All are read.")
+                  .Default("snappy"),
+              Choice("encoding", "binary|json", "`json` is refused.").Default("binary"),
+              avro::kSchemaOption,
+              avro::kLegacyTimestampsOption,
+          }};
+}
 
 }  // namespace weir

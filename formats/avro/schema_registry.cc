@@ -26,8 +26,8 @@ std::optional<std::string> RegistrySetting(const std::string& format, const std:
   return own ? own : passed ? passed : prefixed;
 }
 
-void CheckCredentialsSource(const std::string& format, const std::string& kind, TableOptions::Keys supported,
-                            TableOptions& options) {
+void CheckCredentialsSource(const std::string& format, const std::string& kind,
+                            std::initializer_list<std::string_view> supported, TableOptions& options) {
   const std::string key = kind + ".credentials-source";
   const std::optional<std::string> source = RegistrySetting(format, key, options);
   if (!source || std::ranges::count(supported, ToUpper(*source)) > 0) return;
@@ -50,8 +50,7 @@ std::string PemPath(const std::string& format, const std::string& store, TableOp
 
 RegistryOptions RegistryOptions::Read(const std::string& format, TableOptions& options) {
   RegistryOptions registry = {.format = format};
-  const std::string old_key = format + ".schema-registry.url";
-  const std::string url_key = options.Text(old_key) && !options.Text(format + ".url") ? old_key : format + ".url";
+  const std::string url_key = format + ".url";
   registry.urls = options.Required(url_key);
   for (const std::string_view url : SplitText(registry.urls, ',')) {
     if (registry.urls.empty() || HasSecretReference(registry.urls) || TrimSpace(url).starts_with("http://") ||
@@ -69,7 +68,7 @@ RegistryOptions RegistryOptions::Read(const std::string& format, TableOptions& o
   registry.tls.key_password = RegistrySetting(format, "ssl.keystore.password", options).value_or("");
   // Certificates in PEM are not encrypted.
   RegistrySetting(format, "ssl.truststore.password", options);
-  registry.registers = options.Switch(format + ".properties.auto.register.schemas", true);
+  registry.registers = options.Switch(format + ".properties.auto.register.schemas");
   return registry;
 }
 

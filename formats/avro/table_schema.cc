@@ -7,11 +7,10 @@ namespace weir::avro {
 TableSchema::TableSchema(const FormatSpec& spec, TableOptions& options)
     : row_type_(spec.row_type),
       key_(spec.name + ".schema"),
-      legacy_timestamps_(options.Switch(spec.name + ".timestamp_mapping.legacy", true)) {
-  const std::optional<std::string> old = options.Text(spec.name + ".schema-registry.schema");
+      legacy_timestamps_(options.Switch(spec.name + ".timestamp_mapping.legacy")) {
   const std::optional<std::string> text = options.Text(key_);
-  if (!text && !old) return;
-  const StatusOr<SchemaPtr> schema = Schema::Parse(text ? *text : *old);
+  if (!text) return;
+  const StatusOr<SchemaPtr> schema = Schema::Parse(*text);
   options.Fail(Annotate(schema.status(), fmt::format("the option '{}' is not an Avro schema", key_)));
   declared_ = schema.value_or(nullptr);
 }

@@ -6,6 +6,18 @@
 
 namespace weir::avro {
 
+// The options that a TableSchema reads.
+inline constexpr DeclaredOption kSchemaOption =
+    declare::Text(
+        "schema",
+        "The schema of what is written, and of bare messages, in place of the one derived from the columns: they go to "
+        "the fields of their names, and other fields get their defaults. For reading, it gives defaults and aliases.")
+        .Formerly("schema-registry.schema");
+inline constexpr DeclaredOption kLegacyTimestampsOption =
+    declare::Switch("timestamp_mapping.legacy",
+                    "Whether a `TIMESTAMP` is an Avro `timestamp-*`, rather than a `local-timestamp-*`.")
+        .Default("true");
+
 class TableSchema {
  public:
   TableSchema(const FormatSpec& spec, TableOptions& options);

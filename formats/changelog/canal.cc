@@ -85,6 +85,14 @@ std::shared_ptr<const Format> MakeCanalFormat(const FormatSpec& spec, TableOptio
 
 namespace weir {
 
-FormatFactory CanalFactory() { return {"canal-json", changelog::MakeCanalFormat}; }
+FormatFactory CanalFactory() {
+  using namespace declare;
+  return {
+      "canal-json", changelog::MakeCanalFormat,
+      JsonOptionsAnd({
+          Text("database.include", "A regular expression for the whole names of the databases whose events are read."),
+          Text("table.include", "The same for tables."),
+      })};
+}
 
 }  // namespace weir

@@ -18,10 +18,6 @@ constexpr int64_t kEndSecond = DaysFromCivil({.year = 10'000}) * kSecondsPerDay;
 constexpr size_t kMostDecimalBytes = 512;
 constexpr std::string_view kSchemaCure = "have Kafka Connect send schemas, with value.converter.schemas.enable";
 
-std::string_view ReadUnit(const std::string& key, TableOptions& options) {
-  return options.Text(key) ? options.Choice(key, {"millis", "micros", "nanos", "precision"}) : "";
-}
-
 // `bytes` is the unscaled value in big-endian two's complement, of any width.
 void WriteUnscaled(std::string_view bytes, int64_t scale, std::string& out) {
   const bool negative = static_cast<signed char>(bytes.front()) < 0;
@@ -60,9 +56,9 @@ Status NotBase64(std::string_view text) {
 
 ConnectOptions::ConnectOptions(std::string format_name, TableOptions& options)
     : format(std::move(format_name)),
-      base64_decimals(options.Choice(format + ".decimal-encoding", {"text", "base64"}) == "base64"),
-      timestamp_unit(ReadUnit(format + ".timestamp-unit", options)),
-      time_unit(ReadUnit(format + ".time-unit", options)) {}
+      base64_decimals(options.Choice(format + ".decimal-encoding") == "base64"),
+      timestamp_unit(options.Choice(format + ".timestamp-unit")),
+      time_unit(options.Choice(format + ".time-unit")) {}
 
 void ConnectValues::UseSchema(std::string_view schema) {
   if (!schema.starts_with('{')) schema = {};

@@ -166,7 +166,7 @@ class DebeziumEnvelope final : public ChangeEnvelope {
 
 std::shared_ptr<const Format> MakeDebeziumFormat(const FormatSpec& spec, TableOptions& options) {
   const std::string schema_key = spec.name + ".schema-include";
-  const bool has_schema = options.Switch(schema_key, false);
+  const bool has_schema = options.Switch(schema_key);
   const ConnectOptions connect(spec.name, options);
   return MakeChangelogFormat(
       spec, options,
@@ -182,6 +182,21 @@ std::shared_ptr<const Format> MakeDebeziumFormat(const FormatSpec& spec, TableOp
 
 namespace weir {
 
-FormatFactory DebeziumFactory() { return {"debezium-json", changelog::MakeDebeziumFormat}; }
+FormatFactory DebeziumFactory() {
+  using namespace declare;
+  constexpr std::string_view kUnits = "millis|micros|nanos|precision";
+  return {"debezium-json", changelog::MakeDebeziumFormat,
+          JsonOptionsAnd({
+              Switch("schema-include", "Whether each event must be a `payload` beside a `schema`.").Default("false"),
+              Choice("decimal-encoding", "text|base64",
+                     "Beyond Flink's, for events without a schema: what a string for a `DECIMAL` holds. Base64 is at "
+                     "the column's scale.")
+                  .Default("text"),
+              Choice("timestamp-unit", kUnits,
+                     "Beyond Flink's, for events without a schema: what a number for a timestamp counts. With "
+                     "`precision`, each column has the first unit that holds its precision."),
+              Choice("time-unit", kUnits, "The same for a `TIME`."),
+          })};
+}
 
 }  // namespace weir

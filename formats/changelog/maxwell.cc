@@ -66,6 +66,6 @@ std::shared_ptr<const Format> MakeMaxwellFormat(const FormatSpec& spec, TableOpt
 
 namespace weir {
 
-FormatFactory MaxwellFactory() { return {"maxwell-json", changelog::MakeMaxwellFormat}; }
+FormatFactory MaxwellFactory() { return {"maxwell-json", changelog::MakeMaxwellFormat, JsonOptionsAnd({})}; }
 
 }  // namespace weir

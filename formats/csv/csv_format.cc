@@ -107,10 +107,9 @@ std::shared_ptr<const Format> MakeCsvFormat(const FormatSpec& spec, TableOptions
     csv.dialect.delimiter = *std::move(delimiter);
     csv.delimiter_is_set = true;
   }
-  const std::optional<char> quote = ReadAsciiCharacter(name + ".quote-character", options);
-  csv.dialect.quote = quote.value_or('"');
-  if (options.Switch(name + ".disable-quote-character", false)) {
-    if (quote)
+  csv.dialect.quote = ReadAsciiCharacter(name + ".quote-character", options);
+  if (options.Switch(name + ".disable-quote-character")) {
+    if (options.Has(name + ".quote-character"))
       options.Reject(name + ".quote-character",
                      fmt::format("cannot be combined with '{}.disable-quote-character'", name));
     csv.dialect.quote.reset();
@@ -121,24 +120,50 @@ std::shared_ptr<const Format> MakeCsvFormat(const FormatSpec& spec, TableOptions
   if (csv.dialect.delimiter.front() == csv.dialect.quote || csv.dialect.delimiter.front() == csv.dialect.escape) {
     options.Reject(name + ".field-delimiter", "must differ from the quote and escape characters");
   }
-  csv.dialect.comments = options.Switch(name + ".allow-comments", false);
+  csv.dialect.comments = options.Switch(name + ".allow-comments");
   csv.ignore_errors = IgnoresParseErrors(name, options);
   csv.null_literal = options.Text(name + ".null-literal");
-  csv.element_delimiter = options.Text(name + ".array-element-delimiter").value_or(";");
+  csv.element_delimiter = options.Text(name + ".array-element-delimiter").value();
   if (csv.element_delimiter.empty()) options.Reject(name + ".array-element-delimiter", "must not be empty");
-  csv.scientific_decimals = options.Switch(name + ".write-bigdecimal-in-scientific-notation", true);
+  csv.scientific_decimals = options.Switch(name + ".write-bigdecimal-in-scientific-notation");
 
-  if (options.Text(name + ".header")) csv.header = options.Switch(name + ".header", false);
+  if (options.Has(name + ".header")) csv.header = options.Switch(name + ".header");
   if (spec.use.messages && csv.header == true)
     options.Reject(name + ".header", "does not suit messages, which have none");
   csv.charset = ReadCharsetOption(name + ".encoding", options);
   csv.style.read_date = ReadTimePatternOption(name + ".date-format", options);
   csv.style.read_timestamp = ReadTimePatternOption(name + ".timestamp-format", options);
-  csv.style.decimal_separator = options.Choice(name + ".decimal-separator", {".", ","}).front();
+  csv.style.decimal_separator = options.Choice(name + ".decimal-separator").front();
   csv.style.exact = spec.inferred;
   return std::make_shared<CsvFormat>(std::move(csv));
 }
 
-FormatFactory CsvFactory() { return {"csv", MakeCsvFormat}; }
+FormatFactory CsvFactory() {
+  using namespace declare;
+  return {
+      "csv",
+      MakeCsvFormat,
+      {
+          Text("field-delimiter",
+               "One character, or an escape such as `\\t`. Without it, a comma is written, and a file that is read "
+               "[tells its own](files.md#what-needs-no-option)."),
+          Text("quote-character", "What encloses a field.").Default("\""),
+          Switch("disable-quote-character", "Whether quotes are plain text.").Default("false"),
+          Text("escape-character", "What makes the next character plain."),
+          Switch("allow-comments", "Whether lines that begin with `#` are skipped.").Default("false"),
+          kIgnoreParseErrorsOption,
+          Text("array-element-delimiter", "What stands between the elements of an `ARRAY` or a `ROW`.").Default(";"),
+          Text("null-literal", "The text of NULL."),
+          Switch("write-bigdecimal-in-scientific-notation", "Whether a `DECIMAL` may be written as `1E+5`.")
+              .Default("true"),
+          Switch("header",
+                 "Beyond Flink's, for reading: whether files begin with a header. Without it, each file tells."),
+          Text("encoding", "Beyond Flink's, for reading: the character set, if it is not UTF-8 or UTF-16."),
+          Choice("decimal-separator", ".|,", "Beyond Flink's, for reading: what stands before a fraction.")
+              .Default("."),
+          Text("date-format", "Beyond Flink's, for reading: a Java pattern for dates."),
+          Text("timestamp-format", "Beyond Flink's, for reading: a Java pattern for timestamps."),
+      }};
+}
 
 }  // namespace weir

@@ -61,36 +61,57 @@ class JsonFormat final : public StreamFormat {
 
 }  // namespace
 
+std::vector<DeclaredOption> JsonOptionsAnd(std::initializer_list<DeclaredOption> more) {
+  using namespace declare;
+  std::vector<DeclaredOption> options = {
+      kIgnoreParseErrorsOption,
+      Choice("timestamp-format.standard", "SQL|ISO-8601", "How timestamps are written. Both are read.").Default("SQL"),
+      Choice("map-null-key.mode", "FAIL|DROP|LITERAL", "What to do when a map to write has a NULL key.")
+          .Default("FAIL"),
+      Text("map-null-key.literal", "What `LITERAL` writes for that key.").Default("null"),
+      Switch("encode.decimal-as-plain-number", "Whether a `DECIMAL` is never written as `1E+5`.").Default("false"),
+      Switch("encode.ignore-null-fields", "Whether NULL fields are left out.").Default("false"),
+  };
+  options.insert(options.end(), more);
+  return options;
+}
+
 JsonOptions ReadJsonOptions(const std::string& format, const Type& row_type, TableOptions& options) {
   options.Fail(CheckJsonType(row_type));
   JsonOptions json = {.read = {.cure = CureForBadRecord(format)}, .write = {.format = format}};
   json.read.ignore_errors = IgnoresParseErrors(format, options);
   // Readers take both standards.
-  if (options.Choice(format + ".timestamp-format.standard", {"SQL", "ISO-8601"}) != "SQL") {
+  if (options.Choice(format + ".timestamp-format.standard") != "SQL") {
     json.write.time_separator = 'T';
   }
-  json.write.scientific_decimals = !options.Switch(format + ".encode.decimal-as-plain-number", false);
-  json.write.omit_null_fields = options.Switch(format + ".encode.ignore-null-fields", false);
-  const std::string_view null_key = options.Choice(format + ".map-null-key.mode", {"FAIL", "DROP", "LITERAL"});
+  json.write.scientific_decimals = !options.Switch(format + ".encode.decimal-as-plain-number");
+  json.write.omit_null_fields = options.Switch(format + ".encode.ignore-null-fields");
+  const std::string_view null_key = options.Choice(format + ".map-null-key.mode");
   if (null_key == "DROP") json.write.null_key = JsonWriteOptions::NullKey::kDrop;
   if (null_key == "LITERAL") json.write.null_key = JsonWriteOptions::NullKey::kLiteral;
-  json.write.null_key_literal = options.Text(format + ".map-null-key.literal").value_or("null");
+  json.write.null_key_literal = options.Text(format + ".map-null-key.literal").value();
   return json;
 }
 
 std::shared_ptr<const Format> MakeJsonFormat(const FormatSpec& spec, TableOptions& options) {
   JsonOptions json = ReadJsonOptions(spec.name, spec.row_type, options);
-  json.read.fail_on_missing_field = options.Switch(spec.name + ".fail-on-missing-field", false);
+  json.read.fail_on_missing_field = options.Switch(spec.name + ".fail-on-missing-field");
   if (json.read.fail_on_missing_field && json.read.ignore_errors) {
     options.Reject(spec.name + ".fail-on-missing-field",
                    fmt::format("cannot be combined with '{}.ignore-parse-errors'", spec.name));
   }
   if (spec.inferred) json.read.inferred_type = spec.row_type;
   json.read.style.exact = spec.inferred;
-  options.OnlyTunesFlink({spec.name + ".decode.json-parser.enabled"});
   return std::make_shared<JsonFormat>(spec.row_type, std::move(json));
 }
 
-FormatFactory JsonFactory() { return {"json", MakeJsonFormat}; }
+FormatFactory JsonFactory() {
+  using namespace declare;
+  return {"json", MakeJsonFormat,
+          JsonOptionsAnd({
+              Switch("fail-on-missing-field", "Whether a record that lacks a field is bad.").Default("false"),
+              OnlyTunesFlink("decode.json-parser.enabled"),
+          })};
+}
 
 }  // namespace weir

@@ -15,7 +15,9 @@ struct JsonOptions {
   JsonWriteOptions write;
 };
 
-// Reads the options that every JSON format has, and checks that JSON can hold the type.
+// The options that every JSON format has, and then `more`.
+std::vector<DeclaredOption> JsonOptionsAnd(std::initializer_list<DeclaredOption> more);
+// Reads the former, and checks that JSON can hold the type.
 JsonOptions ReadJsonOptions(const std::string& format, const Type& row_type, TableOptions& options);
 
 // The text around a row's object.

@@ -192,7 +192,7 @@ std::shared_ptr<const Format> MakeRawFormat(const FormatSpec& spec, TableOptions
   const Type& row_type = spec.row_type;
   const std::string charset_key = spec.name + ".charset";
   const std::string charset = ReadCharsetOption(charset_key, options);
-  const bool big_endian = options.Choice(spec.name + ".endianness", {"big-endian", "little-endian"}) == "big-endian";
+  const bool big_endian = options.Choice(spec.name + ".endianness") == "big-endian";
   if (row_type.fields().size() != 1) {
     options.Fail(InvalidArgument("the format 'raw' needs exactly one physical column, but the table has {}",
                                  row_type.fields().size()));
@@ -206,6 +206,14 @@ std::shared_ptr<const Format> MakeRawFormat(const FormatSpec& spec, TableOptions
                                      RawWidth(type.id()), big_endian);
 }
 
-FormatFactory RawFactory() { return {"raw", MakeRawFormat}; }
+FormatFactory RawFactory() {
+  using namespace declare;
+  return {"raw",
+          MakeRawFormat,
+          {
+              Text("charset", "For reading text: the character set, if it is not UTF-8."),
+              Choice("endianness", "big-endian|little-endian", "The order of a number's bytes.").Default("big-endian"),
+          }};
+}
 
 }  // namespace weir

@@ -109,7 +109,7 @@ StatusOr<NodePtr> Binder::BindInsert(const ast::Insert& insert) {
   WEIR_ASSIGN_OR_RETURN(TableSpec table, SpecOf(*entry, insert.table.hints));
   // Lengths are left to `table.exec.sink.type-length-enforcer`.
   table.row_type = WithoutLengths(table.row_type);
-  PinGuarantee(table);
+  PinDefaults(table);
   std::vector<std::string> warnings;
   const StatusOr<std::unique_ptr<Sink>> sink = MakeSink(table, &warnings);
   WEIR_RETURN_IF_ERROR(At(span, Annotate(sink.status(), "table " + Quoted(table.name))));

@@ -111,8 +111,9 @@ StatusOr<TableSpec> SpecOf(const CatalogEntry& entry, std::span<const ast::Hint>
                           "a table takes OPTIONS('key' = 'value')");
     for (const auto& [key, value] : hint.arguments) written[key.text] = value;
   }
+  const std::string connector = written.contains("connector") ? written["connector"].text : "";
   for (const auto& [key, value] : written) {
-    WEIR_ASSIGN_OR_RETURN(spec.options[key], At(value.span, ValueToKeep(key, value.text)));
+    WEIR_ASSIGN_OR_RETURN(spec.options[key], At(value.span, ValueToKeep(key, SecrecyOf(key, connector), value.text)));
   }
   if (table.inferred) spec.options[kInferredColumns] = "true";
   ResolvePaths(spec);

@@ -21,10 +21,7 @@ StatusOr<std::unique_ptr<SetAsideFiles>> SetAsideFiles::Open(OperatorContext& co
       context.restored_items.push_back(std::move(item));
     }
   }
-  WEIR_ASSIGN_OR_RETURN(
-      files->sink_,
-      MakeSink({.row_type = Type::Row({{"line", Type::String()}}),
-                .options = {{"connector", "filesystem"}, {"path", context.spec.set_aside_path()}, {"format", "raw"}}}));
+  WEIR_ASSIGN_OR_RETURN(files->sink_, MakeSinkOfLines(context.spec.set_aside_path()));
   WriteRequest request = context.ForSink();
   request.restored = restored;
   request.checkpoint_dir = context.checkpoint_dir;

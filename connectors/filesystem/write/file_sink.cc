@@ -171,7 +171,7 @@ class FileSink final : public Sink {
 
 std::unique_ptr<Sink> MakeFileSink(const TableSpec& table, TableOptions& options) {
   std::shared_ptr<const FileTable> files = ReadFileTable(table, options);
-  if (options.Switch("auto-compaction", false)) {
+  if (options.Switch("auto-compaction")) {
     options.NotSupported("auto-compaction", "set 'sink.rolling-policy.rollover-interval' to get fewer, larger files");
   }
   if (options.status().ok() && files->files->is_object_store() && files->rolling.file_bytes > size_t{4} << 30) {

@@ -111,7 +111,7 @@ std::unique_ptr<Source> MakeKafkaSource(const TableSpec& table, TableOptions& op
     options.Fail(
         InvalidArgument("'{}' is 'group-offsets'{}, which needs 'properties.group.id'; set it, or choose a "
                         "mode such as 'earliest-offset' or 'latest-offset'",
-                        option, options.Text(option) ? "" : " by default"));
+                        option, options.Has(option) ? "" : " by default"));
   }
   return std::make_unique<KafkaSource>(std::move(kafka));
 }

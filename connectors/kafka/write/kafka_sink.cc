@@ -84,8 +84,4 @@ std::unique_ptr<Sink> MakeKafkaSink(const TableSpec& table, TableOptions& option
   return std::make_unique<KafkaSink>(table, options);
 }
 
-void PinKafkaGuarantee(TableSpec& table) {
-  if (!table.options.contains("sink.semantic")) table.options.try_emplace("sink.delivery-guarantee", "exactly-once");
-}
-
 }  // namespace weir
