@@ -33,6 +33,12 @@
 namespace weir {
 namespace {
 
+// Of a message for a running deployment.
+const v1::Attempt& AttemptOf(const v1::CoordinatorMessage& message) {
+  if (message.has_recovered()) return message.recovered().attempt();
+  return message.has_trigger() ? message.trigger().attempt() : message.complete().attempt();
+}
+
 class WorkerImpl final : public Worker, public v1::Worker::Service {
  public:
   explicit WorkerImpl(WorkerConfig config)
@@ -182,15 +188,15 @@ class WorkerImpl final : public Worker, public v1::Worker::Service {
     if (message.has_deploy()) return Deploy(link, std::move(*message.mutable_deploy()));
     if (message.has_release()) return Release(link, message.release());
     const MutexLock lock(mutex_);
-    const auto found =
-        deployments_.find(KeyOf(message.has_trigger() ? message.trigger().attempt() : message.complete().attempt()));
+    const auto found = deployments_.find(KeyOf(AttemptOf(message)));
     if (found == deployments_.end()) return;
     const v1::TriggerCheckpoint& trigger = message.trigger();
     if (message.has_trigger()) {
       found->second->Trigger(
           {trigger.checkpoint(), trigger.last_completed(), trigger.last(), trigger.savepoint(), trigger.drain()});
     }
-    if (message.has_complete()) found->second->NotifyComplete(message.complete().checkpoint());
+    if (message.has_complete()) found->second->NotifyComplete(message.complete());
+    if (message.has_recovered()) found->second->OnRecovered(message.recovered());
   }
 
   void Deploy(CoordinatorLink& link, v1::Deploy plan) {

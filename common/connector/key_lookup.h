@@ -39,7 +39,7 @@ struct LookupRequest {
   // one of its kind, or for an integer column, text.
   std::vector<Field> keys;
   TimeZone zone;
-  // As in WriteRequest.
+  // As in SinkContext.
   uint32_t attempt = 0;
 };
 

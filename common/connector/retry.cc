@@ -11,8 +11,8 @@ Status Retry(const RetryPolicy& policy, const std::function<Status()>& attempt) 
   Millis pause = policy.first_pause;
   for (int64_t retries = 0;; ++retries) {
     Status status = attempt();
-    const bool is_last = retries >= policy.retries || SteadyMillis() - start + pause > policy.limit;
-    if (!absl::IsUnavailable(status) || is_last) return status;
+    if (!absl::IsUnavailable(status) || (policy.is_hopeless && policy.is_hopeless())) return status;
+    if (retries >= policy.retries || SteadyMillis() - start + pause > policy.limit) return status;
     WEIR_RETURN_IF_ERROR(Pause(pause));
     pause = std::min(2 * pause, policy.longest_pause);
   }

@@ -16,6 +16,8 @@ struct RetryPolicy {
   // Each pause is twice the one before, within these.
   Millis first_pause = 50;
   Millis longest_pause = 2000;
+  // If set, it is asked after each failure whether more tries are of no use.
+  std::function<bool()> is_hopeless = {};
 };
 
 // Calls `attempt` on this thread for as long as it gives Unavailable and the policy allows, and gives its last status.

@@ -3,8 +3,10 @@
 
 #include <cstdint>
 #include <optional>
+#include <span>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "common/base/bytes.h"
 #include "common/base/status.h"
@@ -39,6 +41,14 @@ struct StoredForm {
       if (is_whole && message.ParseFromArray(checked.data() + 1, static_cast<int>(checked.size() - 1))) return message;
     }
     return DataLoss("{} is damaged or of an unknown version", what);
+  }
+
+  [[nodiscard]] StatusOr<std::vector<Proto>> DecodeAll(std::span<const std::string> all) const {
+    std::vector<Proto> messages;
+    for (const std::string& bytes : all) {
+      WEIR_ASSIGN_OR_RETURN(messages.emplace_back(), Decode(bytes));
+    }
+    return messages;
   }
 };
 

@@ -15,7 +15,7 @@ class BlackholeSink final : public Sink {
  public:
   ChangeMode change_mode() const override { return ChangeMode::kRetract; }
   SinkGuarantee guarantee(bool /*updating*/) const override { return {.promise = "none, as it keeps no rows"}; }
-  StatusOr<std::unique_ptr<SinkWriter>> Open(const WriteRequest& /*request*/) const override {
+  StatusOr<std::unique_ptr<SinkWriter>> OpenWriter(const WriteRequest& /*request*/) const override {
     return std::make_unique<BlackholeWriter>();
   }
 };

@@ -10,6 +10,7 @@
 #include "common/base/log.h"
 #include "common/base/secrets.h"
 #include "common/base/strings.h"
+#include "common/connector/retry.h"
 #include "common/connector/table.h"
 
 namespace weir {
@@ -228,28 +229,29 @@ Status KafkaClient::Persist(std::string_view action, const Patience& patience,
                             const std::function<Status(int)>& attempt) {
   constexpr Millis kShortestTry = 500;
   constexpr Millis kLongestTry = 5000;
-  const std::string failure = fmt::format("cannot {} at {}", action, servers_);
+  constexpr Millis kPause = 20;
   const Millis start = SteadyMillis();
-  for (Millis timeout = kShortestTry;;) {
-    WEIR_RETURN_IF_ERROR(CheckCancelled());
-    const Status status = attempt(static_cast<int>(timeout));
-    rd_kafka_poll(handle_, 0);
+  Millis timeout = kShortestTry;
+  const auto is_hopeless = [&] {
     const Millis waited = SteadyMillis() - start;
-    MutexLock lock(mutex_);
-    if (!absl::IsUnavailable(status)) {
-      trouble_.clear();
-      refused_ = down_ = outage_is_news_ = false;
-      return Annotate(status, failure);
-    }
-    if (std::exchange(refused_, false) || waited >= patience.limit ||
-        (patience.needs_broker && down_ && waited >= kPatienceWithoutBroker)) {
-      return Unavailable("{}: {}", failure, trouble_.empty() ? Message(status) : trouble_);
-    }
+    const MutexLock lock(mutex_);
     // A slow answer needs a longer try, and a cancellation short ones.
     timeout = down_ ? kShortestTry : std::clamp(waited / 2, kShortestTry, kLongestTry);
-    lock.Unlock();
-    WEIR_RETURN_IF_ERROR(Pause(20));
-  }
+    return std::exchange(refused_, false) || (patience.needs_broker && down_ && waited >= kPatienceWithoutBroker);
+  };
+  WEIR_RETURN_IF_ERROR(CheckCancelled());
+  const Status status =
+      Retry({.limit = patience.limit, .first_pause = kPause, .longest_pause = kPause, .is_hopeless = is_hopeless}, [&] {
+        Status tried = attempt(static_cast<int>(timeout));
+        rd_kafka_poll(handle_, 0);
+        return tried;
+      });
+  const std::string failure = fmt::format("cannot {} at {}", action, servers_);
+  const MutexLock lock(mutex_);
+  if (absl::IsUnavailable(status)) return Unavailable("{}: {}", failure, trouble_.empty() ? Message(status) : trouble_);
+  trouble_.clear();
+  refused_ = down_ = outage_is_news_ = false;
+  return Annotate(status, failure);
 }
 
 StatusOr<std::map<std::string, int32_t>> KafkaClient::ListTopics(const Patience& patience) {

@@ -69,6 +69,8 @@ class Connection {
   Status broken_;
 };
 
+inline constexpr std::string_view kForeignKeyViolation = "23503";
+
 // Whether it is the server's error of that SQLSTATE.
 bool HasState(const Status& status, std::string_view state);
 

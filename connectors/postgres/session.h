@@ -17,7 +17,7 @@ class Session {
   Session(const Table& table, const TimeZone& zone, Work prepare)
       : table_(table), zone_(zone), prepare_(std::move(prepare)) {}
 
-  // Tries once. In a job's first attempt, a refusal is permanent, as the address or the password is likely wrong.
+  // Tries once, as the first contact of that attempt of the job.
   Status Open(uint32_t attempt);
   // While `work` gives Unavailable, repeats it on a new connection, at most `retries` times.
   Status Run(int64_t retries, const Work& work);
@@ -26,7 +26,6 @@ class Session {
 
  private:
   Status Connect();
-  Status Reconnect();
 
   const Table& table_;
   TimeZone zone_;

@@ -53,6 +53,7 @@ struct Table {
   // With a key, whether a restore leaves nothing of the failed attempt. Without, whether it repeats no row.
   bool is_exact = true;
 
+  bool is_keyed() const { return !primary_key.empty(); }
   // "'orders' at jdbc:postgresql://...", with no secret.
   std::string Describe() const;
 };

@@ -133,7 +133,7 @@ class PrintSink final : public Sink {
         descriptor_(options.Switch("standard-error") ? STDERR_FILENO : STDOUT_FILENO) {}
 
   ChangeMode change_mode() const override { return ChangeMode::kRetract; }
-  StatusOr<std::unique_ptr<SinkWriter>> Open(const WriteRequest& request) const override {
+  StatusOr<std::unique_ptr<SinkWriter>> OpenWriter(const WriteRequest& request) const override {
     std::string prefix = identifier_;
     if (request.parallelism > 1) prefix += fmt::format("{}{}", prefix.empty() ? "" : ":", request.subtask + 1);
     if (!prefix.empty()) prefix += "> ";

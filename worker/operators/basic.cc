@@ -56,7 +56,7 @@ class SinkOperator final : public Operator {
   StatusOr<std::vector<std::string>> Prepare(uint64_t checkpoint, bool last) override {
     return writer_->Prepare(checkpoint, last);
   }
-  Status Commit(uint64_t checkpoint) override { return writer_->Commit(checkpoint); }
+  Status Commit(uint64_t checkpoint) override { return writer_->OnCompleted(checkpoint); }
 
  private:
   Status Write(const Batch& batch) {
@@ -171,13 +171,11 @@ OperatorOr MakeSinkOperator(OperatorContext& context) {
   WEIR_ASSIGN_OR_RETURN(std::unique_ptr<Sink> sink, MakeSink(table));
   WriteRequest request = context.ForSink();
   WEIR_ASSIGN_OR_RETURN(request.metadata, WrittenMetadata(context, table, *sink));
-  request.checkpoint_dir = context.checkpoint_dir;
-  request.updating = context.spec.inputs(0).updating();
   std::optional<WrittenRows> written;
   if (context.spec.sink().drops_unknown_retractions()) {
     WEIR_ASSIGN_OR_RETURN(written, WrittenRows::Make(context));
   }
-  WEIR_ASSIGN_OR_RETURN(std::unique_ptr<SinkWriter> writer, sink->Open(request));
+  WEIR_ASSIGN_OR_RETURN(std::unique_ptr<SinkWriter> writer, sink->OpenWriter(request));
   return std::make_unique<SinkOperator>(std::move(sink), std::move(writer), std::move(primary_key), std::move(written),
                                         context.dropped);
 }

@@ -5,13 +5,14 @@
 namespace weir {
 
 WriteRequest OperatorContext::ForSink() const {
-  return {.job_id = job_id,
-          .operator_uid = spec.uid(),
-          .attempt = attempt,
-          .subtask = subtask,
-          .parallelism = parallelism,
-          .zone = eval.zone,
-          .restored = restored_items};
+  const SinkContext context = {.job_id = job_id,
+                               .operator_uid = spec.uid(),
+                               .attempt = attempt,
+                               .parallelism = parallelism,
+                               .zone = eval.zone,
+                               .checkpoint_dir = checkpoint_dir,
+                               .updating = spec.has_sink() && spec.inputs(0).updating()};
+  return {context, subtask, {}, restored_items};
 }
 
 StatusOr<Type> OperatorContext::ColumnType(size_t input, uint32_t column) const {

@@ -129,7 +129,10 @@ struct OperatorContext {
   uint32_t subtask = 0;
   uint32_t parallelism = 1;
   uint64_t restored_checkpoint = 0;
+  // What Prepare gave, in all subtasks. For a sink, only what its committer has handed back.
   std::vector<std::string> restored_items;
+  // Set if the operator writes output. Waits until its committers have recovered, and gives those items.
+  std::function<StatusOr<SinkItems>()> await_committers;
   ResultChannel* results = nullptr;
 
   [[nodiscard]] WriteRequest ForSink() const;

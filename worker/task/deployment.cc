@@ -35,11 +35,11 @@ Status FindCheckpoints(const std::string& directory) {
 }  // namespace
 
 struct Deployment::LocalTask final : ResultChannel {
-  LocalTask(Uplink& to, const v1::TaskId& id, Millis buffer_timeout, BufferPool& buffers, size_t batch_rows,
+  LocalTask(Deployment& owner, const v1::TaskId& id, Millis buffer_timeout, BufferPool& buffers, size_t batch_rows,
             Barriers barriers)
-      : uplink(to),
+      : uplink(*owner.uplink_),
         subtask(id.subtask()),
-        task(id, buffer_timeout, buffers, [&to](v1::TaskEvent event) { to.Send(std::move(event)); }),
+        task(id, buffer_timeout, buffers, [&owner](v1::TaskEvent event) { owner.Send(std::move(event)); }),
         gate(buffers, batch_rows, [this] { task.Wake(); }, barriers) {}
 
   Status Deliver(uint64_t after_checkpoint, std::string batch) override {
@@ -78,6 +78,7 @@ StatusOr<std::unique_ptr<Deployment>> Deployment::Start(v1::Deploy plan, WorkerR
   for (const std::function<void()>& open : std::exchange(deployment->openers_, {})) open();
   const v1::CheckpointMetadata* restore = deployment->plan_.has_restore() ? &deployment->plan_.restore() : nullptr;
   const auto check = [self = deployment.get()] { return self->ReachCheckpoints(); };
+  if (deployment->committers_) deployment->committers_->Start(check);
   for (const auto& [place, local] : deployment->tasks_) local->task.Start(check, restore, deployment->InputOf(*local));
   return deployment;
 }
@@ -130,9 +131,16 @@ Status Deployment::Build() {
     }
   }
   GroupSources();
+  if (IsHere(0) && std::ranges::any_of(graph.operators(), WritesOutput))
+    committers_.emplace(plan_, zone_, [this](v1::TaskEvent event) { uplink_->Send(std::move(event)); });
   WEIR_RETURN_IF_ERROR(resources_.buffers->Reserve(channel_ends_));
   reserved_buffers_ = channel_ends_;
   return OkStatus();
+}
+
+void Deployment::Send(v1::TaskEvent event) {
+  if (committers_) return committers_->PassOn(std::move(event));
+  uplink_->Send(std::move(event));
 }
 
 uint32_t Deployment::SubtasksOf(const v1::Operator& op) const {
@@ -152,7 +160,7 @@ void Deployment::AddStage(uint32_t index, uint32_t subtask) {
     v1::TaskId id;
     id.set_vertex(op.vertex());
     id.set_subtask(subtask);
-    local = std::make_unique<LocalTask>(*uplink_, id, options_.Integer(opt::kBufferTimeout), *resources_.buffers,
+    local = std::make_unique<LocalTask>(*this, id, options_.Integer(opt::kBufferTimeout), *resources_.buffers,
                                         batch_rows, barriers_[op.vertex()]);
     local->head = index;
   }
@@ -179,6 +187,7 @@ void Deployment::AddStage(uint32_t index, uint32_t subtask) {
                           .parallelism = SubtasksOf(op),
                           .results = local.get()};
   for (const v1::Edge& edge : op.inputs()) context.input_types.push_back(types_[edge.from()]);
+  if (WritesOutput(op)) context.await_committers = [this, &op] { return recovery_.Await(op.uid()); };
   Stage& stage = local->task.AddStage(index, std::move(state), std::move(context));
   stages_[{index, subtask}] = &stage;
   if (local->head != index) stages_[{op.inputs(0).from(), subtask}]->AddSuccessor(&stage);
@@ -265,6 +274,7 @@ Task::InputFactory Deployment::InputOf(LocalTask& local) {
 }
 
 void Deployment::Trigger(const Barrier& barrier) {
+  if (committers_) committers_->OnTrigger(barrier.checkpoint, barrier.last_completed);
   for (const auto& [place, local] : tasks_) local->task.Trigger(barrier);
   if (alignment_timer_ && !barrier.last && !barrier.savepoint) alignment_timer_->Start(barrier.checkpoint);
 }
@@ -274,8 +284,9 @@ void Deployment::Hurry(uint64_t checkpoint) {
   for (OutputChannel& output : outputs_) output.Hurry(checkpoint);
 }
 
-void Deployment::NotifyComplete(uint64_t checkpoint) {
-  for (const auto& [place, local] : tasks_) local->task.NotifyComplete(checkpoint);
+void Deployment::NotifyComplete(const v1::CheckpointComplete& notice) {
+  if (committers_) committers_->OnComplete(notice);
+  for (const auto& [place, local] : tasks_) local->task.NotifyComplete(notice.checkpoint());
   if (plan_.restore().id() != 0 && !caches_pruned_.exchange(true)) cleaner_.Post([this] { PruneCaches(); });
 }
 
@@ -296,12 +307,14 @@ void Deployment::PruneCaches() const {
 }
 
 void Deployment::Cancel() {
+  if (committers_) committers_->Cancel();
   for (const auto& [place, local] : tasks_) local->task.Cancel();
   for (OutputChannel& output : outputs_) output.Fail(Cancelled("the task was cancelled"));
 }
 
 void Deployment::Join() {
   for (const auto& [place, local] : tasks_) local->task.Join();
+  if (committers_) committers_->Join();
 }
 
 void Deployment::Report(v1::AttemptMetrics& metrics) const {

@@ -16,6 +16,7 @@
 #include "common/base/executor.h"
 #include "worker/network/transport.h"
 #include "worker/source/source_alignment.h"
+#include "worker/task/committers.h"
 #include "worker/task/overtaking.h"
 #include "worker/task/task.h"
 #include "worker/task/watermark_needs.h"
@@ -52,7 +53,8 @@ class Deployment {
   ~Deployment();
 
   void Trigger(const Barrier& barrier);
-  void NotifyComplete(uint64_t checkpoint);
+  void NotifyComplete(const v1::CheckpointComplete& notice);
+  void OnRecovered(const v1::CommittersRecovered& recovered) { recovery_.Open(recovered); }
   void Cancel();
   // Waits for the tasks' threads. REQUIRES: it was cancelled.
   void Join();
@@ -66,6 +68,7 @@ class Deployment {
   Deployment(v1::Deploy plan, WorkerResources resources, std::string job_dir, std::unique_ptr<Uplink> uplink);
 
   Status Build();
+  void Send(v1::TaskEvent event);
   // Only the first call asks. It may wait, so tasks call it, and the worker goes on taking commands.
   Status ReachCheckpoints();
   uint32_t SubtasksOf(const v1::Operator& op) const;
@@ -107,6 +110,9 @@ class Deployment {
   std::map<uint32_t, AlignmentGroup> alignment_groups_;
   // By operator.
   std::map<uint32_t, SharedSlot> shared_;
+  // Only on the worker of slot 0, and if the job writes output.
+  std::optional<Committers> committers_;
+  RecoveryGate recovery_;
   std::deque<OutputChannel> outputs_;
   std::map<Place, std::unique_ptr<LocalTask>> tasks_;
   std::map<Place, Stage*> stages_;

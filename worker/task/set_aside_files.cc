@@ -3,29 +3,14 @@
 #include "common/connector/connector.h"
 
 namespace weir {
-namespace {
 
-// A sink has items of its own, which begin with a version.
-constexpr std::string_view kTagBesideSink = "set aside:";
-
-}  // namespace
-
-StatusOr<std::unique_ptr<SetAsideFiles>> SetAsideFiles::Open(OperatorContext& context) {
+StatusOr<std::unique_ptr<SetAsideFiles>> SetAsideFiles::Open(const OperatorContext& context) {
   auto files = std::make_unique<SetAsideFiles>();
-  if (context.spec.has_sink()) files->tag_ = kTagBesideSink;
-  std::vector<std::string> restored;
-  for (std::string& item : std::exchange(context.restored_items, {})) {
-    if (item.starts_with(files->tag_)) {
-      restored.push_back(item.substr(files->tag_.size()));
-    } else {
-      context.restored_items.push_back(std::move(item));
-    }
-  }
+  files->tag_ = TagOf(context.spec);
   WEIR_ASSIGN_OR_RETURN(files->sink_, MakeSinkOfLines(context.spec.set_aside_path()));
   WriteRequest request = context.ForSink();
-  request.restored = restored;
-  request.checkpoint_dir = context.checkpoint_dir;
-  WEIR_ASSIGN_OR_RETURN(files->writer_, files->sink_->Open(request));
+  request.handed_back = {};
+  WEIR_ASSIGN_OR_RETURN(files->writer_, files->sink_->OpenWriter(request));
   return files;
 }
 

@@ -23,6 +23,9 @@ Stage::Stage(uint32_t index, std::unique_ptr<StateBackend> state, OperatorContex
 
 Status Stage::Open(const v1::CheckpointMetadata* checkpoint, bool replays) {
   if (checkpoint != nullptr) WEIR_RETURN_IF_ERROR(Call([&] { return Restore(*checkpoint, replays); }));
+  if (context_.await_committers) {
+    WEIR_ASSIGN_OR_RETURN(context_.restored_items, context_.await_committers());
+  }
   if (!context_.spec.set_aside_path().empty()) {
     WEIR_ASSIGN_OR_RETURN(set_aside_, SetAsideFiles::Open(context_));
     context_.dropped.Keep(context_);

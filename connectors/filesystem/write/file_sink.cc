@@ -1,86 +1,21 @@
 #include "connectors/filesystem/write/file_sink.h"
 
-#include <deque>
-
-#include "common/base/bytes.h"
+#include "common/connector/retry.h"
 #include "common/storage/local_file_system.h"
+#include "connectors/filesystem/write/file_committer.h"
 #include "connectors/filesystem/write/part_writer.h"
+#include "connectors/filesystem/write/stored_forms.h"
 
 namespace weir {
 namespace {
 
-// What one subtask has pending at a checkpoint.
-struct PendingOutput {
-  // Version 1 has no writer, and no checkpoints of files.
-  static constexpr uint8_t kVersion = 2;
-
-  // The table's directory, to which the names are relative.
-  std::string directory;
-  std::string writer;
-  std::vector<StagedFile> files;
-  PartitionProgress partitions;
-
-  std::string Serialize() const {
-    std::string bytes;
-    PutFixed(bytes, kVersion);
-    PutSized(bytes, directory);
-    PutSized(bytes, writer);
-    partitions.Serialize(bytes);
-    for (const StagedFile& file : files) {
-      PutSized(bytes, file.hidden_name);
-      PutSized(bytes, file.partition);
-      PutSized(bytes, file.name);
-      PutFixed(bytes, file.size);
-      PutFixed<uint8_t>(bytes, file.open ? 1 : 0);
-      PutFixed(bytes, file.checkpoint);
-    }
-    return bytes;
-  }
-
-  static StatusOr<PendingOutput> Deserialize(std::string_view bytes) {
-    ByteReader reader(bytes);
-    const auto version = reader.Fixed<uint8_t>();
-    if (version < 1 || version > kVersion) return DataLoss("the file sink's stored state has an unknown version");
-    PendingOutput pending = {.directory = std::string(reader.Sized())};
-    if (version > 1) pending.writer = reader.Sized();
-    pending.partitions = PartitionProgress::Deserialize(reader);
-    while (!reader.rest().empty()) {
-      pending.files.push_back({.hidden_name = std::string(reader.Sized()),
-                               .partition = std::string(reader.Sized()),
-                               .name = std::string(reader.Sized()),
-                               .size = reader.Fixed<uint64_t>(),
-                               .open = reader.Fixed<uint8_t>() != 0,
-                               .checkpoint = version > 1 ? reader.Fixed<uint64_t>() : 0});
-    }
-    if (!reader.ok()) return DataLoss("the file sink's stored state is cut short");
-    return pending;
-  }
-};
-
 class FileSinkWriter final : public SinkWriter {
  public:
-  FileSinkWriter(std::shared_ptr<const FileTable> table, std::unique_ptr<Encoder> encoder, const WriteRequest& request)
-      : table_(std::move(table)),
-        is_first_subtask_(request.subtask == 0),
-        staging_(table_, request),
-        partitions_(table_, staging_, request),
-        parts_(*table_, std::move(encoder), staging_, partitions_) {}
-
-  // One subtask finishes the work of all, whatever the parallelism was. No later checkpoint can
-  // complete before it has.
-  Status Recover(std::span<const std::string> restored) {
-    if (!is_first_subtask_) return OkStatus();
-    for (const std::string& bytes : restored) {
-      WEIR_ASSIGN_OR_RETURN(const PendingOutput pending, PendingOutput::Deserialize(bytes));
-      if (pending.directory != table_->path && !pending.files.empty()) {
-        return FailedPrecondition("the checkpoint has output to commit in '{}', but the table's 'path' is now '{}'",
-                                  pending.directory, table_->path);
-      }
-      WEIR_RETURN_IF_ERROR(staging_.Recover(pending.files, pending.writer));
-      if (pending.directory == table_->path) partitions_.Adopt(pending.partitions);
-    }
-    return staging_.RemoveLeftovers();
-  }
+  FileSinkWriter(const FileTable& table, const WriteRequest& request)
+      : table_(table),
+        staging_(table, request),
+        partitions_(table),
+        parts_(table, staging_, partitions_, request.subtask) {}
 
   Status Write(const Batch& batch) override { return parts_.Write(batch); }
 
@@ -89,46 +24,36 @@ class FileSinkWriter final : public SinkWriter {
     return OkStatus();
   }
 
-  StatusOr<std::vector<std::string>> Prepare(uint64_t checkpoint, bool last) override {
-    PendingOutput pending = {
-        .directory = table_->path, .writer = staging_.writer(), .partitions = partitions_.Snapshot(watermark_, last)};
-    WEIR_ASSIGN_OR_RETURN(std::vector<StagedFile> files, parts_.Flush(pending.partitions));
-    for (StagedFile& file : files) file.checkpoint = checkpoint;
-    for (const Prepared& earlier : prepared_) {
-      pending.files.insert(pending.files.end(), earlier.closed_files.begin(), earlier.closed_files.end());
+  StatusOr<SinkItems> Prepare(uint64_t checkpoint, bool closing) override {
+    v1::FileSinkItem item;
+    item.set_directory(table_.path);
+    item.set_writer(parts_.name());
+    item.set_closing(closing);
+    partitions_.Prepare(checkpoint, watermark_, item);
+    item.mutable_files()->Add(closed_.begin(), closed_.end());
+    WEIR_ASSIGN_OR_RETURN(std::vector<v1::StagedFile> files, parts_.Flush(closing));
+    for (v1::StagedFile& file : files) {
+      file.set_checkpoint(checkpoint);
+      *item.add_files() = file;
+      if (!file.open()) closed_.push_back(std::move(file));
     }
-    pending.files.insert(pending.files.end(), files.begin(), files.end());
-    std::erase_if(files, [](const StagedFile& file) { return file.open; });
-    prepared_.push_back({checkpoint, std::move(files), pending.partitions});
-    return std::vector{pending.Serialize()};
+    return SinkItems{kFileSinkItem.Encode(item)};
   }
 
-  Status Commit(uint64_t checkpoint) override {
-    std::optional<PartitionProgress> progress;
-    for (; !prepared_.empty() && prepared_.front().checkpoint <= checkpoint; prepared_.pop_front()) {
-      WEIR_RETURN_IF_ERROR(staging_.Commit(prepared_.front().closed_files, prepared_.front().checkpoint));
-      progress = std::move(prepared_.front().partitions);
-    }
-    if (!progress) return OkStatus();
-    WEIR_RETURN_IF_ERROR(partitions_.Commit(*progress));
-    // A writer that was paused may have left more since the restore.
-    return progress->last && is_first_subtask_ ? staging_.RemoveLeftovers() : OkStatus();
+  Status OnCompleted(uint64_t checkpoint) override {
+    std::erase_if(closed_, [&](const v1::StagedFile& file) { return file.checkpoint() <= checkpoint; });
+    partitions_.OnCompleted(checkpoint);
+    return OkStatus();
   }
 
  private:
-  struct Prepared {
-    uint64_t checkpoint;
-    std::vector<StagedFile> closed_files;
-    PartitionProgress partitions;
-  };
-
-  std::shared_ptr<const FileTable> table_;
-  bool is_first_subtask_;
-  StagingArea staging_;
-  PartitionCommitter partitions_;
+  const FileTable& table_;
+  const StagingArea staging_;
+  WaitingPartitions partitions_;
   PartWriter parts_;
   Millis watermark_ = kMinTime;
-  std::deque<Prepared> prepared_;
+  // Those that no completed checkpoint covers.
+  std::vector<v1::StagedFile> closed_;
 };
 
 class FileSink final : public Sink {
@@ -143,27 +68,31 @@ class FileSink final : public Sink {
             .other_wait = table_->rolling.age ? "until 'sink.rolling-policy.*' closes the file" : ""};
   }
 
-  StatusOr<std::unique_ptr<SinkWriter>> Open(const WriteRequest& request) const override {
-    WEIR_ASSIGN_OR_RETURN(std::unique_ptr<Encoder> encoder, table_->format->MakeEncoder());
-    const Status made = table_->files->MakeDirectory(table_->path);
-    // A server that the job has never reached is likely at another address. It has reached that of its checkpoints.
-    if (!made.ok() && table_->files->is_object_store() && request.attempt == 1 && LocalPath(request.checkpoint_dir)) {
-      return FailedPrecondition("{}", Message(made));
-    }
-    WEIR_RETURN_IF_ERROR(made);
-    auto writer = std::make_unique<FileSinkWriter>(table_, std::move(encoder), request);
-    WEIR_RETURN_IF_ERROR(writer->Recover(request.restored));
-    return writer;
+  StatusOr<std::unique_ptr<SinkWriter>> OpenWriter(const WriteRequest& request) const override {
+    WEIR_RETURN_IF_ERROR(MakeDirectory(request));
+    return std::make_unique<FileSinkWriter>(*table_, request);
+  }
+
+  StatusOr<std::unique_ptr<Committer>> OpenCommitter(const SinkContext& context) const override {
+    WEIR_RETURN_IF_ERROR(MakeDirectory(context));
+    return MakeFileCommitter(*table_, context);
   }
 
   // Partitions may still wait for their success files.
-  StatusOr<std::string> AfterCommit(std::string_view prepared) const override {
-    WEIR_ASSIGN_OR_RETURN(PendingOutput pending, PendingOutput::Deserialize(prepared));
-    pending.files.clear();
-    return pending.partitions.waiting.empty() ? std::string() : pending.Serialize();
+  StatusOr<std::string> AfterCommit(std::string_view stored) const override {
+    WEIR_ASSIGN_OR_RETURN(v1::FileSinkItem item, kFileSinkItem.Decode(stored));
+    item.clear_files();
+    return item.waiting().empty() ? std::string() : kFileSinkItem.Encode(item);
   }
 
  private:
+  Status MakeDirectory(const SinkContext& context) const {
+    const Status made = table_->files->MakeDirectory(table_->path);
+    // The job has reached the server of its checkpoints already.
+    const bool is_new_server = table_->files->is_object_store() && LocalPath(context.checkpoint_dir);
+    return is_new_server ? AtFirstContact(made, context.attempt) : made;
+  }
+
   std::shared_ptr<const FileTable> table_;
 };
 

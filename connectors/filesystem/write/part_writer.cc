@@ -16,8 +16,9 @@ bool SameValue(const Column& column, size_t a, size_t b) {
 
 }  // namespace
 
-PartWriter::PartWriter(const FileTable& table, StagingArea& staging, PartitionCommitter& partitions)
-    : table_(table), staging_(staging), partitions_(partitions) {}
+PartWriter::PartWriter(const FileTable& table, const StagingArea& staging, WaitingPartitions& partitions,
+                       uint32_t subtask)
+    : table_(table), staging_(staging), partitions_(partitions), name_(NewWriterName(subtask)) {}
 
 PartWriter::~PartWriter() {
   for (const std::string& name : unprepared_) table_.files->Remove(staging_.PathOf(name)).IgnoreError();
@@ -59,7 +60,7 @@ Status PartWriter::Append(Part& part, const Batch& stored, Millis now) {
   part.last_row = now;
   for (Rows rows = part.rows; !rows.empty();) {
     if (part.empty()) WEIR_RETURN_IF_ERROR(StartFile(part, now));
-    const size_t room = table_.rolling.file_bytes - part.staged.size;
+    const size_t room = table_.rolling.file_bytes - part.staged.size();
     WEIR_ASSIGN_OR_RETURN(const size_t count,
                           part.encoder->Encode(stored, rows, std::min(room, kWriteBytes), part.unwritten));
     rows = rows.subspan(count);
@@ -95,13 +96,15 @@ void PartWriter::Recount(Part& part) {
 Status PartWriter::WriteOut(Part& part) {
   if (!part.file) {
     if (open_.size() == kMaxOpenFiles) WEIR_RETURN_IF_ERROR(Roll(*std::ranges::min(open_, {}, &Part::last_row)));
-    part.staged = staging_.NewFile(part.partition);
-    unprepared_.push_back(part.staged.hidden_name);
-    WEIR_ASSIGN_OR_RETURN(part.file, table_.files->Create(staging_.PathOf(part.staged.hidden_name)));
+    part.staged.set_partition(part.partition);
+    part.staged.set_name(FileNameOf(name_, files_made_++));
+    part.staged.set_hidden_name(staging_.HiddenName(part.staged.name()));
+    unprepared_.push_back(part.staged.hidden_name());
+    WEIR_ASSIGN_OR_RETURN(part.file, table_.files->Create(staging_.PathOf(part.staged.hidden_name())));
     open_.push_back(&part);
   }
   WEIR_RETURN_IF_ERROR(part.file->Append(part.unwritten));
-  part.staged.size += part.unwritten.size();
+  part.staged.set_size(part.staged.size() + part.unwritten.size());
   part.unwritten.clear();
   Recount(part);
   return OkStatus();
@@ -140,20 +143,18 @@ Status PartWriter::LimitMemory() {
   return OkStatus();
 }
 
-StatusOr<std::vector<StagedFile>> PartWriter::Flush(const PartitionProgress& progress) {
+StatusOr<std::vector<v1::StagedFile>> PartWriter::Flush(bool closing) {
   const Millis now = SteadyMillis();
-  const bool may_stay_open = !progress.last && table_.rolling.age && !table_.format->has_footer();
+  const bool may_stay_open = !closing && table_.rolling.age && !table_.format->has_footer();
   for (const auto& [partition, part] : parts_) {
-    const auto waiting = progress.waiting.find(partition);
-    const bool is_due = waiting != progress.waiting.end() && waiting->second < progress.clock;
-    const bool stays_open = may_stay_open && !is_due && !IsOld(*part, now);
+    const bool stays_open = may_stay_open && !partitions_.IsDue(partition) && !IsOld(*part, now);
     WEIR_RETURN_IF_ERROR(stays_open ? WriteAllOut(*part) : Roll(*part));
   }
-  std::vector<StagedFile> files = std::exchange(closed_, {});
+  std::vector<v1::StagedFile> files = std::exchange(closed_, {});
   for (Part* part : open_) {
     WEIR_RETURN_IF_ERROR(part->file->Sync());
     files.push_back(part->staged);
-    files.back().open = true;
+    files.back().set_open(true);
   }
   absl::erase_if(parts_, [](const auto& entry) { return entry.second->empty(); });
   unprepared_.clear();

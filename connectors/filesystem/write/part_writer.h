@@ -9,8 +9,8 @@
 #include <vector>
 
 #include "connectors/filesystem/file_table.h"
-#include "connectors/filesystem/write/partition_committer.h"
 #include "connectors/filesystem/write/staging_area.h"
+#include "connectors/filesystem/write/waiting_partitions.h"
 
 namespace weir {
 
@@ -21,28 +21,28 @@ class PartWriter {
   static constexpr size_t kMaxOpenFiles = 64;
 
   // The references must outlive it.
-  PartWriter(const FileTable& table, StagingArea& staging, PartitionCommitter& partitions);
-  PartWriter(const FileTable& table, std::unique_ptr<Encoder> /*unused*/, StagingArea& staging,
-             PartitionCommitter& partitions)
-      : PartWriter(table, staging, partitions) {}
+  PartWriter(const FileTable& table, const StagingArea& staging, WaitingPartitions& partitions, uint32_t subtask);
   PartWriter(const PartWriter&) = delete;
   PartWriter& operator=(const PartWriter&) = delete;
   // Removes the files that Flush never returned, as no checkpoint can name them.
   ~PartWriter();
 
+  // What the names of its files begin with.
+  const std::string& name() const { return name_; }
+
   Status Write(const Batch& batch);
 
   // Makes all rows durable. Returns the files that were closed since the last call, and those that
-  // stay open, which a file does only if the rolling policy wants it, its partition is not due,
-  // and it needs no footer.
-  StatusOr<std::vector<StagedFile>> Flush(const PartitionProgress& progress);
+  // stay open, which a file does only if the rolling policy wants it, its partition is not due, it needs no footer, and
+  // the job is not `closing`.
+  StatusOr<std::vector<v1::StagedFile>> Flush(bool closing);
 
  private:
   // The file that is being written in one partition.
   struct Part {
     std::string partition;
     // Its size counts what was written to `file`, which is null until then.
-    StagedFile staged;
+    v1::StagedFile staged;
     std::unique_ptr<WritableFile> file;
     // Null until the file has a row.
     std::unique_ptr<Encoder> encoder;
@@ -70,13 +70,15 @@ class PartWriter {
   Status LimitMemory();
 
   const FileTable& table_;
-  StagingArea& staging_;
-  PartitionCommitter& partitions_;
+  const StagingArea& staging_;
+  WaitingPartitions& partitions_;
+  const std::string name_;
+  uint64_t files_made_ = 0;
   absl::flat_hash_map<std::string, std::unique_ptr<Part>> parts_;
   std::vector<Part*> in_batch_;
   std::vector<Part*> open_;
   size_t waiting_bytes_ = 0;
-  std::vector<StagedFile> closed_;
+  std::vector<v1::StagedFile> closed_;
   // The hidden names of files that no checkpoint knows.
   std::vector<std::string> unprepared_;
   std::string directory_;

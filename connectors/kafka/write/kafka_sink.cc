@@ -1,5 +1,7 @@
+#include "common/connector/retry.h"
 #include "connectors/kafka/kafka.h"
-#include "connectors/kafka/write/restored_transactions.h"
+#include "connectors/kafka/write/kafka_committer.h"
+#include "connectors/kafka/write/transaction_log.h"
 #include "connectors/kafka/write/transactional_writer.h"
 
 namespace weir {
@@ -10,18 +12,18 @@ class DirectWriter final : public RecordWriter {
  public:
   using RecordWriter::RecordWriter;
 
-  StatusOr<std::vector<std::string>> Prepare(uint64_t /*checkpoint*/, bool /*closing*/) override {
+  StatusOr<SinkItems> Prepare(uint64_t /*checkpoint*/, bool /*closing*/) override {
     WEIR_RETURN_IF_ERROR(producer().Flush());
-    return std::vector<std::string>();
+    return SinkItems();
   }
 
  private:
   Status Add(std::span<const KafkaRecord> records) override { return producer().Send(records); }
 };
 
-Status WriteAnew(std::span<const PendingTransaction> transactions, RecordWriter& writer) {
+Status WriteAnew(const TransactionLog& log, RecordWriter& writer) {
   std::string buffer;
-  for (const PendingTransaction& transaction : transactions) {
+  for (const PendingTransaction& transaction : log.pending()) {
     WEIR_ASSIGN_OR_RETURN(const std::string_view records, TransactionFiles::Load(transaction, buffer));
     WEIR_RETURN_IF_ERROR(
         ForEachPart(records, [&](std::span<const KafkaRecord> part) { return writer.WriteRecords(part); }));
@@ -29,7 +31,6 @@ Status WriteAnew(std::span<const PendingTransaction> transactions, RecordWriter&
   return OkStatus();
 }
 
-// It must outlive its writers.
 class KafkaSink final : public Sink {
  public:
   KafkaSink(const TableSpec& table, TableOptions& options) : table_(table, options) {
@@ -51,30 +52,31 @@ class KafkaSink final : public Sink {
             .checkpoint_interval = 1000};
   }
 
-  [[nodiscard]] StatusOr<std::unique_ptr<SinkWriter>> Open(const WriteRequest& request) const override {
+  [[nodiscard]] StatusOr<std::unique_ptr<SinkWriter>> OpenWriter(const WriteRequest& request) const override {
     WEIR_ASSIGN_OR_RETURN(auto encoder, RecordEncoder::Make(table_, request.metadata));
-    WEIR_ASSIGN_OR_RETURN(auto producer, OpenProducer(request));
-    WEIR_ASSIGN_OR_RETURN(const UnsentTransactions unsent,
-                          SettleRestored(table_, request, table_.exactly_once ? producer.get() : nullptr));
-    if (table_.topics.names.size() == 1) WEIR_RETURN_IF_ERROR(producer->RulesOf(table_.topics.names[0]).status());
+    const std::string id = table_.exactly_once ? TransactionalId(table_, request, request.subtask) : "";
+    StatusOr<std::unique_ptr<KafkaProducer>> producer = KafkaProducer::Open(table_, {request.subtask, id});
+    WEIR_RETURN_IF_ERROR(AtFirstContact(producer.status(), request.attempt));
+    if (table_.topics.names.size() == 1) WEIR_RETURN_IF_ERROR((*producer)->RulesOf(table_.topics.names[0]).status());
+
+    WEIR_ASSIGN_OR_RETURN(std::vector<TransactionLog> unsent, kTransactionLog.DecodeAll(request.handed_back));
+    std::erase_if(unsent,
+                  [&](const TransactionLog& log) { return log.subtask() % request.parallelism != request.subtask; });
+    std::optional<int64_t> marker;
+    if (const auto own = std::ranges::find(unsent, id, &TransactionLog::id); own != unsent.end())
+      marker = own->pending(0).sequence() - 1;
     std::unique_ptr<RecordWriter> writer =
-        table_.exactly_once
-            ? MakeTransactionalWriter(table_, request, std::move(encoder), std::move(producer), unsent.marker)
-            : std::make_unique<DirectWriter>(table_, std::move(encoder), std::move(producer));
-    WEIR_RETURN_IF_ERROR(WriteAnew(unsent.transactions, *writer));
+        table_.exactly_once ? MakeTransactionalWriter(table_, request, std::move(encoder), *std::move(producer), marker)
+                            : std::make_unique<DirectWriter>(table_, std::move(encoder), *std::move(producer));
+    for (const TransactionLog& log : unsent) WEIR_RETURN_IF_ERROR(WriteAnew(log, *writer));
     return writer;
   }
 
- private:
-  [[nodiscard]] StatusOr<std::unique_ptr<KafkaProducer>> OpenProducer(const WriteRequest& request) const {
-    StatusOr<std::unique_ptr<KafkaProducer>> producer =
-        KafkaProducer::Open(table_, {request.subtask, table_.exactly_once ? TransactionalId(table_, request) : ""});
-    // What has never worked is more likely a mistake than an outage, so it ends the job.
-    if (absl::IsUnavailable(producer.status()) && request.attempt <= 1)
-      return FailedPrecondition("{}", Message(producer.status()));
-    return producer;
+  [[nodiscard]] StatusOr<std::unique_ptr<Committer>> OpenCommitter(const SinkContext& context) const override {
+    return MakeKafkaCommitter(table_, context);
   }
 
+ private:
   const KafkaTable table_;
 };
 

@@ -2,63 +2,43 @@
 #pragma once
 
 #include <cstdint>
-#include <deque>
 #include <span>
 #include <string>
 
 #include "common/connector/sink.h"
+#include "common/connector/stored_form.h"
 #include "connectors/kafka/kafka_table.h"
 #include "connectors/kafka/write/records.h"
+#include "weir/v1/connectors/kafka_sink.pb.h"
 
 namespace weir {
 
+using PendingTransaction = v1::KafkaTransaction;
+using TransactionLog = v1::KafkaTransactionLog;
+
+// Each item of the sink is a log.
+extern const StoredForm<TransactionLog> kTransactionLog;
+
 // Each run of a job has ids of its own, so no marker of another run is ever taken for its own.
-std::string TransactionalId(const KafkaTable& table, const WriteRequest& request);
-
-struct PendingTransaction {
-  // What its marker is set to. It rises over the life of a job, even if that goes back to an older checkpoint.
-  int64_t sequence = 0;
-  // Its records are here, or if they are many, in this file.
-  std::string records;
-  std::string path;
-  uint64_t checksum = 0;
-
-  friend bool operator==(const PendingTransaction&, const PendingTransaction&) = default;
-};
-
-// What a checkpoint says of one transactional id.
-struct TransactionLog {
-  uint32_t subtask = 0;
-  std::string id;
-  // The marker was last set for these topics, to this. Both are set if any transaction is pending. A topic's offsets go
-  // when it is deleted, so these are all that the pending transactions write to, and no older ones.
-  TopicNames marker_topics;
-  int64_t marker = 0;
-  std::deque<PendingTransaction> pending;
-
-  [[nodiscard]] std::string Encode() const;
-  static StatusOr<TransactionLog> Decode(std::string_view item);
-  friend bool operator==(const TransactionLog&, const TransactionLog&) = default;
-};
+std::string TransactionalId(const KafkaTable& table, const SinkContext& context, uint32_t subtask);
 
 // The files of one sink's pending transactions, in the job's checkpoint directory.
 class TransactionFiles {
  public:
-  explicit TransactionFiles(const WriteRequest& request);
+  explicit TransactionFiles(const SinkContext& context);
 
-  // Durably.
-  StatusOr<PendingTransaction> Store(std::string_view records);
+  // Durably. Only one writer may call this, and the others are for any thread.
+  StatusOr<PendingTransaction> Store(uint32_t subtask, std::string_view records);
   // Its records, which may be read into `buffer`.
   static StatusOr<std::string_view> Load(const PendingTransaction& transaction, std::string& buffer);
   // Leaves the files of other jobs alone.
-  Status Remove(const PendingTransaction& transaction);
+  Status Remove(const PendingTransaction& transaction) const;
   // Those of earlier attempts that `restored` does not name.
-  Status RemoveAbandoned(std::span<const TransactionLog> restored);
+  Status RemoveAbandoned(std::span<const TransactionLog> restored) const;
 
  private:
   const std::string directory_;
   const uint32_t attempt_;
-  const uint32_t subtask_;
   uint64_t stored_ = 0;
 };
 

@@ -18,40 +18,41 @@ class TransactionalWriter final : public RecordWriter {
  public:
   TransactionalWriter(const KafkaTable& table, const WriteRequest& request, std::unique_ptr<RecordEncoder> encoder,
                       std::unique_ptr<KafkaProducer> producer, std::optional<int64_t> marker)
-      : RecordWriter(table, std::move(encoder), std::move(producer)),
-        files_(request),
-        log_{request.subtask, TransactionalId(table, request)},
-        marker_(marker) {}
+      : RecordWriter(table, std::move(encoder), std::move(producer)), files_(request), marker_(marker) {
+    log_.set_subtask(request.subtask);
+    log_.set_id(TransactionalId(table, request, request.subtask));
+  }
 
-  StatusOr<std::vector<std::string>> Prepare(uint64_t checkpoint, bool /*closing*/) override {
+  StatusOr<SinkItems> Prepare(uint64_t checkpoint, bool /*closing*/) override {
     WEIR_RETURN_IF_ERROR(Seal());
-    if (log_.pending.empty()) log_.marker_topics.clear();
-    log_.marker_topics.merge(std::exchange(new_topics_, {}));
+    if (log_.pending().empty()) topics_.clear();
+    topics_.merge(std::exchange(new_topics_, {}));
+    log_.mutable_marker_topics()->Assign(topics_.begin(), topics_.end());
     auto sequence = static_cast<int64_t>(checkpoint << kSequenceBits);
     for (PendingTransaction& transaction : std::exchange(sealed_, {})) {
-      transaction.sequence = sequence++;
-      log_.pending.push_back(std::move(transaction));
+      transaction.set_sequence(sequence++);
+      *log_.add_pending() = std::move(transaction);
     }
     // With a marker in place before any checkpoint needs one, a missing marker never means "not committed yet".
     const bool is_marked =
-        WallMillis() - marked_at_ <= kMarkerFreshness && std::ranges::includes(marked_topics_, log_.marker_topics);
-    if (!log_.pending.empty() && !is_marked)
-      WEIR_RETURN_IF_ERROR(Transact("", marker_.value_or(log_.pending.front().sequence - 1)));
-    // Even with nothing pending, so that whoever inherits the id fences it.
-    return std::vector{log_.Encode()};
+        WallMillis() - marked_at_ <= kMarkerFreshness && std::ranges::includes(marked_topics_, topics_);
+    if (!log_.pending().empty() && !is_marked)
+      WEIR_RETURN_IF_ERROR(Transact("", marker_.value_or(log_.pending(0).sequence() - 1)));
+    // Even with nothing pending, so that a restore fences the id.
+    return SinkItems{kTransactionLog.Encode(log_)};
   }
 
-  Status Commit(uint64_t checkpoint) override {
-    while (!log_.pending.empty() &&
-           static_cast<uint64_t>(log_.pending.front().sequence >> kSequenceBits) <= checkpoint) {
-      const PendingTransaction& transaction = log_.pending.front();
+  Status OnCompleted(uint64_t checkpoint) override {
+    while (!log_.pending().empty() &&
+           static_cast<uint64_t>(log_.pending(0).sequence() >> kSequenceBits) <= checkpoint) {
+      const PendingTransaction& transaction = log_.pending(0);
       WEIR_ASSIGN_OR_RETURN(const std::string_view records, TransactionFiles::Load(transaction, loaded_));
-      const Status sent = Transact(records, transaction.sequence);
+      const Status sent = Transact(records, transaction.sequence());
       // The topic's rules may have changed. A restore asks for them again, and fails for good if that is no help.
       if (absl::IsFailedPrecondition(sent)) return Unavailable("{}", Message(sent));
       WEIR_RETURN_IF_ERROR(sent);
       WEIR_RETURN_IF_ERROR(files_.Remove(transaction));
-      log_.pending.pop_front();
+      log_.mutable_pending()->DeleteSubrange(0, 1);
     }
     return OkStatus();
   }
@@ -65,21 +66,24 @@ class TransactionalWriter final : public RecordWriter {
 
   Status Seal() {
     if (open_.empty()) return OkStatus();
-    WEIR_ASSIGN_OR_RETURN(sealed_.emplace_back(), files_.Store(open_));
+    WEIR_ASSIGN_OR_RETURN(sealed_.emplace_back(), files_.Store(log_.subtask(), open_));
     open_.clear();
     return OkStatus();
   }
 
   Status Transact(std::string_view records, int64_t marker) {
-    WEIR_RETURN_IF_ERROR(producer().Transact(records, log_.marker_topics, marker));
-    marker_ = log_.marker = marker;
-    marked_topics_ = log_.marker_topics;
+    WEIR_RETURN_IF_ERROR(producer().Transact(records, topics_, marker));
+    marker_ = marker;
+    log_.set_marker(marker);
+    marked_topics_ = topics_;
     marked_at_ = WallMillis();
     return OkStatus();
   }
 
   TransactionFiles files_;
   TransactionLog log_;
+  // The log's marker topics.
+  TopicNames topics_;
   // Where the marker must stay until the next transaction lands.
   std::optional<int64_t> marker_;
   TopicNames marked_topics_;

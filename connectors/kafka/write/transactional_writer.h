@@ -14,7 +14,8 @@
 
 namespace weir {
 
-// REQUIRES: `producer` was the `own` of SettleRestored, and `marker` is what that gave.
+// If transactions of the subtask's own id were handed back, its marker must stay at `marker` until a checkpoint that
+// covers them anew is complete. REQUIRES: `producer` has that id.
 std::unique_ptr<RecordWriter> MakeTransactionalWriter(const KafkaTable& table, const WriteRequest& request,
                                                       std::unique_ptr<RecordEncoder> encoder,
                                                       std::unique_ptr<KafkaProducer> producer,

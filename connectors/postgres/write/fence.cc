@@ -8,11 +8,11 @@
 
 namespace weir::jdbc {
 
-Fence::Fence(FileSystem& files, std::string directory, const WriteRequest& request)
+Fence::Fence(FileSystem& files, std::string directory, const SinkContext& context)
     : files_(files),
       directory_(std::move(directory)),
-      lock_(HashBytes(request.job_id + '\0' + request.operator_uid) & INT32_MAX),
-      attempt_(request.attempt) {}
+      lock_(HashBytes(context.job_id + '\0' + context.operator_uid) & INT32_MAX),
+      attempt_(context.attempt) {}
 
 Status Fence::Enter(Connection& connection) {
   WEIR_RETURN_IF_ERROR(connection.Run(fmt::format("SELECT pg_advisory_lock_shared({}, {})", lock_, attempt_)).status());
@@ -20,13 +20,6 @@ Status Fence::Enter(Connection& connection) {
   WEIR_RETURN_IF_ERROR(EndEarlierWriters(connection));
   last_process_ = connection.process_id();
   return OkStatus();
-}
-
-// Attempts count from 1, so 0 is free for this.
-Status Fence::Alone(Connection& connection, const std::function<Status()>& work) const {
-  WEIR_RETURN_IF_ERROR(connection.Run(fmt::format("SELECT pg_advisory_lock({}, 0)", lock_)).status());
-  WEIR_RETURN_IF_ERROR(work());
-  return connection.Run(fmt::format("SELECT pg_advisory_unlock({}, 0)", lock_)).status();
 }
 
 Status Fence::Claim() {
@@ -54,7 +47,7 @@ Status Fence::EndEarlierWriters(Connection& connection) const {
       SELECT pg_terminate_backend(pid) FROM pg_locks
       WHERE locktype = 'advisory' AND classid = {} AND objsubid = 2 AND pid <> pg_backend_pid()
         AND database = (SELECT oid FROM pg_database WHERE datname = current_database())
-        AND ((objid > 0 AND objid < {}) OR pid = {}))",
+        AND (objid < {} OR pid = {}))",
                                       lock_, attempt_, last_process_);
   while (true) {
     WEIR_ASSIGN_OR_RETURN(const Answer ended, connection.Run(sql));

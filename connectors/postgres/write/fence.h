@@ -5,7 +5,6 @@
 // of older locks. So either the writer sees its successor, or it is ended.
 #pragma once
 
-#include <functional>
 #include <string>
 
 #include "common/connector/sink.h"
@@ -17,13 +16,11 @@ namespace weir::jdbc {
 class Fence {
  public:
   // `directory` is the sink's own.
-  Fence(FileSystem& files, std::string directory, const WriteRequest& request);
+  Fence(FileSystem& files, std::string directory, const SinkContext& context);
 
   // For each new connection. Once OK, no earlier attempt or connection of this writer can commit anything.
   // Aborted if a later attempt has begun.
   Status Enter(Connection& connection);
-  // Runs `work` while no other writer of the sink runs any. After an error, the connection must be closed.
-  Status Alone(Connection& connection, const std::function<Status()>& work) const;
 
  private:
   Status Claim();

@@ -1,4 +1,6 @@
 #include "connectors/postgres/jdbc.h"
+#include "connectors/postgres/write/stored_forms.h"
+#include "connectors/postgres/write/table_committer.h"
 #include "connectors/postgres/write/table_writer.h"
 
 namespace weir {
@@ -9,11 +11,11 @@ class JdbcSink final : public Sink {
  public:
   explicit JdbcSink(std::shared_ptr<const Table> table) : table_(std::move(table)) {}
 
-  ChangeMode change_mode() const override { return is_keyed() ? ChangeMode::kUpsert : ChangeMode::kInsertOnly; }
+  ChangeMode change_mode() const override { return table_->is_keyed() ? ChangeMode::kUpsert : ChangeMode::kInsertOnly; }
 
   SinkGuarantee guarantee(bool /*updating*/) const override {
     constexpr Millis kCheckpointInterval = 1000;
-    if (table_->is_exact && !is_keyed()) {
+    if (table_->is_exact && !table_->is_keyed()) {
       return {.promise = "exactly once", .waits_for_checkpoint = true, .checkpoint_interval = kCheckpointInterval};
     }
     SinkGuarantee guarantee = {.waits_for_checkpoint = table_->flush_interval == 0};
@@ -26,21 +28,27 @@ class JdbcSink final : public Sink {
     return guarantee;
   }
 
-  StatusOr<std::unique_ptr<SinkWriter>> Open(const WriteRequest& request) const override {
+  StatusOr<std::unique_ptr<SinkWriter>> OpenWriter(const WriteRequest& request) const override {
     WEIR_ASSIGN_OR_RETURN(FileSystem* const files, FileSystem::For(request.checkpoint_dir));
-    std::unique_ptr<TableWriter> writer = (is_keyed() ? MakeUpsertWriter : MakeAppendWriter)(table_, *files, request);
+    std::unique_ptr<TableWriter> writer =
+        (table_->is_keyed() ? MakeUpsertWriter : MakeAppendWriter)(*table_, *files, request);
     WEIR_RETURN_IF_ERROR(writer->Open(request));
     return writer;
   }
 
-  // The other kind of item says where the undo log was cut.
-  StatusOr<std::string> AfterCommit(std::string_view prepared) const override {
-    return std::string(PendingRows::IsItem(prepared) ? "" : prepared);
+  StatusOr<std::unique_ptr<Committer>> OpenCommitter(const SinkContext& context) const override {
+    WEIR_ASSIGN_OR_RETURN(FileSystem* const files, FileSystem::For(context.checkpoint_dir));
+    return MakeTableCommitter(*table_, *files, context);
+  }
+
+  // Where the undo log was cut still counts.
+  StatusOr<std::string> AfterCommit(std::string_view stored) const override {
+    WEIR_ASSIGN_OR_RETURN(v1::PostgresSinkItem item, kSinkItem.Decode(stored));
+    item.clear_parcels();
+    return item.has_undo_cut() ? kSinkItem.Encode(item) : std::string();
   }
 
  private:
-  bool is_keyed() const { return !table_->primary_key.empty(); }
-
   std::shared_ptr<const Table> table_;
 };
 

@@ -4,15 +4,11 @@
 #include <array>
 #include <map>
 
-#include "common/base/bytes.h"
 #include "common/base/cancel.h"
+#include "connectors/postgres/write/stored_forms.h"
 
 namespace weir::jdbc {
 namespace {
-
-// The undo log's items begin with 1.
-constexpr uint8_t kItemVersion = 2;
-constexpr uint8_t kReceiptVersion = 1;
 
 StatusOr<std::vector<FileInfo>> ListIfThere(FileSystem& files, const std::string& directory) {
   StatusOr<std::vector<FileInfo>> listed = files.List(directory);
@@ -36,20 +32,17 @@ StatusOr<std::optional<bool>> HasCommitted(Connection& connection, uint64_t tran
 
 }  // namespace
 
-// The group's parcels of these epochs were sent in the transaction, and all before them had landed.
 struct PendingRows::Receipt {
-  int64_t first_epoch = 0;
-  int64_t last_epoch = 0;
-  uint64_t transaction = 0;
+  v1::PostgresReceipt says;
   std::string path;
 };
 
-PendingRows::PendingRows(FileSystem& files, const std::string& directory, const WriteRequest& request, bool jointly)
+PendingRows::PendingRows(FileSystem& files, const std::string& directory, uint32_t attempt, bool jointly)
     : files_(files),
       parcel_directory_(directory + "/pending"),
       receipt_directory_(directory + "/receipts"),
-      jointly_(jointly),
-      next_{.attempt = request.attempt, .subtask = request.subtask} {}
+      attempt_(attempt),
+      jointly_(jointly) {}
 
 std::string PendingRows::PathOf(const Parcel& parcel) const {
   return fmt::format("{}/{}-{}-{}-{}", parcel_directory_, parcel.attempt, parcel.epoch, parcel.subtask, parcel.number);
@@ -59,15 +52,11 @@ std::string PendingRows::GroupOf(const Parcel& parcel) const {
   return fmt::format("{}-{}-", parcel.attempt, jointly_ ? 0 : parcel.subtask);
 }
 
-bool PendingRows::IsItem(std::string_view item) { return item.starts_with(char{kItemVersion}); }
-
-StatusOr<std::vector<std::vector<Parcel>>> PendingRows::Restored(std::span<const std::string> items) const {
+std::vector<std::vector<Parcel>> PendingRows::GroupsOf(std::span<const v1::PostgresSinkItem> items) const {
   std::map<std::string, std::vector<Parcel>> by_group;
-  for (const std::string_view item : items) {
-    if (!IsItem(item)) continue;
-    for (ByteReader reader(item.substr(1)); !reader.rest().empty();) {
-      const auto parcel = reader.Fixed<Parcel>();
-      if (!reader.ok()) return DataLoss("the sink's stored state is cut short");
+  for (const v1::PostgresSinkItem& item : items) {
+    for (const v1::PostgresSinkItem::Parcel& stored : item.parcels()) {
+      const Parcel parcel = {stored.attempt(), stored.epoch(), stored.subtask(), stored.number()};
       by_group[GroupOf(parcel)].push_back(parcel);
     }
   }
@@ -77,67 +66,39 @@ StatusOr<std::vector<std::vector<Parcel>>> PendingRows::Restored(std::span<const
   return groups;
 }
 
-StatusOr<std::vector<Parcel>> PendingRows::List() const {
+Status PendingRows::RemoveEarlierAttempts() const {
   WEIR_ASSIGN_OR_RETURN(const std::vector<FileInfo> listed, ListIfThere(files_, parcel_directory_));
-  std::vector<Parcel> parcels;
   for (const FileInfo& file : listed) {
     const std::vector<int64_t> numbers = NumbersInName(file.name, 4);
-    if (!numbers.empty()) parcels.push_back({numbers[0], numbers[1], numbers[2], numbers[3]});
+    if (!numbers.empty() && numbers[0] < attempt_)
+      WEIR_RETURN_IF_ERROR(files_.Remove(parcel_directory_ + "/" + file.name));
   }
-  std::ranges::sort(parcels);
-  return parcels;
+  return OkStatus();
 }
 
-Status PendingRows::RemoveEarlierAttempts() const {
-  WEIR_ASSIGN_OR_RETURN(std::vector<Parcel> parcels, List());
-  std::erase_if(parcels, [&](const Parcel& parcel) { return parcel.attempt >= next_.attempt; });
-  return Remove(parcels);
-}
-
-Status PendingRows::Add(const ChangeFile& file) {
+Status PendingRows::Add(const Parcel& parcel, const ChangeFile& file) {
   if (!has_directories_) {
     WEIR_RETURN_IF_ERROR(files_.MakeDirectory(parcel_directory_));
     WEIR_RETURN_IF_ERROR(files_.MakeDirectory(receipt_directory_));
     has_directories_ = true;
   }
-  WEIR_RETURN_IF_ERROR(files_.WriteAtomically(PathOf(next_), file.Encode()));
-  own_.push_back(next_);
-  ++next_.number;
-  return OkStatus();
+  return files_.WriteAtomically(PathOf(parcel), file.Encode());
 }
 
-void PendingRows::Prepare(uint64_t checkpoint, std::vector<std::string>& items) {
-  next_.epoch = prepared_.emplace_back(checkpoint);
-  if (own_.empty()) return;
-  std::string& item = items.emplace_back();
-  PutFixed(item, kItemVersion);
-  for (const Parcel& parcel : own_) PutFixed(item, parcel);
-}
-
-PendingRows::Parcels PendingRows::Due(uint64_t checkpoint) {
-  const auto later = std::ranges::upper_bound(prepared_, static_cast<int64_t>(checkpoint));
-  if (later != prepared_.begin()) covered_ = *std::prev(later);
-  prepared_.erase(prepared_.begin(), later);
-  return {own_.begin(), std::ranges::lower_bound(own_, covered_, {}, &Parcel::epoch)};
-}
-
-StatusOr<std::vector<Parcel>> PendingRows::ListAllDue() const {
-  WEIR_ASSIGN_OR_RETURN(std::vector<Parcel> parcels, List());
-  std::erase_if(parcels,
-                [&](const Parcel& parcel) { return parcel.attempt != next_.attempt || parcel.epoch >= covered_; });
-  return parcels;
+StatusOr<bool> PendingRows::IsRemoved(const Parcel& parcel) const {
+  Status found = files_.Stat(PathOf(parcel)).status();
+  if (found.ok() || absl::IsNotFound(found)) return !found.ok();
+  return found;
 }
 
 // Each attempt has a file of its own, so that one which was only paused overwrites nothing.
 Status PendingRows::WriteReceipt(Parcels parcels, uint64_t transaction) const {
-  std::string bytes;
-  PutFixed(bytes, kReceiptVersion);
-  PutFixed(bytes, parcels.front().epoch);
-  PutFixed(bytes, parcels.back().epoch);
-  PutFixed(bytes, transaction);
-  PutFixed(bytes, HashBytes(bytes));
-  return files_.WriteAtomically(fmt::format("{}/{}{}", receipt_directory_, GroupOf(parcels.front()), next_.attempt),
-                                bytes);
+  v1::PostgresReceipt receipt;
+  receipt.set_first_epoch(parcels.front().epoch);
+  receipt.set_last_epoch(parcels.back().epoch);
+  receipt.set_transaction(transaction);
+  const std::string path = fmt::format("{}/{}{}", receipt_directory_, GroupOf(parcels.front()), attempt_);
+  return files_.WriteAtomically(path, kReceipt.Encode(receipt));
 }
 
 StatusOr<std::vector<PendingRows::Receipt>> PendingRows::ReadReceipts(const Parcel& parcel) const {
@@ -147,30 +108,25 @@ StatusOr<std::vector<PendingRows::Receipt>> PendingRows::ReadReceipts(const Parc
     if (!file.name.starts_with(GroupOf(parcel)) || NumbersInName(file.name, 3).empty()) continue;
     std::string path = receipt_directory_ + "/" + file.name;
     WEIR_ASSIGN_OR_RETURN(const std::string bytes, files_.ReadAll(path));
-    ByteReader reader(bytes);
-    const auto version = reader.Fixed<uint8_t>();
-    receipts.push_back({reader.Fixed<int64_t>(), reader.Fixed<int64_t>(), reader.Fixed<uint64_t>(), std::move(path)});
-    const uint64_t checksum = HashBytes(std::string_view(bytes).substr(0, bytes.size() - reader.rest().size()));
-    if (version != kReceiptVersion || reader.Fixed<uint64_t>() != checksum) {
-      return DataLoss("the file '{}' is damaged or of an unknown version", receipts.back().path);
-    }
+    StatusOr<v1::PostgresReceipt> receipt = kReceipt.Decode(bytes);
+    if (!receipt.ok()) return Annotate(receipt.status(), fmt::format("'{}'", path));
+    receipts.push_back({*std::move(receipt), std::move(path)});
   }
   return receipts;
 }
 
 StatusOr<bool> PendingRows::Proves(Connection& connection, const Receipt& receipt, const Parcel& parcel) const {
-  if (parcel.epoch > receipt.last_epoch) return false;
-  if (parcel.epoch < receipt.first_epoch || receipt.transaction == 0) return true;
+  if (parcel.epoch > receipt.says.last_epoch()) return false;
+  if (parcel.epoch < receipt.says.first_epoch() || receipt.says.transaction() == 0) return true;
   // This holds long after the server has forgotten the transaction, or has been replaced.
-  const Status found = files_.Stat(PathOf(parcel)).status();
-  if (absl::IsNotFound(found)) return true;
-  WEIR_RETURN_IF_ERROR(found);
-  WEIR_ASSIGN_OR_RETURN(const std::optional<bool> committed, HasCommitted(connection, receipt.transaction));
+  WEIR_ASSIGN_OR_RETURN(const bool is_removed, IsRemoved(parcel));
+  if (is_removed) return true;
+  WEIR_ASSIGN_OR_RETURN(const std::optional<bool> committed, HasCommitted(connection, receipt.says.transaction()));
   if (committed) return *committed;
   return FailedPrecondition(
       "the server no longer knows whether transaction {} committed the last rows before the checkpoint; look at the "
       "table, and remove '{}' if it has them, or '{}' if not",
-      receipt.transaction, PathOf(parcel), receipt.path);
+      receipt.says.transaction(), PathOf(parcel), receipt.path);
 }
 
 StatusOr<std::vector<Parcel>> PendingRows::NotLanded(Connection& connection, Parcels parcels) const {

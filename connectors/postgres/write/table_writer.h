@@ -2,69 +2,53 @@
 #pragma once
 
 #include <memory>
-#include <optional>
-#include <string>
 #include <vector>
 
 #include "common/connector/sink.h"
-#include "connectors/postgres/session.h"
-#include "connectors/postgres/write/fence.h"
-#include "connectors/postgres/write/pending_rows.h"
-#include "connectors/postgres/write/row_writer.h"
+#include "connectors/postgres/write/table_link.h"
 
 namespace weir::jdbc {
 
-// Gathers rows for Flush, and keeps a connection that has shut earlier attempts out.
+// Gathers rows for Flush, and knows its parcels until a checkpoint that covers them has completed.
 class TableWriter : public SinkWriter {
  public:
-  // Connects, and puts the table as the restored checkpoint has it.
-  virtual Status Open(const WriteRequest& request) = 0;
+  virtual Status Open(const WriteRequest& /*request*/) { return link_.Connect(); }
 
-  Status Write(const Batch& batch) final;
+  Status Write(const Batch& batch) override;
   Millis NextWakeUp() const override { return flush_at_; }
   Status WakeUp() override { return FlushBuffer(); }
 
  protected:
-  // `files` are those of the request's checkpoint directory.
-  TableWriter(std::shared_ptr<const Table> table, FileSystem& files, const WriteRequest& request);
+  // The arguments are those of TableLink.
+  TableWriter(const Table& table, FileSystem& files, const WriteRequest& request);
 
   // Whether rows now wait for a checkpoint, so that there is no hurry to flush them.
   virtual bool defers() const = 0;
   virtual Status Flush(const Batch& batch) = 0;
-  // Commits the parcels of one group, and leaves their receipt.
-  virtual Status Land(Connection& connection, PendingRows::Parcels parcels) = 0;
-
-  Status Connect(const WriteRequest& request) { return Failed(session_.Open(request.attempt)); }
   Status FlushBuffer();
-  // Lands those of the parcels that have not landed, and removes them all.
-  Status Settle(Connection& connection, PendingRows::Parcels parcels);
-  // The first subtask to come does it for all, whatever the parallelism was. REQUIRES: it is Alone.
-  Status SettleRestored(Connection& connection, const WriteRequest& request);
 
-  // On a new connection again, while it may pass.
-  Status Run(const Session::Work& work) { return Failed(session_.Run(table_->sink_retries, work)); }
-  // While no other writer of the sink does.
-  Status RunAlone(const Session::Work& work);
-  Status Failed(const Status& status) const { return Annotate(status, "cannot write " + table_->Describe()); }
+  // Makes a parcel of the changes. Durable once OK.
+  Status Defer(const ChangeFile& file);
+  // In order.
+  Parcels parcels() const { return parcels_; }
+  // Whether a barrier has passed since the first of them.
+  bool awaits_commit() const { return !parcels_.empty() && parcels_.front().epoch < next_.epoch; }
+  // Gives an item with all of them.
+  v1::PostgresSinkItem PrepareParcels(uint64_t checkpoint);
+  // Forgets those that the checkpoint covers, and gives them.
+  std::vector<Parcel> TakeCovered(uint64_t checkpoint);
 
-  const Table& table() const { return *table_; }
-  const std::string& directory() const { return directory_; }
-  Session& session() { return session_; }
-  PendingRows& pending() { return pending_; }
-  const PendingRows& pending() const { return pending_; }
-  // As of the last connection.
-  const RowWriter& rows() const { return *rows_; }
-  // How many there have been.
-  uint64_t connections() const { return connections_; }
+  TableLink& link() { return link_; }
+  const TableLink& link() const { return link_; }
+  const Table& table() const { return link_.table(); }
+  const RowWriter& rows() const { return link_.rows(); }
 
  private:
-  std::shared_ptr<const Table> table_;
-  std::string directory_;
-  Fence fence_;
-  PendingRows pending_;
-  Session session_;
-  std::optional<RowWriter> rows_;
-  uint64_t connections_ = 0;
+  TableLink link_;
+  Parcel next_;
+  std::vector<Parcel> parcels_;
+  // The checkpoints that were prepared and may still complete.
+  std::vector<int64_t> prepared_;
 
   BatchBuilder buffer_;
   size_t buffered_bytes_ = 0;
@@ -72,9 +56,7 @@ class TableWriter : public SinkWriter {
   std::vector<uint32_t> sizes_;
 };
 
-std::unique_ptr<TableWriter> MakeAppendWriter(std::shared_ptr<const Table> table, FileSystem& files,
-                                              const WriteRequest& request);
-std::unique_ptr<TableWriter> MakeUpsertWriter(std::shared_ptr<const Table> table, FileSystem& files,
-                                              const WriteRequest& request);
+std::unique_ptr<TableWriter> MakeAppendWriter(const Table& table, FileSystem& files, const WriteRequest& request);
+std::unique_ptr<TableWriter> MakeUpsertWriter(const Table& table, FileSystem& files, const WriteRequest& request);
 
 }  // namespace weir::jdbc

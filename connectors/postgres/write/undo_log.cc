@@ -4,68 +4,57 @@
 
 #include "common/base/bytes.h"
 #include "common/base/log.h"
-#include "common/base/strings.h"
-#include "connectors/postgres/write/pending_rows.h"
 
 namespace weir::jdbc {
-namespace {
 
-constexpr uint8_t kCutVersion = 1;
-
-}  // namespace
-
-std::optional<UndoLog::Place> UndoLog::Place::Named(std::string_view name) {
-  const std::vector<int64_t> numbers = NumbersInName(name, 3);
-  return numbers.empty() ? std::nullopt : std::optional(Place{numbers[0], numbers[1], numbers[2]});
-}
-
-StatusOr<UndoLog> UndoLog::Open(FileSystem& files, std::string directory, const WriteRequest& request, uint64_t shape) {
-  UndoLog log(files, std::move(directory));
-  log.owner_ = HashBytes(request.job_id + '\0' + request.operator_uid);
-  log.shape_ = shape;
-  log.oldest_ = log.next_ = {request.attempt, request.subtask};
-  for (const std::string& item : request.restored) {
-    if (PendingRows::IsItem(item)) continue;
-    ByteReader reader(item);
-    if (reader.Fixed<uint8_t>() != kCutVersion) return DataLoss("the sink's stored state has an unknown version");
-    const auto owner = reader.Fixed<uint64_t>();
-    const auto cut = reader.Fixed<Place>();
-    if (!reader.ok()) return DataLoss("the sink's stored state is cut short");
-    if (owner != log.owner_) continue;
-    log.restored_attempt_ = cut.attempt;
-    log.restored_numbers_[cut.subtask] = cut.number;
-  }
-  WEIR_RETURN_IF_ERROR(files.MakeDirectory(log.directory_));
-  return log;
-}
+UndoLog::UndoLog(FileSystem& files, const std::string& sink_directory, const SinkContext& context)
+    : files_(files),
+      directory_(sink_directory + "/undo"),
+      owner_(HashBytes(context.job_id + '\0' + context.operator_uid)),
+      attempt_(context.attempt) {}
 
 std::string UndoLog::PathOf(const Place& place) const {
   return fmt::format("{}/{}-{}-{}", directory_, place.attempt, place.subtask, place.number);
 }
 
-bool UndoLog::FollowsRestored(const Place& place) const {
-  if (place.attempt != restored_attempt_) return place.attempt > restored_attempt_;
-  const auto cut = restored_numbers_.find(place.subtask);
-  return cut == restored_numbers_.end() || place.number >= cut->second;
+StatusOr<std::vector<UndoLog::Place>> UndoLog::List(Items items, bool following) const {
+  // The attempt is 0 if the checkpoint is of another job.
+  int64_t cut_attempt = 0;
+  std::map<int64_t, int64_t> cut_by_subtask;
+  for (const v1::PostgresSinkItem& item : items) {
+    if (item.undo_cut().owner() != owner_) continue;
+    cut_attempt = item.undo_cut().attempt();
+    cut_by_subtask[item.undo_cut().subtask()] = item.undo_cut().number();
+  }
+  const StatusOr<std::vector<FileInfo>> listed = files_.List(directory_);
+  std::vector<Place> places;
+  if (absl::IsNotFound(listed.status())) return places;
+  WEIR_RETURN_IF_ERROR(listed.status());
+  for (const FileInfo& file : *listed) {
+    const std::vector<int64_t> numbers = NumbersInName(file.name, 3);
+    if (numbers.empty()) continue;
+    const Place place = {numbers[0], numbers[1], numbers[2]};
+    const Place cut = {cut_attempt, place.subtask, cut_by_subtask[place.subtask]};
+    if ((place >= cut) == following) places.push_back(place);
+  }
+  return places;
 }
 
 // The files stay until the next checkpoint. Each key then ends as its earliest file has it, however many attempts fail.
-Status UndoLog::ForEachToUndo(const std::function<Status(ChangeFile)>& visit) const {
-  WEIR_ASSIGN_OR_RETURN(const std::vector<FileInfo> listed, files_->List(directory_));
-  if (std::ranges::count(listed, UndoneName(), &FileInfo::name) > 0) return OkStatus();
+Status UndoLog::ForEachToUndo(Items items, uint64_t shape, const Visit& visit) const {
+  WEIR_ASSIGN_OR_RETURN(const std::vector<Place> places, List(items, /*following=*/true));
   std::map<int64_t, std::map<int64_t, std::vector<Place>>, std::greater<>> by_attempt;
-  for (const FileInfo& file : listed) {
-    const std::optional<Place> place = Place::Named(file.name);
-    if (place && place->attempt < next_.attempt && FollowsRestored(*place))
-      by_attempt[place->attempt][place->subtask].push_back(*place);
+  for (const Place& place : places) {
+    if (place.attempt < attempt_) by_attempt[place.attempt][place.subtask].push_back(place);
   }
-  for (auto& [attempt, by_subtask] : by_attempt) WEIR_RETURN_IF_ERROR(VisitAttempt(std::move(by_subtask), visit));
+  for (auto& [attempt, by_subtask] : by_attempt)
+    WEIR_RETURN_IF_ERROR(VisitAttempt(std::move(by_subtask), shape, visit));
   return OkStatus();
 }
 
 // Keys that only the server takes as equal may have gone to different subtasks, so their files are merged by time.
-Status UndoLog::VisitAttempt(std::map<int64_t, std::vector<Place>> by_subtask,
-                             const std::function<Status(ChangeFile)>& visit) const {
+Status UndoLog::VisitAttempt(std::map<int64_t, std::vector<Place>> by_subtask, uint64_t shape,
+                             const Visit& visit) const {
   std::multimap<int64_t, std::pair<Place, ChangeFile>, std::greater<>> latest;
   const auto read_next = [&](std::vector<Place>& places) {
     if (places.empty()) return OkStatus();
@@ -81,7 +70,7 @@ Status UndoLog::VisitAttempt(std::map<int64_t, std::vector<Place>> by_subtask,
   }
   while (!latest.empty()) {
     auto [place, file] = std::move(latest.extract(latest.begin()).mapped());
-    if (file.shape == shape_) {
+    if (file.shape == shape) {
       WEIR_RETURN_IF_ERROR(visit(std::move(file)));
     } else {
       LogWarning("the rows in '{}' are not undone, as the sink has other columns now", PathOf(place));
@@ -91,47 +80,30 @@ Status UndoLog::VisitAttempt(std::map<int64_t, std::vector<Place>> by_subtask,
   return OkStatus();
 }
 
-Status UndoLog::MarkUndone() const { return files_->WriteAtomically(directory_ + "/" + UndoneName(), ""); }
-
 StatusOr<ChangeFile> UndoLog::Read(const Place& place) const {
-  WEIR_ASSIGN_OR_RETURN(const std::string bytes, files_->ReadAll(PathOf(place)));
+  WEIR_ASSIGN_OR_RETURN(const std::string bytes, files_.ReadAll(PathOf(place)));
   if (std::optional<ChangeFile> file = ChangeFile::Decode(bytes)) return *std::move(file);
   return FailedPrecondition(
       "the file '{}' is damaged or of an unknown version; remove it to go on without undoing the rows that it lists",
       PathOf(place));
 }
 
-Status UndoLog::Add(const ChangeFile& undo) {
-  const std::string path = PathOf(next_);
-  ++next_.number;
-  return files_->WriteAtomically(path, undo.Encode());
+Status UndoLog::Add(const Place& place, const ChangeFile& undo) const {
+  return files_.WriteAtomically(PathOf(place), undo.Encode());
 }
 
-std::string UndoLog::Prepare(uint64_t checkpoint) {
-  prepared_.emplace_back(checkpoint, next_.number);
-  std::string item;
-  PutFixed(item, kCutVersion);
-  PutFixed(item, owner_);
-  PutFixed(item, next_);
-  return item;
+v1::PostgresSinkItem::UndoCut UndoLog::CutBefore(const Place& next) const {
+  v1::PostgresSinkItem::UndoCut cut;
+  cut.set_owner(owner_);
+  cut.set_attempt(next.attempt);
+  cut.set_subtask(next.subtask);
+  cut.set_number(next.number);
+  return cut;
 }
 
-Status UndoLog::Commit(uint64_t checkpoint) {
-  for (; !prepared_.empty() && prepared_.front().first <= checkpoint; prepared_.pop_front()) {
-    for (; oldest_.number < prepared_.front().second; ++oldest_.number) {
-      WEIR_RETURN_IF_ERROR(files_->Remove(PathOf(oldest_)));
-    }
-    if (!std::exchange(has_committed_, true) && next_.subtask == 0) WEIR_RETURN_IF_ERROR(RemoveEarlierAttempts());
-  }
-  return OkStatus();
-}
-
-Status UndoLog::RemoveEarlierAttempts() const {
-  WEIR_ASSIGN_OR_RETURN(const std::vector<FileInfo> listed, files_->List(directory_));
-  for (const FileInfo& file : listed) {
-    const std::optional<int64_t> attempt = ToInteger(std::string_view(file.name).substr(0, file.name.find('-')));
-    if (attempt && *attempt < next_.attempt) WEIR_RETURN_IF_ERROR(files_->Remove(directory_ + "/" + file.name));
-  }
+Status UndoLog::RemoveCovered(Items items) const {
+  WEIR_ASSIGN_OR_RETURN(const std::vector<Place> places, List(items, /*following=*/false));
+  for (const Place& place : places) WEIR_RETURN_IF_ERROR(files_.Remove(PathOf(place)));
   return OkStatus();
 }
 

@@ -5,67 +5,60 @@
 #pragma once
 
 #include <compare>
-#include <deque>
 #include <functional>
 #include <map>
-#include <optional>
+#include <span>
 #include <string>
 #include <vector>
 
 #include "common/connector/sink.h"
 #include "common/storage/file_system.h"
 #include "connectors/postgres/write/changes.h"
+#include "weir/v1/connectors/postgres_sink.pb.h"
 
 namespace weir::jdbc {
 
-// One subtask's view of the files that all subtasks of a sink keep in one directory.
+// The files that all writers of a sink keep in one directory. Immutable.
 class UndoLog {
  public:
-  // `shape` is RowWriter's.
-  static StatusOr<UndoLog> Open(FileSystem& files, std::string directory, const WriteRequest& request, uint64_t shape);
-
-  // Unless this attempt has called MarkUndone: visits what was added since the restored checkpoint, latest first.
-  Status ForEachToUndo(const std::function<Status(ChangeFile)>& visit) const;
-  Status MarkUndone() const;
-
-  // Durable once OK. It must come before the commit of what it undoes.
-  Status Add(const ChangeFile& undo);
-  // Gives the subtask's item of the checkpoint.
-  std::string Prepare(uint64_t checkpoint);
-  Status Commit(uint64_t checkpoint);
-
- private:
+  // Names one file.
   struct Place {
     int64_t attempt = 0;
     int64_t subtask = 0;
     int64_t number = 0;
 
-    static std::optional<Place> Named(std::string_view name);
     friend auto operator<=>(const Place&, const Place&) = default;
   };
+  // Those of one checkpoint, which say where it cuts the log.
+  using Items = std::span<const v1::PostgresSinkItem>;
+  using Visit = std::function<Status(ChangeFile)>;
 
-  UndoLog(FileSystem& files, std::string directory) : files_(&files), directory_(std::move(directory)) {}
+  // `files` must outlive it.
+  UndoLog(FileSystem& files, const std::string& sink_directory, const SinkContext& context);
 
+  const std::string& directory() const { return directory_; }
+
+  // For writers. Add is durable once OK, and must come before the commit of what it undoes.
+  Status MakeDirectory() const { return files_.MakeDirectory(directory_); }
+  Status Add(const Place& place, const ChangeFile& undo) const;
+  v1::PostgresSinkItem::UndoCut CutBefore(const Place& next) const;
+
+  // For the committer. Visits what earlier attempts added after the checkpoint, latest first. `shape` is RowWriter's.
+  Status ForEachToUndo(Items items, uint64_t shape, const Visit& visit) const;
+  // REQUIRES: the checkpoint is a completed one of this attempt.
+  Status RemoveCovered(Items items) const;
+
+ private:
   std::string PathOf(const Place& place) const;
-  std::string UndoneName() const { return fmt::format("{}-undone", next_.attempt); }
-  bool FollowsRestored(const Place& place) const;
+  // The files that follow the checkpoint, or else those that it covers.
+  StatusOr<std::vector<Place>> List(Items items, bool following) const;
   StatusOr<ChangeFile> Read(const Place& place) const;
-  Status VisitAttempt(std::map<int64_t, std::vector<Place>> by_subtask,
-                      const std::function<Status(ChangeFile)>& visit) const;
-  Status RemoveEarlierAttempts() const;
+  Status VisitAttempt(std::map<int64_t, std::vector<Place>> by_subtask, uint64_t shape, const Visit& visit) const;
 
-  FileSystem* files_;
+  FileSystem& files_;
   std::string directory_;
-  uint64_t owner_ = 0;
-  uint64_t shape_ = 0;
-  // Where the restored checkpoint cut the log: the attempt, or 0 for none of this job, and each subtask's next number.
-  int64_t restored_attempt_ = 0;
-  std::map<int64_t, int64_t> restored_numbers_;
-  Place oldest_;
-  Place next_;
-  // Checkpoints, each with the number that followed it.
-  std::deque<std::pair<uint64_t, int64_t>> prepared_;
-  bool has_committed_ = false;
+  uint64_t owner_;
+  int64_t attempt_;
 };
 
 }  // namespace weir::jdbc

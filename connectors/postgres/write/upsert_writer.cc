@@ -1,5 +1,5 @@
 // Writes a table by its key. Changes are made at once, and the UndoLog can take them back. Where that cannot be right,
-// they wait among the PendingRows instead, and one transaction makes all that a checkpoint covers.
+// they wait among the PendingRows instead, and the committer makes all that a checkpoint covers at once.
 #include <absl/container/flat_hash_set.h>
 
 #include <algorithm>
@@ -7,13 +7,12 @@
 
 #include "common/base/log.h"
 #include "common/data/encoding.h"
+#include "connectors/postgres/write/stored_forms.h"
 #include "connectors/postgres/write/table_writer.h"
 #include "connectors/postgres/write/undo_log.h"
 
 namespace weir::jdbc {
 namespace {
-
-constexpr std::string_view kForeignKeyViolation = "23503";
 
 // The keys that the undo log has had since the last barrier. Forgetting one only makes the log longer.
 class LoggedKeys {
@@ -34,46 +33,41 @@ class LoggedKeys {
 
 class UpsertWriter final : public TableWriter {
  public:
-  UpsertWriter(std::shared_ptr<const Table> shared, FileSystem& files, const WriteRequest& request)
-      : TableWriter(std::move(shared), files, request), files_(files) {}
+  UpsertWriter(const Table& table, FileSystem& files, const WriteRequest& request)
+      : TableWriter(table, files, request),
+        log_(files, link().directory(), request),
+        next_undo_{request.attempt, request.subtask} {}
 
   Status Open(const WriteRequest& request) override {
-    WEIR_RETURN_IF_ERROR(Connect(request));
-    WEIR_RETURN_IF_ERROR(Failed(ChooseWhenToWrite(request)));
-    WEIR_ASSIGN_OR_RETURN(log_, UndoLog::Open(files_, directory() + "/undo", request, rows().shape()));
-    if (request.attempt <= 1) return OkStatus();
-    return RunAlone([&](Connection& connection) {
-      WEIR_RETURN_IF_ERROR(Undo(connection));
-      return SettleRestored(connection, request);
-    });
+    WEIR_RETURN_IF_ERROR(TableWriter::Open(request));
+    WEIR_RETURN_IF_ERROR(link().Failed(ChooseWhenToWrite(request)));
+    return log_.MakeDirectory();
   }
 
-  StatusOr<std::vector<std::string>> Prepare(uint64_t checkpoint, bool /*closing*/) override {
+  Status Write(const Batch& batch) override {
+    if (landing_) {
+      WEIR_ASSIGN_OR_RETURN(const bool has_landed, link().pending().IsRemoved(*landing_));
+      if (has_landed) landing_.reset();
+    }
+    return TableWriter::Write(batch);
+  }
+
+  StatusOr<SinkItems> Prepare(uint64_t checkpoint, bool /*closing*/) override {
     WEIR_RETURN_IF_ERROR(FlushBuffer());
     logged_.Clear();
-    std::vector<std::string> items = {log_->Prepare(checkpoint)};
-    pending().Prepare(checkpoint, items);
-    return items;
+    v1::PostgresSinkItem item = PrepareParcels(checkpoint);
+    *item.mutable_undo_cut() = log_.CutBefore(next_undo_);
+    return SinkItems{kSinkItem.Encode(item)};
   }
 
-  // The first subtask to come does it for all.
-  Status Commit(uint64_t checkpoint) override {
-    if (const PendingRows::Parcels due = pending().Due(checkpoint); !due.empty()) {
-      WEIR_RETURN_IF_ERROR(RunAlone([&](Connection& connection) {
-        WEIR_ASSIGN_OR_RETURN(std::vector<Parcel> all, pending().ListAllDue());
-        // A file that is lost must not pass for one that has landed.
-        all.insert(all.end(), due.begin(), due.end());
-        std::ranges::sort(all);
-        all.erase(std::ranges::unique(all).begin(), all.end());
-        return Settle(connection, all);
-      }));
-      pending().Forget(due.size());
-    }
-    return log_->Commit(checkpoint);
+  Status OnCompleted(uint64_t checkpoint) override {
+    const std::vector<Parcel> covered = TakeCovered(checkpoint);
+    if (!covered.empty() && !always_defers_) landing_ = covered.back();
+    return OkStatus();
   }
 
  private:
-  bool defers() const override { return always_defers_ || !pending().own().empty(); }
+  bool defers() const override { return always_defers_ || !parcels().empty() || landing_; }
 
   Status ChooseWhenToWrite(const WriteRequest& request) {
     std::string reason = table().is_exact ? rows().relation().obstacle_to_deletes : "";
@@ -90,35 +84,6 @@ class UpsertWriter final : public TableWriter {
     if (always_defers_ && request.subtask == 0)
       LogInfo("table {} is written at each checkpoint, as {}", table().Describe(), reason);
     return OkStatus();
-  }
-
-  // A log meets an obstacle only if that came up while the job ran, or if it is of version 1, which did not mind one.
-  Status Undo(Connection& connection) {
-    const Relation& relation = rows().relation();
-    const auto stuck = [&] {
-      return FailedPrecondition(
-          "it has rows that only the failed attempt wrote, but now {}; lift that until the job runs again, or empty "
-          "the directory '{}/undo' to go on without undoing",
-          relation.obstacle_to_deletes, directory());
-    };
-    Status undone = connection.InTransaction([&] {
-      return rows().Undo(connection, [&](const std::function<Status(Changes)>& apply) {
-        return log_->ForEachToUndo([&](ChangeFile file) {
-          if (!relation.obstacle_to_deletes.empty() && !file.changes.deleted_keys.empty()) {
-            if (file.version == 1) {
-              file.changes.deleted_keys.clear();
-            } else if (!relation.reinserts_freely) {
-              return stuck();
-            }
-          }
-          WEIR_ASSIGN_OR_RETURN(Changes undo, rows().Respell(connection, std::move(file)));
-          return apply(std::move(undo));
-        });
-      });
-    });
-    if (HasState(undone, kForeignKeyViolation) && !relation.obstacle_to_deletes.empty()) return stuck();
-    WEIR_RETURN_IF_ERROR(undone);
-    return log_->MarkUndone();
   }
 
   // Only the last change of each key counts.
@@ -146,19 +111,21 @@ class UpsertWriter final : public TableWriter {
     ChooseRows(batch);
     const ChangeFile file = {.shape = rows().shape(), .changes = rows().ChangesOf(batch, deleted_, written_)};
     if (!defers()) {
-      Status made = Run([&](Connection& connection) { return MakeUndoably(connection, batch, file.changes); });
+      Status made = link().Run([&](Connection& connection) { return MakeUndoably(connection, batch, file.changes); });
       // A change that frees the value may be still to come, but not after the next barrier.
       if (!IsConflict(made) || !rows().has_rival_rows()) return made;
     }
-    WEIR_RETURN_IF_ERROR(Run([&](Connection& connection) { return Rehearse(connection, file.changes); }));
-    return pending().Add(file);
+    WEIR_RETURN_IF_ERROR(link().Run([&](Connection& connection) { return Rehearse(connection, file.changes); }));
+    return Defer(file);
   }
 
   Status MakeUndoably(Connection& connection, const Batch& batch, const Changes& changes) {
     WEIR_RETURN_IF_ERROR(connection.InTransaction([&] {
       if (!unlogged_.empty()) {
         WEIR_ASSIGN_OR_RETURN(const ChangeFile undo, rows().ReadBack(connection, batch, unlogged_));
-        WEIR_RETURN_IF_ERROR(log_->Add(undo));
+        const UndoLog::Place place = next_undo_;
+        ++next_undo_.number;
+        WEIR_RETURN_IF_ERROR(log_.Add(place, undo));
       }
       return rows().Apply(connection, changes);
     }));
@@ -174,14 +141,11 @@ class UpsertWriter final : public TableWriter {
     return IsConflict(tried) || HasState(tried, kForeignKeyViolation) ? OkStatus() : tried;
   }
 
-  Status Land(Connection& connection, PendingRows::Parcels parcels) override {
-    WEIR_RETURN_IF_ERROR(connection.InTransaction([&] { return pending().Send(connection, rows(), parcels); }));
-    return pending().WriteReceipt(parcels, /*transaction=*/0);
-  }
-
-  FileSystem& files_;
   bool always_defers_ = false;
-  std::optional<UndoLog> log_;
+  // The last parcel that the committer may still be landing. A change that is made at once must not come before it.
+  std::optional<Parcel> landing_;
+  const UndoLog log_;
+  UndoLog::Place next_undo_;
   LoggedKeys logged_;
 
   // Of the batch that is being flushed.
@@ -193,9 +157,8 @@ class UpsertWriter final : public TableWriter {
 
 }  // namespace
 
-std::unique_ptr<TableWriter> MakeUpsertWriter(std::shared_ptr<const Table> table, FileSystem& files,
-                                              const WriteRequest& request) {
-  return std::make_unique<UpsertWriter>(std::move(table), files, request);
+std::unique_ptr<TableWriter> MakeUpsertWriter(const Table& table, FileSystem& files, const WriteRequest& request) {
+  return std::make_unique<UpsertWriter>(table, files, request);
 }
 
 }  // namespace weir::jdbc
