@@ -120,6 +120,15 @@ TEST_F(Channels, ABrokenConnectionEndsEveryWait) {
   EXPECT_TRUE(absl::IsUnavailable(receiver.Next().status()));
 }
 
+TEST(Frame, ABarrierNeedsAllItsFields) {
+  Element savepoint = BarrierElement(3);
+  savepoint.barrier.savepoint = true;
+  Frame frame = Frame::Of({}, savepoint, 0);
+  EXPECT_TRUE(Must(Frame(frame).ToElement()).barrier.savepoint);
+  frame.payload.pop_back();
+  EXPECT_FALSE(std::move(frame).ToElement().ok());
+}
+
 TEST(Frame, AnyFlippedBitFailsItsChecksum) {
   const Frame frame = Frame::Of({.attempt = 7}, BarrierElement(3), 0);
   ASSERT_TRUE(frame.IsIntact());
@@ -134,18 +143,18 @@ TEST(Frame, AnyFlippedBitFailsItsChecksum) {
 
 TEST(WatermarkValve, TimeEndsOnlyWhenEveryInputHas) {
   WatermarkValve valve;
-  for (int i = 0; i < 3; ++i) valve.AddChannel();
-  valve.Advance(0, 10);
-  valve.Advance(1, 20);
+  for (int i = 0; i < 3; ++i) valve.AddChannel(/*input=*/0);
+  valve.Note(0, {.kind = Element::Kind::kWatermark, .watermark = 10});
+  valve.Note(1, {.kind = Element::Kind::kWatermark, .watermark = 20});
   EXPECT_EQ(valve.watermark(), kMinTime);
-  valve.End(2);
+  valve.Note(2, {.kind = Element::Kind::kEnd});
   EXPECT_EQ(valve.watermark(), 10);
-  valve.Idle(0);
+  valve.Note(0, {.kind = Element::Kind::kIdle});
   EXPECT_EQ(valve.watermark(), 20);
-  valve.End(1);
+  valve.Note(1, {.kind = Element::Kind::kEnd});
   EXPECT_TRUE(valve.idle());
   EXPECT_EQ(valve.watermark(), 10);
-  valve.End(0);
+  valve.Note(0, {.kind = Element::Kind::kEnd});
   EXPECT_TRUE(valve.ended());
 }
 
