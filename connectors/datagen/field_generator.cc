@@ -156,7 +156,7 @@ void FieldGenerator::FillSequence(const Request& request, Column& out) const {
       out.Append<Int128>(value * kPowersOfTen[type_.scale()]);
     } else {
       text.clear();
-      type_.is_text() ? WriteInteger(value, text) : PutFixed(text, __builtin_bswap64(value));
+      type_.is_text() ? WriteInteger(value, text) : PutFixed(text, htobe64(value));
       out.AppendCopy(text);
     }
   }

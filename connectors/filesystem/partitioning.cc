@@ -20,7 +20,7 @@ void EscapePathName(std::string_view name, std::string& out) {
   for (const char c : name) {
     const auto byte = static_cast<unsigned char>(c);
     if (byte < ' ' || kEscaped.find(c) != std::string_view::npos) {
-      out += {'%', "0123456789ABCDEF"[byte / 16], "0123456789ABCDEF"[byte % 16]};
+      out += fmt::format("%{:02X}", byte);
     } else {
       out += c;
     }

@@ -56,8 +56,8 @@ void AppendPem(std::string_view der, std::string& out) {
 std::string JksCertificates(std::string_view store) {
   constexpr uint32_t kPrivateKeyTag = 1;
   ByteReader reader(store.substr(kJksMagic.size()));
-  const auto number = [&] { return __builtin_bswap32(reader.Fixed<uint32_t>()); };
-  const auto skip_text = [&] { reader.Bytes(__builtin_bswap16(reader.Fixed<uint16_t>())); };
+  const auto number = [&] { return be32toh(reader.Fixed<uint32_t>()); };
+  const auto skip_text = [&] { reader.Bytes(be16toh(reader.Fixed<uint16_t>())); };
   const bool names_types = number() > 1;
   std::string pem;
   for (uint32_t entries = number(); entries > 0 && reader.ok(); --entries) {

@@ -8,8 +8,8 @@
 
 namespace weir::jdbc {
 
-inline int32_t TakeInt32(ByteReader& bytes) { return static_cast<int32_t>(__builtin_bswap32(bytes.Fixed<uint32_t>())); }
-inline int64_t TakeInt64(ByteReader& bytes) { return static_cast<int64_t>(__builtin_bswap64(bytes.Fixed<uint64_t>())); }
-inline void StoreInt32(char* to, int32_t value) { Store(to, __builtin_bswap32(static_cast<uint32_t>(value))); }
+inline int32_t TakeInt32(ByteReader& bytes) { return static_cast<int32_t>(be32toh(bytes.Fixed<uint32_t>())); }
+inline int64_t TakeInt64(ByteReader& bytes) { return static_cast<int64_t>(be64toh(bytes.Fixed<uint64_t>())); }
+inline void StoreInt32(char* to, int32_t value) { Store(to, htobe32(static_cast<uint32_t>(value))); }
 
 }  // namespace weir::jdbc

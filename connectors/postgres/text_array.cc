@@ -36,14 +36,7 @@ class ValueWriter {
   }
 
  private:
-  static void WriteHex(std::string_view bytes, std::string& out) {
-    constexpr std::string_view kDigits = "0123456789abcdef";
-    out += "\\x";
-    for (const char byte : bytes) {
-      out += kDigits[static_cast<unsigned char>(byte) >> 4];
-      out += kDigits[byte & 15];
-    }
-  }
+  static void WriteHex(std::string_view bytes, std::string& out) { out.append("\\x").append(BytesToHex(bytes)); }
 
   void WriteMoment(const Column& column, size_t row, std::string& out) const {
     Timestamp time = TimestampAt(column, row);
