@@ -1,7 +1,6 @@
 #include "coordinator/cluster/cluster.h"
 
 #include <algorithm>
-#include <set>
 
 #include "common/base/option_list.h"
 #include "common/base/strings.h"
@@ -12,11 +11,11 @@
 namespace weir {
 namespace {
 
-template <typename Operators>
-std::set<std::string> UidsOf(const Operators& operators) {
-  std::set<std::string> uids;
-  for (const auto& op : operators) uids.insert(op.uid());
-  return uids;
+// A request has no uids but those that its client chose.
+bool IsRepeatOf(const v1::JobStatus& known, const v1::JobGraph& graph) {
+  return std::ranges::equal(known.operators(), graph.operators(), [](const auto& has, const v1::Operator& op) {
+    return op.uid().empty() ? has.name() == op.name() : has.uid() == op.uid();
+  });
 }
 
 }  // namespace
@@ -43,7 +42,7 @@ Status Cluster::Submit(Step& step, const v1::SubmitRequest& request) {
   if (known) {
     const bool resume = request.resume() && known->ended() && known->record().status().resumable();
     const bool has_state = !known->record().retained().empty();
-    if (!resume && UidsOf(known->record().status().operators()) != UidsOf(request.graph().operators())) {
+    if (!resume && !IsRepeatOf(known->record().status(), request.graph())) {
       return FailedPrecondition("job {} was started from another query, whose state does not fit this one",
                                 request.job_id());
     }

@@ -157,7 +157,7 @@ class Diagnosis {
     if (rate < others * kSkewRatio || rows_in_window < kLeastSkewedRows) return false;
     const auto& keys = hot.totals().hot_keys();
     const double top_share = keys.empty() ? 0 : keys[0].share();
-    const bool is_combined = SpecOf(SpecOf(index).inputs(0).from()).has_combine();
+    const bool is_combined = TraitsOf(SpecOf(SpecOf(index).inputs(0).from())).is_combiner;
     const bool has_dominant_key =
         is_combined ? top_share * rate >= kDominantCombinedKey * op.rows_in_per_second() : top_share >= kDominantKey;
     if (!has_dominant_key && !IsOverloaded(hot, op)) return false;

@@ -158,7 +158,7 @@ v1::Precedent PrecedentOf(const v1::JobGraph& graph) {
   return precedent;
 }
 
-Status GuardSinks(const v1::JobGraph& before, v1::JobGraph& after) {
+Status FitToPredecessor(const v1::JobGraph& before, v1::JobGraph& after) {
   WEIR_ASSIGN_OR_RETURN(const std::vector<StateChange> changes, ChangesBetween(before, after));
   std::set<std::string_view> guarded;
   for (const StateChange& change : changes) {

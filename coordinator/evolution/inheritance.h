@@ -20,7 +20,7 @@ Status CheckStateFits(const v1::Savepoint& savepoint, const v1::JobGraph& after)
 
 // Gives the operators of `after` the uids of their predecessors, and keeps its sinks from writing retractions of rows
 // that they never got. REQUIRES: Admit has passed it.
-Status GuardSinks(const v1::JobGraph& before, v1::JobGraph& after);
+Status FitToPredecessor(const v1::JobGraph& before, v1::JobGraph& after);
 
 // Whether the checkpoints of the one serve the other as they are.
 bool HaveSameOperators(const v1::JobGraph& a, const v1::JobGraph& b);

@@ -69,7 +69,7 @@ StatusOr<JobVersion> Upgraded(const v1::SubmitRequest& job, const v1::OperationR
   WEIR_ASSIGN_OR_RETURN(const JobConfig before, ConfigOf(job, default_dir));
   WEIR_RETURN_IF_ERROR(CheckFixedOptions(before, version.config));
   WEIR_RETURN_IF_ERROR(CheckStateFits(job.graph(), version.request.graph()));
-  WEIR_RETURN_IF_ERROR(GuardSinks(job.graph(), *version.request.mutable_graph()));
+  WEIR_RETURN_IF_ERROR(FitToPredecessor(job.graph(), *version.request.mutable_graph()));
   WEIR_ASSIGN_OR_RETURN(version.config, ConfigOf(version.request, default_dir));
   return version;
 }
@@ -78,7 +78,7 @@ StatusOr<v1::JobRecord> Resumed(v1::JobRecord record, v1::SubmitRequest request)
   if (!record.retained().empty()) {
     if (!record.has_resumed_graph()) *record.mutable_resumed_graph() = record.request().graph();
     WEIR_RETURN_IF_ERROR(CheckStateFits(record.resumed_graph(), request.graph()));
-    WEIR_RETURN_IF_ERROR(GuardSinks(record.resumed_graph(), *request.mutable_graph()));
+    WEIR_RETURN_IF_ERROR(FitToPredecessor(record.resumed_graph(), *request.mutable_graph()));
   }
   if (record.retained().empty() || HaveSameOperators(record.resumed_graph(), request.graph()))
     record.clear_resumed_graph();

@@ -166,7 +166,7 @@ class ClientService final : public v1::Coordinator::Service {
     }
     WEIR_ASSIGN_OR_RETURN(request, Admit(std::move(request), Options()));
     WEIR_RETURN_IF_ERROR(Annotate(CheckStateFits(savepoint, request.graph()), fmt::format("the savepoint '{}'", path)));
-    return GuardSinks(savepoint.graph(), *request.mutable_graph());
+    return FitToPredecessor(savepoint.graph(), *request.mutable_graph());
   }
 
   // Nothing unless the job has ended, and left state for its client to resume.
