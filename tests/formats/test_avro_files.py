@@ -1,6 +1,7 @@
 """Avro files, against fastavro as the other reader and writer."""
 
 import base64
+import gzip
 import io
 import json
 import random
@@ -12,7 +13,8 @@ import fastavro
 import pytest
 
 from tests.support.avro import Field, logical, record
-from tests.support.programs import committed_lines, failure, file_table, query, sequence_table, weir
+from tests.support.live_job import LiveJob
+from tests.support.programs import committed_lines, failure, file_table, query, sequence_table, wait_until, weir
 
 CODECS = ["null", "deflate", "snappy", "zstandard", "bzip2", "xz"]
 CRASH = ["--set=drill.crash-after-rows=1500", "--set=execution.batch-rows=97", "--set=drill.restart-parallelism=3"]
@@ -144,6 +146,26 @@ def test_a_file_that_stays_open_across_checkpoints_is_whole_after_a_crash(tmp_pa
     sink = table(tmp_path / "out", "id BIGINT", "'sink.rolling-policy.rollover-interval' = '1 h'")
     query(sequence_table("s", 4000) + sink + "INSERT INTO t TABLE s;", *CRASH)
     assert sorted(row["id"] for file in readers(tmp_path / "out") for row in file) == list(range(4000))
+
+
+@pytest.mark.parametrize("on_change", ["append", "ignore"])
+def test_a_watched_file_may_stall_inside_a_block(tmp_path, on_change):
+    write(tmp_path / "whole", record(id="long"), [{"id": number} for number in range(900)], sync_interval=100)
+    data = (tmp_path / "whole").read_bytes()
+    (tmp_path / "in").write_bytes(data[: len(data) // 2])
+    watching = f"'source.monitor-interval' = '30 ms', 'source.on-change' = '{on_change}'"
+    with LiveJob(tmp_path, table(tmp_path / "in", "id BIGINT", watching) + "TABLE t;") as job:
+        wait_until(job.lines, "the first blocks")
+        with (tmp_path / "in").open("ab") as file:
+            file.write(data[len(data) // 2 :])
+        job.await_table(*[(number,) for number in range(900)])
+
+
+def test_a_packed_file_with_a_long_header_is_inferred_and_read_across_a_crash(tmp_path):
+    write(tmp_path / "whole", record(id="long") | {"doc": "x" * 200_000}, [{"id": number} for number in range(3000)])
+    (tmp_path / "in.gz").write_bytes(gzip.compress((tmp_path / "whole").read_bytes()))
+    script = table(tmp_path / "in.gz", "").replace("()", "") + "TABLE t;"
+    assert query(script, *CRASH) == {(number,): 1 for number in range(3000)}
 
 
 def test_files_of_several_schemas_make_one_table(tmp_path):
