@@ -63,8 +63,8 @@ class Reference {
       std::erase_if(shown, [&](const DeclaredOption& option) { return base->Has(option); });
       const std::string others =
           KeysOf(base->options, [&](const DeclaredOption& option) { return FindKey(own, option) == nullptr; });
-      page_ += fmt::format("\nThose of `{}`{}{}\n", base->name, others.empty() ? "" : " but for " + others,
-                           shown.empty() ? "." : ", and these:");
+      page_ += fmt::format("\nIt takes those of `{}`{}.", base->name, others.empty() ? "" : ", except " + others);
+      page_ += shown.empty() ? "\n" : " It adds or changes these:\n";
     } else if (shown.empty()) {
       page_ += "\nIt has none of its own.\n";
     }

@@ -91,14 +91,12 @@ class AppendWriter final : public TableWriter {
   Status GiveWayIfAsked() {
     check_at_ = WallMillis() + kBlockingCheckInterval;
     bool may_stay = false;
-    link()
-        .RunOnce([&](Connection& connection) {
-          WEIR_ASSIGN_OR_RETURN(const Answer blocked, connection.Run(kFindBlocked));
-          may_stay = blocked.rows() == 0;
-          return OkStatus();
-        })
-        .IgnoreError();
-    if (!may_stay) GiveUp();
+    const Status asked = link().RunOnce([&](Connection& connection) {
+      WEIR_ASSIGN_OR_RETURN(const Answer blocked, connection.Run(kFindBlocked));
+      may_stay = blocked.rows() == 0;
+      return OkStatus();
+    });
+    if (!asked.ok() || !may_stay) GiveUp();
     return OkStatus();
   }
 
