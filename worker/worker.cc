@@ -35,6 +35,8 @@ namespace {
 
 // Of a message for a running deployment.
 const v1::Attempt& AttemptOf(const v1::CoordinatorMessage& message) {
+  if (message.has_reader_orders()) return message.reader_orders().attempt();
+  if (message.has_alignment()) return message.alignment().attempt();
   if (message.has_recovered()) return message.recovered().attempt();
   return message.has_trigger() ? message.trigger().attempt() : message.complete().attempt();
 }
@@ -195,6 +197,8 @@ class WorkerImpl final : public Worker, public v1::Worker::Service {
       found->second->Trigger(
           {trigger.checkpoint(), trigger.last_completed(), trigger.last(), trigger.savepoint(), trigger.drain()});
     }
+    if (message.has_reader_orders()) found->second->Order(std::move(*message.mutable_reader_orders()));
+    if (message.has_alignment()) found->second->Align(message.alignment());
     if (message.has_complete()) found->second->NotifyComplete(message.complete());
     if (message.has_recovered()) found->second->OnRecovered(message.recovered());
   }

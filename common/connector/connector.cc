@@ -93,11 +93,11 @@ StatusOr<std::unique_ptr<Source>> MakeSource(const TableSpec& table, std::vector
   TableOptions options = OptionsOf(table, *connector, warnings);
   std::unique_ptr<Source> source = connector->make_source(table, options);
   WEIR_RETURN_IF_ERROR(options.Finish());
-  if (table.options.contains(kMaxLagRows) && !source->tells_lag()) {
+  if (table.options.contains(kMaxLagRows) && !source->traits().tells_lag) {
     return Unsupported("the option '{}' needs a source that can tell its lag, such as Kafka, and '{}' cannot",
                        kMaxLagRows, connector->name);
   }
-  if (table.options.contains(kMaxLagRows) && source->change_mode() != ChangeMode::kInsertOnly) {
+  if (table.options.contains(kMaxLagRows) && source->traits().change_mode != ChangeMode::kInsertOnly) {
     return InvalidArgument("the option '{}' needs a table of inserts, as a skipped change would leave this one wrong",
                            kMaxLagRows);
   }

@@ -4,6 +4,11 @@
 
 namespace weir {
 
+bool ColumnFilter::Suits(const Type& type) {
+  const Layout layout = type.layout();
+  return layout != Layout::kDouble && layout != Layout::kList && layout != Layout::kStruct;
+}
+
 bool ColumnFilter::Passes(const Column& field, size_t row) const {
   if (field.IsNull(row)) return test == Test::kIsNull;
   return VisitScalar(field.layout(), [&]<typename T>(T /*layout*/) {

@@ -22,8 +22,11 @@ struct ColumnFilter {
     kIsNotNull = 7,
   };
 
-  // A top-level field of the rows that are read. It is not nested and not floating, so its values have one order:
-  // numbers by value, and strings by their bytes.
+  // Whether a field is neither nested nor floating, so that its values have one order: numbers by value, and strings by
+  // their bytes.
+  static bool Suits(const Type& type);
+
+  // A top-level field of the rows that are read, whose type suits.
   std::string column;
   Test test = Test::kIsNotNull;
   // Of that field's type, and not NULL: some for kIn and kNotIn, one for a comparison, and otherwise none.

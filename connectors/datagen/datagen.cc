@@ -6,8 +6,10 @@
 #include "common/base/strings.h"
 #include "common/connector/connector.h"
 #include "common/connector/source.h"
+#include "common/connector/stored_form.h"
 #include "common/format/table_options.h"
 #include "connectors/datagen/field_generator.h"
+#include "weir/v1/connectors/datagen_source.pb.h"
 
 namespace weir {
 namespace {
@@ -20,10 +22,22 @@ constexpr int64_t kPaceStepMicros = 5000;
 constexpr int64_t kMaxCatchUpMicros = 1'000'000;
 constexpr uint64_t kMaxStride = uint64_t{1} << 32;
 
+// Version 1 is three numbers.
+std::optional<v1::RowProgression> FromVersion1(std::string_view bytes) {
+  ByteReader reader(bytes);
+  const auto version = reader.Fixed<uint8_t>();
+  v1::RowProgression rows;
+  rows.set_seed(reader.Fixed<uint64_t>());
+  rows.set_next(reader.Fixed<uint64_t>());
+  rows.set_stride(reader.Fixed<uint64_t>());
+  return version == 1 && reader.ok() && reader.rest().empty() ? std::optional(rows) : std::nullopt;
+}
+
+constexpr StoredForm<v1::RowProgression> kPosition{
+    .what = "the stored position of datagen", .version = 2, .migrate = FromVersion1};
+
 // A split: the rows numbered next, next + stride, next + 2 * stride and so on.
 struct RowProgression {
-  static constexpr uint8_t kVersion = 1;
-
   uint64_t seed = 0;
   uint64_t next = 0;
   uint64_t stride = 1;
@@ -31,21 +45,19 @@ struct RowProgression {
   uint64_t RowsBelow(uint64_t end) const { return next < end ? ((end - next - 1) / stride) + 1 : 0; }
 
   Split ToSplit(uint64_t end) const {
-    Split split = {.id = fmt::format("{} of every {}", (next % stride) + 1, stride),
-                   .weight = std::min(RowsBelow(end), (uint64_t{1} << 40) / stride)};
-    PutFixed(split.position, kVersion);
-    for (const uint64_t number : {seed, next, stride}) PutFixed(split.position, number);
-    return split;
+    v1::RowProgression stored;
+    stored.set_seed(seed);
+    stored.set_next(next);
+    stored.set_stride(stride);
+    return {.id = fmt::format("{} of every {}", (next % stride) + 1, stride),
+            .position = kPosition.Encode(stored),
+            .weight = std::min(RowsBelow(end), (uint64_t{1} << 40) / stride)};
   }
 
   static StatusOr<RowProgression> FromSplit(const Split& split) {
-    ByteReader reader(split.position);
-    const auto version = reader.Fixed<uint8_t>();
-    const RowProgression rows = {reader.Fixed<uint64_t>(), reader.Fixed<uint64_t>(), reader.Fixed<uint64_t>()};
-    if (version != kVersion || !reader.ok() || !reader.rest().empty() || rows.stride == 0) {
-      return DataLoss("the stored position of split '{}' is not one of datagen", split.id);
-    }
-    return rows;
+    WEIR_ASSIGN_OR_RETURN(const v1::RowProgression stored, kPosition.Decode(split.position));
+    if (stored.stride() == 0) return DataLoss("{} has no stride", kPosition.what);
+    return RowProgression{stored.seed(), stored.next(), stored.stride()};
   }
 };
 
@@ -60,9 +72,9 @@ struct DatagenTable {
   uint64_t end() const { return std::min(row_count.value_or(UINT64_MAX), uint64_t{INT64_MAX}); }
 };
 
-class DatagenReader final : public SplitReader {
+class RowGenerator final : public SplitReader {
  public:
-  DatagenReader(std::shared_ptr<const DatagenTable> table, Type read_type, RowProgression rows)
+  RowGenerator(std::shared_ptr<const DatagenTable> table, Type read_type, RowProgression rows)
       : table_(std::move(table)),
         read_type_(std::move(read_type)),
         rows_(rows),
@@ -104,40 +116,65 @@ class DatagenReader final : public SplitReader {
   std::vector<uint64_t> numbers_;
 };
 
-class DatagenSource final : public Source {
+class DatagenReader final : public Reader {
  public:
-  explicit DatagenSource(DatagenTable table) : table_(std::make_shared<DatagenTable>(std::move(table))) {}
+  DatagenReader(std::shared_ptr<const DatagenTable> table, Type read_type)
+      : table_(std::move(table)), read_type_(std::move(read_type)) {}
 
-  ChangeMode change_mode() const override { return ChangeMode::kInsertOnly; }
-  bool bounded() const override { return table_->row_count.has_value(); }
-
-  StatusOr<std::vector<Split>> Enumerate(int parallelism, bool /*any_order*/) const override {
-    return Resplit({RowProgression{.seed = HashBytes(RandomHex(16))}.ToSplit(table_->end())}, parallelism);
-  }
-
-  StatusOr<std::vector<Split>> Resplit(std::vector<Split> splits, int parallelism) const override {
-    if (splits.empty() || splits.size() >= static_cast<size_t>(parallelism)) return splits;
-    const uint64_t ways = (parallelism + splits.size() - 1) / splits.size();
-    std::vector<Split> parts;
-    for (const Split& split : splits) {
-      WEIR_ASSIGN_OR_RETURN(const RowProgression rows, RowProgression::FromSplit(split));
-      if (rows.stride * ways > kMaxStride) return splits;
-      for (uint64_t i = 0; i < std::min(ways, rows.RowsBelow(table_->end())); ++i) {
-        const RowProgression part = {rows.seed, rows.next + (i * rows.stride), rows.stride * ways};
-        parts.push_back(part.ToSplit(table_->end()));
-        parts.back().watermark = split.watermark;
-      }
-    }
-    return parts;
-  }
-
-  StatusOr<std::unique_ptr<SplitReader>> Open(const Split& split, const ReadRequest& request) const override {
+  StatusOr<std::unique_ptr<SplitReader>> Open(const Split& split) override {
     WEIR_ASSIGN_OR_RETURN(const RowProgression rows, RowProgression::FromSplit(split));
-    return std::make_unique<DatagenReader>(table_, request.read_type, rows);
+    return std::make_unique<RowGenerator>(table_, read_type_, rows);
   }
 
  private:
-  std::shared_ptr<const DatagenTable> table_;
+  const std::shared_ptr<const DatagenTable> table_;
+  const Type read_type_;
+};
+
+// Interleaves the rows among the subtasks.
+class DatagenEnumerator final : public Enumerator {
+ public:
+  DatagenEnumerator(uint64_t end, uint32_t subtasks) : end_(end), subtasks_(subtasks) {}
+
+  StatusOr<Enumeration> Begin() override {
+    return Enumeration{.splits = {RowProgression{.seed = HashBytes(RandomHex(16))}.ToSplit(end_)}};
+  }
+
+  StatusOr<Handout> Resume(Enumeration stored) override {
+    const size_t count = stored.splits.size();
+    if (count == 0 || count >= subtasks_) return Enumerator::Resume(std::move(stored));
+    const uint64_t ways = (subtasks_ + count - 1) / count;
+    Handout handout = {.last = true};
+    for (const Split& split : stored.splits) {
+      WEIR_ASSIGN_OR_RETURN(const RowProgression rows, RowProgression::FromSplit(split));
+      if (rows.stride * ways > kMaxStride) return Enumerator::Resume(std::move(stored));
+      for (uint64_t i = 0; i < std::min(ways, rows.RowsBelow(end_)); ++i) {
+        const RowProgression part = {rows.seed, rows.next + (i * rows.stride), rows.stride * ways};
+        handout.splits.emplace_back(part.ToSplit(end_)).watermark = split.watermark;
+      }
+    }
+    return handout;
+  }
+
+ private:
+  const uint64_t end_;
+  const uint32_t subtasks_;
+};
+
+class DatagenSource final : public Source {
+ public:
+  explicit DatagenSource(DatagenTable table)
+      : Source({.bounded = table.row_count.has_value()}), table_(std::make_shared<DatagenTable>(std::move(table))) {}
+
+  std::unique_ptr<Enumerator> MakeEnumerator(const EnumerationRequest& request) const override {
+    return std::make_unique<DatagenEnumerator>(table_->end(), request.subtasks);
+  }
+  std::unique_ptr<Reader> MakeReader(const ReadRequest& request) const override {
+    return std::make_unique<DatagenReader>(table_, request.read_type);
+  }
+
+ private:
+  const std::shared_ptr<const DatagenTable> table_;
 };
 
 std::unique_ptr<Source> MakeDatagenSource(const TableSpec& table, TableOptions& options) {

@@ -42,6 +42,9 @@ enum class OnChange : uint8_t { kIgnore, kReread, kAppend, kDiff };
 struct WatchPolicy {
   Millis interval = 0;
   OnChange on_change = OnChange::kIgnore;
+
+  // Whether the table is read version by version, rather than file by file.
+  [[nodiscard]] bool has_versions() const { return on_change == OnChange::kReread || on_change == OnChange::kDiff; }
 };
 
 struct FileTable {

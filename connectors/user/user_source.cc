@@ -1,6 +1,4 @@
 // The connector "cpp": a source that a user's library reads. The SDK writes its options.
-#include <absl/strings/escaping.h>
-
 #include <algorithm>
 
 #include "common/base/strings.h"
@@ -33,9 +31,9 @@ bool IsPartOf(const Type& part, const Type& whole) {
   });
 }
 
-class UserReader final : public SplitReader {
+class UserSplit final : public SplitReader {
  public:
-  UserReader(std::unique_ptr<abi::Reader> reader, Split split, Type row_type, Type read_type)
+  UserSplit(std::unique_ptr<abi::Reader> reader, Split split, Type row_type, Type read_type)
       : reader_(std::move(reader)),
         split_(std::move(split)),
         row_type_(std::move(row_type)),
@@ -65,52 +63,73 @@ class UserReader final : public SplitReader {
   Type read_type_;
 };
 
-// The client has listed the splits, so the coordinator runs none of the user's code.
-class UserSource final : public Source {
+// The code of a source in a user's library.
+struct UserTable {
+  Type row_type;
+  std::string library;
+  uint32_t node = 0;
+};
+
+class UserReader final : public Reader {
  public:
-  UserSource(const TableSpec& table, TableOptions& options)
-      : row_type_(table.row_type),
-        library_(options.Required("library")),
-        node_(options.Integer("node").value_or(0)),
-        bounded_(options.Switch("bounded")) {
-    const std::string positions = options.Text("splits").value_or("");
-    if (positions.find_first_not_of("0123456789abcdef ") != std::string::npos) {
-      options.Reject("splits", "must be hexadecimal");
-      return;
-    }
-    for (const std::string_view hex : SplitText(positions, ' ')) {
-      if (hex.empty()) continue;
-      splits_.push_back({fmt::format("split {}", splits_.size()), absl::HexStringToBytes({hex.data(), hex.size()}), 1});
-    }
-  }
+  UserReader(UserTable table, Type read_type) : table_(std::move(table)), read_type_(std::move(read_type)) {}
 
-  [[nodiscard]] ChangeMode change_mode() const override { return ChangeMode::kInsertOnly; }
-  [[nodiscard]] bool bounded() const override { return bounded_; }
-
-  [[nodiscard]] StatusOr<std::vector<Split>> Enumerate(int /*parallelism*/, bool /*any_order*/) const override {
-    return splits_;
-  }
-
-  [[nodiscard]] StatusOr<std::unique_ptr<SplitReader>> Open(const Split& split,
-                                                            const ReadRequest& request) const override {
-    WEIR_ASSIGN_OR_RETURN(const std::shared_ptr<const Library> library, Library::Find(library_));
-    if (!IsPartOf(request.read_type, row_type_))
+  StatusOr<std::unique_ptr<SplitReader>> Open(const Split& split) override {
+    WEIR_ASSIGN_OR_RETURN(const std::shared_ptr<const Library> library, Library::Find(table_.library));
+    if (!IsPartOf(read_type_, table_.row_type))
       return InvalidArgument("malformed job graph: the source lacks a column that is read");
     std::unique_ptr<abi::Reader> reader;
-    WEIR_RETURN_IF_ERROR(RunUserCode([&] { reader = library->module().MakeReader(node_, split.position); }));
-    return std::make_unique<UserReader>(std::move(reader), split, row_type_, request.read_type);
+    WEIR_RETURN_IF_ERROR(RunUserCode([&] { reader = library->module().MakeReader(table_.node, split.position); }));
+    return std::make_unique<UserSplit>(std::move(reader), split, table_.row_type, read_type_);
   }
 
  private:
-  Type row_type_;
-  std::string library_;
-  uint32_t node_;
-  bool bounded_;
-  std::vector<Split> splits_;
+  const UserTable table_;
+  const Type read_type_;
+};
+
+// The client has listed the splits, so the coordinator runs none of the user's code. Their positions are the user's own
+// bytes.
+class UserEnumerator final : public Enumerator {
+ public:
+  explicit UserEnumerator(std::vector<Split> splits) : splits_(std::move(splits)) {}
+
+  StatusOr<Enumeration> Begin() override { return Enumeration{.splits = splits_}; }
+
+ private:
+  const std::vector<Split> splits_;
+};
+
+class UserSource final : public Source {
+ public:
+  UserSource(UserTable table, bool bounded, std::vector<Split> splits)
+      : Source({.bounded = bounded}), table_(std::move(table)), splits_(std::move(splits)) {}
+
+  [[nodiscard]] std::unique_ptr<Enumerator> MakeEnumerator(const EnumerationRequest& /*request*/) const override {
+    return std::make_unique<UserEnumerator>(splits_);
+  }
+  [[nodiscard]] std::unique_ptr<Reader> MakeReader(const ReadRequest& request) const override {
+    return std::make_unique<UserReader>(table_, request.read_type);
+  }
+
+ private:
+  const UserTable table_;
+  const std::vector<Split> splits_;
 };
 
 std::unique_ptr<Source> MakeUserSource(const TableSpec& table, TableOptions& options) {
-  return std::make_unique<UserSource>(table, options);
+  UserTable code = {table.row_type, options.Required("library"),
+                    static_cast<uint32_t>(options.Integer("node").value_or(0))};
+  const bool bounded = options.Switch("bounded");
+  const std::string positions = options.Text("splits").value_or("");
+  std::vector<Split> splits;
+  for (const std::string_view hex : SplitText(positions, ' ')) {
+    if (hex.empty()) continue;
+    const std::optional<std::string> position = HexToBytes(hex);
+    if (!position) options.Reject("splits", "must be hexadecimal");
+    splits.push_back({fmt::format("split {}", splits.size()), position.value_or("")});
+  }
+  return std::make_unique<UserSource>(std::move(code), bounded, std::move(splits));
 }
 
 }  // namespace

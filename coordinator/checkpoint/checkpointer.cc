@@ -57,7 +57,11 @@ bool Checkpointer::Advance(Step& step, const CheckpointDemand& demand) {
   }
   if (step.now >= tracker_.deadline()) TimeOut(step);
   if (!ledger_.settled()) return false;
-  if (!tracker_.pending()) return TriggerIfDue(step, demand);
+  if (!tracker_.pending()) {
+    const auto wants_one = [](const PipelineRun& run) { return run.running() && run.sources().wants_checkpoint(); };
+    if (std::ranges::any_of(execution().pipelines(), wants_one)) tracker_.Request();
+    return TriggerIfDue(step, demand);
+  }
   if (tracker_.pending()->waiting.empty()) {
     Write(step);
   } else if (IsOutdated()) {
@@ -122,6 +126,7 @@ void Checkpointer::Write(Step& step) {
   WriteCheckpoint write{.metadata = tracker_.pending()->metadata,
                         .carried = execution().CarriedOperators(),
                         .previous = ledger_.newest_checkpoint()};
+  for (const PipelineRun& run : execution().pipelines()) run.sources().AddStates(write.metadata);
   write.metadata.set_job_id(ledger_.id());
   write.metadata.set_completed_at_ms(step.wall);
   ledger_.Await(step, Ledger::Awaited::kCheckpoint, std::move(write));

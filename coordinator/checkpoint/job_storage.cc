@@ -6,7 +6,7 @@
 #include "coordinator/checkpoint/checkpoint_store.h"
 #include "coordinator/checkpoint/savepoint_copies.h"
 #include "coordinator/evolution/inheritance.h"
-#include "coordinator/sources/splits.h"
+#include "coordinator/sources/source_starts.h"
 
 namespace weir {
 namespace {
@@ -15,17 +15,10 @@ constexpr std::string_view kRecordSuffix = ".job";
 
 StorageResult PlanAttempt(const PrepareAttempt& request, v1::CheckpointMetadata checkpoint) {
   AttemptPlan plan{.checkpoint = checkpoint.id()};
-  if (!request.drained) {
-    WEIR_ASSIGN_OR_RETURN(std::vector<v1::Deploy::Assignment> assignments,
-                          AssignSplits(*request.graph, request.parallelism, checkpoint));
-    for (v1::Deploy::Assignment& assignment : assignments) {
-      const std::string& uid = request.graph->operators(assignment.operator_index()).uid();
-      plan.operators[uid].assignments.push_back(std::move(assignment));
-    }
-  }
+  WEIR_ASSIGN_OR_RETURN(plan.sources, ResumeSources(*request.graph, request.parallelism, checkpoint, request.drained));
   for (v1::SubtaskState& state : *checkpoint.mutable_states()) {
-    AttemptPlan::Operator& op = plan.operators[state.operator_uid()];
-    op.states.push_back(std::move(state));
+    std::vector<v1::SubtaskState>& states = plan.states[state.operator_uid()];
+    states.push_back(std::move(state));
   }
   return plan;
 }
@@ -101,7 +94,7 @@ StatusOr<v1::CheckpointMetadata> JobStorage::StartingPoint(const PrepareAttempt&
   if (request.inheritance) {
     WEIR_ASSIGN_OR_RETURN(start, Inherit(request, store));
   }
-  WEIR_RETURN_IF_ERROR(EnumerateSources(*request.graph, request.parallelism, start));
+  WEIR_RETURN_IF_ERROR(BeginSources(*request.graph, request.parallelism, start));
   start.set_job_id(store.job_id());
   WEIR_RETURN_IF_ERROR(store.MakeDirectories());
   WEIR_RETURN_IF_ERROR(store.Write(start));

@@ -157,6 +157,13 @@ void Cluster::OnStored(Step& step, const std::string& job_id, StorageResult resu
   Advance(step);
 }
 
+void Cluster::OnEnumerated(Step& step, const SourceId& source, const StatusOr<Handout>& handout) {
+  const std::shared_ptr<Job> job = Lookup(source.attempt.job_id());
+  WEIR_CHECK(job != nullptr);
+  job->OnEnumerated(step, source, handout);
+  Advance(step);
+}
+
 void Cluster::Advance(Step& step) {
   for (const std::string& worker : workers_.Silent(step.now)) {
     Evict(step, worker, fmt::format("it sent no heartbeat for {} ms", config_.heartbeat_timeout));

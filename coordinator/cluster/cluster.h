@@ -45,6 +45,7 @@ class Cluster {
   void OnWorkerGone(Step& step, const std::string& worker);
 
   void OnStored(Step& step, const std::string& job_id, StorageResult result);
+  void OnEnumerated(Step& step, const SourceId& source, const StatusOr<Handout>& handout);
 
   // Call at NextDeadline(), and after using a job directly.
   void Advance(Step& step);

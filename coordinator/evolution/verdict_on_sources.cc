@@ -15,14 +15,14 @@ std::unique_ptr<Source> SourceOf(const v1::SourceSpec& spec) {
 
 Versioning VersioningOf(const v1::SourceSpec& spec) {
   const std::unique_ptr<Source> source = SourceOf(spec);
-  return source ? source->versioning() : Versioning::kNone;
+  return source ? source->traits().versioning : Versioning::kNone;
 }
 
 }  // namespace
 
 bool IsBounded(const v1::SourceSpec& source) {
   const std::unique_ptr<Source> made = SourceOf(source);
-  return made && made->bounded();
+  return made && made->traits().bounded;
 }
 
 void JudgeSource(const v1::SourceSpec& before, const v1::SourceSpec& after, InputChange& change, TermPool& pool,

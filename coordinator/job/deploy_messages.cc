@@ -34,6 +34,7 @@ void ShareOutStates(std::span<const v1::SubtaskState> states, uint32_t subtasks,
       v1::SubtaskState& keyed = *own[worker].mutable_restore()->add_states() = state;
       keyed.clear_items();
       keyed.clear_splits();
+      keyed.clear_enumerator();
     }
   }
   *common.mutable_restore()->add_states() = std::move(summary);
@@ -42,7 +43,7 @@ void ShareOutStates(std::span<const v1::SubtaskState> states, uint32_t subtasks,
 }  // namespace
 
 void SendDeploys(Step& step, const v1::Attempt& attempt, const v1::JobGraph& graph, const Site& site,
-                 const AttemptPlan& plan) {
+                 const AttemptPlan& plan, std::vector<v1::ReaderOrders> first_orders) {
   auto shared = std::make_shared<v1::CoordinatorMessage>();
   v1::Deploy& common = *shared->mutable_deploy();
   *common.mutable_attempt() = attempt;
@@ -53,17 +54,14 @@ void SendDeploys(Step& step, const v1::Attempt& attempt, const v1::JobGraph& gra
 
   OwnParts own;
   for (const v1::Deploy::Slot& slot : site.placement) own.try_emplace(slot.worker_id());
-  for (int index = 0; index < graph.operators_size(); ++index) {
-    const v1::Operator& op = graph.operators(index);
-    const auto start = plan.operators.find(op.uid());
-    if (start == plan.operators.end()) continue;
-    for (const v1::Deploy::Assignment& assignment : start->second.assignments) {
-      v1::Deploy& deploy = own[site.placement[assignment.subtask()].worker_id()];
-      (*deploy.add_assignments() = assignment).set_operator_index(index);
-    }
-    if (plan.checkpoint == 0 || start->second.states.empty()) continue;
-    ShareOutStates(start->second.states, SubtasksOf(graph.vertices(op.vertex()), site.placement.size()), site, common,
-                   own);
+  for (v1::ReaderOrders& orders : first_orders) {
+    v1::Deploy& deploy = own[site.placement[orders.subtask()].worker_id()];
+    *deploy.add_first_orders() = std::move(orders);
+  }
+  for (const v1::Operator& op : graph.operators()) {
+    const auto states = plan.states.find(op.uid());
+    if (plan.checkpoint == 0 || states == plan.states.end()) continue;
+    ShareOutStates(states->second, SubtasksOf(graph.vertices(op.vertex()), site.placement.size()), site, common, own);
   }
   for (auto& [worker, deploy] : own) {
     SendToWorker send{.worker = worker, .shared = shared};

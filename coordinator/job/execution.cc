@@ -30,7 +30,7 @@ TaskSet Execution::Trigger(Step& step, const v1::TriggerCheckpoint& trigger) {
   winding_down_ = trigger.last();
   carried_.clear();
   TaskSet tasks;
-  for (const PipelineRun& run : pipelines_) {
+  for (PipelineRun& run : pipelines_) {
     if (run.running()) {
       tasks.insert(run.tasks().begin(), run.tasks().end());
       run.Trigger(step, trigger);
@@ -90,8 +90,8 @@ std::vector<std::string> Execution::StuckWorkers(Millis now) const {
   return stuck;
 }
 
-void Execution::Repeat(Step& step) {
-  for (PipelineRun& run : pipelines_) run.Repeat(step);
+void Execution::Advance(Step& step) {
+  for (PipelineRun& run : pipelines_) run.Advance(step);
 }
 
 Millis Execution::NextDeadline() const {

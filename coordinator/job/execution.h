@@ -57,8 +57,8 @@ class Execution {
   bool released() const;
   std::vector<std::string> StuckWorkers(Millis now) const;
 
-  // Repeats what is unanswered, if that is due.
-  void Repeat(Step& step);
+  // Does what is due in each pipeline.
+  void Advance(Step& step);
   Millis NextDeadline() const;
 
  private:

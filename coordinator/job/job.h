@@ -68,6 +68,10 @@ class Job {
 
   // Answers the one awaited StorageRequest that can be outstanding.
   void OnStored(Step& step, StorageResult result);
+  // Answers an EnumeratorTurn.
+  void OnEnumerated(Step& step, const SourceId& source, const StatusOr<Handout>& handout) {
+    supervisor_.OnEnumerated(step, source, handout);
+  }
 
   v1::JobStatus Describe() const;
   // Rises whenever Describe() changes in more than metrics.

@@ -53,7 +53,8 @@ void PipelineRun::Deploy(Step& step, const Site& site, const Launch& launch) {
   }
   starting_ = unfinished_ = tasks_;
   phase_ = Phase::kDeploying;
-  SendDeploys(step, attempt_, *pipeline_.graph, site, launch.plan);
+  sources_.emplace(attempt_, *pipeline_.graph, site.placement, launch.plan.sources, step.now);
+  SendDeploys(step, attempt_, *pipeline_.graph, site, launch.plan, sources_->TakeFirstOrders());
 }
 
 TaskKey PipelineRun::KeyOf(const v1::TaskId& task) const {
@@ -75,6 +76,7 @@ void PipelineRun::OnTaskEvent(Step& step, const v1::TaskEvent& event) {
     *message.mutable_recovered()->mutable_attempt() = attempt_;
     return Broadcast(step, message);
   }
+  sources_->OnTaskEvent(step, event);
   const TaskKey task = KeyOf(event.task());
   if (event.has_running()) starting_.erase(task);
   if (phase_ == Phase::kDeploying && starting_.empty()) phase_ = Phase::kRunning;
@@ -82,7 +84,8 @@ void PipelineRun::OnTaskEvent(Step& step, const v1::TaskEvent& event) {
   if (event.has_committed() && event.committed() == unanswered_.complete().checkpoint()) uncommitted_.erase(task);
 }
 
-void PipelineRun::Trigger(Step& step, const v1::TriggerCheckpoint& trigger) const {
+void PipelineRun::Trigger(Step& step, const v1::TriggerCheckpoint& trigger) {
+  sources_->OnTrigger(trigger.checkpoint());
   v1::CoordinatorMessage message;
   *message.mutable_trigger() = trigger;
   *message.mutable_trigger()->mutable_attempt() = attempt_;
@@ -90,6 +93,7 @@ void PipelineRun::Trigger(Step& step, const v1::TriggerCheckpoint& trigger) cons
 }
 
 void PipelineRun::Complete(Step& step, const v1::CheckpointMetadata& checkpoint, bool insist) {
+  sources_->OnCheckpointComplete(checkpoint.id());
   prepared_ = PreparedIn(checkpoint, *pipeline_.graph);
   v1::CoordinatorMessage message;
   *message.mutable_complete()->mutable_attempt() = attempt_;
@@ -101,12 +105,18 @@ void PipelineRun::Complete(Step& step, const v1::CheckpointMetadata& checkpoint,
 
 void PipelineRun::Release(Step& step, bool job_over) {
   phase_ = Phase::kReleasing;
+  sources_->Stop(step);
   release_deadline_ = step.now + kReleaseTimeout;
   uncommitted_.clear();
   v1::CoordinatorMessage message;
   *message.mutable_release()->mutable_attempt() = attempt_;
   message.mutable_release()->set_job_over(job_over);
   Insist(step, std::move(message));
+}
+
+void PipelineRun::Advance(Step& step) {
+  sources_->Advance(step);
+  Repeat(step);
 }
 
 void PipelineRun::Repeat(Step& step) {
@@ -116,8 +126,8 @@ void PipelineRun::Repeat(Step& step) {
 }
 
 Millis PipelineRun::NextDeadline() const {
-  if (!awaits_answer()) return kMaxTime;
-  return phase_ == Phase::kReleasing ? std::min(repeat_at_, release_deadline_) : repeat_at_;
+  if (!awaits_answer()) return sources_->NextDeadline();
+  return std::min(repeat_at_, phase_ == Phase::kReleasing ? release_deadline_ : sources_->NextDeadline());
 }
 
 void PipelineRun::Broadcast(Step& step, const v1::CoordinatorMessage& message) const {

@@ -10,6 +10,7 @@
 #include "coordinator/job/deploy_messages.h"
 #include "coordinator/job/pipelines.h"
 #include "coordinator/job/restart_cycle.h"
+#include "coordinator/sources/source_coordinator.h"
 
 namespace weir {
 
@@ -39,7 +40,11 @@ class PipelineRun {
   void OnTaskEvent(Step& step, const v1::TaskEvent& event);
   bool all_finished() const { return running() && unfinished_.empty(); }
 
-  void Trigger(Step& step, const v1::TriggerCheckpoint& trigger) const;
+  // Those of its latest attempt.
+  SourceCoordinator& sources() { return *sources_; }
+  const SourceCoordinator& sources() const { return *sources_; }
+
+  void Trigger(Step& step, const v1::TriggerCheckpoint& trigger);
   // The committers also get what the sinks have prepared. If `insist`, the notice is repeated until all_committed().
   void Complete(Step& step, const v1::CheckpointMetadata& checkpoint, bool insist);
   bool all_committed() const { return uncommitted_.empty(); }
@@ -57,12 +62,13 @@ class PipelineRun {
   RestartCycle& restart() { return restart_; }
   const RestartCycle& restart() const { return restart_; }
 
-  // Repeats what is unanswered, if that is due.
-  void Repeat(Step& step);
-  // When to repeat, or to give up on a release.
+  // Does what is due: it gives enumerators their turns, and repeats what is unanswered.
+  void Advance(Step& step);
+  // When to do that, or to give up on a release.
   Millis NextDeadline() const;
 
  private:
+  void Repeat(Step& step);
   void Broadcast(Step& step, const v1::CoordinatorMessage& message) const;
   void Insist(Step& step, v1::CoordinatorMessage message);
   bool awaits_answer() const { return phase_ == Phase::kReleasing ? !workers_.empty() : !uncommitted_.empty(); }
@@ -81,6 +87,7 @@ class PipelineRun {
   v1::CoordinatorMessage unanswered_;
   Millis repeat_at_ = kMaxTime;
   Millis release_deadline_ = kMaxTime;
+  std::optional<SourceCoordinator> sources_;
   RestartCycle restart_;
 };
 

@@ -14,6 +14,8 @@
 #include "common/base/clock.h"
 #include "common/base/log.h"
 #include "common/base/status.h"
+#include "coordinator/sources/enumerator_turn.h"
+#include "coordinator/sources/source_starts.h"
 #include "weir/v1/job_record.pb.h"
 #include "weir/v1/savepoint.pb.h"
 
@@ -118,20 +120,16 @@ struct StorageRequest {
 };
 
 struct AttemptPlan {
-  struct Operator {
-    std::vector<v1::SubtaskState> states;
-    // Without `operator_index`.
-    std::vector<v1::Deploy::Assignment> assignments;
-  };
   uint64_t checkpoint = 0;
-  // By uid.
-  std::map<std::string, Operator> operators;
+  // By the uid of their operator.
+  std::map<std::string, std::vector<v1::SubtaskState>> states;
+  SourceStarts sources;
 };
 
 // The plan is empty for all but PrepareAttempt.
 using StorageResult = StatusOr<AttemptPlan>;
 
-using Action = std::variant<SendToWorker, DisconnectWorker, WriteLog, StorageRequest>;
+using Action = std::variant<SendToWorker, DisconnectWorker, WriteLog, StorageRequest, EnumeratorTurn, RetireEnumerator>;
 
 struct Step {
   // For deadlines. It never goes back.

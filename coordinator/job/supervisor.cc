@@ -15,7 +15,7 @@ Supervisor::Milestone Supervisor::Advance(Step& step) {
     if (restarts_pipelines()) AdvancePipeline(step, run);
   }
   if (ending_.decided() && has_tasks()) Release(step);
-  execution_->Repeat(step);
+  execution_->Advance(step);
 
   if (execution_->released()) {
     execution_.reset();
@@ -92,6 +92,10 @@ const PipelineRun* Supervisor::OnTaskEvent(Step& step, const v1::TaskEvent& even
   }
   if (run->phase() != before) ledger_.NoteChange();
   return run;
+}
+
+void Supervisor::OnEnumerated(Step& step, const SourceId& source, const StatusOr<Handout>& handout) {
+  execution_->Find(source.attempt)->sources().OnEnumerated(step, source.op, handout);
 }
 
 void Supervisor::OnMetrics(const v1::AttemptMetrics& metrics) {

@@ -45,6 +45,8 @@ class Supervisor {
 
   // Gives the pipeline that the event is about, or null if it is stale.
   const PipelineRun* OnTaskEvent(Step& step, const v1::TaskEvent& event);
+  // REQUIRES: the attempt has not been released.
+  void OnEnumerated(Step& step, const SourceId& source, const StatusOr<Handout>& handout);
   void OnMetrics(const v1::AttemptMetrics& metrics);
   void OnReleased(const std::string& worker, const v1::AttemptMetrics& metrics);
   void OnWorkerLost(Step& step, const std::string& worker, const TaskFailure& failure);

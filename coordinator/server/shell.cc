@@ -71,6 +71,10 @@ void Shell::Perform(Action action) {
   } else if (const auto* log = std::get_if<WriteLog>(&action)) {
     const LogScope scope(log->job);
     Logger{log->level}("{}", log->text);
+  } else if (auto* turn = std::get_if<EnumeratorTurn>(&action)) {
+    enumerators_.Start(std::move(*turn));
+  } else if (auto* retirement = std::get_if<RetireEnumerator>(&action)) {
+    enumerators_.Start(std::move(*retirement));
   } else {
     auto request = std::make_shared<const StorageRequest>(std::get<StorageRequest>(std::move(action)));
     storage_lanes_.Post(request->job_id, [this, request] { Store(*request); });
@@ -109,6 +113,16 @@ void Shell::Store(const StorageRequest& request) {
         return OkStatus();
       })
       .IgnoreError();
+}
+
+void Shell::OnEnumerated(const EnumeratorTurn& turn, const StatusOr<Handout>& handout) {
+  Access access(*this);
+  if (turn.stop.stop_requested()) return;
+  const auto tell = [&](Step& step) {
+    access.cluster().OnEnumerated(step, turn.source, handout);
+    return OkStatus();
+  };
+  access.Apply(tell).IgnoreError();
 }
 
 void Shell::KeepTime() {

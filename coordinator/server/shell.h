@@ -14,6 +14,7 @@
 #include "coordinator/cluster/cluster.h"
 #include "coordinator/server/awake_clock.h"
 #include "coordinator/server/mandate.h"
+#include "coordinator/sources/enumerator_threads.h"
 
 namespace weir {
 
@@ -68,6 +69,7 @@ class Shell {
   void CancelOvertaken() ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
   StorageResult RunUntilOvertaken(const StorageRequest& request);
   void Store(const StorageRequest& request);
+  void OnEnumerated(const EnumeratorTurn& turn, const StatusOr<Handout>& handout);
   void KeepTime();
 
   const JobStorage storage_;
@@ -83,6 +85,7 @@ class Shell {
   Millis timer_sleeps_until_ ABSL_GUARDED_BY(mutex_) = kMinTime;
   bool closed_ ABSL_GUARDED_BY(mutex_) = false;
   // Last, as their threads use all of the above.
+  EnumeratorThreads enumerators_{std::bind_front(&Shell::OnEnumerated, this)};
   Executor storage_lanes_;
   std::thread timer_;
 };

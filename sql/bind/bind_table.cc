@@ -26,7 +26,7 @@ StatusOr<Field> MetadataField(const ast::ColumnDefinition& column, const Source*
   const ast::Name key = column.metadata_key.value_or(column.name);
   if (source == nullptr) return Field{key.text, column.type};
   std::vector<std::string> keys;
-  for (const Field& field : source->metadata()) {
+  for (const Field& field : source->traits().metadata) {
     if (IsPlannerMetadata(field.name)) continue;
     if (field.name == key.text) return field;
     keys.push_back(field.name);
@@ -59,7 +59,7 @@ bool HoldsMap(const Type& type) {
 
 // Adds the marks of a change log to the scan's metadata, if the source has them.
 ColumnIds AddMarks(const Source& source, step::Scan& scan, ColumnTable& columns) {
-  const std::vector<Field> offered = source.metadata();
+  const std::vector<Field> offered = source.traits().metadata;
   ColumnIds marks;
   for (const std::string_view key : {kTruncatesKey, kUnchangedKey, kLogPositionKey}) {
     const auto field = std::ranges::find(offered, key, &Field::name);
@@ -203,10 +203,12 @@ StatusOr<Binder::BoundTable> Binder::BindScan(const TableSpec& spec, const Table
   WEIR_ASSIGN_OR_RETURN(BoundTable bound, BindColumns(table, source->get()));
   step::Scan& scan = bound.scan;
   scan.table = spec;
-  scan.change_mode = (*source)->change_mode();
-  scan.bounded = (*source)->bounded();
-  scan.diffs = (*source)->versioning() == Versioning::kDiff;
-  scan.serial = (*source)->serial();
+  const SourceTraits& traits = (*source)->traits();
+  scan.filtered_columns = traits.filtered_columns;
+  scan.change_mode = traits.change_mode;
+  scan.bounded = traits.bounded;
+  scan.diffs = traits.versioning == Versioning::kDiff;
+  scan.serial = traits.serial;
   scan.serves_keys = (*source)->key_lookup() != nullptr;
   scan.watermark_on_event = !EqualsIgnoreCase(spec.Option("scan.watermark.emit.strategy"), "on-periodic");
   scan.idle_timeout = ParseDuration(spec.Option("scan.watermark.idle-timeout"))

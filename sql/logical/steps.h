@@ -22,6 +22,7 @@
 #include "common/base/clock.h"
 #include "common/connector/table.h"
 #include "common/data/batch.h"
+#include "common/data/column_filter.h"
 #include "common/plugin/weir/abi.h"
 #include "sql/logical/columns.h"
 
@@ -108,6 +109,13 @@ struct Scan {
   // It needs its primary key to tell what has changed.
   bool diffs = false;
   bool serial = false;
+  // The columns by which its connector can read less, and the conditions on them that were chosen for that.
+  struct Filter {
+    ExprPtr condition;
+    ColumnFilter offered;
+  };
+  std::vector<std::string> filtered_columns;
+  std::vector<Filter> filters;
   // Its connector has a KeyLookup.
   bool serves_keys = false;
   // Chosen. See SourceSpec. Under kByKey, it and the Calcs above it are part of their join's operator.

@@ -20,7 +20,7 @@ StatusOr<Nodes> Optimize(Nodes roots, PlanContext& context) {
   }
   WEIR_ASSIGN_OR_RETURN(roots, ChooseStrategies(PushFilters(roots, context), context));
   WEIR_ASSIGN_OR_RETURN(roots, SteadyRetractions(MergeCalcs(PruneColumns(roots, context)), context.columns));
-  return PruneFields(roots, context.columns);
+  return OfferFilters(PruneFields(roots, context.columns), context.columns);
 }
 
 }  // namespace weir::sql

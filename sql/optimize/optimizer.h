@@ -21,5 +21,7 @@ Nodes MergeCalcs(const Nodes& roots);
 StatusOr<Nodes> SteadyRetractions(const Nodes& roots, ColumnTable& columns);
 // Narrows the ROW columns of scans to the fields that are read.
 Nodes PruneFields(const Nodes& roots, ColumnTable& columns);
+// Tells a scan the conditions of the next step by which its connector may read less. That step still tests them.
+Nodes OfferFilters(const Nodes& roots, const ColumnTable& columns);
 
 }  // namespace weir::sql

@@ -42,6 +42,12 @@ void Scan::ToSpec(const SpecWriter& writer, v1::Operator& op) const {
   for (size_t i = 0; i < fields.size() + metadata.size(); ++i)
     writer.input.Write(writer.columns.Ref(writer.node.outputs[i]), spec.add_projections());
   for (const Assignment& item : computed) writer.input.Write(item.expr, spec.add_projections());
+  for (const auto& [condition, filter] : filters) {
+    v1::SourceSpec::ColumnFilter& written = *spec.add_filters();
+    written.set_column(filter.column);
+    written.set_test(static_cast<uint32_t>(filter.test));
+    EncodeBatch({.size = filter.values->size(), .columns = {filter.values}}, *written.mutable_values());
+  }
   if (!watermark) return;
   writer.input.Write(watermark, spec.mutable_watermark());
   spec.set_time_column(writer.input.Position(*time));
@@ -53,8 +59,10 @@ Description Scan::Describe(const Node& /*node*/, const Wording& words) const {
   const std::string read =
       ListOf(fields, [&](ColumnId id) { return words.Name(id) + FieldsOf(words.table().type(id)); });
   const bool keeps_table = diffs || lookup == Lookup::kReplayed || (lookup != Lookup::kNone && !primary_key.empty());
+  const auto condition_of = [&](const Filter& filter) { return words.Text(filter.condition); };
   return {lookup == Lookup::kNone ? "Source" : "LookupSource", table.name,
-          Clause("read", read) + Clause("watermark", watermark ? words.Text(watermark) : ""),
+          Clause("read", read) + Clause("skipping unless", ListOf(filters, condition_of, " AND ")) +
+              Clause("watermark", watermark ? words.Text(watermark) : ""),
           keeps_table ? "the table's rows" : "", "as long as the table has them"};
 }
 

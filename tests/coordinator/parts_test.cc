@@ -5,7 +5,6 @@
 #include "coordinator/job/restart_policy.h"
 #include "coordinator/job/result_relay.h"
 #include "coordinator/server/awake_clock.h"
-#include "coordinator/sources/splits.h"
 #include "tests/coordinator/requests.h"
 #include "tests/support/test_support.h"
 
@@ -105,29 +104,6 @@ TEST(JobMetricsTest, SumsRowsAndShowsTheWorstRecentBackpressure) {
   EXPECT_EQ(status.operators(0).rows_out(), 10);
   EXPECT_DOUBLE_EQ(status.operators(0).backpressured(), 0.75);
   EXPECT_DOUBLE_EQ(status.operators(0).busy(), 0.5);
-}
-
-TEST(SpreadSplitsTest, IsBalancedAndIgnoresTheOrderGiven) {
-  std::mt19937_64 random(1);
-  const auto weigh = [](const std::vector<std::vector<Split>>& shares) {
-    std::vector<uint64_t> weights;
-    for (const std::vector<Split>& share : shares) {
-      EXPECT_TRUE(std::ranges::is_sorted(share, {}, &Split::id));
-      uint64_t& weight = weights.emplace_back();
-      for (const Split& split : share) weight += split.weight;
-    }
-    return weights;
-  };
-  for (int round = 0; round < 100; ++round) {
-    std::vector<Split> splits(random() % 40);
-    for (size_t i = 0; i < splits.size(); ++i) splits[i] = {.id = std::to_string(i), .weight = random() % 100};
-    const uint32_t subtasks = 1 + (random() % 7);
-    const std::vector<uint64_t> weights = weigh(SpreadSplits(splits, subtasks));
-    EXPECT_EQ(std::accumulate(weights.begin(), weights.end(), uint64_t{0}), weigh(SpreadSplits(splits, 1))[0]);
-    EXPECT_LT(std::ranges::max(weights) - std::ranges::min(weights), 100);
-    std::ranges::shuffle(splits, random);
-    EXPECT_EQ(weigh(SpreadSplits(splits, subtasks)), weights);
-  }
 }
 
 }  // namespace

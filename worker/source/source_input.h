@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <memory>
 
 #include "worker/source/source_alignment.h"
@@ -9,11 +10,20 @@
 
 namespace weir {
 
-// Reads the splits of one source subtask, and derives its watermark from theirs.
-// `crash_after_rows` is that of `drill.crash-after-rows`, or 0.
-StatusOr<std::unique_ptr<TaskInput>> MakeSourceInput(Stage& head,
-                                                     const google::protobuf::RepeatedPtrField<v1::Split>& splits,
-                                                     WatermarkNeed need, AlignmentGroup::Member& alignment,
-                                                     uint64_t crash_after_rows);
+// What a source subtask needs of its deployment.
+struct SourceSetting {
+  // Later ones come through TaskInput::Obey.
+  const v1::ReaderOrders& first_orders;
+  // Sends to the coordinator, without waiting.
+  std::function<void(v1::ReaderReport)> report;
+  WatermarkNeed need;
+  // It must outlive the input.
+  AlignmentGroup::Member& alignment;
+  // That of `drill.crash-after-rows`, or 0.
+  uint64_t crash_after_rows = 0;
+};
+
+// Reads the splits that one source subtask is given, and derives its watermark from theirs.
+StatusOr<std::unique_ptr<TaskInput>> MakeSourceInput(Stage& head, const SourceSetting& setting);
 
 }  // namespace weir

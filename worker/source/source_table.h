@@ -1,4 +1,3 @@
-// A source's table, as its connector gives it.
 #pragma once
 
 #include <map>
@@ -10,27 +9,29 @@
 
 namespace weir {
 
+// A source's table, as its connector gives it to one subtask. For the task's thread.
 class SourceTable {
  public:
-  explicit SourceTable(Stage& head) : head_(head), context_(head.context()) {}
-  Status Open();
+  static StatusOr<std::unique_ptr<SourceTable>> Open(Stage& head);
 
-  [[nodiscard]] const Source& source() const { return *source_; }
+  [[nodiscard]] const SourceTraits& traits() const { return source_->traits(); }
+  [[nodiscard]] Reader& reader() { return *reader_; }
 
-  StatusOr<std::unique_ptr<SplitReader>> OpenSplit(const Split& split) { return source_->Open(split, request_); }
-  // Sheds load if the table asks for that and the reader is too far behind. `lag` is the split's as last reported.
-  Status KeepUp(SplitReader& reader, const ReadResult& result, uint64_t& lag);
+  // Follows each read. It sheds load if the table asks for that and the split is too far behind. `lag` is the split's
+  // as of the read before, and is brought up to date.
+  Status KeepUp(SplitReader& split, bool ended, uint64_t& lag);
 
-  // These three tell the source how far completed checkpoints have read, if it wants to know.
-  void OnEnded(const SplitReader& reader);
+  // These three tell the reader how far completed checkpoints have read.
+  void OnEnded(Split split) { ended_.push_back(std::move(split)); }
   void OnBarrier(uint64_t checkpoint, std::vector<Split> splits);
   void OnCheckpointComplete(uint64_t checkpoint);
 
  private:
+  explicit SourceTable(Stage& head) : head_(head) {}
+
   Stage& head_;
-  OperatorContext& context_;
   std::unique_ptr<Source> source_;
-  ReadRequest request_;
+  std::unique_ptr<Reader> reader_;
 
   uint64_t max_lag_ = UINT64_MAX;
   // Of all splits.

@@ -251,11 +251,26 @@ void Deployment::GroupSources() {
     for (const v1::Edge& edge : operators[index].inputs())
       last_reached[edge.from()] = std::max(last_reached[edge.from()], last_reached[index]);
   }
+  const auto is_here = [&](const v1::Deploy::Slot& slot) { return slot.worker_id() == resources_.worker_id; };
+  const bool is_alone = std::ranges::all_of(plan_.slots(), is_here);
   for (const auto& [place, local] : tasks_) {
     if (!operators[local->head].has_source()) continue;
-    local->alignment =
-        &alignment_groups_.try_emplace(last_reached[local->head], *resources_.state_budget).first->second.Join();
+    const uint32_t group = last_reached[local->head];
+    std::function<void(v1::Alignment)> tell = [this, task = place, group](v1::Alignment news) {
+      v1::TaskEvent event;
+      news.set_group(group);
+      *event.mutable_alignment() = std::move(news);
+      SendFor(task, std::move(event));
+    };
+    if (is_alone) tell = nullptr;
+    local->alignment = &alignment_groups_.try_emplace(group, *resources_.state_budget, tell).first->second.Join();
   }
+}
+
+void Deployment::SendFor(Place task, v1::TaskEvent event) const {
+  event.mutable_task()->set_vertex(task.first);
+  event.mutable_task()->set_subtask(task.second);
+  uplink_->Send(std::move(event));
 }
 
 Task::InputFactory Deployment::InputOf(LocalTask& local) {
@@ -263,14 +278,31 @@ Task::InputFactory Deployment::InputOf(LocalTask& local) {
     const v1::Operator& op = head.context().spec;
     if (!op.inputs().empty()) return MakeGateInput(local.gate, local.inputs, op, std::move(replay));
     if (op.has_values()) return MakeValuesInput(head);
-    const auto assigned = std::ranges::find_if(plan_.assignments(), [&](const v1::Deploy::Assignment& assignment) {
-      return assignment.operator_index() == local.head && assignment.subtask() == local.subtask;
+    const auto first_orders = std::ranges::find_if(plan_.first_orders(), [&](const v1::ReaderOrders& orders) {
+      return orders.operator_index() == local.head && orders.subtask() == local.subtask;
     });
-    const v1::Deploy::Assignment& share =
-        assigned != plan_.assignments().end() ? *assigned : v1::Deploy::Assignment::default_instance();
-    return MakeSourceInput(head, share.splits(), watermark_needs_.OfOutput(local.head), *local.alignment,
-                           plan_.has_restore() ? 0 : options_.Integer(opt::kDrillCrashAfterRows));
+    if (first_orders == plan_.first_orders().end()) return Internal("the deployment has no orders for this source");
+    const auto report = [this, &local, &op](v1::ReaderReport news) {
+      v1::TaskEvent event;
+      news.set_operator_index(local.head);
+      *event.mutable_reader_report() = std::move(news);
+      SendFor({op.vertex(), local.subtask}, std::move(event));
+    };
+    const uint64_t crash_after_rows = plan_.has_restore() ? 0 : options_.Integer(opt::kDrillCrashAfterRows);
+    return MakeSourceInput(
+        head, {*first_orders, report, watermark_needs_.OfOutput(local.head), *local.alignment, crash_after_rows});
   };
+}
+
+void Deployment::Order(v1::ReaderOrders orders) {
+  const uint32_t vertex = plan_.graph().operators(static_cast<int>(orders.operator_index())).vertex();
+  Task& task = tasks_.at({vertex, orders.subtask()})->task;
+  task.Order(std::move(orders));
+}
+
+void Deployment::Align(const v1::Alignment& others) {
+  if (const auto group = alignment_groups_.find(others.group()); group != alignment_groups_.end())
+    group->second.Hear(others);
 }
 
 void Deployment::Trigger(const Barrier& barrier) {

@@ -52,6 +52,8 @@ class Deployment {
                                                      std::unique_ptr<Uplink> uplink);
   ~Deployment();
 
+  void Order(v1::ReaderOrders orders);
+  void Align(const v1::Alignment& others);
   void Trigger(const Barrier& barrier);
   void NotifyComplete(const v1::CheckpointComplete& notice);
   void OnRecovered(const v1::CommittersRecovered& recovered) { recovery_.Open(recovered); }
@@ -81,6 +83,8 @@ class Deployment {
   void Connect(uint32_t edge_number, const v1::Operator& receiver, int input);
   OutputChannel* AddChannel(ChannelId id, const v1::Operator& receiver, int input);
   void GroupSources();
+  // Sends an event in the name of a task.
+  void SendFor(Place task, v1::TaskEvent event) const;
   void Hurry(uint64_t checkpoint);
   // REQUIRES: all tasks have restored their state.
   void PruneCaches() const;

@@ -199,6 +199,11 @@ void Stage::ReportSplits(v1::OperatorMetrics splits) {
   splits_reported_at_ = SteadyMillis();
 }
 
+void Stage::HideWatermark(bool hidden) {
+  watermark_hidden_ = hidden;
+  for (Stage* successor : successors_) successor->HideWatermark(hidden);
+}
+
 void Stage::Report(v1::OperatorMetrics& metrics) const {
   {
     const MutexLock lock(report_mutex_);
@@ -222,7 +227,7 @@ void Stage::Report(v1::OperatorMetrics& metrics) const {
   metrics.set_state_memory_bytes(state.memory_bytes);
   metrics.set_state_disk_entries(state.disk_entries);
   metrics.set_state_disk_bytes(state.disk_bytes);
-  if (const Millis watermark = shown_watermark_; watermark != kMinTime) {
+  if (const Millis watermark = shown_watermark_; watermark != kMinTime && !watermark_hidden_) {
     metrics.set_watermark(watermark);
     if (watermark != kMaxTime) metrics.set_watermark_lag_ms(SaturatingAdd(WallMillis(), -watermark));
   }

@@ -50,6 +50,8 @@ class Stage final : public Output {
   void CountShed(uint64_t rows) { shed_rows_ += rows; }
   // For a source: the fields of its metrics that concern its splits.
   void ReportSplits(v1::OperatorMetrics splits);
+  // For a source subtask that has no splits: its watermark is stale, as are those of the stages that follow.
+  void HideWatermark(bool hidden);
   const Suspect& suspect() const { return suspect_; }
 
   // Restores the state, if `checkpoint` is not null, and makes the operator. `replays` says that the task
@@ -126,6 +128,7 @@ class Stage final : public Output {
   // Negative while it is unknown.
   std::atomic<int64_t> lag_rows_ = -1;
   std::atomic<Millis> shown_watermark_ = kMinTime;
+  std::atomic<bool> watermark_hidden_ = false;
   // Guards what follows.
   mutable Mutex report_mutex_;
   std::deque<v1::Warning> warnings_ ABSL_GUARDED_BY(report_mutex_);

@@ -49,7 +49,7 @@ class DecodingReader final : public FileReader {
     }
     window_.emplace(std::move(stream), std::move(hasher), file_.end, access_.growing);
     WEIR_ASSIGN_OR_RETURN(decoding_, StartDecoding({*table_, file_, *access_.file, *window_, std::move(decoded_type),
-                                                    std::move(decoded_metadata), request.zone}));
+                                                    std::move(decoded_metadata), request.zone, request.filters}));
     return OkStatus();
   }
 

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "weir/v1/connectors/file_source.pb.h"
+
 namespace weir {
 
 bool FileStamp::MayBeSameAs(const FileStamp& other, const FileSystem& files) const {
@@ -9,62 +11,64 @@ bool FileStamp::MayBeSameAs(const FileStamp& other, const FileSystem& files) con
   return size == other.size && (identity != other.identity || modified == other.modified);
 }
 
-Split FileSplit::ToSplit() const {
-  const uint64_t last = std::min(stamp.size, end);
-  Split split = {.id = end == UINT64_MAX ? path : fmt::format("{} up to byte {}", path, end),
-                 .weight = last - std::min(last, offset) + 1};
-  PutFixed(split.position, mark ? FileSplitKind::kMarkedFile : FileSplitKind::kFile);
-  PutSized(split.position, path);
-  PutSized(split.position, partition);
-  PutFixed(split.position, stamp);
-  PutFixed(split.position, offset);
-  PutSized(split.position, decoder_state);
-  PutFixed(split.position, end);
-  PutFixed(split.position, line);
-  if (mark) PutFixed(split.position, *mark);
-  return split;
+void FileStamp::ToProto(v1::FileStamp* proto) const {
+  proto->set_size(size);
+  proto->set_modified_ms(modified);
+  proto->set_identity(identity);
 }
 
-StatusOr<FileSplit> FileSplit::FromSplit(const Split& split) {
-  ByteReader reader(split.position);
-  const auto kind = reader.Fixed<FileSplitKind>();
-  FileSplit file = {.path = std::string(reader.Sized()),
-                    .partition = std::string(reader.Sized()),
-                    .stamp = reader.Fixed<FileStamp>(),
-                    .offset = reader.Fixed<uint64_t>(),
-                    .decoder_state = std::string(reader.Sized()),
-                    .end = reader.Fixed<uint64_t>(),
-                    .line = reader.Fixed<uint64_t>()};
-  if (kind == FileSplitKind::kMarkedFile) file.mark = reader.Fixed<ContentMark>();
-  if ((kind != FileSplitKind::kFile && !file.mark) || !reader.ok()) return UnknownPosition(split);
+FileStamp FileStamp::FromProto(const v1::FileStamp& proto) {
+  return {proto.size(), proto.modified_ms(), proto.identity()};
+}
+
+void FileSplit::ToProto(v1::FilePlace* proto) const {
+  proto->set_path(path);
+  proto->set_partition(partition);
+  stamp.ToProto(proto->mutable_stamp());
+  proto->set_offset(offset);
+  proto->set_decoder_state(decoder_state);
+  if (end != UINT64_MAX) proto->set_end(end);
+  proto->set_line(line);
+  if (!mark) return;
+  proto->mutable_mark()->set_from(mark->from);
+  proto->mutable_mark()->set_blocks(mark->blocks);
+  proto->mutable_mark()->set_rest(mark->rest);
+}
+
+FileSplit FileSplit::FromProto(const v1::FilePlace& proto) {
+  FileSplit file = {.path = proto.path(),
+                    .partition = proto.partition(),
+                    .stamp = FileStamp::FromProto(proto.stamp()),
+                    .offset = proto.offset(),
+                    .decoder_state = proto.decoder_state(),
+                    .end = proto.has_end() ? proto.end() : UINT64_MAX,
+                    .line = proto.line()};
+  if (proto.has_mark()) file.mark = {proto.mark().from(), proto.mark().blocks(), proto.mark().rest()};
   return file;
 }
 
-Split WatchProgress::ToSplit() const {
-  Split split = {.id = "the list of files"};
-  PutFixed(split.position, FileSplitKind::kWatch);
-  PutFixed<uint8_t>(split.position, started ? 1 : 0);
-  for (const auto& [path, stamp] : taken) {
-    PutSized(split.position, path);
-    PutFixed(split.position, stamp);
-  }
-  return split;
+Split FileSplit::WithPosition(std::string id, const v1::FilePosition& position) const {
+  const uint64_t last = std::min(stamp.size, end);
+  return {.id = std::move(id),
+          .position = kFilePosition.Encode(position),
+          .weight = last - std::min(last, offset) + 1,
+          .name = fmt::format("the file '{}'", path)};
 }
 
-StatusOr<WatchProgress> WatchProgress::FromSplit(const Split& split) {
-  ByteReader reader(split.position);
-  const auto kind = reader.Fixed<FileSplitKind>();
-  WatchProgress progress = {.started = reader.Fixed<uint8_t>() != 0};
-  while (!reader.rest().empty()) {
-    std::string path(reader.Sized());
-    progress.taken.emplace(std::move(path), reader.Fixed<FileStamp>());
-  }
-  if (kind != FileSplitKind::kWatch || !reader.ok()) return UnknownPosition(split);
-  return progress;
+Split FileSplit::ToSplit() const {
+  v1::FilePosition position;
+  ToProto(position.mutable_place());
+  return WithPosition(end == UINT64_MAX ? path : fmt::format("{} up to byte {}", path, end), position);
 }
 
-Status UnknownPosition(const Split& split) {
-  return DataLoss("the stored position of '{}' does not suit this table; were its options changed?", split.id);
+StatusOr<FileSplit> FileSplit::FromSplit(const Split& split) {
+  WEIR_ASSIGN_OR_RETURN(const v1::FilePosition position, kFilePosition.Decode(split.position));
+  if (!position.has_place()) return PositionOfOtherTable();
+  return FromProto(position.place());
+}
+
+Status PositionOfOtherTable() {
+  return DataLoss("{} does not suit this table; were its options changed?", kFilePosition.what);
 }
 
 }  // namespace weir

@@ -2,16 +2,21 @@
 #pragma once
 
 #include <cstdint>
-#include <map>
 #include <optional>
 #include <string>
 
-#include "common/base/bytes.h"
-#include "common/connector/source.h"
+#include "common/connector/split.h"
+#include "common/connector/stored_form.h"
 #include "common/storage/file_system.h"
 #include "connectors/filesystem/read/content_mark.h"
 
 namespace weir {
+
+namespace v1 {
+class FilePlace;
+class FilePosition;
+class FileStamp;
+}  // namespace v1
 
 // Changes whenever the file does.
 struct FileStamp {
@@ -23,22 +28,13 @@ struct FileStamp {
   // For contents that cannot be compared: whether a file with the other stamp is this one, or a copy on another disk.
   [[nodiscard]] bool MayBeSameAs(const FileStamp& other, const FileSystem& files) const;
   friend bool operator==(const FileStamp& a, const FileStamp& b) = default;
+
+  void ToProto(v1::FileStamp* proto) const;
+  static FileStamp FromProto(const v1::FileStamp& proto);
 };
 
-// The first byte of a split's position. A stored format: a new layout needs a new number.
-enum class FileSplitKind : uint8_t {
-  // A FileSplit without a mark.
-  kFile = 1,
-  // Only release 0.1 wrote it, for a file under 'append'.
-  kTail = 2,
-  kWatch = 3,
-  kMarkedFile = 4,
-  kKnownFiles = 5,
-  kFollowed = 6,
-  kLog = 7,
-};
-
-inline FileSplitKind KindOf(const Split& split) { return ByteReader(split.position).Fixed<FileSplitKind>(); }
+// The lower versions are those of old_positions.cc.
+inline constexpr StoredForm<v1::FilePosition> kFilePosition{.what = "the stored position in a file", .version = 8};
 
 // What is left of a file, or of a part of one.
 struct FileSplit {
@@ -60,19 +56,13 @@ struct FileSplit {
   [[nodiscard]] bool is_part() const { return end != UINT64_MAX || (mark && mark->from > 0); }
   [[nodiscard]] Split ToSplit() const;
   static StatusOr<FileSplit> FromSplit(const Split& split);
+  // A split with this file's name and weight.
+  [[nodiscard]] Split WithPosition(std::string id, const v1::FilePosition& position) const;
+  void ToProto(v1::FilePlace* proto) const;
+  static FileSplit FromProto(const v1::FilePlace& proto);
 };
 
-// The position of the split that watches a table under 'diff'.
-struct WatchProgress {
-  // The files that were there at first have been dealt with.
-  bool started = false;
-  // By path, as each file was when it was last taken.
-  std::map<std::string, FileStamp> taken;
-
-  [[nodiscard]] Split ToSplit() const;
-  static StatusOr<WatchProgress> FromSplit(const Split& split);
-};
-
-Status UnknownPosition(const Split& split);
+// The error for a v1::FilePosition of the wrong kind.
+Status PositionOfOtherTable();
 
 }  // namespace weir

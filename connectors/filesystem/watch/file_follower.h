@@ -1,14 +1,14 @@
-// Reads a known file of a watched table as it grows, and gives only whole records.
+// Reads the files of a table that is watched under 'ignore' or 'append', and gives only whole records.
 #pragma once
 
 #include <memory>
 
-#include "connectors/filesystem/watch/file_discovery.h"
+#include "common/connector/reader.h"
+#include "connectors/filesystem/file_table.h"
 
 namespace weir {
 
-// It ends once the file is not followed any more, and may be discovered again.
-std::unique_ptr<SplitReader> OpenFileFollower(std::shared_ptr<WatchedTable> watched, FollowedFile file,
-                                              const ReadRequest& request);
+// A split is a FollowedFile, which is read as far as it was listed. It ends once the file holds time back no more.
+std::unique_ptr<Reader> MakeFollowingReader(std::shared_ptr<const FileTable> table, const ReadRequest& request);
 
 }  // namespace weir

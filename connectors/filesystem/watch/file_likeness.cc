@@ -7,6 +7,14 @@
 
 namespace weir {
 
+StatusOr<std::shared_ptr<ReadableFile>> OpenSame(const FileTable& table, const FileSplit& file) {
+  StatusOr<std::shared_ptr<ReadableFile>> opened = table.files->OpenForRead(file.path);
+  if (absl::IsNotFound(opened.status())) return nullptr;
+  WEIR_RETURN_IF_ERROR(opened.status());
+  WEIR_ASSIGN_OR_RETURN(const FileInfo info, (*opened)->Stat());
+  return info.identity == file.stamp.identity ? *opened : nullptr;
+}
+
 StatusOr<uint64_t> HashEdges(ReadableFile& file, uint64_t size) {
   const size_t each = std::min<uint64_t>(size, 512);
   std::string bytes(2 * each, '\0');

@@ -21,12 +21,16 @@ class ListedBytes final : public ReadableFile {
   StatusOr<FileInfo> Stat() override { return file_->Stat(); }
 
   [[nodiscard]] ReadableFile& whole() { return *file_; }
+  [[nodiscard]] uint64_t size() const { return size_; }
   void set_size(uint64_t size) { size_ = size; }
 
  private:
   std::shared_ptr<ReadableFile> file_;
   uint64_t size_;
 };
+
+// Null if another file, or none, is at its path by now.
+StatusOr<std::shared_ptr<ReadableFile>> OpenSame(const FileTable& table, const FileSplit& file);
 
 // For KnownFile::edges. Stored positions depend on its values.
 StatusOr<uint64_t> HashEdges(ReadableFile& file, uint64_t size);

@@ -6,8 +6,7 @@
 
 namespace weir {
 
-std::optional<FilePoller::Listing> FilePoller::Poll(ReadResult& result) {
-  result.ready_at_us = next_poll_us_;
+std::optional<FilePoller::Listing> FilePoller::Poll(std::vector<std::string>& warnings) {
   if (SteadyMicros() < next_poll_us_) return std::nullopt;
   const WatchPolicy& watch = *table_.watch;
   // A long interval must not delay a job's start, or a new file twice.
@@ -29,17 +28,17 @@ std::optional<FilePoller::Listing> FilePoller::Poll(ReadResult& result) {
     if (failed_) Recovered();
   } else {
     listing.missing = absl::IsNotFound(files.status());
-    Warn(fmt::format("{}; waiting for that to change", Message(files.status())), result);
+    Warn(fmt::format("{}; waiting for that to change", Message(files.status())), warnings);
   }
   failed_ = !listing.succeeded;
   previous_ = std::move(current);
   const bool hurries = !listing.changing.empty() && (first || watch.on_change == OnChange::kIgnore);
-  result.ready_at_us = next_poll_us_ = SteadyMicros() + ((hurries ? brief : watch.interval) * 1000);
+  next_poll_us_ = SteadyMicros() + ((hurries ? brief : watch.interval) * 1000);
   return listing;
 }
 
-void FilePoller::Warn(std::string text, ReadResult& result) {
-  if (text != last_warning_) result.warnings.push_back(last_warning_ = std::move(text));
+void FilePoller::Warn(std::string text, std::vector<std::string>& warnings) {
+  if (text != last_warning_) warnings.push_back(last_warning_ = std::move(text));
 }
 
 }  // namespace weir

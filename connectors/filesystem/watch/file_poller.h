@@ -28,8 +28,8 @@ class FilePoller {
   // `table` must be watched, and outlive this.
   explicit FilePoller(const FileTable& table) : table_(table) {}
 
-  // Nothing unless it is time. Sets `result.ready_at_us` to that of the next poll.
-  std::optional<Listing> Poll(ReadResult& result);
+  // Nothing unless it is time.
+  std::optional<Listing> Poll(std::vector<std::string>& warnings);
 
   [[nodiscard]] bool has_polled_twice() const { return polls_ > 1; }
   [[nodiscard]] int64_t next_poll_us() const { return next_poll_us_; }
@@ -37,7 +37,7 @@ class FilePoller {
   [[nodiscard]] const std::map<std::string, FileStamp>& listed() const { return previous_; }
 
   // Adds a warning, unless it is the same as the last since Recovered.
-  void Warn(std::string text, ReadResult& result);
+  void Warn(std::string text, std::vector<std::string>& warnings);
   void Recovered() { last_warning_.clear(); }
 
  private:

@@ -20,45 +20,53 @@ constexpr uint64_t kMostBytesCheckedWhole = 1 << 20;
 
 std::string DirectoryOf(const std::string& path) { return path.substr(0, path.rfind('/') + 1); }
 
-// Null if another file, or none, is there by now.
-StatusOr<std::shared_ptr<ReadableFile>> OpenSame(const FileTable& table, const FileSplit& file) {
-  StatusOr<std::shared_ptr<ReadableFile>> opened = table.files->OpenForRead(file.path);
-  if (absl::IsNotFound(opened.status())) return nullptr;
-  WEIR_RETURN_IF_ERROR(opened.status());
-  WEIR_ASSIGN_OR_RETURN(const FileInfo info, (*opened)->Stat());
-  return info.identity == file.stamp.identity ? *opened : nullptr;
-}
-
 }  // namespace
 
-StatusOr<bool> FileTracker::Poll(ReadResult& result) {
-  const std::optional<FilePoller::Listing> listing = poller_.Poll(result);
-  if (!listing) return false;
+std::optional<FilePoller::Listing> FileTracker::List(std::vector<std::string>& warnings) {
+  std::optional<FilePoller::Listing> listing = poller_.Poll(warnings);
+  if (!listing) return listing;
   awaits_first_files_ = !listing->changing.empty() && !poller_.has_polled_twice() && !Is(OnChange::kAppend);
-  if (!listing->succeeded && !listing->missing) return false;
-  WEIR_RETURN_IF_ERROR(Reconcile(*listing, result));
-  has_looked_ = true;
-  if (!Is(OnChange::kReread)) known_.started |= listing->succeeded && !awaits_first_files_;
-  return listing->succeeded;
+  return listing->succeeded || listing->missing ? std::move(listing) : std::nullopt;
 }
 
-StatusOr<std::shared_ptr<ReadableFile>> FileTracker::Open(uint64_t number) {
+bool FileTracker::IsListedAsBefore(uint64_t number) {
+  const FileSplit& place = known_.files.at(number).place;
+  const auto listed = poller_.listed().find(place.path);
+  return sightings_[number].whereabouts == Whereabouts::kListed && listed != poller_.listed().end() &&
+         listed->second == place.stamp;
+}
+
+FollowedFile FileTracker::Describe(uint64_t number) {
+  const Sighting& sighting = sightings_[number];
+  return {.number = number,
+          .file = known_.files.at(number),
+          .edition = sighting.edition,
+          .missing = sighting.whereabouts == Whereabouts::kMissing,
+          .has_left = sighting.whereabouts != Whereabouts::kListed && sighting.settled,
+          .is_open = sighting.is_open};
+}
+
+Status FileTracker::HoldOpen(uint64_t number) {
   KnownFile& file = known_.files.at(number);
   Sighting& sighting = sightings_[number];
-  std::shared_ptr<ReadableFile> handle = sighting.handle.lock();
-  if (handle || sighting.whereabouts == Whereabouts::kMissing) return handle;
-  WEIR_ASSIGN_OR_RETURN(handle, OpenSame(*table_, file.place));
-  if (!handle) return handle;
-  sighting.handle = handle;
-  if (table_->files->is_object_store()) return handle;
+  if (table_->files->is_object_store() || !sighting.handle.expired() || sighting.whereabouts == Whereabouts::kMissing)
+    return OkStatus();
+  WEIR_ASSIGN_OR_RETURN(std::shared_ptr<ReadableFile> handle, OpenSame(*table_, file.place));
+  if (!handle) return OkStatus();
   if (!file.edges) {
     WEIR_ASSIGN_OR_RETURN(file.edges, HashEdges(*handle, file.place.stamp.size));
   }
   if (handles_.size() == kMostHandles) handles_.pop_front();
-  return handles_.emplace_back(std::move(handle));
+  sighting.handle = handles_.emplace_back(std::move(handle));
+  return OkStatus();
 }
 
-Status FileTracker::Reconcile(const FilePoller::Listing& listing, ReadResult& result) {
+Status FileTracker::NoteReader(uint64_t number, bool is_open) {
+  sightings_[number].is_open = is_open;
+  return is_open ? HoldOpen(number) : OkStatus();
+}
+
+Status FileTracker::Reconcile(const FilePoller::Listing& listing, std::vector<std::string>& warnings) {
   Founds founds;
   for (const FileSplit& file : listing.settled) founds.push_back({file, true});
   for (const FileSplit& file : listing.changing) founds.push_back({file, false});
@@ -89,10 +97,12 @@ Status FileTracker::Reconcile(const FilePoller::Listing& listing, ReadResult& re
     // A directory that is missing as a whole may come back with all its files.
     const bool may_forget = listing.succeeded || table_->files->is_object_store() ||
                             table_->files->Stat(DirectoryOf(known_.files.at(number).place.path)).ok();
-    WEIR_RETURN_IF_ERROR(Miss(number, occupant_of(number), may_forget, result));
+    WEIR_RETURN_IF_ERROR(Miss(number, occupant_of(number), may_forget, warnings));
   }
   WEIR_RETURN_IF_ERROR(Recall(heirs));
   WEIR_RETURN_IF_ERROR(Admit(founds));
+  has_looked_ = true;
+  if (!Is(OnChange::kReread)) known_.started |= listing.succeeded && !awaits_first_files_;
   return MarkOldFiles();
 }
 
@@ -132,7 +142,7 @@ StatusOr<bool> FileTracker::TrySame(uint64_t number, Found& found) {
         const Likeness likeness,
         Compare(*table_, file, found.file, std::make_shared<ListedBytes>(opened, found.file.stamp.size)));
     if (!likeness.holds_all()) {
-      sighting.handle.reset();
+      sighting.Close();
       sighting.strangers.push_back(found.file.stamp);
       return false;
     }
@@ -224,7 +234,7 @@ StatusOr<bool> FileTracker::TryHeir(uint64_t number, Found& found, bool may_be_s
     file.place.offset = likeness.contents.end();
     file.place.mark = likeness.contents.mark();
   }
-  if (stamp.identity != file.place.stamp.identity) sighting.handle.reset();
+  if (stamp.identity != file.place.stamp.identity) sighting.Close();
   ++sighting.edition;
   file.unread |= likeness.kind == Likeness::kLonger;
   file.edges = edges;
@@ -250,17 +260,18 @@ void FileTracker::Bind(uint64_t number, Found& found) {
 }
 
 // `occupant` is the unknown file at its path, if there is one.
-Status FileTracker::Miss(uint64_t number, Found* occupant, bool may_forget, ReadResult& result) {
+Status FileTracker::Miss(uint64_t number, Found* occupant, bool may_forget, std::vector<std::string>& warnings) {
   KnownFile& file = known_.files.at(number);
   Sighting& sighting = sightings_[number];
   std::shared_ptr<ReadableFile> handle = sighting.handle.lock();
-  WEIR_ASSIGN_OR_RETURN(const bool is_readable, handle ? IsIntact(file, *handle) : false);
+  WEIR_ASSIGN_OR_RETURN(const bool is_intact, handle ? IsIntact(file, *handle) : file.unread || file.unfinished);
+  const bool is_readable = is_intact && sighting.is_open;
   if (sighting.misses == 0)
     sighting.is_overwritten = occupant != nullptr && occupant->file.stamp.identity == file.place.stamp.identity;
   sighting.whereabouts = Whereabouts::kMissing;
   sighting.misses = std::min(sighting.misses, kMissesOfGoneFile) + 1;
   sighting.settled = sighting.misses >= kMissesOfGoneFile;
-  if (is_readable) {
+  if (is_readable && handle) {
     WEIR_ASSIGN_OR_RETURN(const FileInfo now, handle->Stat());
     if (now.size > file.place.stamp.size) {
       file.place.stamp = FileStamp::Of(now);
@@ -268,22 +279,23 @@ Status FileTracker::Miss(uint64_t number, Found* occupant, bool may_forget, Read
       file.unread = true;
       sighting.settled = false;
     }
-  } else {
-    sighting.handle.reset();
-    if (sighting.misses == kMissesOfGoneFile) WEIR_RETURN_IF_ERROR(GiveUp(file, sighting.is_overwritten, result));
+  } else if (!is_readable) {
+    sighting.Close();
+    const bool gives_up = sighting.misses == kMissesOfGoneFile || (sighting.misses > kMissesOfGoneFile && file.unread);
+    if (gives_up) WEIR_RETURN_IF_ERROR(GiveUp(file, sighting.is_overwritten, warnings));
   }
 
-  const bool was_moved = is_readable && !table_->files->is_object_store() && !handle->IsRemoved();
+  const bool was_moved = is_readable && handle && !handle->IsRemoved();
   file.vacated |= occupant == nullptr || (occupant->settled && occupant->file.stamp.size == 0) || was_moved;
   if (Is(OnChange::kIgnore) && !file.vacated && file.place.offset > 0) {
     occupant->claimed = true;
     if (occupant->settled && std::exchange(sighting.usurper, occupant->file.stamp) != occupant->file.stamp) {
-      result.warnings.push_back(fmt::format(
-          "'{}' has changed, and is not read again; 'source.on-change' can say otherwise", file.place.path));
+      warnings.push_back(fmt::format("'{}' has changed, and is not read again; 'source.on-change' can say otherwise",
+                                     file.place.path));
     }
     return OkStatus();
   }
-  if (!is_readable && sighting.misses > kMissesOfGoneFile) file.unread = file.unfinished = false;
+  if (!is_readable && sighting.misses > kMissesOfGoneFile) file.unfinished = false;
   if (!sighting.settled || file.unread || file.unfinished) return OkStatus();
   std::erase(handles_, handle);
   if (!may_forget) return OkStatus();
@@ -294,7 +306,7 @@ Status FileTracker::Miss(uint64_t number, Found* occupant, bool may_forget, Read
 }
 
 // The file is gone, and cannot be read to its end.
-Status FileTracker::GiveUp(KnownFile& file, bool is_overwritten, ReadResult& result) const {
+Status FileTracker::GiveUp(KnownFile& file, bool is_overwritten, std::vector<std::string>& warnings) const {
   const FileSplit& place = file.place;
   const bool has_rest = IsPacked(place.path) || place.offset < place.stamp.size;
   if (Is(OnChange::kIgnore) && file.unread && has_rest && place.offset > 0) {
@@ -302,14 +314,14 @@ Status FileTracker::GiveUp(KnownFile& file, bool is_overwritten, ReadResult& res
                     place.path, place.offset);
   }
   if (Is(OnChange::kAppend) && is_overwritten) {
-    result.warnings.push_back(fmt::format(
+    warnings.push_back(fmt::format(
         "'{}' was truncated or overwritten, and is read from its start; {} bytes that had not been read are lost, "
         "with any that were written just before",
         place.path, place.stamp.size - std::min(place.stamp.size, place.offset)));
   } else if (Is(OnChange::kAppend) ? !file.rotated || file.unread
                                    : Is(OnChange::kIgnore) && has_rest && (file.unread || file.unfinished)) {
-    result.warnings.push_back(fmt::format(
-        "'{}' was removed while nothing was reading it; what it held after byte {} is lost", place.path, place.offset));
+    warnings.push_back(fmt::format("'{}' was removed while nothing was reading it; what it held after byte {} is lost",
+                                   place.path, place.offset));
   }
   file.unread = file.unfinished = false;
   return OkStatus();

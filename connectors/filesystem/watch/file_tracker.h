@@ -15,7 +15,7 @@ namespace weir {
 
 // Keeps the known files of a watched table up to date. It follows each through growth and renames by its identity,
 // and through packing and copying by its contents. It admits new files, and forgets those that are gone. It reads no
-// rows: the readers that share it say in each KnownFile how far they are.
+// rows: its owner says in each KnownFile how far they have been read.
 class FileTracker {
  public:
   enum class Whereabouts : uint8_t {
@@ -33,6 +33,8 @@ class FileTracker {
     // Rises whenever bytes that were there may have changed.
     uint64_t edition = 0;
     std::weak_ptr<ReadableFile> handle;
+    // Its reader has it open too, and so can read on whatever becomes of its name.
+    bool is_open = false;
     // For how many polls it has been missing.
     int misses = 0;
     // It is missing because other contents have taken the place of its own.
@@ -42,15 +44,21 @@ class FileTracker {
     // The file that has taken its path and is not read, once that has been reported.
     FileStamp usurper;
 
-    [[nodiscard]] bool is_gone() const { return whereabouts == Whereabouts::kMissing && settled; }
+    void Close() {
+      handle.reset();
+      is_open = false;
+    }
   };
 
   FileTracker(std::shared_ptr<const FileTable> table, KnownFiles known)
       : table_(std::move(table)), known_(std::move(known)), poller_(*table_), copies_(*table_) {}
 
-  // False unless it is time. Sets `result.ready_at_us` to that of the next poll, and adds warnings. DataLoss if a
-  // file is lost with rows unread, under 'ignore'.
-  StatusOr<bool> Poll(ReadResult& result);
+  // Nothing unless it is time, and nothing if the path cannot be listed for another reason than that it is missing.
+  std::optional<FilePoller::Listing> List(std::vector<std::string>& warnings);
+  // Whether the last listing has the file just as the one before had, so that Reconcile does not go by its place.
+  [[nodiscard]] bool IsListedAsBefore(uint64_t number);
+  // For the last listing. DataLoss if a file is lost with rows unread, under 'ignore'.
+  Status Reconcile(const FilePoller::Listing& listing, std::vector<std::string>& warnings);
 
   // Whether the known files have been compared with those that there are.
   [[nodiscard]] bool has_looked() const { return has_looked_; }
@@ -60,8 +68,11 @@ class FileTracker {
   [[nodiscard]] KnownFiles& known() { return known_; }
   [[nodiscard]] const Sighting& sighting(uint64_t number) { return sightings_[number]; }
 
-  // Null if the file is not where it was, until the next poll.
-  StatusOr<std::shared_ptr<ReadableFile>> Open(uint64_t number);
+  [[nodiscard]] FollowedFile Describe(uint64_t number);
+  // For a file that is about to be read. It sees from now on how the file grows, even once no name leads to it.
+  Status HoldOpen(uint64_t number);
+  // For a file that has been read: whether its reader still has it open.
+  Status NoteReader(uint64_t number, bool is_open);
 
  private:
   // A file that may be a known one.
@@ -79,7 +90,6 @@ class FileTracker {
   };
 
   [[nodiscard]] bool Is(OnChange meaning) const { return table_->watch->on_change == meaning; }
-  Status Reconcile(const FilePoller::Listing& listing, ReadResult& result);
   StatusOr<std::vector<uint64_t>> MatchByIdentity(const std::vector<uint64_t>& numbers, Founds& founds);
   void LookBeside(const std::vector<uint64_t>& numbers, Founds& founds) const;
   [[nodiscard]] std::vector<Found*> Unaccounted(Founds& founds) const;
@@ -88,8 +98,8 @@ class FileTracker {
   StatusOr<bool> FindHeir(uint64_t number, const std::vector<Found*>& founds);
   StatusOr<bool> TryHeir(uint64_t number, Found& found, bool may_be_shorter);
   void Bind(uint64_t number, Found& found);
-  Status Miss(uint64_t number, Found* occupant, bool may_forget, ReadResult& result);
-  Status GiveUp(KnownFile& file, bool is_overwritten, ReadResult& result) const;
+  Status Miss(uint64_t number, Found* occupant, bool may_forget, std::vector<std::string>& warnings);
+  Status GiveUp(KnownFile& file, bool is_overwritten, std::vector<std::string>& warnings) const;
   Status Admit(const Founds& founds);
   Status MarkOldFiles();
 

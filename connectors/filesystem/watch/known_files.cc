@@ -1,110 +1,106 @@
 #include "connectors/filesystem/watch/known_files.h"
 
-#include <algorithm>
-#include <array>
-
-#include "connectors/filesystem/read/file_names.h"
+#include "weir/v1/connectors/file_source.pb.h"
 
 namespace weir {
 namespace {
 
-// In the order of their bits.
-constexpr std::array kFlags = {&KnownFile::unread, &KnownFile::unfinished, &KnownFile::ends_in_line,
-                               &KnownFile::rotated, &KnownFile::vacated};
-constexpr uint8_t kHasEdges = 0x80;
+void ToProto(uint64_t number, const KnownFile& file, v1::KnownFile* proto) {
+  proto->set_number(number);
+  file.place.ToProto(proto->mutable_place());
+  if (file.edges) proto->set_edges(*file.edges);
+  proto->set_unread(file.unread);
+  proto->set_unfinished(file.unfinished);
+  proto->set_ends_in_line(file.ends_in_line);
+  proto->set_rotated(file.rotated);
+  proto->set_vacated(file.vacated);
+  if (file.watermark != kMinTime) proto->set_watermark(file.watermark);
+}
 
-StatusOr<KnownFile> FromOldSplit(const Split& split) {
-  ByteReader reader(split.position);
-  const bool is_tail = reader.Fixed<FileSplitKind>() == FileSplitKind::kTail;
-  WEIR_ASSIGN_OR_RETURN(FileSplit place,
-                        FileSplit::FromSplit({split.id, is_tail ? std::string(reader.Sized()) : split.position}));
-  if (!is_tail) return KnownFile{std::move(place)};
-  KnownFile file = {
-      .place = std::move(place), .edges = reader.Fixed<uint64_t>(), .rotated = reader.Fixed<uint8_t>() != 0};
-  if (!reader.ok()) return UnknownPosition(split);
-  return file;
+KnownFile FromProto(const v1::KnownFile& proto) {
+  return {.place = FileSplit::FromProto(proto.place()),
+          .edges = proto.has_edges() ? std::optional(proto.edges()) : std::nullopt,
+          .unread = proto.unread(),
+          .unfinished = proto.unfinished(),
+          .ends_in_line = proto.ends_in_line(),
+          .rotated = proto.rotated(),
+          .vacated = proto.vacated(),
+          .watermark = proto.has_watermark() ? proto.watermark() : kMinTime};
 }
 
 }  // namespace
 
-Split KnownFiles::ToSplit() const {
-  Split split = {.id = "the list of files"};
-  PutFixed(split.position, FileSplitKind::kKnownFiles);
-  PutFixed<uint8_t>(split.position, started ? 1 : 0);
-  PutFixed(split.position, next_number);
-  for (const auto& [number, file] : files) {
-    uint8_t flags = file.edges ? kHasEdges : 0;
-    for (size_t bit = 0; bit < kFlags.size(); ++bit) flags |= file.*kFlags[bit] ? 1U << bit : 0;
-    PutFixed(split.position, number);
-    PutSized(split.position, file.place.ToSplit().position);
-    PutFixed(split.position, flags);
-    if (file.edges) PutFixed(split.position, *file.edges);
-  }
-  return split;
+std::string KnownFiles::Encode() const {
+  v1::FilePosition position;
+  v1::KnownFiles& known = *position.mutable_known();
+  known.set_started(started);
+  known.set_next_number(next_number);
+  for (const auto& [number, file] : files) ToProto(number, file, known.add_files());
+  return kFilePosition.Encode(position);
 }
 
-StatusOr<KnownFiles> KnownFiles::FromSplit(const Split& split) {
-  ByteReader reader(split.position);
-  if (reader.Fixed<FileSplitKind>() != FileSplitKind::kKnownFiles) return UnknownPosition(split);
-  KnownFiles known = {.started = reader.Fixed<uint8_t>() != 0, .next_number = reader.Fixed<uint64_t>()};
-  while (!reader.rest().empty()) {
-    KnownFile& file = known.files[reader.Fixed<uint64_t>()];
-    WEIR_ASSIGN_OR_RETURN(file.place, FileSplit::FromSplit({split.id, std::string(reader.Sized())}));
-    const auto flags = reader.Fixed<uint8_t>();
-    for (size_t bit = 0; bit < kFlags.size(); ++bit) file.*kFlags[bit] = (flags & (1U << bit)) != 0;
-    if ((flags & kHasEdges) != 0) file.edges = reader.Fixed<uint64_t>();
-  }
-  if (!reader.ok()) return UnknownPosition(split);
+StatusOr<KnownFiles> KnownFiles::Decode(std::string_view bytes) {
+  WEIR_ASSIGN_OR_RETURN(const v1::FilePosition position, kFilePosition.Decode(bytes));
+  if (!position.has_known()) return PositionOfOtherTable();
+  KnownFiles known = {.started = position.known().started(), .next_number = position.known().next_number()};
+  for (const v1::KnownFile& file : position.known().files()) known.files[file.number()] = FromProto(file);
   return known;
 }
 
+bool FollowedFile::HoldsTime(OnChange on_change) const {
+  if (file.unread) return true;
+  if (on_change != OnChange::kAppend) return file.unfinished;
+  const bool is_gone = missing && has_left;
+  return !file.rotated && (file.unfinished || !is_gone);
+}
+
+std::string FollowedFile::IdOf(uint64_t number) { return fmt::format("watched file {}", number); }
+
 Split FollowedFile::ToSplit() const {
-  Split split = {.id = fmt::format("watched file {}", number)};
-  PutFixed(split.position, FileSplitKind::kFollowed);
-  PutFixed(split.position, number);
-  PutSized(split.position, path);
+  v1::FilePosition position;
+  v1::FollowedFile& followed = *position.mutable_followed();
+  ToProto(number, file, followed.mutable_file());
+  followed.set_edition(edition);
+  followed.set_missing(missing);
+  followed.set_has_left(has_left);
+  followed.set_has_turn(has_turn);
+  followed.set_is_open(is_open);
+  Split split = file.place.WithPosition(IdOf(number), position);
+  split.watermark = file.watermark;
   return split;
 }
 
 StatusOr<FollowedFile> FollowedFile::FromSplit(const Split& split) {
-  ByteReader reader(split.position);
-  const auto kind = reader.Fixed<FileSplitKind>();
-  FollowedFile file = {reader.Fixed<uint64_t>(), std::string(reader.Sized())};
-  if (kind != FileSplitKind::kFollowed || !reader.ok()) return UnknownPosition(split);
-  return file;
+  WEIR_ASSIGN_OR_RETURN(const v1::FilePosition position, kFilePosition.Decode(split.position));
+  if (!position.has_followed()) return PositionOfOtherTable();
+  const v1::FollowedFile& followed = position.followed();
+  return FollowedFile{.number = followed.file().number(),
+                      .file = FromProto(followed.file()),
+                      .edition = followed.edition(),
+                      .missing = followed.missing(),
+                      .has_left = followed.has_left(),
+                      .has_turn = followed.has_turn(),
+                      .is_open = followed.is_open()};
 }
 
-StatusOr<std::vector<Split>> MigrateWatch(std::vector<Split> splits) {
-  const auto watch = std::ranges::find(splits, FileSplitKind::kWatch, KindOf);
-  if (watch == splits.end()) return splits;
-  WEIR_ASSIGN_OR_RETURN(WatchProgress progress, WatchProgress::FromSplit(*watch));
-  const Millis own_watermark = watch->watermark;
-  splits.erase(watch);
-
-  // A path has two files after a rotation that was not yet seen.
-  std::multimap<std::string, std::pair<KnownFile, Millis>> begun;
-  std::vector<FileSplit> order;
-  for (const Split& split : splits) {
-    WEIR_ASSIGN_OR_RETURN(const KnownFile file, FromOldSplit(split));
-    progress.taken.erase(file.place.path);
-    order.push_back(file.place);
-    begun.emplace(file.place.path, std::pair(file, split.watermark));
+std::string WatchProgress::Encode() const {
+  v1::FilePosition position;
+  position.mutable_progress()->set_started(started);
+  for (const auto& [path, stamp] : taken) {
+    v1::WatchProgress::File& file = *position.mutable_progress()->add_taken();
+    file.set_path(path);
+    stamp.ToProto(file.mutable_stamp());
   }
-  SortAsLog(order);
+  return kFilePosition.Encode(position);
+}
 
-  KnownFiles known = {.started = progress.started};
-  for (const auto& [path, stamp] : progress.taken)
-    known.files[known.next_number++] = {.place = {.path = path, .stamp = stamp, .offset = stamp.size}, .unread = false};
-  splits.clear();
-  for (const FileSplit& place : order) {
-    auto [file, watermark] = begun.extract(place.path).mapped();
-    splits.push_back(FollowedFile{known.next_number, place.path}.ToSplit());
-    splits.back().watermark = watermark;
-    known.files[known.next_number++] = std::move(file);
-  }
-  splits.push_back(known.ToSplit());
-  splits.back().watermark = own_watermark;
-  return splits;
+StatusOr<WatchProgress> WatchProgress::Decode(std::string_view bytes) {
+  WEIR_ASSIGN_OR_RETURN(const v1::FilePosition position, kFilePosition.Decode(bytes));
+  if (!position.has_progress()) return PositionOfOtherTable();
+  WatchProgress progress = {.started = position.progress().started()};
+  for (const v1::WatchProgress::File& file : position.progress().taken())
+    progress.taken[file.path()] = FileStamp::FromProto(file.stamp());
+  return progress;
 }
 
 }  // namespace weir

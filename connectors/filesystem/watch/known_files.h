@@ -5,8 +5,9 @@
 #include <map>
 #include <optional>
 #include <string>
-#include <vector>
+#include <string_view>
 
+#include "connectors/filesystem/file_table.h"
 #include "connectors/filesystem/read/file_split.h"
 
 namespace weir {
@@ -26,9 +27,11 @@ struct KnownFile {
   bool rotated = false;
   // Its path has been seen without a file, so whatever comes there is new.
   bool vacated = false;
+  // Of its split when that was last given back, if it still holds time back.
+  Millis watermark = kMinTime;
 };
 
-// The position of the split that watches a table, unless under 'diff'. It holds those of all files.
+// The state of the enumerator under 'ignore' and 'append', and the position of the one split under 'reread'.
 struct KnownFiles {
   // The files that were there at first have been dealt with.
   bool started = false;
@@ -36,21 +39,41 @@ struct KnownFiles {
   // Numbered as they came.
   std::map<uint64_t, KnownFile> files;
 
-  [[nodiscard]] Split ToSplit() const;
-  static StatusOr<KnownFiles> FromSplit(const Split& split);
+  [[nodiscard]] std::string Encode() const;
+  static StatusOr<KnownFiles> Decode(std::string_view bytes);
 };
 
-// The split that reads a known file, so that it has a watermark of its own.
+// The split of a known file that is lent to a subtask. Its reader moves `file` on.
 struct FollowedFile {
   uint64_t number = 0;
-  // For people.
-  std::string path;
+  KnownFile file;
+  // Rises whenever bytes that were there may have changed.
+  uint64_t edition = 0;
+  // No path in the table or beside it leads to the file.
+  bool missing = false;
+  // It has been out of the table for two polls.
+  bool has_left = false;
+  // The later files of a change log wait for it, so the split ends when all whole records are read.
+  bool has_turn = false;
+  // Its subtask has it open. On the way there: it may go on using that.
+  bool is_open = false;
 
+  [[nodiscard]] bool HoldsTime(OnChange on_change) const;
+
+  static std::string IdOf(uint64_t number);
   [[nodiscard]] Split ToSplit() const;
   static StatusOr<FollowedFile> FromSplit(const Split& split);
 };
 
-// Turns a WatchProgress and the splits of its files, as release 0.1 stored them, into the two above.
-StatusOr<std::vector<Split>> MigrateWatch(std::vector<Split> splits);
+// The position of the one split under 'diff'.
+struct WatchProgress {
+  // The files that were there at first have been dealt with.
+  bool started = false;
+  // By path, as each file was when it was last taken.
+  std::map<std::string, FileStamp> taken;
+
+  [[nodiscard]] std::string Encode() const;
+  static StatusOr<WatchProgress> Decode(std::string_view bytes);
+};
 
 }  // namespace weir

@@ -12,12 +12,12 @@ class AllFiles final : public VersionChoice {
   AllFiles(std::shared_ptr<const FileTable> table, WatchProgress progress)
       : table_(std::move(table)), progress_(std::move(progress)), poller_(*table_), copies_(*table_) {}
 
-  StatusOr<std::optional<Files>> Next(const Filter& is_unfit, ReadResult& result) override {
-    std::optional<FilePoller::Listing> listing = poller_.Poll(result);
+  StatusOr<std::optional<Files>> Next(const Filter& is_unfit, std::vector<std::string>& warnings) override {
+    std::optional<FilePoller::Listing> listing = poller_.Poll(warnings);
     if (!listing || !listing->all_settled) return std::nullopt;
     Files& files = listing->settled;
     WEIR_RETURN_IF_ERROR(copies_.DropCopies(files, poller_.listed()));
-    if (!IsNewTable(files, result) || std::ranges::any_of(files, is_unfit)) return std::nullopt;
+    if (!IsNewTable(files, warnings) || std::ranges::any_of(files, is_unfit)) return std::nullopt;
     return std::move(files);
   }
 
@@ -28,10 +28,10 @@ class AllFiles final : public VersionChoice {
 
   [[nodiscard]] bool started() override { return progress_.started; }
   [[nodiscard]] FilePoller& poller() override { return poller_; }
-  [[nodiscard]] Split Position() override { return progress_.ToSplit(); }
+  [[nodiscard]] std::string Position() override { return progress_.Encode(); }
 
  private:
-  bool IsNewTable(const Files& files, ReadResult& result) {
+  bool IsNewTable(const Files& files, std::vector<std::string>& warnings) {
     if (!progress_.started) return true;
     const std::map<std::string, FileStamp>& taken = progress_.taken;
     const auto is_taken = [&](const FileSplit& file) {
@@ -46,7 +46,7 @@ class AllFiles final : public VersionChoice {
     poller_.Warn(fmt::format("the last good version stays in force, as '{}' is empty; to delete all rows, leave a "
                              "header or a blank line",
                              files.empty() ? table_->path : emptied->path),
-                 result);
+                 warnings);
     return false;
   }
 
@@ -61,10 +61,12 @@ class ChangedFiles final : public VersionChoice {
   ChangedFiles(std::shared_ptr<const FileTable> table, KnownFiles known)
       : tracker_(std::move(table), std::move(known)) {}
 
-  StatusOr<std::optional<Files>> Next(const Filter& is_unfit, ReadResult& result) override {
-    WEIR_ASSIGN_OR_RETURN(const bool has_listed, tracker_.Poll(result));
+  StatusOr<std::optional<Files>> Next(const Filter& is_unfit, std::vector<std::string>& warnings) override {
+    const std::optional<FilePoller::Listing> listing = tracker_.List(warnings);
+    if (!listing) return std::nullopt;
+    WEIR_RETURN_IF_ERROR(tracker_.Reconcile(*listing, warnings));
     // The first files make one version, so that time waits for them all.
-    if (!has_listed || (!started() && tracker_.awaits_first_files())) return std::nullopt;
+    if (!listing->succeeded || (!started() && tracker_.awaits_first_files())) return std::nullopt;
     Files files;
     numbers_.clear();
     for (const auto& [number, known] : tracker_.known().files) {
@@ -85,7 +87,7 @@ class ChangedFiles final : public VersionChoice {
 
   [[nodiscard]] bool started() override { return tracker_.known().started; }
   [[nodiscard]] FilePoller& poller() override { return tracker_.poller(); }
-  [[nodiscard]] Split Position() override { return tracker_.known().ToSplit(); }
+  [[nodiscard]] std::string Position() override { return tracker_.known().Encode(); }
 
  private:
   FileTracker tracker_;
@@ -98,10 +100,10 @@ class ChangedFiles final : public VersionChoice {
 StatusOr<std::unique_ptr<VersionChoice>> VersionChoice::Make(std::shared_ptr<const FileTable> table,
                                                              const Split& split) {
   if (table->watch->on_change == OnChange::kDiff) {
-    WEIR_ASSIGN_OR_RETURN(WatchProgress progress, WatchProgress::FromSplit(split));
+    WEIR_ASSIGN_OR_RETURN(WatchProgress progress, WatchProgress::Decode(split.position));
     return std::make_unique<AllFiles>(std::move(table), std::move(progress));
   }
-  WEIR_ASSIGN_OR_RETURN(KnownFiles known, KnownFiles::FromSplit(split));
+  WEIR_ASSIGN_OR_RETURN(KnownFiles known, KnownFiles::Decode(split.position));
   return std::make_unique<ChangedFiles>(std::move(table), std::move(known));
 }
 

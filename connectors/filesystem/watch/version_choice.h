@@ -20,14 +20,14 @@ class VersionChoice {
   virtual ~VersionChoice() = default;
 
   // Polls if it is time, and gives a version if there is a new one. It has no file that `is_unfit`.
-  virtual StatusOr<std::optional<Files>> Next(const Filter& is_unfit, ReadResult& result) = 0;
+  virtual StatusOr<std::optional<Files>> Next(const Filter& is_unfit, std::vector<std::string>& warnings) = 0;
   // The last that Next gave has been read. These are its files, each at its end.
   virtual void Accept(const Files& files) = 0;
 
   // Whether any version has been accepted.
   [[nodiscard]] virtual bool started() = 0;
   [[nodiscard]] virtual FilePoller& poller() = 0;
-  [[nodiscard]] virtual Split Position() = 0;
+  [[nodiscard]] virtual std::string Position() = 0;
 };
 
 }  // namespace weir

@@ -17,7 +17,7 @@ class VersionReader final : public SplitReader {
     return result;
   }
 
-  [[nodiscard]] Split Remaining() const override { return choice_->Position(); }
+  [[nodiscard]] Split Remaining() const override { return {.position = choice_->Position()}; }
 
  private:
   enum class Cause : uint8_t { kBad, kUnfinished, kWritten };
@@ -30,11 +30,11 @@ class VersionReader final : public SplitReader {
 
   StatusOr<ReadResult> Watch() {
     ReadResult result;
-    WEIR_ASSIGN_OR_RETURN(version_, choice_->Next([&](const FileSplit& file) { return IsUnfit(file); }, result));
-    if (!version_) return result;
+    const auto is_unfit = [&](const FileSplit& file) { return IsUnfit(file); };
+    WEIR_ASSIGN_OR_RETURN(version_, choice_->Next(is_unfit, result.warnings));
     next_file_ = 0;
-    result.begins_version = true;
-    result.ready_at_us = 0;
+    result.begins_version = version_.has_value();
+    if (!version_) result.ready_at_us = choice_->poller().next_poll_us();
     return result;
   }
 
@@ -76,7 +76,7 @@ class VersionReader final : public SplitReader {
     if (IsPermanent(result.status())) refusals_[file.path] = {file.stamp, Cause::kBad};
     const std::string warning = fmt::format("the last good version stays in force: {}", Message(result.status()));
     ReadResult dropped = Drop();
-    choice_->poller().Warn(warning, dropped);
+    choice_->poller().Warn(warning, dropped.warnings);
     return dropped;
   }
 

@@ -3,7 +3,7 @@
 
 #include <memory>
 
-#include "common/connector/source.h"
+#include "common/connector/reader.h"
 #include "connectors/filesystem/file_table.h"
 
 namespace weir {

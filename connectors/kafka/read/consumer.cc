@@ -13,7 +13,7 @@ constexpr Millis kEndsInterval = 1000;
 
 }  // namespace
 
-StatusOr<std::shared_ptr<KafkaConsumer>> KafkaConsumer::Make(std::shared_ptr<const KafkaTable> table) {
+StatusOr<std::unique_ptr<KafkaConsumer>> KafkaConsumer::Make(std::shared_ptr<const KafkaTable> table) {
   KafkaClientConfig config = {.defaults = {{"check.crcs", "true"},
                                            {"fetch.error.backoff.ms", "100"},
                                            {"fetch.max.bytes", "8388608"},
@@ -29,7 +29,7 @@ StatusOr<std::shared_ptr<KafkaConsumer>> KafkaConsumer::Make(std::shared_ptr<con
   // From this release on, a full queue is left alone for a time that no Nudge cuts short.
   constexpr int kFirstWithQueueBackoff = 0x020200ff;
   if (rd_kafka_version() >= kFirstWithQueueBackoff) config.defaults["fetch.queue.backoff.ms"] = "5";
-  auto consumer = std::make_shared<KafkaConsumer>();
+  auto consumer = std::make_unique<KafkaConsumer>();
   WEIR_ASSIGN_OR_RETURN(consumer->client_, KafkaClient::Make(table->properties, config));
   consumer->table_ = std::move(table);
   return consumer;

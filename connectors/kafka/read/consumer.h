@@ -15,7 +15,7 @@ namespace weir {
 // What the readers of one subtask share: the connections, and the commits to the table's group. Thread-safe.
 class KafkaConsumer {
  public:
-  static StatusOr<std::shared_ptr<KafkaConsumer>> Make(std::shared_ptr<const KafkaTable> table);
+  static StatusOr<std::unique_ptr<KafkaConsumer>> Make(std::shared_ptr<const KafkaTable> table);
 
   ~KafkaConsumer() { closing_.request_stop(); }
 

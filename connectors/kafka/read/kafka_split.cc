@@ -1,77 +1,57 @@
 #include "connectors/kafka/read/kafka_split.h"
 
-#include "common/base/bytes.h"
+#include "common/connector/stored_form.h"
+#include "weir/v1/connectors/kafka_source.pb.h"
 
 namespace weir {
 namespace {
 
-// Version 1 has no landmarks.
-constexpr uint8_t kSplitVersion = 2;
-// No topic begins like this. These ids sort first, so the coordinator deals one to each subtask.
-constexpr std::string_view kDiscoveryId = "(new partitions) ";
-
-Status CheckWhollyRead(const ByteReader& reader, uint8_t version, const Split& split) {
-  if (version >= 1 && version <= kSplitVersion && reader.ok() && reader.rest().empty()) return OkStatus();
-  return DataLoss("the stored position of split '{}' is not one of Kafka", split.id);
+// Versions 1 and 2 are the fields one after another, and only 2 may have a landmark.
+std::optional<v1::KafkaPosition> FromOldVersion(std::string_view bytes) {
+  ByteReader reader(bytes);
+  const auto version = reader.Fixed<uint8_t>();
+  v1::KafkaPosition position;
+  position.set_topic(std::string(reader.Sized()));
+  position.set_partition(reader.Fixed<int32_t>());
+  position.set_next(reader.Fixed<int64_t>());
+  position.set_stop(reader.Fixed<int64_t>());
+  position.set_from_earliest(reader.Fixed<uint8_t>() != 0);
+  if (!reader.rest().empty()) {
+    position.mutable_landmark()->set_offset(reader.Fixed<int64_t>());
+    position.mutable_landmark()->set_digest(reader.Fixed<uint64_t>());
+  }
+  return version > 0 && reader.ok() && reader.rest().empty() ? std::optional(position) : std::nullopt;
 }
+
+constexpr StoredForm<v1::KafkaPosition> kPosition{
+    .what = "the stored position in a Kafka partition", .version = 3, .migrate = FromOldVersion};
 
 }  // namespace
 
+bool IsOldDiscoverySplit(const Split& split) { return split.id.starts_with("(new partitions) "); }
+
 Split PartitionSplit::ToSplit() const {
-  Split split = {.id = fmt::format("{}-{}", place.topic, place.partition), .weight = 1};
-  PutFixed(split.position, kSplitVersion);
-  PutSized(split.position, place.topic);
-  PutFixed(split.position, place.partition);
-  PutFixed(split.position, next);
-  PutFixed(split.position, stop);
-  PutFixed<uint8_t>(split.position, from_earliest ? 1 : 0);
+  v1::KafkaPosition position;
+  position.set_topic(place.topic);
+  position.set_partition(place.partition);
+  position.set_next(next);
+  position.set_stop(stop);
+  position.set_from_earliest(from_earliest);
   if (landmark) {
-    PutFixed(split.position, landmark->offset);
-    PutFixed(split.position, landmark->digest);
+    position.mutable_landmark()->set_offset(landmark->offset);
+    position.mutable_landmark()->set_digest(landmark->digest);
   }
-  return split;
+  return {.id = fmt::format("{}-{}", place.topic, place.partition),
+          .position = kPosition.Encode(position),
+          .name = place.ToString()};
 }
 
 StatusOr<PartitionSplit> PartitionSplit::FromSplit(const Split& split) {
-  ByteReader reader(split.position);
-  const auto version = reader.Fixed<uint8_t>();
-  PartitionSplit partition = {{std::string(reader.Sized()), reader.Fixed<int32_t>()},
-                              reader.Fixed<int64_t>(),
-                              reader.Fixed<int64_t>(),
-                              reader.Fixed<uint8_t>() != 0};
-  if (!reader.rest().empty()) partition.landmark = {reader.Fixed<int64_t>(), reader.Fixed<uint64_t>()};
-  WEIR_RETURN_IF_ERROR(CheckWhollyRead(reader, version, split));
+  WEIR_ASSIGN_OR_RETURN(const v1::KafkaPosition position, kPosition.Decode(split.position));
+  PartitionSplit partition = {
+      {position.topic(), position.partition()}, position.next(), position.stop(), position.from_earliest()};
+  if (position.has_landmark()) partition.landmark = {position.landmark().offset(), position.landmark().digest()};
   return partition;
 }
-
-bool DiscoverySplit::Owns(const TopicPartition& place) const {
-  return ((HashBytes(place.topic) % count) + place.partition) % count == index;
-}
-
-Split DiscoverySplit::ToSplit() const {
-  Split split = {.id = fmt::format("{}{}", kDiscoveryId, index), .weight = 1};
-  PutFixed(split.position, kSplitVersion);
-  PutFixed(split.position, index);
-  PutFixed(split.position, count);
-  for (const auto& [topic, partitions] : known) {
-    PutSized(split.position, topic);
-    PutFixed(split.position, partitions);
-  }
-  return split;
-}
-
-StatusOr<DiscoverySplit> DiscoverySplit::FromSplit(const Split& split) {
-  ByteReader reader(split.position);
-  const auto version = reader.Fixed<uint8_t>();
-  DiscoverySplit discovery = {reader.Fixed<uint32_t>(), std::max(reader.Fixed<uint32_t>(), 1U)};
-  while (!reader.rest().empty()) {
-    const std::string topic(reader.Sized());
-    discovery.known[topic] = reader.Fixed<int32_t>();
-  }
-  WEIR_RETURN_IF_ERROR(CheckWhollyRead(reader, version, split));
-  return discovery;
-}
-
-bool DiscoverySplit::Is(const Split& split) { return split.id.starts_with(kDiscoveryId); }
 
 }  // namespace weir

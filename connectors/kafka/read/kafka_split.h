@@ -1,8 +1,7 @@
-// The two kinds of split of a Kafka source.
+// The split of a Kafka source.
 #pragma once
 
 #include <cstdint>
-#include <map>
 #include <optional>
 #include <string>
 
@@ -26,17 +25,7 @@ struct PartitionSplit {
   static StatusOr<PartitionSplit> FromSplit(const Split& split);
 };
 
-// Looks for new partitions. Each subtask has one, and takes those that are its share, so they spread evenly.
-struct DiscoverySplit {
-  uint32_t index = 0;
-  uint32_t count = 1;
-  // For each topic, its share of so many partitions is being read.
-  std::map<std::string, int32_t> known;
-
-  [[nodiscard]] bool Owns(const TopicPartition& place) const;
-  [[nodiscard]] Split ToSplit() const;
-  static StatusOr<DiscoverySplit> FromSplit(const Split& split);
-  static bool Is(const Split& split);
-};
+// Whether an earlier release stored the split to look for new partitions. It holds nothing that the others do not.
+bool IsOldDiscoverySplit(const Split& split);
 
 }  // namespace weir

@@ -1,9 +1,10 @@
+#include "connectors/kafka/read/partition_reader.h"
+
 #include <librdkafka/rdkafka.h>
 
 #include <algorithm>
 #include <array>
 
-#include "connectors/kafka/read/readers.h"
 #include "connectors/kafka/read/record_decoder.h"
 
 namespace weir {
@@ -36,10 +37,10 @@ bool IsDamage(rd_kafka_resp_err_t code) {
 // Has a queue of its own, so that the task chooses which partition to read.
 class PartitionReader final : public SplitReader {
  public:
-  PartitionReader(std::shared_ptr<KafkaConsumer> consumer, rd_kafka_topic_t* topic, PartitionSplit split,
+  PartitionReader(KafkaConsumer& consumer, rd_kafka_topic_t* topic, PartitionSplit split,
                   std::unique_ptr<RecordDecoder> decoder)
-      : consumer_(std::move(consumer)),
-        client_(consumer_->client()),
+      : consumer_(consumer),
+        client_(consumer_.client()),
         topic_(topic),
         queue_(rd_kafka_queue_new(client_.handle())),
         split_(std::move(split)),
@@ -60,7 +61,7 @@ class PartitionReader final : public SplitReader {
 
   StatusOr<ReadResult> Read(size_t max_rows) override {
     ReadResult result;
-    consumer_->TakeWarnings(result.warnings);
+    consumer_.TakeWarnings(result.warnings);
     const uint64_t outages = client_.outages();
     log_in_doubt_ |= std::exchange(outages_, outages) != outages;
     size_t messages = 0;
@@ -90,8 +91,12 @@ class PartitionReader final : public SplitReader {
     KeepFetching(messages, bytes, result.ready_at_us != 0);
     result.ended = ended();
     result.pace = at_end_ ? ReadResult::Pace::kSteady : ReadResult::Pace::kBehind;
-    result.lag = Lag();
     return result;
+  }
+
+  [[nodiscard]] uint64_t Lag() const override {
+    if (at_end_ || ended() || split_.from_earliest) return 0;
+    return std::max<int64_t>(std::min(consumer_.EndOf(split_.place), split_.stop) - split_.next, 0);
   }
 
   Status Skip(uint64_t rows) override {
@@ -158,11 +163,6 @@ class PartitionReader final : public SplitReader {
     bytes_in_run_ += bytes;
     if (messages > 0 && (messages_in_run_ >= queue_messages_ / 4 || bytes_in_run_ >= queue_bytes_ / 4)) client_.Nudge();
     if (empty) messages_in_run_ = bytes_in_run_ = 0;
-  }
-
-  [[nodiscard]] uint64_t Lag() const {
-    if (at_end_ || ended() || split_.from_earliest) return 0;
-    return std::max<int64_t>(std::min(consumer_->EndOf(split_.place), split_.stop) - split_.next, 0);
   }
 
   // For all but the ordinary next message. True if it is to be read all the same.
@@ -262,7 +262,7 @@ class PartitionReader final : public SplitReader {
 
   // Does what 'properties.auto.offset.reset' says of a position that the log does not have.
   Status Reset(std::string_view loss, const LogBounds& log, ReadResult& result) {
-    const std::string_view reset = consumer_->table().properties.offset_reset();
+    const std::string_view reset = consumer_.table().properties.offset_reset();
     if (reset == "none")
       return FailedPrecondition("{}; to go on with what is left, set 'properties.auto.offset.reset' = 'earliest'",
                                 loss);
@@ -273,7 +273,7 @@ class PartitionReader final : public SplitReader {
     return OkStatus();
   }
 
-  const std::shared_ptr<KafkaConsumer> consumer_;
+  KafkaConsumer& consumer_;
   KafkaClient& client_;
   rd_kafka_topic_t* const topic_;
   rd_kafka_queue_t* const queue_;
@@ -308,13 +308,13 @@ class PartitionReader final : public SplitReader {
 
 }  // namespace
 
-StatusOr<std::unique_ptr<SplitReader>> OpenPartitionReader(std::shared_ptr<KafkaConsumer> consumer,
-                                                           PartitionSplit split, const ReadRequest& request) {
-  WEIR_ASSIGN_OR_RETURN(rd_kafka_topic_t* const topic, consumer->client().Topic(split.place.topic));
-  WEIR_ASSIGN_OR_RETURN(auto decoder, RecordDecoder::Make(consumer->table(), split.place, request));
+StatusOr<std::unique_ptr<SplitReader>> OpenPartitionReader(KafkaConsumer& consumer, PartitionSplit split,
+                                                           const ReadRequest& request) {
+  WEIR_ASSIGN_OR_RETURN(rd_kafka_topic_t* const topic, consumer.client().Topic(split.place.topic));
+  WEIR_ASSIGN_OR_RETURN(auto decoder, RecordDecoder::Make(consumer.table(), split.place, request));
   // What was oldest when the position was stored says nothing of a topic that was made again since.
   if (request.restored && split.from_earliest && split.next < split.stop) split.next = 0;
-  return std::make_unique<PartitionReader>(std::move(consumer), topic, std::move(split), std::move(decoder));
+  return std::make_unique<PartitionReader>(consumer, topic, std::move(split), std::move(decoder));
 }
 
 }  // namespace weir

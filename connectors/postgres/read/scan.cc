@@ -4,8 +4,11 @@
 
 #include "common/base/bytes.h"
 #include "common/base/strings.h"
+#include "common/connector/stored_form.h"
 #include "connectors/postgres/read/row_reader.h"
+#include "connectors/postgres/relation.h"
 #include "connectors/postgres/text_array.h"
+#include "weir/v1/connectors/postgres_source.pb.h"
 
 namespace weir::jdbc {
 namespace {
@@ -13,55 +16,49 @@ namespace {
 constexpr size_t kFirstFetchRows = 16;
 constexpr size_t kFetchBytes = 4 << 20;
 
-struct ScanPosition {
-  // In version 1, `last` is spelled by the server's own settings.
-  static constexpr uint8_t kVersion = 2;
+// Versions 1 and 2 are the fields one after another. They differ in how values are spelled.
+std::optional<v1::ScanPosition> FromOldVersion(std::string_view bytes) {
+  ByteReader reader(bytes);
+  const auto version = reader.Fixed<uint8_t>();
+  v1::ScanPosition position;
+  position.set_in_server_spelling(version == 1);
+  position.set_column(std::string(reader.Sized()));
+  position.set_lower(reader.Fixed<int64_t>());
+  position.set_upper(reader.Fixed<int64_t>());
+  position.set_includes_upper(reader.Fixed<uint8_t>() != 0);
+  position.set_rows(reader.Fixed<uint64_t>());
+  position.set_order(std::string(reader.Sized()));
+  while (!reader.rest().empty()) position.add_last(std::string(reader.Sized()));
+  return version > 0 && reader.ok() ? std::optional(position) : std::nullopt;
+}
 
-  uint8_t version = kVersion;
-  // Unless `column` is empty, the split has the rows whose value is from `lower` to `upper`.
-  std::string column;
-  int64_t lower = 0;
-  int64_t upper = 0;
-  bool includes_upper = false;
-  // How many rows were read, by which ORDER BY, and as text, the last one's values of a unique order.
-  uint64_t rows = 0;
-  std::string order;
-  std::vector<std::string> last;
+constexpr StoredForm<v1::ScanPosition> kPosition{
+    .what = "the scan's stored position", .version = 3, .migrate = FromOldVersion};
 
-  std::string Serialize() const {
-    std::string bytes;
-    PutFixed(bytes, kVersion);
-    PutSized(bytes, column);
-    PutFixed(bytes, lower);
-    PutFixed(bytes, upper);
-    PutFixed<uint8_t>(bytes, includes_upper ? 1 : 0);
-    PutFixed(bytes, rows);
-    PutSized(bytes, order);
-    for (const std::string& value : last) PutSized(bytes, value);
-    return bytes;
-  }
+template <typename T>
+StatusOr<T> Named(const Table& table, StatusOr<T> result) {
+  if (!result.ok()) return Annotate(result.status(), "cannot read " + table.Describe());
+  return result;
+}
 
-  static StatusOr<ScanPosition> Deserialize(std::string_view bytes) {
-    ByteReader reader(bytes);
-    const auto version = reader.Fixed<uint8_t>();
-    if (version < 1 || version > kVersion) return DataLoss("the scan's stored position has an unknown version");
-    ScanPosition position = {.version = version,
-                             .column = std::string(reader.Sized()),
-                             .lower = reader.Fixed<int64_t>(),
-                             .upper = reader.Fixed<int64_t>(),
-                             .includes_upper = reader.Fixed<uint8_t>() != 0,
-                             .rows = reader.Fixed<uint64_t>(),
-                             .order = std::string(reader.Sized())};
-    while (!reader.rest().empty()) position.last.emplace_back(reader.Sized());
-    if (!reader.ok()) return DataLoss("the scan's stored position is cut short");
-    return position;
+// The transaction that holds the cursors of one subtask, so that it needs one connection however many they are.
+struct ScanTransaction {
+  Connection connection;
+  Relation relation;
+  uint64_t cursors = 0;
+
+  static StatusOr<std::shared_ptr<ScanTransaction>> Begin(const Table& table, const TimeZone& zone) {
+    WEIR_ASSIGN_OR_RETURN(Connection connection, Connection::Open(table, zone));
+    WEIR_RETURN_IF_ERROR(connection.Run("BEGIN READ ONLY").status());
+    WEIR_ASSIGN_OR_RETURN(Relation relation, Relation::Load(connection, table));
+    return std::make_shared<ScanTransaction>(ScanTransaction{std::move(connection), std::move(relation)});
   }
 };
 
 // Columns that tell all rows apart and are never NULL. Without a key, only a scan that version 1 began is under way,
 // and it goes on by where rows are stored, or for a view, by none.
-std::vector<Attribute> UniqueOrder(const Relation& relation, const ScanPosition& position) {
-  if (!relation.primary_key.empty() || !relation.has_row_places || position.rows == 0) return relation.primary_key;
+std::vector<Attribute> UniqueOrder(const Relation& relation, const v1::ScanPosition& position) {
+  if (!relation.primary_key.empty() || !relation.has_row_places || position.rows() == 0) return relation.primary_key;
   return {{.name = "tableoid", .bare_type = "oid"}, {.name = "ctid", .bare_type = "tid"}};
 }
 
@@ -72,20 +69,19 @@ StatusOr<Attribute> PartitionColumn(const Relation& relation, const std::string&
                      column.full_type);
 }
 
-class ScanReader final : public SplitReader {
+class RangeReader final : public SplitReader {
  public:
-  ScanReader(const Table& table, std::shared_ptr<ScanTransaction> transaction, RowReader rows, std::string id,
-             ScanPosition position)
+  RangeReader(const Table& table, std::shared_ptr<ScanTransaction> transaction, RowReader rows,
+              v1::ScanPosition position)
       : table_(table),
         transaction_(std::move(transaction)),
         rows_(std::move(rows)),
-        id_(std::move(id)),
         position_(std::move(position)),
         cursor_(fmt::format("scan{}", transaction_->cursors++)),
         order_(UniqueOrder(transaction_->relation, position_)),
-        is_one_version_(order_.empty() && position_.rows == 0) {}
+        is_one_version_(order_.empty() && position_.rows() == 0) {}
 
-  ~ScanReader() override {
+  ~RangeReader() override {
     if (transaction_.use_count() > 1) transaction_->connection.Run("CLOSE " + cursor_).IgnoreError();
   }
 
@@ -97,52 +93,52 @@ class ScanReader final : public SplitReader {
       selected.push_back(attribute.Reference() + "::text");
     }
     const std::string order = JoinText(sorted, ", ");
-    if (std::exchange(position_.order, order) != order && position_.rows > 0) {
+    if (std::exchange(*position_.mutable_order(), order) != order && position_.rows() > 0) {
       return FailedPrecondition("its key or its columns changed in the middle of the scan; start the job anew");
     }
-    if (position_.version == 1) WEIR_RETURN_IF_ERROR(RespellLast());
+    if (position_.in_server_spelling()) WEIR_RETURN_IF_ERROR(RespellLast());
     WEIR_ASSIGN_OR_RETURN(const std::string condition, Condition());
     std::string sql = fmt::format("DECLARE {} NO SCROLL CURSOR FOR SELECT {} FROM {} AS t WHERE {}", cursor_,
                                   JoinText(selected, ", "), transaction_->relation.name, condition);
     if (!order.empty()) sql += " ORDER BY " + order;
-    if (order_.empty()) sql += fmt::format(" OFFSET {}", position_.rows);
-    return transaction_->connection.Run(sql, position_.last).status();
+    if (order_.empty()) sql += fmt::format(" OFFSET {}", position_.rows());
+    const std::vector<std::string> last(position_.last().begin(), position_.last().end());
+    return transaction_->connection.Run(sql, last).status();
   }
 
   StatusOr<ReadResult> Read(size_t max_rows) override {
-    StatusOr<ReadResult> result = Fetch(std::max<size_t>(std::min({max_rows, table_.fetch_rows, fetch_rows_}), 1));
-    if (!result.ok()) return Annotate(result.status(), "cannot read " + table_.Describe());
-    return result;
+    return Named(table_, Fetch(std::max<size_t>(std::min({max_rows, table_.fetch_rows, fetch_rows_}), 1)));
   }
 
-  Split Remaining() const override { return {id_, position_.Serialize(), 1}; }
+  Split Remaining() const override { return {.position = kPosition.Encode(position_)}; }
 
  private:
   Status RespellLast() {
-    for (size_t i = 0; i < std::min(order_.size(), position_.last.size()); ++i) {
+    position_.clear_in_server_spelling();
+    for (int i = 0; i < std::min<int>(order_.size(), position_.last_size()); ++i) {
       TextArray value;
-      value.Add(position_.last[i]);
+      value.Add(position_.last(i));
       WEIR_ASSIGN_OR_RETURN(const std::string respelled,
                             FromServerSpelling(transaction_->connection, order_[i], std::move(value).Finish()));
-      position_.last[i] = *ElementsOf(respelled)[0];
+      *position_.mutable_last(i) = *ElementsOf(respelled)[0];
     }
     return OkStatus();
   }
 
   StatusOr<std::string> Condition() const {
     std::string condition = "true";
-    if (!position_.column.empty()) {
-      WEIR_ASSIGN_OR_RETURN(const Attribute column, PartitionColumn(transaction_->relation, position_.column));
-      condition = fmt::format("{0} >= {1} AND {0} {2} {3}", column.Reference(), position_.lower,
-                              position_.includes_upper ? "<=" : "<", position_.upper);
+    if (!position_.column().empty()) {
+      WEIR_ASSIGN_OR_RETURN(const Attribute column, PartitionColumn(transaction_->relation, position_.column()));
+      condition = fmt::format("{0} >= {1} AND {0} {2} {3}", column.Reference(), position_.lower(),
+                              position_.includes_upper() ? "<=" : "<", position_.upper());
     }
-    if (position_.last.empty()) return condition;
+    if (position_.last().empty()) return condition;
     std::vector<std::string> values;
     values.reserve(order_.size());
     for (const Attribute& attribute : order_) {
       values.push_back(fmt::format("${}::text::{}", values.size() + 1, attribute.bare_type));
     }
-    return fmt::format("{} AND ({}) > ({})", condition, position_.order, JoinText(values, ", "));
+    return fmt::format("{} AND ({}) > ({})", condition, position_.order(), JoinText(values, ", "));
   }
 
   StatusOr<ReadResult> Fetch(size_t count) {
@@ -154,10 +150,10 @@ class ScanReader final : public SplitReader {
     result.ends_version = is_one_version_ && result.ended;
     if (answer.rows() == 0) return result;
     WEIR_ASSIGN_OR_RETURN(result.batch, rows_.Read(answer));
-    if (!is_one_version_) position_.rows += answer.rows();
-    position_.last.resize(order_.size());
+    if (!is_one_version_) position_.set_rows(position_.rows() + answer.rows());
+    position_.clear_last();
     for (size_t i = 0; i < order_.size(); ++i) {
-      position_.last[i] = answer.Value(answer.rows() - 1, rows_.expressions().size() + i);
+      *position_.add_last() = answer.Value(answer.rows() - 1, rows_.expressions().size() + i);
     }
     fetch_rows_ = answer.rows() * kFetchBytes / answer.byte_size();
     return result;
@@ -166,8 +162,7 @@ class ScanReader final : public SplitReader {
   const Table& table_;
   std::shared_ptr<ScanTransaction> transaction_;
   RowReader rows_;
-  std::string id_;
-  ScanPosition position_;
+  v1::ScanPosition position_;
   std::string cursor_;
   std::vector<Attribute> order_;
   // Nothing tells its rows apart in another snapshot, so the position stays at the start, and the engine holds the
@@ -178,42 +173,76 @@ class ScanReader final : public SplitReader {
   size_t fetch_rows_ = kFirstFetchRows;
 };
 
+class ScanReader final : public Reader {
+ public:
+  ScanReader(std::shared_ptr<const Table> table, ReadRequest request)
+      : table_(std::move(table)), request_(std::move(request)) {}
+
+  StatusOr<std::unique_ptr<SplitReader>> Open(const Split& split) override { return Named(*table_, OpenRange(split)); }
+
+ private:
+  StatusOr<std::unique_ptr<SplitReader>> OpenRange(const Split& split) {
+    std::shared_ptr<ScanTransaction> transaction = transaction_.lock();
+    if (!transaction) {
+      WEIR_ASSIGN_OR_RETURN(transaction, ScanTransaction::Begin(*table_, request_.zone));
+      transaction_ = transaction;
+    }
+    WEIR_ASSIGN_OR_RETURN(v1::ScanPosition position, kPosition.Decode(split.position));
+    WEIR_ASSIGN_OR_RETURN(RowReader rows, RowReader::Make(transaction->relation, request_.read_type, request_.zone));
+    auto range = std::make_unique<RangeReader>(*table_, std::move(transaction), std::move(rows), std::move(position));
+    WEIR_RETURN_IF_ERROR(range->Declare());
+    return range;
+  }
+
+  const std::shared_ptr<const Table> table_;
+  const ReadRequest request_;
+  // It ends with its last cursor.
+  std::weak_ptr<ScanTransaction> transaction_;
+};
+
+class ScanEnumerator final : public Enumerator {
+ public:
+  explicit ScanEnumerator(std::shared_ptr<const Table> table) : table_(std::move(table)) {}
+
+  StatusOr<Enumeration> Begin() override {
+    // A table that is missing should fail the job before it starts.
+    WEIR_RETURN_IF_ERROR(Named(*table_, ScanTransaction::Begin(*table_, TimeZone())).status());
+    if (!table_->partitioning) return Enumeration{.splits = {{"all", kPosition.Encode({})}}};
+    const Partitioning& partitioning = *table_->partitioning;
+    const Int128 values = Int128{partitioning.upper} - partitioning.lower + 1;
+    const auto count = static_cast<int64_t>(std::min<Int128>(partitioning.count, values));
+    const auto start = [&](int64_t part) { return static_cast<int64_t>(partitioning.lower + (values * part / count)); };
+    Enumeration ranges;
+    for (int64_t part = 0; part < count; ++part) {
+      const bool is_last = part + 1 == count;
+      v1::ScanPosition position;
+      position.set_column(partitioning.column);
+      position.set_lower(start(part));
+      position.set_upper(is_last ? partitioning.upper : start(part + 1));
+      position.set_includes_upper(is_last);
+      ranges.splits.push_back({fmt::format("{:06}", part), kPosition.Encode(position)});
+    }
+    return ranges;
+  }
+
+  // A range that is not yet open again must hold time back as much as it did while it was.
+  StatusOr<Handout> Resume(Enumeration stored) override {
+    for (Split& split : stored.splits) split.watermark = kMinTime;
+    return Enumerator::Resume(std::move(stored));
+  }
+
+ private:
+  const std::shared_ptr<const Table> table_;
+};
+
 }  // namespace
 
-StatusOr<std::shared_ptr<ScanTransaction>> ScanTransaction::Begin(const Table& table, const TimeZone& zone) {
-  WEIR_ASSIGN_OR_RETURN(Connection connection, Connection::Open(table, zone));
-  WEIR_RETURN_IF_ERROR(connection.Run("BEGIN READ ONLY").status());
-  WEIR_ASSIGN_OR_RETURN(Relation relation, Relation::Load(connection, table));
-  return std::make_shared<ScanTransaction>(ScanTransaction{std::move(connection), std::move(relation)});
+std::unique_ptr<Enumerator> MakeScanEnumerator(std::shared_ptr<const Table> table) {
+  return std::make_unique<ScanEnumerator>(std::move(table));
 }
 
-StatusOr<std::vector<Split>> EnumerateScan(const Table& table) {
-  WEIR_RETURN_IF_ERROR(ScanTransaction::Begin(table, TimeZone()).status());
-  if (!table.partitioning) return std::vector<Split>{{"all", ScanPosition().Serialize(), 1}};
-  const Partitioning& partitioning = *table.partitioning;
-  const Int128 values = Int128{partitioning.upper} - partitioning.lower + 1;
-  const auto count = static_cast<int64_t>(std::min<Int128>(partitioning.count, values));
-  const auto start = [&](int64_t part) { return static_cast<int64_t>(partitioning.lower + (values * part / count)); };
-  std::vector<Split> splits;
-  for (int64_t part = 0; part < count; ++part) {
-    const bool is_last = part + 1 == count;
-    const ScanPosition position = {.column = partitioning.column,
-                                   .lower = start(part),
-                                   .upper = is_last ? partitioning.upper : start(part + 1),
-                                   .includes_upper = is_last};
-    splits.push_back({fmt::format("{:06}", part), position.Serialize(), 1});
-  }
-  return splits;
-}
-
-StatusOr<std::unique_ptr<SplitReader>> OpenScan(const Table& table, std::shared_ptr<ScanTransaction> transaction,
-                                                const Split& split, const ReadRequest& request) {
-  WEIR_ASSIGN_OR_RETURN(ScanPosition position, ScanPosition::Deserialize(split.position));
-  WEIR_ASSIGN_OR_RETURN(RowReader rows, RowReader::Make(transaction->relation, request.read_type, request.zone));
-  auto reader =
-      std::make_unique<ScanReader>(table, std::move(transaction), std::move(rows), split.id, std::move(position));
-  WEIR_RETURN_IF_ERROR(reader->Declare());
-  return reader;
+std::unique_ptr<Reader> MakeScanReader(std::shared_ptr<const Table> table, const ReadRequest& request) {
+  return std::make_unique<ScanReader>(std::move(table), request);
 }
 
 }  // namespace weir::jdbc

@@ -2,27 +2,15 @@
 #pragma once
 
 #include <memory>
-#include <vector>
 
 #include "common/connector/source.h"
-#include "connectors/postgres/relation.h"
+#include "connectors/postgres/table.h"
 
 namespace weir::jdbc {
 
-// The transaction that holds the cursors of one subtask, so that it needs one connection however many they are.
-struct ScanTransaction {
-  Connection connection;
-  Relation relation;
-  uint64_t cursors = 0;
+// Its splits are the ranges of the table's partitioning, or else the whole table.
+std::unique_ptr<Enumerator> MakeScanEnumerator(std::shared_ptr<const Table> table);
 
-  static StatusOr<std::shared_ptr<ScanTransaction>> Begin(const Table& table, const TimeZone& zone);
-};
-
-// Also checks that the table is there.
-StatusOr<std::vector<Split>> EnumerateScan(const Table& table);
-
-// `table` must outlive the reader.
-StatusOr<std::unique_ptr<SplitReader>> OpenScan(const Table& table, std::shared_ptr<ScanTransaction> transaction,
-                                                const Split& split, const ReadRequest& request);
+std::unique_ptr<Reader> MakeScanReader(std::shared_ptr<const Table> table, const ReadRequest& request);
 
 }  // namespace weir::jdbc

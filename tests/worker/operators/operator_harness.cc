@@ -95,7 +95,7 @@ void OperatorHarness::Open(Subtask& subtask, const SavedState* restore_from) {
     subtask.input = MakeGateInput(subtask.gate, subtask.inputs, spec, {});
     return;
   }
-  const Versioning versioning = Must(MakeSource(Must(TableFromProto(spec.source().table()))))->versioning();
+  const Versioning versioning = Must(MakeSource(Must(TableFromProto(spec.source().table()))))->traits().versioning;
   subtask.table = Must(TableOperator::Make(subtask.head().context(), versioning));
   if (restore_from == nullptr) return;
   // Its readers would have their watermarks from their splits.

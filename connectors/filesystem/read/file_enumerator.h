@@ -1,0 +1,20 @@
+// The splits of a table that is not watched.
+#pragma once
+
+#include <memory>
+#include <vector>
+
+#include "common/connector/enumerator.h"
+#include "connectors/filesystem/file_table.h"
+#include "connectors/filesystem/read/file_split.h"
+
+namespace weir {
+
+// Lists the files once. Those in partitions that the request's filters rule out stay in its state, unread.
+std::unique_ptr<Enumerator> MakeFileEnumerator(std::shared_ptr<const FileTable> table,
+                                               const EnumerationRequest& request);
+
+// For the files of a change log, oldest first. The ids sort in that order, so a restore keeps it.
+std::vector<Split> SplitsOfLog(const std::vector<FileSplit>& files);
+
+}  // namespace weir

@@ -1,0 +1,173 @@
+#include "connectors/filesystem/read/old_positions.h"
+
+#include <algorithm>
+#include <array>
+
+#include "connectors/filesystem/read/file_enumerator.h"
+#include "connectors/filesystem/read/file_names.h"
+#include "connectors/filesystem/watch/known_files.h"
+
+namespace weir {
+namespace {
+
+// The first byte of an old position. Its fields follow one after another.
+enum class Kind : uint8_t {
+  kFile = 1,
+  // A file under 'append', before there was kKnownFiles.
+  kTail = 2,
+  // The files that were taken under 'diff', and before there was kKnownFiles under any watch.
+  kWatch = 3,
+  kMarkedFile = 4,
+  // The places in all files of a watched table.
+  kKnownFiles = 5,
+  // The number of one of those, which stands for its watermark.
+  kFollowed = 6,
+  // The files of a change log, in order.
+  kLog = 7,
+};
+
+Kind KindOf(const Split& split) { return ByteReader(split.position).Fixed<Kind>(); }
+
+StatusOr<FileSplit> ReadPlace(std::string_view bytes) {
+  ByteReader reader(bytes);
+  const auto kind = reader.Fixed<Kind>();
+  FileSplit file = {.path = std::string(reader.Sized()),
+                    .partition = std::string(reader.Sized()),
+                    .stamp = reader.Fixed<FileStamp>(),
+                    .offset = reader.Fixed<uint64_t>(),
+                    .decoder_state = std::string(reader.Sized()),
+                    .end = reader.Fixed<uint64_t>(),
+                    .line = reader.Fixed<uint64_t>()};
+  if (kind == Kind::kMarkedFile) file.mark = reader.Fixed<ContentMark>();
+  if ((kind != Kind::kFile && !file.mark) || !reader.ok()) return PositionOfOtherTable();
+  return file;
+}
+
+StatusOr<WatchProgress> ReadProgress(const Split& split) {
+  ByteReader reader(split.position);
+  const auto kind = reader.Fixed<Kind>();
+  WatchProgress progress = {.started = reader.Fixed<uint8_t>() != 0};
+  while (!reader.rest().empty()) {
+    std::string path(reader.Sized());
+    progress.taken.emplace(std::move(path), reader.Fixed<FileStamp>());
+  }
+  if (kind != Kind::kWatch || !reader.ok()) return PositionOfOtherTable();
+  return progress;
+}
+
+StatusOr<KnownFiles> ReadKnownFiles(const Split& list, const std::vector<Split>& followed) {
+  // In the order of their bits.
+  constexpr std::array kFlags = {&KnownFile::unread, &KnownFile::unfinished, &KnownFile::ends_in_line,
+                                 &KnownFile::rotated, &KnownFile::vacated};
+  constexpr uint8_t kHasEdges = 0x80;
+  ByteReader reader(std::string_view(list.position).substr(1));
+  KnownFiles known = {.started = reader.Fixed<uint8_t>() != 0, .next_number = reader.Fixed<uint64_t>()};
+  while (!reader.rest().empty()) {
+    KnownFile& file = known.files[reader.Fixed<uint64_t>()];
+    WEIR_ASSIGN_OR_RETURN(file.place, ReadPlace(reader.Sized()));
+    const auto flags = reader.Fixed<uint8_t>();
+    for (size_t bit = 0; bit < kFlags.size(); ++bit) file.*kFlags[bit] = (flags & (1U << bit)) != 0;
+    if ((flags & kHasEdges) != 0) file.edges = reader.Fixed<uint64_t>();
+  }
+  if (!reader.ok()) return PositionOfOtherTable();
+  for (const Split& split : followed) {
+    if (KindOf(split) != Kind::kFollowed) return PositionOfOtherTable();
+    const auto file = known.files.find(ByteReader(std::string_view(split.position).substr(1)).Fixed<uint64_t>());
+    if (file != known.files.end()) file->second.watermark = split.watermark;
+  }
+  return known;
+}
+
+StatusOr<KnownFile> ReadBegunFile(const Split& split) {
+  ByteReader reader(split.position);
+  const bool is_tail = reader.Fixed<Kind>() == Kind::kTail;
+  KnownFile file = {.watermark = split.watermark};
+  WEIR_ASSIGN_OR_RETURN(file.place, ReadPlace(is_tail ? reader.Sized() : split.position));
+  if (!is_tail) return file;
+  file.edges = reader.Fixed<uint64_t>();
+  file.rotated = reader.Fixed<uint8_t>() != 0;
+  if (!reader.ok()) return PositionOfOtherTable();
+  return file;
+}
+
+// `list` has the stamps of all files, and there is a split for each that was not read to its end.
+StatusOr<KnownFiles> ReadTakenAndBegunFiles(const Split& list, const std::vector<Split>& splits) {
+  WEIR_ASSIGN_OR_RETURN(WatchProgress progress, ReadProgress(list));
+  // A path has two files after a rotation that was not yet seen.
+  std::multimap<std::string, KnownFile> begun;
+  std::vector<FileSplit> order;
+  for (const Split& split : splits) {
+    WEIR_ASSIGN_OR_RETURN(const KnownFile file, ReadBegunFile(split));
+    progress.taken.erase(file.place.path);
+    order.push_back(file.place);
+    begun.emplace(file.place.path, file);
+  }
+  SortAsLog(order);
+  KnownFiles known = {.started = progress.started};
+  for (const auto& [path, stamp] : progress.taken)
+    known.files[known.next_number++] = {.place = {.path = path, .stamp = stamp, .offset = stamp.size}, .unread = false};
+  for (const FileSplit& place : order) known.files[known.next_number++] = begun.extract(place.path).mapped();
+  return known;
+}
+
+Status MigrateWatch(OnChange on_change, Enumeration& stored) {
+  const auto is_list = [](const Split& split) {
+    return KindOf(split) == Kind::kWatch || KindOf(split) == Kind::kKnownFiles;
+  };
+  const auto found = std::ranges::find_if(stored.splits, is_list);
+  if (found == stored.splits.end()) return PositionOfOtherTable();
+  Split list = *found;
+  stored.splits.erase(found);
+  const std::vector<Split> others = std::exchange(stored.splits, {});
+  if (on_change == OnChange::kDiff) {
+    WEIR_ASSIGN_OR_RETURN(const WatchProgress progress, ReadProgress(list));
+    list.position = progress.Encode();
+  } else {
+    WEIR_ASSIGN_OR_RETURN(const KnownFiles known, KindOf(list) == Kind::kWatch ? ReadTakenAndBegunFiles(list, others)
+                                                                               : ReadKnownFiles(list, others));
+    list.position = known.Encode();
+  }
+  if (on_change == OnChange::kDiff || on_change == OnChange::kReread) {
+    stored.splits = {std::move(list)};
+  } else {
+    stored.state = std::move(list.position);
+  }
+  return OkStatus();
+}
+
+// Its files were splits of their own until the first attempt had joined them.
+Status MigrateLog(std::vector<Split>& splits) {
+  std::vector<FileSplit> files;
+  if (KindOf(splits[0]) == Kind::kLog) {
+    for (ByteReader reader(std::string_view(splits[0].position).substr(1)); !reader.rest().empty();) {
+      WEIR_ASSIGN_OR_RETURN(files.emplace_back(), ReadPlace(reader.Sized()));
+    }
+  } else {
+    for (const Split& split : splits) {
+      WEIR_ASSIGN_OR_RETURN(files.emplace_back(), ReadPlace(split.position));
+    }
+    SortAsLog(files);
+  }
+  const Millis watermark = splits[0].watermark;
+  splits = SplitsOfLog(files);
+  // Only the last file's watermark counts.
+  if (files.size() == 1 && files[0].offset > 0) splits[0].watermark = watermark;
+  return OkStatus();
+}
+
+}  // namespace
+
+Status MigrateOldPositions(const FileTable& table, Enumeration& stored) {
+  if (stored.splits.empty() || KindOf(stored.splits[0]) > Kind::kLog) return OkStatus();
+  if (table.watch) return MigrateWatch(table.watch->on_change, stored);
+  if (table.format->is_changelog()) return MigrateLog(stored.splits);
+  for (Split& split : stored.splits) {
+    WEIR_ASSIGN_OR_RETURN(const FileSplit file, ReadPlace(split.position));
+    const Millis watermark = split.watermark;
+    split = file.ToSplit();
+    split.watermark = watermark;
+  }
+  return OkStatus();
+}
+
+}  // namespace weir

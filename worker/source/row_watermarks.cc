@@ -1,0 +1,53 @@
+#include "worker/source/row_watermarks.h"
+
+#include <algorithm>
+
+#include "worker/operators/rows/change_times.h"
+
+namespace weir {
+
+StatusOr<RowWatermarks> RowWatermarks::Make(Stage& head, const Type& output, WatermarkNeed need) {
+  const v1::SourceSpec& spec = head.context().spec.source();
+  google::protobuf::RepeatedPtrField<v1::Expression> expressions;
+  *expressions.Add() = spec.watermark();
+  Type result;
+  WEIR_ASSIGN_OR_RETURN(auto watermark, CompileProtos(nullptr, expressions, output, head.context().eval, &result));
+  if (spec.time_column() >= output.fields().size() || !output.child(spec.time_column()).is_timestamp() ||
+      !result.child(0).is_timestamp()) {
+    return InvalidArgument("malformed job graph: a watermark and its column must be timestamps");
+  }
+  return RowWatermarks(head, std::move(watermark), spec.watermark_on_event() ? need : WatermarkNeed{});
+}
+
+Status RowWatermarks::Emit(const Batch& batch, Millis& own, Millis others) {
+  WEIR_RETURN_IF_ERROR(ChangeTimes(batch, head_->context().spec.source().time_column(), times_));
+  WEIR_ASSIGN_OR_RETURN(const Batch marks, watermark_->Evaluate(batch));
+  const Column& column = marks.column(0);
+  const bool exact = need_.step != 0;
+  Millis news = exact ? need_.NextAfter(head_->context().watermark) : kMaxTime;
+  Millis reached = own;
+  size_t first = 0;
+  for (size_t row = 0; row < batch.size; ++row) {
+    const Millis watermark = std::min(reached, others);
+    if (watermark >= news && exact && CanTell(batch, row, watermark)) {
+      WEIR_RETURN_IF_ERROR(head_->Process(0, batch.Slice(first, row - first)));
+      WEIR_RETURN_IF_ERROR(head_->AdvanceTo(watermark));
+      news = need_.NextAfter(watermark);
+      first = row;
+    }
+    // The halves of an update meet the same watermark.
+    if (!column.IsNull(row) && batch.change(row) != Change::kUpdateBefore)
+      reached = std::max(reached, MillisAt(column, row));
+  }
+  own = reached;
+  return head_->Process(0, batch.Slice(first, batch.size - first));
+}
+
+// Whether the row must be told of a watermark that is news. The first half of an update asks for the second.
+bool RowWatermarks::CanTell(const Batch& batch, size_t row, Millis watermark) const {
+  if (need_.for_all_rows) return true;
+  const Millis time = times_[batch.change(row) == Change::kUpdateBefore && row + 1 < batch.size ? row + 1 : row];
+  return time <= watermark && need_.NextAfter(SaturatingAdd(time, -1)) <= watermark;
+}
+
+}  // namespace weir
