@@ -56,9 +56,9 @@ def test_files_are_shared_and_none_is_late_through_a_crash_and_rescales(cluster,
         """Five files of very different sizes, each of which covers the same ten seconds."""
         first = watch.deliveries * 10_000
         steps = (1, 500, 2, 1000, 250)
-        watch.deliver(*([*range(first, first + 10_000, step), first + 9999] for step in steps))
+        watch.deliver(*([*range(first, first + 9999, step), first + 9999] for step in steps))
         expected.update({first // 1000 + n: sum(1000 // step for step in steps) for n in range(10)})
-        expected[first // 1000 + 9] += len(steps)
+        expected[first // 1000 + 9] += len(steps) - 1
 
     for _ in range(3):
         deliver()

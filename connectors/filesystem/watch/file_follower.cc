@@ -116,7 +116,12 @@ class FileFollower final : public SplitReader {
     const bool has_left = followed_.has_left;
     const bool is_sealed = open_.reader->ending() == StreamEnd::kSealed;
     const bool is_open = !is_sealed && handle.IsBeingWritten();
-    const bool is_certain = appends() ? has_left && !is_open : IsLeftAlone(*table_, handle, file.place.stamp);
+    bool is_certain = appends() ? has_left && !is_open : IsLeftAlone(*table_, handle, file.place.stamp);
+    if (is_certain && !has_left && !table_->files->is_object_store()) {
+      // Its writer may have gone on and closed it since it was listed.
+      WEIR_ASSIGN_OR_RETURN(const FileInfo now, handle.Stat());
+      is_certain = FileStamp::Of(now) == file.place.stamp;
+    }
     // An upload that is given up leaves half a record.
     const bool is_dropped = has_left && handle.IsRemoved();
     const bool waits = appends() ? !is_sealed : open_.reader->ending() == StreamEnd::kCutShort && !is_dropped;
