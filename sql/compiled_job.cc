@@ -25,16 +25,21 @@ std::string SqlOf(const abi::Node& node) {
   return node.role == Role::kSql || node.role == Role::kFromTable ? node.text : "";
 }
 
-// The SQL of all nodes is laid end to end, so that a span says which node an error is about.
 class CompiledJobPlanner {
  public:
-  CompiledJobPlanner(std::shared_ptr<const Library> library, std::string_view text, ScriptPlanner& planner)
-      : library_(std::move(library)), text_(text), planner_(planner) {}
+  CompiledJobPlanner(std::shared_ptr<const Library> library, ScriptPlanner& planner)
+      : library_(std::move(library)), planner_(planner) {}
 
-  Status Add(const abi::Node& node, Span span) {
+  Status Add(const abi::Node& node) {
+    const SourceTextPtr source = SourceText::OfProgram(node.place, SqlOf(node));
+    const Span whole{0, static_cast<uint32_t>(source->text.size()), source};
+    return At(whole, Bind(node, whole));
+  }
+
+ private:
+  Status Bind(const abi::Node& node, const Span& span) {
     WEIR_RETURN_IF_ERROR(planner_.Refresh());
-    WEIR_ASSIGN_OR_RETURN(const std::vector<ast::Statement> statements,
-                          ParseScript(text_.substr(0, span.end), span.begin));
+    WEIR_ASSIGN_OR_RETURN(const std::vector<ast::Statement> statements, ParseScript(span.source));
     std::vector<BoundStream> inputs;
     inputs.reserve(node.inputs.size());
     for (const abi::Node::Input& input : node.inputs) inputs.push_back(streams_.at(input.node).at(input.output));
@@ -66,10 +71,9 @@ class CompiledJobPlanner {
     return InvalidArgument("the job has more than {} steps in a row; split it into several", kMaxPlanDepth);
   }
 
- private:
   ColumnTable& columns() { return planner_.context().columns; }
 
-  Status AddView(const abi::Node& node, const BoundStream& input, Span span) {
+  Status AddView(const abi::Node& node, const BoundStream& input, const Span& span) {
     WEIR_ASSIGN_OR_RETURN(BoundQuery query, QueryOfStream(input, node, columns()));
     ViewDefinition view{.query_text = "a stream of " + node.place,
                         .stream = std::make_shared<BoundQuery>(std::move(query))};
@@ -77,7 +81,7 @@ class CompiledJobPlanner {
                                   /*replace=*/false);
   }
 
-  Status AddTemporalFunction(const abi::Node& node, Span span) {
+  Status AddTemporalFunction(const abi::Node& node, const Span& span) {
     FunctionDefinition function{.role = FunctionRole::kTemporal, .table = {{{node.text, span}}}};
     for (const std::string& name : node.primary_key) function.primary_key.push_back({name, span});
     if (!node.time_column.empty()) function.time = {node.time_column, span};
@@ -98,7 +102,7 @@ class CompiledJobPlanner {
   }
 
   StatusOr<std::vector<BoundStream>> AddOperator(const abi::Node& node, std::span<const BoundStream> inputs,
-                                                 const std::vector<ast::Statement>& statements, Span span) {
+                                                 const std::vector<ast::Statement>& statements, const Span& span) {
     constexpr size_t kLongestUid = 100;
     if (node.uid.size() > kLongestUid ||
         node.uid.find_first_not_of("abcdefghijklmnopqrstuvwxyz0123456789-") != std::string::npos)
@@ -119,7 +123,6 @@ class CompiledJobPlanner {
   }
 
   const std::shared_ptr<const Library> library_;
-  const std::string_view text_;
   ScriptPlanner& planner_;
   // For each node, its outputs.
   std::vector<std::vector<BoundStream>> streams_;
@@ -148,30 +151,19 @@ StatusOr<Script> PlanCompiledJob(const std::shared_ptr<const Library>& library, 
   std::vector<abi::Node> nodes;
   if (const Status status = RunUserCode([&] { nodes = library->module().Describe(library->description().id()); });
       !status.ok())
-    return ErrorRenderer("", name).Render(status);
+    return RenderError(status, name);
 
-  std::string text;
-  std::vector<Span> spans;
-  for (const abi::Node& node : nodes) {
-    const uint32_t begin = text.size();
-    text += SqlOf(node);
-    spans.push_back({begin, static_cast<uint32_t>(text.size())});
-    text += '\n';
-  }
-  ErrorRenderer renderer(text, name);
-  for (size_t i = 0; i < nodes.size(); ++i) renderer.AddSection(spans[i].begin, nodes[i].place);
-
-  ScriptPlanner planner(renderer, options, ScriptPlanner::Jobs::kOne, find_precedent);
+  ScriptPlanner planner(options, ScriptPlanner::Jobs::kOne, find_precedent);
   const auto plan = [&]() -> StatusOr<Script> {
     WEIR_RETURN_IF_ERROR(planner.catalog().functions().CreateAll(library));
-    CompiledJobPlanner job(library, text, planner);
-    for (size_t i = 0; i < nodes.size(); ++i) WEIR_RETURN_IF_ERROR(At(spans[i], job.Add(nodes[i], spans[i])));
+    CompiledJobPlanner job(library, planner);
+    for (const abi::Node& node : nodes) WEIR_RETURN_IF_ERROR(job.Add(node));
     WEIR_ASSIGN_OR_RETURN(Script script, planner.Finish());
     WEIR_RETURN_IF_ERROR(WidenJob(script));
     return script;
   };
   StatusOr<Script> script = plan();
-  return script.ok() ? std::move(script) : renderer.Render(script.status());
+  return script.ok() ? std::move(script) : RenderError(script.status(), name);
 }
 
 }  // namespace weir

@@ -3,8 +3,6 @@
 #include <absl/strings/cord.h>
 
 #include <algorithm>
-#include <cstring>
-#include <optional>
 
 #include "common/base/utf8.h"
 #include "sql/masking.h"
@@ -12,91 +10,101 @@
 namespace weir::sql {
 namespace {
 
-constexpr const char* kSpanPayload = "weir.sql/span";
+// A Status can carry only text, so an error is drawn when it gets its place.
+constexpr const char* kDrawingPayload = "weir.sql/drawing";
 constexpr const char* kHintPayload = "weir.sql/hint";
 // Of a longer line, this many bytes are shown on each side of the caret.
 constexpr size_t kContextBytes = 100;
 
 Status WithHint(Status status, std::string_view hint) {
-  if (!hint.empty()) status.SetPayload(kHintPayload, absl::Cord(absl::string_view(hint.data(), hint.size())));
+  if (!hint.empty()) status.SetPayload(kHintPayload, absl::Cord(std::string(hint)));
   return status;
 }
 
-std::optional<Span> SpanOf(const Status& status) {
-  const auto payload = status.GetPayload(kSpanPayload);
-  if (!payload) return std::nullopt;
-  Span span;
-  std::memcpy(&span, std::string(*payload).data(), sizeof(span));
-  return span;
+struct Position {
+  size_t line;
+  size_t line_begin;
+  // As a message begins.
+  std::string text;
+};
+
+Position Locate(const Span& span) {
+  const SourceText& source = *span.source;
+  const std::string_view before = std::string_view(source.text).substr(0, span.begin);
+  const size_t line_begin = before.rfind('\n') + 1;
+  const size_t line = source.first_line + std::ranges::count(before, '\n');
+  const size_t column = CountCharacters(before.substr(line_begin)) + 1;
+  return {line, line_begin, source.is_file ? fmt::format("{}:{}:{}", source.name, line, column) : source.name};
 }
 
-// The parser quotes the token that it did not expect.
-std::string WithoutFoundToken(std::string_view message) {
-  const size_t found = message.starts_with("expected ") ? message.find(", found ") : std::string_view::npos;
-  return std::string(message.substr(0, found));
+// The span's line with carets under the span, or nothing if the line is empty.
+std::string DrawLine(const Span& span, const Position& position) {
+  const std::string_view text = span.source->masked;
+  const size_t line_end = std::min(text.find_first_of("\r\n", span.begin), text.size());
+  size_t first = span.begin - std::min<size_t>(span.begin - position.line_begin, kContextBytes);
+  size_t last = std::min(line_end, span.begin + kContextBytes);
+  while (first < span.begin && !StartsCharacter(text[first])) ++first;
+  while (last > span.begin && last < line_end && !StartsCharacter(text[last])) --last;
+
+  const std::string before =
+      fmt::format("{}{}", first > position.line_begin ? "..." : "", text.substr(first, span.begin - first));
+  const std::string_view rest = text.substr(span.begin, last - span.begin);
+  std::string line = fmt::format("{}{}{}", before, rest, last < line_end ? "..." : "");
+  if (line.empty()) return "";
+  std::ranges::replace_if(line, [](char c) { return static_cast<unsigned char>(c) < ' '; }, ' ');
+  const size_t carets = std::max<size_t>(1, CountCharacters(rest.substr(0, span.end - span.begin)));
+  const std::string number = std::to_string(position.line);
+  return fmt::format("\n  {} | {}\n  {} | {}{}", number, line, std::string(number.size(), ' '),
+                     std::string(CountCharacters(before), ' '), std::string(carets, '^'));
+}
+
+bool HoldsSecret(const Span& span) {
+  const size_t length = span.end - span.begin;
+  return span.source->masked.compare(span.begin, length, span.source->text, span.begin, length) != 0;
+}
+
+std::string Draw(const Span& span, std::string_view problem) {
+  // The parser quotes the token that it did not expect.
+  if (problem.starts_with("expected ") && HoldsSecret(span)) problem = problem.substr(0, problem.find(", found "));
+  const Position position = Locate(span);
+  return fmt::format("{}: error: {}{}", position.text, problem, DrawLine(span, position));
 }
 
 }  // namespace
 
-Status SqlError(Span span, std::string_view problem, std::string_view hint) {
+SourceTextPtr SourceText::OfFile(std::string name, std::string_view text, uint32_t first_line) {
+  return std::make_shared<const SourceText>(
+      SourceText{std::move(name), std::string(text), MaskSecrets(text), first_line});
+}
+
+SourceTextPtr SourceText::OfProgram(std::string place, std::string_view text) {
+  return std::make_shared<const SourceText>(
+      SourceText{.name = std::move(place), .text = std::string(text), .masked = MaskSecrets(text), .is_file = false});
+}
+
+Status SqlError(const Span& span, std::string_view problem, std::string_view hint) {
   return WithHint(At(span, InvalidArgument("{}", problem)), hint);
 }
 
-Status NotSupported(Span span, std::string_view feature, std::string_view hint) {
+Status NotSupported(const Span& span, std::string_view feature, std::string_view hint) {
   return WithHint(At(span, Unsupported("{} is not supported", feature)), hint);
 }
 
-Status At(Span span, Status status) {
-  if (!status.ok() && !SpanOf(status)) {
-    status.SetPayload(kSpanPayload, absl::Cord(absl::string_view(reinterpret_cast<const char*>(&span), sizeof(span))));
-  }
+Status At(const Span& span, Status status) {
+  if (status.ok() || span.source == nullptr || status.GetPayload(kDrawingPayload)) return status;
+  status.SetPayload(kDrawingPayload, absl::Cord(Draw(span, Message(status))));
   return status;
 }
 
-ErrorRenderer::Position ErrorRenderer::Locate(Span span) const {
-  const std::string_view before = script_.substr(0, span.begin);
-  const size_t line_begin = before.rfind('\n') + 1;
-  const auto after = sections_.upper_bound(span.begin);
-  const bool in_section = after != sections_.begin();
-  const size_t line = std::ranges::count(before.substr(in_section ? std::prev(after)->first : 0), '\n') + 1;
-  const size_t column = CountCharacters(before.substr(line_begin)) + 1;
-  const Section section = in_section ? std::prev(after)->second : Section{std::string(file_name_), true};
-  return {line, line_begin, section.is_file ? fmt::format("{}:{}:{}", section.place, line, column) : section.place};
-}
-
-Status ErrorRenderer::Render(const Status& error) const {
-  const std::optional<Span> span = SpanOf(error);
-  if (!span) return {error.code(), fmt::format("{}: error: {}", file_name_, Message(error))};
-
-  const Position position = Locate(*span);
-  const size_t line_end = std::min(script_.find_first_of("\r\n", span->begin), script_.size());
-  size_t first = span->begin - std::min<size_t>(span->begin - position.line_begin, kContextBytes);
-  size_t last = std::min(line_end, span->begin + kContextBytes);
-  while (first < span->begin && !StartsCharacter(script_[first])) ++first;
-  while (last > span->begin && last < line_end && !StartsCharacter(script_[last])) --last;
-
-  const std::string masked = MaskSecrets(script_);
-  std::string before = first > position.line_begin ? "..." : "";
-  before += masked.substr(first, span->begin - first);
-  const std::string rest = masked.substr(span->begin, last - span->begin);
-  const size_t length = span->end - span->begin;
-  const bool is_secret = masked.substr(span->begin, length) != script_.substr(span->begin, length);
-  const std::string message = is_secret ? WithoutFoundToken(Message(error)) : std::string(Message(error));
-  std::string line = fmt::format("{}{}{}", before, rest, last < line_end ? "..." : "");
-  std::ranges::replace_if(line, [](char c) { return static_cast<unsigned char>(c) < ' '; }, ' ');
-  const size_t carets = std::max<size_t>(1, CountCharacters(rest.substr(0, length)));
-
-  const std::string number = std::to_string(position.line);
-  std::string text = fmt::format("{}: error: {}", position.text, message);
-  if (!line.empty() || sections_.empty()) {
-    text += fmt::format("\n  {} | {}\n  {} | {}{}", number, line, std::string(number.size(), ' '),
-                        std::string(CountCharacters(before), ' '), std::string(carets, '^'));
-  }
+Status RenderError(const Status& error, std::string_view name) {
+  const auto drawing = error.GetPayload(kDrawingPayload);
+  std::string text = drawing ? std::string(*drawing) : fmt::format("{}: error: {}", name, Message(error));
   if (const auto hint = error.GetPayload(kHintPayload)) text += "\nhint: " + std::string(*hint);
   return {error.code(), text};
 }
 
-std::string ErrorRenderer::Render(const Warning& warning) const {
+std::string RenderWarning(const Warning& warning) {
+  if (warning.span.source == nullptr) return warning.text;
   return fmt::format("{}: {}", Locate(warning.span).text, warning.text);
 }
 

@@ -1,8 +1,8 @@
-// An error in a script is data: a place, a problem and a hint. One renderer draws it.
+// An error in a script is data: a problem, a place and a hint. RenderError draws it.
 #pragma once
 
 #include <cstdint>
-#include <map>
+#include <memory>
 #include <string>
 #include <string_view>
 
@@ -10,10 +10,32 @@
 
 namespace weir::sql {
 
-// Byte offsets into the script.
+// SQL text, and where it came from. Immutable, so any thread may use it.
+struct SourceText {
+  // `first_line` is the number that the text's first line has in the file.
+  static std::shared_ptr<const SourceText> OfFile(std::string name, std::string_view text, uint32_t first_line = 1);
+  // Of the statement of a C++ job at `place`, which messages name as it is.
+  static std::shared_ptr<const SourceText> OfProgram(std::string place, std::string_view text);
+
+  std::string name;
+  std::string text;
+  // As `text` may be shown: see masking.h.
+  std::string masked;
+  uint32_t first_line = 1;
+  bool is_file = true;
+};
+using SourceTextPtr = std::shared_ptr<const SourceText>;
+
+// Bytes of a source, which it keeps alive. So syntax is a value that needs nothing else: a definition can outlive its
+// session or pass to another, and an error in it still shows the right line.
 struct Span {
+  // From here to the end of `last`, which lies in the same source.
+  Span Through(const Span& last) const { return {begin, last.end, source}; }
+
   uint32_t begin = 0;
   uint32_t end = 0;
+  // Null for what no text gave rise to.
+  SourceTextPtr source;
 };
 
 struct Warning {
@@ -21,52 +43,22 @@ struct Warning {
   std::string text;
 };
 
-[[nodiscard]] Status SqlError(Span span, std::string_view problem, std::string_view hint = {});
+[[nodiscard]] Status SqlError(const Span& span, std::string_view problem, std::string_view hint = {});
 // "<feature> is not supported".
-[[nodiscard]] Status NotSupported(Span span, std::string_view feature, std::string_view hint = {});
+[[nodiscard]] Status NotSupported(const Span& span, std::string_view feature, std::string_view hint = {});
 
 // Places an error that has no place yet. OK stays OK.
-[[nodiscard]] Status At(Span span, Status status);
+[[nodiscard]] Status At(const Span& span, Status status);
 template <typename T>
-StatusOr<T> At(Span span, StatusOr<T> result) {
+StatusOr<T> At(const Span& span, StatusOr<T> result) {
   if (result.ok()) return result;
   return At(span, std::move(result).status());
 }
 
-// Turns places into text for people. It borrows the script and its name.
-class ErrorRenderer {
- public:
-  ErrorRenderer(std::string_view script, std::string_view file_name) : script_(script), file_name_(file_name) {}
-
-  // What lies from the offset `begin` on came from `place` in a C++ job. Offsets rise.
-  void AddSection(uint32_t begin, std::string place) { sections_[begin] = {std::move(place)}; }
-  // Likewise for a file with lines of its own. `script` is the whole text, which has grown by it.
-  void AddFile(std::string_view script, uint32_t begin, std::string name) {
-    script_ = script;
-    sections_[begin] = {std::move(name), /*is_file=*/true};
-  }
-
-  // The same code, with a message that shows the place, the line, a caret and the hint.
-  Status Render(const Status& error) const;
-  // On one line.
-  std::string Render(const Warning& warning) const;
-
- private:
-  struct Section {
-    std::string place;
-    bool is_file = false;
-  };
-  struct Position {
-    size_t line;
-    size_t line_begin;
-    // As a message begins.
-    std::string text;
-  };
-  Position Locate(Span span) const;
-
-  std::string_view script_;
-  std::string_view file_name_;
-  std::map<uint32_t, Section> sections_;
-};
+// The same code, with a message that shows the place, the line, a caret and the hint, and no secret of the line.
+// `name` stands in for the place of an error that has none.
+Status RenderError(const Status& error, std::string_view name);
+// On one line.
+std::string RenderWarning(const Warning& warning);
 
 }  // namespace weir::sql

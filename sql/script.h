@@ -53,6 +53,8 @@ using PrecedentFinder = std::function<Precedent(size_t step, const Options& opti
 
 // Plans every statement, so that a script with an error anywhere runs nothing. An error's message is
 // ready to print: `file_name`, the line, a caret and a hint. SET statements override `options`.
+// Any number of threads may plan at once, and the result refers to none of the arguments. It blocks while it reads
+// libraries, or samples from which columns are inferred, which it does under the script's own `s3.*` options.
 StatusOr<Script> PlanScript(std::string_view text, std::string_view file_name, const Options& options,
                             const PrecedentFinder& find_precedent = nullptr);
 

@@ -83,7 +83,7 @@ StatusOr<Script> ScriptPlanner::Finish() {
 
 void ScriptPlanner::TakeWarnings() {
   for (const Warning& warning : std::exchange(context_.warnings, {})) {
-    std::string text = renderer_.Render(warning);
+    std::string text = RenderWarning(warning);
     if (warned_.insert(text).second) script_.warnings.push_back(std::move(text));
   }
 }

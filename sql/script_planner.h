@@ -10,17 +10,15 @@
 
 namespace weir::sql {
 
+// For one thread at a time. It shares nothing with other planners, and changes nothing in the process but by loading
+// users' libraries. Errors are not yet rendered.
 class ScriptPlanner {
  public:
   // In a script, each query and INSERT is a job. In a C++ job, they are all parts of one.
   enum class Jobs : uint8_t { kMany, kOne };
 
-  ScriptPlanner(const ErrorRenderer& renderer, const Options& options, Jobs jobs, PrecedentFinder find_precedent)
-      : renderer_(renderer),
-        initial_options_(options),
-        options_(options),
-        jobs_(jobs),
-        find_precedent_(std::move(find_precedent)) {}
+  ScriptPlanner(const Options& options, Jobs jobs, PrecedentFinder find_precedent)
+      : initial_options_(options), options_(options), jobs_(jobs), find_precedent_(std::move(find_precedent)) {}
 
   // Comes before the first use of the context or the binder.
   Status Refresh();
@@ -54,8 +52,7 @@ class ScriptPlanner {
   Status AddStep(ScriptStep step);
   void TakeWarnings();
 
-  const ErrorRenderer& renderer_;
-  const Options& initial_options_;
+  const Options initial_options_;
   Options options_;
   const Jobs jobs_;
   const PrecedentFinder find_precedent_;

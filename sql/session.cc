@@ -1,5 +1,7 @@
 #include "sql/session.h"
 
+#include <algorithm>
+
 #include "common/base/strings.h"
 #include "sql/parse/parser.h"
 #include "sql/script_planner.h"
@@ -16,26 +18,23 @@ constexpr std::string_view kOtherKeywords =
 
 class PlanningSession final : public SqlSession {
  public:
-  PlanningSession(Options options, PrecedentFinder find_precedent)
-      : options_(std::move(options)),
-        planner_(renderer_, options_, sql::ScriptPlanner::Jobs::kMany, std::move(find_precedent)) {}
+  PlanningSession(const Options& options, PrecedentFinder find_precedent)
+      : planner_(options, sql::ScriptPlanner::Jobs::kMany, std::move(find_precedent)) {}
 
   Status Execute(std::string_view text, const std::string& file_name, const std::function<bool(Script)>& run) override {
-    const auto begin = static_cast<uint32_t>(text_.size());
-    text_.append(text).append(text.ends_with('\n') ? "" : "\n");
-    if (!file_name.empty()) file_ = {begin, file_name};
-    renderer_.AddFile(text_, file_.first, file_.second);
-    const StatusOr<std::vector<sql::ast::Statement>> statements = sql::ParseScript(text_, begin);
-    if (!statements.ok()) {
-      Status error = renderer_.Render(statements.status());
-      text_.resize(begin);
-      return error;
+    if (!file_name.empty()) {
+      file_name_ = file_name;
+      next_line_ = 1;
     }
+    const StatusOr<std::vector<sql::ast::Statement>> statements =
+        sql::ParseScript(sql::SourceText::OfFile(file_name_, text, next_line_));
+    if (!statements.ok()) return sql::RenderError(statements.status(), file_name_);
+    next_line_ += std::ranges::count(text, '\n') + (text.ends_with('\n') ? 0 : 1);
     for (const sql::ast::Statement& statement : *statements) {
       sql::Catalog before = planner_.catalog();
       if (const Status planned = planner_.Plan(statement); !planned.ok()) {
         planner_.catalog() = std::move(before);
-        return renderer_.Render(sql::At(statement.span, planned));
+        return sql::RenderError(sql::At(statement.span, planned), file_name_);
       }
       WEIR_ASSIGN_OR_RETURN(Script script, planner_.Finish());
       if (!run(std::move(script))) break;
@@ -57,12 +56,9 @@ class PlanningSession final : public SqlSession {
   }
 
  private:
-  const Options options_;
-  // All that was parsed, as the catalog's definitions point into it.
-  std::string text_;
-  // Where the latest file begins in it, and its name.
-  std::pair<uint32_t, std::string> file_;
-  sql::ErrorRenderer renderer_{"", "<input>"};
+  // Where the next text stands, unless it names a file.
+  std::string file_name_ = "<input>";
+  uint32_t next_line_ = 1;
   sql::ScriptPlanner planner_;
 };
 

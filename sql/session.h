@@ -11,6 +11,8 @@
 
 namespace weir {
 
+// For one thread at a time. Sessions are independent, so a process may have any number. One keeps only the text of
+// the definitions that are in its catalog.
 class SqlSession {
  public:
   static std::unique_ptr<SqlSession> Make(const Options& options, PrecedentFinder find_precedent = nullptr);

@@ -28,7 +28,7 @@ Status ApplyAlias(const ast::Relation& relation, Scope& scope) {
   return OkStatus();
 }
 
-StatusOr<Scope> SideBySide(Scope left, const Scope& right, Span span) {
+StatusOr<Scope> SideBySide(Scope left, const Scope& right, const Span& span) {
   for (const Scope::Table& table : right.tables) {
     if (!table.name.empty() && std::ranges::find(left.tables, table.name, &Scope::Table::name) != left.tables.end()) {
       return SqlError(span, fmt::format("FROM has two tables named {}", Quoted(table.name.back())),
@@ -141,7 +141,7 @@ std::vector<Field> UnnestedFields(const Type& collection) {
 
 }  // namespace
 
-StatusOr<Origin> Binder::OriginOf(Span span, const Scope& scope, std::span<const ast::Hint> hints) {
+StatusOr<Origin> Binder::OriginOf(const Span& span, const Scope& scope, std::span<const ast::Hint> hints) {
   const auto hint = std::ranges::find_if(hints, [](const ast::Hint& one) { return one.name.text == "STATE_TTL"; });
   if (hint == hints.end()) return Origin{span};
   std::set<Millis> lives;

@@ -80,7 +80,7 @@ BoundQuery CountAndRepeat(std::array<BoundQuery, 2> sides, bool intersects, cons
 }
 
 // Makes each of `types` hold that column of another input too.
-Status Widen(std::vector<Type>& types, std::span<const Type> others, std::string_view what, Span span) {
+Status Widen(std::vector<Type>& types, std::span<const Type> others, std::string_view what, const Span& span) {
   if (others.size() != types.size()) {
     return SqlError(span, fmt::format("the parts of {} have {} and {} columns", what, types.size(), others.size()));
   }
@@ -98,14 +98,14 @@ Status Widen(std::vector<Type>& types, std::span<const Type> others, std::string
 
 }  // namespace
 
-Status CheckColumnCount(size_t count, Span span) {
+Status CheckColumnCount(size_t count, const Span& span) {
   if (count <= kMaxColumns) return OkStatus();
   return SqlError(span, fmt::format("this query has more than {} columns", kMaxColumns));
 }
 
 Status ApplyColumnNames(std::span<const ast::Name> names, NamedColumns& columns) {
   if (!names.empty() && names.size() != columns.size()) {
-    return SqlError({names.front().span.begin, names.back().span.end},
+    return SqlError(names.front().span.Through(names.back().span),
                     fmt::format("{} names are given for {} columns", names.size(), columns.size()));
   }
   std::set<std::string_view> seen;

@@ -42,7 +42,7 @@ bool IsHiddenFromStar(const ast::ColumnDefinition& column, const Options& option
 }
 
 // The place of the option that a connector's message names, or else `otherwise`.
-Span PlaceOfComplaint(std::string_view message, const TableDefinition& table, Span otherwise) {
+Span PlaceOfComplaint(std::string_view message, const TableDefinition& table, const Span& otherwise) {
   for (const bool by_value : {true, false}) {
     for (const auto& [key, value] : table.options) {
       const ast::Name& named = by_value ? value : key;
@@ -192,7 +192,7 @@ StatusOr<BoundFrom> Binder::BindTableName(const ast::TableName& name, const Scop
   return BoundFrom{Project(table.node, std::move(items)), Scope::Of(std::move(qualifier), named, outer)};
 }
 
-StatusOr<Binder::BoundTable> Binder::BindScan(const TableSpec& spec, const TableDefinition& table, Span span) {
+StatusOr<Binder::BoundTable> Binder::BindScan(const TableSpec& spec, const TableDefinition& table, const Span& span) {
   std::vector<std::string> warnings;
   const StatusOr<std::unique_ptr<Source>> source = MakeSource(spec, &warnings);
   if (!source.ok())

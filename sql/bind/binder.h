@@ -47,7 +47,7 @@ class Binder {
   // bind_from.cc. A join or an aggregate takes its time to live from `hints`.
   StatusOr<BoundFrom> BindFrom(const ast::Relation& relation, const Scope* outer,
                                std::span<const ast::Hint> hints = {});
-  StatusOr<Origin> OriginOf(Span span, const Scope& scope, std::span<const ast::Hint> hints);
+  StatusOr<Origin> OriginOf(const Span& span, const Scope& scope, std::span<const ast::Hint> hints);
 
   // bind_table.cc. Checks the table's expressions, but not its connector.
   StatusOr<NamedColumns> DescribeTable(const TableDefinition& table);
@@ -79,7 +79,7 @@ class Binder {
   // bind_table.cc
   StatusOr<BoundFrom> BindTableName(const ast::TableName& name, const Scope* outer);
   StatusOr<BoundTable> BindColumns(const TableDefinition& table, const Source* source);
-  StatusOr<BoundTable> BindScan(const TableSpec& spec, const TableDefinition& table, Span span);
+  StatusOr<BoundTable> BindScan(const TableSpec& spec, const TableDefinition& table, const Span& span);
   Status BindWatermark(const ast::Watermark& watermark, BoundTable& table);
 
   const Catalog& catalog_;
@@ -94,7 +94,7 @@ class Binder {
 };
 
 // An error if the query at `span` may not have that many.
-Status CheckColumnCount(size_t count, Span span);
+Status CheckColumnCount(size_t count, const Span& span);
 // Gives the columns the names of a list such as `AS t (a, b)`, unless it is empty.
 Status ApplyColumnNames(std::span<const ast::Name> names, NamedColumns& columns);
 

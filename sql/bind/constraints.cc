@@ -27,7 +27,8 @@ Type WithEnforcedLengths(const Type& type, const Options& options) {
 
 std::string NameOfPart(const std::string& name, const Type& type, size_t child) {
   if (type.id() == TypeId::kRow) return name + "." + type.fields()[child].name;
-  return name + (type.id() != TypeId::kMap ? ".element" : (child == 0 ? ".key" : ".value"));
+  if (type.id() != TypeId::kMap) return name + ".element";
+  return name + (child == 0 ? ".key" : ".value");
 }
 
 // Walks the type of one column.

@@ -21,14 +21,14 @@ bool SameAggregate(const BoundAggregate& a, const BoundAggregate& b) {
          (a.filter && b.filter ? SameExpr(*a.filter, *b.filter) : a.filter == b.filter);
 }
 
-Status CheckSetCount(size_t count, Span span) {
+Status CheckSetCount(size_t count, const Span& span) {
   if (count <= kMaxGroupingSets) return OkStatus();
   return SqlError(span, fmt::format("GROUP BY has more than {} grouping sets", kMaxGroupingSets));
 }
 
 // Each union of a set of `a` and a set of `b`.
 template <typename Sets>
-StatusOr<Sets> CrossSets(const Sets& a, const Sets& b, Span span) {
+StatusOr<Sets> CrossSets(const Sets& a, const Sets& b, const Span& span) {
   WEIR_RETURN_IF_ERROR(CheckSetCount(a.size() * b.size(), span));
   Sets crossed;
   for (const auto& first : a) {
@@ -149,7 +149,7 @@ StatusOr<ExprPtr> Grouping::BindGroupingMask(const Term& call) {
                      : values[0];
 }
 
-void Grouping::NoteUse(const Expr& value, Span span) {
+void Grouping::NoteUse(const Expr& value, const Span& span) {
   if (FindKey(value)) return;
   for (const ColumnId id : ColumnsOf(value)) uses_.emplace(id, span);
 }

@@ -27,7 +27,7 @@ class Grouping {
   // Null unless the term is an aggregate, GROUPING, or a bound of the group window.
   StatusOr<ExprPtr> Bind(const ast::Term& term);
   // Remembers where a column is named, in case it turns out not to be grouped.
-  void NoteUse(const Expr& value, Span span);
+  void NoteUse(const Expr& value, const Span& span);
   bool has_aggregates() const { return !aggregates_.empty(); }
 
   NodePtr Apply(const NodePtr& input, const Origin& origin);

@@ -24,7 +24,7 @@ class MatchBinder {
     scope_.outer = nullptr;
   }
 
-  StatusOr<BoundQuery> Bind(Span span) {
+  StatusOr<BoundQuery> Bind(const Span& span) {
     WEIR_RETURN_IF_ERROR(BindPartitionAndOrder());
     WEIR_RETURN_IF_ERROR(BindPattern());
     WEIR_RETURN_IF_ERROR(BindDefinitions());
@@ -174,7 +174,8 @@ class MatchBinder {
 
 }  // namespace
 
-StatusOr<BoundQuery> BindMatch(Binder& binder, const ast::MatchRecognize& syntax, Span span, const Scope* outer) {
+StatusOr<BoundQuery> BindMatch(Binder& binder, const ast::MatchRecognize& syntax, const Span& span,
+                               const Scope* outer) {
   WEIR_ASSIGN_OR_RETURN(BoundFrom input, binder.BindFrom(*syntax.input, outer));
   return MatchBinder(binder.context(), syntax, std::move(input)).Bind(span);
 }

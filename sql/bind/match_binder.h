@@ -1,3 +1,4 @@
+// Binds MATCH_RECOGNIZE.
 #pragma once
 
 #include "sql/bind/binder.h"
@@ -5,6 +6,6 @@
 namespace weir::sql {
 
 // MATCH_RECOGNIZE.
-StatusOr<BoundQuery> BindMatch(Binder& binder, const ast::MatchRecognize& syntax, Span span, const Scope* outer);
+StatusOr<BoundQuery> BindMatch(Binder& binder, const ast::MatchRecognize& syntax, const Span& span, const Scope* outer);
 
 }  // namespace weir::sql

@@ -1,3 +1,4 @@
+// Binds one SELECT, clause by clause.
 #pragma once
 
 #include "sql/bind/binder.h"

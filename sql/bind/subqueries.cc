@@ -28,7 +28,7 @@ NodePtr FilterFurther(const NodePtr& node, const Exprs& conditions, const Column
   return Filter(node->inputs[0], filters, columns);
 }
 
-Status CheckSubqueryDepth(const Node& node, Span span) {
+Status CheckSubqueryDepth(const Node& node, const Span& span) {
   return node.depth <= kMaxPlanDepth ? OkStatus() : SqlError(span, "this query has too many subqueries");
 }
 
@@ -77,12 +77,12 @@ StatusOr<Subqueries::Comparison> Subqueries::BindComparison(const Term& term, co
   return comparison;
 }
 
-ExprPtr Subqueries::Exists(const NodePtr& inner, const ExprPtr& condition, Span span) {
+ExprPtr Subqueries::Exists(const NodePtr& inner, const ExprPtr& condition, const Span& span) {
   pending_.push_back({binder_.columns().Add("found", Type::Boolean()), inner, std::nullopt, condition, span});
   return KnownCall("IS NOT NULL", {binder_.columns().Ref(pending_.back().result)});
 }
 
-ExprPtr Subqueries::SomeUnknown(const Comparison& comparison, Span span) {
+ExprPtr Subqueries::SomeUnknown(const Comparison& comparison, const Span& span) {
   const NodePtr& inner = comparison.inner.node;
   if (comparison.operands.size() > 1) return Exists(inner, KnownCall("IS NULL", {comparison.condition}), span);
   // Asked side by side, this needs no join of every row with every other.

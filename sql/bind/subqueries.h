@@ -45,9 +45,9 @@ class Subqueries {
   };
 
   StatusOr<Comparison> BindComparison(const ast::Term& term, const TermBinder& terms);
-  ExprPtr Exists(const NodePtr& inner, const ExprPtr& condition, Span span);
+  ExprPtr Exists(const NodePtr& inner, const ExprPtr& condition, const Span& span);
   // Whether the comparison is NULL for some row.
-  ExprPtr SomeUnknown(const Comparison& comparison, Span span);
+  ExprPtr SomeUnknown(const Comparison& comparison, const Span& span);
   StatusOr<NodePtr> Attach(const NodePtr& node, const Pending& subquery);
 
   Binder& binder_;

@@ -69,7 +69,7 @@ StatusOr<ExprPtr> ApplyFunction(const std::string& function, Exprs arguments) {
 
 }  // namespace
 
-Status BindLevel::Check(Span span) const {
+Status BindLevel::Check(const Span& span) const {
   if (depth_ <= kMaxBindDepth) return OkStatus();
   return SqlError(span, fmt::format("joins and expressions nest more than {} levels deep", kMaxBindDepth),
                   "split the statement into several jobs");

@@ -32,7 +32,7 @@ class BindLevel {
   ~BindLevel() { --depth_; }
 
   // An error at `span` if this level is too deep.
-  Status Check(Span span) const;
+  Status Check(const Span& span) const;
 
  private:
   int& depth_;

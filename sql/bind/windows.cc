@@ -54,7 +54,7 @@ bool IsWindowFunction(std::string_view function) {
   return std::ranges::find(kWindowForms, function, &WindowForm::function) != kWindowForms.end();
 }
 
-StatusOr<Window> BindWindow(const ast::Name& function, const ExprPtr& time, Span time_span,
+StatusOr<Window> BindWindow(const ast::Name& function, const ExprPtr& time, const Span& time_span,
                             std::span<const ast::WindowFunction::Argument> intervals, PlanContext& context) {
   if (!time->type.is_timestamp()) {
     return SqlError(time_span, fmt::format("{} needs a TIMESTAMP or TIMESTAMP_LTZ column, not {}", function.text,

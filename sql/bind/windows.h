@@ -12,7 +12,7 @@ namespace weir::sql {
 bool IsWindowFunction(std::string_view function);
 
 // A window over the column `time`, with new columns for its bounds.
-StatusOr<Window> BindWindow(const ast::Name& function, const ExprPtr& time, Span time_span,
+StatusOr<Window> BindWindow(const ast::Name& function, const ExprPtr& time, const Span& time_span,
                             std::span<const ast::WindowFunction::Argument> intervals, PlanContext& context);
 
 }  // namespace weir::sql

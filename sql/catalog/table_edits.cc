@@ -50,7 +50,7 @@ TableDefinition InheritedPart(const ast::CreateTable& create, TableDefinition ba
 }
 
 Status MergeOverBase(const ast::CreateTable& create, TableDefinition& table) {
-  const auto may_replace = [&](Span span, std::string_view what, std::string_view feature) {
+  const auto may_replace = [&](const Span& span, std::string_view what, std::string_view feature) {
     if (LikeStrategy(create, feature) == "OVERWRITING") return OkStatus();
     return SqlError(span, fmt::format("{} already has {}", Quoted(create.like->ToString()), what),
                     feature.empty() ? "" : fmt::format("add (EXCLUDING {}) to leave that out", feature));
@@ -107,7 +107,7 @@ Status AlterSchema(const ast::Alter& alter, ast::Schema& schema) {
     }
     schema.columns.insert(place, column);
   }
-  const auto check_presence = [&](bool present, Span span, std::string_view what) {
+  const auto check_presence = [&](bool present, const Span& span, std::string_view what) {
     if (present != adds) return OkStatus();
     return SqlError(span, fmt::format("the table {} {}", present ? "already has a" : "has no", what),
                     adds ? "use MODIFY" : "use ADD");

@@ -88,7 +88,7 @@ NodePtr Remembered(NodePtr input, ColumnIds unstable, const ColumnIds& others, c
 
 NodePtr SingleRow() { return MakeNode(step::Values{.rows = {.size = 1}}, {}); }
 
-Status CheckSize(const Expr& expr, Span span) {
+Status CheckSize(const Expr& expr, const Span& span) {
   // Implicit casts and the like add levels to those that were written.
   if (FitsIn(expr, kMaxExpressionNodes, 2 * kMaxExpressionDepth)) return OkStatus();
   return SqlError(span, fmt::format("this expression has more than {} parts", kMaxExpressionNodes),

@@ -113,7 +113,7 @@ NodePtr Remembered(NodePtr input, ColumnIds unstable, const ColumnIds& others, c
 NodePtr SingleRow();
 
 // An error if sharing its parts has made the expression too large to walk.
-Status CheckSize(const Expr& expr, Span span);
+Status CheckSize(const Expr& expr, const Span& span);
 
 // Collects the expressions that a step needs as columns of its input.
 class Projector {

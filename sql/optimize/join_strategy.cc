@@ -191,7 +191,7 @@ std::optional<ColumnId> VersionTime(NodePtr& node, ColumnTable& columns) {
   return wider.items.back().id;
 }
 
-Status CompleteLookupJoin(step::Join& join, Nodes& inputs, Span span, ColumnTable& columns) {
+Status CompleteLookupJoin(step::Join& join, Nodes& inputs, const Span& span, ColumnTable& columns) {
   if (ServesKeys(inputs[1])) return CompleteKeyLookup(join, inputs, span, columns);
   const std::string table = Quoted(join.versioned_table);
   if (join.keys.empty())
@@ -207,7 +207,7 @@ Status CompleteLookupJoin(step::Join& join, Nodes& inputs, Span span, ColumnTabl
                       "leave out FOR SYSTEM_TIME AS OF");
 }
 
-Status CompleteTemporalJoin(step::Join& join, Nodes& inputs, Span span, ColumnTable& columns) {
+Status CompleteTemporalJoin(step::Join& join, Nodes& inputs, const Span& span, ColumnTable& columns) {
   const std::string table = Quoted(join.versioned_table);
 
   if (!inputs[0]->traits.IsEventTime(join.left_time)) {
@@ -252,7 +252,7 @@ Status CompleteTemporalJoin(step::Join& join, Nodes& inputs, Span span, ColumnTa
 
 // A retraction must meet the verdicts that its row did. So conditions that can change their minds leave the join, for
 // places where they are remembered: a column of the one side that they read, or else the filters that are returned.
-StatusOr<Exprs> TakeUnstableConditions(step::Join& join, Nodes& inputs, Span span, ColumnTable& columns) {
+StatusOr<Exprs> TakeUnstableConditions(step::Join& join, Nodes& inputs, const Span& span, ColumnTable& columns) {
   const bool regular = join.strategy == Strategy::kRegular;
   Exprs above;
   if (!inputs[0]->traits.updating && !(regular && inputs[1]->traits.updating)) return above;

@@ -1,3 +1,4 @@
+// Chooses how a join runs.
 #pragma once
 
 #include "sql/logical/plan.h"

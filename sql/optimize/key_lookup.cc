@@ -17,7 +17,7 @@ struct Flattened {
 };
 
 // An error at `span` if an expression grows too large, as it can double with each Calc.
-StatusOr<Flattened> Flatten(const NodePtr& node, Span span) {
+StatusOr<Flattened> Flatten(const NodePtr& node, const Span& span) {
   const auto* calc = node->As<step::Calc>();
   if (calc == nullptr) return Flattened{node};
   WEIR_ASSIGN_OR_RETURN(Flattened below, Flatten(node->inputs[0], span));
@@ -93,7 +93,7 @@ bool ServesKeys(const NodePtr& node) {
   return scan != nullptr && scan->serves_keys;
 }
 
-Status CompleteKeyLookup(step::Join& join, Nodes& inputs, Span span, ColumnTable& columns) {
+Status CompleteKeyLookup(step::Join& join, Nodes& inputs, const Span& span, ColumnTable& columns) {
   WEIR_ASSIGN_OR_RETURN(const Flattened table, Flatten(inputs[1], span));
   const auto value_of = [&](ColumnId id) { return Substitute(columns.Ref(id), table.values); };
   const auto is_askable = [&](ColumnId id) { return IsAskable(*value_of(id), *table.scan->As<step::Scan>()); };

@@ -10,6 +10,6 @@ bool ServesKeys(const NodePtr& node);
 
 // Leaves as keys only what the connector can compare, and as the right input a projection of a Scan of its own.
 // REQUIRES: ServesKeys(inputs[1]).
-Status CompleteKeyLookup(step::Join& join, Nodes& inputs, Span span, ColumnTable& columns);
+Status CompleteKeyLookup(step::Join& join, Nodes& inputs, const Span& span, ColumnTable& columns);
 
 }  // namespace weir::sql

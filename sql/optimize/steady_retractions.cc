@@ -71,7 +71,7 @@ bool FiltersUnstably(const Node& node) {
   return calc != nullptr && (std::ranges::any_of(calc->filters, IsUnstable) || FiltersUnstably(*node.inputs[0]));
 }
 
-Status CheckLookupTable(const step::Join& join, const Node& table, Span span, const ColumnTable& columns) {
+Status CheckLookupTable(const step::Join& join, const Node& table, const Span& span, const ColumnTable& columns) {
   if (table.traits.updating && !table.traits.bounded && FiltersUnstably(table)) {
     return SqlError(span,
                     fmt::format("the filter on {} can give another answer when a row is updated or deleted",

@@ -1,3 +1,4 @@
+// Chooses how the steps over windows run.
 #pragma once
 
 #include <optional>

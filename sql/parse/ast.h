@@ -30,7 +30,7 @@ struct Name {
 struct Path {
   std::vector<Name> parts;
 
-  Span span() const { return {parts.front().span.begin, parts.back().span.end}; }
+  Span span() const { return parts.front().span.Through(parts.back().span); }
   std::string ToString() const;
 };
 

@@ -84,7 +84,7 @@ std::optional<std::string> DecodeBackslashEscapes(std::string_view text) {
 
 class Lexer {
  public:
-  Lexer(std::string_view script, uint32_t from) : script_(script), at_(from) {}
+  explicit Lexer(const SourceTextPtr& source) : source_(source), script_(source->text) {}
 
   StatusOr<std::vector<Token>> Run() {
     Skip("\xEF\xBB\xBF");
@@ -117,9 +117,11 @@ class Lexer {
     while (test(Peek())) ++at_;
   }
   std::string_view Lexeme() const { return script_.substr(begin_, at_ - begin_); }
-  void Emit(Token::Kind kind, std::string_view text) { tokens_.push_back({kind, {begin_, at_}, std::string(text)}); }
+  void Emit(Token::Kind kind, std::string_view text) {
+    tokens_.push_back({kind, {begin_, at_, source_}, std::string(text)});
+  }
   Status Error(std::string_view problem, std::string_view hint = {}) const {
-    return SqlError({begin_, std::max(at_, begin_ + 1)}, problem, hint);
+    return SqlError({begin_, std::max(at_, begin_ + 1), source_}, problem, hint);
   }
 
   Status SkipBlanksAndComments() {
@@ -270,6 +272,7 @@ class Lexer {
     return OkStatus();
   }
 
+  SourceTextPtr source_;
   std::string_view script_;
   uint32_t begin_ = 0;
   uint32_t at_ = 0;
@@ -281,14 +284,15 @@ class Lexer {
 
 }  // namespace
 
-StatusOr<std::vector<Token>> Tokenize(std::string_view script, uint32_t from) {
-  if (script.size() > kMaxScriptBytes) return InvalidArgument("the script is larger than {} MB", kMaxScriptBytes >> 20);
-  return Lexer(script, from).Run();
+StatusOr<std::vector<Token>> Tokenize(const SourceTextPtr& source) {
+  if (source->text.size() > kMaxScriptBytes)
+    return InvalidArgument("the script is larger than {} MB", kMaxScriptBytes >> 20);
+  return Lexer(source).Run();
 }
 
 bool IsCutShort(std::string_view script) {
   if (script.size() > kMaxScriptBytes) return false;
-  Lexer lexer(script, 0);
+  Lexer lexer(SourceText::OfFile("", script));
   const StatusOr<std::vector<Token>> tokens = lexer.Run();
   if (!tokens.ok()) return lexer.ran_off_end();
   std::string_view last = ";";
@@ -297,7 +301,8 @@ bool IsCutShort(std::string_view script) {
     const bool is_syntax = token.kind == Token::Kind::kWord || token.kind == Token::Kind::kSymbol;
     const std::string_view text = is_syntax ? std::string_view(token.text) : "";
     if (text == "SET" && last == "STATEMENT") open_blocks = 1;
-    if (open_blocks > 0) open_blocks += (text == "CASE" ? 1 : 0) - (text == "END" ? 1 : 0);
+    if (open_blocks > 0 && text == "CASE") ++open_blocks;
+    if (open_blocks > 0 && text == "END") --open_blocks;
     last = text;
   }
   return last != ";" || open_blocks > 0;

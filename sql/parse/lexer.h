@@ -1,3 +1,4 @@
+// Cuts SQL text into tokens.
 #pragma once
 
 #include <cstdint>
@@ -21,8 +22,8 @@ struct Token {
 };
 
 // The last token is kEnd. A hint's brackets are the symbols "/*+" and "*/". The key and value of an
-// unquoted SET or RESET come as strings.
-StatusOr<std::vector<Token>> Tokenize(std::string_view script, uint32_t from = 0);
+// unquoted SET or RESET come as strings. An error has its place, but is not yet rendered.
+StatusOr<std::vector<Token>> Tokenize(const SourceTextPtr& source);
 
 // Whether the text ends inside a statement, a statement set, a string or a comment.
 bool IsCutShort(std::string_view script);

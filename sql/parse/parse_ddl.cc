@@ -12,7 +12,8 @@ ObjectKind Parser::ParseObjectKind(std::string_view verb) {
   const std::string_view refused = AcceptAny({"FUNCTION", "SYSTEM FUNCTION", "CATALOG", "MODEL", "MATERIALIZED TABLE"});
   if (!refused.empty()) Fail(NotSupported(From(begin), fmt::format("{} {}", verb, refused)));
   const std::string_view kind = ExpectAny({"TABLE", "VIEW", "DATABASE"});
-  return kind == "VIEW" ? ObjectKind::kView : kind == "DATABASE" ? ObjectKind::kDatabase : ObjectKind::kTable;
+  if (kind == "VIEW") return ObjectKind::kView;
+  return kind == "DATABASE" ? ObjectKind::kDatabase : ObjectKind::kTable;
 }
 
 void Parser::ParseCreate(ast::Statement& statement) {

@@ -3,9 +3,9 @@
 
 namespace weir::sql {
 
-StatusOr<std::vector<ast::Statement>> ParseScript(std::string_view script, uint32_t from) {
-  WEIR_ASSIGN_OR_RETURN(std::vector<Token> tokens, Tokenize(script, from));
-  Parser parser(script, std::move(tokens));
+StatusOr<std::vector<ast::Statement>> ParseScript(const SourceTextPtr& source) {
+  WEIR_ASSIGN_OR_RETURN(std::vector<Token> tokens, Tokenize(source));
+  Parser parser(source, std::move(tokens));
   std::vector<ast::Statement> statements = parser.ParseStatements();
   WEIR_RETURN_IF_ERROR(parser.status());
   return statements;

@@ -10,8 +10,8 @@
 
 namespace weir::sql {
 
-// The statements of a script from the offset `from` on, or its first syntax error.
-StatusOr<std::vector<ast::Statement>> ParseScript(std::string_view script, uint32_t from = 0);
+// The statements of a script, or its first syntax error.
+StatusOr<std::vector<ast::Statement>> ParseScript(const SourceTextPtr& source);
 
 // One method for each rule of the grammar. The comments name the files that define them.
 class Parser : public TokenCursor {

@@ -149,7 +149,7 @@ int64_t TokenCursor::ParseCount(int64_t max) {
 }
 
 Span TokenCursor::From(uint32_t begin) const {
-  return {begin, std::max(begin, at_ == 0 ? 0 : tokens_[at_ - 1].span.end)};
+  return {begin, std::max(begin, at_ == 0 ? 0 : tokens_[at_ - 1].span.end), source_};
 }
 
 void TokenCursor::Fail(Status error) {

@@ -20,7 +20,8 @@ std::span<const std::string_view> ReservedWords();
 // A `phrase` is one or more keywords or symbols between spaces, such as "ORDER BY".
 class TokenCursor {
  public:
-  TokenCursor(std::string_view script, std::vector<Token> tokens) : script_(script), tokens_(std::move(tokens)) {}
+  TokenCursor(SourceTextPtr source, std::vector<Token> tokens)
+      : source_(std::move(source)), tokens_(std::move(tokens)) {}
 
   const Status& status() const { return status_; }
 
@@ -66,7 +67,7 @@ class TokenCursor {
   uint32_t Here() const { return Peek().span.begin; }
   // From `begin` to the end of the last token that was read.
   Span From(uint32_t begin) const;
-  std::string TextOf(Span span) const { return std::string(script_.substr(span.begin, span.end - span.begin)); }
+  std::string TextOf(const Span& span) const { return source_->text.substr(span.begin, span.end - span.begin); }
 
   void Fail(Status error);
   // "expected <what>, found <the next token>". A misspelt one of `keywords` gets a hint.
@@ -75,7 +76,7 @@ class TokenCursor {
   void Refuse(std::initializer_list<std::string_view> phrases, std::string_view hint = {});
 
  private:
-  std::string_view script_;
+  SourceTextPtr source_;
   std::vector<Token> tokens_;
   size_t at_ = 0;
   int nesting_ = 0;

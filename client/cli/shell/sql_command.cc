@@ -39,7 +39,8 @@ struct Input {
 };
 
 Input SplitInput(std::string_view text) {
-  const std::vector<sql::Token> tokens = sql::Tokenize(text).value_or(std::vector<sql::Token>(1));
+  const std::vector<sql::Token> tokens =
+      sql::Tokenize(sql::SourceText::OfFile("", text)).value_or(std::vector<sql::Token>(1));
   const auto ends_statement = [&](size_t at) {
     return tokens[at].kind == sql::Token::Kind::kSymbol && tokens[at].text == ";";
   };
