@@ -39,7 +39,7 @@ class ScriptPlanner {
   Status Run(const ast::CreateView& create);
   Status Run(const ast::Alter& alter);
   Status Run(const ast::CreateDatabase& create) { return catalog_.CreateDatabase(create); }
-  Status Run(const ast::CreateFunction& create) { return catalog_.functions().Create(create); }
+  Status Run(const ast::CreateFunction& create) { return catalog_.functions().Create(create, options_); }
   Status Run(const ast::Drop& drop) { return catalog_.Drop(drop); }
   Status Run(const ast::Use& use) { return catalog_.Use(use); }
   Status Run(const ast::Show& show);

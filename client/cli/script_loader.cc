@@ -153,7 +153,7 @@ std::optional<LoadedScript> LoadScript(const Arguments& arguments, Console& cons
   const std::string file_name = arguments.job == "-" ? "<stdin>" : arguments.job;
   StatusOr<std::shared_ptr<const Library>> library = nullptr;
   if (arguments.job != "-" && (text->starts_with("\177ELF") || file_name.ends_with(".so"))) {
-    library = Library::Read(AbsolutePath(arguments.job), arguments.job_arguments);
+    library = Library::Read(AbsolutePath(arguments.job), arguments.job_arguments, *options);
   } else if (!arguments.job_arguments.empty()) {
     library =
         InvalidArgument("{} was not expected: only a C++ job takes arguments", Quoted(arguments.job_arguments[0]));

@@ -13,6 +13,7 @@
 
 #include "common/expr/kernel.h"
 #include "common/expr/registry.h"
+#include "common/plugin/user_function.h"
 
 namespace weir {
 namespace {
@@ -103,9 +104,10 @@ class GraphEvaluator final : public Evaluator {
                   std::multimap<uint64_t, Node*>& by_hash) {
     for (auto [it, end] = by_hash.equal_range(expr->hash); it != end; ++it) {
       const Expr& other = *it->second->expr;
-      const bool same = arguments.empty() ? SameExpr(other, *expr)
-                                          : it->second->arguments == arguments && other.type == expr->type &&
-                                                other.overload == expr->overload;
+      const bool same_callee = other.overload == expr->overload && SameFunction(other.user.get(), expr->user.get());
+      const bool same = arguments.empty()
+                            ? SameExpr(other, *expr)
+                            : same_callee && it->second->arguments == arguments && other.type == expr->type;
       if (same) return it->second;
     }
     Node& node = nodes_.emplace_back(Node{.expr = expr, .form = FormOf(*expr), .arguments = std::move(arguments)});

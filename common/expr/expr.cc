@@ -31,6 +31,7 @@ bool SameGiven(const Expr& a, const Expr& b, ExprPairs& known_same) {
   if (a.kind == Expr::Kind::kColumn) return a.column == b.column;
   if (a.kind == Expr::Kind::kLiteral) return LiteralBytes(a) == LiteralBytes(b);
   if (a.function != b.function || a.arguments.size() != b.arguments.size()) return false;
+  if (!SameFunction(a.user.get(), b.user.get())) return false;
   // Any difference ends the whole comparison, so a pair that was seen before is the same.
   if (!known_same.emplace(&a, &b).second) return true;
   for (size_t i = 0; i < a.arguments.size(); ++i) {
@@ -139,11 +140,8 @@ class SqlWriter {
       Write(*arguments[call.IsCall("$GUARDED") ? 1 : 0]);
     } else if (call.IsCall("CASE")) {
       WriteCase(arguments);
-    } else if (call.function.starts_with("$CPP")) {
-      out_ += UserFunctionName(*ConstantOf<std::string_view>(arguments[0]));
-      WriteList(std::span(arguments).subspan(1));
     } else {
-      out_ += call.function;
+      out_ += call.user != nullptr ? call.user->name() : call.function;
       WriteList(arguments);
     }
   }
@@ -164,6 +162,7 @@ ExprPtr MakeScalar(T value, const Type& type) {
 ExprPtr Seal(Expr expr) {
   const auto mix = [&](uint64_t value) { expr.hash = (std::rotl(expr.hash, 23) ^ value) * 0x9E3779B97F4A7C15; };
   expr.hash = HashBytes(expr.kind == Expr::Kind::kLiteral ? LiteralBytes(expr) : expr.function);
+  if (expr.user != nullptr) mix(HashBytes(expr.user->name()));
   mix((uint64_t{expr.column} << 8) | static_cast<uint8_t>(expr.type.id()));
   expr.depth = 1;
   const Function* overload = expr.overload;

@@ -23,7 +23,11 @@ uint32_t AddProtoNode(const Expr& expr, v1::Expression& proto, absl::flat_hash_m
     case Expr::Kind::kColumn: node.set_column(expr.column); break;
     case Expr::Kind::kLiteral: EncodeBatch({.size = 1, .columns = {expr.literal}}, *node.mutable_literal()); break;
     case Expr::Kind::kCall:
-      node.mutable_call()->set_function(expr.function);
+      if (expr.user != nullptr) {
+        *node.mutable_call()->mutable_user() = *expr.user;
+      } else {
+        node.mutable_call()->set_function(expr.function);
+      }
       node.mutable_call()->mutable_arguments()->Add(arguments.begin(), arguments.end());
       break;
   }
@@ -40,7 +44,9 @@ StatusOr<ExprPtr> CallFromProto(const v1::Expression::Call& call, const Type& ty
   if ((call.function() == "CAST" || call.function() == "TRY_CAST") && arguments.size() == 1) {
     return MakeCast(arguments[0], type, call.function() == "TRY_CAST");
   }
-  StatusOr<ExprPtr> result = MakeCall(call.function(), std::move(arguments));
+  StatusOr<ExprPtr> result = call.has_user()
+                                 ? MakeUserCall(std::make_shared<v1::UserFunction>(call.user()), std::move(arguments))
+                                 : MakeCall(call.function(), std::move(arguments));
   if (!result.ok()) return InvalidArgument("{}", Message(result.status()));
   // The precision of some results depends on whether an argument is a literal, which folding changes.
   return (*result)->type.id() == type.id() ? MakeCast(*result, type) : result;

@@ -15,6 +15,7 @@
 #include "common/plugin/crash_guard.h"
 #include "common/plugin/library_store.h"
 #include "common/plugin/user_code.h"
+#include "common/storage/session_files.h"
 
 namespace weir {
 namespace {
@@ -124,8 +125,9 @@ Library::Library(v1::Library description, std::unique_ptr<abi::Module> module)
 
 Library::~Library() = default;
 
-StatusOr<std::shared_ptr<const Library>> Library::Read(const std::string& path, std::vector<std::string> arguments) {
-  WEIR_ASSIGN_OR_RETURN(FileSystem* const files, FileSystem::For(path));
+StatusOr<std::shared_ptr<const Library>> Library::Read(const std::string& path, std::vector<std::string> arguments,
+                                                       const Options& session) {
+  WEIR_ASSIGN_OR_RETURN(const std::shared_ptr<FileSystem> files, SessionFilesFor(path, session));
   WEIR_ASSIGN_OR_RETURN(const FileInfo file, files->Stat(path));
   if (file.size > kMaxLibraryBytes)
     return InvalidArgument("{} is larger than {} MB; strip it", Quoted(path), kMaxLibraryBytes >> 20);

@@ -6,6 +6,7 @@
 #include <string_view>
 #include <vector>
 
+#include "common/base/options.h"
 #include "common/base/status.h"
 #include "common/storage/file_system.h"
 #include "weir/v1/job_graph.pb.h"
@@ -20,9 +21,11 @@ class Module;
 // loaded, once for each content, until the process ends.
 class Library {
  public:
-  // Reads a file on the client. InvalidArgument says why it cannot be used: for one that was built
+  // Reads a file on the client, under the `s3.*` options of `session`.
+  // InvalidArgument says why it cannot be used: for one that was built
   // against an incompatible SDK, with both versions.
-  static StatusOr<std::shared_ptr<const Library>> Read(const std::string& path, std::vector<std::string> arguments);
+  static StatusOr<std::shared_ptr<const Library>> Read(const std::string& path, std::vector<std::string> arguments,
+                                                       const Options& session);
   // Loads a job's library on a worker.
   static StatusOr<std::shared_ptr<const Library>> Fetch(FileSystem& files, const std::string& checkpoint_dir,
                                                         const v1::Library& library);

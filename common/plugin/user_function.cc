@@ -1,5 +1,7 @@
 #include "common/plugin/user_function.h"
 
+#include <google/protobuf/util/message_differencer.h>
+
 #include <algorithm>
 
 #include "common/base/strings.h"
@@ -17,35 +19,31 @@ std::string ListOfTypes(std::span<const Type> types) {
 
 }  // namespace
 
-std::string UserFunctionKey(std::string_view name, const Library& library, size_t index) {
-  return fmt::format("{} CPP {} {}", name, library.description().id(), index);
+bool SameFunction(const v1::UserFunction* a, const v1::UserFunction* b) {
+  return a == b || (a != nullptr && b != nullptr && google::protobuf::util::MessageDifferencer::Equals(*a, *b));
 }
 
-StatusOr<UserFunction> UserFunction::Find(std::string_view key) {
-  const size_t mark = key.rfind(" CPP ");
-  const std::vector<std::string_view> parts = SplitText(key.substr(mark + 1), ' ');
-  if (mark == std::string_view::npos || parts.size() != 3) return InvalidArgument("{} names no function", Quoted(key));
-  UserFunction function{.name = std::string(key.substr(0, mark))};
-  WEIR_ASSIGN_OR_RETURN(function.library, Library::Find(parts[1]));
-  const std::span<const abi::Signature> signatures = function.library->module().functions();
-  const int64_t index = ToInteger(parts[2]).value_or(-1);
-  if (index < 0 || index >= std::ssize(signatures)) return InvalidArgument("{} names no function", Quoted(key));
-  function.index = index;
-  function.signature = &signatures[index];
-  for (const abi::Type& argument : function.signature->arguments) {
-    WEIR_ASSIGN_OR_RETURN(function.arguments.emplace_back(), TypeFromAbi(argument));
+StatusOr<LoadedFunction> LoadedFunction::Find(const v1::UserFunction& function) {
+  if (!function.has_cpp()) return InvalidArgument("function {} has no code", Quoted(function.name()));
+  LoadedFunction loaded{.name = function.name(), .index = function.cpp().index()};
+  WEIR_ASSIGN_OR_RETURN(loaded.library, Library::Find(function.cpp().library()));
+  const std::span<const abi::Signature> signatures = loaded.library->module().functions();
+  if (loaded.index >= signatures.size()) return InvalidArgument("the library of {} lacks it", Quoted(function.name()));
+  loaded.signature = &signatures[loaded.index];
+  for (const abi::Type& argument : loaded.signature->arguments) {
+    WEIR_ASSIGN_OR_RETURN(loaded.arguments.emplace_back(), TypeFromAbi(argument));
   }
-  WEIR_ASSIGN_OR_RETURN(const Type result, TypeFromAbi(function.signature->result));
-  function.result = result.WithNullable(true);
-  return function;
+  WEIR_ASSIGN_OR_RETURN(const Type result, TypeFromAbi(loaded.signature->result));
+  loaded.result = result.WithNullable(true);
+  return loaded;
 }
 
-Status UserFunction::CheckArguments(std::span<const Type> given, bool (*assignable)(const Type&, const Type&)) const {
+Status LoadedFunction::CheckArguments(std::span<const Type> given, bool (*assignable)(const Type&, const Type&)) const {
   if (std::ranges::equal(given, arguments, assignable)) return OkStatus();
   return InvalidArgument("'{}' cannot take ({}): it takes ({})", name, ListOfTypes(given), ListOfTypes(arguments));
 }
 
-StatusOr<std::unique_ptr<abi::Function>> UserFunction::Instantiate() const {
+StatusOr<std::unique_ptr<abi::Function>> LoadedFunction::Instantiate() const {
   std::unique_ptr<abi::Function> made;
   WEIR_RETURN_IF_ERROR(Blame(RunUserCode([&] { made = library->module().MakeFunction(index); })));
   return made;

@@ -1,4 +1,4 @@
-// A function of a user's library, as plans name it.
+// Users' functions. Plans hold a v1::UserFunction, which is plain data, and a process that calls one loads it.
 #pragma once
 
 #include <memory>
@@ -9,17 +9,17 @@
 #include "common/data/type.h"
 #include "common/plugin/library.h"
 #include "common/plugin/weir/abi.h"
+#include "weir/v1/data.pb.h"
 
 namespace weir {
 
-// "NAME CPP <the library's id> <the function's index there>".
-std::string UserFunctionKey(std::string_view name, const Library& library, size_t index);
-inline bool IsUserFunctionKey(std::string_view text) { return text.find(" CPP ") != std::string_view::npos; }
-inline std::string_view UserFunctionName(std::string_view key) { return key.substr(0, key.rfind(" CPP ")); }
+// Whether they have the same name and code. Null, for a built-in function, equals only null.
+bool SameFunction(const v1::UserFunction* a, const v1::UserFunction* b);
 
-struct UserFunction {
+// It keeps its library loaded. Any thread may use it.
+struct LoadedFunction {
   // InvalidArgument unless something in this process holds its library.
-  static StatusOr<UserFunction> Find(std::string_view key);
+  static StatusOr<LoadedFunction> Find(const v1::UserFunction& function);
 
   // InvalidArgument, naming what it takes, unless values of these types can be assigned to its arguments.
   Status CheckArguments(std::span<const Type> given, bool (*assignable)(const Type& from, const Type& to)) const;

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "common/data/edges.h"
+#include "common/expr/aggregates/call.h"
 #include "coordinator/evolution/zone_dependence.h"
 
 namespace weir {
@@ -270,7 +271,7 @@ uint64_t MeaningOfFacet(const Facet& facet, std::span<const Terms> inputs, TermP
 uint64_t MeaningOfCall(const v1::AggregateCall& call, const Terms& input, TermPool& pool) {
   Terms arguments;
   for (const uint32_t column : call.arguments()) arguments.push_back(pool.At(input, column));
-  return Digest::Of(PlainName(call.function()), call.distinct(), MeaningOf(arguments),
+  return Digest::Of(NameOf(call), call.distinct(), MeaningOf(arguments),
                     call.has_filter() ? pool.At(input, call.filter())->meaning : 0);
 }
 

@@ -58,7 +58,11 @@ class ExpressionWriter {
     } else if (column != row_.end()) {
       node.set_column(column - row_.begin());
     } else if (term.kind == Term::Kind::kCall && depth < kDeepest) {
-      node.mutable_call()->set_function(term.text);
+      if (term.user) {
+        *node.mutable_call()->mutable_user() = *term.user;
+      } else {
+        node.mutable_call()->set_function(term.text);
+      }
       for (const Term* argument : term.arguments) {
         const std::optional<uint32_t> index = Write(*argument, depth + 1);
         if (!index) return std::nullopt;
@@ -132,13 +136,21 @@ const Term* TermPool::Call(const std::string& function, Terms arguments, const T
   } else {
     Digest digest;
     // The two differ only for a row that would have failed the job.
-    digest.Add(Digest::Of(function == "TRY_CAST" ? "CAST" : PlainName(function), FamilyOf(type)));
+    digest.Add(Digest::Of(function == "TRY_CAST" ? "CAST" : std::string_view(function), FamilyOf(type)));
     for (const Term* argument : arguments) digest.Add(Digest::Of(argument->meaning, FamilyOf(argument->type)));
     if (function.ends_with("CAST")) digest.Add(type.WithNullable(true).ToString());
     if (DependsOnZone(function, arguments, type)) digest.Add(zone_);
     call.meaning = digest.value();
   }
   call.arguments = std::move(arguments);
+  return Add(std::move(call));
+}
+
+// Its code counts, as another build of a library may compute other values.
+const Term* TermPool::UserCall(const v1::UserFunction& function, Terms arguments, const Type& type) {
+  Term call = *Call("", std::move(arguments), type);
+  call.meaning = Digest::Of(call.meaning, function.SerializeAsString());
+  call.user = function;
   return Add(std::move(call));
 }
 
@@ -160,7 +172,8 @@ const Term* TermPool::ForEarlierRows(const Term* term, int depth, Replacements& 
   Terms arguments;
   for (const Term* argument : term->arguments) arguments.push_back(ForEarlierRows(argument, depth + 1, done));
   if (arguments == term->arguments) return done[term] = term;
-  const Term* call = Call(term->text, std::move(arguments), term->type);
+  const Term* call = term->user ? UserCall(*term->user, std::move(arguments), term->type)
+                                : Call(term->text, std::move(arguments), term->type);
   const Terms no_columns;
   ExpressionWriter writer(no_columns);
   const ExprPtr bound = !call->is_outdated && writer.Write(*call, 0) ? writer.Bind() : nullptr;
@@ -181,6 +194,7 @@ const Term* TermPool::Of(const v1::Expression::Node& node, const Terms& earlier,
   if (!node.has_call()) return Literal(node.literal(), TypeOrNull(node.type()));
   Terms arguments;
   for (const uint32_t index : node.call().arguments()) arguments.push_back(At(earlier, index));
+  if (node.call().has_user()) return UserCall(node.call().user(), std::move(arguments), TypeOrNull(node.type()));
   return Call(node.call().function(), std::move(arguments), TypeOrNull(node.type()));
 }
 

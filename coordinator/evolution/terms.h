@@ -47,6 +47,8 @@ struct Term {
   Kind kind = Kind::kOpaque;
   // A function's name, or a literal as in v1::Expression.
   std::string text;
+  // For a call of a user's function, in place of `text`.
+  std::optional<v1::UserFunction> user;
   std::vector<const Term*> arguments;
   // A literal NULL.
   bool is_null = false;
@@ -87,6 +89,7 @@ class TermPool {
   const Term* Of(const v1::Expression::Node& node, const Terms& earlier, const Terms& row);
   const Term* Literal(std::string bytes, const Type& type);
   const Term* Call(const std::string& function, Terms arguments, const Type& type);
+  const Term* UserCall(const v1::UserFunction& function, Terms arguments, const Type& type);
   const Term* Unknown() { return Opaque(Digest::Of("unknown", terms_.size(), this_pool()), Type()); }
   uint64_t this_pool() const { return reinterpret_cast<uintptr_t>(this); }
 
@@ -97,9 +100,6 @@ class TermPool {
 uint64_t MeaningOf(const Terms& terms);
 // The meanings of the conditions that `condition` joins with AND.
 std::set<uint64_t> ConjunctsOf(const Term& condition);
-
-// A user's function is called by its name and then its place in a library, which changes with each build.
-inline std::string_view PlainName(std::string_view function) { return function.substr(0, function.rfind(" CPP ")); }
 
 // An expression for `term` over a row whose columns are `row`, if they suffice, and it always gives the same and never
 // fails.

@@ -4,7 +4,7 @@
 #include "common/base/strings.h"
 #include "common/checkpoint/stored_types.h"
 #include "common/data/type_proto.h"
-#include "common/expr/aggregates/function.h"
+#include "common/expr/aggregates/call.h"
 #include "common/expr/expr.h"
 #include "coordinator/evolution/verdict.h"
 
@@ -31,7 +31,7 @@ std::vector<KnownCall> KnownCalls(const OperatorTraits& op, const Terms& input, 
     for (const uint32_t column : call.arguments()) names.push_back(arguments.emplace_back(field(column)).name);
     calls.push_back(
         {&call, MeaningOfCall(call, input, pool), Type::Row(std::move(arguments)),
-         fmt::format("{}({}{}){}", PlainName(call.function()), call.distinct() ? "DISTINCT " : "",
+         fmt::format("{}({}{}){}", NameOf(call), call.distinct() ? "DISTINCT " : "",
                      names.empty() ? "*" : JoinText(names, ", "), call.has_filter() ? " FILTER (...)" : "")});
   }
   return calls;
@@ -40,7 +40,7 @@ std::vector<KnownCall> KnownCalls(const OperatorTraits& op, const Terms& input, 
 StatusOr<AggregateFunction> FunctionOf(const KnownCall& call, bool retracts) {
   std::vector<Type> types;
   for (const Field& argument : call.arguments.fields()) types.push_back(argument.type);
-  return MakeAggregateFunction(call.spec->function(), types, retracts);
+  return MakeFunctionOf(*call.spec, types, retracts);
 }
 
 // Null if it is not known here, as for a user's function.
@@ -76,8 +76,8 @@ bool CountsAllRows(const KnownCall& call) {
 // For a call that starts empty. `removed` are the old calls that no new one continues.
 void JudgeEmptyStart(const KnownCall& call, std::span<const KnownCall> removed, bool in_windows,
                      const InputChange& change, TermPool& pool, Verdict& verdict) {
-  const auto replaced = std::ranges::find(removed, PlainName(call.spec->function()),
-                                          [](const KnownCall& old) { return PlainName(old.spec->function()); });
+  const auto replaced =
+      std::ranges::find(removed, NameOf(*call.spec), [](const KnownCall& old) { return NameOf(*old.spec); });
   const std::string added = call.text + " is added, and starts empty";
   if (SkipsEarlierRows(call, change, pool)) {
     verdict.notes.push_back(added + ", as earlier rows have no value for it.");
@@ -96,14 +96,14 @@ void JudgeEmptyStart(const KnownCall& call, std::span<const KnownCall> removed, 
 // Workers bind the old calls too, and have only the libraries of the new job.
 void RebindUserCalls(CallChange& change, Verdict& verdict) {
   for (v1::AggregateCall& old : *change.mutable_before()->mutable_calls()) {
-    const std::string name(PlainName(old.function()));
-    if (name == old.function()) continue;
+    if (!old.has_user()) continue;
+    const std::string name = NameOf(old);
     const auto& calls = change.after().calls();
-    const auto same = std::ranges::find_if(calls, [&](const auto& call) { return PlainName(call.function()) == name; });
+    const auto same = std::ranges::find_if(calls, [&](const auto& call) { return call.user().name() == name; });
     if (same == calls.end()) {
       verdict.obstacle = fmt::format("only the old job's library knows how {} is stored", name);
     } else {
-      old.set_function(same->function());
+      *old.mutable_user() = same->user();
     }
   }
 }

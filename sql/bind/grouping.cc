@@ -17,7 +17,8 @@ bool SameExprs(const Exprs& a, const Exprs& b) {
 }
 
 bool SameAggregate(const BoundAggregate& a, const BoundAggregate& b) {
-  return a.function == b.function && a.distinct == b.distinct && SameExprs(a.arguments, b.arguments) &&
+  return a.function == b.function && a.user == b.user && a.distinct == b.distinct &&
+         SameExprs(a.arguments, b.arguments) &&
          (a.filter && b.filter ? SameExpr(*a.filter, *b.filter) : a.filter == b.filter);
 }
 
@@ -114,7 +115,7 @@ StatusOr<ExprPtr> Grouping::Bind(const Term& term) {
       std::ranges::find_if(aggregates_, [&](const auto& other) { return SameAggregate(other.second, aggregate); });
   if (known == aggregates_.end()) {
     const ColumnId id =
-        context_.columns.Add(fmt::format("{}${}", ToLower(aggregate.function), aggregates_.size()), aggregate.result);
+        context_.columns.Add(fmt::format("{}${}", aggregate.LowerCaseName(), aggregates_.size()), aggregate.result);
     known = aggregates_.insert(known, {id, std::move(aggregate)});
   }
   return context_.columns.Ref(known->first);

@@ -129,7 +129,7 @@ class MatchBinder {
       WEIR_ASSIGN_OR_RETURN(const BoundAggregate aggregate, RowTerms(reference).BindAggregate(term));
       reference.kind = Reference::Kind::kAggregate;
       reference.aggregate =
-          aggregate.Place(context_.columns.Add(ToLower(aggregate.function), aggregate.result), projector_);
+          aggregate.Place(context_.columns.Add(aggregate.LowerCaseName(), aggregate.result), projector_);
       return Add(reference, aggregate.result);
     }
     if (term.IsCall("MATCH_ROWTIME")) {

@@ -143,7 +143,7 @@ StatusOr<ExprPtr> OverCalls::BindDistribution(const Term& call, BoundWindow wind
 
 ExprPtr OverCalls::Add(BoundAggregate function, const BoundWindow& window, int64_t offset) {
   const ColumnId id =
-      context_.columns.Add(fmt::format("{}${}", ToLower(function.function), calls_.size()), function.result);
+      context_.columns.Add(fmt::format("{}${}", function.LowerCaseName(), calls_.size()), function.result);
   calls_.push_back({id, std::move(function), offset, window});
   return context_.columns.Ref(id);
 }

@@ -4,6 +4,7 @@
 
 #include "common/base/strings.h"
 #include "common/expr/aggregate.h"
+#include "common/expr/aggregates/user.h"
 #include "sql/script_limits.h"
 
 namespace weir::sql {
@@ -109,10 +110,13 @@ StatusOr<ExprPtr> Compare(std::string_view comparison, const ExprPtr& left, cons
   return Connect(comparison == "=" ? "AND" : "OR", std::move(tests));
 }
 
+std::string BoundAggregate::LowerCaseName() const { return ToLower(user != nullptr ? user->name() : function); }
+
 AggregateCall BoundAggregate::Place(ColumnId id, Projector& projector, bool shares_values) const {
   Exprs values = arguments;
   for (size_t i = 0; filter && !shares_values && i < values.size(); ++i) values[i] = Guarded(filter, values[i]);
-  AggregateCall call{id, function, projector.AddAll(values), distinct};
+  AggregateCall call{
+      .id = id, .function = function, .arguments = projector.AddAll(values), .distinct = distinct, .user = user};
   if (filter) call.filter = projector.Add(filter);
   return call;
 }
@@ -204,9 +208,7 @@ StatusOr<ExprPtr> TermBinder::BindCall(const Term& call) const {
 
 StatusOr<ExprPtr> TermBinder::BindUserCall(const Term& call, const FunctionDefinition& function) const {
   WEIR_ASSIGN_OR_RETURN(Exprs arguments, BindAll(call.arguments));
-  arguments.insert(arguments.begin(), MakeText(function.key));
-  WEIR_ASSIGN_OR_RETURN(ExprPtr result,
-                        At(call.span, MakeCall(function.varies ? "$CPP_VARYING" : "$CPP", std::move(arguments))));
+  WEIR_ASSIGN_OR_RETURN(ExprPtr result, At(call.span, MakeUserCall(function.code, std::move(arguments))));
   WEIR_RETURN_IF_ERROR(CheckSize(*result, call.span));
   return result;
 }
@@ -250,17 +252,19 @@ StatusOr<BoundAggregate> TermBinder::BindAggregate(const Term& call) const {
   if (name.starts_with("JSON_") && IsAggregateFunction(name) && !arguments.empty() && !IsJsonText(*arguments.back())) {
     WEIR_ASSIGN_OR_RETURN(arguments.back(), At(call.span, MakeCall("JSON_STRING", {arguments.back()})));
   }
-  if (const FunctionDefinition* own = context_.functions->Find(name)) name = own->key;
+  const FunctionDefinition* own = context_.functions->Find(name);
+  const UserFunctionPtr user = own != nullptr ? own->code : nullptr;
   std::vector<Type> types;
   types.reserve(arguments.size());
   for (const ExprPtr& argument : arguments) types.push_back(argument->type);
-  WEIR_ASSIGN_OR_RETURN(AggregateSignature signature, At(call.span, ResolveAggregate(name, types)));
+  WEIR_ASSIGN_OR_RETURN(AggregateSignature signature, At(call.span, user != nullptr ? ResolveUserAggregate(*user, types)
+                                                                                    : ResolveAggregate(name, types)));
   for (size_t i = 0; i < arguments.size(); ++i) {
     WEIR_ASSIGN_OR_RETURN(arguments[i], At(call.span, MakeImplicitCast(arguments[i], signature.arguments[i],
                                                                        "an argument of " + call.function)));
   }
-  BoundAggregate aggregate{std::move(signature.function), std::move(arguments), call.distinct, nullptr,
-                           signature.result};
+  BoundAggregate aggregate{
+      std::move(signature.function), std::move(arguments), call.distinct, nullptr, signature.result, user};
   if (call.filter) {
     WEIR_ASSIGN_OR_RETURN(aggregate.filter,
                           TermBinder(context_, scope_, "FILTER", extension_).BindCondition(*call.filter));

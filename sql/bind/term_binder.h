@@ -17,7 +17,11 @@ struct BoundAggregate {
   bool distinct = false;
   ExprPtr filter;
   Type result;
+  // In place of `function`, which is then empty.
+  UserFunctionPtr user;
 
+  // For naming its column.
+  std::string LowerCaseName() const;
   // Its FILTER guards its arguments, unless it shares their DISTINCT values with another call.
   AggregateCall Place(ColumnId id, Projector& projector, bool shares_values = false) const;
 };

@@ -12,10 +12,12 @@
 namespace weir::sql {
 namespace {
 
-FunctionDefinition DefineFunction(std::string_view name, const std::shared_ptr<const Library>& library, size_t index) {
-  const abi::Signature& signature = library->module().functions()[index];
-  return {static_cast<FunctionRole>(signature.role), UserFunctionKey(ToUpper(name), *library, index), library,
-          signature.varies};
+FunctionDefinition DefineFunction(std::string_view name, const Library& library, size_t index) {
+  auto code = std::make_shared<v1::UserFunction>();
+  code->set_name(ToUpper(name));
+  code->mutable_cpp()->set_library(library.description().id());
+  code->mutable_cpp()->set_index(index);
+  return {static_cast<FunctionRole>(library.module().functions()[index].role), std::move(code)};
 }
 
 }  // namespace
@@ -40,10 +42,10 @@ std::vector<std::string> Functions::NamesWithBuiltIns() const {
   return names;
 }
 
-Status Functions::Create(const ast::CreateFunction& create) {
+Status Functions::Create(const ast::CreateFunction& create, const Options& session) {
   if (create.if_not_exists && by_name_.contains(ToUpper(create.name.text))) return OkStatus();
   WEIR_ASSIGN_OR_RETURN(std::shared_ptr<const Library> library,
-                        At(create.library.span, Library::Read(AbsolutePath(create.library.text), {})));
+                        At(create.library.span, Library::Read(AbsolutePath(create.library.text), {}, session)));
   const auto known = std::ranges::find(libraries_, library->description().id(),
                                        [](const auto& other) { return other->description().id(); });
   library = known != libraries_.end() ? *known : libraries_.emplace_back(library);
@@ -52,7 +54,7 @@ Status Functions::Create(const ast::CreateFunction& create) {
   for (const abi::Signature& signature : library->module().functions()) {
     if (signature.name == create.identifier.text) {
       if (create.replace) by_name_.erase(ToUpper(create.name.text));
-      return Put(create.name, DefineFunction(create.name.text, library, names.size()));
+      return Put(create.name, DefineFunction(create.name.text, *library, names.size()));
     }
     names.push_back(signature.name);
   }
@@ -65,7 +67,7 @@ Status Functions::CreateAll(const std::shared_ptr<const Library>& library) {
   libraries_.push_back(library);
   size_t index = 0;
   for (const abi::Signature& signature : library->module().functions())
-    WEIR_RETURN_IF_ERROR(Put({signature.name}, DefineFunction(signature.name, library, index++)));
+    WEIR_RETURN_IF_ERROR(Put({signature.name}, DefineFunction(signature.name, *library, index++)));
   return OkStatus();
 }
 

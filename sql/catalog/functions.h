@@ -8,6 +8,8 @@
 #include <string_view>
 #include <vector>
 
+#include "common/base/options.h"
+#include "common/expr/expr.h"
 #include "sql/parse/ast.h"
 
 namespace weir {
@@ -21,10 +23,8 @@ enum class FunctionRole : uint8_t { kScalar, kTable, kAggregate, kTemporal };
 
 struct FunctionDefinition {
   FunctionRole role = FunctionRole::kScalar;
-  // See common/plugin/user_function.h.
-  std::string key;
-  std::shared_ptr<const Library> library;
-  bool varies = false;
+  // Null for kTemporal.
+  UserFunctionPtr code;
 
   // For kTemporal. Without a time, the row of a key that arrived last is the one in force.
   ast::Path table;
@@ -38,11 +38,11 @@ class Functions {
   const FunctionDefinition* Find(std::string_view name) const;
   std::vector<std::string> Names() const;
   std::vector<std::string> NamesWithBuiltIns() const;
-  // All that functions have come from.
+  // All that functions have come from. Holding them keeps them loaded.
   const std::vector<std::shared_ptr<const Library>>& libraries() const { return libraries_; }
 
-  // Loads the library.
-  Status Create(const ast::CreateFunction& create);
+  // Loads the library, which it reads under the `s3.*` options of `session`.
+  Status Create(const ast::CreateFunction& create, const Options& session);
   // All that the library of a C++ job has, under their own names.
   Status CreateAll(const std::shared_ptr<const Library>& library);
   Status Put(const ast::Name& name, FunctionDefinition definition);

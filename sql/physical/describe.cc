@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "common/base/strings.h"
-#include "common/plugin/user_function.h"
+#include "weir/v1/data.pb.h"
 
 namespace weir::sql {
 
@@ -35,8 +35,9 @@ std::string Wording::Order(const std::vector<SortKey>& order) const {
 
 std::string Wording::Calls(const std::vector<AggregateCall>& calls) const {
   return ListOf(calls, [&](const AggregateCall& call) {
-    return fmt::format("{}({}{}){}", UserFunctionName(call.function), call.distinct ? "DISTINCT " : "",
-                       Names(call.arguments), call.filter ? " FILTER (" + columns_.name(*call.filter) + ")" : "");
+    return fmt::format("{}({}{}){}", call.user != nullptr ? call.user->name() : call.function,
+                       call.distinct ? "DISTINCT " : "", Names(call.arguments),
+                       call.filter ? " FILTER (" + columns_.name(*call.filter) + ")" : "");
   });
 }
 

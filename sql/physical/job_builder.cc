@@ -97,7 +97,7 @@ std::optional<Type> CombinedType(const step::Aggregate& aggregate, const ColumnT
     arguments.reserve(call.arguments.size());
     for (const ColumnId id : call.arguments) arguments.push_back(columns.type(id));
     const std::optional<std::vector<Type>> parts =
-        call.distinct ? std::nullopt : PartialAggregateTypes(call.function, arguments);
+        call.distinct || call.user != nullptr ? std::nullopt : PartialAggregateTypes(call.function, arguments);
     if (!parts) return std::nullopt;
     for (const Type& part : *parts) fields.push_back({columns.name(call.id), part});
   }

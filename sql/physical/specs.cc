@@ -40,7 +40,11 @@ void RowLayout::Write(const Window& window, v1::Window& out) const {
 }
 
 void SpecWriter::Write(const AggregateCall& call, v1::AggregateCall& out) const {
-  out.set_function(call.function);
+  if (call.user != nullptr) {
+    *out.mutable_user() = *call.user;
+  } else {
+    out.set_function(call.function);
+  }
   input.Write(call.arguments, out.mutable_arguments());
   out.set_distinct(call.distinct);
   if (call.filter) out.set_filter(input.Position(*call.filter));

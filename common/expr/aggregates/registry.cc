@@ -5,8 +5,6 @@
 #include "common/base/strings.h"
 #include "common/expr/aggregate.h"
 #include "common/expr/aggregates/builtins.h"
-#include "common/expr/aggregates/user.h"
-#include "common/plugin/user_function.h"
 
 namespace weir {
 namespace {
@@ -236,7 +234,6 @@ std::string Usage(const Definition& definition) {
 bool IsAggregateFunction(std::string_view name) { return FindDefinition(name) != nullptr; }
 
 std::optional<std::vector<Type>> PartialAggregateTypes(std::string_view name, std::span<const Type> arguments) {
-  if (IsUserFunctionKey(name)) return std::nullopt;
   const StatusOr<AggregateFunction> function = MakeAggregateFunction(name, arguments, false);
   if (!function.ok() || !FindDefinition(name)->combines) return std::nullopt;
   std::vector<Type> types = function->fold->StateTypes();
@@ -266,7 +263,6 @@ std::vector<AggregateHelp> AggregateFunctionHelp() {
 }
 
 StatusOr<AggregateSignature> ResolveAggregate(std::string_view name, std::span<const Type> arguments) {
-  if (IsUserFunctionKey(name)) return ResolveUserAggregate(name, arguments);
   const Definition* definition = FindDefinition(name);
   if (definition == nullptr) return InvalidArgument("unknown aggregate function {}", Quoted(name));
   Arguments taken(arguments.begin(), arguments.end());
@@ -285,7 +281,6 @@ StatusOr<AggregateFunction> MakeAggregateFunction(std::string_view name, std::sp
   if (!std::ranges::equal(arguments, signature.arguments)) {
     return InvalidArgument("the arguments of {} lack the casts that it needs", signature.function);
   }
-  if (IsUserFunctionKey(name)) return MakeUserAggregate(name, retracts);
   AggregateFunction function{.result = std::move(signature.result)};
   arithmetic.subtracts = arithmetic.subtracts || retracts;
   const Definition& definition = *FindDefinition(name);

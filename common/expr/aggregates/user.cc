@@ -13,7 +13,7 @@ namespace {
 
 class Accumulators {
  public:
-  Accumulators(UserFunction function, std::unique_ptr<abi::Function> instance)
+  Accumulators(LoadedFunction function, std::unique_ptr<abi::Function> instance)
       : function_(std::move(function)), instance_(std::move(instance)) {}
 
   void Add(std::span<const ColumnPtr> arguments, const Change* changes, Rows rows, Rows groups,
@@ -36,7 +36,7 @@ class Accumulators {
     if (const Status status = RunUserCode(call); !status.ok()) throw StatusError{function_.Blame(status)};
   }
 
-  UserFunction function_;
+  LoadedFunction function_;
   std::unique_ptr<abi::Function> instance_;
 };
 
@@ -107,17 +107,17 @@ class UserSummary final : public Summary {
 
 }  // namespace
 
-StatusOr<AggregateSignature> ResolveUserAggregate(std::string_view key, std::span<const Type> arguments) {
-  WEIR_ASSIGN_OR_RETURN(UserFunction function, UserFunction::Find(key));
+StatusOr<AggregateSignature> ResolveUserAggregate(const v1::UserFunction& user, std::span<const Type> arguments) {
+  WEIR_ASSIGN_OR_RETURN(LoadedFunction function, LoadedFunction::Find(user));
   if (function.signature->role != abi::Signature::Role::kAggregate)
     return InvalidArgument("{} is not an aggregate", function.name);
   WEIR_RETURN_IF_ERROR(function.CheckArguments(arguments, IsAssignable));
   for (Type& type : function.arguments) type = type.WithNullable(true);
-  return AggregateSignature{std::string(key), function.arguments, function.result};
+  return AggregateSignature{.arguments = function.arguments, .result = function.result};
 }
 
-StatusOr<AggregateFunction> MakeUserAggregate(std::string_view key, bool retracts) {
-  WEIR_ASSIGN_OR_RETURN(const UserFunction function, UserFunction::Find(key));
+StatusOr<AggregateFunction> MakeUserAggregate(const v1::UserFunction& user, bool retracts) {
+  WEIR_ASSIGN_OR_RETURN(const LoadedFunction function, LoadedFunction::Find(user));
   WEIR_ASSIGN_OR_RETURN(std::unique_ptr<abi::Function> instance, function.Instantiate());
   Accumulators accumulators(function, std::move(instance));
   AggregateFunction made{.required_arguments = 0, .result = function.result};

@@ -1,4 +1,4 @@
-// Calls of the scalar and table functions of users' libraries. The first argument is the function's key.
+// Calls of the scalar and table functions of users' libraries.
 #include "common/expr/registry.h"
 #include "common/plugin/columns.h"
 #include "common/plugin/user_code.h"
@@ -7,27 +7,28 @@
 namespace weir {
 namespace {
 
-StatusOr<UserFunction> CalledFunction(const Expr& call) {
-  const bool named = call.arguments[0]->type.is_text();
-  return UserFunction::Find(named ? ConstantOf<std::string_view>(call.arguments[0]).value_or("") : "");
-}
-
 Status BindUserCall(Expr& call) {
-  WEIR_ASSIGN_OR_RETURN(const UserFunction function, CalledFunction(call));
-  if (function.signature->role == abi::Signature::Role::kAggregate)
+  if (call.user == nullptr) return InvalidArgument("the call names no function");
+  WEIR_ASSIGN_OR_RETURN(const LoadedFunction function, LoadedFunction::Find(*call.user));
+  if (function.signature->role == abi::Signature::Role::kAggregate) {
     return InvalidArgument("{} is an aggregate", function.name);
+  }
   std::vector<Type> given;
-  for (size_t i = 1; i < call.arguments.size(); ++i) given.push_back(call.arguments[i]->type);
+  given.reserve(call.arguments.size());
+  for (const ExprPtr& argument : call.arguments) given.push_back(argument->type);
   WEIR_RETURN_IF_ERROR(function.CheckArguments(given, IsAssignable));
-  for (size_t i = 0; i < given.size(); ++i)
-    WEIR_RETURN_IF_ERROR(CastArgument(call, i + 1, function.arguments[i].WithNullable(true)));
+  for (size_t i = 0; i < given.size(); ++i) {
+    WEIR_RETURN_IF_ERROR(CastArgument(call, i, function.arguments[i].WithNullable(true)));
+  }
   call.type = function.result;
+  call.function = function.signature->varies ? "$USER_VARYING" : "$USER";
+  call.overload = Registry::Get().Find(call.function).front();
   return OkStatus();
 }
 
 class UserKernel final : public Kernel {
  public:
-  explicit UserKernel(const Expr& call) : function_(CalledFunction(call)) {}
+  explicit UserKernel(const Expr& call) : function_(LoadedFunction::Find(*call.user)) {}
 
   StatusOr<ColumnPtr> Run(const KernelInput& input) override {
     WEIR_RETURN_IF_ERROR(function_.status());
@@ -36,12 +37,12 @@ class UserKernel final : public Kernel {
     }
     abi::Column result;
     WEIR_RETURN_IF_ERROR(function_->Blame(
-        RunUserCode([&] { result = instance_->Call(ViewAsRow(input.arguments.subspan(1), input.size), input.skip); })));
+        RunUserCode([&] { result = instance_->Call(ViewAsRow(input.arguments, input.size), input.skip); })));
     return CopyOf(result, function_->result);
   }
 
  private:
-  const StatusOr<UserFunction> function_;
+  const StatusOr<LoadedFunction> function_;
   std::unique_ptr<abi::Function> instance_;
 };
 
@@ -51,9 +52,17 @@ KernelPtr MakeUserKernel(const Expr& call, const EvalContext& /*context*/) {
 
 }  // namespace
 
+StatusOr<ExprPtr> MakeUserCall(UserFunctionPtr function, std::vector<ExprPtr> arguments) {
+  Expr call{.kind = Expr::Kind::kCall, .arguments = std::move(arguments), .user = std::move(function)};
+  WEIR_RETURN_IF_ERROR(BindUserCall(call));
+  ExprPtr result = Seal(std::move(call));
+  if (result->depth <= kMaxExprDepth) return result;
+  return InvalidArgument("an expression is nested more than {} levels deep; split it up", kMaxExprDepth);
+}
+
 void RegisterUserCalls(Registry& registry) {
-  registry.Add("$CPP(ANY arguments...) -> BOOLEAN", "", MakeUserKernel).Binds(BindUserCall).Fails();
-  registry.Add("$CPP_VARYING(ANY arguments...) -> BOOLEAN", "", MakeUserKernel).Binds(BindUserCall).Fails().Varies();
+  registry.Add("$USER(ANY arguments...) -> BOOLEAN", "", MakeUserKernel).Binds(BindUserCall).Fails();
+  registry.Add("$USER_VARYING(ANY arguments...) -> BOOLEAN", "", MakeUserKernel).Binds(BindUserCall).Fails().Varies();
 }
 
 }  // namespace weir

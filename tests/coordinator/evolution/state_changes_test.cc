@@ -384,17 +384,24 @@ TEST(StateChangesTest, ASourceThatReadsElsewhereStartsOver) {
 }
 
 TEST(StateChangesTest, AUsersAggregateOutlivesARebuildOfItsLibrary) {
-  const auto job = [](const std::string& query, const std::string& function) {
+  const auto job = [](const std::string& query, const std::string& library, uint32_t index) {
+    v1::UserFunction median;
+    median.set_name("MEDIAN");
+    median.mutable_cpp()->set_library(library);
+    median.mutable_cpp()->set_index(index);
     v1::JobGraph graph = GraphOfQuery(query);
     for (v1::Operator& op : *graph.mutable_operators()) {
-      if (op.has_group_aggregate()) op.mutable_group_aggregate()->mutable_calls(0)->set_function(function);
+      if (op.has_group_aggregate()) *op.mutable_group_aggregate()->mutable_calls(0)->mutable_user() = median;
     }
     return graph;
   };
-  const v1::JobGraph before = job("SELECT SUM(v) FROM t", "MEDIAN CPP old 0");
-  EXPECT_THAT(Differences(before, job("SELECT SUM(v) FROM t", "MEDIAN CPP new 3")), IsEmpty());
-  const auto changes = Must(CompareState(before, job("SELECT SUM(v), MAX(w) FROM t", "MEDIAN CPP new 3")));
-  EXPECT_EQ(changes.back().migration->calls().before().calls(0).function(), "MEDIAN CPP new 3");
+  const v1::JobGraph before = job("SELECT SUM(v) FROM t", "old", 0);
+  EXPECT_THAT(Differences(before, job("SELECT SUM(v) FROM t", "new", 3)), IsEmpty());
+  const auto changes = Must(CompareState(before, job("SELECT SUM(v), MAX(w) FROM t", "new", 3)));
+  const v1::UserFunction& rebound = changes.back().migration->calls().before().calls(0).user();
+  EXPECT_EQ(rebound.name(), "MEDIAN");
+  EXPECT_EQ(rebound.cpp().library(), "new");
+  EXPECT_EQ(rebound.cpp().index(), 3);
   EXPECT_THAT(Differences(before, GraphOfQuery("SELECT SUM(v) FROM t")), Contains(Says("dropped!", "MEDIAN")));
 }
 

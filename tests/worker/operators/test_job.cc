@@ -27,7 +27,7 @@ TestJob::TestJob(std::string_view script)
     : TestJob(GraphOf(PlanScript(kTestTables + std::string(script), "test.sql", Options())), nullptr) {}
 
 std::unique_ptr<TestJob> TestJob::Summing() {
-  const std::shared_ptr<const Library> library = Must(Library::Read(WEIR_SUMMING_JOB, {}));
+  const std::shared_ptr<const Library> library = Must(Library::Read(WEIR_SUMMING_JOB, {}, Options()));
   return std::unique_ptr<TestJob>(new TestJob(GraphOf(PlanCompiledJob(library, Options())), library));
 }
 

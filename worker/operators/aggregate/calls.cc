@@ -6,6 +6,7 @@
 
 #include "common/checkpoint/stored_types.h"
 #include "common/data/type_proto.h"
+#include "common/expr/aggregates/call.h"
 
 namespace weir {
 
@@ -14,7 +15,7 @@ StatusOr<BoundCall> BoundCall::Make(const v1::AggregateCall& spec, const Type& i
   const size_t width = input.fields().size();
   std::vector<Type> types;
   for (const uint32_t column : call.arguments) {
-    if (column >= width) return InvalidArgument("malformed job graph: {} reads no column {}", spec.function(), column);
+    if (column >= width) return InvalidArgument("malformed job graph: {} reads no column {}", NameOf(spec), column);
     types.push_back(input.child(column));
   }
   if (spec.has_filter()) {
@@ -23,8 +24,8 @@ StatusOr<BoundCall> BoundCall::Make(const v1::AggregateCall& spec, const Type& i
     call.filter = spec.filter();
   }
   call.argument_types = SelectFields(input, call.arguments);
-  WEIR_ASSIGN_OR_RETURN(call.function, MakeAggregateFunction(spec.function(), types, retracts,
-                                                             {.wraps = wraps, .subtracts = spec.distinct()}));
+  WEIR_ASSIGN_OR_RETURN(call.function,
+                        MakeFunctionOf(spec, types, retracts, {.wraps = wraps, .subtracts = spec.distinct()}));
   call.distinct = (spec.distinct() || call.function.always_distinct) && !call.function.ignores_duplicates;
   return call;
 }
