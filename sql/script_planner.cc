@@ -8,7 +8,6 @@
 #include "common/base/strings.h"
 #include "common/base/written_options.h"
 #include "common/plugin/library.h"
-#include "common/storage/file_system.h"
 #include "sql/bind/constraints.h"
 #include "sql/catalog/table_edits.h"
 #include "sql/optimize/optimizer.h"
@@ -126,9 +125,7 @@ Status ScriptPlanner::Run(const ast::CreateTable& create) {
     }
     WEIR_RETURN_IF_ERROR(AddQueryColumns(create, fields, table));
   } else {
-    // Inferring columns may read from S3.
-    FileSystem::Configure(options_);
-    WEIR_RETURN_IF_ERROR(InferColumns(create.name, table));
+    WEIR_RETURN_IF_ERROR(InferColumns(create.name, table, options_));
   }
   const Catalog before = explaining_ ? catalog_ : Catalog();
   WEIR_RETURN_IF_ERROR(PutTable(create.name, create.temporary, std::move(table), create.replace));

@@ -122,11 +122,11 @@ StatusOr<std::unique_ptr<Sink>> MakeSinkOfLines(const std::string& directory) {
   return Unsupported("no connector of this program can write to '{}'", directory);
 }
 
-StatusOr<std::optional<Type>> InferRowType(const TableSpec& table) {
+StatusOr<std::optional<Type>> InferRowType(const TableSpec& table, const Options& session) {
   const StatusOr<const Connector*> connector = FindConnector(table);
   if (!connector.ok() || (*connector)->infer_row_type == nullptr) return std::nullopt;
   TableOptions options = OptionsOf(table, **connector, nullptr);
-  return (*connector)->infer_row_type(table, options);
+  return (*connector)->infer_row_type(table, options, session);
 }
 
 }  // namespace weir

@@ -8,6 +8,7 @@
 #include <string_view>
 #include <vector>
 
+#include "common/base/options.h"
 #include "common/connector/table.h"
 #include "common/format/declared_option.h"
 
@@ -28,7 +29,7 @@ struct Connector {
   // Beside OptionsOfAnyTable(). One table may be read and written, so source and sink share them.
   std::vector<DeclaredOption> options = {};
   // The physical columns that a table's data suggests.
-  StatusOr<Type> (*infer_row_type)(const TableSpec& table, TableOptions& options) = nullptr;
+  StatusOr<Type> (*infer_row_type)(const TableSpec& table, TableOptions& options, const Options& session) = nullptr;
   // For the one that writes the rows which a job sets aside: a table of one STRING column, with a line for each row.
   TableSpec (*table_of_lines)(const std::string& directory) = nullptr;
   // If not, no edit of a job can leave rows that its sink has written wrong.
@@ -52,8 +53,9 @@ StatusOr<std::unique_ptr<Sink>> MakeSink(const TableSpec& table, std::vector<std
 // Writes each value of one STRING column as a line of a file in `directory`, exactly once.
 StatusOr<std::unique_ptr<Sink>> MakeSinkOfLines(const std::string& directory);
 
-// The physical columns that the table's data suggests, or nothing if its connector cannot tell.
-StatusOr<std::optional<Type>> InferRowType(const TableSpec& table);
+// The physical columns that the table's data suggests, or nothing if its connector cannot tell. It blocks while it
+// reads, under the `s3.*` options of `session`.
+StatusOr<std::optional<Type>> InferRowType(const TableSpec& table, const Options& session);
 
 // What follows from the declarations of options.
 

@@ -120,21 +120,22 @@ StatusOr<TableSpec> SpecOf(const CatalogEntry& entry, std::span<const ast::Hint>
   return spec;
 }
 
-Status InferColumns(const ast::Path& name, TableDefinition& table) {
+Status InferColumns(const ast::Path& name, TableDefinition& table, const Options& session) {
   std::vector<ast::ColumnDefinition>& columns = table.schema.columns;
   if (std::ranges::any_of(columns,
                           [](const ast::ColumnDefinition& column) { return column.kind != ColumnKind::kComputed; }))
     return OkStatus();
   WEIR_ASSIGN_OR_RETURN(const TableSpec spec, SpecOf({.name = name.ToString(), .definition = table}, {}));
-  const StatusOr<std::optional<Type>> row_type = InferRowType(spec);
+  const StatusOr<std::optional<Type>> row_type = InferRowType(spec, session);
   if (!row_type.ok())
     return At(name.span(), InvalidArgument("cannot infer the columns of table {}: {}", Quoted(spec.name),
                                            Message(row_type.status())));
   if (!*row_type) return OkStatus();
   table.inferred = true;
-  auto place = columns.begin();
+  std::vector<ast::ColumnDefinition> inferred;
   for (const Field& field : (*row_type)->fields())
-    place = columns.insert(place, {.name = {field.name, name.span()}, .type = field.type}) + 1;
+    inferred.push_back({.name = {field.name, name.span()}, .type = field.type});
+  columns.insert(columns.begin(), inferred.begin(), inferred.end());
   return OkStatus();
 }
 

@@ -102,7 +102,7 @@ Status ApplyColumnNames(std::span<const ast::Name> names, NamedColumns& columns)
 StatusOr<TableSpec> SpecOf(const CatalogEntry& entry, std::span<const ast::Hint> hints);
 
 // If the table declares no stored columns and its connector can tell them from the data, puts those first.
-Status InferColumns(const ast::Path& name, TableDefinition& table);
+Status InferColumns(const ast::Path& name, TableDefinition& table, const Options& session);
 
 // The last steps of a query: ORDER BY, OFFSET and LIMIT.
 NodePtr OrderAndLimit(NodePtr node, std::vector<SortKey> order, const ast::Query& query, Binder::Level level,

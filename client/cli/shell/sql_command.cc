@@ -8,6 +8,7 @@
 #include "client/cli/shell/statement_reader.h"
 #include "common/base/option_list.h"
 #include "common/base/strings.h"
+#include "common/storage/file_system.h"
 #include "sql/masking.h"
 #include "sql/parse/lexer.h"
 #include "sql/session.h"
@@ -158,6 +159,8 @@ class SqlShell {
     const std::optional<LoadedScript> loaded = CompleteScript(std::move(script), "shell", console_);
     if (!loaded) return ExitStatus::kRefused;
     NoteIdleOptions(*loaded, cluster_ ? options_ : Options(), console_);
+    // The shell's own worker reaches S3 as the session does.
+    if (cluster_ && std::ranges::any_of(loaded->steps, HasJob)) FileSystem::Configure(loaded->daemon_options);
     JobRunnerConfig config = config_;
     config.detached = !cluster_ && std::ranges::any_of(loaded->steps, [](const ScriptStep& step) {
       return !step.result_type && !step.options.Switch(opt::kDmlSync);

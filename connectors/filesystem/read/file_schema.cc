@@ -6,6 +6,7 @@
 #include "common/base/scan.h"
 #include "common/format/bulk_format.h"
 #include "common/format/stream_format.h"
+#include "common/storage/session_files.h"
 #include "connectors/filesystem/read/byte_stream.h"
 #include "connectors/filesystem/read/file_listing.h"
 #include "connectors/filesystem/read/file_window.h"
@@ -66,7 +67,7 @@ StatusOr<Type> InferInBulk(const FileTable& table, std::span<const FileSplit> fi
 
 }  // namespace
 
-StatusOr<Type> InferFileRowType(const TableSpec& table, TableOptions& options) {
+StatusOr<Type> InferFileRowType(const TableSpec& table, TableOptions& options, const Options& session) {
   std::vector<Field> keys;
   keys.reserve(table.partition_keys.size());
   for (const std::string& key : table.partition_keys) keys.push_back({key, Type::String()});
@@ -75,15 +76,17 @@ StatusOr<Type> InferFileRowType(const TableSpec& table, TableOptions& options) {
   fields.push_back({"", Type::String()});
   TableSpec provisional = table;
   provisional.row_type = Type::Row(fields);
-  const std::shared_ptr<const FileTable> files = ReadFileTable(provisional, options);
+  FileTable files = *ReadFileTable(provisional, options);
   WEIR_RETURN_IF_ERROR(options.Finish());
+  WEIR_ASSIGN_OR_RETURN(const std::shared_ptr<FileSystem> storage, SessionFilesFor(files.path, session));
+  files.files = storage.get();
 
-  WEIR_ASSIGN_OR_RETURN(std::vector<FileSplit> listed, ListFiles(*files));
+  WEIR_ASSIGN_OR_RETURN(std::vector<FileSplit> listed, ListFiles(files));
   std::erase_if(listed, [](const FileSplit& file) { return file.stamp.size == 0; });
-  if (listed.empty()) return InvalidArgument("'{}' holds no data; declare the columns", files->path);
+  if (listed.empty()) return InvalidArgument("'{}' holds no data; declare the columns", files.path);
   listed.resize(std::min(listed.size(), kSampledFiles));
-  const bool is_bulk = files->format->as_bulk() != nullptr;
-  WEIR_ASSIGN_OR_RETURN(const Type stored, is_bulk ? InferInBulk(*files, listed) : InferFromSamples(*files, listed));
+  const bool is_bulk = files.format->as_bulk() != nullptr;
+  WEIR_ASSIGN_OR_RETURN(const Type stored, is_bulk ? InferInBulk(files, listed) : InferFromSamples(files, listed));
   fields.assign(stored.fields().begin(), stored.fields().end());
   std::erase_if(fields, [&](const Field& field) { return std::ranges::count(keys, field.name, &Field::name) > 0; });
   fields.insert(fields.end(), keys.begin(), keys.end());
