@@ -16,8 +16,10 @@ constexpr const char* kHintPayload = "weir.sql/hint";
 // Of a longer line, this many bytes are shown on each side of the caret.
 constexpr size_t kContextBytes = 100;
 
+absl::Cord CordOf(std::string_view text) { return absl::Cord(absl::string_view(text.data(), text.size())); }
+
 Status WithHint(Status status, std::string_view hint) {
-  if (!hint.empty()) status.SetPayload(kHintPayload, absl::Cord(std::string(hint)));
+  if (!hint.empty()) status.SetPayload(kHintPayload, CordOf(hint));
   return status;
 }
 
@@ -92,7 +94,7 @@ Status NotSupported(const Span& span, std::string_view feature, std::string_view
 
 Status At(const Span& span, Status status) {
   if (status.ok() || span.source == nullptr || status.GetPayload(kDrawingPayload)) return status;
-  status.SetPayload(kDrawingPayload, absl::Cord(Draw(span, Message(status))));
+  status.SetPayload(kDrawingPayload, CordOf(Draw(span, Message(status))));
   return status;
 }
 

@@ -108,6 +108,19 @@ def test_without_a_terminal_the_shell_stops_at_an_error():
     assert "a;b" in done.stdout and "unreached" not in done.stdout
 
 
+def test_an_error_in_a_definition_shows_the_file_that_made_it(tmp_path):
+    init = tmp_path / "init.sql"
+    init.write_text("CREATE VIEW a AS SELECT 1 AS x;\nCREATE VIEW b AS SELECT x FROM a;")
+    done = weir("sql", "--init", init, script="DROP VIEW a;\nSELECT * FROM b;")
+    assert f"{init}:2:32: error: unknown table 'a'\n  2 | CREATE VIEW b AS SELECT x FROM a;" in done.stderr
+
+
+def test_a_session_may_read_more_than_a_script_may_hold():
+    statement = f"SET 'pipeline.name' = 'a' /* {'x' * (9 << 20)} */;\n"
+    done = weir("sql", "--format=csv", script=2 * statement + "SELECT 1 AS x;")
+    assert (done.returncode, done.stdout) == (0, "x\n1\n")
+
+
 def test_quit_may_follow_a_statement_or_a_comment():
     done = weir("sql", "--format=csv", script="SELECT 'quit' AS x; /* that\nis all */ quit;\nSELECT 'unreached';")
     assert (done.returncode, done.stdout) == (0, "x\nquit\n")

@@ -36,6 +36,17 @@ def test_a_directory_is_read_whatever_its_names(s3, place):
         )
 
 
+@pytest.mark.parametrize("command", [["run", "-"], ["sql"]])
+def test_columns_are_inferred_under_the_options_that_a_script_sets(s3, place, command):
+    (place / "a.json").write('{"n": 7}\n')
+    settings = "".join(f"SET '{key}' = '{value}';\n" for key, value in s3.options.items())
+    table = f"CREATE TABLE t WITH ('connector' = 'filesystem', 'path' = '{place}', 'format' = 'json');\n"
+    nobody = ReservedPort()
+    flags = set_flags(s3.options | {"s3.endpoint": f"http://{nobody.address}"})
+    done = weir(*command, "--format=csv", *flags, script=f"{settings}{table}SELECT * FROM t;")
+    assert (done.returncode, done.stdout) == (0, "n\n7\n"), done.stderr
+
+
 def test_a_listing_goes_on_past_its_first_page(s3, place):
     with ThreadPoolExecutor(4) as pool:
         list(pool.map(lambda number: (place / f"_{number}").write(""), range(1000)))
