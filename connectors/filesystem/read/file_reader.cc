@@ -102,14 +102,14 @@ class DecodingReader final : public FileReader {
     const FileStamp now = FileStamp::Of(info);
     const FileStamp before = std::exchange(file_.stamp, now);
     guards_file_ = true;
-    if (file_.is_part()) {
-      const bool has_grown = !restored && now.identity == before.identity && now.size > before.size;
-      const bool is_same = table_->files->is_object_store()
-                               ? now.identity == before.identity
-                               : now.size == before.size && now.modified == before.modified;
-      if (file_.mark || file_.offset == 0) return is_same || has_grown ? OkStatus() : Replaced();
-    }
-    return file_.mark || file_.offset == 0 || before.MayBeSameAs(now, *table_->files) ? OkStatus() : Replaced();
+    const bool is_same = table_->files->is_object_store() ? now.identity == before.identity
+                                                          : now.size == before.size && now.modified == before.modified;
+    const bool is_unread = file_.offset == 0 && !file_.is_part();
+    if (is_same || is_unread) return OkStatus();
+    if (has_footer()) return Replaced();
+    if (!file_.mark && file_.offset > 0) return before.MayBeSameAs(now, *table_->files) ? OkStatus() : Replaced();
+    const bool has_grown = !restored && now.identity == before.identity && now.size > before.size;
+    return !file_.is_part() || has_grown ? OkStatus() : Replaced();
   }
 
   // That nothing has overwritten the file while it was open.
