@@ -2,7 +2,7 @@
 #include <algorithm>
 #include <set>
 
-#include "common/base/option_list.h"
+#include "common/base/options/option_list.h"
 #include "common/base/strings.h"
 #include "common/plugin/columns.h"
 #include "common/plugin/crash_guard.h"

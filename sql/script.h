@@ -8,7 +8,7 @@
 #include <string_view>
 #include <vector>
 
-#include "common/base/options.h"
+#include "common/base/options/options.h"
 #include "common/base/status.h"
 #include "common/data/batch.h"
 #include "weir/v1/job_graph.pb.h"

@@ -3,10 +3,10 @@
 #include <utility>
 #include <variant>
 
-#include "common/base/option_list.h"
+#include "common/base/options/option_list.h"
+#include "common/base/options/written_options.h"
 #include "common/base/secrets.h"
 #include "common/base/strings.h"
-#include "common/base/written_options.h"
 #include "common/plugin/library.h"
 #include "sql/bind/constraints.h"
 #include "sql/catalog/table_edits.h"

@@ -14,7 +14,7 @@
 #include "common/base/executor.h"
 #include "common/base/log.h"
 #include "common/base/mutex.h"
-#include "common/base/option_list.h"
+#include "common/base/options/option_list.h"
 #include "common/base/strings.h"
 #include "common/net/channel.h"
 #include "common/net/http_server.h"

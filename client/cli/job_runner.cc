@@ -8,7 +8,7 @@
 #include "client/cli/render/progress.h"
 #include "client/cli/render/status_text.h"
 #include "client/cli/result_receiver.h"
-#include "common/base/option_list.h"
+#include "common/base/options/option_list.h"
 #include "common/connector/connector.h"
 
 namespace weir {

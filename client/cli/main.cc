@@ -10,7 +10,7 @@
 #include "client/cli/commands/commands.h"
 #include "client/cli/commands/completion.h"
 #include "client/cli/commands/help_texts.h"
-#include "common/base/option_list.h"
+#include "common/base/options/option_list.h"
 #include "common/base/strings.h"
 #include "common/net/security.h"
 

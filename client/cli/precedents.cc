@@ -2,7 +2,7 @@
 
 #include <map>
 
-#include "common/base/option_list.h"
+#include "common/base/options/option_list.h"
 #include "common/storage/file_system.h"
 
 namespace weir {

@@ -11,7 +11,7 @@
 #include <filesystem>
 
 #include "client/cli/render/text_table.h"
-#include "common/base/option_list.h"
+#include "common/base/options/option_list.h"
 #include "common/base/strings.h"
 #include "common/base/time_zone.h"
 #include "common/plugin/library.h"

@@ -5,7 +5,7 @@
 
 #include "client/cli/render/job_reporter.h"
 #include "common/base/log.h"
-#include "common/base/option_list.h"
+#include "common/base/options/option_list.h"
 #include "common/base/strings.h"
 
 namespace weir {

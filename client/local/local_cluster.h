@@ -5,7 +5,7 @@
 #include <memory>
 #include <string>
 
-#include "common/base/options.h"
+#include "common/base/options/options.h"
 #include "common/base/status.h"
 
 namespace weir {

@@ -9,7 +9,7 @@
 #include <utility>
 
 #include "common/base/json.h"
-#include "common/base/option_list.h"
+#include "common/base/options/option_list.h"
 
 namespace weir {
 namespace {

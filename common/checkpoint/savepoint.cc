@@ -2,8 +2,8 @@
 
 #include <vector>
 
+#include "common/base/options/written_options.h"
 #include "common/base/strings.h"
-#include "common/base/written_options.h"
 #include "common/checkpoint/stored_file.h"
 #include "common/connector/connector.h"
 

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "common/base/option_list.h"
+#include "common/base/options/option_list.h"
 #include "common/connector/connector.h"
 #include "common/connector/sink.h"
 #include "weir/v1/job_graph.pb.h"

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "common/base/clock.h"
-#include "common/base/options.h"
+#include "common/base/options/options.h"
 
 namespace weir {
 

@@ -8,7 +8,7 @@
 #include <string_view>
 #include <vector>
 
-#include "common/base/options.h"
+#include "common/base/options/options.h"
 #include "common/connector/table.h"
 #include "common/format/declared_option.h"
 

@@ -1,8 +1,8 @@
 // What the engine does with a table's options by their declarations, without making its source or sink.
 #include <algorithm>
 
+#include "common/base/options/written_options.h"
 #include "common/base/strings.h"
-#include "common/base/written_options.h"
 #include "common/connector/connector.h"
 #include "common/format/format.h"
 #include "common/storage/file_system.h"

@@ -104,8 +104,6 @@ inline bool IsJsonText(const Expr& expr) {
 
 bool IsScalarFunction(std::string_view name);
 std::vector<std::string> ScalarFunctionNames();
-// The text of docs/functions.md.
-std::string ScalarFunctionReference();
 
 // A call of CAST or TRY_CAST, or `value` itself if it has the type, or a literal for most literals.
 // InvalidArgument, naming both types, where Flink has no such cast.

@@ -1,6 +1,6 @@
 #include "common/expr/overflow.h"
 
-#include "common/base/option_list.h"
+#include "common/base/options/option_list.h"
 
 namespace weir {
 namespace {

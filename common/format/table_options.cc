@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
-#include "common/base/options.h"
+#include "common/base/options/options.h"
 #include "common/base/strings.h"
 #include "common/data/scalar_text.h"
 

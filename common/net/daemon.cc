@@ -12,7 +12,7 @@
 #include <filesystem>
 
 #include "common/base/log.h"
-#include "common/base/option_list.h"
+#include "common/base/options/option_list.h"
 #include "common/net/security.h"
 #include "common/storage/file_system.h"
 

@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-#include "common/base/options.h"
+#include "common/base/options/options.h"
 #include "common/base/status.h"
 
 namespace weir {

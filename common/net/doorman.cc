@@ -11,7 +11,7 @@
 #include <system_error>
 
 #include "common/base/cancel.h"
-#include "common/base/option_list.h"
+#include "common/base/options/option_list.h"
 #include "common/net/security.h"
 
 namespace weir {

@@ -8,7 +8,7 @@
 #include <array>
 #include <vector>
 
-#include "common/base/option_list.h"
+#include "common/base/options/option_list.h"
 #include "common/base/strings.h"
 #include "common/net/security.h"
 

@@ -10,7 +10,7 @@
 #include <array>
 #include <cerrno>
 
-#include "common/base/option_list.h"
+#include "common/base/options/option_list.h"
 #include "common/base/secrets.h"
 #include "common/base/strings.h"
 #include "common/net/certificates.h"

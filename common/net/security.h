@@ -7,7 +7,7 @@
 #include <string_view>
 #include <vector>
 
-#include "common/base/options.h"
+#include "common/base/options/options.h"
 #include "common/base/status.h"
 
 namespace weir {

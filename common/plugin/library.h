@@ -6,7 +6,7 @@
 #include <string_view>
 #include <vector>
 
-#include "common/base/options.h"
+#include "common/base/options/options.h"
 #include "common/base/status.h"
 #include "common/storage/file_system.h"
 #include "weir/v1/job_graph.pb.h"

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "common/base/options.h"
+#include "common/base/options/options.h"
 #include "common/base/strings.h"
 
 namespace weir {

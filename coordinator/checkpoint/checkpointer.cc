@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <utility>
 
-#include "common/base/option_list.h"
+#include "common/base/options/option_list.h"
 #include "common/data/vertices.h"
 #include "common/net/channel.h"
 #include "coordinator/checkpoint/checkpoint_history.h"

@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "common/base/options.h"
+#include "common/base/options/options.h"
 #include "coordinator/cluster/worker_pool.h"
 #include "coordinator/job/job.h"
 #include "coordinator/job/step.h"

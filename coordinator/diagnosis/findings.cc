@@ -4,7 +4,7 @@
 #include <optional>
 #include <vector>
 
-#include "common/base/option_list.h"
+#include "common/base/options/option_list.h"
 #include "common/base/quantities.h"
 #include "common/base/strings.h"
 #include "common/data/vertices.h"

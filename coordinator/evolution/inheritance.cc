@@ -6,7 +6,7 @@
 #include <map>
 #include <set>
 
-#include "common/base/option_list.h"
+#include "common/base/options/option_list.h"
 #include "common/base/strings.h"
 #include "common/connector/connector.h"
 #include "common/connector/sink.h"

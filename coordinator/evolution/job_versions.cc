@@ -1,6 +1,6 @@
 #include "coordinator/evolution/job_versions.h"
 
-#include "common/base/option_list.h"
+#include "common/base/options/option_list.h"
 #include "coordinator/evolution/inheritance.h"
 
 namespace weir {

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <array>
 
-#include "common/base/option_list.h"
+#include "common/base/options/option_list.h"
 #include "common/base/time_zone.h"
 
 namespace weir {

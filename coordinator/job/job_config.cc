@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <set>
 
-#include "common/base/option_list.h"
+#include "common/base/options/option_list.h"
 #include "common/base/strings.h"
 #include "common/connector/checkpoint_interval.h"
 #include "common/data/type.h"

@@ -4,7 +4,7 @@
 #include <cstdint>
 #include <string>
 
-#include "common/base/options.h"
+#include "common/base/options/options.h"
 #include "common/base/status.h"
 #include "coordinator/checkpoint/checkpoint_tracker.h"
 #include "coordinator/cluster/autoscaler.h"

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "common/base/option_list.h"
+#include "common/base/options/option_list.h"
 #include "common/net/channel.h"
 
 namespace weir {

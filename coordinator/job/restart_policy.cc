@@ -2,7 +2,7 @@
 
 #include <cmath>
 
-#include "common/base/option_list.h"
+#include "common/base/options/option_list.h"
 
 namespace weir {
 namespace {

@@ -5,7 +5,7 @@
 
 #include <chrono>
 
-#include "common/base/option_list.h"
+#include "common/base/options/option_list.h"
 #include "common/base/secrets.h"
 #include "common/net/channel.h"
 #include "weir/v1/etcd.grpc.pb.h"

@@ -4,7 +4,7 @@
 #include <cctype>
 #include <utility>
 
-#include "common/base/option_list.h"
+#include "common/base/options/option_list.h"
 #include "common/base/strings.h"
 #include "common/net/listening_socket.h"
 #include "common/storage/file_system.h"

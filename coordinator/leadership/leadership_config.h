@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "common/base/options.h"
+#include "common/base/options/options.h"
 
 namespace weir {
 

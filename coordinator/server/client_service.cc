@@ -1,5 +1,5 @@
 #include "common/base/cancel.h"
-#include "common/base/option_list.h"
+#include "common/base/options/option_list.h"
 #include "common/net/channel.h"
 #include "coordinator/evolution/inheritance.h"
 #include "coordinator/server/services.h"

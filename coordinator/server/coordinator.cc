@@ -1,6 +1,6 @@
 #include "coordinator/server/coordinator.h"
 
-#include "common/base/option_list.h"
+#include "common/base/options/option_list.h"
 #include "common/net/server.h"
 #include "common/storage/local_file_system.h"
 #include "coordinator/server/services.h"

@@ -6,7 +6,7 @@
 #include <string>
 
 #include "common/base/clock.h"
-#include "common/base/options.h"
+#include "common/base/options/options.h"
 #include "common/base/status.h"
 #include "coordinator/server/mandate.h"
 

@@ -7,7 +7,7 @@
 #include <variant>
 #include <vector>
 
-#include "common/base/option_list.h"
+#include "common/base/options/option_list.h"
 #include "common/base/strings.h"
 #include "sql/bind/binder.h"
 #include "sql/bind/decorrelate.h"

@@ -8,9 +8,9 @@
 #include <utility>
 #include <vector>
 
-#include "common/base/option_list.h"
+#include "common/base/options/option_list.h"
+#include "common/base/options/written_options.h"
 #include "common/base/strings.h"
-#include "common/base/written_options.h"
 #include "common/connector/connector.h"
 #include "common/format/change_metadata.h"
 #include "common/format/format.h"

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "common/base/option_list.h"
+#include "common/base/options/option_list.h"
 #include "common/base/strings.h"
 #include "common/plugin/columns.h"
 #include "sql/optimize/optimizer.h"

@@ -9,7 +9,7 @@
 #include <string>
 #include <vector>
 
-#include "common/base/options.h"
+#include "common/base/options/options.h"
 #include "common/expr/evaluator.h"
 #include "sql/catalog/functions.h"
 #include "sql/error.h"

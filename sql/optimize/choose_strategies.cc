@@ -5,7 +5,7 @@
 #include <utility>
 #include <variant>
 
-#include "common/base/option_list.h"
+#include "common/base/options/option_list.h"
 #include "common/base/strings.h"
 #include "sql/optimize/join_strategy.h"
 #include "sql/optimize/optimizer.h"

@@ -2,7 +2,7 @@
 
 #include <string>
 
-#include "common/base/option_list.h"
+#include "common/base/options/option_list.h"
 #include "common/base/strings.h"
 
 namespace weir::sql {

@@ -10,7 +10,7 @@
 #include <vector>
 
 #include "common/base/bytes.h"
-#include "common/base/option_list.h"
+#include "common/base/options/option_list.h"
 #include "common/base/strings.h"
 #include "common/connector/checkpoint_interval.h"
 #include "common/connector/connector.h"

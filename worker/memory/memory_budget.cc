@@ -5,7 +5,7 @@
 #include <algorithm>
 #include <fstream>
 
-#include "common/base/option_list.h"
+#include "common/base/options/option_list.h"
 #include "common/base/strings.h"
 
 namespace weir {

@@ -5,7 +5,7 @@
 #include <optional>
 #include <string>
 
-#include "common/base/options.h"
+#include "common/base/options/options.h"
 
 namespace weir {
 

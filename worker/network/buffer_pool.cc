@@ -1,6 +1,6 @@
 #include "worker/network/buffer_pool.h"
 
-#include "common/base/option_list.h"
+#include "common/base/options/option_list.h"
 #include "worker/memory/memory_budget.h"
 
 namespace weir {

@@ -4,7 +4,7 @@
 #include <atomic>
 #include <cstdint>
 
-#include "common/base/options.h"
+#include "common/base/options/options.h"
 #include "common/base/status.h"
 
 namespace weir {

@@ -14,7 +14,7 @@
 #include <vector>
 
 #include "common/base/log.h"
-#include "common/base/option_list.h"
+#include "common/base/options/option_list.h"
 #include "common/base/strings.h"
 #include "common/net/certificates.h"
 #include "common/net/listening_socket.h"

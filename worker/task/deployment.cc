@@ -8,7 +8,7 @@
 #include <set>
 
 #include "common/base/bytes.h"
-#include "common/base/option_list.h"
+#include "common/base/options/option_list.h"
 #include "common/data/type_proto.h"
 #include "common/data/vertices.h"
 #include "common/plugin/library.h"

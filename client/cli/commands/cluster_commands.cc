@@ -5,7 +5,7 @@
 #include "client/cli/coordinator_client.h"
 #include "client/cli/render/job_reporter.h"
 #include "client/cli/render/status_text.h"
-#include "common/base/option_list.h"
+#include "common/base/options/option_list.h"
 #include "common/net/reports/status_json.h"
 
 namespace weir {

@@ -1,6 +1,6 @@
 #include "client/cli/commands/completion.h"
 
-#include "common/base/options.h"
+#include "common/base/options/options.h"
 #include "common/base/strings.h"
 
 namespace weir {

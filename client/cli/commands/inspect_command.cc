@@ -4,7 +4,7 @@
 #include "client/cli/commands/commands.h"
 #include "client/cli/interrupts.h"
 #include "client/cli/render/stored_job_text.h"
-#include "common/base/options.h"
+#include "common/base/options/options.h"
 #include "common/base/strings.h"
 #include "common/storage/file_system.h"
 

@@ -6,7 +6,7 @@
 #include "client/cli/precedents.h"
 #include "client/cli/render/status_text.h"
 #include "client/cli/render/text_table.h"
-#include "common/base/option_list.h"
+#include "common/base/options/option_list.h"
 #include "common/base/strings.h"
 #include "common/net/reports/status_json.h"
 #include "common/storage/file_system.h"

@@ -3,7 +3,7 @@
 #include <string>
 
 #include "client/cli/commands/commands.h"
-#include "common/base/options.h"
+#include "common/base/options/options.h"
 #include "common/base/strings.h"
 
 namespace weir {

@@ -6,7 +6,7 @@
 #include "client/cli/precedents.h"
 #include "client/cli/script_run.h"
 #include "client/cli/shell/statement_reader.h"
-#include "common/base/option_list.h"
+#include "common/base/options/option_list.h"
 #include "common/base/strings.h"
 #include "common/storage/file_system.h"
 #include "sql/masking.h"

@@ -1,4 +1,4 @@
-#include "common/base/flink_keys.h"
+#include "common/base/options/flink_keys.h"
 
 #include <algorithm>
 #include <array>

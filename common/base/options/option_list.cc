@@ -1,4 +1,4 @@
-#include "common/base/option_list.h"
+#include "common/base/options/option_list.h"
 
 #include <array>
 

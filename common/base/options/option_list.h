@@ -1,7 +1,7 @@
-// Every option. common/base/option_list.cc gives each its key, default and help.
+// Every option. common/base/options/option_list.cc gives each its key, default and help.
 #pragma once
 
-#include "common/base/options.h"
+#include "common/base/options/options.h"
 
 namespace weir::opt {
 

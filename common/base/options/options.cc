@@ -1,10 +1,10 @@
-#include "common/base/options.h"
+#include "common/base/options/options.h"
 
 #include <algorithm>
 #include <charconv>
 #include <optional>
 
-#include "common/base/flink_keys.h"
+#include "common/base/options/flink_keys.h"
 #include "common/base/strings.h"
 #include "common/base/time_zone.h"
 

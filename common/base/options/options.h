@@ -1,4 +1,4 @@
-// Options of jobs and daemons. common/base/option_list.h declares each one.
+// Options of jobs and daemons. common/base/options/option_list.h declares each one.
 #pragma once
 
 #include <cstdint>

@@ -1,9 +1,9 @@
 #include <yaml-cpp/yaml.h>
 
-#include "common/base/options.h"
+#include "common/base/options/options.h"
+#include "common/base/options/written_options.h"
 #include "common/base/secrets.h"
 #include "common/base/strings.h"
-#include "common/base/written_options.h"
 
 namespace weir {
 namespace {

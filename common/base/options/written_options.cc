@@ -1,4 +1,4 @@
-#include "common/base/written_options.h"
+#include "common/base/options/written_options.h"
 
 #include <absl/strings/str_replace.h>
 

@@ -4,7 +4,7 @@
 #include <string>
 #include <string_view>
 
-#include "common/base/options.h"
+#include "common/base/options/options.h"
 #include "common/base/secrets.h"
 #include "common/base/status.h"
 

@@ -10,7 +10,7 @@
 
 #include "common/base/cancel.h"
 #include "common/base/log.h"
-#include "common/base/option_list.h"
+#include "common/base/options/option_list.h"
 #include "common/base/strings.h"
 #include "common/storage/aws/aws_xml.h"
 

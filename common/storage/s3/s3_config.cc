@@ -4,7 +4,7 @@
 
 #include <algorithm>
 
-#include "common/base/option_list.h"
+#include "common/base/options/option_list.h"
 #include "common/base/secrets.h"
 #include "common/base/strings.h"
 #include "common/net/http/http_client.h"

@@ -5,7 +5,7 @@
 #include <string>
 #include <string_view>
 
-#include "common/base/options.h"
+#include "common/base/options/options.h"
 #include "common/base/status.h"
 #include "common/storage/aws/credential_source.h"
 

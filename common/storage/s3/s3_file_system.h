@@ -4,7 +4,7 @@
 
 #include <memory>
 
-#include "common/base/options.h"
+#include "common/base/options/options.h"
 #include "common/storage/file_system.h"
 
 namespace weir {

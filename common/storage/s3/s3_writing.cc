@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <sstream>
 
-#include "common/base/option_list.h"
+#include "common/base/options/option_list.h"
 #include "common/storage/aws/aws_xml.h"
 #include "common/storage/s3/s3_reading.h"
 

@@ -1,7 +1,7 @@
 // The columns of a table that declares none.
 #pragma once
 
-#include "common/base/options.h"
+#include "common/base/options/options.h"
 #include "common/connector/table.h"
 #include "common/format/table_options.h"
 

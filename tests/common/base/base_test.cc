@@ -8,7 +8,7 @@
 
 #include "common/base/cancel.h"
 #include "common/base/executor.h"
-#include "common/base/option_list.h"
+#include "common/base/options/option_list.h"
 #include "common/base/regex.h"
 #include "common/base/time_zone.h"
 #include "common/base/utf8.h"
