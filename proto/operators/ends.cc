@@ -3,7 +3,7 @@
 
 namespace weir {
 
-OperatorTraits SourceTraits(const v1::Operator& op) {
+OperatorTraits ScanTraits(const v1::Operator& op) {
   const v1::SourceSpec& spec = op.source();
   const bool is_looked_up = spec.lookup() != v1::SourceSpec::NONE;
   return {.retention = Retention::kInput,

@@ -9,7 +9,7 @@ OperatorTraits DeclaredTraitsOf(const v1::Operator& op) {
 
   switch (op.spec_case()) {
     WEIR_OPERATOR_KINDS(WEIR_CASE)
-    case v1::Operator::kSource: return SourceTraits(op);
+    case v1::Operator::kSource: return ScanTraits(op);
     case v1::Operator::kValues: return ValuesTraits(op);
     case v1::Operator::SPEC_NOT_SET: break;
   }

@@ -186,7 +186,7 @@ OperatorTraits TraitsOf(const v1::Operator& op);
 #define WEIR_DECLARE_TRAITS(Case, Traits, Make) OperatorTraits Traits(const v1::Operator& op);
 WEIR_OPERATOR_KINDS(WEIR_DECLARE_TRAITS)
 #undef WEIR_DECLARE_TRAITS
-OperatorTraits SourceTraits(const v1::Operator& op);
+OperatorTraits ScanTraits(const v1::Operator& op);
 OperatorTraits ValuesTraits(const v1::Operator& op);
 
 inline Facet KeysFacet(const ColumnList& keys) { return Facet("keys").Columns(keys); }
