@@ -39,13 +39,19 @@ Type SplitRowType() {
 
 Batch SplitRows(const StoredOperator& op) {
   BatchBuilder rows(SplitRowType());
+  const auto add = [&](const v1::Split& split, int64_t subtask) {
+    rows.column(0).AppendCopy(split.id());
+    rows.column(1).Append(subtask);
+    split.has_watermark() ? rows.column(2).Append(int64_t{split.watermark()}) : rows.column(2).AppendNull();
+    rows.EndRow();
+  };
+  v1::Split not_handed_out;
+  not_handed_out.set_id("the enumerator's list");
   for (const v1::SubtaskState* subtask : op.subtasks) {
-    for (const v1::Split& split : subtask->splits()) {
-      rows.column(0).AppendCopy(split.id());
-      rows.column(1).Append(int64_t{subtask->subtask()});
-      split.has_watermark() ? rows.column(2).Append(int64_t{split.watermark()}) : rows.column(2).AppendNull();
-      rows.EndRow();
-    }
+    if (!subtask->enumerator().empty()) add(not_handed_out, subtask->subtask());
+  }
+  for (const v1::SubtaskState* subtask : op.subtasks) {
+    for (const v1::Split& split : subtask->splits()) add(split, subtask->subtask());
   }
   return rows.Finish();
 }

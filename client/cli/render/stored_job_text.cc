@@ -14,7 +14,7 @@ namespace {
 struct Totals {
   void Add(const StoredOperator& op) {
     for (const v1::SubtaskState* subtask : op.subtasks) {
-      splits += subtask->splits_size();
+      splits += subtask->splits_size() + (subtask->enumerator().empty() ? 0 : 1);
       items += subtask->items_size();
       files += subtask->files_size();
       for (const v1::StateFile& file : subtask->files()) bytes += file.size();
