@@ -76,17 +76,15 @@ void UnpackUserFunctions(google::protobuf::Message& message) {
   }
 }
 
-void MigrateGraph(v1::JobGraph& graph) { MarkEdgesOfVersions(graph); }
-
 }  // namespace
 
 void MigrateFromVersion1(google::protobuf::Message& message) {
   UnpackUserFunctions(message);
   if (auto* const savepoint = DynamicCastToGenerated<v1::Savepoint>(&message)) {
-    MigrateGraph(*savepoint->mutable_graph());
+    MarkEdgesOfVersions(*savepoint->mutable_graph());
   } else if (auto* const record = DynamicCastToGenerated<v1::JobRecord>(&message)) {
-    if (record->request().has_graph()) MigrateGraph(*record->mutable_request()->mutable_graph());
-    if (record->has_resumed_graph()) MigrateGraph(*record->mutable_resumed_graph());
+    if (record->request().has_graph()) MarkEdgesOfVersions(*record->mutable_request()->mutable_graph());
+    if (record->has_resumed_graph()) MarkEdgesOfVersions(*record->mutable_resumed_graph());
   }
 }
 

@@ -1,7 +1,8 @@
+// The format 'avro-confluent'. A message is a zero byte, the big-endian id of its schema in a Schema Registry, and a
+// record.
 #include <map>
 
 #include "common/base/strings.h"
-#include "formats/avro/avro_formats.h"
 #include "formats/avro/record_reader.h"
 #include "formats/avro/schema_registry.h"
 #include "formats/avro/table_schema.h"
@@ -130,18 +131,18 @@ class ConfluentFormat final : public Format {
   std::string subject_;
 };
 
+std::shared_ptr<const Format> MakeConfluentAvroFormat(const FormatSpec& spec, TableOptions& options) {
+  if (!spec.use.messages) options.Fail(OnlyForMessages());
+  return std::make_shared<ConfluentFormat>(spec, options);
+}
+
 }  // namespace
 }  // namespace avro
-
-std::shared_ptr<const Format> MakeConfluentAvroFormat(const FormatSpec& spec, TableOptions& options) {
-  if (!spec.use.messages) options.Fail(avro::OnlyForMessages());
-  return std::make_shared<avro::ConfluentFormat>(spec, options);
-}
 
 FormatFactory ConfluentAvroFactory() {
   using namespace declare;
   return {"avro-confluent",
-          MakeConfluentAvroFormat,
+          avro::MakeConfluentAvroFormat,
           {
               Text("url", "Of one or more registries, with commas between them. The first that answers is used.")
                   .Required()

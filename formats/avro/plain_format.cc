@@ -1,4 +1,4 @@
-#include "formats/avro/avro_formats.h"
+// The format 'avro'. Files carry their schema. A message is a bare record of the table's schema.
 #include "formats/avro/container.h"
 #include "formats/avro/inference.h"
 #include "formats/avro/record_reader.h"
@@ -68,22 +68,22 @@ class PlainFormat final : public BulkFormat {
   std::optional<Type> inferred_;
 };
 
-}  // namespace
-}  // namespace avro
-
 std::shared_ptr<const Format> MakeAvroFormat(const FormatSpec& spec, TableOptions& options) {
   const std::string encoding_key = spec.name + ".encoding";
   if (options.Choice(encoding_key) == "json")
     options.Fail(Unsupported("'{}' = 'json' is not supported; use 'binary', or the format 'json'", encoding_key));
   const std::string_view codec = options.Choice(spec.name + ".codec");
-  return std::make_shared<avro::PlainFormat>(avro::TableSchema(spec, options), *avro::FindCodec(codec),
-                                             spec.inferred ? std::optional(spec.row_type) : std::nullopt);
+  return std::make_shared<PlainFormat>(TableSchema(spec, options), *FindCodec(codec),
+                                       spec.inferred ? std::optional(spec.row_type) : std::nullopt);
 }
+
+}  // namespace
+}  // namespace avro
 
 FormatFactory AvroFactory() {
   using namespace declare;
   return {"avro",
-          MakeAvroFormat,
+          avro::MakeAvroFormat,
           {
               Choice("codec", "snappy|null|deflate|zstandard|bzip2|xz", "How files are packed. All are read.")
                   .Default("snappy"),

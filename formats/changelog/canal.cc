@@ -4,7 +4,6 @@
 
 #include "common/base/strings.h"
 #include "formats/changelog/changelog_format.h"
-#include "formats/changelog/changelog_formats.h"
 #include "formats/text/name_filter.h"
 
 namespace weir::changelog {
@@ -67,8 +66,6 @@ class CanalEnvelope final : public ChangeEnvelope {
   std::vector<const char*> old_rows_;
 };
 
-}  // namespace
-
 std::shared_ptr<const Format> MakeCanalFormat(const FormatSpec& spec, TableOptions& options) {
   const NameFilter databases(spec.name + ".database.include", options);
   const NameFilter tables(spec.name + ".table.include", options);
@@ -81,6 +78,7 @@ std::shared_ptr<const Format> MakeCanalFormat(const FormatSpec& spec, TableOptio
        .deletion = {R"({"data":[)", R"(],"type":"DELETE"})"}});
 }
 
+}  // namespace
 }  // namespace weir::changelog
 
 namespace weir {

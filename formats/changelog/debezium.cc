@@ -1,7 +1,6 @@
 // Debezium's events, bare or as the payload beside a schema of Kafka Connect.
 #include "common/base/strings.h"
 #include "formats/changelog/changelog_format.h"
-#include "formats/changelog/changelog_formats.h"
 #include "formats/changelog/connect_values.h"
 #include "formats/changelog/unavailable_value.h"
 
@@ -162,8 +161,6 @@ class DebeziumEnvelope final : public ChangeEnvelope {
   std::vector<uint32_t> unchanged_;
 };
 
-}  // namespace
-
 std::shared_ptr<const Format> MakeDebeziumFormat(const FormatSpec& spec, TableOptions& options) {
   const std::string schema_key = spec.name + ".schema-include";
   const bool has_schema = options.Switch(schema_key);
@@ -178,6 +175,7 @@ std::shared_ptr<const Format> MakeDebeziumFormat(const FormatSpec& spec, TableOp
        .writable = has_schema ? Unsupported("the option '{}' is not supported for writing", schema_key) : OkStatus()});
 }
 
+}  // namespace
 }  // namespace weir::changelog
 
 namespace weir {

@@ -4,7 +4,6 @@
 
 #include "common/base/strings.h"
 #include "formats/changelog/changelog_format.h"
-#include "formats/changelog/changelog_formats.h"
 
 namespace weir::changelog {
 namespace {
@@ -51,8 +50,6 @@ class MaxwellEnvelope final : public ChangeEnvelope {
   }
 };
 
-}  // namespace
-
 std::shared_ptr<const Format> MakeMaxwellFormat(const FormatSpec& spec, TableOptions& options) {
   return MakeChangelogFormat(
       spec, options,
@@ -62,6 +59,7 @@ std::shared_ptr<const Format> MakeMaxwellFormat(const FormatSpec& spec, TableOpt
        .deletion = {R"({"data":)", R"(,"type":"delete"})"}});
 }
 
+}  // namespace
 }  // namespace weir::changelog
 
 namespace weir {

@@ -93,8 +93,6 @@ class CsvFormat final : public StreamFormat {
   CsvOptions options_;
 };
 
-}  // namespace
-
 std::shared_ptr<const Format> MakeCsvFormat(const FormatSpec& spec, TableOptions& options) {
   const std::string& name = spec.name;
   for (const Field& field : spec.row_type.fields()) {
@@ -137,6 +135,8 @@ std::shared_ptr<const Format> MakeCsvFormat(const FormatSpec& spec, TableOptions
   csv.style.exact = spec.inferred;
   return std::make_shared<CsvFormat>(std::move(csv));
 }
+
+}  // namespace
 
 FormatFactory CsvFactory() {
   using namespace declare;

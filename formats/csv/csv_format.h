@@ -37,6 +37,4 @@ std::unique_ptr<MessageDecoder> MakeCsvMessageDecoder(BatchFiller& out, const Cs
                                                       const TimeZone& zone);
 std::unique_ptr<MessageEncoder> MakeCsvMessageEncoder(const CsvOptions& options);
 
-std::shared_ptr<const Format> MakeCsvFormat(const FormatSpec& spec, TableOptions& options);
-
 }  // namespace weir

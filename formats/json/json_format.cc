@@ -59,6 +59,18 @@ class JsonFormat final : public StreamFormat {
   JsonOptions options_;
 };
 
+std::shared_ptr<const Format> MakeJsonFormat(const FormatSpec& spec, TableOptions& options) {
+  JsonOptions json = ReadJsonOptions(spec.name, spec.row_type, options);
+  json.read.fail_on_missing_field = options.Switch(spec.name + ".fail-on-missing-field");
+  if (json.read.fail_on_missing_field && json.read.ignore_errors) {
+    options.Reject(spec.name + ".fail-on-missing-field",
+                   fmt::format("cannot be combined with '{}.ignore-parse-errors'", spec.name));
+  }
+  if (spec.inferred) json.read.inferred_type = spec.row_type;
+  json.read.style.exact = spec.inferred;
+  return std::make_shared<JsonFormat>(spec.row_type, std::move(json));
+}
+
 }  // namespace
 
 std::vector<DeclaredOption> JsonOptionsAnd(std::initializer_list<DeclaredOption> more) {
@@ -91,18 +103,6 @@ JsonOptions ReadJsonOptions(const std::string& format, const Type& row_type, Tab
   if (null_key == "LITERAL") json.write.null_key = JsonWriteOptions::NullKey::kLiteral;
   json.write.null_key_literal = options.Text(format + ".map-null-key.literal").value();
   return json;
-}
-
-std::shared_ptr<const Format> MakeJsonFormat(const FormatSpec& spec, TableOptions& options) {
-  JsonOptions json = ReadJsonOptions(spec.name, spec.row_type, options);
-  json.read.fail_on_missing_field = options.Switch(spec.name + ".fail-on-missing-field");
-  if (json.read.fail_on_missing_field && json.read.ignore_errors) {
-    options.Reject(spec.name + ".fail-on-missing-field",
-                   fmt::format("cannot be combined with '{}.ignore-parse-errors'", spec.name));
-  }
-  if (spec.inferred) json.read.inferred_type = spec.row_type;
-  json.read.style.exact = spec.inferred;
-  return std::make_shared<JsonFormat>(spec.row_type, std::move(json));
 }
 
 FormatFactory JsonFactory() {

@@ -47,6 +47,4 @@ class JsonRecordWriter {
   JsonWrapping retraction_;
 };
 
-std::shared_ptr<const Format> MakeJsonFormat(const FormatSpec& spec, TableOptions& options);
-
 }  // namespace weir

@@ -1,10 +1,10 @@
-#include "formats/raw/raw_format.h"
-
+// The format 'raw': each line is the value of the table's one column.
 #include <algorithm>
 #include <bit>
 
 #include "common/base/scan.h"
 #include "common/base/strings.h"
+#include "common/format/stream_format.h"
 #include "formats/text/charset_option.h"
 #include "formats/text/padded_message_decoder.h"
 #include "formats/text/row_encoders.h"
@@ -186,8 +186,6 @@ class RawFormat final : public StreamFormat {
   bool big_endian_;
 };
 
-}  // namespace
-
 std::shared_ptr<const Format> MakeRawFormat(const FormatSpec& spec, TableOptions& options) {
   const Type& row_type = spec.row_type;
   const std::string charset_key = spec.name + ".charset";
@@ -205,6 +203,8 @@ std::shared_ptr<const Format> MakeRawFormat(const FormatSpec& spec, TableOptions
   return std::make_shared<RawFormat>(charset_key, type.is_text() ? std::optional(charset) : std::nullopt,
                                      RawWidth(type.id()), big_endian);
 }
+
+}  // namespace
 
 FormatFactory RawFactory() {
   using namespace declare;

@@ -1,8 +1,8 @@
-#include "worker/operators/basic.h"
-
+// The operators that keep no keyed state.
 #include "common/connector/connector.h"
 #include "common/connector/sink.h"
 #include "common/data/wire.h"
+#include "worker/operators/registry.h"
 #include "worker/operators/upserts.h"
 #include "worker/operators/written_rows.h"
 

@@ -2,7 +2,6 @@
 #include <utility>
 #include <vector>
 
-#include "worker/operators/basic.h"
 #include "worker/operators/registry.h"
 #include "worker/operators/rows/event_time_order.h"
 #include "worker/operators/rows/row_emitter.h"

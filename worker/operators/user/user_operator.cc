@@ -1,5 +1,4 @@
-#include "worker/operators/user/user_operator.h"
-
+// Runs an operator of a user's library.
 #include <algorithm>
 #include <numeric>
 #include <optional>
@@ -9,6 +8,7 @@
 #include "common/plugin/crash_guard.h"
 #include "common/plugin/library.h"
 #include "common/plugin/user_code.h"
+#include "worker/operators/registry.h"
 #include "worker/operators/rows/row_emitter.h"
 #include "worker/operators/rows/row_queue.h"
 #include "worker/operators/user/state_host.h"
