@@ -97,7 +97,7 @@ class ContainerReader final : public BulkReader {
   StatusOr<BulkRows> Read(size_t max_rows) override {
     BulkRows rows;
     batch_bytes_ = 0;
-    while (rows.rest == Rest::kMore && HasRoom(max_rows)) {
+    while (rows.rest == Rest::kMore && HasRoom(max_rows, rows.rejected.size())) {
       if (block_) {
         WEIR_RETURN_IF_ERROR(ReadRecords(max_rows, rows.rejected));
       } else {
@@ -109,8 +109,9 @@ class ContainerReader final : public BulkReader {
   }
 
  private:
-  [[nodiscard]] bool HasRoom(size_t max_rows) const {
-    return out_.size() < max_rows && batch_bytes_ < kMaxBytesPerRead;
+  // A rejected record counts as a row, since it may take no bytes in the file and its error takes many.
+  [[nodiscard]] bool HasRoom(size_t max_rows, size_t rejected) const {
+    return out_.size() + rejected < max_rows && batch_bytes_ < kMaxBytesPerRead;
   }
 
   StatusOr<Rest> OpenFile() {
@@ -176,7 +177,7 @@ class ContainerReader final : public BulkReader {
 
   Status ReadRecords(size_t max_rows, std::vector<RejectedRecord>& rejected) {
     out_.Retain(block_);
-    for (; taken_ < count_ && HasRoom(max_rows); ++taken_) {
+    for (; taken_ < count_ && HasRoom(max_rows, rejected.size()); ++taken_) {
       const Input start = records_;
       const size_t row = out_.AddRow();
       if (Status status = reader_->Read(records_, row); !status.ok()) [[unlikely]] {

@@ -131,6 +131,19 @@ TEST_F(AvroFileTest, ANewReaderGoesOnFromEachRow) {
   EXPECT_EQ(request.offset, file_.size());
 }
 
+TEST_F(AvroFileTest, RejectedRecordsComeAFewAtATime) {
+  const Type other = Type::Row({{"n", Type::Boolean()}});
+  const std::shared_ptr<const Format> format = Must(FormatOf(other, {{"format", "avro"}}));
+  const std::string_view bytes = file_;
+  const auto reader =
+      Must(format->as_bulk()->MakeReader({.file = BulkFileOf(bytes), .read_type = other, .puts_aside = true}));
+  EXPECT_EQ(Must(reader->Read(2)).rejected.size(), 2);
+  const BulkRows rest = Must(reader->Read(100));
+  ASSERT_EQ(rest.rejected.size(), 3);
+  EXPECT_EQ(rest.rejected[0].number, 3);
+  EXPECT_EQ(rest.rest, BulkRows::Rest::kNone);
+}
+
 TEST_F(AvroFileTest, AFileThatGrowsByteByByteGivesEachRowOnce) {
   std::string_view written;
   const auto reader = Must(format_->as_bulk()->MakeReader({BulkFileOf(written), type_}));
