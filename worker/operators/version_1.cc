@@ -10,6 +10,8 @@
 #include "worker/operators/aggregate/group_store.h"
 #include "worker/operators/over/over_functions.h"
 #include "worker/operators/rows/attached_windows.h"
+#include "worker/operators/rows/row_bytes.h"
+#include "worker/operators/rows/row_finder.h"
 
 namespace weir {
 namespace {
@@ -142,8 +144,8 @@ bool HoldsMaps(const Type& type) {
   return IsKeyedCollection(type) || std::ranges::any_of(type.fields(), HoldsMaps, &Field::type);
 }
 
-// Whether the keys are in the form that they would be given today. Opaque ones are taken not to be.
-bool AreCanonical(const Parts& key, StoredTables::Entries entries) {
+// Whether the keys are in the form that they would be given today.
+bool HaveCanonicalKeys(const Parts& key, StoredTables::Entries entries) {
   std::vector<std::string_view> unread(entries.size());
   std::ranges::transform(entries, unread.begin(), &StateEntry::key);
   for (const StateLayout::Part& part : key) {
@@ -164,7 +166,22 @@ bool AreCanonical(const Parts& key, StoredTables::Entries entries) {
       if (!stored[i].starts_with(again[i])) return false;
     }
   }
-  return !key.empty();
+  return true;
+}
+
+// For rows that are not filed under the columns of their keys. Any of their maps may be one of those.
+bool HaveCanonicalMaps(const RowFinder& finder, StoredTables::Entries entries) {
+  std::vector<std::string_view> rows;
+  for (const StateEntry& entry : entries) finder.Find(entry, rows);
+  const Batch batch = DecodeBatch(finder.row().type, rows);
+  return std::ranges::all_of(
+      batch.columns, [](const ColumnPtr& column) { return !HoldsMaps(column->type()) || Canonical(column) == column; });
+}
+
+bool AreCanonical(const StoredTable& table, StoredTables::Entries entries) {
+  if (!table.layout.key.empty()) return HaveCanonicalKeys(table.layout.key, entries);
+  if (const std::optional<RowFinder> finder = RowFinder::For(table.layout)) return HaveCanonicalMaps(*finder, entries);
+  return table.name == "versions-met" && HaveCanonicalKeys({part::Keys(table.key_type)}, entries);
 }
 
 // A map in a key had its entries in the order in which they came. Such a key cannot be rewritten, as it then has
@@ -175,7 +192,7 @@ Status RefuseUnorderedMapsInKeys(StoredTables& tables) {
     const bool is_in_row_encoding = table.name == "counts";
     if (only_serves_another || is_in_row_encoding || !HoldsMaps(table.key_type)) continue;
     WEIR_RETURN_IF_ERROR(tables.Scan(table.name, [&](StoredTables::Entries entries) {
-      if (AreCanonical(table.layout.key, entries)) return OkStatus();
+      if (AreCanonical(table, entries)) return OkStatus();
       return Unsupported(
           "state '{}' is kept by keys of {}, and the release that stored it did not put the entries of a MAP or a "
           "MULTISET in order, so its keys would not be found: start the job without its state",
