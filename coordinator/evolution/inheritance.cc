@@ -13,6 +13,7 @@
 #include "common/data/edges.h"
 #include "coordinator/evolution/change_logs.h"
 #include "coordinator/evolution/identity.h"
+#include "coordinator/evolution/zone_dependence.h"
 #include "coordinator/job/job_config.h"
 #include "proto/operators/traits.h"
 
@@ -125,11 +126,11 @@ void CompleteTtls(const v1::Operator& old, const v1::Operator& heir, Millis comp
   }
 }
 
-void AddMigration(v1::StateMigration migration, const Options& options, v1::SubtaskState& state) {
-  for (v1::StateMigration::RowChange& rows : *migration.mutable_rows()) {
-    if (options.Switch(opt::kAllowDroppedState)) rows.clear_expects_no_rows();
+// Also in the migrations of earlier edits, which are still there if a worker refused them.
+void AllowWaitingRows(v1::SubtaskState& state) {
+  for (v1::StateMigration& migration : *state.mutable_migrations()) {
+    for (v1::StateMigration::RowChange& rows : *migration.mutable_rows()) rows.clear_expects_no_rows();
   }
-  *state.add_migrations() = std::move(migration);
 }
 
 // All rows come to one subtask, so it has seen any that is retracted, whatever the parallelism was.
@@ -171,8 +172,12 @@ Status FitToPredecessor(const v1::JobGraph& before, v1::JobGraph& after) {
   return OkStatus();
 }
 
-bool HaveSameOperators(const v1::JobGraph& a, const v1::JobGraph& b) {
-  return std::ranges::equal(a.operators(), b.operators(),
+bool ShareCheckpoints(const v1::JobGraph& before, const v1::JobGraph& after) {
+  const auto allows_loss = [](const v1::JobGraph& graph) {
+    return OptionsOf(graph).value_or(Options()).Switch(opt::kAllowDroppedState);
+  };
+  return ZoneOf(before) == ZoneOf(after) && (allows_loss(before) || !allows_loss(after)) &&
+         std::ranges::equal(before.operators(), after.operators(),
                             [](const v1::Operator& x, const v1::Operator& y) { return Differencer::Equals(x, y); });
 }
 
@@ -251,7 +256,8 @@ StatusOr<v1::CheckpointMetadata> InheritStates(const v1::JobGraph& before, v1::C
     if (change != nullptr) {
       state.set_operator_uid(change->new_uid);
       CompleteTtls(old, *new_operators.at(change->new_uid), checkpoint.completed_at_ms(), state);
-      if (change->migration) AddMigration(*change->migration, options, state);
+      if (change->migration) *state.add_migrations() = *change->migration;
+      if (options.Switch(opt::kAllowDroppedState)) AllowWaitingRows(state);
     }
     state.clear_uploaded_bytes();
     *inherited.add_states() = std::move(state);

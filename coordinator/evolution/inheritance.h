@@ -22,8 +22,8 @@ Status CheckStateFits(const v1::Savepoint& savepoint, const v1::JobGraph& after)
 // that they never got. REQUIRES: Admit has passed it.
 Status FitToPredecessor(const v1::JobGraph& before, v1::JobGraph& after);
 
-// Whether the checkpoints of the one serve the other as they are.
-bool HaveSameOperators(const v1::JobGraph& a, const v1::JobGraph& b);
+// Whether the checkpoints of `before` serve `after` as they are, with nothing for InheritStates to do.
+bool ShareCheckpoints(const v1::JobGraph& before, const v1::JobGraph& after);
 
 // Takes out of `checkpoint` the output that its sinks had pending. REQUIRES: all of that is committed.
 Status ForgetCommittedOutput(const v1::JobGraph& graph, v1::CheckpointMetadata& checkpoint);

@@ -80,7 +80,7 @@ StatusOr<v1::JobRecord> Resumed(v1::JobRecord record, v1::SubmitRequest request)
     WEIR_RETURN_IF_ERROR(CheckStateFits(record.resumed_graph(), request.graph()));
     WEIR_RETURN_IF_ERROR(FitToPredecessor(record.resumed_graph(), *request.mutable_graph()));
   }
-  if (record.retained().empty() || HaveSameOperators(record.resumed_graph(), request.graph()))
+  if (record.retained().empty() || ShareCheckpoints(record.resumed_graph(), request.graph()))
     record.clear_resumed_graph();
   *record.mutable_request() = std::move(request);
   return record;

@@ -222,6 +222,20 @@ def test_a_job_keeps_its_time_zone(job, tmp_path, monkeypatch):
 
 
 @in_every_way
+def test_another_time_zone_drops_the_state_that_depends_on_it(job, tmp_path):
+    script = f"""{OFTEN} {file_table("t", "ms BIGINT", tmp_path / "t.csv", more=FOLLOWED)}
+        {sink(tmp_path, "hours", "hour_text STRING, n BIGINT")}
+        INSERT INTO hours SELECT h, COUNT(*) FROM (SELECT DATE_FORMAT(TO_TIMESTAMP_LTZ(ms, 3), 'HH') AS h FROM t)
+        GROUP BY h;"""
+    append(tmp_path / "t.csv", f"{9 * HOUR}\n{9 * HOUR}\n")
+    job.start(script, "--set=table.local-time-zone=UTC")
+    await_table(tmp_path / "hours", ("09", 2))
+    job.go_on(script, "--set=table.local-time-zone=Asia/Tokyo", ALLOW)
+    append(tmp_path / "t.csv", "0\n")
+    await_table(tmp_path / "hours", ("09", 2), ("09", 1))
+
+
+@in_every_way
 def test_a_change_log_goes_on_without_its_order_and_cannot_regain_it(job, tmp_path):
     log = tmp_path / "orders.json"
     append(log, event(None, (1, "north", 500)) + event(None, (2, "north", 40)) + event(None, (3, "north", 3)))
@@ -281,3 +295,14 @@ def test_a_state_directory_keeps_each_job_in_its_place(tmp_path):
     append(tmp_path / "t.csv", "2\n")
     with LiveJob(tmp_path, tables + "SELECT 1 + 1 AS two;" + second, "--state-dir", tmp_path / "state"):
         await_table(tmp_path / "copy", (1,), (2,))
+
+
+def test_a_state_directory_knows_a_finished_job_that_followed_its_state(tmp_path):
+    def run(*flags):
+        script = totals(tmp_path).replace(f", {FOLLOWED}", "")
+        return weir("run", "--state-dir", tmp_path / "state", *flags, "-", script=script)
+
+    append(tmp_path / "orders.json", "".join(event(None, (key, "north", 1)) for key in range(10)))
+    assert run(UNORDERED, "--set=drill.crash-after-rows=5", "--set=restart-strategy.type=none").returncode == 1
+    assert "as they come" in said(run())
+    assert "has already finished" in said(run())

@@ -3,9 +3,11 @@
 #include <fstream>
 #include <sstream>
 
+#include "common/base/options/option_list.h"
 #include "common/base/strings.h"
 #include "coordinator/evolution/change_logs.h"
 #include "coordinator/evolution/identity.h"
+#include "coordinator/evolution/inheritance.h"
 #include "proto/operators/traits.h"
 #include "sql/script.h"
 #include "tests/support/test_support.h"
@@ -403,6 +405,26 @@ TEST(StateChangesTest, AUsersAggregateOutlivesARebuildOfItsLibrary) {
   EXPECT_EQ(rebound.cpp().library(), "new");
   EXPECT_EQ(rebound.cpp().index(), 3);
   EXPECT_THAT(Differences(before, GraphOfQuery("SELECT SUM(v) FROM t")), Contains(Says("dropped!", "MEDIAN")));
+}
+
+// In a state directory, the checkpoint that a worker refused is the only one that is left.
+TEST(StateChangesTest, AllowingALossFreesAMigrationThatWasRefused) {
+  const v1::JobGraph refused = GraphOfQuery("SELECT SUM(v) FROM t");
+  v1::JobGraph allowed = refused;
+  (*allowed.mutable_options())[std::string(opt::kAllowDroppedState.key)] = "true";
+  EXPECT_TRUE(ShareCheckpoints(refused, refused));
+  EXPECT_FALSE(ShareCheckpoints(refused, allowed));
+
+  v1::CheckpointMetadata checkpoint;
+  v1::SubtaskState& state = *checkpoint.add_states();
+  state.set_operator_uid(refused.operators(0).uid());
+  state.add_migrations()->add_rows()->set_expects_no_rows(true);
+  const auto expects_no_rows = [&](const v1::JobGraph& after) {
+    const v1::CheckpointMetadata inherited = Must(InheritStates(refused, checkpoint, /*committed=*/false, after));
+    return inherited.states(0).migrations(0).rows(0).expects_no_rows();
+  };
+  EXPECT_TRUE(expects_no_rows(refused));
+  EXPECT_FALSE(expects_no_rows(allowed));
 }
 
 // Any client can send a graph, and the coordinator compares it.
