@@ -56,7 +56,6 @@ class ScriptRun {
     WEIR_ASSIGN_OR_RETURN(v1::JobStatus job,
                           runner_.Submit(step, state_ != nullptr ? state_->JobId(index) : RandomHex(16)));
     any_ran_ = true;
-    if (state_ != nullptr) WEIR_RETURN_IF_ERROR(state_->RecordPlan(index, *step.job));
     const bool is_last = std::none_of(steps_.begin() + index + 1, steps_.end(), HasJob);
     if (config_.detached) {
       WEIR_RETURN_IF_ERROR(Announce(step, job, is_last));

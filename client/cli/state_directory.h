@@ -28,7 +28,7 @@ class StateDirectory {
   size_t next_step() const { return next_step_; }
   Status RecordFinished(size_t step);
 
-  // Keeps the plan with which the step's job was last submitted, without its secrets.
+  // Keeps the plan of a step that has yet to finish, without its secrets.
   Status RecordPlan(size_t step, v1::JobGraph plan) const;
   // Whether `plan` would give the results that the recorded one did. NotFound if none was recorded.
   StatusOr<bool> HasRun(size_t step, v1::JobGraph plan) const;

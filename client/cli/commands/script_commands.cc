@@ -56,7 +56,7 @@ Status CheckPlaces(const StateDirectory& state, const LoadedScript& script, cons
   return OkStatus();
 }
 
-// Brings the manifest up to date with the coordinator's jobs, and checks that the script fits them.
+// Brings the manifest up to date with the coordinator's jobs, checks that the script fits them, and notes its plans.
 Status Reconcile(StateDirectory& state, const LoadedScript& script, CoordinatorClient& client) {
   WEIR_ASSIGN_OR_RETURN(const v1::ListJobsResponse known, client.ListJobs());
   // The process before may have died just after its job finished.
@@ -65,7 +65,14 @@ Status Reconcile(StateDirectory& state, const LoadedScript& script, CoordinatorC
     if (job != known.jobs().end() && job->state() == v1::JobStatus::FINISHED)
       WEIR_RETURN_IF_ERROR(state.RecordFinished(index));
   }
-  return CheckPlaces(state, script, known);
+  WEIR_RETURN_IF_ERROR(CheckPlaces(state, script, known));
+  // Before any precedent changes them, as a job that has finished leaves none for its plan to follow again.
+  for (size_t index = state.next_step(); index < script.steps.size(); ++index) {
+    const ScriptStep& step = script.steps[index];
+    // An empty plan replaces that of a job which stood in this place and never ran.
+    WEIR_RETURN_IF_ERROR(state.RecordPlan(index, HasJob(step) ? *step.job : v1::JobGraph()));
+  }
+  return OkStatus();
 }
 
 // Says what becomes of the state of the job that goes on, unless all is plainly kept. If there is no plan, the
