@@ -29,6 +29,16 @@ std::string FindCheckpoint(FileSystem& files, const std::string& path) {
   return newest == listed.end() || CheckpointIdOf(newest->name) < 0 ? "" : path + "/" + newest->name;
 }
 
+// The checkpoint directory of the one job in a state directory. Any other path stays as it is.
+StatusOr<std::string> LookIntoStateDirectory(FileSystem& files, const std::string& path) {
+  const std::string checkpoints = path + "/coordinator/checkpoints";
+  std::vector<std::string> jobs;
+  for (const FileInfo& job : files.List(checkpoints).value_or(std::vector<FileInfo>()))
+    jobs.push_back(checkpoints + "/" + job.name);
+  if (jobs.size() > 1) return InvalidArgument("'{}' holds several jobs; name one of {}", path, JoinText(jobs, ", "));
+  return jobs.empty() ? path : jobs.front();
+}
+
 }  // namespace
 
 StatusOr<std::unique_ptr<StoredJob>> StoredJob::Open(const std::string& path) {
@@ -42,7 +52,8 @@ StatusOr<std::unique_ptr<StoredJob>> StoredJob::Open(const std::string& path) {
 
 StatusOr<std::string> StoredJob::ReadMetadata(const std::string& path) {
   WEIR_ASSIGN_OR_RETURN(FileSystem* const files, FileSystem::For(path));
-  if (const std::string checkpoint = FindCheckpoint(*files, path); !checkpoint.empty()) {
+  WEIR_ASSIGN_OR_RETURN(const std::string place, LookIntoStateDirectory(*files, path));
+  if (const std::string checkpoint = FindCheckpoint(*files, place); !checkpoint.empty()) {
     WEIR_RETURN_IF_ERROR(ReadStoredFile(*files, checkpoint, kCheckpointFormat, *contents_.mutable_checkpoint()));
     return checkpoint.substr(0, checkpoint.rfind('/'));
   }

@@ -1,10 +1,11 @@
 import json
+import signal
 import tarfile
 
 import pytest
 
 from tests.fixtures.archives import HERE
-from tests.support.programs import Cluster, fold, rows_read, weir
+from tests.support.programs import Cluster, fold, rows_read, sequence_table, weir
 
 
 def inspect(*arguments):
@@ -100,3 +101,15 @@ def test_every_kind_of_table_in_the_first_releases_checkpoints_can_be_dumped(tmp
                     dumped.add(kind)
                     assert rows(directory, op["uid"], "--table", table["name"]).total() == table["rows"], kind
     assert len(dumped) > 30
+
+
+def test_a_state_directory_stands_for_its_job(tmp_path, start_weir):
+    script = sequence_table("t", None, 1000) + "SELECT id % 1 AS k, COUNT(*) AS n FROM t GROUP BY id % 1;"
+    run = start_weir(script, "run", "--format=json", "--state-dir", "state")
+    first = run.stdout.readline()
+    run.send_signal(signal.SIGINT)
+    printed = fold([first, *run.stdout])
+    run.wait()
+    summary = json.loads(inspect(tmp_path / "state"))
+    (aggregate,) = (op["uid"] for op in summary["operators"] if op["tables"])
+    assert rows(tmp_path / "state", aggregate) == printed
