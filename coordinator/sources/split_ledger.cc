@@ -63,7 +63,8 @@ SplitLedger::Subtask& SplitLedger::ChooseSubtask(const Split& split) {
 void SplitLedger::Give(const Split& split) {
   Subtask& reader = ChooseSubtask(split);
   // Its receivers might still take it for idle when another subtask's watermark has passed the split's rows.
-  const bool may_have_timed_out = rules_.has_idle_timeout && reader.standing && reader.HoldsTimeAt() == kMaxTime;
+  // Its report of a timeout may be on its way.
+  const bool may_have_timed_out = rules_.has_idle_timeout && reader.standing;
   if ((std::exchange(reader.idle, false) || may_have_timed_out) && rules_.has_watermark && readers_.size() > 1) {
     for (Subtask& each : readers_) each.due.set_rouse(true);
   }

@@ -209,6 +209,18 @@ TEST_F(SourcesTest, AnEnumeratorThatHangsHoldsUpNoOtherAndEndsWithItsAttempt) {
   EXPECT_TRUE(absl::IsCancelled(results[0].get_future().get()));
 }
 
+TEST(SplitLedgerTest, ASubtaskMayHaveTimedOutSinceItsLastReport) {
+  SplitLedger ledger({.shares_time = true, .has_watermark = true, .has_idle_timeout = true}, 2);
+  ledger.EndTurn({.splits = {{"x"}, {"y"}}});
+  EXPECT_FALSE(ledger.TakeOrders().at(1).rouse());
+  v1::ReaderReport report;
+  report.set_received(1);
+  report.set_lowest_watermark(50);
+  ledger.OnReport(0, report);
+  ledger.EndTurn({.splits = {{.id = "z", .subtask = 0}}});
+  EXPECT_TRUE(ledger.TakeOrders().at(1).rouse());
+}
+
 TEST(SplitLedgerTest, SharesSplitsOutByWeight) {
   std::mt19937_64 random(1);
   for (int round = 0; round < 100; ++round) {
