@@ -39,6 +39,16 @@ std::string KnownFiles::Encode() const {
   return kFilePosition.Encode(position);
 }
 
+// Messages that follow each other are parsed as one, and of two entries for a file Decode takes the later.
+void KnownFiles::Amend(std::string& encoded, std::span<const uint64_t> numbers) const {
+  v1::FilePosition changes;
+  for (const uint64_t number : numbers) ToProto(number, files.at(number), changes.mutable_known()->add_files());
+  // A StoredForm ends in its checksum.
+  encoded.resize(encoded.size() - sizeof(uint64_t));
+  changes.AppendToString(&encoded);
+  PutFixed<uint64_t>(encoded, HashBytes(encoded));
+}
+
 StatusOr<KnownFiles> KnownFiles::Decode(std::string_view bytes) {
   WEIR_ASSIGN_OR_RETURN(const v1::FilePosition position, kFilePosition.Decode(bytes));
   if (!position.has_known()) return PositionOfOtherTable();

@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <map>
 #include <optional>
+#include <span>
 #include <string>
 #include <string_view>
 
@@ -40,6 +41,9 @@ struct KnownFiles {
   std::map<uint64_t, KnownFile> files;
 
   [[nodiscard]] std::string Encode() const;
+  // Brings what either of these two gave up to date, if only the files with `numbers` have changed since. That is much
+  // quicker than Encode where files are many, and the bytes grow by their entries.
+  void Amend(std::string& encoded, std::span<const uint64_t> numbers) const;
   static StatusOr<KnownFiles> Decode(std::string_view bytes);
 };
 

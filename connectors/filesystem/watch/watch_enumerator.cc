@@ -74,7 +74,7 @@ class FollowingEnumerator final : public Enumerator {
     handout.owed_watermark = OwedWatermark();
     if (!listing_)
       handout.pause = std::max<int64_t>(tracker_->poller().next_poll_us() - SteadyMicros() + 999, 0) / 1000;
-    handout.state = ChangedState();
+    handout.state = looks ? ChangedState() : AmendedState();
     return handout;
   }
 
@@ -83,11 +83,17 @@ class FollowingEnumerator final : public Enumerator {
     WEIR_ASSIGN_OR_RETURN(FollowedFile followed, FollowedFile::FromSplit(split));
     followed.file.watermark = followed.HoldsTime(on_change_) ? split.watermark : kMinTime;
     tracker_->known().files[followed.number] = followed.file;
+    taken_back_.push_back(followed.number);
     lent_.erase(followed.number);
     recalled_.erase(followed.number);
     if (!split.subtask) return OkStatus();
     subtasks_[followed.number] = *split.subtask;
     return tracker_->NoteReader(followed.number, followed.is_open);
+  }
+
+  // Whether it neither holds time back nor has anything to give. Most files are, so this spares their description.
+  [[nodiscard]] bool IsDone(const KnownFile& file) const {
+    return !file.unread && !file.unfinished && (on_change_ != OnChange::kAppend || file.rotated);
   }
 
   void RecallChangedFiles(Handout& handout) {
@@ -106,7 +112,7 @@ class FollowingEnumerator final : public Enumerator {
     bool must_wait = is_log && std::ranges::any_of(lent_, [&](uint64_t number) { return files.at(number).unread; });
     if (has_looked) NoteSubtasksOfPaths();
     for (const auto& [number, file] : files) {
-      if (!lent_.contains(number) && !(file.unread && must_wait)) {
+      if (!IsDone(file) && !(file.unread && must_wait) && !lent_.contains(number)) {
         const FollowedFile seen = tracker_->Describe(number);
         // Half a line of a rotated file holds nothing back, but counts once that file has left.
         const bool may_have_ended = has_looked && file.unfinished && (seen.has_left || is_first_look);
@@ -147,16 +153,24 @@ class FollowingEnumerator final : public Enumerator {
     if (!tracker_->known().started || tracker_->awaits_first_files()) return kMinTime;
     Millis lowest = kMaxTime;
     for (const auto& [number, file] : tracker_->known().files) {
-      if (!lent_.contains(number) && tracker_->Describe(number).HoldsTime(on_change_))
-        lowest = std::min(lowest, file.watermark);
+      if (file.watermark >= lowest || IsDone(file) || lent_.contains(number)) continue;
+      if (tracker_->Describe(number).HoldsTime(on_change_)) lowest = file.watermark;
     }
     return lowest;
   }
 
   std::optional<std::string> ChangedState() {
+    taken_back_.clear();
     std::string state = tracker_->known().Encode();
     if (state == stored_state_) return std::nullopt;
     return stored_state_ = std::move(state);
+  }
+
+  // For the turns between two looks, of which a change log has one for each file.
+  std::optional<std::string> AmendedState() {
+    if (taken_back_.empty()) return std::nullopt;
+    tracker_->known().Amend(stored_state_, std::exchange(taken_back_, {}));
+    return stored_state_;
   }
 
   const std::shared_ptr<const FileTable> table_;
@@ -169,7 +183,9 @@ class FollowingEnumerator final : public Enumerator {
   std::set<uint64_t> lent_;
   std::set<uint64_t> recalled_;
   std::map<uint64_t, uint32_t> subtasks_;
+  // As last handed out, and the files that have come back since.
   std::string stored_state_;
+  std::vector<uint64_t> taken_back_;
 };
 
 }  // namespace

@@ -58,6 +58,15 @@ def test_a_watched_log_is_read_in_order(tmp_path, on_change):
         job.await_table(*table_at(13))
 
 
+def test_a_checkpoint_between_two_listings_knows_which_of_many_files_were_read(tmp_path):
+    (folder := tmp_path / "in").mkdir()
+    for number in range(1000):
+        save(folder / f"{number}.json", json.dumps({"op": "c", "after": {"id": number}}) + "\n")
+    script = file_table("t", "id INT", folder, "debezium-json", "'source.monitor-interval' = '1 h'") + "TABLE t;"
+    with LiveJob(tmp_path, script, "--set=drill.crash-after-rows=500") as job:
+        job.await_table(*((number,) for number in range(1000)))
+
+
 @pytest.mark.parametrize("watch", ["", "'source.monitor-interval' = '30 ms'"])
 def test_reading_in_turn_makes_no_row_late(tmp_path, watch):
     (folder := tmp_path / "in").mkdir()
