@@ -86,8 +86,11 @@ Secrecy SecrecyOf(std::string_view key, std::string_view connector) {
   std::optional<Secrecy> declared;
   for (const Connector& candidate : RegisteredConnectors()) {
     if (!connector.empty() && candidate.name != connector) continue;
-    if (const DeclaredOption* option = FindOptionOf(candidate, key))
-      declared = std::max(declared.value_or(Secrecy::kPlain), option->secrecy);
+    const DeclaredOption* option = FindOptionOf(candidate, key);
+    if (option == nullptr) continue;
+    // A pattern also matches keys that its author did not think of, such as a URL's.
+    const Secrecy least = option->is_pattern() ? SecrecyByName(key) : Secrecy::kPlain;
+    declared = std::max({declared.value_or(Secrecy::kPlain), least, option->secrecy});
   }
   return declared.value_or(SecrecyByName(key));
 }

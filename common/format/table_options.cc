@@ -156,7 +156,12 @@ void TableOptions::Check(const DeclaredOption& option, const std::string& key) {
 Status TableOptions::Finish() {
   for (const auto& [declared, prefix] : groups_) {
     for (const DeclaredOption& option : declared) {
-      if (!option.is_pattern()) Check(option, prefix + std::string(option.key));
+      if (option.is_pattern()) continue;
+      const std::string key = prefix + std::string(option.key);
+      const std::string former = prefix + std::string(option.former_key);
+      Check(option, key);
+      if (!option.former_key.empty() && values_.contains(key) && values_.contains(former))
+        Warn(fmt::format("the option '{}' is ignored, as '{}' replaces it", former, key));
     }
   }
   WEIR_RETURN_IF_ERROR(status_);

@@ -92,7 +92,7 @@ std::vector<DeclaredOption> KafkaOptionsAnd(std::initializer_list<DeclaredOption
                           "properties.ssl.protocol",
                           "properties.value.deserializer",
                           "properties.value.serializer"}) {
-    options.push_back(OnlyTunesFlink(key));
+    options.push_back(OnlyTunesFlink(key).TakesReferences());
   }
   options.insert(options.end(), own);
   return options;

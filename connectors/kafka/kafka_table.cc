@@ -131,12 +131,8 @@ OffsetChoice ReadOffsetChoice(const std::string& prefix, const TopicChoice& topi
 void ReadScanOptions(KafkaTable& table, TableOptions& options) {
   // A table of upserts is whole only from its start.
   table.start = table.upserts ? OffsetChoice{OffsetChoice::Mode::kEarliest}
-                              : ReadOffsetChoice("scan.startup.",
-
-                                                 table.topics, options);
-  table.stop = ReadOffsetChoice("scan.bounded.",
-
-                                table.topics, options);
+                              : ReadOffsetChoice("scan.startup.", table.topics, options);
+  table.stop = ReadOffsetChoice("scan.bounded.", table.topics, options);
   table.discovery_interval = options.Duration("scan.topic-partition-discovery.interval").value();
   table.keeps_dead_letters = options.Has(kDeadLetterPath);
   if (options.Text(kDeadLetterPath) == "") options.Reject(kDeadLetterPath, "must name a directory");
@@ -184,6 +180,8 @@ KafkaTable::KafkaTable(const TableSpec& table, TableOptions& options)
     options.Fail(InvalidArgument("'upsert-kafka' needs a PRIMARY KEY, whose columns make the key of each message"));
   if (!table.partition_keys.empty())
     options.Fail(InvalidArgument("a Kafka table cannot be PARTITIONED BY; 'key.fields' chooses a message's partition"));
+  if (table.options.contains("sink.semantic") && table.options.contains("sink.delivery-guarantee"))
+    options.Reject("sink.semantic", "cannot be set together with 'sink.delivery-guarantee', which replaces it");
   ReadMessageParts(table, *this, options);
   ReadScanOptions(*this, options);
   ReadSinkOptions(*this, options);

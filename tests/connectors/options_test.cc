@@ -1,4 +1,5 @@
 #include "common/connector/connector.h"
+#include "common/connector/sink.h"
 #include "common/format/format.h"
 #include "tests/support/test_support.h"
 #include "weir/v1/operators.pb.h"
@@ -39,6 +40,25 @@ TEST(DeclaredOptions, GiveDefaultsAndTakeOlderNames) {
   EXPECT_EQ(Reading(Values{{"attempts", "5"}}).options.Integer("tries"), 5);
   EXPECT_EQ(Reading({{"attempts", "5"}, {"tries", "6"}}).options.Integer("tries"), 6);
   EXPECT_EQ(Reading(Values{{"mode", "SLOW"}}).options.Choice("mode"), "Slow");
+}
+
+TEST(DeclaredOptions, AnOlderNameIsNotIgnoredSilently) {
+  Reading both({{"attempts", "5"}, {"tries", "6"}});
+  EXPECT_EQ(both.Error(), "");
+  EXPECT_THAT(both.warnings, ElementsAre("the option 'attempts' is ignored, as 'tries' replaces it"));
+}
+
+TEST(DeclaredOptions, AKafkaSinkTakesItsGuaranteeUnderOneName) {
+  TableSpec table = {.row_type = Type::Row({{"a", Type::String()}}),
+                     .options = {{"connector", "kafka"},
+                                 {"topic", "a"},
+                                 {"format", "json"},
+                                 {"properties.bootstrap.servers", "127.0.0.1:1"},
+                                 {"sink.semantic", "exactly-once"}}};
+  EXPECT_OK(MakeSink(table).status());
+  table.options["sink.delivery-guarantee"] = "at-least-once";
+  EXPECT_THAT(std::string(Message(MakeSink(table).status())),
+              HasSubstr("'sink.semantic' = 'exactly-once' cannot be set together with 'sink.delivery-guarantee'"));
 }
 
 TEST(DeclaredOptions, AreCheckedThoughNothingReadsThem) {
@@ -102,9 +122,17 @@ TEST(DeclaredOptions, PathsBecomeAbsoluteButNotReferencesOrWords) {
 
 TEST(DeclaredOptions, TellWhereReferencesMayStand) {
   EXPECT_EQ(SecrecyOf("properties.client.id", "kafka"), Secrecy::kReferences);
+  EXPECT_EQ(SecrecyOf("properties.group.instance.id", "kafka"), Secrecy::kReferences);
   EXPECT_EQ(SecrecyOf("properties.group.id", "kafka"), Secrecy::kPlain);
   EXPECT_EQ(SecrecyOf("properties.sasl.password", "kafka"), Secrecy::kSecret);
   EXPECT_EQ(SecrecyOf("value.avro-confluent.schema-registry.url", "kafka"), Secrecy::kReferences);
+}
+
+TEST(DeclaredOptions, AUrlUnderAPatternLosesItsPassword) {
+  const std::string key = "avro-confluent.properties.schema.registry.url";
+  v1::Table table = TableOf({{"connector", "kafka"}, {key, "https://me:hunter2@127.0.0.1"}});
+  RemoveSecrets(table);
+  EXPECT_EQ(table.options().at(key), "https://me:${env:WEIR_SECRET_NOT_SAVED}@127.0.0.1");
 }
 
 TEST(DeclaredOptions, TellWhichEditsVoidPositions) {
