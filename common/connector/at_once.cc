@@ -1,5 +1,6 @@
 #include "common/connector/at_once.h"
 
+#include <exception>
 #include <string>
 #include <vector>
 
@@ -16,7 +17,11 @@ Status ForEachAtOnce(size_t count, const std::function<Status(size_t)>& work) {
   for (size_t index = 0; index < count; ++index) {
     executor.Post(std::to_string(index % kMostThreads), [&, index, token = CancelToken()] {
       const CancelScope scope(token);
-      outcomes[index] = work(index);
+      try {
+        outcomes[index] = work(index);
+      } catch (const std::exception& error) {
+        outcomes[index] = Internal("{}", error.what());
+      }
     });
   }
   executor.Drain();

@@ -1,4 +1,4 @@
 weir_test(connector_test
-  SOURCES committers_test.cc option_reference_test.cc options_test.cc stored_form_test.cc
+  SOURCES at_once_test.cc committers_test.cc option_reference_test.cc options_test.cc stored_form_test.cc
   PRIVATE weir_connectors weir_storage weir_worker)
 target_compile_definitions(connector_test PRIVATE "WEIR_SOURCE_DIR=\"${PROJECT_SOURCE_DIR}\"")
