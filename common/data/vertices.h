@@ -16,6 +16,9 @@ inline uint32_t SubtasksOf(const v1::Vertex& vertex, uint32_t parallelism) {
   return vertex.most_subtasks() != 0 ? std::min(vertex.most_subtasks(), parallelism) : parallelism;
 }
 
+// Whether the operator is a sink, or sets rows aside. Its items are then output that waits for a commit, not state.
+inline bool WritesOutput(const v1::Operator& op) { return op.has_sink() || !op.set_aside_path().empty(); }
+
 // Whether checkpoints hold the operator's state even once its input has ended.
 inline bool KeepsStateAfterEnd(const v1::Operator& op) {
   return op.user().keeps_state() || op.source().lookup() == v1::SourceSpec::REPLAYED;

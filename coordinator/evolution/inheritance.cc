@@ -11,6 +11,7 @@
 #include "common/connector/connector.h"
 #include "common/connector/sink.h"
 #include "common/data/edges.h"
+#include "common/data/vertices.h"
 #include "coordinator/evolution/change_logs.h"
 #include "coordinator/evolution/identity.h"
 #include "coordinator/evolution/zone_dependence.h"
@@ -44,9 +45,6 @@ v1::StatePlan::Change::Kind KindInPlan(StateChange::Kind kind) {
   }
   return v1::StatePlan::Change::DROPPED;
 }
-
-// Whether its items are output that waits for a commit, rather than state.
-bool CommitsOutput(const v1::Operator& op) { return op.has_sink() || !op.set_aside_path().empty(); }
 
 Status ForgetOutput(const v1::Operator& op, v1::SubtaskState& state) {
   const auto prepared = std::exchange(*state.mutable_items(), {});
@@ -224,7 +222,7 @@ Status ForgetCommittedOutput(const v1::JobGraph& graph, v1::CheckpointMetadata& 
   const OperatorsByUid operators = IndexByUid(graph);
   for (v1::SubtaskState& state : *checkpoint.mutable_states()) {
     const auto op = operators.find(state.operator_uid());
-    if (op != operators.end() && CommitsOutput(*op->second)) WEIR_RETURN_IF_ERROR(ForgetOutput(*op->second, state));
+    if (op != operators.end() && WritesOutput(*op->second)) WEIR_RETURN_IF_ERROR(ForgetOutput(*op->second, state));
   }
   return OkStatus();
 }
@@ -248,7 +246,7 @@ StatusOr<v1::CheckpointMetadata> InheritStates(const v1::JobGraph& before, v1::C
     const v1::Operator& old = *old_operators.at(state.operator_uid());
     const StateChange* change = kept.contains(old.uid()) ? kept.at(old.uid()) : nullptr;
     if (state.has_in_flight() && !keeps_shape) return MustRunFirst(old, "rows on their way to");
-    if (CommitsOutput(old) && !state.items().empty()) {
+    if (WritesOutput(old) && !state.items().empty()) {
       const v1::Operator* heir = change != nullptr ? new_operators.at(change->new_uid) : nullptr;
       WEIR_RETURN_IF_ERROR(HandOverOutput(old, heir, committed, state));
     }

@@ -21,8 +21,7 @@ std::shared_ptr<const v1::CoordinatorMessage> PreparedIn(const v1::CheckpointMet
                                                          const v1::JobGraph& graph) {
   std::map<std::string_view, v1::PreparedItems> by_uid;
   for (const v1::Operator& op : graph.operators()) {
-    // The items of other operators are only state.
-    if (op.has_sink() || !op.set_aside_path().empty()) by_uid[op.uid()].set_operator_uid(op.uid());
+    if (WritesOutput(op)) by_uid[op.uid()].set_operator_uid(op.uid());
   }
   for (const v1::SubtaskState& state : checkpoint.states()) {
     const auto own = by_uid.find(state.operator_uid());

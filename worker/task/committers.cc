@@ -20,8 +20,6 @@ void AddTagged(std::string_view tag, const SinkItems& items, google::protobuf::R
 
 }  // namespace
 
-bool WritesOutput(const v1::Operator& op) { return op.has_sink() || !op.set_aside_path().empty(); }
-
 Committers::Committers(const v1::Deploy& plan, const TimeZone& zone, Report report)
     : plan_(plan), zone_(zone), report_(std::move(report)) {}
 

@@ -21,9 +21,6 @@
 
 namespace weir {
 
-// Whether the operator is a sink, or sets rows aside.
-bool WritesOutput(const v1::Operator& op);
-
 // Thread-safe, and no call but Join waits. An error is reported as the failure of the operator's first task, and
 // nothing is passed on after it.
 class Committers {
