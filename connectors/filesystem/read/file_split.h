@@ -34,7 +34,7 @@ struct FileStamp {
 };
 
 // The lower versions are those of old_positions.cc.
-inline constexpr StoredForm<v1::FilePosition> kFilePosition{.what = "the stored position in a file", .version = 8};
+inline constexpr StoredForm<v1::FilePosition> kFilePosition{.what = "the stored position in a file", .version = 4};
 
 // What is left of a file, or of a part of one.
 struct FileSplit {

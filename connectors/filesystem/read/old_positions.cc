@@ -1,7 +1,6 @@
 #include "connectors/filesystem/read/old_positions.h"
 
 #include <algorithm>
-#include <array>
 
 #include "connectors/filesystem/read/file_enumerator.h"
 #include "connectors/filesystem/read/file_names.h"
@@ -13,17 +12,10 @@ namespace {
 // The first byte of an old position. Its fields follow one after another.
 enum class Kind : uint8_t {
   kFile = 1,
-  // A file under 'append', before there was kKnownFiles.
+  // A file under 'append'.
   kTail = 2,
-  // The files that were taken under 'diff', and before there was kKnownFiles under any watch.
+  // The files that a watch has taken.
   kWatch = 3,
-  kMarkedFile = 4,
-  // The places in all files of a watched table.
-  kKnownFiles = 5,
-  // The number of one of those, which stands for its watermark.
-  kFollowed = 6,
-  // The files of a change log, in order.
-  kLog = 7,
 };
 
 Kind KindOf(const Split& split) { return ByteReader(split.position).Fixed<Kind>(); }
@@ -38,8 +30,7 @@ StatusOr<FileSplit> ReadPlace(std::string_view bytes) {
                     .decoder_state = std::string(reader.Sized()),
                     .end = reader.Fixed<uint64_t>(),
                     .line = reader.Fixed<uint64_t>()};
-  if (kind == Kind::kMarkedFile) file.mark = reader.Fixed<ContentMark>();
-  if ((kind != Kind::kFile && !file.mark) || !reader.ok()) return PositionOfOtherTable();
+  if (kind != Kind::kFile || !reader.ok()) return PositionOfOtherTable();
   return file;
 }
 
@@ -53,29 +44,6 @@ StatusOr<WatchProgress> ReadProgress(const Split& split) {
   }
   if (kind != Kind::kWatch || !reader.ok()) return PositionOfOtherTable();
   return progress;
-}
-
-StatusOr<KnownFiles> ReadKnownFiles(const Split& list, const std::vector<Split>& followed) {
-  // In the order of their bits.
-  constexpr std::array kFlags = {&KnownFile::unread, &KnownFile::unfinished, &KnownFile::ends_in_line,
-                                 &KnownFile::rotated, &KnownFile::vacated};
-  constexpr uint8_t kHasEdges = 0x80;
-  ByteReader reader(std::string_view(list.position).substr(1));
-  KnownFiles known = {.started = reader.Fixed<uint8_t>() != 0, .next_number = reader.Fixed<uint64_t>()};
-  while (!reader.rest().empty()) {
-    KnownFile& file = known.files[reader.Fixed<uint64_t>()];
-    WEIR_ASSIGN_OR_RETURN(file.place, ReadPlace(reader.Sized()));
-    const auto flags = reader.Fixed<uint8_t>();
-    for (size_t bit = 0; bit < kFlags.size(); ++bit) file.*kFlags[bit] = (flags & (1U << bit)) != 0;
-    if ((flags & kHasEdges) != 0) file.edges = reader.Fixed<uint64_t>();
-  }
-  if (!reader.ok()) return PositionOfOtherTable();
-  for (const Split& split : followed) {
-    if (KindOf(split) != Kind::kFollowed) return PositionOfOtherTable();
-    const auto file = known.files.find(ByteReader(std::string_view(split.position).substr(1)).Fixed<uint64_t>());
-    if (file != known.files.end()) file->second.watermark = split.watermark;
-  }
-  return known;
 }
 
 StatusOr<KnownFile> ReadBegunFile(const Split& split) {
@@ -111,10 +79,7 @@ StatusOr<KnownFiles> ReadTakenAndBegunFiles(const Split& list, const std::vector
 }
 
 Status MigrateWatch(OnChange on_change, Enumeration& stored) {
-  const auto is_list = [](const Split& split) {
-    return KindOf(split) == Kind::kWatch || KindOf(split) == Kind::kKnownFiles;
-  };
-  const auto found = std::ranges::find_if(stored.splits, is_list);
+  const auto found = std::ranges::find(stored.splits, Kind::kWatch, KindOf);
   if (found == stored.splits.end()) return PositionOfOtherTable();
   Split list = *found;
   stored.splits.erase(found);
@@ -123,8 +88,7 @@ Status MigrateWatch(OnChange on_change, Enumeration& stored) {
     WEIR_ASSIGN_OR_RETURN(const WatchProgress progress, ReadProgress(list));
     list.position = progress.Encode();
   } else {
-    WEIR_ASSIGN_OR_RETURN(const KnownFiles known, KindOf(list) == Kind::kWatch ? ReadTakenAndBegunFiles(list, others)
-                                                                               : ReadKnownFiles(list, others));
+    WEIR_ASSIGN_OR_RETURN(const KnownFiles known, ReadTakenAndBegunFiles(list, others));
     list.position = known.Encode();
   }
   if (on_change == OnChange::kDiff || on_change == OnChange::kReread) {
@@ -135,19 +99,13 @@ Status MigrateWatch(OnChange on_change, Enumeration& stored) {
   return OkStatus();
 }
 
-// Its files were splits of their own until the first attempt had joined them.
+// Its files were splits of their own, in no order.
 Status MigrateLog(std::vector<Split>& splits) {
   std::vector<FileSplit> files;
-  if (KindOf(splits[0]) == Kind::kLog) {
-    for (ByteReader reader(std::string_view(splits[0].position).substr(1)); !reader.rest().empty();) {
-      WEIR_ASSIGN_OR_RETURN(files.emplace_back(), ReadPlace(reader.Sized()));
-    }
-  } else {
-    for (const Split& split : splits) {
-      WEIR_ASSIGN_OR_RETURN(files.emplace_back(), ReadPlace(split.position));
-    }
-    SortAsLog(files);
+  for (const Split& split : splits) {
+    WEIR_ASSIGN_OR_RETURN(files.emplace_back(), ReadPlace(split.position));
   }
+  SortAsLog(files);
   const Millis watermark = splits[0].watermark;
   splits = SplitsOfLog(files);
   // Only the last file's watermark counts.
@@ -158,7 +116,7 @@ Status MigrateLog(std::vector<Split>& splits) {
 }  // namespace
 
 Status MigrateOldPositions(const FileTable& table, Enumeration& stored) {
-  if (stored.splits.empty() || KindOf(stored.splits[0]) > Kind::kLog) return OkStatus();
+  if (stored.splits.empty() || KindOf(stored.splits[0]) > Kind::kWatch) return OkStatus();
   if (table.watch) return MigrateWatch(table.watch->on_change, stored);
   if (table.format->is_changelog()) return MigrateLog(stored.splits);
   for (Split& split : stored.splits) {

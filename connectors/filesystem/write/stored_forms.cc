@@ -9,7 +9,6 @@ std::optional<v1::FileSinkItem> MigrateItem(std::string_view bytes) {
   const auto version = reader.Fixed<uint8_t>();
   v1::FileSinkItem item;
   item.set_directory(std::string(reader.Sized()));
-  if (version > 1) item.set_writer(std::string(reader.Sized()));
   item.set_clock(reader.Fixed<int64_t>());
   item.set_closing(reader.Fixed<uint8_t>() != 0);
   for (auto count = reader.Fixed<uint32_t>(); count > 0 && reader.ok(); --count) {
@@ -24,22 +23,13 @@ std::optional<v1::FileSinkItem> MigrateItem(std::string_view bytes) {
     file.set_name(std::string(reader.Sized()));
     file.set_size(reader.Fixed<uint64_t>());
     file.set_open(reader.Fixed<uint8_t>() != 0);
-    if (version > 1) file.set_checkpoint(reader.Fixed<uint64_t>());
   }
-  return version > 0 && reader.ok() ? std::optional(std::move(item)) : std::nullopt;
-}
-
-std::optional<v1::FileCommitReceipt> MigrateReceipt(std::string_view bytes) {
-  ByteReader reader(bytes);
-  const auto version = reader.Fixed<uint8_t>();
-  v1::FileCommitReceipt receipt;
-  receipt.set_checkpoint(reader.Fixed<uint64_t>());
-  return version > 0 && reader.ok() ? std::optional(std::move(receipt)) : std::nullopt;
+  return version == 1 && reader.ok() ? std::optional(std::move(item)) : std::nullopt;
 }
 
 }  // namespace
 
-constexpr StoredForm<v1::FileSinkItem> kFileSinkItem = {"the file sink's stored state", 3, MigrateItem};
-constexpr StoredForm<v1::FileCommitReceipt> kFileCommitReceipt = {"the receipt", 2, MigrateReceipt};
+constexpr StoredForm<v1::FileSinkItem> kFileSinkItem = {"the file sink's stored state", 2, MigrateItem};
+constexpr StoredForm<v1::FileCommitReceipt> kFileCommitReceipt = {"the receipt"};
 
 }  // namespace weir

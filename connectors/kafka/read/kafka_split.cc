@@ -6,8 +6,7 @@
 namespace weir {
 namespace {
 
-// Versions 1 and 2 are the fields one after another, and only 2 may have a landmark.
-std::optional<v1::KafkaPosition> FromOldVersion(std::string_view bytes) {
+std::optional<v1::KafkaPosition> FromVersion1(std::string_view bytes) {
   ByteReader reader(bytes);
   const auto version = reader.Fixed<uint8_t>();
   v1::KafkaPosition position;
@@ -16,15 +15,11 @@ std::optional<v1::KafkaPosition> FromOldVersion(std::string_view bytes) {
   position.set_next(reader.Fixed<int64_t>());
   position.set_stop(reader.Fixed<int64_t>());
   position.set_from_earliest(reader.Fixed<uint8_t>() != 0);
-  if (!reader.rest().empty()) {
-    position.mutable_landmark()->set_offset(reader.Fixed<int64_t>());
-    position.mutable_landmark()->set_digest(reader.Fixed<uint64_t>());
-  }
-  return version > 0 && reader.ok() && reader.rest().empty() ? std::optional(position) : std::nullopt;
+  return version == 1 && reader.ok() && reader.rest().empty() ? std::optional(position) : std::nullopt;
 }
 
 constexpr StoredForm<v1::KafkaPosition> kPosition{
-    .what = "the stored position in a Kafka partition", .version = 3, .migrate = FromOldVersion};
+    .what = "the stored position in a Kafka partition", .version = 2, .migrate = FromVersion1};
 
 }  // namespace
 

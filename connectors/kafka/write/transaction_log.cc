@@ -23,9 +23,7 @@ std::optional<TransactionLog> MigrateLog(std::string_view bytes) {
   TransactionLog log;
   log.set_subtask(reader.Fixed<uint32_t>());
   log.set_id(std::string(reader.Sized()));
-  for (const std::string_view topic : SplitText(reader.Sized(), ';')) {
-    if (!topic.empty()) log.add_marker_topics(std::string(topic));
-  }
+  if (const std::string_view topic = reader.Sized(); !topic.empty()) log.add_marker_topics(std::string(topic));
   log.set_marker(reader.Fixed<int64_t>());
   while (!reader.rest().empty()) {
     PendingTransaction& transaction = *log.add_pending();
@@ -34,12 +32,12 @@ std::optional<TransactionLog> MigrateLog(std::string_view bytes) {
     transaction.set_path(std::string(reader.Sized()));
     transaction.set_checksum(reader.Fixed<uint64_t>());
   }
-  return version > 0 && reader.ok() ? std::optional(std::move(log)) : std::nullopt;
+  return version == 1 && reader.ok() ? std::optional(std::move(log)) : std::nullopt;
 }
 
 }  // namespace
 
-constexpr StoredForm<TransactionLog> kTransactionLog = {"the Kafka sink's stored state", 3, MigrateLog};
+constexpr StoredForm<TransactionLog> kTransactionLog = {"the Kafka sink's stored state", 2, MigrateLog};
 
 std::string TransactionalId(const KafkaTable& table, const SinkContext& context, uint32_t subtask) {
   return fmt::format("{}-{}-{}-{}", table.transactional_id_prefix, context.job_id, SinkNameOf(context), subtask);

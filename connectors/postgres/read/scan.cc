@@ -16,12 +16,11 @@ namespace {
 constexpr size_t kFirstFetchRows = 16;
 constexpr size_t kFetchBytes = 4 << 20;
 
-// Versions 1 and 2 are the fields one after another. They differ in how values are spelled.
-std::optional<v1::ScanPosition> FromOldVersion(std::string_view bytes) {
+std::optional<v1::ScanPosition> FromVersion1(std::string_view bytes) {
   ByteReader reader(bytes);
   const auto version = reader.Fixed<uint8_t>();
   v1::ScanPosition position;
-  position.set_in_server_spelling(version == 1);
+  position.set_in_server_spelling(true);
   position.set_column(std::string(reader.Sized()));
   position.set_lower(reader.Fixed<int64_t>());
   position.set_upper(reader.Fixed<int64_t>());
@@ -29,11 +28,11 @@ std::optional<v1::ScanPosition> FromOldVersion(std::string_view bytes) {
   position.set_rows(reader.Fixed<uint64_t>());
   position.set_order(std::string(reader.Sized()));
   while (!reader.rest().empty()) position.add_last(std::string(reader.Sized()));
-  return version > 0 && reader.ok() ? std::optional(position) : std::nullopt;
+  return version == 1 && reader.ok() ? std::optional(position) : std::nullopt;
 }
 
 constexpr StoredForm<v1::ScanPosition> kPosition{
-    .what = "the scan's stored position", .version = 3, .migrate = FromOldVersion};
+    .what = "the scan's stored position", .version = 2, .migrate = FromVersion1};
 
 template <typename T>
 StatusOr<T> Named(const Table& table, StatusOr<T> result) {
