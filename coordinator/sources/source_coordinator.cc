@@ -10,7 +10,7 @@ namespace weir {
 namespace {
 
 // Whether some operator would miss the watermark of a subtask that is idle, as no shuffle brings it that of the others.
-// A sink may wait for it, and with another input, time would go on without the table.
+// A sink may wait for it to finish a partition, and with another input, time would go on without the table.
 bool NeedsTimeInEachSubtask(const v1::JobGraph& graph, uint32_t source) {
   std::set<uint32_t> unshuffled = {source};
   const auto is_unshuffled = [&](const v1::Edge& edge) {
@@ -19,7 +19,7 @@ bool NeedsTimeInEachSubtask(const v1::JobGraph& graph, uint32_t source) {
   for (int index = 0; index < graph.operators_size(); ++index) {
     const v1::Operator& op = graph.operators(index);
     if (std::ranges::none_of(op.inputs(), is_unshuffled)) continue;
-    if (op.has_sink() || op.has_user() || MainInputs(op).size() > 1) return true;
+    if (!op.sink().table().partition_keys().empty() || op.has_user() || MainInputs(op).size() > 1) return true;
     unshuffled.insert(index);
   }
   return false;

@@ -14,7 +14,7 @@ OFTEN = {"execution.checkpointing.interval": "50ms", "execution.batch-rows": 100
 class Watch:
     """A job on two workers that counts the rows of a watched directory by the second."""
 
-    def __init__(self, cluster, home, on_change="ignore", rows="TABLE t", tables=""):
+    def __init__(self, cluster, home, on_change="ignore", rows="TABLE t", tables="", beside=""):
         self.cluster, self.home, self.folder = cluster, home, home / "in"
         self.folder.mkdir()
         self.deliveries = 0
@@ -23,8 +23,9 @@ class Watch:
         watching = f"'source.monitor-interval' = '20 ms', 'source.on-change' = '{on_change}'"
         script = file_table("t", TIMED, self.folder, more=watching) + tables
         script += file_table("counts", "sec BIGINT, n BIGINT", home / "out")
-        script += f"""CREATE VIEW v AS {rows}; INSERT INTO counts SELECT MIN(ms) / 1000, COUNT(*)
-            FROM TUMBLE(TABLE v, DESCRIPTOR(ts), INTERVAL '1' SECOND) GROUP BY window_start, window_end"""
+        script += f"""CREATE VIEW v AS {rows}; EXECUTE STATEMENT SET BEGIN {beside}
+            INSERT INTO counts SELECT MIN(ms) / 1000, COUNT(*)
+            FROM TUMBLE(TABLE v, DESCRIPTOR(ts), INTERVAL '1' SECOND) GROUP BY window_start, window_end; END"""
         self.job = cluster.submit(script, 3, OFTEN)
 
     def deliver(self, *files):
@@ -96,9 +97,11 @@ def test_another_input_does_not_move_time_past_a_subtask_without_files(cluster, 
     watch.expect({1: 4, 2: 1, 5: 3})
 
 
-@pytest.mark.parametrize("shared_before", [False, True])
-def test_the_late_rows_of_a_lone_file_are_exactly_those_of_one_subtask(cluster, tmp_path, shared_before):
-    watch, expected = Watch(cluster, tmp_path), {}
+@pytest.mark.parametrize(("shared_before", "copied"), [(False, False), (True, False), (False, True)])
+def test_the_late_rows_of_a_lone_file_are_exactly_those_of_one_subtask(cluster, tmp_path, shared_before, copied):
+    copy = file_table("copies", "ms BIGINT", tmp_path / "copies")
+    watch = Watch(cluster, tmp_path, tables=copy, beside="INSERT INTO copies SELECT ms FROM t;" if copied else "")
+    expected = {}
     if shared_before:
         watch.deliver(*[[0, 999]] * 3)
         watch.expect(expected := {0: 6})
