@@ -122,6 +122,7 @@ class LargeCluster {
 
   void Learn(const v1::CoordinatorMessage& shared) {
     cost_.bytes += shared.ByteSizeLong();
+    if (!shared.has_deploy()) return;
     const v1::Deploy& deploy = shared.deploy();
     attempt_ = deploy.attempt();
     graph_ = deploy.graph();

@@ -66,7 +66,9 @@ TEST(MessagesTest, RawKeepsEveryByteAndNull) {
 TEST(MessagesTest, KeyAndValueHaveOptionsOfTheirOwn) {
   const OptionValues values = {
       {"key.format", "csv"}, {"key.csv.field-delimiter", "|"}, {"value.format", "csv"}, {"properties.group.id", "g"}};
+  const std::vector<DeclaredOption> of_connector = {declare::Text("properties.*", "For the client.")};
   TableOptions options(values, nullptr);
+  options.Declare(of_connector);
   const auto key = MakeFormat(IdAndName(), options, {.prefix = "key.", .messages = true});
   const auto value = MakeFormat(IdAndName(), options, {.prefix = "value.", .messages = true});
   EXPECT_EQ(options.WithPrefix("properties."), (OptionValues{{"group.id", "g"}}));
