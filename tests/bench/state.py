@@ -31,7 +31,7 @@ ENDLESS = {
 
 
 def measure_start_up(home: Path) -> tuple[str, str]:
-    script = file_table("orders", "item STRING", ROOT / "tests/sql/data/ex_orders.jsonl", "json")
+    script = file_table("orders", "item STRING", ROOT / "tests/sql/data/expressions/orders.jsonl", "json")
     runs = [run_measured(home, script + "SELECT item, COUNT(*) FROM orders GROUP BY item") for _ in range(20)]
     seconds, rss = statistics.median(each.seconds for each in runs), max(each.peak_rss_mb for each in runs)
     return "`weir run` on a small file", f"{seconds:.3f} s and {rss:.0f} MB"

@@ -29,7 +29,7 @@ def sql_seeds() -> Iterator[bytes]:
 
 
 def text_seeds(pattern: str) -> Iterator[bytes]:
-    for path in sorted((SQL / "data").glob(pattern)):
+    for path in sorted((SQL / "data").rglob(pattern)):
         for start in (b"\x00\xf0", b"\x01\x31", b"\x03\x21", b"\x05\xf3", b"\x07\xf1"):
             yield start + path.read_bytes()[:600]
 

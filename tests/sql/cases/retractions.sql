@@ -63,7 +63,14 @@ SELECT id, tags, town FROM tagged t JOIN branches b ON t.branch = b.branch;
 SELECT * FROM (SELECT 2 AS id, MAP[CAST('z' AS STRING), 3] AS tags, CAST('Hull' AS STRING) AS town FROM (VALUES (1), (2)) AS v(i) WHERE i = 1) ORDER BY 1 LIMIT 99;
 
 -- case: temporal_left_update
--- uses: bookings
 -- serial
+CREATE TABLE bookings (
+  booking INT, room STRING, nights INT, made TIMESTAMP(3),
+  WATERMARK FOR made AS made - INTERVAL '30' DAY, PRIMARY KEY (booking) NOT ENFORCED
+) WITH ('connector' = 'filesystem', 'path' = 'data/bookings.json', 'format' = 'debezium-json');
+CREATE TABLE tariffs (
+  room STRING, fee INT, since TIMESTAMP(3),
+  WATERMARK FOR since AS since - INTERVAL '30' DAY, PRIMARY KEY (room) NOT ENFORCED
+) WITH ('connector' = 'filesystem', 'path' = 'data/tariffs.json', 'format' = 'debezium-json');
 SELECT b.booking, b.nights, t.fee
 FROM bookings b LEFT JOIN tariffs FOR SYSTEM_TIME AS OF b.made AS t ON b.room = t.room;
