@@ -8,7 +8,7 @@ namespace weir {
 
 StatusOr<std::vector<ColumnFilter>> FiltersOf(const v1::SourceSpec& spec) {
   using Test = ColumnFilter::Test;
-  const Status malformed = InvalidArgument("malformed job graph: a filter does not fit its source");
+  Status malformed = InvalidArgument("malformed job graph: a filter does not fit its source");
   WEIR_ASSIGN_OR_RETURN(const Type read_type, TypeFromProto(spec.read_type()));
   std::vector<ColumnFilter> filters;
   for (const v1::SourceSpec::ColumnFilter& filter : spec.filters()) {

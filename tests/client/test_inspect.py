@@ -112,4 +112,4 @@ def test_a_state_directory_stands_for_its_job(tmp_path, start_weir):
     run.wait()
     summary = json.loads(inspect(tmp_path / "state"))
     (aggregate,) = (op["uid"] for op in summary["operators"] if op["tables"])
-    assert rows(tmp_path / "state", aggregate) == printed
+    assert [(key, count) for key, _, count in rows(tmp_path / "state", aggregate)] == list(printed)
