@@ -1,7 +1,7 @@
 """Runs clang-tidy on all C++, or on that under the paths given, and remembers elsewhere what has passed.
 
-Most of its time goes to third-party headers, so the files of a folder are checked as one translation unit.
-If two of them define the same private name, the group is split.
+Most of its time goes to third-party headers, so neighbouring files are checked as one translation unit. Those whose
+private names clash with an earlier file's are set aside for another.
 """
 
 import hashlib
@@ -21,6 +21,7 @@ ROOT = Path(__file__).resolve().parent.parent
 PASSED = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "weir" / "tidy"
 INCLUDE_FOLDERS = [ROOT, ROOT / "sdk/cpp", ROOT / "common/plugin"]
 GENERATED = ROOT / "build/release/proto"
+UNIT_FILES = 40
 # The examples are no part of the build.
 EXAMPLE_DEFINITIONS = ['-DWEIR_SDK_VERSION=""', '-DWEIR_SOURCE_DIR=""']
 
@@ -57,10 +58,12 @@ def check(sources: list[Path], definitions: dict[Path, list[str]]) -> str:
         unit.flush()
         includes = [f"-I{folder}" for folder in INCLUDE_FOLDERS]
         compile_flags = ["-std=c++20", "-w", *includes, f"-isystem{GENERATED}", *flags, unit.name]
-        compiled = subprocess.run(["clang++-19", "-fsyntax-only", *compile_flags], capture_output=True, check=False)
+        syntax = ["clang++-19", "-fsyntax-only", "-ferror-limit=0", *compile_flags]
+        compiled = subprocess.run(syntax, capture_output=True, text=True, check=False)
         if compiled.returncode != 0 and len(sources) > 1:
-            half = len(sources) // 2
-            return check(sources[:half], definitions) + check(sources[half:], definitions)
+            clashing = set(re.findall(r"^(/[^:]+):\d+:\d+: error", compiled.stderr, re.M))
+            aside = [source for source in sources[1:] if str(source) in clashing] or sources[len(sources) // 2 :]
+            return check([source for source in sources if source not in aside], definitions) + check(aside, definitions)
         command = ["clang-tidy-19", "--quiet", f"--config-file={ROOT / '.clang-tidy'}", unit.name, "--"]
         done = subprocess.run([*command, *compile_flags[:-1]], capture_output=True, text=True, check=False)
     faulty = {Path(name) for name in re.findall(r"^(/[^:]+):\d+:\d+: (?:error|note)", done.stdout, re.M)}
@@ -74,14 +77,15 @@ def check(sources: list[Path], definitions: dict[Path, list[str]]) -> str:
 def main() -> int:
     PASSED.mkdir(parents=True, exist_ok=True)
     names = subprocess.run(["git", "ls-files", "*.cc"], cwd=ROOT, capture_output=True, text=True, check=True).stdout
-    groups: dict[tuple[str, ...], list[Path]] = defaultdict(list)
+    by_folder: dict[str, list[Path]] = defaultdict(list)
     for name in names.split():
         if name.startswith(tuple(sys.argv[1:]) or "") and not verdict_of(ROOT / name).exists():
-            groups[Path(name).parent.parts[:3]].append(ROOT / name)
+            by_folder[Path(name).parts[0]].append(ROOT / name)
+    units = [files[at : at + UNIT_FILES] for files in by_folder.values() for at in range(0, len(files), UNIT_FILES)]
     definitions = definitions_by_source()
     failed = False
     with ThreadPoolExecutor(os.cpu_count()) as pool:
-        for findings in pool.map(lambda sources: check(sources, definitions), groups.values()):
+        for findings in pool.map(lambda sources: check(sources, definitions), units):
             print(findings, end="", flush=True)
             failed = failed or bool(findings)
     return 1 if failed else 0

@@ -102,7 +102,7 @@ class KeyFetcher {
   }
 
  private:
-  StatusOr<HttpResponse> Send(HttpRequest request, const std::string& service) const {
+  StatusOr<HttpResponse> Send(const HttpRequest& request, const std::string& service) const {
     StatusOr<HttpResponse> response = http_.Send(request);
     return response.ok() ? std::move(response) : Annotate(response.status(), "no answer from " + service);
   }

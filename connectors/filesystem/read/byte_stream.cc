@@ -97,7 +97,7 @@ class UnpackedStream final : public FilterStream {
 
  private:
   Status Convert(std::string_view& from, std::span<char>& into) override {
-    const Status status = decompressor_->Run(from, into);
+    Status status = decompressor_->Run(from, into);
     if (status.ok()) return status;
     return InvalidArgument("the file cannot be unpacked: {}\ncopy it again, or correct its extension", Message(status));
   }
