@@ -67,7 +67,7 @@ class KeyFetcher {
     if (!token.empty()) request.headers.emplace_back("Authorization", token);
     // The URL's path is a secret on ECS.
     const std::string service = "the container's credentials service at " + UrlHost(container.url);
-    WEIR_ASSIGN_OR_RETURN(const std::string body, BodyOf(Send(std::move(request), service), service));
+    WEIR_ASSIGN_OR_RETURN(const std::string body, BodyOf(Send(request, service), service));
     return KeysInJson(body, service);
   }
 
@@ -90,7 +90,7 @@ class KeyFetcher {
       return FailedPrecondition("{} knows no role; attach one to the instance", service);
     WEIR_ASSIGN_OR_RETURN(const std::string names, BodyOf(roles, service));
     request.url += TrimSpace(std::string_view(names).substr(0, names.find('\n')));
-    WEIR_ASSIGN_OR_RETURN(const std::string body, BodyOf(Send(std::move(request), service), service));
+    WEIR_ASSIGN_OR_RETURN(const std::string body, BodyOf(Send(request, service), service));
     return KeysInJson(body, service);
   }
 
@@ -132,7 +132,7 @@ class KeyFetcher {
     request.body = form;
     request.timeout = kStsTimeout;
     const std::string service = "STS at " + HidePasswords(source_.sts_url);
-    WEIR_ASSIGN_OR_RETURN(const std::string body, BodyOf(Send(std::move(request), service), service));
+    WEIR_ASSIGN_OR_RETURN(const std::string body, BodyOf(Send(request, service), service));
     const pugi::xml_document answer = ParseXml(body);
     const pugi::xml_node keys = answer.document_element().child((action + "Result").c_str()).child("Credentials");
     return WholeKeys(
