@@ -145,12 +145,11 @@ def test_a_checkpoint_holds_the_table_once_whatever_the_parallelism(cluster, tmp
     script += "CREATE TABLE sink (name STRING) WITH ('connector' = 'blackhole'); INSERT INTO sink "
     sizes = []
     for parallelism in (1, 8):
-        job = cluster.submit(script + lookup("", "d.name"), parallelism, {"execution.checkpointing.interval": "3s"})
-        loaded = cluster.await_status(job, lambda s: s["operators"] and s["operators"][-1]["rows_in"], "rows")
-        count = loaded["checkpoints"]["completed"]
-        status = cluster.await_status(job, lambda s, count=count: s["checkpoints"]["completed"] > count, "a checkpoint")
-        sizes.append(status["checkpoints"]["latest_state_bytes"])
-        cluster.ask("cancel", job)
+        # A checkpoint in the middle of the load would leave staged rows in the files.
+        job = cluster.submit(script + lookup("", "d.name"), parallelism, {"execution.checkpointing.interval": "1h"})
+        cluster.await_status(job, lambda s: s["operators"] and s["operators"][-1]["rows_in"], "rows")
+        cluster.ask("stop", job)
+        sizes.append(cluster.ask("status", job)["checkpoints"]["latest_state_bytes"])
     assert abs(sizes[1] - sizes[0]) < sizes[0] / 10
 
 
