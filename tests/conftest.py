@@ -5,10 +5,12 @@ import pytest
 
 from tests.support.kafka import Kafka
 from tests.support.postgresql import Database, PostgreSql
-from tests.support.programs import WEIR, WITH_HTTP, Cluster
+from tests.support.programs import ROOT, WEIR, WITH_HTTP, Cluster
 
 # The libraries that are not built with TSan would give false reports. By default, each program sleeps 1 s at its exit.
-os.environ["TSAN_OPTIONS"] = "ignore_noninstrumented_modules=1 halt_on_error=1 atexit_sleep_ms=0"
+os.environ["TSAN_OPTIONS"] = (
+    f"ignore_noninstrumented_modules=1 halt_on_error=1 atexit_sleep_ms=0 suppressions={ROOT}/tests/support/tsan.supp"
+)
 
 
 @pytest.fixture
