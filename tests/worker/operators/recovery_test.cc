@@ -179,7 +179,7 @@ class Story {
   std::string RowOf(const std::string& table) {
     const std::string key = table != "upserts" && Below(10) == 0 ? "NULL" : std::to_string(Below(12));
     const int64_t value = (Below(100) * 1000) + ++rows_;
-    const std::string row = fmt::format("{}, {}, {}", key, value, now_ - 1 + Below(7));
+    std::string row = fmt::format("{}, {}, {}", key, value, now_ - 1 + Below(7));
     if (table == "upserts") return fmt::format("{}[{}]", Below(5) == 0 ? "-D" : "+U", row);
     if (table != "c" && table != "d") return row;
     RowTexts& live = live_rows_[table];

@@ -171,10 +171,11 @@ Status MigrateCalls(StoredTables& tables, const CallChange& change) {
     return table.layout.aggregate && table.layout.Find(v1::TableLayout::ACCUMULATORS) != nullptr;
   });
   if (found == tables.all().end()) return OkStatus();
-  const StoredTable groups = *found;
-  WEIR_ASSIGN_OR_RETURN(AggregateCalls before, BindCalls(change.before(), groups.layout.aggregate->retracts()));
-  WEIR_ASSIGN_OR_RETURN(AggregateCalls after, BindCalls(change.after(), groups.layout.aggregate->retracts()));
-  return CallMigration(tables, change, std::move(before), std::move(after)).Apply(groups);
+  const bool retracts = found->layout.aggregate->retracts();
+  WEIR_ASSIGN_OR_RETURN(AggregateCalls before, BindCalls(change.before(), retracts));
+  WEIR_ASSIGN_OR_RETURN(AggregateCalls after, BindCalls(change.after(), retracts));
+  // A copy, as the migration adds and drops tables.
+  return CallMigration(tables, change, std::move(before), std::move(after)).Apply(StoredTable(*found));
 }
 
 }  // namespace weir
