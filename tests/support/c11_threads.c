@@ -1,5 +1,5 @@
-// librdkafka uses C11's threads, which TSan does not intercept, so a thread of theirs crashes it. Programs that are built
-// with TSan get these in their place. In glibc, C11's types are laid out as those of POSIX.
+// librdkafka uses C11's threads, which TSan does not intercept, so a thread of theirs crashes it. Programs that are
+// built with TSan get these in their place. In glibc, C11's types are laid out as those of POSIX.
 #include <errno.h>
 #include <pthread.h>
 #include <stdint.h>
