@@ -28,7 +28,7 @@ Status MapState::Find(const Keys& keys, Access access, std::vector<StateMap*>& f
     }
   });
   for (StateMap* map : found) {
-    if (!map->loaded_ && access != Access::kAppend) {
+    if (!map->loaded_) {
       map->loaded_ = true;
       misses_.push_back(map);
     } else if (map->loaded_ && map->next_expiry_ <= now_) {

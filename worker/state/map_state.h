@@ -18,8 +18,9 @@ struct MapItem : StateRecord {
   std::string_view value() const { return {key().data() + key_size, value_size}; }
 };
 
-// The items of one key, ordered by the bytes of their own keys. MapState changes it. A change
-// invalidates its iterators, but leaves the other items, and views of them, in place.
+// The items of one key, ordered by the bytes of their own keys. MapState changes it. Whatever is not in memory is read
+// as it is reached, a chunk at a time. If that fails the map ends early: see StateBackend::status. An item stays in
+// place, and iterators to it stay valid, until it is erased or replaced, or StateBackend::Maintain is called.
 class StateMap {
   struct ByKey {
     using is_transparent = void;
@@ -37,7 +38,8 @@ class StateMap {
 
   StateMap(Slab* slab, TableEntry* entry) : items_(ByKey(), SlabAllocator<MapItem*>(slab)), entry_(entry) {}
 
-  size_t size() const { return items_.size(); }
+  // Whether all of it is in memory, so that walking it costs no read and no more memory.
+  bool is_whole() const { return loaded_; }
   bool empty() const { return items_.empty(); }
   Iterator begin() const { return items_.begin(); }
   Iterator end() const { return items_.end(); }
@@ -64,12 +66,22 @@ class MapState final : public StateTable {
   using StateTable::StateTable;
 
   // Replaces `found` with the map of each key. Equal keys have the same one. It lasts until
-  // StateBackend::Maintain. Under kAppend a map may lack items, and allows only Put.
+  // StateBackend::Maintain. Except under kAppend, the first items of all maps are read in one pass.
   Status Find(const Keys& keys, Access access, std::vector<StateMap*>& found);
+  // Reads the item keys[i] of maps[i], for all in one pass, so that StateMap::Find of them reads nothing.
+  Status FetchItems(std::span<StateMap* const> /*maps*/, const ByteRows& /*keys*/) { return OkStatus(); }
+  // So much has been read since StateBackend::Maintain that the caller should make way for that before it reads on.
+  bool has_read_much() const { return false; }
 
   // Adds or replaces an item. The views may point into the one that it replaces. A key that is
   // greater than all others, such as a sequence number, costs no search.
   StateMap::Iterator Put(StateMap& map, std::string_view key, std::string_view value);
+  // The same, and cheaper on disk. REQUIRES: the map has no such key, as when that holds a new sequence number.
+  StateMap::Iterator Add(StateMap& map, std::string_view key, std::string_view value) { return Put(map, key, value); }
+  // Erases the item if there is one. Like Put and Add, it never reads.
+  void Erase(StateMap& map, std::string_view key) {
+    if (const auto item = map.Find(key); item != map.end()) Erase(map, item);
+  }
   // Starts the item's TTL again. Those that are renewed between two calls of Find expire together.
   void Renew(StateMap::Iterator item) {
     if (ttl_ == 0) return;
@@ -78,6 +90,7 @@ class MapState final : public StateTable {
   }
   // Gives the item after it.
   StateMap::Iterator Erase(StateMap& map, StateMap::Iterator item);
+  // Reads the whole map. EraseMap is for one of any size.
   void Clear(StateMap& map);
 
   size_t memory_bytes() const override;

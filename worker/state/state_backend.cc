@@ -151,6 +151,8 @@ StateSize StateBackend::size() const {
   return {counted_entries_, static_cast<uint64_t>(counted_bytes_), disk.entries, disk.bytes};
 }
 
+Status StateBackend::status() const { return disk_->status(); }
+
 Status StateBackend::Maintain() {
   if (structures_.empty()) return OkStatus();
   disk_->LetEntriesExpire();

@@ -7,13 +7,13 @@
 #include <map>
 #include <memory>
 #include <optional>
-#include <stop_token>
 #include <string>
 #include <vector>
 
 #include "common/base/status.h"
 #include "common/data/key_groups.h"
 #include "worker/state/snapshot/stored_tables.h"
+#include "worker/state/state_config.h"
 #include "worker/state/state_table.h"
 
 namespace weir {
@@ -23,36 +23,9 @@ class SubtaskState;
 }  // namespace v1
 
 class MapState;
-class Executor;
 class StateFiles;
 class TimerState;
 class ValueState;
-
-// A worker's `state.memory`, shared by its backends. Thread-safe.
-struct StateBudget {
-  explicit StateBudget(int64_t bytes) : limit(bytes) {}
-
-  const int64_t limit;
-  std::atomic<int64_t> used = 0;
-  // Backends that have tables.
-  std::atomic<int64_t> users = 0;
-};
-
-struct StateConfig {
-  StateBudget* budget = nullptr;
-  // The task's background thread. Spills and snapshots pass through it in order.
-  Executor* writer = nullptr;
-  // For this backend's RocksDB instance, which is made when it is first needed.
-  std::string instance_dir;
-  // The operator's hard links to files of recent checkpoints, which spare a restore the download.
-  std::string cache_dir;
-  uint32_t subtask = 0;
-  // Where checkpoints keep their state files.
-  std::string upload_dir;
-  KeyGroupRange key_groups;
-  // Ends the writes in the background, once no checkpoint will need them.
-  std::stop_token abandoned;
-};
 
 // See OperatorMetrics.
 struct StateSize {
@@ -86,6 +59,8 @@ class StateBackend {
   // Spills if the worker is over its budget, and so invalidates all handles, maps and views of them.
   // The task calls it after each call of the operator, and an operator between the steps of a long loop.
   Status Maintain();
+  // The first failure to read or write. What was read after it may lack entries, so nothing may be emitted.
+  Status status() const;
   // As of the last call of Maintain. For any thread.
   StateSize size() const;
 

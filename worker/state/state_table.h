@@ -27,6 +27,8 @@ struct TableDescriptor {
   StateLayout layout;
   // If not 0, an entry goes some time after it has been unchanged for this long. It applies to restored entries too.
   Millis ttl = 0;
+  // For values without a TTL: the operator gives each its expiry, and tells the time. See ValueState::ExpireUpTo.
+  bool own_clock = false;
 
   // Turns a stored value into one of this layout.
   using Converter = std::function<Status(std::string_view stored, std::string& value)>;

@@ -62,6 +62,18 @@ void ValueState::Put(Handle handle, std::string_view value) {
   dirty_.Update(entry);
 }
 
+void ValueState::Put(Handle handle, std::string_view value, Millis expires_at) {
+  Put(handle, value);
+  handle.entry_->expires_at = expires_at;
+}
+
+char* ValueState::Change(Handle handle, size_t size) {
+  std::string value(handle.value());
+  value.resize(size);
+  Put(handle, value);
+  return BytesOf(handle.entry_);
+}
+
 void ValueState::Erase(Handle handle) {
   TableEntry* entry = handle.entry_;
   if (entry == &absent_) return;

@@ -32,7 +32,16 @@ class ValueState final : public StateTable {
   Status Find(const Keys& keys, Access access, std::vector<Handle>& found);
   // REQUIRES: `value` is not a view of this key's value.
   void Put(Handle handle, std::string_view value);
+  // Gives the value's `size` bytes, for the caller to write before its next call of the backend. They hold the old
+  // value if that had this size.
+  char* Change(Handle handle, size_t size);
   void Erase(Handle handle);
+
+  // These two are for a table with its own clock. Put as above, with the time at which the value goes.
+  void Put(Handle handle, std::string_view value, Millis expires_at);
+  // Values that expire at or before `time` are gone for every later Find, and their space is freed in time. A restore
+  // goes on from the lowest time of the subtasks that it takes over.
+  void ExpireUpTo(Millis time) { now_ = std::max(now_, time); }
 
   size_t memory_bytes() const override;
   size_t memory_entries() const override { return table_.size(); }

@@ -114,7 +114,7 @@ class Rank final : public Operator {
     for (size_t key = 0; key < by_key_.size(); ++key) {
       const StateMap& map = *maps_[key];
       const size_t first = candidates_.size();
-      const bool full = prunes && map.size() >= most;
+      const bool full = prunes && std::cmp_greater_equal(std::distance(map.begin(), map.end()), most);
       const std::string_view worst = full ? SortedRowKeys::SortKeyOf(*std::prev(map.end())) : "";
       for (const uint32_t row : by_key_.rows(key)) {
         if (!full || sort_keys_[row] < worst) candidates_.push_back(row);
@@ -164,7 +164,7 @@ class Rank final : public Operator {
       WEIR_RETURN_IF_ERROR(EmitRow(HasRank(left_, row.rank) ? Change::kUpdateAfter : Change::kInsert, row, out));
     for (const MapItem* item : retracted_) table_.Erase(map, map.Find(item->key()));
     retracted_.clear();
-    while (!retracts_ && map.size() > within_top) table_.Erase(map, std::prev(map.end()));
+    while (!retracts_ && std::cmp_greater(std::distance(map.begin(), map.end()), within_top)) table_.Erase(map, std::prev(map.end()));
     return OkStatus();
   }
 

@@ -1,0 +1,53 @@
+// What a worker gives each backend of state.
+#pragma once
+
+#include <algorithm>
+#include <atomic>
+#include <cstdint>
+#include <stop_token>
+#include <string>
+
+#include "common/data/key_groups.h"
+
+namespace weir {
+
+class Executor;
+
+// The memory that all backends of a worker share, in bytes. Thread-safe.
+struct StateBudget {
+  explicit StateBudget(int64_t bytes, int64_t index_bytes = 0) : limit(bytes), index_limit(index_bytes) {}
+
+  // For the tables: `state.memory`.
+  const int64_t limit;
+  // For the indexes and filters of files, which may also take up to half of `limit` from the tables.
+  const int64_t index_limit;
+  std::atomic<int64_t> used = 0;
+  std::atomic<int64_t> indexes = 0;
+  // Of all the files that those describe.
+  std::atomic<int64_t> disk_entries = 0;
+  std::atomic<int64_t> disk_bytes = 0;
+  // Backends that have tables.
+  std::atomic<int64_t> users = 0;
+
+  int64_t most_for_indexes() const { return index_limit + (limit / 2); }
+  // What the tables may still take. Negative if some must spill.
+  int64_t room() const { return limit - used - std::max<int64_t>(indexes - index_limit, 0); }
+};
+
+struct StateConfig {
+  StateBudget* budget = nullptr;
+  // The task's background thread. Spills and snapshots pass through it in order.
+  Executor* writer = nullptr;
+  // For this backend's files. It is made when it is first needed.
+  std::string instance_dir;
+  // The operator's hard links to files of recent checkpoints, which spare a restore the download.
+  std::string cache_dir;
+  uint32_t subtask = 0;
+  // Where checkpoints keep their state files.
+  std::string upload_dir;
+  KeyGroupRange key_groups;
+  // Ends the writes in the background, once no checkpoint will need them.
+  std::stop_token abandoned;
+};
+
+}  // namespace weir
