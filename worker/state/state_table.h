@@ -27,14 +27,15 @@ struct TableDescriptor {
   StateLayout layout;
   // If not 0, an entry goes some time after it has been unchanged for this long. It applies to restored entries too.
   Millis ttl = 0;
-  // For values without a TTL: the operator gives each its expiry, and tells the time. See ValueState::ExpireUpTo.
-  bool own_clock = false;
 
   // Turns a stored value into one of this layout.
   using Converter = std::function<Status(std::string_view stored, std::string& value)>;
   // If set, it decides on a restore into other types or names: it refuses that, or gives a converter,
   // which is then run on every value. A null converter leaves them as they are.
   std::function<StatusOr<Converter>(const TableDescriptor& stored)> migrate;
+
+  // For values without a TTL: the operator gives each its expiry, and tells the time. See ValueState::ExpireUpTo.
+  bool own_clock = false;
 };
 
 // What the caller of a lookup is going to do with its results.

@@ -37,10 +37,12 @@ class ValueState final : public StateTable {
   char* Change(Handle handle, size_t size);
   void Erase(Handle handle);
 
-  // These two are for a table with its own clock. Put as above, with the time at which the value goes.
+  // These two are for a table with its own clock. Put as above, with the time at which the value goes. A key's
+  // expiry must never fall.
   void Put(Handle handle, std::string_view value, Millis expires_at);
   // Values that expire at or before `time` are gone for every later Find, and their space is freed in time. A restore
-  // goes on from the lowest time of the subtasks that it takes over.
+  // goes on from the lowest time of the subtasks that it takes over, so values that expired after that, in any of
+  // their versions, may be seen again.
   void ExpireUpTo(Millis time) { now_ = std::max(now_, time); }
 
   size_t memory_bytes() const override;
