@@ -1,5 +1,6 @@
 #include "common/data/batch.h"
 
+#include <algorithm>
 #include <array>
 #include <numeric>
 
@@ -40,7 +41,34 @@ void Batch::RowSizes(std::vector<uint32_t>& sizes) const {
   for (const ColumnPtr& column : columns) column->AddRowSizes(sizes);
 }
 
+size_t Batch::DeepBytes() const {
+  size_t bytes = size * sizeof(Change);
+  for (const ColumnPtr& column : columns) bytes += column->DeepBytes();
+  return bytes;
+}
+
+size_t Batch::RowsOfPart(size_t first, size_t most_rows, size_t most_bytes) const {
+  size_t count = std::clamp<size_t>(most_rows, 1, size - first);
+  if (most_bytes != SIZE_MAX) {
+    size_t bytes = 0;
+    for (size_t taken = 0; taken < count; ++taken) {
+      for (const ColumnPtr& column : columns) bytes += column->DeepBytes(first + taken, 1);
+      if (bytes > most_bytes) count = std::max<size_t>(taken, 1);
+    }
+  }
+  const size_t end = first + count;
+  // Its -U alone would delete the key from an upsert sink.
+  if (end == size || change(end - 1) != Change::kUpdateBefore || change(end) != Change::kUpdateAfter) return count;
+  return count == 1 ? 2 : count - 1;
+}
+
 BatchBuilder::BatchBuilder(Type row_type) : row_type_(std::move(row_type)), columns_(MakeColumns(row_type_)) {}
+
+size_t BatchBuilder::filled_bytes() const {
+  size_t bytes = 0;
+  for (const MutableColumnPtr& column : columns_) bytes += column->filled_bytes();
+  return bytes;
+}
 
 void BatchBuilder::AppendRows(const Batch& from, Rows rows) {
   for (size_t i = 0; i < columns_.size(); ++i) columns_[i]->AppendRows(from.column(i), rows);

@@ -17,6 +17,9 @@ inline bool IsRetraction(Change change) { return (static_cast<uint8_t>(change) &
 // "+I", "-U", "+U" or "-D".
 std::string_view ChangeSymbol(Change change);
 
+// Whoever copies or decodes rows into a batch ends it at about this many bytes, so large rows go a few at a time.
+inline constexpr size_t kBatchBytes = size_t{2} << 20;
+
 // Copying a batch shares its columns, which never change. So a copy is how to keep a borrowed batch, or to hand it to
 // another thread. It may keep far more memory alive than its rows need, such as a reader's buffer: to keep a few rows
 // for long, copy them with a BatchBuilder. A batch may have rows but no columns.
@@ -35,6 +38,11 @@ struct Batch {
   Batch Select(std::span<const uint32_t> column_indexes) const;
   // The bytes that a deep copy of each row takes.
   void RowSizes(std::vector<uint32_t>& sizes) const;
+  // Those of all rows together. Shared strings and lists count each time. Columns remember theirs, so it is cheap.
+  size_t DeepBytes() const;
+  // How many rows from `first` on make a part of at most `most_rows` and `most_bytes`. A part has at least one row, and
+  // never ends between the two rows of an update. REQUIRES: first < size.
+  size_t RowsOfPart(size_t first, size_t most_rows, size_t most_bytes = SIZE_MAX) const;
 };
 
 // Collects deep copies of rows, which keep nothing of their batches alive. For one thread at a time.
@@ -43,6 +51,8 @@ class BatchBuilder {
   explicit BatchBuilder(Type row_type);
 
   size_t size() const { return size_; }
+  // See Column::filled_bytes. It costs a few nanoseconds for each column.
+  size_t filled_bytes() const;
   // REQUIRES, for these two: `from` has the builder's row type.
   void AppendRows(const Batch& from, Rows rows);
   void AppendBatch(const Batch& from);

@@ -2,15 +2,14 @@
 
 #include <algorithm>
 
-#include "common/base/status.h"
-
 namespace weir {
 
 void Buffer::Grow(size_t capacity) {
-  capacity_ = std::max({capacity, capacity_ * 2, size_t{64}});
-  void* grown = std::realloc(data_, capacity_);
-  WEIR_CHECK(grown != nullptr);
-  data_ = static_cast<char*>(grown);
+  capacity = std::max({capacity, capacity_ * 2, size_t{64}});
+  auto* grown = static_cast<char*>(::operator new(capacity));
+  if (data_ != nullptr) std::memcpy(grown, data_, capacity_);
+  ::operator delete(std::exchange(data_, grown));
+  capacity_ = capacity;
 }
 
 void Arena::AddBlock(size_t size) {

@@ -6,6 +6,7 @@
 #include <cstdlib>
 #include <cstring>
 #include <memory>
+#include <new>
 #include <string_view>
 #include <utility>
 #include <vector>
@@ -13,7 +14,7 @@
 namespace weir {
 
 // Growable bytes that, unlike a vector's, start uninitialised. Aligned to 16. Growing moves them, which ends all
-// pointers into them. For one thread at a time.
+// pointers into them, and may throw as `new` does, which leaves them as they were. For one thread at a time.
 class Buffer {
  public:
   Buffer() = default;
@@ -24,7 +25,7 @@ class Buffer {
     std::swap(capacity_, other.capacity_);
     return *this;
   }
-  ~Buffer() { std::free(data_); }
+  ~Buffer() { ::operator delete(data_); }
 
   char* data() { return data_; }
   const char* data() const { return data_; }

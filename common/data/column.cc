@@ -1,6 +1,7 @@
 #include "common/data/column.h"
 
 #include <algorithm>
+#include <atomic>
 #include <cmath>
 
 #include "common/base/bytes.h"
@@ -23,16 +24,6 @@ void VisitValues(Layout layout, Visitor visit) {
   } else if (layout != Layout::kStruct) {
     VisitScalar(layout, visit);
   }
-}
-
-size_t DeepSize(const Column& column, size_t row) {
-  size_t size = 1 + WidthOf(column.layout());
-  if (column.layout() == Layout::kString) return size + column.at<std::string_view>(row).size();
-  const Range range = column.layout() == Layout::kList ? column.at<Range>(row) : Range{static_cast<uint32_t>(row), 1};
-  for (size_t child = 0; child < column.child_count(); ++child) {
-    for (size_t i = 0; i < range.size; ++i) size += DeepSize(column.child(child), range.offset + i);
-  }
-  return size;
 }
 
 template <typename T>
@@ -238,7 +229,7 @@ MutableColumnPtr Column::Relabel(const Type& type) const {
 
 void Column::AddRowSizes(std::span<uint32_t> sizes) const {
   if (layout_ == Layout::kList) {
-    for (size_t row = 0; row < sizes.size(); ++row) sizes[row] += DeepSize(*this, row);
+    for (size_t row = 0; row < sizes.size(); ++row) sizes[row] += DeepBytes(row, 1);
     return;
   }
   const uint32_t width = WidthOf(layout_) + 1;
@@ -247,6 +238,40 @@ void Column::AddRowSizes(std::span<uint32_t> sizes) const {
     for (size_t row = 0; row < sizes.size(); ++row) sizes[row] += at<std::string_view>(row).size();
   }
   for (const ColumnPtr& field : children_) field->AddRowSizes(sizes);
+}
+
+size_t Column::DeepBytes(size_t first, size_t count) const {
+  size_t bytes = count * (WidthOf(layout_) + 1);
+  if (layout_ == Layout::kString) {
+    for (const std::string_view text : std::span(values<std::string_view>() + first, count)) bytes += text.size();
+  } else if (layout_ == Layout::kList) {
+    for (const Range range : std::span(values<Range>() + first, count)) {
+      for (const ColumnPtr& elements : children_) bytes += elements->DeepBytes(range.offset, range.size);
+    }
+  } else {
+    for (const ColumnPtr& field : children_) bytes += field->DeepBytes(first, count);
+  }
+  return bytes;
+}
+
+size_t Column::DeepBytes() const {
+  const std::atomic_ref known(deep_bytes_);
+  size_t bytes = known.load(std::memory_order_relaxed);
+  if (bytes != 0) return bytes;
+  if (layout_ == Layout::kStruct) {
+    bytes = size_;
+    for (const ColumnPtr& field : children_) bytes += field->DeepBytes();
+  } else {
+    bytes = DeepBytes(0, size_);
+  }
+  known.store(bytes, std::memory_order_relaxed);
+  return bytes;
+}
+
+size_t Column::filled_bytes() const {
+  size_t bytes = values_.size() + nulls_.size() + (arena_ ? arena_->allocated_bytes() : 0);
+  for (const ColumnPtr& nested : children_) bytes += nested->filled_bytes();
+  return bytes;
 }
 
 int CompareValues(const Column& a, size_t a_row, const Column& b, size_t b_row) {

@@ -124,6 +124,13 @@ class Column {
 
   // Adds to sizes[i] the bytes that a deep copy of row i takes.
   void AddRowSizes(std::span<uint32_t> sizes) const;
+  // The same for these rows together.
+  size_t DeepBytes(size_t first, size_t count) const;
+  // The same for all rows, worked out only once. REQUIRES: the column will not change again.
+  size_t DeepBytes() const;
+  // What its values, its own arena and its children hold so far. It looks at no row, so it suits a column that is
+  // filled.
+  size_t filled_bytes() const;
 
  private:
   void AddNullFlags();
@@ -134,6 +141,8 @@ class Column {
   Layout layout_;
   bool has_nulls_ = false;
   size_t size_ = 0;
+  // Zero until DeepBytes has set it, which it does atomically.
+  mutable size_t deep_bytes_ = 0;
   Buffer values_;
   Buffer nulls_;
   std::vector<ColumnPtr> children_;

@@ -84,6 +84,11 @@ class GraphEvaluator final : public Evaluator {
     return output;
   }
 
+  Status EvaluateInParts(const Batch& input, absl::FunctionRef<Status(const Batch&)> emit) override {
+    WEIR_ASSIGN_OR_RETURN(const Batch output, Evaluate(input));
+    return emit(output);
+  }
+
  private:
   struct Interned {
     absl::flat_hash_map<const Expr*, Node*> by_address;

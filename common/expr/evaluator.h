@@ -1,6 +1,8 @@
 // Computes expressions a batch at a time.
 #pragma once
 
+#include <absl/functional/function_ref.h>
+
 #include <memory>
 #include <span>
 #include <vector>
@@ -34,6 +36,9 @@ class Evaluator {
   // the value, if a row makes an expression fail: no row of the batch is then given. The result may share columns with
   // `input`, and outlives both it and the evaluator.
   virtual StatusOr<Batch> Evaluate(const Batch& input) = 0;
+  // The same, handed to `emit` in order and in as many parts as keep each to a few times kBatchBytes. Parts before a
+  // failing row may have been given.
+  virtual Status EvaluateInParts(const Batch& input, absl::FunctionRef<Status(const Batch&)> emit) = 0;
 };
 
 // Replaces deterministic calls of literals by their values. A call that fails is left to fail when
