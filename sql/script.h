@@ -46,6 +46,8 @@ struct Precedent {
   std::string time_zone;
   // The change logs that are taken as they come, unless an option says otherwise.
   std::set<std::string> unordered_tables;
+  // Its operators update their results, even in batch mode.
+  bool updates_results = false;
 };
 
 // Gives that of the step with this index, under the options in force. It may be null.

@@ -49,6 +49,7 @@ Status ScriptPlanner::Refresh() {
 Status ScriptPlanner::FollowPrecedent() {
   Precedent precedent = find_precedent_(script_.steps.size(), options_);
   context_.unordered_tables = std::move(precedent.unordered_tables);
+  context_.updates_results = precedent.updates_results;
   Options& options = context_.options;
   if (precedent.time_zone.empty() || options.Text(opt::kLocalTimeZone) != opt::kLocalTimeZone.default_value)
     return OkStatus();

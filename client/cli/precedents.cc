@@ -15,7 +15,8 @@ StatusOr<Precedent> FindPrecedent(const std::string& job_id, const Options& opti
   if (job_id.empty() && request.savepoint().empty()) return Precedent();
   WEIR_ASSIGN_OR_RETURN(const v1::Precedent found, client.GetPrecedent(request));
   return Precedent{.time_zone = found.time_zone() == LocalZoneName() ? "" : found.time_zone(),
-                   .unordered_tables = {found.unordered_tables().begin(), found.unordered_tables().end()}};
+                   .unordered_tables = {found.unordered_tables().begin(), found.unordered_tables().end()},
+                   .updates_results = found.updates_results()};
 }
 
 Status FollowPrecedents(LoadedScript& script, const std::function<std::string(size_t)>& job_id,
@@ -24,7 +25,8 @@ Status FollowPrecedents(LoadedScript& script, const std::function<std::string(si
   for (size_t step = 0; step < script.steps.size(); ++step) {
     if (!HasJob(script.steps[step])) continue;
     WEIR_ASSIGN_OR_RETURN(Precedent found, FindPrecedent(job_id(step), script.steps[step].options, client));
-    if (!found.time_zone.empty() || !found.unordered_tables.empty()) precedents[step] = std::move(found);
+    if (!found.time_zone.empty() || !found.unordered_tables.empty() || found.updates_results)
+      precedents[step] = std::move(found);
   }
   if (precedents.empty() ||
       PlanAgain(script, [&](size_t step, const Options& /*options*/) { return precedents[step]; }, console)) {

@@ -154,6 +154,11 @@ v1::Precedent PrecedentOf(const v1::JobGraph& graph) {
   const auto zone = graph.options().find(std::string(opt::kLocalTimeZone.key));
   if (!graph.operators().empty() && zone != graph.options().end()) precedent.set_time_zone(zone->second);
   for (const std::string& table : UnorderedChangeLogsOf(graph)) precedent.add_unordered_tables(table);
+  const auto takes_updates = [](const v1::Operator& op) {
+    return op.has_final_result() || std::ranges::any_of(op.inputs(), &v1::Edge::updating);
+  };
+  precedent.set_updates_results(std::ranges::any_of(graph.operators(), takes_updates) &&
+                                std::ranges::none_of(graph.operators(), &v1::Operator::final_only));
   return precedent;
 }
 

@@ -29,6 +29,11 @@ Facet WholeDefinitionOf(const v1::Operator& op) {
 OperatorTraits TraitsOf(const v1::Operator& op) {
   OperatorTraits traits = DeclaredTraitsOf(op);
   if (traits.has_state() && traits.facets.empty()) traits.facets = {WholeDefinitionOf(op)};
+  if (op.final_only()) {
+    traits.retention = Retention::kInput;
+    // The same state stands for rows that the one has emitted and the other has not.
+    traits.facets.push_back(Facet("runtime mode").Constant(op.final_only()));
+  }
   return traits;
 }
 

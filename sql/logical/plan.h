@@ -81,6 +81,9 @@ struct Node {
 
 // What the stages of planning one statement share.
 struct PlanContext {
+  // Whether steps are made `final_only`.
+  bool holds_results_back() const { return batch_mode && !updates_results; }
+
   Options options;
   std::string current_database;
   // Borrowed from the catalog.
@@ -92,6 +95,8 @@ struct PlanContext {
   bool batch_mode = false;
   // The change logs that the job which this one continues took as they came, and so has no rows of.
   std::set<std::string> unordered_tables;
+  // The operators of that job update their results, so these do too, even in batch mode.
+  bool updates_results = false;
   // Kept by BindLevel.
   mutable int bind_depth = 0;
 };

@@ -1,6 +1,7 @@
 // What each kind of step in a plan computes. They follow proto/weir/v1/operators.proto, whose
 // enumerations they share, but name their columns by id. The binder fills in what SQL says; the
-// fields marked "chosen" are set by the optimiser.
+// fields marked "chosen" are set by the optimiser. A step that is `final_only` holds back, until its input ends, each
+// row that it might otherwise retract.
 //
 // A step tells the planner about itself through these functions, which each family defines in one file of sql/steps:
 //   Outputs            the columns that it emits. Without it, those of its first input.
@@ -174,6 +175,7 @@ struct Aggregate {
   // Chosen.
   std::optional<Window> window;
   bool emit_when_empty = false;
+  bool final_only = false;
 
   ColumnIds Outputs(const Node& node) const;
   ColumnSet Reads() const;
@@ -253,6 +255,7 @@ struct Join {
   bool processing_time = false;
   Window left_window;
   Window right_window;
+  bool final_only = false;
 
   bool looks_up() const { return strategy == Strategy::kLookup || strategy == Strategy::kKeyLookup; }
   ColumnSet RightKeys() const;
@@ -287,6 +290,7 @@ struct Over {
   std::vector<AggregateCall> calls;
   // Chosen.
   Order order_kind = Order::kGeneral;
+  bool final_only = false;
 
   ColumnIds Outputs(const Node& node) const;
   ColumnSet Reads() const;
@@ -309,6 +313,7 @@ struct Rank {
   std::optional<ColumnId> rank;
   // Chosen.
   std::optional<Window> window;
+  bool final_only = false;
 
   ColumnIds Outputs(const Node& node) const;
   ColumnSet Reads() const;
@@ -322,6 +327,7 @@ struct Deduplicate {
   ColumnIds keys;
   bool keep_last = false;
   std::optional<ColumnId> time;
+  bool final_only = false;
 
   ColumnSet Reads() const;
   bool NeedsWatermark() const;

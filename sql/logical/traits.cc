@@ -54,6 +54,7 @@ Traits DeriveTraits(const Node& node) {
   }
   const auto derive = [&](const auto& step) {
     if constexpr (requires { step.Derive(node, out); }) step.Derive(node, out);
+    if constexpr (requires { step.final_only; }) out.updating = out.updating && !step.final_only;
   };
   std::visit(derive, node.step);
 

@@ -14,6 +14,23 @@
 namespace weir::sql {
 namespace {
 
+template <typename T>
+constexpr bool kWaitsForEnd = false;
+
+bool CanHoldBack(const auto& /*step*/) { return true; }
+[[maybe_unused]] bool CanHoldBack(const step::Join& join) { return join.strategy == step::Join::Strategy::kRegular; }
+
+// Has the step hold back what it would retract, if it can.
+NodePtr HoldingBack(const NodePtr& node, const PlanContext& context) {
+  if (!context.holds_results_back() || !node->traits.updating) return node;
+  Step step = node->step;
+  const auto hold_back = [](auto& own) {
+    if constexpr (kWaitsForEnd<std::decay_t<decltype(own)>>) own.final_only = CanHoldBack(own);
+  };
+  std::visit(hold_back, step);
+  return MakeNode(std::move(step), node->inputs, node->origin);
+}
+
 // Each case gives the node that stands for a step, now that its inputs are settled.
 class StrategyChooser {
  public:
@@ -21,7 +38,13 @@ class StrategyChooser {
       : node_(node), inputs_(std::move(inputs)), context_(context) {}
 
   StatusOr<NodePtr> operator()(const auto& /*step*/) { return WithInputs(node_, inputs_); }
-  StatusOr<NodePtr> operator()(const step::Join& join) { return ChooseJoin(join, inputs_, node_->origin, context_); }
+  StatusOr<NodePtr> operator()(const step::Join& join) {
+    if (context_.holds_results_back() && join.strategy == step::Join::Strategy::kRegular) FoldChanges();
+    return ChooseJoin(join, inputs_, node_->origin, context_);
+  }
+  StatusOr<NodePtr> operator()(const step::FinalResult& /*fold*/) {
+    return context_.holds_results_back() && !input().updating ? inputs_[0] : WithInputs(node_, inputs_);
+  }
   StatusOr<NodePtr> operator()(const step::Aggregate& aggregate) {
     return ChooseAggregate(aggregate, inputs_[0], node_->origin, context_);
   }
@@ -46,8 +69,9 @@ class StrategyChooser {
     const bool by_event_time = input().IsEventTime(order.column) && !context_.batch_mode;
     const bool by_arrival = input().IsProcessingTime(order.column);
     if (rank.last == 1 && !input().updating && (by_event_time || by_arrival)) {
-      const NodePtr node =
+      NodePtr node =
           Make(step::Deduplicate{rank.keys, order.descending, by_arrival ? std::nullopt : std::optional(order.column)});
+      node = HoldingBack(node, context_);
       return rank.rank ? Extend(node, {{*rank.rank, MakeInteger(1, Type::BigInt())}}, context_.columns) : node;
     }
     if (by_arrival && !order.descending) rank.order.clear();
@@ -55,6 +79,7 @@ class StrategyChooser {
   }
 
   StatusOr<NodePtr> operator()(step::Over over) {
+    if (context_.holds_results_back()) FoldChanges();
     const bool looks_ahead =
         over.frame.upper != 0 || std::ranges::count(over.calls, "LEAD", &AggregateCall::function) > 0;
     if (input().updating || looks_ahead || over.order.empty() || over.order[0].descending) return Make(std::move(over));
@@ -124,7 +149,9 @@ class StrategyChooser {
   NodePtr Make(Step step) const { return MakeNode(std::move(step), inputs_, node_->origin); }
 
   void FoldChanges() {
-    if (input().updating) inputs_[0] = Make(step::FinalResult{});
+    for (NodePtr& input : inputs_) {
+      if (input->traits.updating) input = MakeNode(step::FinalResult{}, {input}, node_->origin);
+    }
   }
 
   // In batch mode, no watermark comes before the end, so any timestamp serves.
@@ -147,8 +174,10 @@ class StrategyChooser {
 }  // namespace
 
 StatusOr<Nodes> ChooseStrategies(const Nodes& roots, PlanContext& context) {
-  return RewriteUpwards(roots, [&](const NodePtr& node, Nodes inputs) {
-    return std::visit(StrategyChooser(node, std::move(inputs), context), node->step);
+  return RewriteUpwards(roots, [&](const NodePtr& node, Nodes inputs) -> StatusOr<NodePtr> {
+    WEIR_ASSIGN_OR_RETURN(const NodePtr chosen,
+                          std::visit(StrategyChooser(node, std::move(inputs), context), node->step));
+    return HoldingBack(chosen, context);
   });
 }
 

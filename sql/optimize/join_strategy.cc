@@ -151,6 +151,11 @@ std::optional<ColumnId> EventTimeOf(const Node& node) {
 Versions AllVersions(const NodePtr& node, const ColumnSet& keys, ColumnTable& columns) {
   const auto* deduplicate = node->As<step::Deduplicate>();
   if (deduplicate != nullptr && deduplicate->keep_last && deduplicate->time) return {node->inputs[0]};
+  if (deduplicate != nullptr && deduplicate->final_only) {
+    step::Deduplicate each_version = *deduplicate;
+    each_version.final_only = false;
+    return {MakeNode(std::move(each_version), node->inputs, node->origin)};
+  }
   if (node->As<step::Remember>() != nullptr) return AllVersions(node->inputs[0], keys, columns);
   if (const auto* normalize = node->As<step::Normalize>()) {
     if (ReadsUpserts(*node->inputs[0])) return {node->inputs[0]};

@@ -202,6 +202,7 @@ class JobBuilder {
     const Width width = WidthFor(node);
     for (size_t i = 0; i < FedBy(node).size(); ++i) *op.add_inputs() = EdgeInto(node, i, width);
     Description text = Describe(node, columns_);
+    if (op.final_only()) text.bound = "until the input ends";
     if (TraitsOf(op).retention == Retention::kTimeToLive) {
       op.set_state_ttl_ms(TtlOf(node));
       text.bound = op.state_ttl_ms() == 0 ? "without limit"

@@ -69,7 +69,11 @@ Type RowTypeOf(const ColumnIds& ids, const ColumnTable& columns) {
 
 void WriteSpec(const Node& node, const ColumnTable& columns, v1::Operator& op) {
   const SpecWriter writer = {node, columns, RowLayout(node.inputs.empty() ? node.outputs : node.inputs[0]->outputs)};
-  std::visit([&](const auto& step) { step.ToSpec(writer, op); }, node.step);
+  const auto write = [&](const auto& step) {
+    step.ToSpec(writer, op);
+    if constexpr (requires { step.final_only; }) op.set_final_only(step.final_only);
+  };
+  std::visit(write, node.step);
 }
 
 }  // namespace weir::sql
