@@ -158,7 +158,8 @@ struct Setting {
 // What the engine does for one subtask of an operator. For that subtask's thread, unless a method says otherwise.
 //
 // State is reached in rounds. A round numbers some keys from 0, and ends with Operator::EndRound.
-// Views last until what they show is changed, or the round ends. An operator without keys has the one key 0.
+// A view of a key lasts for the round. Any other lasts until the next call, and is no argument for it, as state may
+// move to disk then. An operator without keys has the one key 0.
 class Host {
  public:
   virtual ~Host() = default;

@@ -52,7 +52,7 @@ class MapState : detail::StateHandle<detail::MapCell<K, V>, Duration, K, V> {
   explicit MapState(std::string name, Duration ttl = {}) : MapState::StateHandle(std::move(name), ttl) {}
 
   [[nodiscard]] size_t size() const { return this->cell().size(); }
-  [[nodiscard]] bool empty() const { return size() == 0; }
+  [[nodiscard]] bool empty() const { return this->cell().empty(); }
   [[nodiscard]] bool contains(const K& key) const { return Get(key).has_value(); }
   [[nodiscard]] std::optional<V> Get(const K& key) const {
     V value{};
@@ -78,7 +78,7 @@ class ListState : detail::StateHandle<detail::MapCell<int64_t, T>, Duration, T> 
   explicit ListState(std::string name, Duration ttl = {}) : ListState::StateHandle(std::move(name), ttl) {}
 
   [[nodiscard]] size_t size() const { return this->cell().size(); }
-  [[nodiscard]] bool empty() const { return size() == 0; }
+  [[nodiscard]] bool empty() const { return this->cell().empty(); }
   // In the order in which they were added.
   [[nodiscard]] std::vector<T> Values() const {
     std::vector<T> values;

@@ -75,6 +75,7 @@ class MapCell final : public StateCell {
       : runtime_(runtime), table_(DeclareTable(runtime, name, ttl, Codec<V>::Type(), Codec<K>::Type(), Convert<V>)) {}
 
   [[nodiscard]] size_t size() const { return runtime_.host.CountItems(table_, runtime_.RequireKey()); }
+  [[nodiscard]] bool empty() const { return !runtime_.host.SeekItem(table_, runtime_.RequireKey(), ""); }
 
   // False, with `value` untouched, if there is none.
   bool Get(const K& item, V& value) const {
@@ -106,9 +107,10 @@ class MapCell final : public StateCell {
   template <typename Goes>
   void EraseWhile(const Goes& goes) {
     const uint32_t key = runtime_.RequireKey();
-    while (const auto found = runtime_.host.SeekItem(table_, key, "")) {
+    std::string last;
+    while (const auto found = runtime_.host.SeekItem(table_, key, last)) {
       if (!goes(Decode<Encoding::kKey, K>(found->first))) return;
-      runtime_.host.PutItem(table_, key, runtime_.key_buffer = found->first, std::nullopt);
+      runtime_.host.PutItem(table_, key, last = found->first, std::nullopt);
     }
   }
 
