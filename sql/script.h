@@ -48,6 +48,8 @@ struct Precedent {
   std::set<std::string> unordered_tables;
   // Its operators update their results, even in batch mode.
   bool updates_results = false;
+  // Its groups keep their own DISTINCT values, even if an option asks to split them off.
+  bool keeps_distinct_whole = false;
 };
 
 // Gives that of the step with this index, under the options in force. It may be null.

@@ -51,6 +51,7 @@ Status ScriptPlanner::FollowPrecedent() {
   context_.unordered_tables = std::move(precedent.unordered_tables);
   context_.updates_results = precedent.updates_results;
   Options& options = context_.options;
+  if (precedent.keeps_distinct_whole) options.Reset(opt::kSplitDistinct.key);
   if (precedent.time_zone.empty() || options.Text(opt::kLocalTimeZone) != opt::kLocalTimeZone.default_value)
     return OkStatus();
   return options.Set(opt::kLocalTimeZone.key, precedent.time_zone).status();
@@ -212,6 +213,10 @@ Status ScriptPlanner::AddJob(bool only_explain) {
   if (const std::string zone = context_.options.Text(opt::kLocalTimeZone); zone != options_.Text(opt::kLocalTimeZone)) {
     script_.warnings.push_back(fmt::format("the job keeps the time zone of its state, {}, unless {} names another",
                                            zone, opt::kLocalTimeZone.key));
+  }
+  if (options_.Switch(opt::kSplitDistinct) && !context_.options.Switch(opt::kSplitDistinct)) {
+    script_.warnings.push_back(fmt::format("{} has no effect, as the state that the job takes over was not split",
+                                           opt::kSplitDistinct.key));
   }
   ScriptStep step{std::move(job.graph), std::exchange(result_type_, std::nullopt), roots[0]->traits.updating};
   if (only_explain) step = TextRows({"result"}, {{job.explanation}});

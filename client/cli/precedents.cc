@@ -16,7 +16,8 @@ StatusOr<Precedent> FindPrecedent(const std::string& job_id, const Options& opti
   WEIR_ASSIGN_OR_RETURN(const v1::Precedent found, client.GetPrecedent(request));
   return Precedent{.time_zone = found.time_zone() == LocalZoneName() ? "" : found.time_zone(),
                    .unordered_tables = {found.unordered_tables().begin(), found.unordered_tables().end()},
-                   .updates_results = found.updates_results()};
+                   .updates_results = found.updates_results(),
+                   .keeps_distinct_whole = found.keeps_distinct_whole()};
 }
 
 Status FollowPrecedents(LoadedScript& script, const std::function<std::string(size_t)>& job_id,
@@ -25,7 +26,8 @@ Status FollowPrecedents(LoadedScript& script, const std::function<std::string(si
   for (size_t step = 0; step < script.steps.size(); ++step) {
     if (!HasJob(script.steps[step])) continue;
     WEIR_ASSIGN_OR_RETURN(Precedent found, FindPrecedent(job_id(step), script.steps[step].options, client));
-    if (!found.time_zone.empty() || !found.unordered_tables.empty() || found.updates_results)
+    if (!found.time_zone.empty() || !found.unordered_tables.empty() || found.updates_results ||
+        found.keeps_distinct_whole)
       precedents[step] = std::move(found);
   }
   if (precedents.empty() ||

@@ -159,6 +159,11 @@ v1::Precedent PrecedentOf(const v1::JobGraph& graph) {
   };
   precedent.set_updates_results(std::ranges::any_of(graph.operators(), takes_updates) &&
                                 std::ranges::none_of(graph.operators(), &v1::Operator::final_only));
+  const auto has_distinct = [](const v1::Operator& op) {
+    return std::ranges::any_of(op.group_aggregate().calls(), &v1::AggregateCall::distinct);
+  };
+  precedent.set_keeps_distinct_whole(std::ranges::any_of(graph.operators(), has_distinct) &&
+                                     !OptionsOf(graph).value_or(Options()).Switch(opt::kSplitDistinct));
   return precedent;
 }
 

@@ -28,6 +28,7 @@ Status MigrateState(OperatorContext& context, std::span<const v1::SubtaskState* 
     if (migration.forgets_lookup_table()) WEIR_RETURN_IF_ERROR(ForgetInput(tables, 1));
     for (const v1::StateMigration::RowChange& rows : migration.rows())
       WEIR_RETURN_IF_ERROR(MigrateStoredRows(tables, rows, context.eval));
+    context.rows_were_migrated |= !migration.rows().empty();
     if (migration.has_calls()) WEIR_RETURN_IF_ERROR(MigrateCalls(tables, migration.calls()));
   }
   return OkStatus();

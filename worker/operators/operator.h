@@ -107,6 +107,8 @@ struct OperatorContext {
   Type output_type;
   // Already restored.
   StateBackend& state;
+  // Whether the restore has given the stored rows other columns, so that their hashes are no longer what they were.
+  bool rows_were_migrated = false;
   // For Keys.
   uint32_t key_group_count = 0;
   // Emit batches of about this many rows at most.

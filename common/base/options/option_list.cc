@@ -56,6 +56,8 @@ constinit const OptionSpec kNestedConstraintEnforcer{"table.exec.sink.nested-con
 constinit const OptionSpec kUpsertMaterialize{"table.exec.sink.upsert-materialize", kChoice, kJob, "auto",
     "Whether changes are put in order before a sink with a primary key. `auto` does so where they can cross.",
     0, 0, "auto|force|none"};
+constinit const OptionSpec kSplitDistinct{"table.optimizer.distinct-agg.split.enabled", kSwitch, kJob, "false",
+    "Whether the `DISTINCT` values of a `GROUP BY` are spread over all subtasks, for few groups with many values."};
 
 constinit const OptionSpec kCheckpointInterval{"execution.checkpointing.interval", kDuration, kJob, "10 s",
     "The time between checkpoints. With 0, the only one is at the job's end. If it is not set, a job whose rows "
@@ -283,7 +285,7 @@ std::span<const OptionSpec* const> AllOptions() {
   static constexpr std::array kAll = {
       &kParallelism, &kMaxParallelism, &kJobName, &kOperatorChaining, &kRuntimeMode, &kBatchRows, &kBufferTimeout,
       &kLocalTimeZone, &kOverflow, &kColumnExpansion, &kStateTtl, &kSourceIdleTimeout, &kCdcEventsDuplicate,
-      &kNotNullEnforcer, &kTypeLengthEnforcer, &kNestedConstraintEnforcer, &kUpsertMaterialize,
+      &kNotNullEnforcer, &kTypeLengthEnforcer, &kNestedConstraintEnforcer, &kUpsertMaterialize, &kSplitDistinct,
       &kCheckpointInterval, &kCheckpointDir, &kCheckpointTimeout, &kCheckpointMinPause, &kCheckpointsRetained,
       &kTolerableCheckpointFailures, &kCheckpointRetention, &kRestoreOlderCheckpoint,
       &kUnalignedCheckpoints, &kAlignedCheckpointTimeout,

@@ -23,6 +23,7 @@ extern const OptionSpec kNotNullEnforcer;
 extern const OptionSpec kNestedConstraintEnforcer;
 extern const OptionSpec kTypeLengthEnforcer;
 extern const OptionSpec kUpsertMaterialize;
+extern const OptionSpec kSplitDistinct;
 
 extern const OptionSpec kCheckpointInterval;
 extern const OptionSpec kCheckpointDir;
