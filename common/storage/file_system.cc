@@ -38,6 +38,15 @@ StatusOr<std::string> FileSystem::ReadAll(const std::string& path) {
   return contents;
 }
 
+StatusOr<size_t> FileSystem::ReadRange(const std::string& path, uint64_t offset, std::span<char> into) {
+  WEIR_ASSIGN_OR_RETURN(const std::unique_ptr<ReadableFile> file, OpenForRead(path));
+  return file->ReadAt(offset, into);
+}
+
+Status FileSystem::Share(const std::string& from, const std::string& /*to*/) {
+  return Unsupported("'{}' cannot have a second name", from);
+}
+
 Status FileSystem::WriteAll(const std::string& path, std::string_view contents) {
   WEIR_ASSIGN_OR_RETURN(const std::unique_ptr<WritableFile> file, Create(path));
   WEIR_RETURN_IF_ERROR(file->Append(contents));

@@ -68,6 +68,8 @@ class FileSystem {
   // The entries of a directory, sorted by name.
   virtual StatusOr<std::vector<FileInfo>> List(const std::string& directory) = 0;
   virtual StatusOr<std::unique_ptr<ReadableFile>> OpenForRead(const std::string& path) = 0;
+  // Like OpenForRead and ReadAt, but an object store is asked for just these bytes, in one request.
+  virtual StatusOr<size_t> ReadRange(const std::string& path, uint64_t offset, std::span<char> into);
   // Replaces any file that is there.
   virtual StatusOr<std::unique_ptr<WritableFile>> Create(const std::string& path) = 0;
   // With its parents, durably. OK if it exists.
@@ -75,6 +77,10 @@ class FileSystem {
   // Durable, and replaces `to` atomically. An object store renames only files of up to 5 GB, and an error or a
   // crash may leave them under both names.
   virtual Status Rename(const std::string& from, const std::string& to) = 0;
+  // Gives a file that never changes a second name, durably, without its bytes passing through this process: as a hard
+  // link, or a copy inside the server. Either name outlasts the other. Fails where that cannot be done, as between
+  // disks.
+  virtual Status Share(const std::string& from, const std::string& to);
   // A file, or a directory with all in it. OK if it is missing.
   virtual Status Remove(const std::string& path) = 0;
 

@@ -58,12 +58,6 @@ struct SpecialDirectories {
   std::set<std::string, std::less<>> private_ones ABSL_GUARDED_BY(mutex);
 };
 
-bool IsScratch(const std::string& path) {
-  SpecialDirectories& special = SpecialDirectories::OfProcess();
-  const MutexLock lock(special.mutex);
-  return !special.scratch_prefix.empty() && path.starts_with(special.scratch_prefix);
-}
-
 bool IsPrivate(std::string_view path) {
   SpecialDirectories& special = SpecialDirectories::OfProcess();
   const MutexLock lock(special.mutex);
@@ -269,6 +263,17 @@ class LocalFileSystem final : public FileSystem {
     return SyncDirectory(ParentOf(to));
   }
 
+  Status Share(const std::string& from_uri, const std::string& to_uri) override {
+    const std::string from = Plain(from_uri);
+    const std::string to = Plain(to_uri);
+    if (::linkat(AT_FDCWD, from.c_str(), AT_FDCWD, to.c_str(), AT_SYMLINK_FOLLOW) != 0)
+      return SystemError(errno, "link to", from);
+    if (IsScratch(to)) return OkStatus();
+    const Descriptor file(::open(to.c_str(), O_RDONLY | O_CLOEXEC));
+    if (file.number() < 0 || ::fsync(file.number()) != 0) return SystemError(errno, "sync", to);
+    return SyncDirectory(ParentOf(to));
+  }
+
   Status Remove(const std::string& uri) override {
     const std::string path = Plain(uri);
     std::error_code error;
@@ -291,6 +296,12 @@ void SetScratchDirectory(const std::string& path) {
   SpecialDirectories& special = SpecialDirectories::OfProcess();
   const MutexLock lock(special.mutex);
   special.scratch_prefix = path + "/";
+}
+
+bool IsScratch(const std::string& path) {
+  SpecialDirectories& special = SpecialDirectories::OfProcess();
+  const MutexLock lock(special.mutex);
+  return !special.scratch_prefix.empty() && path.starts_with(special.scratch_prefix);
 }
 
 void KeepPrivate(std::string_view directory) {

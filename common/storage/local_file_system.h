@@ -13,6 +13,8 @@ FileSystem& LocalFiles();
 
 // Names the directory whose contents are of no use once this process has ended. Nothing below it waits for the disk.
 void SetScratchDirectory(const std::string& path);
+// Whether `path` lies below it.
+bool IsScratch(const std::string& path);
 
 // Names a directory that is for this user alone, as is all that LocalFiles makes in it. If it exists, it is closed to
 // others at once. Does nothing for the URI of another file system.

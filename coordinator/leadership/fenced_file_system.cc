@@ -22,6 +22,7 @@ class FencedFileSystem final : public FileSystem {
     return files_.OpenForRead(path);
   }
   StatusOr<std::unique_ptr<WritableFile>> Create(const std::string& path) override { return files_.Create(path); }
+  Status Share(const std::string& from, const std::string& to) override { return files_.Share(from, to); }
   Status MakeDirectory(const std::string& path) override { return files_.MakeDirectory(path); }
 
   StatusOr<std::vector<FileInfo>> List(const std::string& directory) override {

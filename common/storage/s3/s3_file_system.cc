@@ -67,6 +67,11 @@ class S3FileSystem final : public FileSystem {
     return OpenObject(client(), path);
   }
 
+  StatusOr<size_t> ReadRange(const std::string& uri, uint64_t offset, std::span<char> into) override {
+    WEIR_ASSIGN_OR_RETURN(const S3Path path, ObjectPath(uri));
+    return ReadObjectRange(*client(), path, offset, into);
+  }
+
   StatusOr<std::unique_ptr<WritableFile>> Create(const std::string& uri) override {
     WEIR_ASSIGN_OR_RETURN(S3Path path, ObjectPath(uri));
     return CreateObject(client(), std::move(path));
@@ -95,6 +100,12 @@ class S3FileSystem final : public FileSystem {
       return absl::IsNotFound(source) ? source : copied;
     }
     return RemoveObject(*client(), from);
+  }
+
+  Status Share(const std::string& from_uri, const std::string& to_uri) override {
+    WEIR_ASSIGN_OR_RETURN(const S3Path from, ObjectPath(from_uri));
+    WEIR_ASSIGN_OR_RETURN(const S3Path to, ObjectPath(to_uri));
+    return CopyObject(*client(), from, to);
   }
 
   Status Remove(const std::string& uri) override {

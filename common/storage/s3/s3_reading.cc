@@ -66,6 +66,10 @@ S3Request RangeRequest(const S3Path& path, uint64_t offset, size_t size) {
   return {"read", "GET", path, {}, {{"Range", fmt::format("bytes={}-{}", offset, offset + size - 1)}}};
 }
 
+Status WrongSize(const S3Path& path, const HttpResponse& response, size_t expected) {
+  return Unavailable("cannot read '{}': {} bytes came, not {}", path.ToString(), response.body.size(), expected);
+}
+
 class ObjectReader final : public ReadableFile {
  public:
   ObjectReader(std::shared_ptr<S3Client> client, S3Path path, FileInfo info, HttpResponse first)
@@ -95,9 +99,7 @@ class ObjectReader final : public ReadableFile {
     S3Request request = RangeRequest(path_, offset, size);
     if (!etag_.empty()) request.headers.emplace_back("If-Match", etag_);
     WEIR_ASSIGN_OR_RETURN(HttpResponse response, client_->Send(request));
-    if (response.body.size() != size) {
-      return Unavailable("cannot read '{}': {} bytes came, not {}", path_.ToString(), response.body.size(), size);
-    }
+    if (response.body.size() != size) return WrongSize(path_, response, size);
     fetched_ = std::move(response.body);
     fetched_at_ = offset;
     return OkStatus();
@@ -135,6 +137,22 @@ StatusOr<std::vector<FileInfo>> ListObjects(S3Client& client, const S3Path& dire
     const std::string token = page.child_value("NextContinuationToken");
     if (token.empty() || std::exchange(request.query["continuation-token"], token) == token) return NotS3(directory);
   }
+}
+
+StatusOr<size_t> ReadObjectRange(S3Client& client, const S3Path& path, uint64_t offset, std::span<char> into) {
+  size_t done = 0;
+  while (done < into.size()) {
+    const size_t size = std::min(into.size() - done, kMostFetchBytes);
+    const StatusOr<HttpResponse> response = client.Send(RangeRequest(path, offset + done, size));
+    if (absl::IsOutOfRange(response.status())) break;
+    WEIR_RETURN_IF_ERROR(response.status());
+    WEIR_ASSIGN_OR_RETURN(const FileInfo info, InfoFromHeaders(path, *response));
+    const size_t expected = std::min<uint64_t>(size, info.size - std::min(info.size, offset + done));
+    if (response->body.size() != expected) return WrongSize(path, *response, expected);
+    done += response->body.copy(into.data() + done, expected);
+    if (expected < size) break;
+  }
+  return done;
 }
 
 StatusOr<std::unique_ptr<ReadableFile>> OpenObject(std::shared_ptr<S3Client> client, const S3Path& path) {

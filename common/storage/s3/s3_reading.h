@@ -21,6 +21,9 @@ enum class ListDepth : uint8_t {
 // What lies inside a directory, named by the rest of its key. The directory's marker has an empty name.
 StatusOr<std::vector<FileInfo>> ListObjects(S3Client& client, const S3Path& directory, ListDepth depth);
 
+// Gives fewer bytes than fit only at the end of the object.
+StatusOr<size_t> ReadObjectRange(S3Client& client, const S3Path& path, uint64_t offset, std::span<char> into);
+
 // It reads the object as it was when opened, and gives Aborted once that has been replaced.
 StatusOr<std::unique_ptr<ReadableFile>> OpenObject(std::shared_ptr<S3Client> client, const S3Path& path);
 
