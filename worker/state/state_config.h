@@ -4,14 +4,18 @@
 #include <algorithm>
 #include <atomic>
 #include <cstdint>
+#include <functional>
 #include <stop_token>
 #include <string>
 
+#include "common/base/clock.h"
+#include "common/base/status.h"
 #include "common/data/key_groups.h"
 
 namespace weir {
 
 class Executor;
+struct StateTransfers;
 
 // The memory that all backends of a worker share, in bytes. Thread-safe.
 struct StateBudget {
@@ -34,6 +38,16 @@ struct StateBudget {
   int64_t room() const { return limit - used - std::max<int64_t>(indexes - index_limit, 0); }
 };
 
+// When a restore copies the files of its checkpoint to the worker's disk, and checks them.
+enum class Fetching : uint8_t {
+  // The newest few at once, and the others while rows flow.
+  kInBackground,
+  // All at once, so that any damage fails the restore itself.
+  kUpFront,
+  // Only what is read, for a reader that never takes a checkpoint.
+  kOnDemand,
+};
+
 struct StateConfig {
   StateBudget* budget = nullptr;
   // The task's background thread. Spills and snapshots pass through it in order.
@@ -48,6 +62,13 @@ struct StateConfig {
   KeyGroupRange key_groups;
   // Ends the writes in the background, once no checkpoint will need them.
   std::stop_token abandoned;
+  // Shared by the backends of a deployment, which it outlives. Without it, the backend has its own.
+  StateTransfers* transfers = nullptr;
+  Fetching fetching = Fetching::kInBackground;
+  // `drill.fetch-delay`.
+  Millis fetch_delay = 0;
+  // Fails the task from any thread, for damage that is found in the background.
+  std::function<void(Status)> fail = [](const Status& /*cause*/) {};
 };
 
 }  // namespace weir

@@ -275,6 +275,9 @@ constinit const OptionSpec kDrillRestartParallelism{"drill.restart-parallelism",
     "The parallelism after a restart, to rehearse rescaling. 0 keeps it.", 0, kMostKeyGroups};
 constinit const OptionSpec kDrillCheckRetractions{"drill.check-retractions", kSwitch, kJob, "false",
     "Keeps every row that an operator emits, and fails the job if one is retracted before it was added."};
+constinit const OptionSpec kDrillFetchDelay{"drill.fetch-delay", kDuration, kJob, "0 ms",
+    "Rehearses a restore from slow storage: no state file is at hand, and the background waits this long before it "
+    "fetches each."};
 // clang-format on
 
 }  // namespace opt
@@ -307,7 +310,7 @@ std::span<const OptionSpec* const> AllOptions() {
       &kWorkerHost, &kWorkerDataPort, &kWorkerRpcPort, &kDrainTimeout,
       &kS3Endpoint, &kS3Region, &kS3PathStyle, &kS3Tls, &kS3CaFile, &kS3AccessKey, &kS3SecretKey, &kS3SessionToken,
       &kS3Anonymous, &kS3PartSize, &kS3RetryLimit,
-      &kDrillCrashAfterRows, &kDrillRestartParallelism, &kDrillCheckRetractions,
+      &kDrillCrashAfterRows, &kDrillRestartParallelism, &kDrillCheckRetractions, &kDrillFetchDelay,
   };
   // clang-format on
   return kAll;

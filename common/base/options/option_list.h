@@ -122,5 +122,6 @@ extern const OptionSpec kS3RetryLimit;
 extern const OptionSpec kDrillCrashAfterRows;
 extern const OptionSpec kDrillRestartParallelism;
 extern const OptionSpec kDrillCheckRetractions;
+extern const OptionSpec kDrillFetchDelay;
 
 }  // namespace weir::opt
