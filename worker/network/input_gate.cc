@@ -76,13 +76,13 @@ void InputGate::Fail(const Status& status) {
   wake_();
 }
 
-StatusOr<std::optional<InputGate::Arrival>> InputGate::Poll() {
+StatusOr<std::optional<InputGate::Arrival>> InputGate::Poll(bool takes_rows) {
   const int64_t now_us = SteadyMicros();
   if (const std::optional<int64_t> since_us = std::exchange(given_at_us_, now_us))
     debloater_.Count(std::exchange(given_bytes_, 0), now_us - *since_us, channels_.size());
   MutexLock lock(mutex_);
   WEIR_RETURN_IF_ERROR(status_);
-  while (const std::optional<size_t> number = NextReadable()) {
+  while (const std::optional<size_t> number = NextReadable(takes_rows)) {
     Channel& channel = channels_[*number];
     Arrival arrival{*number};
     order_.Note(*number, channel.queue.front());
@@ -144,7 +144,7 @@ std::vector<InputGate::Arrival> InputGate::CopyUpTo(uint64_t checkpoint) const {
   return copies;
 }
 
-std::optional<size_t> InputGate::NextReadable() {
+std::optional<size_t> InputGate::NextReadable(bool takes_rows) {
   const auto is_blocked = [&](size_t number) {
     mutex_.AssumeHeld();
     return aligning_ > aligned_ && channels_[number].reached_barrier == aligning_;
@@ -153,7 +153,8 @@ std::optional<size_t> InputGate::NextReadable() {
   for (size_t tried = 0; tried < channels_.size(); ++tried) {
     turn_ = (turn_ + 1) % channels_.size();
     const std::deque<Element>& queue = channels_[turn_].queue;
-    if (!is_blocked(turn_) && !queue.empty() && !(queue.front().is_rows() && order_.Holds(turn_))) return turn_;
+    if (is_blocked(turn_) || queue.empty()) continue;
+    if (!queue.front().is_rows() || (takes_rows && !order_.Holds(turn_))) return turn_;
   }
   return std::nullopt;
 }

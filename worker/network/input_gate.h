@@ -55,8 +55,8 @@ class InputGate {
   void Fail(const Status& status);
 
   // The next element, if there is one. A barrier comes once, when every channel has reached it. Until
-  // then, what follows it is held back. So are rows that ChannelOrder holds.
-  StatusOr<std::optional<Arrival>> Poll();
+  // then, what follows it is held back. So are rows that ChannelOrder holds, and all unless `takes_rows`.
+  StatusOr<std::optional<Arrival>> Poll(bool takes_rows = true);
 
   // The barrier of this checkpoint is overdue.
   void Hurry(uint64_t checkpoint);
@@ -79,7 +79,7 @@ class InputGate {
     uint64_t reached_barrier = 0;
   };
 
-  std::optional<size_t> NextReadable() ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
+  std::optional<size_t> NextReadable(bool takes_rows) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
   bool ReachBarrier(Channel& channel, uint64_t checkpoint) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
   std::vector<Arrival> CopyUpTo(uint64_t checkpoint) const ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
   uint32_t TakeRows(Channel& channel) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);

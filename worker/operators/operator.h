@@ -6,6 +6,7 @@
 #include <memory>
 #include <span>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "common/base/clock.h"
@@ -40,6 +41,8 @@ class Output {
 //
 // An error fails the task, and no call follows. The state may be left half changed, as the next attempt makes new
 // operators from the last checkpoint. A long wait gives up when its thread is cancelled (see cancel.h).
+//
+// AdvanceTo, WakeUp and Finish may pause, so that long work does not hold up a checkpoint: see Turn.
 class Operator {
  public:
   virtual ~Operator() = default;
@@ -64,6 +67,8 @@ class Operator {
   // Emits the rows that it holds outside its state. Comes before each barrier, when the task has
   // nothing more to read, and at the buffer timeout.
   virtual Status Flush(Output& /*out*/) { return OkStatus(); }
+  // Puts into its state what it keeps at hand between calls and cannot emit. Comes just before that is captured.
+  virtual Status SaveState() { return OkStatus(); }
   // All inputs have ended, and AdvanceTo(kMaxTime) is done. Emits whatever is left. No checkpoint
   // holds the operator's keyed state after this.
   virtual Status Finish(Output& /*out*/) { return OkStatus(); }
@@ -98,6 +103,31 @@ class ResultChannel {
   virtual Status Deliver(uint64_t after_checkpoint, std::string batch) = 0;
 };
 
+// How long a call of AdvanceTo, WakeUp or Finish may keep its task's thread. Between the steps of long work, the
+// operator asks ShouldPause. Once that is true it emits what it holds and returns, and its state alone must tell what
+// is left to do. It is then called again, with the same time or a later one, before it gets any rows, and also after a
+// restore from a checkpoint that was taken in between. Meanwhile its watermark is held back.
+class Turn {
+ public:
+  // Never true in other calls. REQUIRES: this call has done some work, or it might never end.
+  bool ShouldPause() { return paused_ = paused_ || SteadyMicros() >= ends_us_; }
+  // Whether ShouldPause has been true in this call, so that its remaining work must be left.
+  bool paused() const { return paused_; }
+
+  // The rest is for the task. End gives whether the call has paused.
+  void set_length_us(int64_t length_us) { length_us_ = length_us; }
+  void Begin() { ends_us_ = SteadyMicros() + length_us_; }
+  bool End() {
+    ends_us_ = INT64_MAX;
+    return std::exchange(paused_, false);
+  }
+
+ private:
+  int64_t length_us_ = 20'000;
+  int64_t ends_us_ = INT64_MAX;
+  bool paused_ = false;
+};
+
 // Everything that an operator is made from. The task owns it, and it outlives the operator, as does all that it points
 // to. For the task's thread, but for `wake` and `shared`.
 struct OperatorContext {
@@ -116,6 +146,9 @@ struct OperatorContext {
   EvalContext eval;
   // The latest input watermark, restored ones included. During AdvanceTo it is already the new one.
   Millis watermark = kMinTime;
+  // The latest for which AdvanceTo has run to its end. It is lower only during that call, and while it is paused.
+  Millis settled_watermark = kMinTime;
+  Turn turn;
   DroppedRows dropped;
   SharedSlot* shared = nullptr;
   // Makes the task ask for NextWakeUp again.

@@ -86,6 +86,7 @@ class SourceInput final : public TaskInput {
     const Millis lowest = splits_.LowestWatermark(now);
     enumerator_.Report(lowest, highest_watermark_, works, now);
     if (watermarks_ && !enumerator_.idle()) WEIR_RETURN_IF_ERROR(AdvanceTime(lowest));
+    if (head_.FindPaused() != nullptr) return Progress{};
     const bool was_idle = std::exchange(said_idle_, IsIdle(now));
     if (said_idle_ && !was_idle) return Progress{Kind::kBecameIdle};
     if (works) return Progress{};

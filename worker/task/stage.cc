@@ -9,6 +9,17 @@
 #include "worker/operators/migration.h"
 
 namespace weir {
+namespace {
+
+// Where the input of all subtasks had ended, some may have been through while others had paused.
+bool WasFinished(const std::vector<const v1::SubtaskState*>& states, KeyGroupRange own, uint32_t key_group_count) {
+  return !states.empty() && std::ranges::all_of(states, [&](const v1::SubtaskState* state) {
+    return state->finished() ||
+           (state->ending() && !own.Overlaps(KeyGroupRange::Of(state->subtask(), key_group_count, states.size())));
+  });
+}
+
+}  // namespace
 
 Stage::Stage(uint32_t index, std::unique_ptr<StateBackend> state, OperatorContext context, const Stage*& blame)
     : index_(index),
@@ -45,19 +56,22 @@ Status Stage::Restore(const v1::CheckpointMetadata& checkpoint, bool replays) {
   const KeyGroupRange own = KeyGroupRange::Of(context_.subtask, context_.key_group_count, context_.parallelism);
   std::vector<const v1::SubtaskState*> states;
   std::vector<Millis> watermarks;
+  Millis settled = kMaxTime;
   for (const v1::SubtaskState& state : checkpoint.states()) {
     if (state.operator_uid() != context_.spec.uid()) continue;
     states.push_back(&state);
     context_.restored_items.insert(context_.restored_items.end(), state.items().begin(), state.items().end());
     // Without keys, other rows may come here than before.
-    if (!state.tables().empty() && own.Overlaps({state.first_key_group(), state.end_key_group()}))
-      watermarks.push_back(state.watermark());
+    if (state.tables().empty() || !own.Overlaps({state.first_key_group(), state.end_key_group()})) continue;
+    watermarks.push_back(state.watermark());
+    if (state.has_settled_watermark()) settled = std::min(settled, state.settled_watermark());
   }
   // Windows that have fired must not open again. A replay gets to the highest before any new row comes.
   // A table's versions have no time, though checkpoints of release 0.1 have a number in its place.
   if (!watermarks.empty() && !EmitsVersions(context_.spec))
     context_.watermark = replays ? std::ranges::min(watermarks) : std::ranges::max(watermarks);
-  was_finished_ = !states.empty() && std::ranges::all_of(states, &v1::SubtaskState::finished);
+  context_.settled_watermark = std::min(settled, context_.watermark);
+  was_finished_ = WasFinished(states, own, context_.key_group_count);
   context_.restored_checkpoint = checkpoint.id();
   WEIR_RETURN_IF_ERROR(state_->Restore(states, checkpoint.id()));
   return MigrateState(context_, states);
@@ -74,6 +88,7 @@ Status Stage::Emit(const Batch& batch) {
 }
 
 Status Stage::Process(int input, const Batch& batch) {
+  WEIR_RETURN_IF_ERROR(CatchUp());
   in_.Count(batch);
   if (operator_ && context_.parallelism > 1) {
     const v1::Edge& edge = context_.spec.inputs(input);
@@ -83,10 +98,41 @@ Status Stage::Process(int input, const Batch& batch) {
   return Call([&] { return operator_ ? operator_->Process(input, batch, *this) : Emit(batch); });
 }
 
+template <typename Function>
+StatusOr<bool> Stage::CallForTurn(const Function& function) {
+  context_.turn.Begin();
+  WEIR_RETURN_IF_ERROR(Call([&] { return operator_ ? function() : OkStatus(); }));
+  return context_.turn.End();
+}
+
+Stage* Stage::FindPaused() {
+  for (Stage* successor : successors_) {
+    if (Stage* found = successor->FindPaused()) return found;
+  }
+  return paused() ? this : nullptr;
+}
+
+Status Stage::Resume() {
+  if (waking_at_) return WakeUp(*waking_at_);
+  return advancing() ? Advance(context_.watermark) : End();
+}
+
+Status Stage::CatchUp() {
+  while (paused()) WEIR_RETURN_IF_ERROR(Resume());
+  return OkStatus();
+}
+
 Status Stage::AdvanceTo(Millis watermark) {
-  if (watermark > context_.watermark) {
-    context_.watermark = watermark;
-    WEIR_RETURN_IF_ERROR(Call([&] { return operator_ ? operator_->AdvanceTo(watermark, *this) : OkStatus(); }));
+  const bool goes_on_later = advancing();
+  context_.watermark = std::max(context_.watermark, watermark);
+  return goes_on_later ? OkStatus() : Advance(watermark);
+}
+
+Status Stage::Advance(Millis watermark) {
+  if (advancing()) {
+    WEIR_ASSIGN_OR_RETURN(const bool pauses, CallForTurn([&] { return operator_->AdvanceTo(watermark, *this); }));
+    if (pauses) return OkStatus();
+    context_.settled_watermark = watermark;
   }
   // The end of time goes on as the end of input, after the last rows.
   if (watermark == kMaxTime) return OkStatus();
@@ -103,6 +149,7 @@ Status Stage::EmitWatermark(Millis watermark) {
 }
 
 Status Stage::EndVersion(uint64_t version) {
+  WEIR_RETURN_IF_ERROR(CatchUp());
   version_ = version;
   WEIR_RETURN_IF_ERROR(Call([&] { return operator_->EndVersion(*this); }));
   // The operator may have held the watermark back until now.
@@ -119,8 +166,13 @@ Status Stage::EmitVersionEnd() {
 }
 
 Status Stage::End() {
+  ending_ = true;
   WEIR_RETURN_IF_ERROR(AdvanceTo(kMaxTime));
-  if (operator_ && !was_finished_) WEIR_RETURN_IF_ERROR(Call([&] { return operator_->Finish(*this); }));
+  if (advancing() || waking_at_) return OkStatus();
+  if (!was_finished_) {
+    WEIR_ASSIGN_OR_RETURN(const bool pauses, CallForTurn([&] { return operator_->Finish(*this); }));
+    if (pauses) return OkStatus();
+  }
   WEIR_RETURN_IF_ERROR(Flush());
   ended_ = true;
   Announce({.kind = Element::Kind::kEnd});
@@ -129,7 +181,10 @@ Status Stage::End() {
 }
 
 Status Stage::WakeUp(Millis now) {
-  return NextWakeUp() <= now ? Call([&] { return operator_->WakeUp(now, *this); }) : OkStatus();
+  if (!waking_at_ && NextWakeUp() > now) return OkStatus();
+  WEIR_ASSIGN_OR_RETURN(const bool pauses, CallForTurn([&] { return operator_->WakeUp(now, *this); }));
+  waking_at_ = pauses ? std::optional(now) : std::nullopt;
+  return OkStatus();
 }
 
 Status Stage::Flush() {
@@ -155,6 +210,7 @@ StatusOr<StateBackend::Upload> Stage::Snapshot(const Barrier& barrier, v1::Subta
   state.set_operator_uid(context_.spec.uid());
   state.set_subtask(context_.subtask);
   state.set_watermark(context_.watermark);
+  if (advancing()) state.set_settled_watermark(context_.settled_watermark);
   // A restored task may see a barrier before its input has ended again.
   state.set_finished(ended_ || was_finished_);
   const auto prepare = [&](auto& writer) {
@@ -165,7 +221,10 @@ StatusOr<StateBackend::Upload> Stage::Snapshot(const Barrier& barrier, v1::Subta
       return items.status();
     });
   };
-  if (operator_) WEIR_RETURN_IF_ERROR(prepare(*operator_));
+  if (operator_) {
+    WEIR_RETURN_IF_ERROR(Call([&] { return operator_->SaveState(); }));
+    WEIR_RETURN_IF_ERROR(prepare(*operator_));
+  }
   if (set_aside_) WEIR_RETURN_IF_ERROR(prepare(*set_aside_));
   stopped_ = barrier.last;
   if (!needs_state()) return [](v1::SubtaskState& /*state*/) { return OkStatus(); };

@@ -40,6 +40,11 @@ class Stage final : public Output {
   bool has_emitted_version() const { return emitted_version_ != 0; }
   // Whether a checkpoint must hold its state.
   bool needs_state() const { return keeps_state_ || !(ended_ || was_finished_); }
+  // Whether its operator has work left from a call that paused: see Turn. Rows that come make it do all that first.
+  bool paused() const { return advancing() || waking_at_ || (ending_ && !ended_); }
+  bool ending() const { return ending_; }
+  // The last that is paused, of this stage and those that follow. Null if there is none.
+  Stage* FindPaused();
   uint64_t rows_in() const { return in_.rows(); }
   Stopwatch& stopwatch() { return stopwatch_; }
 
@@ -70,6 +75,8 @@ class Stage final : public Output {
   // These concern this stage alone, so the task calls them in the chain's order.
   Millis NextWakeUp() const { return operator_ && !ended_ ? operator_->NextWakeUp() : kMaxTime; }
   Status WakeUp(Millis now);
+  // Gives the operator another turn. REQUIRES: it is paused.
+  Status Resume();
   Status Flush();
   // REQUIRES: it is flushed.
   void Announce(const Element& element);
@@ -93,6 +100,12 @@ class Stage final : public Output {
   }
 
  private:
+  bool advancing() const { return context_.settled_watermark < context_.watermark; }
+  // As Call, for a call that may pause. Gives whether it has.
+  template <typename Function>
+  StatusOr<bool> CallForTurn(const Function& function);
+  Status Advance(Millis watermark);
+  Status CatchUp();
   Status Settle(const Status& status);
   Status FlushRouters();
   Status Restore(const v1::CheckpointMetadata& checkpoint, bool replays);
@@ -113,7 +126,11 @@ class Stage final : public Output {
   uint64_t version_ = 0;
   uint64_t emitted_version_ = 0;
   bool was_finished_ = false;
+  // End has been called, and has done all its work.
+  bool ending_ = false;
   bool ended_ = false;
+  // The time of a WakeUp that has paused.
+  std::optional<Millis> waking_at_;
   const bool keeps_state_;
   // It has taken its last snapshot, so its state is not looked after any more.
   bool stopped_ = false;

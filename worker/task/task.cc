@@ -152,11 +152,13 @@ Status Task::Proceed() {
 
 Status Task::Step() {
   using Kind = TaskInput::Progress::Kind;
-  if (const Millis now = WallMillis(); NextWakeUp() <= now) {
+  Stage& head = *stages_[0];
+  if (const Millis now = WallMillis(); NextWakeUp() <= now && head.FindPaused() == nullptr) {
     for (const std::unique_ptr<Stage>& stage : stages_) WEIR_RETURN_IF_ERROR(stage->WakeUp(now));
   }
-  WEIR_ASSIGN_OR_RETURN(const TaskInput::Progress progress, Read());
-  Stage& head = *stages_[0];
+  Stage* const paused = head.FindPaused();
+  if (input_ended_ && paused == nullptr) ReportFinished();
+  WEIR_ASSIGN_OR_RETURN(const TaskInput::Progress progress, paused != nullptr ? Resume(*paused) : Read());
   if (head.has_emitted_version() && ConveysTable(head.context().spec)) ReportFinished();
   switch (progress.kind) {
     case Kind::kBusy: return SteadyMicros() - flushed_us_ < buffer_timeout_us_ ? OkStatus() : Flush();
@@ -166,12 +168,17 @@ Status Task::Step() {
     case Kind::kBecameIdle: return Announce({.kind = Element::Kind::kIdle});
     case Kind::kRoused: return Announce({.kind = Element::Kind::kRoused});
     case Kind::kWantsCheckpoint: RequestCheckpoint(); break;
-    case Kind::kEnded:
-      WEIR_RETURN_IF_ERROR(head.End());
-      ReportFinished();
-      break;
+    case Kind::kEnded: input_ended_ = true; return head.End();
   }
   return OkStatus();
+}
+
+// A barrier that no rows stand before goes ahead of the work that is left.
+StatusOr<TaskInput::Progress> Task::Resume(Stage& paused) {
+  WEIR_ASSIGN_OR_RETURN(const TaskInput::Progress progress, input_->StepWithoutRows(*stages_[0]));
+  if (progress.kind != TaskInput::Progress::Kind::kWaiting) return progress;
+  WEIR_RETURN_IF_ERROR(paused.Resume());
+  return TaskInput::Progress{};
 }
 
 void Task::RequestCheckpoint() {
@@ -244,6 +251,11 @@ Status Task::OnTrigger(const Barrier& barrier) {
 Status Task::Checkpoint(const Barrier& barrier, InFlightLog overtaken) {
   if (barrier.checkpoint <= last_barrier_) return OkStatus();
   last_barrier_ = barrier.checkpoint;
+  // What a job is stopped or saved with does not lie halfway through the end of its input.
+  Stage& head = *stages_[0];
+  while (head.ending() && (barrier.last || barrier.savepoint) && head.FindPaused() != nullptr)
+    WEIR_RETURN_IF_ERROR(head.FindPaused()->Resume());
+  if (input_ended_ && head.FindPaused() == nullptr) ReportFinished();
   stopped_ = barrier.last;
   const Millis began = SteadyMillis();
   WEIR_RETURN_IF_ERROR(Flush());
@@ -258,6 +270,7 @@ Status Task::Checkpoint(const Barrier& barrier, InFlightLog overtaken) {
     if (barrier.last_completed != 0) WEIR_RETURN_IF_ERROR(stage->Commit(barrier.last_completed));
     WEIR_ASSIGN_OR_RETURN(capture.uploads.emplace_back(), stage->Snapshot(barrier, *ack.add_states()));
   }
+  for (v1::SubtaskState& state : *ack.mutable_states()) state.set_ending(head.ending() && !state.finished());
   input_->Snapshot(barrier.checkpoint, *ack.mutable_states(0));
   if (barrier.last && std::ranges::none_of(stages_, &Stage::needs_state)) state_abandoned_.request_stop();
   capture.taken_at = SteadyMillis();

@@ -70,6 +70,7 @@ class Task {
   Status Proceed();
   Status Step();
   StatusOr<TaskInput::Progress> Read();
+  StatusOr<TaskInput::Progress> Resume(Stage& paused);
   Status Rest(int64_t until_us);
   void AwaitWake(int64_t longest_us, Stopwatch& stopwatch);
   Status OnTrigger(const Barrier& barrier);
@@ -111,6 +112,7 @@ class Task {
   const Stage* blame_ = nullptr;
   int64_t flushed_us_ = 0;
   uint64_t last_barrier_ = 0;
+  bool input_ended_ = false;
   bool finished_ = false;
   // The last barrier has passed, so nothing more is read or emitted.
   bool stopped_ = false;

@@ -33,26 +33,11 @@ class GateInput final : public TaskInput {
 
   StatusOr<Progress> Step(Stage& head) override {
     if (!replay_.empty()) return Replay(head);
-    WEIR_ASSIGN_OR_RETURN(const std::optional<InputGate::Arrival> arrival, gate_.Poll());
-    if (!arrival) return Progress{Progress::Kind::kWaiting};
-    const auto& [channel, element] = *arrival;
-    if (element.is_barrier()) return Progress{.kind = Progress::Kind::kBarrier, .barrier = element.barrier};
-    // A side input may go on.
-    if (ended_) return Progress{};
-    const bool is_main = channel < valve_.size();
-    if (is_main) valve_.Note(channel, element);
-    if (element.is_rows()) {
-      WEIR_RETURN_IF_ERROR(head.Process(inputs_[channel], element.batch));
-      return Progress{};
-    }
-    if (element.kind == Kind::kVersionEnd) return EndVersion(channel, element.version, head);
-    if (!is_main) return Progress{};
-    // Over a forward edge this subtask stands for its sender, and says what that has said of itself.
-    const bool mirrors_sender = EdgeOf(channel).partitioning() == v1::Edge::FORWARD;
-    if (element.kind == Kind::kRoused)
-      return Progress{mirrors_sender ? Progress::Kind::kRoused : Progress::Kind::kBusy};
-    if (element.kind != Kind::kBegan) return FollowValve(head);
-    return Progress{mirrors_sender && !valve_.idle() ? Progress::Kind::kBegan : Progress::Kind::kBusy};
+    return std::exchange(may_be_idle_, false) ? FollowValve(head) : Poll(head, /*takes_rows=*/true);
+  }
+
+  StatusOr<Progress> StepWithoutRows(Stage& head) override {
+    return replay_.empty() ? Poll(head, /*takes_rows=*/false) : Progress{Progress::Kind::kWaiting};
   }
 
   // A copy of the valve makes one watermark of those that were overtaken, as the steps to come would.
@@ -78,6 +63,29 @@ class GateInput final : public TaskInput {
   }
 
  private:
+  StatusOr<Progress> Poll(Stage& head, bool takes_rows) {
+    WEIR_ASSIGN_OR_RETURN(const std::optional<InputGate::Arrival> arrival, gate_.Poll(takes_rows));
+    if (!arrival) return Progress{Progress::Kind::kWaiting};
+    const auto& [channel, element] = *arrival;
+    if (element.is_barrier()) return Progress{.kind = Progress::Kind::kBarrier, .barrier = element.barrier};
+    // A side input may go on.
+    if (ended_) return Progress{};
+    const bool is_main = channel < valve_.size();
+    if (is_main) valve_.Note(channel, element);
+    if (element.is_rows()) {
+      WEIR_RETURN_IF_ERROR(head.Process(inputs_[channel], element.batch));
+      return Progress{};
+    }
+    if (element.kind == Kind::kVersionEnd) return EndVersion(channel, element.version, head);
+    if (!is_main) return Progress{};
+    // Over a forward edge this subtask stands for its sender, and says what that has said of itself.
+    const bool mirrors_sender = EdgeOf(channel).partitioning() == v1::Edge::FORWARD;
+    if (element.kind == Kind::kRoused)
+      return Progress{mirrors_sender ? Progress::Kind::kRoused : Progress::Kind::kBusy};
+    if (element.kind != Kind::kBegan) return FollowValve(head);
+    return Progress{mirrors_sender && !valve_.idle() ? Progress::Kind::kBegan : Progress::Kind::kBusy};
+  }
+
   StatusOr<Progress> Replay(Stage& head) {
     const auto [input, element] = std::move(replay_.front());
     replay_.pop_front();
@@ -99,8 +107,9 @@ class GateInput final : public TaskInput {
     if (!valve_.ended()) WEIR_RETURN_IF_ERROR(head.AdvanceTo(valve_.watermark()));
     if (awaits_side_input_) return Progress{};
     ended_ = valve_.ended();
+    may_be_idle_ = valve_.idle() && head.FindPaused() != nullptr;
     if (ended_) return Progress{Progress::Kind::kEnded};
-    return Progress{valve_.idle() ? Progress::Kind::kBecameIdle : Progress::Kind::kBusy};
+    return Progress{valve_.idle() && !may_be_idle_ ? Progress::Kind::kBecameIdle : Progress::Kind::kBusy};
   }
 
   [[nodiscard]] const v1::Edge& EdgeOf(size_t channel) const { return edges_[inputs_[channel]]; }
@@ -116,6 +125,8 @@ class GateInput final : public TaskInput {
   uint64_t whole_version_ = 0;
   // For its first version.
   bool awaits_side_input_;
+  // It has not said that it is idle, as a paused stage still had rows to emit.
+  bool may_be_idle_ = false;
   bool ended_ = false;
 };
 

@@ -46,6 +46,8 @@ class TaskInput {
 
   // Gives the first stage a batch or so, and any watermark that follows. It never waits for input.
   virtual StatusOr<Progress> Step(Stage& head) = 0;
+  // The same while a stage is paused. It gives kWaiting where rows come next.
+  virtual StatusOr<Progress> StepWithoutRows(Stage& /*head*/) { return Progress{Progress::Kind::kWaiting}; }
   // An overdue barrier, out of turn. Later steps still give what it overtook.
   virtual std::optional<Overtaking> Overtake(Stage& /*head*/) { return std::nullopt; }
   // For a source: what its enumerator has decided.

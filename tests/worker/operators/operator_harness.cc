@@ -60,6 +60,7 @@ void OperatorHarness::AddStage(uint32_t op, uint32_t subtask) {
   const bool is_chained = owner != nullptr;
   if (!is_chained) owner = std::make_unique<Subtask>(attempt_.buffers());
   auto [state, context] = attempt_.Equip(op, subtask, {.writer = &writer_});
+  context.turn.set_length_us(0);
   owner->stages.push_back(std::make_unique<Stage>(op, std::move(state), std::move(context), blame_));
   Stage* const stage = stages_[{op, subtask}] = owner->stages.back().get();
   if (is_chained) stages_[{spec.inputs(0).from(), subtask}]->AddSuccessor(stage);
@@ -162,6 +163,7 @@ Status OperatorHarness::Drain(Subtask& subtask) {
   using Kind = TaskInput::Progress::Kind;
   for (bool is_busy = true; is_busy;) {
     for (const std::unique_ptr<Stage>& stage : subtask.stages) WEIR_RETURN_IF_ERROR(stage->WakeUp(WallMillis()));
+    while (Stage* paused = subtask.head().FindPaused()) WEIR_RETURN_IF_ERROR(paused->Resume());
     if (!subtask.input) break;
     WEIR_ASSIGN_OR_RETURN(const TaskInput::Progress progress, subtask.input->Step(subtask.head()));
     if (progress.kind == Kind::kEnded) WEIR_RETURN_IF_ERROR(subtask.head().End());

@@ -33,7 +33,6 @@ class TemporalJoin final : public Operator {
         pending_(std::move(pending)),
         tables_(tables),
         met_(std::move(met)),
-        pruned_to_(context.watermark),
         keys_(context.key_group_count) {}
 
   Status Process(int side, const Batch& batch, Output& /*out*/) override {
@@ -45,10 +44,10 @@ class TemporalJoin final : public Operator {
   Status AdvanceTo(Millis watermark, Output& out) override {
     OutputTo probe([&](const Batch& left) { return Probe(left, out); });
     WEIR_RETURN_IF_ERROR(pending_.Release(watermark, probe));
-    pruned_to_ = watermark;
     return FireDueTimers(context_, *tables_.timers, watermark,
                          [&](const Keys& keys) { return Prune(keys, watermark); });
   }
+  Status SaveState() override { return pending_.Save(); }
 
  private:
   Status AddVersions(const Batch& batch) {
@@ -93,7 +92,8 @@ class TemporalJoin final : public Operator {
       const auto after = maps_[row]->UpperBound(OrderedBytes(times_[row]));
       const bool found = after != maps_[row]->begin();
       versions_[row] = found ? (*std::prev(after))->value() : std::string_view();
-      if (!found && times_[row] < pruned_to_ && !IsRetraction(input.change(row)))
+      // Its version may have been pruned.
+      if (!found && times_[row] < context_.settled_watermark && !IsRetraction(input.change(row)))
         context_.dropped.Late(kLeftSide, input, row);
     }
 
@@ -113,8 +113,6 @@ class TemporalJoin final : public Operator {
   const TemporalTables tables_;
   // Only if left rows can be retracted.
   std::optional<MetRows> met_;
-  // A left row before this time that finds no version may have come too late for it.
-  Millis pruned_to_;
 
   Keys keys_;
 

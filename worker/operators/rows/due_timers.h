@@ -2,26 +2,30 @@
 
 #include <vector>
 
+#include "common/base/cancel.h"
 #include "worker/operators/operator.h"
 #include "worker/state/keys.h"
 #include "worker/state/timer_state.h"
 
 namespace weir {
 
-// Calls fire(keys), which gives a Status, until no timer is due at `now`. The keys come in order of
-// time, and may repeat. State may spill between two calls, so a long run stays within its budget.
+// Calls fire(keys), which gives a Status, until no timer is due at `now` or the operator's turn has paused. The keys
+// come in order of time, and may repeat. State may spill between two calls, so a long run stays within its budget.
 template <typename Fire>
 Status FireDueTimers(OperatorContext& context, TimerState& timers, Millis now, const Fire& fire) {
   constexpr size_t kTimersPerStep = 512;
-  if (timers.earliest() > now) return OkStatus();
+  if (timers.earliest() > now || context.turn.paused()) return OkStatus();
   Keys keys(context.key_group_count);
   std::vector<Millis> times;
-  while (true) {
+  do {
     WEIR_RETURN_IF_ERROR(timers.TakeDue(now, kTimersPerStep, keys, times));
     if (keys.size() == 0) return OkStatus();
     WEIR_RETURN_IF_ERROR(fire(keys));
-    if (keys.size() == kTimersPerStep) WEIR_RETURN_IF_ERROR(context.state.Maintain());
-  }
+    if (timers.earliest() > now) return OkStatus();
+    WEIR_RETURN_IF_ERROR(CheckCancelled());
+    WEIR_RETURN_IF_ERROR(context.state.Maintain());
+  } while (!context.turn.ShouldPause());
+  return OkStatus();
 }
 
 }  // namespace weir

@@ -26,6 +26,8 @@ class PendingRows {
   Status Add(const Batch& batch, std::span<const Millis> times);
   // Hands over the rows at or before `watermark`, those of each key in order. It calls Maintain.
   Status Release(Millis watermark, Output& to);
+  // For Operator::SaveState.
+  Status Save() { return OkStatus(); }
 
  private:
   PendingRows(OperatorContext& context, std::span<const uint32_t> key_columns, SortKeyEncoder tie_breakers);

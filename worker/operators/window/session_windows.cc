@@ -95,7 +95,6 @@ class Sessions final : public Operator {
       : context_(context),
         setup_(std::move(setup)),
         contents_(std::move(contents)),
-        passed_(setup_.clock.is_processing_time() ? kMinTime : setup_.clock.PassedAt(context.watermark)),
         keys_(context.key_group_count),
         distinct_(context.key_group_count),
         session_keys_(context.key_group_count),
@@ -107,11 +106,12 @@ class Sessions final : public Operator {
     WEIR_RETURN_IF_ERROR(Load(keys_, Access::kWrite));
     session_keys_.Clear();
     admitted_.clear();
+    const Millis passed = setup_.clock.is_processing_time() ? kMinTime : context_.settled_watermark;
     for (uint32_t row = 0; row < batch.size; ++row) {
       const uint32_t key = distinct_.ids()[row];
       Session& session = sessions_[key];
       const Millis end = times_[row] + setup_.gap;
-      if (end - 1 <= passed_ && end < session.start) {
+      if (end - 1 <= passed && end < session.start) {
         context_.dropped.Late(0, batch, row);
         continue;
       }
@@ -167,7 +167,6 @@ class Sessions final : public Operator {
   }
 
   Status CloseUpTo(Millis passed, Output& out) {
-    passed_ = passed;
     return FireDueTimers(context_, *setup_.timers, passed, [&](const Keys& keys) {
       WEIR_RETURN_IF_ERROR(Load(keys, Access::kRead));
       for (size_t key = 0; key < sessions_.size(); ++key) {
@@ -185,7 +184,6 @@ class Sessions final : public Operator {
   OperatorContext& context_;
   SessionSetup setup_;
   Contents contents_;
-  Millis passed_;
   Keys keys_;
   DistinctKeys distinct_;
   Keys session_keys_;
