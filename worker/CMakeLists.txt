@@ -1,4 +1,4 @@
-weir_library(weir_worker PUBLIC weir_net weir_network weir_operators PRIVATE weir_memory weir_reports weir_services)
+weir_library(weir_worker PUBLIC weir_net weir_network weir_operators PRIVATE weir_reports weir_services)
 
 foreach(folder IN ITEMS memory state network operators inspect)
   add_subdirectory(${folder})

@@ -2,6 +2,7 @@
 
 #include <unistd.h>
 
+#include <algorithm>
 #include <atomic>
 #include <chrono>
 #include <condition_variable>
@@ -23,10 +24,9 @@
 #include "common/plugin/crash_guard.h"
 #include "common/storage/local_file_system.h"
 #include "weir/v1/worker.grpc.pb.h"
-#include "worker/allocator.h"
 #include "worker/coordinator_link.h"
 #include "worker/job_directories.h"
-#include "worker/memory/memory_budget.h"
+#include "worker/memory_governor.h"
 #include "worker/state/disk/database.h"
 #include "worker/worker_metrics.h"
 
@@ -47,7 +47,7 @@ class WorkerImpl final : public Worker, public v1::Worker::Service {
       : config_(std::move(config)),
         memory_(MemoryBudget::From(config_.options)),
         buffers_(NetworkConfig::From(config_.options)),
-        state_budget_(memory_.state),
+        governor_(memory_),
         directories_(config_.data_dir) {}
 
   ~WorkerImpl() override {
@@ -65,8 +65,7 @@ class WorkerImpl final : public Worker, public v1::Worker::Service {
 
   Status Launch() {
     if (const Status fits = memory_.CheckFit(); !fits.ok()) LogWarning("{}", Message(fits));
-    KeepFreedMemory();
-    Database::LimitMemory(memory_.rocksdb);
+    Database::LimitMemory(memory_.indexes);
     if (config_.listen) {
       const std::string host = config_.options.Text(opt::kWorkerHost);
       WEIR_ASSIGN_OR_RETURN(transport_, Transport::Listen(host, config_.options.Integer(opt::kWorkerDataPort)));
@@ -211,8 +210,9 @@ class WorkerImpl final : public Worker, public v1::Worker::Service {
     KeepPrivate(plan.checkpoint_dir());
     const StatusOr<std::string> place = directories_.PlaceFor(attempt.job_id());
     StatusOr<std::unique_ptr<Deployment>> started =
-        place.ok() ? Deployment::Start(std::move(plan), {id_, &buffers_, &state_budget_, transport_.get()}, *place,
-                                       link.UplinkFor(attempt))
+        place.ok() ? Deployment::Start(std::move(plan),
+                                       {id_, &buffers_, &governor_.state(), &governor_.account(), transport_.get()},
+                                       *place, link.UplinkFor(attempt))
                    : place.status();
     if (!started.ok()) {
       v1::TaskEvent event;
@@ -240,7 +240,7 @@ class WorkerImpl final : public Worker, public v1::Worker::Service {
       }
       if (release.job_over()) directories_.Remove(release.attempt().job_id());
       link.Send(std::move(answer));
-      if (release.job_over()) ReturnFreedMemory();
+      if (release.job_over()) MemoryGovernor::ReturnFreedMemory();
     });
   }
 
@@ -269,8 +269,10 @@ class WorkerImpl final : public Worker, public v1::Worker::Service {
     heartbeat.set_network_bytes_used(buffers_.used_bytes());
     heartbeat.set_network_bytes_peak(buffers_.peak_bytes());
     heartbeat.set_network_bytes_limit(buffers_.config().memory_bytes);
-    heartbeat.set_state_bytes_used(state_budget_.used);
-    heartbeat.set_state_bytes_limit(state_budget_.limit);
+    heartbeat.set_state_bytes_used(std::max<int64_t>(governor_.table_bytes(), 0));
+    heartbeat.set_state_bytes_limit(memory_.state);
+    heartbeat.set_memory_bytes_used(std::max<int64_t>(governor_.account().used_bytes(), 0));
+    heartbeat.set_memory_bytes_limit(memory_.total);
     heartbeat.set_data_connections(transport_ ? transport_->connection_count() : 0);
     const MutexLock lock(mutex_);
     for (const auto& [key, deployment] : deployments_) deployment->Report(*heartbeat.add_attempts());
@@ -280,7 +282,7 @@ class WorkerImpl final : public Worker, public v1::Worker::Service {
   const WorkerConfig config_;
   const MemoryBudget memory_;
   BufferPool buffers_;
-  StateBudget state_budget_;
+  MemoryGovernor governor_;
   JobDirectories directories_;
   std::unique_ptr<Transport> transport_;
   std::unique_ptr<RpcServer> server_;

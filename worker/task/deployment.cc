@@ -351,6 +351,7 @@ void Deployment::Join() {
 
 void Deployment::Report(v1::AttemptMetrics& metrics) const {
   *metrics.mutable_attempt() = plan_.attempt();
+  metrics.set_memory_bytes(std::max<int64_t>(memory_.bytes(), 0));
   for (const auto& [place, local] : tasks_) {
     v1::TaskMetrics& task = *metrics.add_tasks();
     local->task.Report(task);

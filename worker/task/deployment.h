@@ -14,6 +14,7 @@
 
 #include "common/base/cancel.h"
 #include "common/base/executor.h"
+#include "worker/memory/memory_account.h"
 #include "worker/network/transport.h"
 #include "worker/source/source_alignment.h"
 #include "worker/task/committers.h"
@@ -30,6 +31,7 @@ struct WorkerResources {
   std::string worker_id;
   BufferPool* buffers = nullptr;
   StateBudget* state_budget = nullptr;
+  MemoryAccount* memory = nullptr;
   // Null if the worker does not listen.
   Transport* transport = nullptr;
 };
@@ -120,6 +122,8 @@ class Deployment {
   std::deque<OutputChannel> outputs_;
   std::map<Place, std::unique_ptr<LocalTask>> tasks_;
   std::map<Place, Stage*> stages_;
+  // After the tasks, as it wakes them for as long as it lasts.
+  JobMemory memory_{*resources_.memory};
   // These let elements flow, so they wait until all channels are made and their buffers reserved.
   std::vector<std::function<void()>> openers_;
   // Only with unaligned checkpoints.
