@@ -2,10 +2,13 @@
 
 #include <algorithm>
 
+#include "common/data/buffer_allowance.h"
+
 namespace weir {
 
 void Buffer::Grow(size_t capacity) {
   capacity = std::max({capacity, capacity_ * 2, size_t{64}});
+  BufferAllowance::Spend(capacity - capacity_);
   auto* grown = static_cast<char*>(::operator new(capacity));
   if (data_ != nullptr) std::memcpy(grown, data_, capacity_);
   ::operator delete(std::exchange(data_, grown));

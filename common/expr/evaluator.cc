@@ -11,6 +11,8 @@
 #include <deque>
 #include <map>
 
+#include "common/base/cancel.h"
+#include "common/data/buffer_allowance.h"
 #include "common/expr/kernel.h"
 #include "common/expr/registry.h"
 #include "common/plugin/user_function.h"
@@ -71,25 +73,34 @@ class GraphEvaluator final : public Evaluator {
   }
 
   StatusOr<Batch> Evaluate(const Batch& input) override {
-    input_ = &input;
-    size_ = input.size;
-    Batch output;
-    Status status = Fill(output);
-    for (Node& node : nodes_) {
-      if (node.form != Form::kLiteral) node.value = nullptr;
-      node.values.clear();
-      node.unfiltered = false;
+    size_t done = 0;
+    StatusOr<Batch> first = NextPart(input, done);
+    if (!first.ok() || done == input.size) return first;
+    std::vector<Field> fields;
+    fields.reserve(projections_.size());
+    for (const Node* node : projections_) fields.push_back({"", node->expr->type});
+    BatchBuilder whole(Type::Row(std::move(fields)));
+    whole.AppendBatch(*first);
+    while (done < input.size) {
+      WEIR_RETURN_IF_ERROR(CheckCancelled());
+      WEIR_ASSIGN_OR_RETURN(const Batch part, NextPart(input, done));
+      whole.AppendBatch(part);
     }
-    if (!status.ok()) return status;
-    return output;
+    return whole.Finish();
   }
 
   Status EvaluateInParts(const Batch& input, absl::FunctionRef<Status(const Batch&)> emit) override {
-    WEIR_ASSIGN_OR_RETURN(const Batch output, Evaluate(input));
-    return emit(output);
+    for (size_t done = 0; done < input.size;) {
+      WEIR_ASSIGN_OR_RETURN(const Batch part, NextPart(input, done));
+      WEIR_RETURN_IF_ERROR(emit(part));
+    }
+    return OkStatus();
   }
 
  private:
+  // For all the columns of one part, those in between included.
+  static constexpr size_t kPartBytes = 4 * kBatchBytes;
+
   struct Interned {
     absl::flat_hash_map<const Expr*, Node*> by_address;
     std::multimap<uint64_t, Node*> by_hash;
@@ -122,6 +133,44 @@ class GraphEvaluator final : public Evaluator {
     node.is_input = node.form == Form::kColumn || (expr->IsCall("FIELD") && node.arguments[0]->is_input);
     if (expr->deterministic) by_hash.emplace(expr->hash, &node);
     return &node;
+  }
+
+  // Evaluates some rows from `done` on, and moves that past them. What a function makes cannot be known before, so a
+  // part that takes too much is given up and tried with fewer rows.
+  StatusOr<Batch> NextPart(const Batch& input, size_t& done) {
+    if (input.size == 0) return EvaluateAll(input);
+    while (true) {
+      const size_t count = input.RowsOfPart(done, part_rows_);
+      const Batch slice = count == input.size ? Batch() : input.Slice(done, count);
+      try {
+        const BufferAllowance allowance(count > input.RowsOfPart(done, 1) ? kPartBytes : SIZE_MAX);
+        StatusOr<Batch> output = EvaluateAll(count == input.size ? input : slice);
+        if (count + 1 >= part_rows_ && allowance.spent() < kPartBytes / 4) part_rows_ *= 2;
+        done += count;
+        return output;
+      } catch (const BufferAllowance::Exceeded&) {
+        ForgetValues();
+        part_rows_ = std::max<size_t>(count / 4, 1);
+      }
+    }
+  }
+
+  StatusOr<Batch> EvaluateAll(const Batch& input) {
+    input_ = &input;
+    size_ = input.size;
+    Batch output;
+    Status status = Fill(output);
+    ForgetValues();
+    if (!status.ok()) return status;
+    return output;
+  }
+
+  void ForgetValues() {
+    for (Node& node : nodes_) {
+      if (node.form != Form::kLiteral) node.value = nullptr;
+      node.values.clear();
+      node.unfiltered = false;
+    }
   }
 
   Status Fill(Batch& output) {
@@ -318,6 +367,7 @@ class GraphEvaluator final : public Evaluator {
   Node* filter_ = nullptr;
   std::vector<Node*> projections_;
 
+  size_t part_rows_ = UINT32_MAX;
   const Batch* input_ = nullptr;
   // The rows of the input, and after the filter those of `kept_`.
   size_t size_ = 0;

@@ -13,6 +13,14 @@ bool HoldsStrings(const Type& type) {
          std::ranges::any_of(type.fields(), [](const Field& field) { return HoldsStrings(field.type); });
 }
 
+// About what one row takes, without its strings and the elements of its lists.
+size_t CellBytes(const Type& type) {
+  if (type.layout() != Layout::kStruct) return type.layout() == Layout::kString ? 18 : 10;
+  size_t bytes = 2;
+  for (const Field& field : type.fields()) bytes += CellBytes(field.type);
+  return bytes;
+}
+
 }  // namespace
 
 ColumnFiller::ColumnFiller(Type type) : type_(std::move(type)) {
@@ -28,16 +36,21 @@ void ColumnFiller::ClearPresent(size_t row) {
 
 uint32_t ColumnFiller::AddElement() {
   if (element_count_ == children_.front().nulls_.size()) {
-    for (ColumnFiller& child : children_) child.Grow(std::max(kFirstCapacity, size_t{element_count_} * 2));
+    const size_t more = std::max<size_t>(kFirstCapacity, element_count_);
+    for (ColumnFiller& child : children_) {
+      child.Grow(element_count_ + more);
+      *element_bytes_ += more * CellBytes(child.type_);
+    }
   }
   return element_count_++;
 }
 
-void ColumnFiller::Attach(Column& column) {
+void ColumnFiller::Attach(Column& column, size_t* element_bytes) {
+  element_bytes_ = element_bytes;
   column_ = &column;
   nulls_.clear();
   element_count_ = 0;
-  for (size_t i = 0; i < children_.size(); ++i) children_[i].Attach(column.mutable_child(i));
+  for (size_t i = 0; i < children_.size(); ++i) children_[i].Attach(column.mutable_child(i), element_bytes);
 }
 
 void ColumnFiller::Grow(size_t rows) {
@@ -62,7 +75,8 @@ void ColumnFiller::Finish(size_t rows, const std::vector<std::shared_ptr<const v
 BatchFiller::BatchFiller(const Type& row_type, std::vector<Field> metadata, std::span<const std::string> primary_key)
     : root_(row_type),
       metadata_(Type::Row(std::move(metadata))),
-      has_strings_(HoldsStrings(row_type) || HoldsStrings(metadata_.type())) {
+      has_strings_(HoldsStrings(row_type) || HoldsStrings(metadata_.type())),
+      row_bytes_(CellBytes(row_type) + CellBytes(metadata_.type())) {
   for (const std::string& name : primary_key) {
     if (const std::optional<size_t> column = row_type.FindField(name)) key_columns_.push_back(*column);
   }
@@ -71,9 +85,10 @@ BatchFiller::BatchFiller(const Type& row_type, std::vector<Field> metadata, std:
 
 void BatchFiller::StartColumns() {
   columns_ = Column::Make(root_.type());
-  root_.Attach(*columns_);
+  *element_bytes_ = 0;
+  root_.Attach(*columns_, element_bytes_.get());
   metadata_columns_ = Column::Make(metadata_.type());
-  metadata_.Attach(*metadata_columns_);
+  metadata_.Attach(*metadata_columns_, element_bytes_.get());
 }
 
 ColumnFiller* BatchFiller::FindMetadata(std::string_view key) {

@@ -55,7 +55,7 @@ class ColumnFiller {
   enum class Flag : uint8_t { kPresent = 0, kNull = 1 };
 
   void ClearPresent(size_t row);
-  void Attach(Column& column);
+  void Attach(Column& column, size_t* element_bytes);
   void Grow(size_t rows);
   void Finish(size_t rows, const std::vector<std::shared_ptr<const void>>& owners);
 
@@ -65,6 +65,8 @@ class ColumnFiller {
   Column* column_ = nullptr;
   std::vector<ColumnFiller> children_;
   uint32_t element_count_ = 0;
+  // What the batch's lists have taken for their elements.
+  size_t* element_bytes_ = nullptr;
 };
 
 // Makes batch after batch for one reader, on one thread. It must outlive the decoders that fill it. Its batches depend
@@ -81,6 +83,12 @@ class BatchFiller {
   // Null if it is not read.
   ColumnFiller* FindMetadata(std::string_view key);
   size_t size() const { return size_; }
+  // Whether another record should be decoded: the rows are fewer than `max_rows`, and their cells take less than about
+  // twice kBatchBytes. A short record can fill many cells. SIZE_MAX stands for no limit of either kind.
+  bool HasRoom(size_t max_rows) const {
+    const bool is_small = (size_ * row_bytes_) + *element_bytes_ < 2 * kBatchBytes;
+    return size_ < max_rows && (is_small || size_ == 0 || max_rows == SIZE_MAX);
+  }
   Change change(size_t row) const { return row < changes_.size() ? changes_[row] : Change::kInsert; }
 
   std::span<const uint32_t> key_columns() const { return key_columns_; }
@@ -115,6 +123,8 @@ class BatchFiller {
   MutableColumnPtr metadata_columns_;
   std::vector<uint32_t> key_columns_;
   bool has_strings_;
+  size_t row_bytes_;
+  std::unique_ptr<size_t> element_bytes_ = std::make_unique<size_t>();
   size_t size_ = 0;
   size_t capacity_ = 0;
   size_t expected_size_ = 0;

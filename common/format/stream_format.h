@@ -39,7 +39,7 @@ struct DecodeInput {
 class Decoder {
  public:
   virtual ~Decoder() = default;
-  // Adds rows and moves `input.next` past their records, until the filler holds `max_rows` or no whole record is left.
+  // Adds rows and moves `input.next` past their records, while the filler HasRoom(max_rows) and a whole record is left.
   // Strings may point into the input, so the caller has the filler retain it. After an error, `input.next` is its
   // place, the message has the cause, a line break, and the cure, and the decoder cannot go on.
   virtual Status Decode(DecodeInput& input, size_t max_rows) = 0;

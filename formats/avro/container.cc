@@ -111,7 +111,7 @@ class ContainerReader final : public BulkReader {
  private:
   // A rejected record counts as a row, since it may take no bytes in the file and its error takes many.
   [[nodiscard]] bool HasRoom(size_t max_rows, size_t rejected) const {
-    return out_.size() + rejected < max_rows && batch_bytes_ < kMaxBytesPerRead;
+    return out_.size() + rejected < max_rows && out_.HasRoom(max_rows) && batch_bytes_ < kMaxBytesPerRead;
   }
 
   StatusOr<Rest> OpenFile() {

@@ -107,7 +107,7 @@ class CsvDecoder final : public Decoder {
       UseLayout(*std::move(layout));
       at_first_row_ = true;
     }
-    while (out_.size() < max_rows && input.next != input.end) {
+    while (out_.HasRoom(max_rows) && input.next != input.end) {
       const CsvTokenizer::Result result = tokenizer_.Next(input);
       if (result == CsvTokenizer::Result::kIncomplete) break;
       const char* next = tokenizer_.position();

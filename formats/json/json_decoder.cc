@@ -58,7 +58,7 @@ class JsonDecoder final : public Decoder {
         place_(place) {}
 
   Status Decode(DecodeInput& input, size_t max_rows) override {
-    while (out_.size() < max_rows) {
+    while (out_.HasRoom(max_rows)) {
       const char* start = input.next = JsonScanner::SkipSpace(input.next);
       if (start == input.end && (!input.last || place_ == ArrayPlace::kOutside)) break;
       const size_t size = out_.size();

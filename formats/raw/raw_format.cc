@@ -65,7 +65,7 @@ class RawDecoder final : public Decoder {
   RawDecoder(BatchFiller& out, size_t width, bool big_endian) : out_(out), big_endian_(big_endian), width_(width) {}
 
   Status Decode(DecodeInput& input, size_t max_rows) override {
-    while (out_.size() < max_rows && input.next != input.end) {
+    while (out_.HasRoom(max_rows) && input.next != input.end) {
       const std::string_view rest(input.next, input.end);
       if (rest.size() <= width_ && !input.last) break;
       // A number may hold the byte of a line break. In other files, that is more likely text.

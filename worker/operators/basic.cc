@@ -15,8 +15,7 @@ class CalcOperator final : public Operator {
 
   Status Process(int /*input*/, const Batch& batch, Output& out) override {
     for (const std::unique_ptr<Evaluator>& variant : variants_) {
-      WEIR_ASSIGN_OR_RETURN(const Batch result, variant->Evaluate(batch));
-      WEIR_RETURN_IF_ERROR(out.Emit(result));
+      WEIR_RETURN_IF_ERROR(variant->EvaluateInParts(batch, [&](const Batch& result) { return out.Emit(result); }));
     }
     return OkStatus();
   }

@@ -48,7 +48,7 @@ class StreamDecoding final : public FileDecoding {
     do {
       if (needs_bytes_) WEIR_RETURN_IF_ERROR(window_.Extend());
       WEIR_RETURN_IF_ERROR(DecodeWindow(max_rows, rows));
-      needs_bytes_ = filler_.size() < max_rows;
+      needs_bytes_ = filler_.HasRoom(max_rows);
       if (needs_bytes_ && window_.is_dry()) rows.rest = Rest::kNoneYet;
       if (needs_bytes_ && window_.is_last()) rows.rest = Rest::kNone;
     } while (needs_bytes_ && rows.rest == Rest::kMore && offset() - start < kMaxBytesPerRead);

@@ -67,7 +67,7 @@ class PartitionReader final : public SplitReader {
     size_t messages = 0;
     size_t bytes = 0;
     MessagePtr last_row;
-    while (!ended() && std::max(messages, decoder_->rows()) < max_rows && bytes < kMostBytesInRead) {
+    while (!ended() && messages < max_rows && decoder_->HasRoom(max_rows) && bytes < kMostBytesInRead) {
       if (!fetching_) WEIR_RETURN_IF_ERROR(StartFetching());
       MessagePtr message = Take(result);
       if (!message) {

@@ -20,6 +20,7 @@ class RecordDecoder {
                                                        const ReadRequest& request);
 
   [[nodiscard]] size_t rows() const { return value_.rows->size(); }
+  [[nodiscard]] bool HasRoom(size_t max_rows) const { return value_.rows->HasRoom(max_rows); }
   // A bad message is an error, or a dead letter in `result`.
   Status Add(const rd_kafka_message_s& message, ReadResult& result);
   // Moves the rows so far to `result`.

@@ -103,8 +103,7 @@ Status TableOperator::GiveOutStaged(Output& out) {
 Status TableOperator::Emit(const Batch& rows, Output& out) {
   if (rows.size == 0) return OkStatus();
   version_is_open_ = true;
-  WEIR_ASSIGN_OR_RETURN(const Batch projected, project_->Evaluate(rows));
-  return out.Emit(projected);
+  return project_->EvaluateInParts(rows, [&](const Batch& projected) { return out.Emit(projected); });
 }
 
 }  // namespace weir
