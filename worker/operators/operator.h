@@ -20,6 +20,8 @@
 
 namespace weir {
 
+class MemoryHolder;
+
 // Where an operator's rows go. It is lent for one call of the operator. An error, such as Cancelled, comes from further
 // down the chain, and the operator returns it at once.
 class Output {
@@ -151,6 +153,8 @@ struct OperatorContext {
   Turn turn;
   DroppedRows dropped;
   SharedSlot* shared = nullptr;
+  // What the operator's allocations count for. Null outside a worker.
+  MemoryHolder* memory = nullptr;
   // Makes the task ask for NextWakeUp again.
   std::function<void()> wake;
   // Shows the text in the job's status and the log.

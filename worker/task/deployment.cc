@@ -14,6 +14,7 @@
 #include "common/plugin/library.h"
 #include "common/storage/local_file_system.h"
 #include "worker/source/source_input.h"
+#include "worker/task/memory_use.h"
 
 namespace weir {
 namespace {
@@ -172,6 +173,7 @@ void Deployment::AddStage(uint32_t index, uint32_t subtask) {
   config.upload_dir = plan_.checkpoint_dir() + "/state";
   config.key_groups = KeyGroupRange::Of(subtask, key_group_count, SubtasksOf(op));
   auto state = std::make_unique<StateBackend>(std::move(config));
+  const auto wake = [&task = local->task] { task.Wake(); };
   OperatorContext context{.spec = op,
                           .output_type = types_[index],
                           .state = *state,
@@ -179,7 +181,8 @@ void Deployment::AddStage(uint32_t index, uint32_t subtask) {
                           .batch_rows = batch_rows,
                           .eval = {.zone = zone_, .wraps = options_.Text(opt::kOverflow) == "wrap"},
                           .shared = &shared_[index],
-                          .wake = [&task = local->task] { task.Wake(); },
+                          .memory = &memory_.AddHolder(MemoryUseOf(op), wake),
+                          .wake = wake,
                           .job_id = plan_.attempt().job_id(),
                           .checkpoint_dir = plan_.checkpoint_dir(),
                           .attempt = plan_.attempt().number(),

@@ -78,7 +78,26 @@ Status Stage::Restore(const v1::CheckpointMetadata& checkpoint, bool replays) {
 }
 
 Status Stage::Emit(const Batch& batch) {
+  return batch.DeepBytes() <= 2 * kBatchBytes ? PassOn(batch) : EmitInParts(batch);
+}
+
+Status Stage::EmitInParts(const Batch& batch) {
+  // Encodings count a row's bytes in 32 bits.
+  constexpr size_t kMostRowBytes = size_t{1} << 30;
+  for (size_t first = 0; first < batch.size;) {
+    const Batch part = batch.Slice(first, batch.RowsOfPart(first, batch.size, kBatchBytes));
+    if (part.DeepBytes() > kMostRowBytes)
+      return InvalidArgument("a row takes {} MB, and the limit is 1 GB; make its values smaller",
+                             part.DeepBytes() >> 20);
+    WEIR_RETURN_IF_ERROR(PassOn(part));
+    first += part.size;
+  }
+  return OkStatus();
+}
+
+Status Stage::PassOn(const Batch& batch) {
   WEIR_RETURN_IF_ERROR(CheckCancelled());
+  WEIR_RETURN_IF_ERROR(SettleMemory());
   if (batch.size == 0) return OkStatus();
   out_.Count(batch);
   if (retractions_) WEIR_RETURN_IF_ERROR(retractions_->Pass(batch));
@@ -233,6 +252,7 @@ StatusOr<StateBackend::Upload> Stage::Snapshot(const Barrier& barrier, v1::Subta
 
 Status Stage::Settle(const Status& status) {
   Status settled = status.ok() && !stopped_ ? state_->Maintain() : status;
+  if (settled.ok()) settled = SettleMemory();
   if (settled.ok() && set_aside_) settled = set_aside_->Write(context_.dropped.TakeLines());
   if (!settled.ok() && blame_ == nullptr) blame_ = this;
   constexpr auto kRelaxed = std::memory_order_relaxed;
@@ -240,6 +260,10 @@ Status Stage::Settle(const Status& status) {
   bad_rows_.store(context_.dropped.bad(), kRelaxed);
   shown_watermark_.store(context_.watermark, kRelaxed);
   return settled;
+}
+
+Status Stage::OutOfMemory() const {
+  return context_.memory != nullptr ? context_.memory->Refusal() : FailedPrecondition("the system refused memory");
 }
 
 void Stage::Warn(std::string text) {

@@ -14,6 +14,7 @@
 #include "common/plugin/crash_guard.h"
 #include "common/plugin/status_error.h"
 #include "weir/v1/worker.pb.h"
+#include "worker/memory/memory_account.h"
 #include "worker/operators/changes/retraction_check.h"
 #include "worker/operators/operator.h"
 #include "worker/task/meters.h"
@@ -63,6 +64,7 @@ class Stage final : public Output {
   // begins with what an unaligned checkpoint overtook.
   Status Open(const v1::CheckpointMetadata* checkpoint, bool replays);
 
+  // Rows that share large values cost little until they are copied, so this cuts a batch of them into parts.
   Status Emit(const Batch& batch) override;
   Status EmitWatermark(Millis watermark) override;
   Status EmitVersionEnd() override;
@@ -84,16 +86,21 @@ class Stage final : public Output {
   // Describes the state as it is now. The result adds the files, on the task's writer.
   StatusOr<StateBackend::Upload> Snapshot(const Barrier& barrier, v1::SubtaskState& state);
 
+  // The error for a std::bad_alloc.
+  Status OutOfMemory() const;
   void Report(v1::OperatorMetrics& metrics) const;
 
-  // Runs work that uses the stage's state, and lays its time, its error or its crash to this stage. Afterwards the
-  // state may spill, and rows that were set aside are written.
+  // Runs work that uses the stage's state, and lays its time, its memory, its error or its crash to this stage.
+  // Afterwards the state may spill, and rows that were set aside are written.
   template <typename Function>
   Status Call(const Function& function) {
     const CrashScope scope(&suspect_);
     const Stopwatch::Lap lap(stopwatch_);
+    const HeapShare::Scope heap(context_.memory);
     try {
       return Settle(function());
+    } catch (const std::bad_alloc&) {
+      return Settle(OutOfMemory());
     } catch (const StatusError& error) {
       return Settle(error.status);
     }
@@ -107,6 +114,9 @@ class Stage final : public Output {
   Status Advance(Millis watermark);
   Status CatchUp();
   Status Settle(const Status& status);
+  Status SettleMemory() const { return context_.memory != nullptr ? context_.memory->Settle() : OkStatus(); }
+  Status EmitInParts(const Batch& batch);
+  Status PassOn(const Batch& batch);
   Status FlushRouters();
   Status Restore(const v1::CheckpointMetadata& checkpoint, bool replays);
 

@@ -41,15 +41,22 @@ void Task::Start(std::function<Status()> check, const v1::CheckpointMetadata* re
     const Stopwatch::Lap lap(head.stopwatch());
     const CancelScope cancel_scope(cancel_.get_token());
     Status status;
+    MemoryHolder* const memory = head.context().memory;
     try {
+      const HeapShare::Scope heap(memory);
       status = check();
       if (status.ok()) status = Run(restore, open_input);
+    } catch (const std::bad_alloc&) {
+      status = head.OutOfMemory();
     } catch (const std::exception& error) {
       status = Internal("{}", error.what());
     }
     if (IsCancelled()) return;
     v1::TaskEvent event;
-    *event.mutable_failed() = ToFailure(Annotate(status, (blame_ != nullptr ? blame_ : &head)->name()));
+    // The account names the operator that needed the memory, which need not be the one that noticed.
+    const bool lacks_memory = memory != nullptr && !memory->failure().ok();
+    *event.mutable_failed() =
+        ToFailure(lacks_memory ? memory->failure() : Annotate(status, (blame_ != nullptr ? blame_ : &head)->name()));
     LogInfo("failed: {}", event.failed().message());
     Send(std::move(event));
   });

@@ -35,6 +35,11 @@ class KeyLookupJoin final : public Operator {
     return joiner_->End();
   }
 
+  Status Flush(Output& /*out*/) override {
+    table_.TrimCache();
+    return OkStatus();
+  }
+
  private:
   KeyedTable table_;
   std::optional<PairJoiner> joiner_;

@@ -6,6 +6,7 @@
 #include "common/base/cancel.h"
 #include "common/connector/connector.h"
 #include "common/data/type_proto.h"
+#include "worker/memory/memory_account.h"
 #include "worker/operators/rows/packed_rows.h"
 
 namespace weir {
@@ -44,7 +45,7 @@ Status KeyedTable::Connect(const JoinShape& shape) {
 Status KeyedTable::Find(const Batch& left, const Keys& keys, std::vector<std::string_view>& packs) {
   const LookupPolicy& policy = source_->key_lookup()->policy();
   const Millis now = SteadyMillis();
-  if (cache_) cache_->Trim(now);
+  TrimCache();
   distinct_.Build(keys);
   packs_.assign(distinct_.size(), {});
   missing_.clear();
@@ -65,6 +66,13 @@ Status KeyedTable::Find(const Batch& left, const Keys& keys, std::vector<std::st
   packs.resize(left.size);
   for (size_t row = 0; row < left.size; ++row) packs[row] = packs_[distinct_.ids()[row]];
   return OkStatus();
+}
+
+void KeyedTable::TrimCache() {
+  constexpr int64_t kAlwaysAllowed = 1 << 20;
+  if (!cache_) return;
+  const MemoryHolder* memory = context_.memory;
+  cache_->Trim(SteadyMillis(), memory == nullptr ? INT64_MAX : std::max(memory->spare_bytes(), kAlwaysAllowed));
 }
 
 Status KeyedTable::Fetch(const Batch& left) {

@@ -19,10 +19,12 @@ void LookupCache::Put(std::string_view key, std::string_view pack, int64_t rows,
       entries_.insert(entries_.end(), {std::string(key), std::string(pack), std::max<int64_t>(rows, 1), now, now});
   by_key_.emplace(entry->key, entry);
   weight_ += entry->weight;
+  bytes_ += entry->bytes();
 }
 
-void LookupCache::Trim(Millis now) {
-  while (!entries_.empty() && (weight_ > limits_.max_rows || HasExpired(entries_.front(), now))) {
+void LookupCache::Trim(Millis now, int64_t most_bytes) {
+  while (!entries_.empty() &&
+         (weight_ > limits_.max_rows || bytes_ > most_bytes || HasExpired(entries_.front(), now))) {
     Erase(entries_.begin());
   }
 }
@@ -33,6 +35,7 @@ bool LookupCache::HasExpired(const Entry& entry, Millis now) const {
 
 void LookupCache::Erase(Entries::iterator entry) {
   weight_ -= entry->weight;
+  bytes_ -= entry->bytes();
   by_key_.erase(entry->key);
   entries_.erase(entry);
 }

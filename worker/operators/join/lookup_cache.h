@@ -19,8 +19,9 @@ class LookupCache {
   // What it gives lasts until the next Trim, or Put of that key.
   std::optional<std::string_view> Get(std::string_view key, Millis now);
   void Put(std::string_view key, std::string_view pack, int64_t rows, Millis now);
-  // Drops the least recently used keys for as long as they have expired, or there are too many rows.
-  void Trim(Millis now);
+  // Drops the least recently used keys for as long as they have expired, there are too many rows, or they take
+  // more than `most_bytes`.
+  void Trim(Millis now, int64_t most_bytes = INT64_MAX);
 
  private:
   struct Entry {
@@ -30,6 +31,9 @@ class LookupCache {
     int64_t weight = 0;
     Millis written = 0;
     Millis used = 0;
+
+    // With its nodes in the list and the map.
+    int64_t bytes() const { return static_cast<int64_t>(key.size() + pack.size() + (2 * sizeof(Entry))); }
   };
   using Entries = std::list<Entry>;
 
@@ -41,6 +45,7 @@ class LookupCache {
   Entries entries_;
   absl::flat_hash_map<std::string_view, Entries::iterator> by_key_;
   int64_t weight_ = 0;
+  int64_t bytes_ = 0;
 };
 
 }  // namespace weir
