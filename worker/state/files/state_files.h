@@ -19,7 +19,6 @@ class StateFile;
 class SubtaskState;
 }  // namespace v1
 
-class FileCache;
 class Fetcher;
 class Uploader;
 
@@ -50,7 +49,6 @@ class StateFiles {
   // Null if the configuration has one.
   const std::unique_ptr<StateTransfers> own_transfers_;
   StateConfig config_;
-  std::unique_ptr<FileCache> cache_;
   std::unique_ptr<Fetcher> fetcher_;
   std::unique_ptr<Uploader> uploader_;
   std::atomic<uint64_t> created_ = 0;
