@@ -26,13 +26,13 @@ os.environ["AWS_EC2_METADATA_DISABLED"] = "true"
 T = TypeVar("T")
 
 
-def wait_until(probe: Callable[[], T | None], what: str, patience: float = PATIENCE) -> T:
+def wait_until(probe: Callable[[], T | None], what: str, patience: float = PATIENCE, pause: float = 0.01) -> T:
     """Gives the probe's first true value."""
     deadline = time.monotonic() + patience
     while not (value := probe()):
         if time.monotonic() > deadline:
             raise TimeoutError(f"waited {patience} s for {what}")
-        time.sleep(0.01)
+        time.sleep(pause)
     return value
 
 
@@ -70,10 +70,10 @@ def failure(script: str, status: int = 1) -> str:
     return done.stderr
 
 
-def sequence_table(name: str, count: int | None, rate: int = 10**9, columns: str = "") -> str:
+def sequence_table(name: str, count: int | None, rate: int = 10**9, columns: str = "", more: str = "") -> str:
     """A table whose `id` counts from 0, for ever if there is no `count`."""
     return f"""CREATE TABLE {name} (id BIGINT{columns and ", " + columns}) WITH (
-        'connector' = 'datagen', 'rows-per-second' = '{rate}',
+        'connector' = 'datagen', 'rows-per-second' = '{rate}'{more and ", " + more},
         'fields.id.kind' = 'sequence', 'fields.id.start' = '0', 'fields.id.end' = '{(count or 10**15) - 1}');\n"""
 
 
