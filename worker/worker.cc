@@ -38,6 +38,7 @@ const v1::Attempt& AttemptOf(const v1::CoordinatorMessage& message) {
   if (message.has_reader_orders()) return message.reader_orders().attempt();
   if (message.has_alignment()) return message.alignment().attempt();
   if (message.has_recovered()) return message.recovered().attempt();
+  if (message.has_aborted()) return message.aborted().attempt();
   return message.has_trigger() ? message.trigger().attempt() : message.complete().attempt();
 }
 
@@ -199,6 +200,7 @@ class WorkerImpl final : public Worker, public v1::Worker::Service {
     if (message.has_reader_orders()) found->second->Order(std::move(*message.mutable_reader_orders()));
     if (message.has_alignment()) found->second->Align(message.alignment());
     if (message.has_complete()) found->second->NotifyComplete(message.complete());
+    if (message.has_aborted()) found->second->NotifyAborted(message.aborted().checkpoint());
     if (message.has_recovered()) found->second->OnRecovered(message.recovered());
   }
 

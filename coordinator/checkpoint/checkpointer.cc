@@ -66,6 +66,7 @@ bool Checkpointer::Advance(Step& step, const CheckpointDemand& demand) {
     Write(step);
   } else if (IsOutdated()) {
     tracker_.Abandon(step.now);
+    execution().Abort(step, latest_id());
     // The save reserves another id.
     ledger_.Amend();
   }
@@ -202,6 +203,7 @@ void Checkpointer::Fail(Step& step, const Status& cause, std::optional<TaskKey> 
   ledger_.Log(step, LogLevel::kWarning, std::string(Message(failure_)));
   NoteFailed(step, tracker_, failure_, task, *ledger_.Amend().mutable_status()->mutable_checkpoints());
 
+  execution().Abort(step, latest_id());
   const bool tolerated = tracker_.Fail(step.now);
   const bool was_to_end = last && final_state_ && !trigger_.drain() && !ledger_.trial();
   if (was_to_end && ++last_checkpoint_failures_ >= kMaxLastCheckpointFailures) {

@@ -49,6 +49,12 @@ std::set<std::string> Execution::CarriedOperators() const {
   return uids;
 }
 
+void Execution::Abort(Step& step, uint64_t checkpoint) const {
+  for (const PipelineRun& run : pipelines_) {
+    if (run.running()) run.Abort(step, checkpoint);
+  }
+}
+
 void Execution::Complete(Step& step, const v1::CheckpointMetadata& checkpoint, bool insist) {
   for (PipelineRun& run : pipelines_) {
     if (!carried_.contains(run.attempt().pipeline())) run.Complete(step, checkpoint, insist);

@@ -41,6 +41,8 @@ class Execution {
   bool all_take_part() const { return carried_.empty(); }
   // The operators of those that were or have.
   std::set<std::string> CarriedOperators() const;
+  // Tells those that still run that the checkpoint will not complete.
+  void Abort(Step& step, uint64_t checkpoint) const;
   // Tells those that took part. If `insist`, the notice is repeated until all_committed().
   void Complete(Step& step, const v1::CheckpointMetadata& checkpoint, bool insist);
   bool all_committed() const { return std::ranges::all_of(pipelines_, &PipelineRun::all_committed); }

@@ -91,6 +91,13 @@ void PipelineRun::Trigger(Step& step, const v1::TriggerCheckpoint& trigger) {
   Broadcast(step, message);
 }
 
+void PipelineRun::Abort(Step& step, uint64_t checkpoint) const {
+  v1::CoordinatorMessage message;
+  *message.mutable_aborted()->mutable_attempt() = attempt_;
+  message.mutable_aborted()->set_checkpoint(checkpoint);
+  Broadcast(step, message);
+}
+
 void PipelineRun::Complete(Step& step, const v1::CheckpointMetadata& checkpoint, bool insist) {
   sources_->OnCheckpointComplete(checkpoint.id());
   prepared_ = PreparedIn(checkpoint, *pipeline_.graph);

@@ -45,6 +45,7 @@ class PipelineRun {
   const SourceCoordinator& sources() const { return *sources_; }
 
   void Trigger(Step& step, const v1::TriggerCheckpoint& trigger);
+  void Abort(Step& step, uint64_t checkpoint) const;
   // The committers also get what the sinks have prepared. If `insist`, the notice is repeated until all_committed().
   void Complete(Step& step, const v1::CheckpointMetadata& checkpoint, bool insist);
   bool all_committed() const { return uncommitted_.empty(); }

@@ -171,6 +171,10 @@ void Deployment::AddStage(uint32_t index, uint32_t subtask) {
   config.cache_dir = CacheDirOf(op);
   config.subtask = subtask;
   config.upload_dir = plan_.checkpoint_dir() + "/state";
+  config.transfers = &transfers_;
+  // Once the job has gone on, later checkpoints may have displaced the one to fall back to.
+  if (options_.Switch(opt::kRestoreOlderCheckpoint)) config.fetching = Fetching::kUpFront;
+  config.fetch_delay = options_.Integer(opt::kDrillFetchDelay);
   config.key_groups = KeyGroupRange::Of(subtask, key_group_count, SubtasksOf(op));
   auto state = std::make_unique<StateBackend>(std::move(config));
   const auto wake = [&task = local->task] { task.Wake(); };
@@ -323,6 +327,10 @@ void Deployment::NotifyComplete(const v1::CheckpointComplete& notice) {
   if (committers_) committers_->OnComplete(notice);
   for (const auto& [place, local] : tasks_) local->task.NotifyComplete(notice.checkpoint());
   if (plan_.restore().id() != 0 && !caches_pruned_.exchange(true)) cleaner_.Post([this] { PruneCaches(); });
+}
+
+void Deployment::NotifyAborted(uint64_t checkpoint) {
+  for (const auto& [place, local] : tasks_) local->task.NotifyAborted(checkpoint);
 }
 
 // A subtask prunes only its own cache, so nobody else sees to that of one which has moved or was scaled away.

@@ -17,6 +17,7 @@
 #include "worker/memory/memory_account.h"
 #include "worker/network/transport.h"
 #include "worker/source/source_alignment.h"
+#include "worker/state/files/state_transfers.h"
 #include "worker/task/committers.h"
 #include "worker/task/overtaking.h"
 #include "worker/task/task.h"
@@ -58,6 +59,7 @@ class Deployment {
   void Align(const v1::Alignment& others);
   void Trigger(const Barrier& barrier);
   void NotifyComplete(const v1::CheckpointComplete& notice);
+  void NotifyAborted(uint64_t checkpoint);
   void OnRecovered(const v1::CommittersRecovered& recovered) { recovery_.Open(recovered); }
   void Cancel();
   // Waits for the tasks' threads. REQUIRES: it was cancelled.
@@ -119,6 +121,7 @@ class Deployment {
   // Only on the worker of slot 0, and if the job writes output.
   std::optional<Committers> committers_;
   RecoveryGate recovery_;
+  StateTransfers transfers_;
   std::deque<OutputChannel> outputs_;
   std::map<Place, std::unique_ptr<LocalTask>> tasks_;
   std::map<Place, Stage*> stages_;

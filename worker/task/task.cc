@@ -28,6 +28,12 @@ Task::Task(v1::TaskId id, Millis buffer_timeout, BufferPool& buffers, std::funct
 
 Task::~Task() { Join(); }
 
+StateConfig Task::BaseStateConfig() {
+  return {.writer = &writer_, .abandoned = state_abandoned_.get_token(), .fail = [this](const Status& cause) {
+            Post([cause] { return cause; });
+          }};
+}
+
 Stage& Task::AddStage(uint32_t index, std::unique_ptr<StateBackend> state, OperatorContext context) {
   return *stages_.emplace_back(std::make_unique<Stage>(index, std::move(state), std::move(context), blame_));
 }
@@ -90,8 +96,15 @@ void Task::NotifyComplete(uint64_t checkpoint) {
   Post([this, checkpoint] { return Commit(checkpoint); });
 }
 
+void Task::NotifyAborted(uint64_t checkpoint) {
+  const MutexLock lock(mutex_);
+  aborted_up_to_ = std::max(aborted_up_to_, checkpoint);
+  if (uploading_ <= aborted_up_to_) upload_stop_.request_stop();
+}
+
 void Task::Cancel() {
   cancel_.request_stop();
+  NotifyAborted(UINT64_MAX);
   state_abandoned_.request_stop();
   Wake();
 }
@@ -286,9 +299,17 @@ Status Task::Checkpoint(const Barrier& barrier, InFlightLog overtaken) {
   return OkStatus();
 }
 
+std::stop_token Task::BeginUpload(uint64_t checkpoint) {
+  const MutexLock lock(mutex_);
+  uploading_ = checkpoint;
+  upload_stop_ = {};
+  if (uploading_ <= aborted_up_to_) upload_stop_.request_stop();
+  return upload_stop_.get_token();
+}
+
 // A failed upload costs only this checkpoint, so the task goes on.
 void Task::Answer(Capture& capture) {
-  const CancelScope cancel_scope(cancel_.get_token());
+  const CancelScope cancel_scope(BeginUpload(capture.ack.checkpoint()));
   v1::TaskEvent event;
   if (const Status uploaded = Upload(capture); uploaded.ok()) {
     capture.ack.set_upload_ms(SteadyMillis() - capture.taken_at);

@@ -33,7 +33,7 @@ class Task {
 
   // Setting up. Stages are added in the chain's order. `check` and `open_input` run on the task's
   // thread, before and after the stages are opened. `restore` may be null, and else must outlive the task.
-  StateConfig BaseStateConfig() { return {.writer = &writer_, .abandoned = state_abandoned_.get_token()}; }
+  StateConfig BaseStateConfig();
   Stage& AddStage(uint32_t index, std::unique_ptr<StateBackend> state, OperatorContext context);
   Backpressure& backpressure() { return backpressure_; }
   using InputFactory = std::function<StatusOr<std::unique_ptr<TaskInput>>(Stage& head, InFlightLog replay)>;
@@ -46,6 +46,8 @@ class Task {
   // For a source. Orders and triggers take effect in the order of their calls, once the task runs.
   void Order(v1::ReaderOrders orders);
   void NotifyComplete(uint64_t checkpoint);
+  // Ends the uploads of checkpoints up to this one, also of those whose barrier is yet to come. They get no answer.
+  void NotifyAborted(uint64_t checkpoint);
 
   // Does not wait. The caller also fails the task's output channels, on which it may be waiting.
   void Cancel();
@@ -77,7 +79,8 @@ class Task {
   Status Flush();
   Status Announce(const Element& element);
   Status Checkpoint(const Barrier& barrier, InFlightLog overtaken = {});
-  // These two run on the writer.
+  // These run on the writer.
+  std::stop_token BeginUpload(uint64_t checkpoint);
   void Answer(Capture& capture);
   Status Upload(Capture& capture);
   Status Commit(uint64_t checkpoint);
@@ -102,6 +105,10 @@ class Task {
   std::condition_variable woken_;
   bool wake_pending_ ABSL_GUARDED_BY(mutex_) = false;
   std::vector<std::function<Status()>> commands_ ABSL_GUARDED_BY(mutex_);
+  uint64_t aborted_up_to_ ABSL_GUARDED_BY(mutex_) = 0;
+  // The checkpoint whose upload was begun last.
+  uint64_t uploading_ ABSL_GUARDED_BY(mutex_) = 0;
+  std::stop_source upload_stop_ ABSL_GUARDED_BY(mutex_);
 
   Executor writer_;
   std::vector<std::unique_ptr<Stage>> stages_;
