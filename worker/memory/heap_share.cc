@@ -43,7 +43,7 @@ HeapShare::Scope::~Scope() { innermost = outer_; }
 
 HeapShare::HeapShare() : tally_(new Tally) { tally_->Add(Tally::kForTheShare); }
 
-HeapShare::~HeapShare() { tally_->Release(credit_ + Tally::kForTheShare); }
+HeapShare::~HeapShare() { tally_->Release(credit_ + advanced_ + Tally::kForTheShare); }
 
 int64_t HeapShare::bytes() const { return tally_->bytes.load(std::memory_order_relaxed) - Tally::kForTheShare; }
 
@@ -54,13 +54,31 @@ void HeapShare::TakeCredit(int64_t bytes) {
   tally_->Add(bytes);
 }
 
-void* HeapShare::Allocate(size_t size) {
+inline HeapShare* HeapShare::AdmitOnThread(size_t size) {
   HeapShare* const share = innermost;
+  if (size < kLeastRefusedBytes) return share;
   if (size > PTRDIFF_MAX) throw std::bad_alloc();
-  if (size >= kLeastRefusedBytes && share != nullptr && std::uncaught_exceptions() == 0) {
+  if (share != nullptr && std::uncaught_exceptions() == 0) {
     const Scope uncounted(nullptr);
     share->Admit(size);
   }
+  return share;
+}
+
+void HeapShare::Advance(size_t size) {
+  HeapShare* const share = AdmitOnThread(size);
+  if (share == nullptr) return;
+  share->advanced_ += static_cast<int64_t>(size);
+  share->tally_->Add(static_cast<int64_t>(size));
+}
+
+void HeapShare::RepayAdvances() {
+  HeapShare* const share = innermost;
+  if (share != nullptr && share->advanced_ != 0) share->tally_->Release(std::exchange(share->advanced_, 0));
+}
+
+void* HeapShare::Allocate(size_t size) {
+  HeapShare* const share = AdmitOnThread(size);
   auto* const block = static_cast<char*>(std::malloc(size + kTrailerBytes));
   if (block == nullptr) throw std::bad_alloc();
   const auto usable = static_cast<int64_t>(malloc_usable_size(block));

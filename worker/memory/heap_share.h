@@ -36,6 +36,11 @@ class HeapShare {
   // Of all the shares of the process, and of those that are gone.
   static int64_t TotalBytes();
 
+  // For memory that does not come from `new`, and that the account learns of only later, as with tables of state. The
+  // first admits it as `new` would, and counts it for the thread's share until the second.
+  static void Advance(size_t size);
+  static void RepayAdvances();
+
   // For `operator new` and `operator delete`.
   static void* Allocate(size_t size);
   static void Free(void* block);
@@ -46,11 +51,14 @@ class HeapShare {
   // Comes before a large block is allocated, outside any scope. It may wait, or throw a std::bad_alloc.
   virtual void Admit(size_t size) = 0;
 
+  // Gives the thread's share, which may be null.
+  static HeapShare* AdmitOnThread(size_t size);
   void TakeCredit(int64_t bytes);
 
   Tally* const tally_;
   // What the tally counts beyond the blocks, so that most allocations touch nothing that threads share.
   int64_t credit_ = 0;
+  int64_t advanced_ = 0;
 };
 
 }  // namespace weir

@@ -45,6 +45,8 @@ Status MemoryHolder::Refusal() const {
 
 int64_t MemoryHolder::spare_bytes() const { return job_.account_.left_for_state() - job_.account_.state_bytes_(); }
 
+bool MemoryHolder::is_scarce() const { return HeapShare::TotalBytes() > job_.account_.limits_.for_jobs / 2; }
+
 JobMemory::JobMemory(MemoryAccount& account) : account_(account) {
   const MutexLock lock(account_.mutex_);
   account_.jobs_.push_back(this);

@@ -45,6 +45,8 @@ class MemoryHolder final : public HeapShare {
   Status Refusal() const;
   // What more it could take before anything has to give way. A cache keeps itself below this.
   int64_t spare_bytes() const;
+  // Whether jobs hold over half of what they may. Sources then read small batches.
+  bool is_scarce() const;
 
  private:
   friend class JobMemory;

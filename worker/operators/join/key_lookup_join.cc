@@ -5,6 +5,7 @@
 #include "worker/operators/join/pair_joiner.h"
 #include "worker/operators/registry.h"
 #include "worker/operators/rows/packed_rows.h"
+#include "worker/operators/rows/part_size.h"
 
 namespace weir {
 namespace {
@@ -24,15 +25,7 @@ class KeyLookupJoin final : public Operator {
   }
 
   Status Process(int /*input*/, const Batch& batch, Output& out) override {
-    Batch left = batch;
-    keys_.Encode(left, joiner_->shape().keys(kLeftSide));
-    WEIR_RETURN_IF_ERROR(table_.Find(left, keys_, packs_));
-    if (met_) WEIR_RETURN_IF_ERROR(met_->Recall(left, keys_, packs_));
-    joiner_->Begin(kLeftSide, left, out);
-    for (uint32_t row = 0; row < left.size; ++row) {
-      while (!packs_[row].empty()) WEIR_RETURN_IF_ERROR(joiner_->AddCandidate(row, {TakePackedRow(packs_[row])}));
-    }
-    return joiner_->End();
+    return parts_.ForEachPart(batch, [&](Batch part) { return Probe(std::move(part), out); });
   }
 
   Status Flush(Output& /*out*/) override {
@@ -41,9 +34,22 @@ class KeyLookupJoin final : public Operator {
   }
 
  private:
+  StatusOr<size_t> Probe(Batch left, Output& out) {
+    keys_.Encode(left, joiner_->shape().keys(kLeftSide));
+    WEIR_RETURN_IF_ERROR(table_.Find(left, keys_, packs_));
+    if (met_) WEIR_RETURN_IF_ERROR(met_->Recall(left, keys_, packs_));
+    joiner_->Begin(kLeftSide, left, out);
+    for (uint32_t row = 0; row < left.size; ++row) {
+      while (!packs_[row].empty()) WEIR_RETURN_IF_ERROR(joiner_->AddCandidate(row, {TakePackedRow(packs_[row])}));
+    }
+    WEIR_RETURN_IF_ERROR(joiner_->End());
+    return table_.FoundBytes();
+  }
+
   KeyedTable table_;
   std::optional<PairJoiner> joiner_;
   std::optional<MetRows> met_;
+  PartSize parts_;
   Keys keys_;
   std::vector<std::string_view> packs_;
 };

@@ -68,6 +68,12 @@ Status KeyedTable::Find(const Batch& left, const Keys& keys, std::vector<std::st
   return OkStatus();
 }
 
+size_t KeyedTable::FoundBytes() const {
+  size_t bytes = 0;
+  for (const std::string_view pack : packs_) bytes += pack.size();
+  return bytes;
+}
+
 void KeyedTable::TrimCache() {
   constexpr int64_t kAlwaysAllowed = 1 << 20;
   if (!cache_) return;

@@ -25,6 +25,8 @@ class KeyedTable {
 
   // Replaces `packs` with the packed rows for each row of `left`, whose keys are `keys`. They last until the next call.
   Status Find(const Batch& left, const Keys& keys, std::vector<std::string_view>& packs);
+  // Of the last Find, with each key counted once.
+  size_t FoundBytes() const;
   // Makes the cache give back what has expired, and the memory that others need. It ends the packs.
   void TrimCache();
 

@@ -5,6 +5,7 @@
 #include "worker/operators/join/pair_joiner.h"
 #include "worker/operators/registry.h"
 #include "worker/operators/rows/packed_rows.h"
+#include "worker/operators/rows/part_size.h"
 #include "worker/operators/rows/row_queue.h"
 
 namespace weir {
@@ -14,7 +15,7 @@ namespace {
 class LookupJoin final : public Operator {
  public:
   LookupJoin(const OperatorContext& context, PairJoiner joiner)
-      : joiner_(std::move(joiner)), keys_(context.key_group_count) {}
+      : state_(context.state), joiner_(std::move(joiner)), keys_(context.key_group_count) {}
 
   Status Open(OperatorContext& context) {
     const v1::LookupJoinSpec& spec = context.spec.lookup_join();
@@ -46,22 +47,33 @@ class LookupJoin final : public Operator {
   }
 
  private:
-  Status Probe(Batch left, Output& out) {
+  Status Probe(const Batch& left, Output& out) {
+    return parts_.ForEachPart(left, [&](Batch part) { return ProbePart(std::move(part), out); });
+  }
+
+  // Gives the bytes of the rows that it met, which may all have come from disk.
+  StatusOr<size_t> ProbePart(Batch left, Output& out) {
     keys_.Encode(left, joiner_.shape().keys(kLeftSide));
     WEIR_RETURN_IF_ERROR(table_->Find(keys_, packs_));
     if (met_) WEIR_RETURN_IF_ERROR(met_->Recall(left, keys_, packs_));
     joiner_.Begin(kLeftSide, left, out);
+    size_t bytes = 0;
     for (uint32_t row = 0; row < left.size; ++row) {
+      bytes += packs_[row].size();
       while (!packs_[row].empty()) WEIR_RETURN_IF_ERROR(joiner_.AddCandidate(row, {TakePackedRow(packs_[row])}));
     }
-    return joiner_.End();
+    WEIR_RETURN_IF_ERROR(joiner_.End());
+    WEIR_RETURN_IF_ERROR(state_.Maintain());
+    return bytes;
   }
 
+  StateBackend& state_;
   PairJoiner joiner_;
   std::unique_ptr<LookupTable> table_;
   std::optional<RowQueue> waiting_;
   std::optional<MetRows> met_;
   bool loaded_ = false;
+  PartSize parts_;
   Keys keys_;
   std::vector<std::string_view> packs_;
 };
