@@ -4,6 +4,7 @@
 
 #include "common/base/options/written_options.h"
 #include "common/base/strings.h"
+#include "common/checkpoint/state_bytes.h"
 #include "common/checkpoint/stored_file.h"
 #include "common/connector/connector.h"
 
@@ -18,7 +19,7 @@ Status CheckFileNames(const StoredSavepoint& savepoint) {
   for (const v1::SubtaskState& state : savepoint.contents.checkpoint().states()) {
     for (const v1::StateFile& file : state.files()) {
       const std::string& name = file.stored_name();
-      if (!name.empty() && name[0] != '.' && name.find('/') == std::string::npos) continue;
+      if (IsPlainName(name)) continue;
       return DataLoss("the savepoint '{}' is damaged: it names a state file {}", savepoint.directory, Quoted(name));
     }
   }

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <map>
+#include <set>
 
 #include "common/net/channel.h"
 
@@ -22,9 +23,13 @@ v1::CheckpointReport& AddReport(const Step& step, const CheckpointTracker::Pendi
 
 void AddSizes(const v1::CheckpointMetadata& metadata, v1::CheckpointReport& report) {
   std::map<std::string_view, v1::CheckpointReport::Share*> shares;
+  // After a rescale, subtasks share files.
+  std::set<std::string_view> counted;
   for (const v1::SubtaskState& state : metadata.states()) {
     uint64_t bytes = 0;
-    for (const v1::StateFile& file : state.files()) bytes += file.size();
+    for (const v1::StateFile& file : state.files()) {
+      if (counted.insert(file.stored_name()).second) bytes += file.size();
+    }
     if (bytes == 0 && state.uploaded_bytes() == 0) continue;
     v1::CheckpointReport::Share*& share = shares[state.operator_uid()];
     if (share == nullptr) {

@@ -5,6 +5,7 @@
 #include <set>
 
 #include "common/base/strings.h"
+#include "common/base/work_pool.h"
 #include "common/checkpoint/stored_file.h"
 
 namespace weir {
@@ -84,9 +85,9 @@ Status CheckpointStore::Sweep(std::span<const uint64_t> retained) {
   WEIR_ASSIGN_OR_RETURN(const std::vector<FileInfo> metadata_files, files_.List(directory_));
   WEIR_ASSIGN_OR_RETURN(const std::vector<FileInfo> state_files, files_.List(state_directory_));
 
-  Status status;
-  const auto remove_unless_needed = [&](const std::string& path) {
-    if (!needed.contains(path)) status.Update(files_.Remove(path));
+  std::vector<std::string> garbage;
+  const auto remove_unless_needed = [&](std::string path) {
+    if (!needed.contains(path)) garbage.push_back(std::move(path));
   };
   for (const FileInfo& file : metadata_files) {
     const std::string_view name = file.name;
@@ -100,6 +101,13 @@ Status CheckpointStore::Sweep(std::span<const uint64_t> retained) {
   for (const FileInfo& file : state_files) {
     if (HasIdUpTo(file.name, retained.back())) remove_unless_needed(state_directory_ + "/" + file.name);
   }
+  // A file that cannot be deleted does not keep the others.
+  std::vector<Status> removals(garbage.size());
+  Status status = WorkPool(FilesAtOnce(files_)).ForEach(garbage.size(), [&](size_t i) {
+    removals[i] = files_.Remove(garbage[i]);
+    return OkStatus();
+  });
+  for (const Status& removal : removals) status.Update(removal);
   return status;
 }
 

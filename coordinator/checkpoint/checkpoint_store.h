@@ -18,6 +18,9 @@ inline constexpr std::string_view kMetadataPrefix = "checkpoint-";
 // All that a subtask's state needs in `state`: its tables, and the rows that an unaligned barrier overtook.
 std::vector<v1::StateFile> FilesOf(const v1::SubtaskState& state);
 
+// How many files to copy or delete at once. One keeps a disk busy, but not an object store.
+inline size_t FilesAtOnce(const FileSystem& files) { return files.is_object_store() ? 8 : 1; }
+
 // For one thread at a time.
 class CheckpointStore {
  public:

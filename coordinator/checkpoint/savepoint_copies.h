@@ -1,4 +1,4 @@
-// Copies state files between a job's checkpoint directory and a savepoint, and checks each on the way.
+// Copies state files between a job's checkpoint directory and a savepoint.
 #pragma once
 
 #include <string>
@@ -14,14 +14,15 @@ struct StatePlace {
   std::string directory;
 };
 
-// After an error it removes what it wrote.
+// Checks each file on the way. After an error it removes what it wrote.
 Status ExportSavepoint(const StatePlace& job, const StatePlace& to, v1::Savepoint savepoint);
 
 // DataLoss if a state file is missing or of the wrong size.
 Status CheckSavepointFiles(FileSystem& files, const StoredSavepoint& savepoint);
 
-// Copies the files of `checkpoint` as if they had been uploaded for it, and gives them their new names there. So the
-// job never depends on the savepoint.
+// Gives the job the files of `checkpoint` as if they had been uploaded for it, under their new names there. So the job
+// does not need the savepoint to stay. Those of large state are shared where that can be done, and left to the workers
+// to check. REQUIRES: CheckSavepointFiles has passed.
 Status ImportStateFiles(const StatePlace& savepoint, const StatePlace& job, v1::CheckpointMetadata& checkpoint);
 
 }  // namespace weir

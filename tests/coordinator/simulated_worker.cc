@@ -83,7 +83,7 @@ SimulatedWorker::Shard SimulatedWorker::Restore(const Deployment& deployment, co
     for (const v1::StateFile& file : state.files()) {
       world_.Require(!member || world_.disk.files.contains(deployment.state_dir + file.stored_name()),
                      "a restore finds its files");
-      shard.files[checkpoint.id()].push_back(file.stored_name());
+      shard.files.push_back(file.stored_name());
     }
   }
   SimulatedOutput& output = world_.outputs[job_id][key];
@@ -128,7 +128,7 @@ void SimulatedWorker::Upload(const Deployment& deployment, const ShardKey& key, 
   // Files are the slowest part of the simulation, so only one shard of an operator has any.
   if (key.second != 0) return;
 
-  std::vector<std::string> files = shard.files[trigger.last_completed()];
+  std::vector<std::string>& files = shard.files;
   std::erase_if(files, [&](const std::string& /*name*/) { return world_.OneIn(3); });
   files.push_back(fmt::format("{}-{}", trigger.checkpoint(), key.first));
   world_.Require(world_.disk.files.emplace(deployment.state_dir + files.back(), "").second, "no name is used twice");
@@ -137,7 +137,6 @@ void SimulatedWorker::Upload(const Deployment& deployment, const ShardKey& key, 
     file.set_stored_name(name);
     file.set_checksum(HashBytes(""));
   }
-  shard.files[trigger.checkpoint()] = std::move(files);
 }
 
 void SimulatedWorker::Complete(const v1::CheckpointComplete& complete, bool member) {

@@ -71,8 +71,8 @@ class SimulatedWorker {
     uint64_t row = 0;
     uint64_t prepared_row = 0;
     std::set<uint64_t> pending;
-    // By checkpoint.
-    std::map<uint64_t, std::vector<std::string>> files;
+    // Those of the latest checkpoint that it answered, whether or not that completed.
+    std::vector<std::string> files;
   };
   struct Task {
     bool reading = true;

@@ -1,6 +1,7 @@
 #include "client/cli/render/stored_job_text.h"
 
 #include <nlohmann/json.hpp>
+#include <set>
 
 #include "client/cli/render/status_text.h"
 #include "client/cli/render/text_table.h"
@@ -16,14 +17,16 @@ struct Totals {
     for (const v1::SubtaskState* subtask : op.subtasks) {
       splits += subtask->splits_size() + (subtask->enumerator().empty() ? 0 : 1);
       items += subtask->items_size();
-      files += subtask->files_size();
-      for (const v1::StateFile& file : subtask->files()) bytes += file.size();
+      for (const v1::StateFile& file : subtask->files()) {
+        if (files.insert(file.stored_name()).second) bytes += file.size();
+      }
     }
   }
 
   uint64_t splits = 0;
   uint64_t items = 0;
-  uint64_t files = 0;
+  // By name, as subtasks share some after a rescale.
+  std::set<std::string_view> files;
   uint64_t bytes = 0;
 };
 
@@ -62,7 +65,7 @@ std::string OperatorText(const StoredOperator& op, const std::vector<TableSummar
       fmt::format("\n{}\n  uid {}, {} subtask(s)", Printable(op.name), Printable(op.uid), op.subtasks.size());
   if (totals.splits > 0) text += fmt::format(", {} split(s) to read", totals.splits);
   if (totals.items > 0) text += fmt::format(", {} item(s) without a key", totals.items);
-  if (totals.files > 0) text += fmt::format(", {} in {} file(s)", SizeText(totals.bytes), totals.files);
+  if (!totals.files.empty()) text += fmt::format(", {} in {} file(s)", SizeText(totals.bytes), totals.files.size());
   text += '\n';
   for (const TableSummary& table : tables) {
     text += fmt::format("  {} ({}): {} key(s), {} row(s), {}\n    {}\n", Printable(table.name), table.kind, table.keys,
@@ -86,7 +89,7 @@ std::string StoredJobAsText(const StoredJob& job, const TablesOfOperators& table
   }
   for (size_t i = 0; i < tables.size(); ++i) text += OperatorText(job.operators()[i], tables[i]);
   const Totals totals = TotalsOf(job.operators());
-  return text + fmt::format("\nThe checksums of the metadata and {} file(s), {}, are right.\n", totals.files,
+  return text + fmt::format("\nThe checksums of the metadata and {} file(s), {}, are right.\n", totals.files.size(),
                             SizeText(totals.bytes));
 }
 
@@ -99,7 +102,7 @@ std::string StoredJobAsJson(const StoredJob& job, const TablesOfOperators& table
                 {"subtasks", op.subtasks.size()},
                 {"splits", totals.splits},
                 {"items", totals.items},
-                {"files", totals.files},
+                {"files", totals.files.size()},
                 {"bytes", totals.bytes},
                 {"tables", JsonArrayOf(tables[&op - job.operators().data()], TableJson)}};
   };
@@ -112,7 +115,7 @@ std::string StoredJobAsJson(const StoredJob& job, const TablesOfOperators& table
                      {"parallelism", NullUnless(job.is_savepoint(), contents.parallelism())},
                      {"key_groups", NullUnless(job.is_savepoint(), contents.key_groups())},
                      {"drained", NullUnless(job.is_savepoint(), contents.drained())},
-                     {"verified_files", totals.files},
+                     {"verified_files", totals.files.size()},
                      {"bytes", totals.bytes},
                      {"operators", JsonArrayOf(job.operators(), describe)}};
   return DumpJson(json) + "\n";
