@@ -1,6 +1,7 @@
 import shutil
 import signal
 import subprocess
+from collections import Counter
 
 import pytest
 
@@ -48,13 +49,17 @@ def newest_metadata(tmp_path):
     return max((tmp_path / "state").rglob("checkpoint-*"), key=lambda path: int(path.name.split("-")[1]))
 
 
+def largest_state_file(metadata):
+    files = [path for path in (metadata.parent / "state").iterdir() if path.name.encode() in metadata.read_bytes()]
+    return max(files, key=lambda path: path.stat().st_size)
+
+
 @pytest.mark.parametrize("damage", [truncate, flip_a_bit, delete])
 @pytest.mark.parametrize("kind", ["metadata", "state"])
 def test_damaged_checkpoint_file_is_named_and_nothing_runs(stopped_run, tmp_path, kind, damage):
     victim = newest_metadata(tmp_path)
     if kind == "state":
-        files = [path for path in (victim.parent / "state").iterdir() if path.name.encode() in victim.read_bytes()]
-        victim = max(files, key=lambda path: path.stat().st_size)
+        victim = largest_state_file(victim)
     damage(victim)
     before = sorted(committed_lines(tmp_path / "out"))
 
@@ -63,6 +68,16 @@ def test_damaged_checkpoint_file_is_named_and_nothing_runs(stopped_run, tmp_path
     assert again.returncode == 1
     assert victim.name in errors
     assert sorted(committed_lines(tmp_path / "out")) == before
+
+
+def test_damage_that_the_restore_did_not_wait_for_fails_the_job(stopped_run, tmp_path):
+    victim = largest_state_file(newest_metadata(tmp_path))
+    flip_a_bit(victim)
+    again = stopped_run("--set=drill.fetch-delay=50ms")
+    errors = again.communicate(timeout=PATIENCE)[1]
+    assert again.returncode == 1
+    assert victim.name in errors
+    assert set(Counter(committed_lines(tmp_path / "out")).values()) == {1}
 
 
 def test_older_checkpoint_stands_in_when_asked(stopped_run, tmp_path):

@@ -44,7 +44,7 @@ enum class Fetching : uint8_t {
   kInBackground,
   // All at once, so that any damage fails the restore itself.
   kUpFront,
-  // Only what is read, for a reader that never takes a checkpoint.
+  // Likewise, but those in a directory are read where they lie. For a reader that takes no checkpoint.
   kOnDemand,
 };
 

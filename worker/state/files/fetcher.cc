@@ -36,10 +36,11 @@ StatusOr<std::vector<std::shared_ptr<StateFile>>> Fetcher::Inherit(std::span<con
   Files now;
   Files later;
   for (std::shared_ptr<InheritedFile>& file : unchecked) (ClaimTimeUpFront(*file) ? now : later).push_back(file);
-  WorkPool& pool = config_.fetching == Fetching::kUpFront ? config_.transfers->fetches : config_.transfers->requests;
+  WorkPool& pool =
+      config_.fetching == Fetching::kInBackground ? config_.transfers->requests : config_.transfers->fetches;
   const Status checked = pool.ForEach(now.size(), [&](size_t i) { return now[i]->Complete(); });
   WEIR_RETURN_IF_ERROR(absl::IsNotFound(checked) ? DataLoss("{}", Message(checked)) : checked);
-  if (config_.fetching == Fetching::kInBackground && !later.empty()) CompleteInBackground(later);
+  if (!later.empty()) CompleteInBackground(later);
   return files;
 }
 
@@ -60,7 +61,7 @@ StatusOr<std::shared_ptr<InheritedFile>> Fetcher::Open(const v1::StateFile& stor
 }
 
 bool Fetcher::ClaimTimeUpFront(const InheritedFile& file) const {
-  if (config_.fetching == Fetching::kUpFront) return true;
+  if (config_.fetching != Fetching::kInBackground) return true;
   if (config_.fetch_delay > 0) return false;
   const uint64_t cost = file.size() / (file.is_local() ? kLocalSpeedUp : 1);
   StateTransfers& transfers = *config_.transfers;
