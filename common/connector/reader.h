@@ -69,6 +69,9 @@ class SplitReader {
   // The position and the weight of exactly the rows that Read has not yet returned. The object may be destroyed at any
   // time, and the split opened again with these.
   [[nodiscard]] virtual Split Remaining() const = 0;
+  // Comes last, if the object is destroyed to make room for other splits. It may leave with its Reader what makes the
+  // next Open cheap.
+  virtual Status Suspend() { return OkStatus(); }
   // Comes before the first Read. Any thread may call `wake` while the object lives, to be read before `ready_at_us`.
   virtual void WakeWith(const std::function<void()>& /*wake*/) {}
 

@@ -47,6 +47,8 @@ class WritableFile {
   // Once either is OK, the contents so far and the name are durable.
   virtual Status Sync() = 0;
   virtual Status Close() = 0;
+  // Lets go of its descriptor and its buffers until the next call, so that thousands can be under way at once.
+  virtual Status Suspend() { return OkStatus(); }
 };
 
 // Thread-safe. Every error names the path, and is NotFound if the path is missing. A change that ends in any
