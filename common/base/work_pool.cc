@@ -42,7 +42,7 @@ Status WorkPool::ForEach(size_t count, const std::function<Status(size_t)>& work
     while (status.ok() && next < count) {
       const size_t index = next++;
       lock.Unlock();
-      const Status done = IsCancelled() ? CheckCancelled() : work(index);
+      const Status done = work(index);
       lock.Lock();
       status.Update(done);
     }

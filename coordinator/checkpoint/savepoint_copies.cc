@@ -4,6 +4,7 @@
 #include <memory>
 #include <vector>
 
+#include "common/base/cancel.h"
 #include "common/base/work_pool.h"
 #include "common/checkpoint/state_bytes.h"
 #include "coordinator/checkpoint/checkpoint_store.h"
@@ -23,6 +24,7 @@ WorkPool PoolFor(const StatePlace& from, const StatePlace& to) {
 }
 
 Status CheckSize(const StatePlace& place, const v1::StateFile& file) {
+  WEIR_RETURN_IF_ERROR(CheckCancelled());
   const std::string path = StatePath(place, file.stored_name());
   const StatusOr<FileInfo> info = place.files.Stat(path);
   if (absl::IsNotFound(info.status())) return DataLoss("the state file '{}' is missing", path);
@@ -41,6 +43,7 @@ Status CopyStateFile(const StatePlace& from, const v1::StateFile& file, const St
 
 Status ShareOrCopy(const StatePlace& from, const v1::StateFile& file, const StatePlace& to,
                    const std::string& new_name) {
+  WEIR_RETURN_IF_ERROR(CheckCancelled());
   if (&from.files == &to.files) {
     if (to.files.Share(StatePath(from, file.stored_name()), StatePath(to, new_name)).ok()) return OkStatus();
     // If it left a link, the copy would write through that into the original.

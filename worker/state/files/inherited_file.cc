@@ -4,6 +4,7 @@
 #include <array>
 #include <utility>
 
+#include "common/base/cancel.h"
 #include "common/base/log.h"
 #include "common/checkpoint/state_bytes.h"
 #include "common/data/buffer.h"
@@ -116,6 +117,7 @@ void InheritedFile::PlanRequests(uint64_t offset, uint64_t length, size_t most_b
 
 // Two threads may fetch the same block. They write the same bytes.
 Status InheritedFile::Fetch(Blocks blocks, const LocalFile& local) {
+  WEIR_RETURN_IF_ERROR(CheckCancelled());
   const uint64_t offset = blocks.first * kBlockBytes;
   Buffer bytes;
   bytes.Resize(std::min(blocks.end * kBlockBytes, size()) - offset);
