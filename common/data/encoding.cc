@@ -17,6 +17,7 @@
 
 #include "common/base/bytes.h"
 #include "common/data/canonical.h"
+#include "common/data/row_writer.h"
 
 namespace weir {
 namespace {
@@ -284,7 +285,85 @@ struct Coder {
   }
 };
 
+constexpr size_t kWord = sizeof(uint64_t);
+// Rows of more columns are decoded a row at a time, as a pass for each column would go through all their bytes.
+constexpr size_t kFewColumns = 2;
+
+bool HoldsWords(const Column& column) {
+  return column.layout() == Layout::kInt64 || column.layout() == Layout::kDouble;
+}
+
+// REQUIRES: no column is nested.
+void DecodeRowByRow(std::span<std::string_view> rows, std::span<const MutableColumnPtr> columns) {
+  struct Target {
+    Column* column;
+    size_t first;
+    // As in RowWriter.
+    char* words;
+  };
+  std::vector<Target> targets;
+  targets.reserve(columns.size());
+  for (const MutableColumnPtr& column : columns) {
+    const size_t first = column->size();
+    column->Resize(first + rows.size());
+    targets.push_back(
+        {column.get(), first, HoldsWords(*column) ? column->mutable_values<char>() + (first * kWord) : nullptr});
+  }
+  constexpr size_t kAhead = 8;
+  for (size_t row = 0; row < rows.size(); ++row) {
+    if (row + kAhead < rows.size()) {
+      const std::string_view later = rows[row + kAhead];
+      for (size_t at = 0; at < std::min<size_t>(later.size(), 256); at += 64) __builtin_prefetch(later.data() + at);
+    }
+    const char* from = rows[row].data();
+    for (const Target& target : targets) {
+      if (*from++ != kValueTag) {
+        target.column->SetNull(target.first + row);
+      } else if (target.words != nullptr) [[likely]] {
+        Store(target.words + (row * kWord), GetRaw<uint64_t>(from));
+      } else {
+        VisitScalar(target.column->layout(), [&]<typename T>(T) {
+          target.column->mutable_values<T>()[target.first + row] = RowCodec::Get<T>(from, *target.column);
+        });
+      }
+    }
+    rows[row].remove_prefix(from - rows[row].data());
+  }
+}
+
 }  // namespace
+
+void RowWriter::Reset(std::span<const ColumnPtr> columns, size_t size) {
+  sources_.clear();
+  uint32_t fixed_size = 0;
+  for (const ColumnPtr& column : columns) {
+    const bool* nulls = column->nulls();
+    if (nulls != nullptr && std::memchr(nulls, 1, size) == nullptr) nulls = nullptr;
+    const bool holds_words = HoldsWords(*column);
+    sources_.push_back({column.get(), holds_words ? column->values<char>() : nullptr, nulls});
+    if (holds_words && nulls == nullptr) fixed_size += 1 + kWord;
+  }
+  sizes_.assign(size, fixed_size);
+  for (const Source& source : sources_) {
+    if (source.words == nullptr || source.nulls != nullptr) Coder<RowCodec>::AddSizes(*source.column, sizes_);
+  }
+}
+
+void RowWriter::Write(size_t row, char* to) const {
+  for (const Source& source : sources_) {
+    if (source.nulls != nullptr && source.nulls[row]) {
+      *to++ = kNullTag;
+    } else if (source.words != nullptr) [[likely]] {
+      *to++ = kValueTag;
+      PutRaw(to, Load<uint64_t>(source.words + (row * kWord)));
+    } else if (source.column->layout() == Layout::kString) {
+      *to++ = kValueTag;
+      RowCodec::Put(to, source.column->at<std::string_view>(row));
+    } else {
+      Coder<RowCodec>::PutValue(to, *source.column, row);
+    }
+  }
+}
 
 void ByteRows::Allocate(std::span<const uint32_t> sizes, std::vector<char*>& starts) {
   offsets_.resize(sizes.size() + 1);
@@ -332,8 +411,11 @@ void EncodeKeys(std::span<const ColumnPtr> columns, size_t size, ByteRows& out, 
 
 void EncodeRows(std::span<const ColumnPtr> columns, size_t size, ByteRows& out) {
   if (size > 0 && Coder<RowCodec>::PutIfFixed(columns, size, out)) return;
-  std::vector<char*> ends = Coder<RowCodec>::Allocate(columns, size, out);
-  for (const ColumnPtr& column : columns) Coder<RowCodec>::PutColumn(*column, ends);
+  RowWriter writer;
+  writer.Reset(columns, size);
+  std::vector<char*> starts;
+  out.Allocate(writer.sizes(), starts);
+  for (size_t row = 0; row < size; ++row) writer.Write(row, starts[row]);
 }
 
 void DecodeKeys(std::span<std::string_view> keys, std::span<const MutableColumnPtr> columns) {
@@ -341,6 +423,8 @@ void DecodeKeys(std::span<std::string_view> keys, std::span<const MutableColumnP
 }
 
 void DecodeRows(std::span<std::string_view> rows, std::span<const MutableColumnPtr> columns) {
+  const auto is_nested = [](const MutableColumnPtr& column) { return column->type().is_nested(); };
+  if (columns.size() > kFewColumns && std::ranges::none_of(columns, is_nested)) return DecodeRowByRow(rows, columns);
   for (const MutableColumnPtr& column : columns) Coder<RowCodec>::GetColumn(rows, *column);
 }
 
