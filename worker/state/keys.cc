@@ -29,23 +29,32 @@ void Keys::Clear() {
   groups_.clear();
 }
 
-void DistinctKeys::Build(const Keys& all) {
-  constexpr uint32_t kFree = UINT32_MAX;
+void DistinctKeys::Clear() {
   keys_.Clear();
-  first_rows_.clear();
-  ids_.resize(all.size());
-  slots_.assign(std::bit_ceil(all.size() * 2), kFree);
-  const size_t mask = slots_.size() - 1;
-  for (size_t row = 0; row < all.size(); ++row) {
-    const uint32_t hash = all.hash(row);
-    size_t slot = hash & mask;
-    while (slots_[slot] != kFree &&
-           (all.hash(first_rows_[slots_[slot]]) != hash || !SameBytes(all[first_rows_[slots_[slot]]], all[row]))) {
-      slot = (slot + 1) & mask;
+  slots_.clear();
+}
+
+void DistinctKeys::Extend(const Keys& more) {
+  constexpr uint32_t kFree = UINT32_MAX;
+  if (const size_t wanted = std::bit_ceil((keys_.size() + more.size()) * 2); wanted > slots_.size()) {
+    slots_.assign(wanted, kFree);
+    for (uint32_t id = 0; id < keys_.size(); ++id) {
+      size_t slot = keys_.hash(id) & (wanted - 1);
+      while (slots_[slot] != kFree) slot = (slot + 1) & (wanted - 1);
+      slots_[slot] = id;
     }
+  }
+  first_rows_.clear();
+  ids_.resize(more.size());
+  const size_t mask = slots_.size() - 1;
+  for (size_t row = 0; row < more.size(); ++row) {
+    const uint32_t hash = more.hash(row);
+    size_t slot = hash & mask;
+    while (slots_[slot] != kFree && (keys_.hash(slots_[slot]) != hash || !SameBytes(keys_[slots_[slot]], more[row])))
+      slot = (slot + 1) & mask;
     if (slots_[slot] == kFree) {
       slots_[slot] = keys_.size();
-      keys_.AddFrom(all, row);
+      keys_.AddFrom(more, row);
       first_rows_.push_back(row);
     }
     ids_[row] = slots_[slot];

@@ -61,7 +61,14 @@ class DistinctKeys {
  public:
   explicit DistinctKeys(uint32_t group_count) : keys_(group_count) {}
 
-  void Build(const Keys& all);
+  void Build(const Keys& all) {
+    Clear();
+    Extend(all);
+  }
+  // The same for several lists in turn, whose keys keep their numbers. ids() and first_rows() are of the latest list,
+  // and the latter has only the keys that are new in it.
+  void Clear();
+  void Extend(const Keys& more);
 
   size_t size() const { return keys_.size(); }
   const Keys& keys() const { return keys_; }
