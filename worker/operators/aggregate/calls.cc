@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "common/checkpoint/stored_types.h"
+#include "common/data/encoding.h"
 #include "common/data/type_proto.h"
 #include "common/expr/aggregates/call.h"
 
@@ -112,6 +113,12 @@ void AggregateCalls::AppendResultFields(std::vector<Field>& fields) const {
 GroupColumns AggregateCalls::EmptyGroups(size_t count) const {
   GroupColumns groups;
   AppendEmptyState(state_types_, count, groups);
+  return groups;
+}
+
+GroupColumns AggregateCalls::DecodeGroups(std::span<std::string_view> stored) const {
+  GroupColumns groups = MakeColumns(state_type_);
+  DecodeRows(stored, groups);
   return groups;
 }
 

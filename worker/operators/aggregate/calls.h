@@ -17,6 +17,8 @@ struct BoundCall {
 
   // A fold of all its rows, so that parts of a group can be summed up apart.
   bool is_plain_fold() const { return function.fold != nullptr && !distinct; }
+  // A fold of distinct values that can be taken out again, as windows slide past them.
+  bool slides_distinct() const { return distinct && function.fold != nullptr && function.fold->AllowsRetractions(); }
   std::vector<ColumnPtr> ArgumentsIn(const Batch& batch) const { return batch.Select(arguments).columns; }
   // Removes from `rows` those that its filter or its NULLs leave out.
   void Choose(const Batch& batch, std::vector<uint32_t>& rows) const;
@@ -35,6 +37,7 @@ struct BoundCall {
 using GroupColumns = std::vector<MutableColumnPtr>;
 
 inline int64_t* RowCounts(const GroupColumns& groups) { return groups[0]->mutable_values<int64_t>(); }
+inline std::vector<ColumnPtr> Shared(Fold::State columns) { return {columns.begin(), columns.end()}; }
 inline Fold::State StateOf(const BoundCall& call, const GroupColumns& groups) {
   return std::span(groups).subspan(call.first_state, call.state_count);
 }
@@ -47,6 +50,11 @@ class AggregateCalls {
 
   std::span<const BoundCall> calls() const { return calls_; }
   bool all_plain_folds() const { return std::ranges::all_of(calls_, &BoundCall::is_plain_fold); }
+  // Whether overlapping windows can be summed up from slices.
+  bool can_share_slices() const {
+    return std::ranges::all_of(calls_,
+                               [](const BoundCall& call) { return call.is_plain_fold() || call.slides_distinct(); });
+  }
   // The DISTINCT calls, by index, in groups that have the same arguments.
   std::vector<std::vector<size_t>> DistinctSharers() const;
   // A ROW of the state columns.
@@ -62,6 +70,8 @@ class AggregateCalls {
   void AppendResultFields(std::vector<Field>& fields) const;
 
   GroupColumns EmptyGroups(size_t count) const;
+  // From the row encoding. Moves each view past its group.
+  GroupColumns DecodeGroups(std::span<std::string_view> stored) const;
   // Adds row from_rows[i] of the state columns `from` to group to_groups[i], one after another. Only the
   // plain folds are merged.
   void Merge(const GroupColumns& groups, std::span<const ColumnPtr> from, Rows from_rows, Rows to_groups) const;

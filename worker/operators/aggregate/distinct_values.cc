@@ -5,7 +5,8 @@
 #include <utility>
 
 #include "common/base/bytes.h"
-#include "worker/operators/rows/packed_rows.h"
+#include "worker/operators/rows/drained_rows.h"
+#include "worker/operators/rows/row_bytes.h"
 
 namespace weir {
 
@@ -20,15 +21,41 @@ StatusOr<DistinctValues> DistinctValues::Make(OperatorContext& context, const Co
                         .call = members[0],
                         .is_shared = true};
   counts.key.push_back(part::Keys(Numbered(call.argument_types, "value")));
-  WEIR_ASSIGN_OR_RETURN(values.counts_, context.state.DeclareValues({name, key_type, counts, config.ttl}));
-  if (config.clearable) {
+  const TableDescriptor table = {
+      .name = name, .key_type = key_type, .layout = counts, .ttl = config.ttl, .own_clock = config.end == End::kWindow};
+  WEIR_ASSIGN_OR_RETURN(values.counts_, context.state.DeclareValues(table));
+  if (config.end == End::kClear) {
     const StateLayout index = {.value = {part::Opaque(key_type)}, .call = members[0], .is_shared = true};
     WEIR_ASSIGN_OR_RETURN(values.index_, context.state.DeclareMaps({name + "-index", config.key_type, index}));
   }
   values.arguments_ = call.arguments;
   values.members_ = std::move(members);
   values.retracts_ = config.retracts;
+  values.end_ = config.end;
+  values.tallies_.resize(values.members_.size() * (config.retracts ? sizeof(int64_t) : 1));
   return values;
+}
+
+template <typename Tally>
+Tally DistinctValues::Count(uint32_t row, size_t member, Tally change, std::string_view group) {
+  const ValueState::Handle handle = handles_[row];
+  if (handle.exists()) {
+    CopyBytes(handle.value(), tallies_.data());
+  } else {
+    std::ranges::fill(tallies_, 0);
+    if (index_ != nullptr) fresh_.push_back(row);
+  }
+  char* const place = &tallies_[member * sizeof(Tally)];
+  const auto tally = static_cast<Tally>(Load<Tally>(place) + change);
+  Store(place, tally);
+  if (tally == 0 && tallies_.find_first_not_of('\0') == std::string::npos) {
+    counts_->Erase(handle);
+  } else if (end_ == End::kWindow) {
+    counts_->Put(handle, tallies_, LastOfWindow(group));
+  } else {
+    counts_->Put(handle, tallies_);
+  }
+  return tally;
 }
 
 Status DistinctValues::Filter(const Batch& batch, const Keys& groups, const uint32_t* group_of_row,
@@ -37,43 +64,23 @@ Status DistinctValues::Filter(const Batch& batch, const Keys& groups, const uint
   keys_.Clear();
   for (size_t row = 0; row < batch.size; ++row)
     keys_.Add(groups.group(group_of_row[row]), groups[group_of_row[row]], values_[row]);
-  distinct_.Build(keys_);
-  WEIR_RETURN_IF_ERROR(counts_->Find(distinct_.keys(), Access::kWrite, handles_));
-
-  const size_t width = members_.size();
-  tallies_.assign(handles_.size() * width, 0);
-  changed_.assign(handles_.size(), 0);
-  for (size_t key = 0; key < handles_.size(); ++key) {
-    const char* stored = handles_[key].value().data();
-    for (size_t i = 0; i < width && handles_[key].exists(); ++i)
-      tallies_[(key * width) + i] = retracts_ ? Load<int64_t>(stored + (i * 8)) : stored[i];
-  }
-  for (size_t i = 0; i < width; ++i) {
-    std::erase_if(chosen[members_[i]], [&](uint32_t row) {
-      const uint32_t key = distinct_.ids()[row];
-      int64_t& tally = tallies_[(key * width) + i];
-      const bool leaves = IsRetraction(batch.change(row));
-      if (leaves ? tally == 0 : tally > 0 && !retracts_) return true;
-      changed_[key] = 1;
-      return leaves ? --tally > 0 : ++tally > 1;
-    });
-  }
+  WEIR_RETURN_IF_ERROR(counts_->Find(keys_, Access::kWrite, handles_));
 
   fresh_.clear();
-  for (size_t key = 0; key < handles_.size(); ++key) {
-    if (changed_[key] == 0) continue;
-    const std::span tallies(&tallies_[key * width], width);
-    if (std::ranges::all_of(tallies, [](int64_t tally) { return tally == 0; })) {
-      counts_->Erase(handles_[key]);
-      continue;
-    }
-    if (!handles_[key].exists()) fresh_.push_back(distinct_.first_rows()[key]);
-    scratch_.Clear();
-    for (const int64_t& tally : tallies)
-      scratch_.Append({reinterpret_cast<const char*>(&tally), retracts_ ? sizeof(tally) : 1});
-    counts_->Put(handles_[key], scratch_.view());
+  for (size_t member = 0; member < members_.size(); ++member) {
+    std::erase_if(chosen[members_[member]], [&](uint32_t row) {
+      const ValueState::Handle handle = handles_[row];
+      if (!retracts_) {
+        if (handle.exists() && handle.value()[member] != 0) return true;
+        Count<int8_t>(row, member, 1, groups[group_of_row[row]]);
+        return false;
+      }
+      if (!IsRetraction(batch.change(row))) return Count<int64_t>(row, member, 1, groups[group_of_row[row]]) > 1;
+      if (!handle.exists() || Load<int64_t>(&handle.value()[member * sizeof(int64_t)]) == 0) return true;
+      return Count<int64_t>(row, member, -1, groups[group_of_row[row]]) > 0;
+    });
   }
-  return index_ != nullptr ? Remember(groups, group_of_row) : OkStatus();
+  return fresh_.empty() ? OkStatus() : Remember(groups, group_of_row);
 }
 
 Status DistinctValues::Remember(const Keys& groups, const uint32_t* group_of_row) {
@@ -88,19 +95,20 @@ Status DistinctValues::Remember(const Keys& groups, const uint32_t* group_of_row
   return OkStatus();
 }
 
+void DistinctValues::ExpireUpTo(Millis passed) {
+  if (end_ == End::kWindow) counts_->ExpireUpTo(passed);
+}
+
 Status DistinctValues::Clear(const Keys& groups) {
-  WEIR_RETURN_IF_ERROR(index_->Find(groups, Access::kRead, maps_));
+  if (index_ == nullptr) return OkStatus();
   keys_.Clear();
-  for (size_t group = 0; group < groups.size(); ++group) {
-    WEIR_RETURN_IF_ERROR(ForEachPackedRow(*maps_[group], [&](std::string_view key) {
-      keys_.Add(groups.group(group), key);
-      return OkStatus();
-    }));
-    index_->Clear(*maps_[group]);
-  }
-  WEIR_RETURN_IF_ERROR(counts_->Find(keys_, Access::kAppend, handles_));
-  for (const ValueState::Handle handle : handles_) counts_->Erase(handle);
-  return OkStatus();
+  const auto take = [&](size_t group, std::string_view key) { keys_.Add(groups.group(group), key); };
+  return DrainPackedRows(context_->state, *index_, groups, take, [&] {
+    WEIR_RETURN_IF_ERROR(counts_->Find(keys_, Access::kAppend, handles_));
+    for (const ValueState::Handle handle : handles_) counts_->Erase(handle);
+    keys_.Clear();
+    return OkStatus();
+  });
 }
 
 }  // namespace weir

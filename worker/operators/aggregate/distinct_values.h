@@ -3,6 +3,7 @@
 
 #include <cstdint>
 #include <span>
+#include <string>
 #include <vector>
 
 #include "worker/operators/aggregate/calls.h"
@@ -12,17 +13,27 @@
 
 namespace weir {
 
+// The last millisecond of a window, from a key that ends with the window's end.
+inline Millis LastOfWindow(std::string_view key) { return LoadOrdered(key.data() + key.size() - sizeof(Millis)) - 1; }
+
 // The values that each group has seen. Calls that differ only in their function or filter share one.
 class DistinctValues {
  public:
+  // What takes values away, other than their retraction.
+  enum class End : uint8_t {
+    kTtl,
+    // The keys of groups end with the end of their window, and ExpireUpTo tells the time.
+    kWindow,
+    kClear,
+  };
+
   struct Config {
     // As in GroupStore::Config.
     Type key_type;
     StateLayout::Parts key;
     Millis ttl = 0;
     bool retracts = false;
-    // Whether groups are dropped whole, as windows are.
-    bool clearable = false;
+    End end = End::kTtl;
   };
 
   // `members` are the indexes of the calls, which have the same arguments.
@@ -32,29 +43,34 @@ class DistinctValues {
   // Leaves in `chosen`, for each member, the rows that bring a value into their group or take its last copy out.
   Status Filter(const Batch& batch, const Keys& groups, const uint32_t* group_of_row,
                 std::span<std::vector<uint32_t>> chosen);
+  // Each of these does nothing but under its own End. Clear may call Maintain.
+  void ExpireUpTo(Millis passed);
   Status Clear(const Keys& groups);
 
  private:
-  explicit DistinctValues(OperatorContext& context)
-      : context_(&context), keys_(context.key_group_count), distinct_(context.key_group_count) {}
+  explicit DistinctValues(OperatorContext& context) : context_(&context), keys_(context.key_group_count) {}
 
+  // Adds `change` to the member's tally for the row's value, and gives the new one.
+  template <typename Tally>
+  Tally Count(uint32_t row, size_t member, Tally change, std::string_view group);
   Status Remember(const Keys& groups, const uint32_t* group_of_row);
 
   OperatorContext* context_;
   std::vector<uint32_t> arguments_;
   std::vector<size_t> members_;
   bool retracts_ = false;
+  End end_ = End::kTtl;
   // (group, value) -> for each member, how many rows have it: 8 bytes, or without retractions 1 that stops at one.
   ValueState* counts_ = nullptr;
-  // If clearable: group -> its keys in `counts_`, packed.
+  // For End::kClear: group -> its keys in `counts_`, packed.
   MapState* index_ = nullptr;
   ByteRows values_;
+  // These two have an entry for each row.
   Keys keys_;
-  DistinctKeys distinct_;
   std::vector<ValueState::Handle> handles_;
   std::vector<StateMap*> maps_;
-  std::vector<int64_t> tallies_;
-  std::vector<uint8_t> changed_;
+  std::string tallies_;
+  // The rows that have made an entry.
   std::vector<uint32_t> fresh_;
   Buffer scratch_;
 };

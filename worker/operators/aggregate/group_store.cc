@@ -6,11 +6,6 @@
 #include "common/data/type_proto.h"
 
 namespace weir {
-namespace {
-
-std::vector<ColumnPtr> Shared(const GroupColumns& groups) { return {groups.begin(), groups.end()}; }
-
-}  // namespace
 
 v1::TableLayout::Aggregate AggregateOf(const v1::Operator& op, const Type& input) {
   v1::TableLayout::Aggregate aggregate;
@@ -28,6 +23,7 @@ v1::TableLayout::Aggregate AggregateOf(const v1::Operator& op, const Type& input
 StatusOr<GroupStore> GroupStore::Make(OperatorContext& context, const Config& config) {
   GroupStore store(context);
   store.combined_ = config.combined;
+  store.slides_distinct_ = config.slides_distinct;
   const std::span<const Field> input = context.input_types[0].fields();
   const v1::TableLayout::Aggregate aggregate = AggregateOf(context.spec, context.input_types[0]);
   WEIR_ASSIGN_OR_RETURN(store.calls_, AggregateCalls::Make(aggregate, context.eval.wraps));
@@ -36,10 +32,11 @@ StatusOr<GroupStore> GroupStore::Make(OperatorContext& context, const Config& co
                           !std::ranges::equal(input.last(state.size()), state, {}, &Field::type, &Field::type))) {
     return InvalidArgument("malformed job graph: the input is not that of a combiner");
   }
-  const StateLayout layout = {
-      .key = config.key, .value = {part::Accumulators(store.calls_.state_type())}, .aggregate = aggregate};
-  WEIR_ASSIGN_OR_RETURN(
-      store.table_, context.state.DeclareValues({kGroupsTable, config.key_type, layout, context.spec.state_ttl_ms()}));
+  store.layout_ = {.key = config.key, .value = {part::Accumulators(store.calls_.state_type())}, .aggregate = aggregate};
+  if (config.has_table) {
+    WEIR_ASSIGN_OR_RETURN(store.table_, context.state.DeclareValues({kGroupsTable, config.key_type, store.layout_,
+                                                                     context.spec.state_ttl_ms()}));
+  }
   WEIR_RETURN_IF_ERROR(store.DeclareCallTables(config));
   EncodeRows(Shared(store.calls_.EmptyGroups(1)), 1, store.encoded_);
   store.empty_group_ = store.encoded_[0];
@@ -57,8 +54,10 @@ Status GroupStore::DeclareCallTables(const Config& config) {
     values_.emplace(i, std::move(values));
   }
   for (const std::vector<size_t>& members : calls_.DistinctSharers()) {
+    if (slides_distinct_ && std::ranges::all_of(members, [&](size_t i) { return calls[i].slides_distinct(); }))
+      continue;
     const DistinctValues::Config own{config.key_type, config.key, context_->spec.state_ttl_ms(),
-                                     context_->spec.inputs(0).updating(), config.clearable};
+                                     context_->spec.inputs(0).updating(), config.distinct_end};
     WEIR_ASSIGN_OR_RETURN(DistinctValues values, DistinctValues::Make(*context_, own, calls[members[0]], members));
     distinct_.push_back(std::move(values));
   }
@@ -66,13 +65,16 @@ Status GroupStore::DeclareCallTables(const Config& config) {
 }
 
 Status GroupStore::Load(const Keys& keys, Access access) {
-  keys_ = &keys;
   WEIR_RETURN_IF_ERROR(table_->Find(keys, access, handles_));
   views_.resize(keys.size());
   for (size_t i = 0; i < keys.size(); ++i) views_[i] = handles_[i].exists() ? handles_[i].value() : empty_group_;
-  groups_ = MakeColumns(calls_.state_type());
-  DecodeRows(views_, groups_);
+  Adopt(keys, views_);
   return context_->spec.state_ttl_ms() == 0 || values_.empty() ? OkStatus() : ClearValuesOfExpired();
+}
+
+void GroupStore::Adopt(const Keys& keys, std::span<std::string_view> stored) {
+  keys_ = &keys;
+  groups_ = calls_.DecodeGroups(stored);
 }
 
 Status GroupStore::ClearValuesOfExpired() {
@@ -104,7 +106,9 @@ Status GroupStore::Add(const Batch& batch, std::span<const uint32_t> group_of_ro
   }
   CountRows(batch, group_of_row);
   const std::span<const BoundCall> calls = calls_.calls();
-  for (size_t i = 0; i < calls.size(); ++i) calls[i].Choose(batch, chosen_[i] = rows_);
+  for (size_t i = 0; i < calls.size(); ++i) {
+    if (!slides_distinct_ || !calls[i].slides_distinct()) calls[i].Choose(batch, chosen_[i] = rows_);
+  }
   for (DistinctValues& values : distinct_)
     WEIR_RETURN_IF_ERROR(values.Filter(batch, *keys_, group_of_row.data(), chosen_));
   const int64_t first_sequence = context_->state.NextSequence(batch.size);
@@ -130,17 +134,29 @@ Status GroupStore::AppendResults(Rows wanted, std::vector<ColumnPtr>& columns) {
   return OkStatus();
 }
 
+const ByteRows& GroupStore::Encode() {
+  EncodeRows(Shared(groups_), groups_[0]->size(), encoded_);
+  return encoded_;
+}
+
 void GroupStore::Store() {
-  EncodeRows(Shared(groups_), handles_.size(), encoded_);
+  Encode();
   for (size_t i = 0; i < handles_.size(); ++i)
     row_count(i) == 0 ? table_->Erase(handles_[i]) : table_->Put(handles_[i], encoded_[i]);
 }
 
-Status GroupStore::Erase() {
+void GroupStore::Erase() {
   for (const ValueState::Handle handle : handles_) table_->Erase(handle);
-  for (DistinctValues& values : distinct_) WEIR_RETURN_IF_ERROR(values.Clear(*keys_));
-  for (auto& [call, values] : values_) WEIR_RETURN_IF_ERROR(values.Clear(*keys_));
+}
+
+Status GroupStore::EraseValues(const Keys& keys) {
+  for (DistinctValues& values : distinct_) WEIR_RETURN_IF_ERROR(values.Clear(keys));
+  for (auto& [call, values] : values_) WEIR_RETURN_IF_ERROR(values.Clear(keys));
   return OkStatus();
+}
+
+void GroupStore::ExpireUpTo(Millis passed) {
+  for (DistinctValues& values : distinct_) values.ExpireUpTo(passed);
 }
 
 }  // namespace weir

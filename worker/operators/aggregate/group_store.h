@@ -27,25 +27,38 @@ class GroupStore {
     StateLayout::Parts key;
     // Whether the input comes from a combiner, and so ends with brief state columns.
     bool combined = false;
-    // Whether Erase is used.
-    bool clearable = false;
+    DistinctValues::End distinct_end = DistinctValues::End::kTtl;
+    // Whether the caller computes the calls that BoundCall::slides_distinct, so that Add leaves them alone.
+    bool slides_distinct = false;
+    // If not, the caller stores the groups, through Adopt and Encode.
+    bool has_table = true;
   };
 
   static StatusOr<GroupStore> Make(OperatorContext& context, const Config& config);
 
   const AggregateCalls& calls() const { return calls_; }
+  const StateLayout& layout() const { return layout_; }
+  std::string_view empty_group() const { return empty_group_; }
   GroupColumns& groups() { return groups_; }
   int64_t row_count(size_t group) const { return RowCounts(groups_)[group]; }
 
   // `keys` must last while the groups do.
   Status Load(const Keys& keys, Access access);
+  // The same for groups that the caller has stored. It uses up the views.
+  void Adopt(const Keys& keys, std::span<std::string_view> stored);
   // The retraction of a row from a group that has none is passed over.
   Status Add(const Batch& batch, std::span<const uint32_t> group_of_row);
   // Appends a column for each call.
   Status AppendResults(Rows wanted, std::vector<ColumnPtr>& columns);
   // A group with no rows is erased.
   void Store();
-  Status Erase();
+  // The bytes of each group, which last until the next call.
+  const ByteRows& Encode();
+  void Erase();
+  // What calls keep beside the groups. If there is any, it may call Maintain.
+  Status EraseValues(const Keys& keys);
+  // See DistinctValues::End::kWindow.
+  void ExpireUpTo(Millis passed);
 
  private:
   explicit GroupStore(OperatorContext& context) : context_(&context) {}
@@ -57,6 +70,8 @@ class GroupStore {
   OperatorContext* context_;
   AggregateCalls calls_;
   bool combined_ = false;
+  bool slides_distinct_ = false;
+  StateLayout layout_;
   ValueState* table_ = nullptr;
   std::vector<DistinctValues> distinct_;
   // By the index of the call.

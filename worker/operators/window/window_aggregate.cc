@@ -204,7 +204,7 @@ class GridAggregate final : public WindowAggregate {
         store.groups() = merged;
         store.Store();
       } else if (slice < next_start || grid_.cumulates()) {
-        WEIR_RETURN_IF_ERROR(store.Erase());
+        store.Erase();
       }
     }
     for (size_t i = 0; i < count; ++i) {

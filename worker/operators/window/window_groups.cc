@@ -10,7 +10,7 @@ StatusOr<WindowGroups> WindowGroups::Make(OperatorContext& context, const Window
   const bool in_sessions = spec.window().kind() == v1::Window::SESSION;
   const StateLayout::Parts key = in_sessions ? part::KeysAndSession(key_type) : part::KeysAndWindow(key_type);
   WEIR_ASSIGN_OR_RETURN(GroupStore store, GroupStore::Make(context, {key_type, key, spec.has_combined_from(),
-                                                                     /*clearable=*/true}));
+                                                                     DistinctValues::End::kClear}));
   std::vector<Field> fields(key_type.fields().begin(), key_type.fields().end());
   store.calls().AppendResultFields(fields);
   clock.AppendFields(fields);
@@ -53,7 +53,8 @@ Status WindowGroups::EmitLoaded(const WindowList& windows, Output& out) {
 Status WindowGroups::EmitAndErase(const WindowList& windows, Output& out) {
   WEIR_RETURN_IF_ERROR(store_.Load(windows.keys, Access::kRead));
   WEIR_RETURN_IF_ERROR(EmitLoaded(windows, out));
-  return store_.Erase();
+  store_.Erase();
+  return store_.EraseValues(windows.keys);
 }
 
 }  // namespace weir
