@@ -12,10 +12,9 @@ namespace weir {
 namespace {
 
 // Where the input of all subtasks had ended, some may have been through while others had paused.
-bool WasFinished(const std::vector<const v1::SubtaskState*>& states, KeyGroupRange own, uint32_t key_group_count) {
+bool WasFinished(const std::vector<const v1::SubtaskState*>& states, KeyGroupRange own) {
   return !states.empty() && std::ranges::all_of(states, [&](const v1::SubtaskState* state) {
-    return state->finished() ||
-           (state->ending() && !own.Overlaps(KeyGroupRange::Of(state->subtask(), key_group_count, states.size())));
+    return state->finished() || (state->ending() && !own.Overlaps({state->first_key_group(), state->end_key_group()}));
   });
 }
 
@@ -71,7 +70,7 @@ Status Stage::Restore(const v1::CheckpointMetadata& checkpoint, bool replays) {
   if (!watermarks.empty() && !EmitsVersions(context_.spec))
     context_.watermark = replays ? std::ranges::min(watermarks) : std::ranges::max(watermarks);
   context_.settled_watermark = std::min(settled, context_.watermark);
-  was_finished_ = WasFinished(states, own, context_.key_group_count);
+  was_finished_ = WasFinished(states, own);
   context_.restored_checkpoint = checkpoint.id();
   WEIR_RETURN_IF_ERROR(state_->Restore(states, checkpoint.id()));
   return MigrateState(context_, states);
