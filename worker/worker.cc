@@ -27,7 +27,6 @@
 #include "worker/coordinator_link.h"
 #include "worker/job_directories.h"
 #include "worker/memory_governor.h"
-#include "worker/state/disk/database.h"
 #include "worker/worker_metrics.h"
 
 namespace weir {
@@ -66,7 +65,6 @@ class WorkerImpl final : public Worker, public v1::Worker::Service {
 
   Status Launch() {
     if (const Status fits = memory_.CheckFit(); !fits.ok()) LogWarning("{}", Message(fits));
-    Database::LimitMemory(memory_.indexes);
     if (config_.listen) {
       const std::string host = config_.options.Text(opt::kWorkerHost);
       WEIR_ASSIGN_OR_RETURN(transport_, Transport::Listen(host, config_.options.Integer(opt::kWorkerDataPort)));

@@ -1,87 +1,43 @@
 #pragma once
 
-#include <absl/container/btree_set.h>
-
+#include <span>
 #include <string_view>
 #include <vector>
 
 #include "worker/state/memory/entry_table.h"
+#include "worker/state/state_map.h"
 #include "worker/state/state_table.h"
 
 namespace weir {
 
-// One entry of a StateMap. The bytes of its key and its value follow the struct.
-struct MapItem : StateRecord {
-  TableEntry* owner = nullptr;
+class KeyPrefix;
 
-  std::string_view key() const { return {reinterpret_cast<const char*>(this + 1), key_size}; }
-  std::string_view value() const { return {key().data() + key_size, value_size}; }
-};
-
-// The items of one key, ordered by the bytes of their own keys. MapState changes it. Whatever is not in memory is read
-// as it is reached, a chunk at a time. If that fails the map ends early: see StateBackend::status. An item stays in
-// place, and iterators to it stay valid, until it is erased or replaced, or StateBackend::Maintain is called.
-class StateMap {
-  struct ByKey {
-    using is_transparent = void;
-    // Abseil would search small nodes linearly, at a cache miss for each item.
-    using absl_btree_prefer_linear_node_search = std::false_type;
-    bool operator()(const MapItem* a, const MapItem* b) const { return a->key() < b->key(); }
-    bool operator()(const MapItem* a, std::string_view b) const { return a->key() < b; }
-    bool operator()(std::string_view a, const MapItem* b) const { return a < b->key(); }
-  };
-  using Items = absl::btree_set<MapItem*, ByKey, SlabAllocator<MapItem*>>;
-
- public:
-  // Bidirectional, over pointers to MapItem.
-  using Iterator = Items::const_iterator;
-
-  StateMap(Slab* slab, TableEntry* entry) : items_(ByKey(), SlabAllocator<MapItem*>(slab)), entry_(entry) {}
-
-  // Whether all of it is in memory, so that walking it costs no read and no more memory.
-  bool is_whole() const { return loaded_; }
-  bool empty() const { return items_.empty(); }
-  Iterator begin() const { return items_.begin(); }
-  Iterator end() const { return items_.end(); }
-  Iterator Find(std::string_view key) const { return items_.find(key); }
-  Iterator LowerBound(std::string_view key) const { return items_.lower_bound(key); }
-  Iterator UpperBound(std::string_view key) const { return items_.upper_bound(key); }
-
- private:
-  friend class MapState;
-
-  Items items_;
-  TableEntry* entry_;
-  Millis next_expiry_ = kMaxTime;
-  // Erased items that wait to be written as deletions.
-  uint32_t deletions_ = 0;
-  // False while RocksDB may have items that are not here.
-  bool loaded_ = true;
-};
-
-// An ordered map for each key. Each item is stored, and expires, on its own, so one change to a
-// large map writes one entry. A map that is read is read into memory whole.
+// An ordered map for each key. Each item is stored, read, evicted and expired on its own, so a map may be far larger
+// than memory.
 class MapState final : public StateTable {
  public:
-  using StateTable::StateTable;
+  MapState(uint8_t id, Millis ttl, std::optional<Millis> clock, DiskStore& disk);
 
   // Replaces `found` with the map of each key. Equal keys have the same one. It lasts until
-  // StateBackend::Maintain. Except under kAppend, the first items of all maps are read in one pass.
+  // StateBackend::Maintain. Except under kAppend, the maps that are small are read whole, in one pass.
   Status Find(const Keys& keys, Access access, std::vector<StateMap*>& found);
   // Reads the item keys[i] of maps[i], for all in one pass, so that StateMap::Find of them reads nothing.
-  Status FetchItems(std::span<StateMap* const> /*maps*/, const ByteRows& /*keys*/) { return OkStatus(); }
-  // So much has been read since StateBackend::Maintain that the caller should make way for that before it reads on.
-  bool has_read_much() const { return false; }
+  Status FetchItems(std::span<StateMap* const> maps, const ByteRows& keys);
+  // So much has been read since StateBackend::Maintain, or put into maps that are not whole, that the caller should
+  // make way for that before it goes on.
+  bool has_read_much() const { return read_bytes_ > much_bytes_; }
 
   // Adds or replaces an item. The views may point into the one that it replaces. A key that is
   // greater than all others, such as a sequence number, costs no search.
-  StateMap::Iterator Put(StateMap& map, std::string_view key, std::string_view value);
-  // The same, and cheaper on disk. REQUIRES: the map has no such key, as when that holds a new sequence number.
-  StateMap::Iterator Add(StateMap& map, std::string_view key, std::string_view value) { return Put(map, key, value); }
-  // Erases the item if there is one. Like Put and Add, it never reads.
-  void Erase(StateMap& map, std::string_view key) {
-    if (const auto item = map.Find(key); item != map.end()) Erase(map, item);
+  StateMap::Iterator Put(StateMap& map, std::string_view key, std::string_view value) {
+    return Insert(map, key, value, /*is_new=*/false);
   }
+  // The same, and cheaper on disk. REQUIRES: the map has no such key, as when that holds a new sequence number.
+  StateMap::Iterator Add(StateMap& map, std::string_view key, std::string_view value) {
+    return Insert(map, key, value, /*is_new=*/true);
+  }
+  // Erases the item if there is one. Like Put and Add, it never reads.
+  void Erase(StateMap& map, std::string_view key);
   // Starts the item's TTL again. Those that are renewed between two calls of Find expire together.
   void Renew(StateMap::Iterator item) {
     if (ttl_ == 0) return;
@@ -96,27 +52,47 @@ class MapState final : public StateTable {
   size_t memory_bytes() const override;
   size_t memory_entries() const override { return item_count_; }
   void Tidy() override;
-  void WriteChanges(Run& run) override;
-  void Evict() override;
-  Status Preload(size_t most_bytes) override;
+  void WriteChanges(ChangeSet& changes) override;
+  void Evict(size_t kept_bytes) override;
+  Status Preload() override;
 
  private:
+  friend StateMap;
+  using Place = StateMap::Place;
+
+  static KeyPrefix PrefixOf(const TableEntry& map);
+  // For reads that have no way to give an error, which then fails the backend.
+  bool Succeeds(const Status& status);
+
   StateMap& AddMap(std::string_view key, uint32_t hash, KeyGroup group);
   MapItem* NewItem(StateMap& map, std::string_view key, std::string_view value, Millis expires_at);
+  MapItem* NewStoredItem(StateMap& map, std::string_view key, std::string_view value, Millis expires_at);
+  // An item that is not present.
+  MapItem* NewMark(StateMap& map, std::string_view key);
   void FreeItem(MapItem* item);
+  StateMap::Iterator Insert(StateMap& map, std::string_view key, std::string_view value, bool is_new);
+  // These two give the place after it.
+  Place EraseAt(StateMap& map, Place place);
+  Place UnlinkIfNeedless(StateMap& map, Place mark);
   void Retire(StateMap& map, MapItem* item);
-  void AddStoredItem(StateMap& map, std::string_view key, std::string_view value, Millis expires_at);
-  Status LoadMisses();
+
+  Status ReadSmallMaps(std::span<StateMap* const> maps);
+  // Puts what the disk has under this key into the gap where it belongs, if there is one. Null is nothing.
+  void FillIn(StateMap& map, std::string_view key, const DiskEntry* stored);
+  void CloseAllGaps(StateMap& map);
   void DropExpired(StateMap& map);
+  void KeepHottest(const StateMap& old, HottestRecords& hottest);
   void ListAsUnused(TableEntry* entry);
 
   EntryTable table_;
   size_t item_count_ = 0;
   DirtyList<MapItem> dirty_;
+  size_t read_bytes_ = 0;
+  const size_t much_bytes_;
   // Maps that may be empty by the time of the next Tidy.
   std::vector<TableEntry*> unused_;
   std::vector<StateMap*> misses_;
-  StateMap absent_{nullptr, nullptr};
+  StateMap absent_{nullptr, nullptr, nullptr};
 };
 
 }  // namespace weir

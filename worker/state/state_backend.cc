@@ -1,55 +1,52 @@
 #include "worker/state/state_backend.h"
 
 #include <algorithm>
-#include <filesystem>
+#include <condition_variable>
 
+#include "common/base/cancel.h"
 #include "common/checkpoint/stored_types.h"
 #include "weir/v1/checkpoint.pb.h"
 #include "worker/state/disk/disk_store.h"
 #include "worker/state/map_state.h"
-#include "worker/state/snapshot/state_files.h"
+#include "worker/state/snapshot/segments.h"
+#include "worker/state/snapshot/version_1.h"
 #include "worker/state/timer_state.h"
 #include "worker/state/value_state.h"
 
 namespace weir {
 namespace {
 
-// Larger state is read on demand after a restore, so that rows flow again at once.
-constexpr int64_t kMostPreloadBytes = int64_t{128} << 20;
-constexpr Millis kLeastPurgeInterval = 1000;
-constexpr uint64_t kRunsBeforeThrashing = 1000;
-constexpr int64_t kLeastWorthSpilling = int64_t{64} << 10;
+// A larger table is read on demand after a restore, so that rows flow again at once.
+constexpr int64_t kMostPreloadBytes = int64_t{8} << 20;
 
-void RemoveDirectory(const std::string& path) {
-  std::error_code ignored;
-  std::filesystem::remove_all(path, ignored);
-}
-
-void WriteChanges(StateTable& table, Run::Values values, DiskStore& disk) {
-  const auto run = std::make_shared<Run>(values);
-  table.WriteChanges(*run);
-  if (!run->empty()) disk.Write(run);
+// Of those subtasks that had some of these key groups.
+Millis LowestClock(std::span<const v1::SubtaskState* const> states, const std::string& name, KeyGroupRange groups) {
+  std::optional<Millis> lowest;
+  for (const v1::SubtaskState* state : states) {
+    const auto table = std::ranges::find(state->tables(), name, &v1::StateTable::name);
+    if (table != state->tables().end() && groups.Overlaps({state->first_key_group(), state->end_key_group()}))
+      lowest = std::min(table->clock(), lowest.value_or(kMaxTime));
+  }
+  return lowest.value_or(kMinTime);
 }
 
 }  // namespace
 
 StateBackend::StateBackend(StateConfig config)
     : config_(std::move(config)),
-      disk_(std::make_unique<DiskStore>(config_)),
       files_(std::make_unique<StateFiles>(config_)),
+      disk_(std::make_unique<DiskStore>(config_, *files_)),
       stored_(*disk_) {}
 
 StateBackend::~StateBackend() {
   config_.budget->used -= counted_bytes_;
+  config_.budget->tables -= counted_bytes_;
   if (!structures_.empty()) --config_.budget->users;
-  disk_.reset();
-  RemoveDirectory(config_.instance_dir);
 }
 
 template <typename Structure>
 StatusOr<Structure*> StateBackend::Declare(const TableDescriptor& descriptor, TableKind kind) {
   const StoredTable* restored = stored_.Find(descriptor.name);
-  const bool on_disk = restored != nullptr && disk_->database() != nullptr;
   if (restored == nullptr) {
     WEIR_RETURN_IF_ERROR(stored_.Add({descriptor.name}, kind).status());
   } else if (restored->kind() != kind) {
@@ -62,13 +59,15 @@ StatusOr<Structure*> StateBackend::Declare(const TableDescriptor& descriptor, Ta
   table.key_type = descriptor.key_type;
   table.layout = descriptor.layout;
   table.ttl = descriptor.ttl;
-  auto structure = std::make_unique<Structure>(table.id, descriptor.ttl, *disk_, on_disk);
+  table.clock = descriptor.own_clock ? std::optional(table.clock.value_or(kMinTime)) : std::nullopt;
+  auto structure = std::make_unique<Structure>(table.id, descriptor.ttl, table.clock, *disk_);
   Structure* declared = structure.get();
   if (structures_.empty()) ++config_.budget->users;
   WEIR_CHECK(structures_.emplace(table.id, std::move(structure)).second);
-  longest_ttl_ = std::max(longest_ttl_, descriptor.ttl);
-  const int64_t room = std::min((config_.budget->limit - config_.budget->used) / 4, kMostPreloadBytes);
-  if (on_disk && room > 0) WEIR_RETURN_IF_ERROR(declared->Preload(room));
+  // Memory takes several times what the disk does.
+  const int64_t room = std::min(config_.budget->room() / 16, kMostPreloadBytes);
+  if (!declared->is_all_in_memory() && std::cmp_less(disk_->SizeOf(table.id), room))
+    WEIR_RETURN_IF_ERROR(declared->Preload());
   CountMemory();
   return declared;
 }
@@ -128,8 +127,24 @@ StatusOr<TimerState*> StateBackend::DeclareTimers(const std::string& name, const
   return Declare<TimerState>({name, key_type, *std::move(layout)}, TableKind::kTimers);
 }
 
+void StateBackend::WriteChanges(uint8_t id) {
+  auto changes = std::make_shared<ChangeSet>(ChangeSet::Values::kBorrowed);
+  structures_.at(id)->WriteChanges(*changes);
+  disk_->Write(id, std::move(changes));
+}
+
+void StateBackend::NoteClocks() {
+  for (const StoredTable& table : stored_.all()) {
+    const auto structure = structures_.find(table.id);
+    if (table.clock && structure != structures_.end()) stored_.Find(table.name)->clock = structure->second->now();
+  }
+}
+
 Status StateBackend::Scan(const std::string& name, const std::function<Status(StoredTables::Entries)>& visit) {
-  for (const auto& [id, structure] : structures_) WriteChanges(*structure, Run::Values::kCopied, *disk_);
+  NoteClocks();
+  WriteChanges(stored_.Find(name)->id);
+  disk_->AwaitWrites();
+  WEIR_RETURN_IF_ERROR(status());
   return stored_.Scan(name, visit);
 }
 
@@ -142,12 +157,16 @@ void StateBackend::CountMemory() {
     entries += structure->memory_entries();
     all_in_memory &= structure->is_all_in_memory();
   }
-  if (bytes != counted_bytes_) config_.budget->used += bytes - counted_bytes_.exchange(bytes);
+  if (const int64_t growth = bytes - counted_bytes_; growth != 0) {
+    counted_bytes_ = bytes;
+    config_.budget->used += growth;
+    config_.budget->tables += growth;
+  }
   counted_entries_.store(all_in_memory ? entries : std::max(entries, disk_->size().entries), std::memory_order_relaxed);
 }
 
 StateSize StateBackend::size() const {
-  const Database::Size disk = disk_->size();
+  const DiskStore::Size disk = disk_->size();
   return {counted_entries_, static_cast<uint64_t>(counted_bytes_), disk.entries, disk.bytes};
 }
 
@@ -155,55 +174,75 @@ Status StateBackend::status() const { return disk_->status(); }
 
 Status StateBackend::Maintain() {
   if (structures_.empty()) return OkStatus();
-  disk_->LetEntriesExpire();
   for (const auto& [id, structure] : structures_) structure->Tidy();
   CountMemory();
-  if (stored_.TakeGarbage() ||
-      (longest_ttl_ != 0 && SteadyMillis() - last_purge_ > std::max(longest_ttl_, kLeastPurgeInterval))) {
-    last_purge_ = SteadyMillis();
-    if (Database* database = disk_->database()) database->PurgeExpired();
-  }
-  return config_.budget->used > config_.budget->limit ? Spill() : disk_->status();
+  if (MustSpill()) Spill();
+  return status();
 }
 
-// Whole tables go, the largest first. That frees their slabs at no cost, and hot keys come back
-// with their next row. A backend with little state is left alone: others are the cause.
-Status StateBackend::Spill() {
-  StateBudget& budget = *config_.budget;
+// Those that hold the most give way. But a task that waits for another cannot, so beyond some slack the rest do too.
+bool StateBackend::MustSpill() const {
+  constexpr int64_t kLeastWorthSpilling = int64_t{256} << 10;
+  const StateBudget& budget = *config_.budget;
+  const int64_t room = budget.room();
+  if (room >= 0 || counted_bytes_ <= std::min(budget.limit / (4 * budget.users), kLeastWorthSpilling)) return false;
+  const int64_t mean = budget.tables / budget.users;
+  return counted_bytes_ >= mean || (-room > budget.limit / 8 && counted_bytes_ >= mean / 4);
+}
+
+// The largest tables go first. Each keeps its hottest entries, in at most half of its memory.
+void StateBackend::Spill() {
+  std::vector<std::pair<size_t, uint8_t>> by_size;
+  by_size.reserve(structures_.size());
+  for (const auto& [id, structure] : structures_) by_size.emplace_back(structure->memory_bytes(), id);
+  std::ranges::sort(by_size, std::greater());
+  // Changes that are queued take memory too.
   disk_->AwaitWrites();
-  // A run that was not written may still borrow from the tables.
-  WEIR_RETURN_IF_ERROR(disk_->status());
-  // Under a tiny budget, a few hot keys would go and come back with every batch, past ever more of their own deletions.
-  const bool thrashes = disk_->runs_written() > kRunsBeforeThrashing;
-  const int64_t small = std::max(budget.limit / (4 * budget.users), thrashes ? kLeastWorthSpilling : 0);
-  while (budget.used > budget.limit && counted_bytes_ > small) {
-    const auto size = [](const auto& table) { return table.second->memory_bytes(); };
-    StateTable& largest = *std::ranges::max_element(structures_, {}, size)->second;
-    WriteChanges(largest, Run::Values::kCopied, *disk_);
-    largest.Evict();
+  for (const auto& [bytes, id] : by_size) {
+    if (bytes == 0 || !MustSpill()) return;
+    WriteChanges(id);
+    disk_->AwaitWrites();
+    if (!status().ok()) return;
+    structures_[id]->Evict(std::min<size_t>(bytes, config_.budget->limit) / 2);
     CountMemory();
-    if (budget.used > budget.limit) disk_->AwaitWrites();
   }
-  return disk_->status();
 }
 
 StateBackend::Upload StateBackend::Snapshot(uint64_t checkpoint, uint64_t last_completed) {
-  v1::SubtaskState description;
+  struct Captured {
+    v1::SubtaskState description;
+    std::vector<std::shared_ptr<StateFile>> files;
+    Mutex mutex;
+    std::condition_variable_any changed;
+    bool is_done = false;
+  };
+  const auto captured = std::make_shared<Captured>();
+  v1::SubtaskState& description = captured->description;
   description.set_first_key_group(config_.key_groups.first);
   description.set_end_key_group(config_.key_groups.end);
   description.set_sequence(sequence_);
-  if (!stored_.all().empty()) description.set_taken_at_ms(WallMillis());
-  for (const auto& [id, structure] : structures_) WriteChanges(*structure, Run::Values::kBorrowed, *disk_);
-  stored_.Describe(description);
-  return [this, description = std::move(description), checkpoint, last_completed](v1::SubtaskState& state) {
-    WEIR_RETURN_IF_ERROR(disk_->status());
-    state.MergeFrom(description);
-    Database* database = disk_->database();
-    if (database == nullptr) return OkStatus();
-    return database->WithLiveFiles([&](std::span<const Database::LiveFile> files) {
-      disk_->Remeasure();
-      return files_->Upload(files, checkpoint, last_completed, state);
+  if (stored_.all().empty()) {
+    captured->is_done = true;
+  } else {
+    description.set_taken_at_ms(WallMillis());
+    NoteClocks();
+    stored_.Describe(description);
+    for (const auto& [id, structure] : structures_) WriteChanges(id);
+    disk_->Capture([captured](const DiskStore::AllRuns& runs) {
+      captured->files = DescribeSegments(runs, captured->description);
+      const MutexLock lock(captured->mutex);
+      captured->is_done = true;
+      captured->changed.notify_all();
     });
+  }
+  return [this, captured, checkpoint, last_completed](v1::SubtaskState& state) {
+    {
+      MutexLock lock(captured->mutex);
+      if (!captured->changed.wait(lock, CancelToken(), [&] { return captured->is_done; })) return CheckCancelled();
+    }
+    WEIR_RETURN_IF_ERROR(status());
+    state.MergeFrom(captured->description);
+    return files_->Upload(std::exchange(captured->files, {}), checkpoint, last_completed, state);
   };
 }
 
@@ -212,32 +251,19 @@ Status StateBackend::Restore(std::span<const v1::SubtaskState* const> states, ui
   for (const v1::SubtaskState* state : states) {
     taken_at_ = std::max(taken_at_, state->taken_at_ms());
     sequence_ = std::max(sequence_, static_cast<int64_t>(state->sequence()));
-    const KeyGroupRange groups{state->first_key_group(), state->end_key_group()};
     // All subtasks of an operator have the same tables under the same ids, even those that get no entries.
-    if (stored_.all().empty()) WEIR_RETURN_IF_ERROR(stored_.Load(*state));
-    if (state->files().empty() || !groups.Overlaps(config_.key_groups)) continue;
-    WEIR_RETURN_IF_ERROR(groups == config_.key_groups ? Adopt(*state, checkpoint) : Import(*state));
+    if (stored_.all().empty()) {
+      WEIR_RETURN_IF_ERROR(stored_.Load(*state));
+      for (const StoredTable& table : stored_.all()) {
+        if (table.clock) stored_.Find(table.name)->clock = LowestClock(states, table.name, config_.key_groups);
+      }
+    }
+    if (IsInRocksDb(*state) && config_.key_groups.Overlaps({state->first_key_group(), state->end_key_group()})) {
+      WEIR_RETURN_IF_ERROR(
+          ImportFromRocksDb(*state, config_.key_groups, *files_, config_.instance_dir + "/import", *disk_));
+    }
   }
-  disk_->Remeasure();
-  return OkStatus();
-}
-
-// The key groups are the same, so the files serve as they are.
-Status StateBackend::Adopt(const v1::SubtaskState& state, uint64_t checkpoint) {
-  WEIR_ASSIGN_OR_RETURN(const std::vector<Database::LiveFile> files, files_->Fetch(state, config_.instance_dir));
-  files_->Inherit(state, checkpoint);
-  return disk_->OpenDatabase(files).status();
-}
-
-Status StateBackend::Import(const v1::SubtaskState& state) {
-  WEIR_ASSIGN_OR_RETURN(Database* const own, disk_->OpenDatabase());
-  const std::string directory = config_.instance_dir + "/import";
-  WEIR_ASSIGN_OR_RETURN(const std::vector<Database::LiveFile> files, files_->Fetch(state, directory));
-  WEIR_ASSIGN_OR_RETURN(std::unique_ptr<Database> other, Database::Open(directory, files));
-  Status imported = own->Import(*other, config_.key_groups);
-  other.reset();
-  RemoveDirectory(directory);
-  return imported;
+  return InheritSegments(states, checkpoint, config_, *files_, *disk_);
 }
 
 }  // namespace weir

@@ -66,15 +66,15 @@ class StateBackend {
 
   // The rest is for the task.
 
-  // Takes over this backend's key groups from the states of the operator's earlier subtasks.
-  // DataLoss names a file that is missing or damaged. Comes before any table is declared.
+  // Takes over this backend's key groups from the states of the operator's earlier subtasks, without waiting for
+  // their files. DataLoss names one that is missing or damaged. Comes before any table is declared.
   Status Restore(std::span<const v1::SubtaskState* const> states, uint64_t checkpoint);
 
   // For rewriting what was restored, before the tables are declared.
   StoredTables& stored_tables() { return stored_; }
 
-  // Captures the state as it is now. The result must be run on the writer's thread before anything
-  // else is posted there: it uploads the files that `last_completed` lacks, and describes the state.
+  // Captures the state as it is now. The result may be run on any thread, once, and after that of the snapshot
+  // before. It waits for the writer, uploads the files that storage lacks, and describes the state.
   using Upload = std::function<Status(v1::SubtaskState&)>;
   Upload Snapshot(uint64_t checkpoint, uint64_t last_completed);
 
@@ -83,22 +83,21 @@ class StateBackend {
   StatusOr<Structure*> Declare(const TableDescriptor& descriptor, TableKind kind);
   Status Migrate(const StoredTable& table, const TableDescriptor& wanted);
   Status ApplyTtl(const std::string& name, Millis ttl);
-  Status Spill();
-  Status Adopt(const v1::SubtaskState& state, uint64_t checkpoint);
-  Status Import(const v1::SubtaskState& state);
+  void WriteChanges(uint8_t id);
+  void NoteClocks();
+  bool MustSpill() const;
+  void Spill();
   void CountMemory();
 
   StateConfig config_;
-  std::unique_ptr<DiskStore> disk_;
   std::unique_ptr<StateFiles> files_;
+  std::unique_ptr<DiskStore> disk_;
   StoredTables stored_;
   // Of the tables that have been declared, by id.
   std::map<uint8_t, std::unique_ptr<StateTable>> structures_;
-  Millis longest_ttl_ = 0;
   // Of the restored state: when it was taken, and when it was restored.
   Millis taken_at_ = 0;
   Millis restored_at_ = 0;
-  Millis last_purge_ = SteadyMillis();
   int64_t sequence_ = 0;
   std::atomic<int64_t> counted_bytes_ = 0;
   std::atomic<uint64_t> counted_entries_ = 0;

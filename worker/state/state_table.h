@@ -1,8 +1,12 @@
 // What the state structures share, and what their backend asks of them.
 #pragma once
 
+#include <absl/functional/function_ref.h>
+
+#include <algorithm>
 #include <cstdint>
 #include <functional>
+#include <optional>
 #include <string>
 #include <string_view>
 
@@ -14,8 +18,9 @@
 
 namespace weir {
 
+class ChangeSet;
+struct DiskEntry;
 class DiskStore;
-class Run;
 class Slab;
 
 struct TableDescriptor {
@@ -42,14 +47,14 @@ struct TableDescriptor {
 enum class Access : uint8_t {
   kRead,    // Read them, and change only those that exist.
   kWrite,   // Read and change them.
-  kAppend,  // Put without reading, which spares fetching them from RocksDB.
+  kAppend,  // Put without reading, which spares fetching them from disk.
 };
 
-// A table in memory, in front of its share of a RocksDB instance.
+// A table in memory, in front of its runs on disk.
 class StateTable {
  public:
-  StateTable(uint8_t id, Millis ttl, DiskStore& disk, bool on_disk)
-      : id_(id), ttl_(ttl), disk_(disk), complete_(!on_disk) {}
+  // `clock` is set for a table that has its own.
+  StateTable(uint8_t id, Millis ttl, std::optional<Millis> clock, DiskStore& disk);
   StateTable(const StateTable&) = delete;
   StateTable& operator=(const StateTable&) = delete;
   virtual ~StateTable() = default;
@@ -57,41 +62,44 @@ class StateTable {
   virtual size_t memory_bytes() const = 0;
   virtual size_t memory_entries() const = 0;
   bool is_all_in_memory() const { return complete_; }
+  // Entries that expire by this time are gone.
+  Millis now() const { return now_; }
   // Frees what was looked up or erased and holds nothing, and from time to time what has expired.
   virtual void Tidy() = 0;
-  // Adds the changes since the last call to `run`.
-  virtual void WriteChanges(Run& run) = 0;
-  // Forgets everything. REQUIRES: the changes have been handed to the disk, and no queued run borrows from it.
-  virtual void Evict() = 0;
-  // Reads what is on disk, until it takes `most_bytes`. If all fits, misses need not ask the disk.
-  // REQUIRES: nothing is in memory.
-  virtual Status Preload(size_t most_bytes) = 0;
+  // Adds the changes since the last call.
+  virtual void WriteChanges(ChangeSet& changes) = 0;
+  // Forgets all but the entries that are used most, up to so many bytes. They move to new memory, and the old is freed
+  // at once. REQUIRES: all changes have been written.
+  virtual void Evict(size_t kept_bytes) = 0;
+  // Reads all that is on disk, so that misses need not ask there. REQUIRES: nothing is in memory.
+  virtual Status Preload() = 0;
 
  protected:
-  // Expiry goes by the time of the latest call of this.
+  // A TTL goes by the time of the latest call of this.
   void ReadClock() {
-    if (ttl_ != 0) now_ = WallMillis();
+    if (ttl_ != 0) now_ = std::max(now_, WallMillis());
   }
   Millis NewExpiry() const { return ttl_ == 0 ? kMaxTime : now_ + ttl_; }
-  // Frees the blocks that were lent to runs, if those have all been written.
-  void FreeDeferred(Slab& slab);
+  // The part of Tidy that values and maps share. It frees the blocks that were lent to changes, if those have all been
+  // written, and tells the disk the time.
+  void KeepUpWithDisk(Slab& slab);
   // True twice in each TTL.
-  bool SweepIsDue() {
-    ReadClock();
-    if (ttl_ == 0 || now_ < next_sweep_) return false;
-    next_sweep_ = now_ + (ttl_ / 2) + 1;
-    return true;
-  }
+  bool TtlSweepIsDue();
+  // Visits the live entries on disk, in order.
+  Status ReadAll(absl::FunctionRef<void(const DiskEntry&)> visit);
 
   const uint8_t id_;
   const Millis ttl_;
   DiskStore& disk_;
   // Memory holds every entry, so a miss is final.
   bool complete_;
-  Millis now_ = kMinTime;
+  Millis now_;
 
  private:
   Millis next_sweep_ = kMinTime;
+  // The time that the disk was last told, and the SteadyMillis() at which it may be told again.
+  Millis told_ = kMinTime;
+  Millis next_telling_ = kMinTime;
 };
 
 }  // namespace weir

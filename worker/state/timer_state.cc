@@ -2,22 +2,20 @@
 
 #include <algorithm>
 
+#include "worker/state/disk/disk_cursor.h"
 #include "worker/state/disk/disk_store.h"
 
 namespace weir {
 namespace {
 
-// An entry's key is the timer's key on disk without the table: time, key group, key.
-constexpr size_t kTimerKeyStart = sizeof(Millis) + sizeof(KeyGroup);
 constexpr size_t kMostTimersPerLoad = 8192;
 
 }  // namespace
 
-TimerState::TimerState(uint8_t id, Millis ttl, DiskStore& disk, bool on_disk)
-    : StateTable(id, ttl, disk, on_disk),
-      disk_cursor_(KeyPrefix(id).view()),
-      disk_earliest_(on_disk ? kMinTime : kMaxTime) {}
+TimerState::TimerState(uint8_t id, Millis ttl, std::optional<Millis> clock, DiskStore& disk)
+    : StateTable(id, ttl, clock, disk), disk_earliest_(complete_ ? kMaxTime : kMinTime) {}
 
+// An entry's key is the timer's key on disk.
 TableEntry* TimerState::EntryOf(Millis time, KeyGroup group, std::string_view key) {
   scratch_.resize(kTimerKeyStart + key.size());
   Store(scratch_.data(), ToOrdered(time));
@@ -87,46 +85,50 @@ Status TimerState::TakeDue(Millis now, size_t limit, Keys& keys, std::vector<Mil
 }
 
 Status TimerState::LoadDue(Millis now) {
-  const std::string start = disk_cursor_;
+  const std::shared_ptr<const SortedRuns> runs = disk_.Read(id_);
+  DiskCursor cursor(TableKind::kTimers, {disk_cursor_}, *runs);
   size_t count = 0;
-  complete_ = true;
-  disk_earliest_ = kMaxTime;
-  return disk_.NewScanner(false).Scan(start, KeyPrefix(id_).view(), [&](std::string_view disk_key, StoredValue) {
-    const std::string_view key = disk_key.substr(1);
-    const Millis time = LoadOrdered(key.data());
+  while (const DiskEntry* stored = cursor.NextLive(kMinTime)) {
+    const Millis time = LoadOrdered(stored->key.data());
     if (time > now || ++count > kMostTimersPerLoad) {
-      complete_ = false;
-      disk_cursor_ = disk_key;
+      disk_cursor_ = stored->key;
       disk_earliest_ = time;
-      return false;
+      return OkStatus();
     }
-    const auto hash = static_cast<uint32_t>(HashBytes(key));
-    if (table_.Find(key, hash) != nullptr) return true;  // Memory knows better.
-    TableEntry* entry = table_.Insert(key, hash, GroupOf(disk_key));
+    const auto hash = static_cast<uint32_t>(HashBytes(stored->key));
+    if (table_.Find(stored->key, hash) != nullptr) continue;  // Memory knows better.
+    TableEntry* entry = table_.Insert(stored->key, hash, GroupOf(TableKind::kTimers, stored->key));
     entry->stored = true;
     Schedule(time, entry);
-    return true;
-  });
+  }
+  complete_ = true;
+  disk_earliest_ = kMaxTime;
+  return cursor.status();
 }
 
 size_t TimerState::memory_bytes() const {
   return table_.allocated_bytes() + dirty_.allocated_bytes() + (queues_.size() * 2 * sizeof(Queue));
 }
 
-void TimerState::WriteChanges(Run& run) {
-  const KeyPrefix prefix(id_);
-  dirty_.Drain([&](TableEntry* entry) {
-    if (entry->present) return run.Put({prefix.view(), entry->key()}, {});
-    run.Delete({prefix.view(), entry->key()});
+// All timers before the earliest have fired, so one mark deletes them.
+void TimerState::WriteChanges(ChangeSet& changes) {
+  const Millis first_live = earliest();
+  dirty_.Drain([&](TableEntry* entry, bool was_stored) {
+    if (entry->present) return changes.Put({entry->key()}, {}, was_stored);
+    if (LoadOrdered(entry->key().data()) >= first_live) {
+      changes.Delete({entry->key()});
+    } else if (changes.deleted_before().empty()) {
+      changes.DeleteBefore(KeyPrefix::OfTime(first_live).view());
+    }
     FreeIfUnused(entry);
   });
 }
 
-void TimerState::Evict() {
+// A timer is used just once, so none is worth keeping.
+void TimerState::Evict(size_t /*kept_bytes*/) {
   if (!queues_.empty()) {
     disk_earliest_ = earliest();
-    disk_cursor_ = KeyPrefix(id_).view();
-    PutOrdered(disk_cursor_, disk_earliest_);
+    disk_cursor_ = KeyPrefix::OfTime(disk_earliest_).view();
     complete_ = false;
   }
   table_ = {};

@@ -14,7 +14,7 @@ namespace weir {
 // A set of (time, key), taken out in order of time. The time may be of any clock.
 class TimerState final : public StateTable {
  public:
-  TimerState(uint8_t id, Millis ttl, DiskStore& disk, bool on_disk);
+  TimerState(uint8_t id, Millis ttl, std::optional<Millis> clock, DiskStore& disk);
 
   // Adding a timer that is there, or removing one that is not, does nothing.
   void Add(Millis time, KeyGroup group, std::string_view key);
@@ -31,9 +31,9 @@ class TimerState final : public StateTable {
   size_t memory_bytes() const override;
   size_t memory_entries() const override { return table_.size(); }
   void Tidy() override {}
-  void WriteChanges(Run& run) override;
-  void Evict() override;
-  Status Preload(size_t /*most_bytes*/) override { return OkStatus(); }
+  void WriteChanges(ChangeSet& changes) override;
+  void Evict(size_t kept_bytes) override;
+  Status Preload() override { return OkStatus(); }
 
  private:
   // The entries of one time, in the order in which they were added, linked by their payloads.
@@ -51,7 +51,7 @@ class TimerState final : public StateTable {
   DirtyList<TableEntry> dirty_;
   // A removed timer stays here until its time comes.
   absl::btree_map<Millis, Queue> queues_;
-  // RocksDB's timers from this key on, which have this time or a later one, have not been read.
+  // The disk's timers from this key on, which have this time or a later one, have not been read.
   std::string disk_cursor_;
   Millis disk_earliest_;
   std::string scratch_;

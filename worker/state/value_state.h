@@ -28,13 +28,18 @@ class ValueState final : public StateTable {
 
   using StateTable::StateTable;
 
-  // Replaces `found` with one handle for each key. Misses are fetched from RocksDB together.
+  // Replaces `found` with one handle for each key. Misses are read from disk together.
   Status Find(const Keys& keys, Access access, std::vector<Handle>& found);
   // REQUIRES: `value` is not a view of this key's value.
-  void Put(Handle handle, std::string_view value);
+  void Put(Handle handle, std::string_view value) { Put(handle, value, NewExpiry()); }
   // Gives the value's `size` bytes, for the caller to write before its next call of the backend. They hold the old
   // value if that had this size.
-  char* Change(Handle handle, size_t size);
+  char* Change(Handle handle, size_t size) {
+    TableEntry* const entry = handle.entry_;
+    if (entry->lent || entry->value_size != size || !entry->present || !entry->dirty()) PrepareChange(entry, size);
+    if (ttl_ != 0) entry->expires_at = NewExpiry();
+    return BytesOf(entry);
+  }
   void Erase(Handle handle);
 
   // These two are for a table with its own clock. Put as above, with the time at which the value goes. A key's
@@ -43,22 +48,29 @@ class ValueState final : public StateTable {
   // Values that expire at or before `time` are gone for every later Find, and their space is freed in time. A restore
   // goes on from the lowest time of the subtasks that it takes over, so values that expired after that, in any of
   // their versions, may be seen again.
-  void ExpireUpTo(Millis time) { now_ = std::max(now_, time); }
+  void ExpireUpTo(Millis time) { now_ = std::clamp(time, now_, kMaxTime - 1); }
 
   size_t memory_bytes() const override;
   size_t memory_entries() const override { return table_.size(); }
   void Tidy() override;
-  void WriteChanges(Run& run) override;
-  void Evict() override;
-  Status Preload(size_t most_bytes) override;
+  void WriteChanges(ChangeSet& changes) override;
+  void Evict(size_t kept_bytes) override;
+  Status Preload() override;
 
  private:
   static bool IsSmall(size_t size) { return size <= sizeof(TableEntry::small_value); }
   static char* BytesOf(TableEntry* entry) {
     return IsSmall(entry->value_size) ? entry->small_value : static_cast<char*>(entry->payload);
   }
+  Status ReadMisses();
   void ResizeValue(TableEntry* entry, size_t size);
-  void SetValue(TableEntry* entry, std::string_view value);
+  void MoveValue(TableEntry* entry, size_t size);
+  void PrepareChange(TableEntry* entry, size_t size);
+  void SetValue(TableEntry* entry, std::string_view value, Millis expires_at);
+  void SetStored(TableEntry* entry, std::string_view value, Millis expires_at);
+  void Expire(TableEntry* entry);
+  bool SweepIsDue();
+  void Sweep();
   void ListAsUnused(TableEntry* entry);
 
   EntryTable table_;
@@ -67,6 +79,13 @@ class ValueState final : public StateTable {
   std::vector<TableEntry*> unused_;
   std::vector<TableEntry*> misses_;
   TableEntry absent_;
+  // No entry in memory expires before this.
+  Millis earliest_expiry_ = kMaxTime;
+  // What the last sweep left.
+  struct {
+    size_t entries = 0;
+    Millis latest_expiry = kMinTime;
+  } swept_;
 };
 
 }  // namespace weir

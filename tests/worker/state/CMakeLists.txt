@@ -1,1 +1,1 @@
-weir_test(state_test SOURCES database_test.cc state_test.cc PRIVATE weir_state)
+weir_test(state_test SOURCES disk_test.cc large_state_test.cc state_test.cc PRIVATE weir_state)

@@ -2,11 +2,7 @@
 #include <gtest/gtest.h>
 
 #include <array>
-#include <filesystem>
-#include <functional>
-#include <latch>
 #include <map>
-#include <memory>
 #include <random>
 #include <set>
 #include <string>
@@ -14,90 +10,10 @@
 #include <utility>
 #include <vector>
 
-#include "common/base/bytes.h"
-#include "common/base/executor.h"
-#include "tests/support/test_support.h"
-#include "weir/v1/checkpoint.pb.h"
-#include "worker/state/disk/run.h"
-#include "worker/state/map_state.h"
-#include "worker/state/state_backend.h"
-#include "worker/state/timer_state.h"
-#include "worker/state/value_state.h"
+#include "tests/worker/state/state_rig.h"
 
 namespace weir {
 namespace {
-
-constexpr uint32_t kKeyGroups = 16;
-
-Keys KeyOf(const std::string& key) {
-  Keys keys(kKeyGroups);
-  keys.Add(KeyGroupOf(HashBytes(key), kKeyGroups), key);
-  return keys;
-}
-
-// All subtasks of one operator.
-class StateRig {
- public:
-  struct Subtask {
-    std::unique_ptr<StateBackend> backend;
-    ValueState* values = nullptr;
-    MapState* maps = nullptr;
-    TimerState* timers = nullptr;
-  };
-
-  explicit StateRig(int64_t memory) : budget_(memory) { std::filesystem::create_directory(directory_ / "uploads"); }
-  ~StateRig() { writer_.Drain(); }
-
-  std::vector<Subtask>& subtasks() { return subtasks_; }
-  Subtask& Owner(const Keys& key) { return subtasks_[OwnerOf(key.group(0), kKeyGroups, subtasks_.size())]; }
-
-  // Calls `meanwhile` after the snapshots, before anything of them is written. Gives the bytes that were uploaded.
-  uint64_t Checkpoint(const std::function<void()>& meanwhile = [] {}) {
-    std::latch held(1);
-    writer_.Post([&] { held.wait(); });
-    states_.assign(subtasks_.size(), {});
-    for (size_t i = 0; i < subtasks_.size(); ++i) {
-      states_[i].set_subtask(i);
-      writer_.Post([this, i, upload = subtasks_[i].backend->Snapshot(checkpoint_ + 1, checkpoint_)] {
-        EXPECT_OK(upload(states_[i]));
-      });
-    }
-    meanwhile();
-    held.count_down();
-    writer_.Drain();
-    ++checkpoint_;
-    uint64_t uploaded = 0;
-    for (const v1::SubtaskState& state : states_) uploaded += state.uploaded_bytes();
-    return uploaded;
-  }
-
-  void Restart(uint32_t parallelism, Millis ttl = 0) {
-    writer_.Drain();
-    subtasks_.clear();
-    std::vector<const v1::SubtaskState*> states;
-    states.reserve(states_.size());
-    for (const v1::SubtaskState& state : states_) states.push_back(&state);
-    const Type type = Type::Row({{"bytes", Type::Bytes()}});
-    for (uint32_t i = 0; i < parallelism; ++i) {
-      auto backend = std::make_unique<StateBackend>(StateConfig{&budget_, &writer_, directory_ / std::to_string(i),
-                                                                directory_ / "cache", i, directory_ / "uploads",
-                                                                KeyGroupRange::Of(i, kKeyGroups, parallelism)});
-      ASSERT_OK(backend->Restore(states, checkpoint_));
-      StateBackend& state = *backend;
-      subtasks_.push_back({std::move(backend), Must(state.DeclareValues({"v", type, OpaqueLayout(type), ttl})),
-                           Must(state.DeclareMaps({"m", type, OpaqueLayout(type), ttl})),
-                           Must(state.DeclareTimers("t", type))});
-    }
-  }
-
- private:
-  TempDir directory_;
-  StateBudget budget_;
-  Executor writer_;
-  std::vector<Subtask> subtasks_;
-  std::vector<v1::SubtaskState> states_;
-  uint64_t checkpoint_ = 0;
-};
 
 struct StateModel {
   std::map<std::string, std::string> values;
@@ -214,34 +130,6 @@ TEST(State, ValuesThatCheckpointsHaveReadAreFreed) {
     rig.Checkpoint(overwrite);
   }
   EXPECT_LT(subtask.backend->size().memory_bytes, 10 * value.size());
-}
-
-TEST(State, ARunSortsKeysThatAreMuchAlike) {
-  for (int seed = 0; seed < 12; ++seed) {
-    std::mt19937_64 random(seed);
-    const auto unusual_byte = [&] { return static_cast<char>(seed < 6 ? 0xF0 : random()); };
-    weir::Run run(seed % 2 == 0 ? weir::Run::Values::kCopied : weir::Run::Values::kBorrowed);
-    // Empty for a deletion.
-    std::map<std::string, std::string> model;
-    for (int i = 0; i < 3000; ++i) {
-      std::string key(random() % 50, '\0');
-      for (char& byte : key) byte = random() % (seed < 10 ? 40 : 2) == 0 ? unusual_byte() : '\0';
-      std::string& value = model[key];
-      if (!value.empty() || random() % 2 == 0) {
-        run.Delete({key});
-        continue;
-      }
-      value.assign(1 + (random() % 100), static_cast<char>(i));
-      run.Put({key}, {value, value.size() % 2 == 0 ? kMaxTime : std::ssize(value)});
-    }
-    std::vector<std::pair<const std::string, std::string>> sorted;
-    for (const auto& change : run.Sorted()) {
-      const StoredValue value = change.is_deletion() ? StoredValue() : change.value();
-      ASSERT_EQ(value.expires_at, value.bytes.size() % 2 == 0 ? kMaxTime : std::ssize(value.bytes));
-      sorted.emplace_back(change.key(), value.bytes);
-    }
-    ASSERT_TRUE(std::ranges::equal(sorted, model)) << "seed " << seed;
-  }
 }
 
 constexpr Millis kHour = 3'600'000;

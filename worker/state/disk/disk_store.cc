@@ -1,134 +1,200 @@
 #include "worker/state/disk/disk_store.h"
 
 #include <algorithm>
+#include <thread>
 
 #include "common/base/cancel.h"
 #include "common/base/executor.h"
+#include "worker/state/disk/disk_table.h"
+#include "worker/state/disk/merge_policy.h"
 
 namespace weir {
+namespace {
 
-void DiskStore::Write(const std::shared_ptr<Run>& run) {
-  const auto bytes = static_cast<int64_t>(run->allocated_bytes());
+constexpr int64_t kLeastMergeBytes = int64_t{128} << 10;
+
+Executor& Mergers() {
+  static auto* const executor = new Executor;
+  return *executor;
+}
+
+// One lane for each core bounds the threads and the buffers of merges.
+std::string NextMergeLane() {
+  static std::atomic<unsigned> next = 0;
+  return std::to_string(next++ % std::max(1U, std::thread::hardware_concurrency()));
+}
+
+}  // namespace
+
+DiskStore::DiskStore(const StateConfig& config, StateFiles& files)
+    : config_(config), files_(files), merge_lane_(NextMergeLane()) {}
+
+DiskStore::~DiskStore() {
+  closing_.request_stop();
+  MutexLock lock(mutex_);
+  progressed_.wait(lock, [&]() ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_) { return !is_merging_; });
+}
+
+DiskStore::Table& DiskStore::TableOf(uint8_t id) {
+  Table& table = tables_[id];
+  if (!table.runs) table.runs = std::make_shared<DiskTable>(KindOfTable(id), files_, config_);
+  return table;
+}
+
+// A value that is queued is still in memory, where readers look first. A deletion is not.
+std::shared_ptr<const SortedRuns> DiskStore::Read(uint8_t id) {
+  MutexLock lock(mutex_);
+  const Table& table = TableOf(id);
+  progressed_.wait(lock, [&] { return table.queued_deletions == 0; });
+  return table.runs->runs();
+}
+
+bool DiskStore::IsEmpty(uint8_t id) {
+  const MutexLock lock(mutex_);
+  const Table& table = TableOf(id);
+  return table.queued_writes == 0 && table.runs->runs()->empty();
+}
+
+void DiskStore::Write(uint8_t id, std::shared_ptr<ChangeSet> changes) {
+  const bool deletes = changes->deletes();
+  if (changes->size() == 0 && !deletes) return;
+  const auto bytes = static_cast<int64_t>(changes->allocated_bytes());
   config_.budget->used += bytes;
-  ++runs_written_;
-  {
-    const MutexLock lock(mutex_);
-    queued_.push_back(run);
-    ++unfinished_writes_;
-  }
-  config_.writer->Post([this, bytes, queued = run.get()] {
-    const Status applied = Apply(*queued);
-    const MutexLock lock(mutex_);
-    // A run that was not written stays readable until the task learns of the error.
-    if (applied.ok()) queued_.pop_front();
-    status_.Update(applied);
+  const MutexLock lock(mutex_);
+  Table& table = TableOf(id);
+  ++queued_writes_;
+  ++table.queued_writes;
+  table.queued_deletions += deletes ? 1 : 0;
+  config_.writer->Post([this, &table, bytes, deletes, changes = std::move(changes)]() mutable {
+    const CancelScope scope(config_.abandoned);
+    const StatusOr<uint64_t> written = has_failed_ ? 0 : table.runs->Write(*changes);
+    Fail(written.status());
+    changes.reset();
     config_.budget->used -= bytes;
-    --unfinished_writes_;
-    written_.notify_all();
+    const MutexLock done(mutex_);
+    written_bytes_ += static_cast<int64_t>(written.value_or(0));
+    table.queued_deletions -= deletes ? 1 : 0;
+    --table.queued_writes;
+    --queued_writes_;
+    Remeasure();
+    StartMerging();
+    progressed_.notify_all();
   });
 }
 
-Status DiskStore::Apply(Run& run) {
-  WEIR_RETURN_IF_ERROR(status());
-  const CancelScope scope(config_.abandoned);
-  WEIR_RETURN_IF_ERROR(CheckCancelled());
-  WEIR_ASSIGN_OR_RETURN(Database* const opened, OpenDatabase());
-  WEIR_RETURN_IF_ERROR(opened->Write(run));
-  Remeasure();
-  return OkStatus();
+// A checkpoint that is queued must still get those entries, as its restore goes back to an earlier time.
+bool DiskStore::ExpireUpTo(uint8_t id, Millis now) {
+  if (IsEmpty(id)) return false;
+  const MutexLock lock(mutex_);
+  ++queued_writes_;
+  config_.writer->Post([this, table = TableOf(id).runs, now]() mutable {
+    std::exchange(table, nullptr)->ExpireUpTo(now);
+    const MutexLock done(mutex_);
+    --queued_writes_;
+    StartMerging();
+    progressed_.notify_all();
+  });
+  return true;
 }
 
-void DiskStore::Remeasure() {
-  Database* open = database();
-  if (open == nullptr) return;
-  const Database::Size size = open->Measure();
-  entries_ = size.entries;
-  bytes_ = size.bytes;
+void DiskStore::Capture(std::function<void(const AllRuns&)> use) {
+  config_.writer->Post([this, use = std::move(use)] {
+    AllRuns all;
+    MutexLock lock(mutex_);
+    for (const auto& [id, table] : tables_) all[id] = table.runs->runs();
+    written_bytes_ = merged_bytes_ = 0;
+    StartMerging();
+    lock.Unlock();
+    use(all);
+  });
 }
 
 void DiskStore::AwaitWrites() {
+  const auto is_crowded = [](const auto& table) { return table.second.runs->runs()->size() > kMostRuns; };
   MutexLock lock(mutex_);
-  written_.wait(lock, [&]() ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_) { return unfinished_writes_ == 0; });
+  progressed_.wait(lock, [&]() ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_) {
+    return queued_writes_ == 0 && !(is_merging_ && std::ranges::any_of(tables_, is_crowded));
+  });
 }
 
-bool DiskStore::has_queued_runs() {
+uint64_t DiskStore::SizeOf(uint8_t id) { return static_cast<uint64_t>(RunsSize::Of(*Read(id), kMinTime).bytes); }
+
+void DiskStore::Inherit(uint8_t id, SortedRuns runs) {
   const MutexLock lock(mutex_);
-  return !queued_.empty();
+  TableOf(id).runs->Inherit(std::move(runs));
+  Remeasure();
 }
 
-Status DiskStore::status() {
+void DiskStore::Drop(uint8_t id) {
+  AwaitWrites();
+  const MutexLock lock(mutex_);
+  tables_.erase(id);
+  Remeasure();
+}
+
+Status DiskStore::status() const {
+  if (!has_failed_) return OkStatus();
   const MutexLock lock(mutex_);
   return status_;
 }
 
-Database* DiskStore::database() {
+void DiskStore::Fail(const Status& status) {
+  if (status.ok()) return;
   const MutexLock lock(mutex_);
-  return database_.get();
+  status_.Update(status);
+  has_failed_ = true;
 }
 
-StatusOr<Database*> DiskStore::OpenDatabase(std::span<const Database::LiveFile> files) {
-  if (Database* open = database()) return open;
-  WEIR_ASSIGN_OR_RETURN(std::unique_ptr<Database> opened, Database::Open(config_.instance_dir, files, &expires_));
-  const MutexLock lock(mutex_);
-  database_ = std::move(opened);
-  return database_.get();
-}
-
-// Readers call this before they look at RocksDB, so that a run which moves there meanwhile is not missed.
-std::vector<std::shared_ptr<Run>> DiskStore::NewestRunsFirst() {
-  const MutexLock lock(mutex_);
-  return {queued_.rbegin(), queued_.rend()};
-}
-
-Status DiskStore::Get(const ByteRows& keys, const std::function<void(size_t, StoredValue)>& found) {
-  const std::vector<std::shared_ptr<Run>> runs = NewestRunsFirst();
-  std::vector<std::string_view> rest;
-  std::vector<size_t> rest_indexes;
-  for (size_t i = 0; i < keys.size(); ++i) {
-    const bool queued = std::ranges::any_of(runs, [&](const std::shared_ptr<Run>& run) {
-      const std::span<const Run::Change> from = run->From(keys[i]);
-      if (from.empty() || from[0].key() != keys[i]) return false;
-      if (!from[0].is_deletion()) found(i, from[0].value());
-      return true;
-    });
-    if (queued) continue;
-    rest.push_back(keys[i]);
-    rest_indexes.push_back(i);
+void DiskStore::Remeasure() {
+  double entries = 0;
+  double bytes = 0;
+  double live_bytes = 0;
+  for (const auto& [id, table] : tables_) {
+    const RunsSize size = table.runs->size();
+    entries += size.live_entries();
+    bytes += size.bytes;
+    live_bytes += size.live_bytes();
   }
-  Database* open = database();
-  if (open == nullptr || rest.empty()) return OkStatus();
-  return open->Get(rest, [&](size_t i, std::string_view value) { found(rest_indexes[i], StoredValue::Parse(value)); });
+  entries_ = static_cast<uint64_t>(entries);
+  bytes_ = static_cast<uint64_t>(bytes);
+  live_bytes_ = static_cast<int64_t>(live_bytes);
 }
 
-DiskStore::Scanner DiskStore::NewScanner(bool within_maps) {
-  Scanner scanner;
-  scanner.runs_ = NewestRunsFirst();
-  if (Database* open = database()) scanner.cursor_ = open->NewCursor(within_maps);
-  return scanner;
+int64_t DiskStore::MergeAllowance() const {
+  return std::max({live_bytes_ / 8, written_bytes_ * 8, kLeastMergeBytes}) - merged_bytes_;
 }
 
-Status DiskStore::Scanner::Scan(std::string_view start, std::string_view prefix,
-                                const std::function<bool(std::string_view, StoredValue)>& visit) {
-  rests_.clear();
-  for (const std::shared_ptr<Run>& run : runs_) rests_.push_back(run->From(start));
-  if (cursor_) cursor_->Seek(start);
-  while (true) {
-    const Run::Change* queued = nullptr;
-    for (const std::span<const Run::Change> rest : rests_) {
-      if (!rest.empty() && (queued == nullptr || rest[0].key() < queued->key())) queued = rest.data();
-    }
-    const std::string_view stored = cursor_ ? cursor_->key() : "";
-    if (queued != nullptr && !stored.empty() && stored < queued->key()) queued = nullptr;
-    const std::string_view key = queued != nullptr ? queued->key() : stored;
-    if (!key.starts_with(prefix)) break;
-    const bool exists = queued == nullptr || !queued->is_deletion();
-    if (exists && !visit(key, queued != nullptr ? queued->value() : StoredValue::Parse(cursor_->value()))) break;
-    for (std::span<const Run::Change>& rest : rests_) {
-      if (!rest.empty() && rest[0].key() == key) rest = rest.subspan(1);
-    }
-    if (queued == nullptr || stored == key) cursor_->Next();
+std::shared_ptr<DiskTable> DiskStore::TableToMerge() {
+  if (has_failed_ || closing_.stop_requested() || config_.abandoned.stop_requested()) return nullptr;
+  std::shared_ptr<DiskTable> chosen;
+  for (const auto& [id, table] : tables_) {
+    if (!table.runs->PlanMerge() || (MergeAllowance() <= 0 && !table.runs->is_merge_urgent())) continue;
+    if (!chosen || table.runs->runs()->size() > chosen->runs()->size()) chosen = table.runs;
   }
-  return cursor_ ? cursor_->status() : OkStatus();
+  Remeasure();
+  return chosen;
+}
+
+void DiskStore::StartMerging() {
+  if (is_merging_ || !TableToMerge()) return;
+  is_merging_ = true;
+  Mergers().Post(merge_lane_, [this] { MergeStep(); });
+}
+
+// Each step is posted anew, so that the stores of a lane take turns.
+void DiskStore::MergeStep() {
+  const CancelScope scope(closing_.get_token());
+  MutexLock lock(mutex_);
+  std::shared_ptr<DiskTable> table = TableToMerge();
+  const int64_t file_bytes = std::max({MergeAllowance(), live_bytes_ / 64, kLeastMergeBytes / 2});
+  lock.Unlock();
+  const StatusOr<uint64_t> merged = table ? std::exchange(table, nullptr)->MergeStep(file_bytes) : 0;
+  if (!IsCancelled()) Fail(merged.status());
+  lock.Lock();
+  merged_bytes_ += static_cast<int64_t>(merged.value_or(0));
+  is_merging_ = false;
+  StartMerging();
+  progressed_.notify_all();
 }
 
 }  // namespace weir

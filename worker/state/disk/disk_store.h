@@ -2,83 +2,106 @@
 
 #include <atomic>
 #include <condition_variable>
-#include <deque>
+#include <cstdint>
 #include <functional>
+#include <map>
 #include <memory>
+#include <stop_token>
 #include <string>
-#include <vector>
 
 #include "common/base/mutex.h"
 #include "common/base/status.h"
-#include "common/data/encoding.h"
-#include "worker/state/disk/database.h"
-#include "worker/state/disk/run.h"
-#include "worker/state/state_backend.h"
+#include "worker/state/disk/change_set.h"
+#include "worker/state/disk/sorted_run.h"
+#include "worker/state/state_config.h"
 
 namespace weir {
 
-// The tier below the tables: RocksDB, and the runs that wait to be written to it. Reads see both.
-// For the task's thread, unless a method says otherwise.
+class DiskTable;
+class StateFiles;
+
+// The tier below one backend's tables, which it knows by their ids. Changes are written on the task's writer, and runs
+// are merged on threads that the process shares. For the task's thread, unless a method says otherwise.
+//
+// Whatever a merge writes, the next checkpoint must upload. So between two checkpoints merges write an eighth of the
+// state at most, or more in proportion to what is spilled.
 class DiskStore {
  public:
-  explicit DiskStore(const StateConfig& config) : config_(config) {}
+  using AllRuns = std::map<uint8_t, std::shared_ptr<const SortedRuns>>;
 
-  // Queues the run for the writer. It counts against the budget until it is in RocksDB.
-  void Write(const std::shared_ptr<Run>& run);
-  uint64_t runs_written() const { return runs_written_; }
-  void AwaitWrites();
-  // If not, nothing reads the values that runs have borrowed.
-  bool has_queued_runs();
-  bool is_budget_nearly_used() const { return config_.budget->used > config_.budget->limit / 8 * 7; }
-  // The first error of a write. Nothing is written after it. For any thread.
-  Status status();
-
-  // Calls found(i, value) for each keys[i] that has one.
-  Status Get(const ByteRows& keys, const std::function<void(size_t, StoredValue)>& found);
-
-  // Reads ranges of keys, as they were when it was made.
-  class Scanner {
-   public:
-    // Calls visit(key, value) in order from `start` on, while keys begin with `prefix` and it gives true.
-    Status Scan(std::string_view start, std::string_view prefix,
-                const std::function<bool(std::string_view, StoredValue)>& visit);
-
-   private:
-    friend DiskStore;
-    // Newest first.
-    std::vector<std::shared_ptr<Run>> runs_;
-    std::vector<std::span<const Run::Change>> rests_;
-    std::unique_ptr<Database::Cursor> cursor_;
+  struct Size {
+    // An estimate.
+    uint64_t entries = 0;
+    uint64_t bytes = 0;
   };
-  // See Database::NewCursor.
-  Scanner NewScanner(bool within_maps);
 
-  // Until this is called RocksDB keeps what has expired, as restored tables may yet get a longer TTL.
-  void LetEntriesExpire() { expires_.store(true, std::memory_order_relaxed); }
+  // Both must outlive it.
+  DiskStore(const StateConfig& config, StateFiles& files);
+  // Ends its merges. REQUIRES: the writer has nothing left to do for it.
+  ~DiskStore();
 
-  // Null until something has been written or restored. For any thread.
-  Database* database();
-  // As of the last write, or call of Remeasure. For any thread.
-  Database::Size size() const { return {entries_, bytes_}; }
-  // These two are for the writer's thread, or during a restore.
-  void Remeasure();
-  StatusOr<Database*> OpenDatabase(std::span<const Database::LiveFile> files = {});
+  // The table's runs. They lack the values of writes that are queued, but no deletion.
+  std::shared_ptr<const SortedRuns> Read(uint8_t table);
+  // Whether the table has nothing on disk, or on its way there.
+  bool IsEmpty(uint8_t table);
+
+  // Queues the changes for the writer. They count against the budget until they are written.
+  void Write(uint8_t table, std::shared_ptr<ChangeSet> changes);
+  // Lets the table's entries go that expire by then, once the writer has done what is queued. False if it has none.
+  bool ExpireUpTo(uint8_t table, Millis now);
+  // Gives `use`, on the writer's thread, the runs that hold just what has been queued until now.
+  void Capture(std::function<void(const AllRuns&)> use);
+  // If not, nothing reads the values that changes have borrowed.
+  bool has_queued_writes() const { return queued_writes_ > 0; }
+  // Also waits while a table has too many runs.
+  void AwaitWrites();
+
+  // Of one table, in bytes.
+  uint64_t SizeOf(uint8_t table);
+  // See DiskTable::Inherit.
+  void Inherit(uint8_t table, SortedRuns runs);
+  void Drop(uint8_t table);
+
+  // These are for any thread. After the first failure nothing is written.
+  Status status() const;
+  void Fail(const Status& status);
+  Size size() const { return {entries_, bytes_}; }
+
+  const StateBudget& budget() const { return *config_.budget; }
 
  private:
-  std::vector<std::shared_ptr<Run>> NewestRunsFirst();
-  Status Apply(Run& run);
+  struct Table {
+    std::shared_ptr<DiskTable> runs;
+    size_t queued_writes = 0;
+    size_t queued_deletions = 0;
+  };
+
+  Table& TableOf(uint8_t id) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
+  void Remeasure() ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
+  void StartMerging() ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
+  void MergeStep();
+  // Null if none has anything to merge, or may.
+  std::shared_ptr<DiskTable> TableToMerge() ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
+  int64_t MergeAllowance() const ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
 
   const StateConfig& config_;
-  Mutex mutex_;
-  std::condition_variable written_;
-  std::deque<std::shared_ptr<Run>> queued_ ABSL_GUARDED_BY(mutex_);
-  size_t unfinished_writes_ ABSL_GUARDED_BY(mutex_) = 0;
-  uint64_t runs_written_ = 0;
-  Status status_ ABSL_GUARDED_BY(mutex_);
-  std::atomic<bool> expires_ = false;
-  std::unique_ptr<Database> database_ ABSL_GUARDED_BY(mutex_);
+  StateFiles& files_;
+  const std::string merge_lane_;
+  std::stop_source closing_;
+  std::atomic<size_t> queued_writes_ = 0;
+  std::atomic<bool> has_failed_ = false;
   std::atomic<uint64_t> entries_ = 0;
   std::atomic<uint64_t> bytes_ = 0;
+
+  mutable Mutex mutex_;
+  std::condition_variable progressed_;
+  std::map<uint8_t, Table> tables_ ABSL_GUARDED_BY(mutex_);
+  Status status_ ABSL_GUARDED_BY(mutex_);
+  bool is_merging_ ABSL_GUARDED_BY(mutex_) = false;
+  int64_t live_bytes_ ABSL_GUARDED_BY(mutex_) = 0;
+  // Since the last Capture.
+  int64_t written_bytes_ ABSL_GUARDED_BY(mutex_) = 0;
+  int64_t merged_bytes_ ABSL_GUARDED_BY(mutex_) = 0;
 };
 
 }  // namespace weir

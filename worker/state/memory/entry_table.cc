@@ -4,12 +4,16 @@
 
 namespace weir {
 
-TableEntry* EntryTable::Insert(std::string_view key, uint32_t hash, KeyGroup group) {
-  if (++size_ * 8 > slots_.size() * 5) {
-    for (const Slot& slot : std::exchange(slots_, PageVector<Slot>(slots_.size() * 2))) {
-      if (slot.entry != nullptr) Place(slot);
-    }
+void EntryTable::Reserve(size_t count) {
+  const size_t capacity = std::bit_ceil((count * 8 / 5) + 1);
+  if (capacity <= slots_.size()) return;
+  for (const Slot& slot : std::exchange(slots_, PageVector<Slot>(capacity))) {
+    if (slot.entry != nullptr) Place(slot);
   }
+}
+
+TableEntry* EntryTable::Insert(std::string_view key, uint32_t hash, KeyGroup group) {
+  if (++size_ * 8 > slots_.size() * 5) Reserve(size_);
   auto* entry = new (slab_.Allocate(sizeof(TableEntry) + key.size())) TableEntry;
   entry->key_size = key.size();
   entry->group = group;

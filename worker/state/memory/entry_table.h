@@ -6,11 +6,12 @@
 
 #include "common/base/clock.h"
 #include "worker/state/keys.h"
+#include "worker/state/memory/heat.h"
 #include "worker/state/memory/slab.h"
 
 namespace weir {
 
-// What memory knows of one RocksDB entry.
+// What memory knows of one entry of a table.
 struct StateRecord {
   static constexpr uint32_t kClean = UINT32_MAX;
 
@@ -20,11 +21,15 @@ struct StateRecord {
   uint32_t key_size = 0;
   uint32_t value_size = 0;
   bool present = false;
-  // RocksDB may hold a version of it, so that erasing it must write a deletion.
+  // The disk may hold a version of it, so that erasing it must write a deletion.
   bool stored = false;
-  // A Run may hold a view of its value, whose block must then stay as it is: see Slab::FreeLater.
+  // A ChangeSet may hold a view of its value, whose block must then stay as it is: see Slab::FreeLater.
   bool lent = false;
+  uint8_t heat = 0;
 
+  void Warm() {
+    if (heat < kMostHeat) ++heat;
+  }
   bool dirty() const { return dirty_index != kClean; }
 };
 
@@ -52,7 +57,7 @@ class DirtyList {
     }
   }
 
-  // Calls write(record) for each, after marking it as written.
+  // Calls write(record, whether it was stored) for each, after marking it as written.
   template <typename Write>
   void Drain(Write write) {
     constexpr size_t kAhead = 16;
@@ -63,12 +68,12 @@ class DirtyList {
       }
       Record* record = records_[i];
       record->dirty_index = StateRecord::kClean;
-      record->stored = record->present;
-      write(record);
+      write(record, std::exchange(record->stored, record->present));
     }
     records_.clear();
   }
 
+  size_t size() const { return records_.size(); }
   size_t allocated_bytes() const { return records_.capacity() * sizeof(void*); }
 
  private:
@@ -93,6 +98,9 @@ struct TableEntry : StateRecord {
 // Open addressing with linear probing. Entries stay in place until they are removed.
 class EntryTable {
  public:
+  // About what an entry takes beside its key and its value.
+  static constexpr size_t kOverhead = sizeof(TableEntry) + 32;
+
   EntryTable() : slots_(kFirstCapacity) {}
 
   // Null if there is none.
@@ -105,6 +113,19 @@ class EntryTable {
   // REQUIRES: the key is not in the table.
   TableEntry* Insert(std::string_view key, uint32_t hash, KeyGroup group);
   void Remove(TableEntry* entry);
+  // Removes those of `entries` for which `goes` gives true. It must not insert or remove.
+  template <typename Predicate>
+  void RemoveIf(std::span<TableEntry* const> entries, Predicate goes) {
+    constexpr size_t kAhead = 8;
+    for (size_t i = 0; i < entries.size(); ++i) {
+      if (i + (2 * kAhead) < entries.size()) __builtin_prefetch(entries[i + (2 * kAhead)]);
+      if (!goes(entries[i])) continue;
+      if (i + kAhead < entries.size()) PrefetchSlot(entries[i + kAhead]->hash);
+      Remove(entries[i]);
+    }
+  }
+  // Makes room for so many entries in all.
+  void Reserve(size_t count);
 
   // Calls visit(i, Find(keys[i])) in order, while fetching the memory of later keys. It may insert.
   template <typename Visit>
@@ -127,8 +148,10 @@ class EntryTable {
   // `visit` must not insert or remove.
   template <typename Visit>
   void ForEach(Visit visit) {
-    for (const Slot& slot : slots_) {
-      if (slot.entry != nullptr) visit(slot.entry);
+    constexpr size_t kAhead = 32;
+    for (size_t i = 0; i < slots_.size(); ++i) {
+      if (const TableEntry* ahead = slots_[(i + kAhead) & mask()].entry) __builtin_prefetch(&ahead->heat);
+      if (slots_[i].entry != nullptr) visit(slots_[i].entry);
     }
   }
 

@@ -3,7 +3,6 @@
 #pragma once
 
 #include <cstddef>
-#include <cstdlib>
 #include <memory>
 #include <vector>
 
@@ -11,13 +10,19 @@ namespace weir {
 
 inline constexpr size_t kHugePage = size_t{2} << 20;
 
-// Uninitialised and aligned to 16, for std::free. From kHugePage up, it lies in huge pages where the system has them.
+// Uninitialised and aligned to 16. From kHugePage up, it lies in huge pages where the system has them, and goes back to
+// the system when it is freed. Throws as `new` does.
 void* AllocatePages(size_t size);
 
 struct FreePages {
-  void operator()(void* memory) const { std::free(memory); }
+  void operator()(void* memory) const;
+
+  // As it was allocated.
+  size_t size = 0;
 };
 using Pages = std::unique_ptr<void, FreePages>;
+
+inline Pages MakePages(size_t size) { return {AllocatePages(size), FreePages{size}}; }
 
 template <typename T>
 struct PageAllocator {
@@ -25,7 +30,8 @@ struct PageAllocator {
 
   // NOLINTNEXTLINE(bugprone-sizeof-expression): the elements may be pointers.
   T* allocate(size_t count) { return static_cast<T*>(AllocatePages(count * sizeof(T))); }
-  void deallocate(T* memory, size_t /*count*/) { std::free(static_cast<void*>(memory)); }
+  // NOLINTNEXTLINE(bugprone-sizeof-expression)
+  void deallocate(T* memory, size_t count) { FreePages{count * sizeof(T)}(static_cast<void*>(memory)); }
   friend bool operator==(PageAllocator a, PageAllocator b) = default;
 };
 

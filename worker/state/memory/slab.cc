@@ -15,7 +15,7 @@ void* Slab::AllocateInNewChunk(size_t size) {
   const size_t usual = std::clamp(std::bit_floor(allocated_bytes_ / 4), least, kLargestChunk);
   // A large block gets a chunk of its own, so that the rest of the current one is not wasted.
   const bool alone = size > usual / 4;
-  auto* chunk = static_cast<char*>(chunks_.emplace_back(AllocatePages(alone ? size : usual)).get());
+  auto* chunk = static_cast<char*>(chunks_.emplace_back(MakePages(alone ? size : usual)).get());
   allocated_bytes_ += alone ? size : usual;
   if (!alone) {
     next_ = chunk + size;

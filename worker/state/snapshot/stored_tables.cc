@@ -2,43 +2,26 @@
 
 #include <algorithm>
 
-#include "common/base/cancel.h"
 #include "common/data/type_proto.h"
 #include "weir/v1/checkpoint.pb.h"
+#include "worker/state/disk/disk_cursor.h"
 #include "worker/state/disk/disk_store.h"
+#include "worker/state/snapshot/table_filler.h"
 
 namespace weir {
 namespace {
 
-StateEntry ParseEntry(std::string_view key, StoredValue value) {
-  StateEntry entry = {.group = GroupOf(key), .value = value};
-  switch (KindOfTable(TableOf(key))) {
-    case TableKind::kValues: entry.key = key.substr(kValueKeyStart); break;
+StateEntry ParseEntry(TableKind kind, std::string_view key, StoredValue value) {
+  StateEntry entry = {.group = GroupOf(kind, key), .value = value};
+  switch (kind) {
+    case TableKind::kValues: entry.key = key.substr(kTagSize); break;
     case TableKind::kMaps:
-      entry.key = key.substr(0, MapPrefixSize(key)).substr(kMapKeyStart);
-      entry.item_key = key.substr(MapPrefixSize(key));
+      entry.key = MapItemKey::Parse(key).map;
+      entry.item_key = MapItemKey::Parse(key).item;
       break;
-    case TableKind::kTimers:
-      entry.time = LoadOrdered(key.data() + 1);
-      entry.key = key.substr(kTimerGroupStart + sizeof(KeyGroup));
+    case TableKind::kTimers: entry.time = LoadOrdered(key.data()); entry.key = key.substr(kTimerKeyStart);
   }
   return entry;
-}
-
-void PutEntry(uint8_t table, const StateEntry& entry, Run& run) {
-  switch (KindOfTable(table)) {
-    case TableKind::kValues: return run.Put({KeyPrefix(table, entry.group).view(), entry.key}, entry.value);
-    case TableKind::kMaps:
-      return run.Put({KeyPrefix(table, entry.group, entry.key.size()).view(), entry.key, entry.item_key}, entry.value);
-    case TableKind::kTimers: {
-      const uint64_t time = ToOrdered(entry.time);
-      return run.Put({KeyPrefix(table).view(),
-                      {reinterpret_cast<const char*>(&time), sizeof(time)},
-                      KeyPrefix(table, entry.group).view().substr(1),
-                      entry.key},
-                     entry.value);
-    }
-  }
 }
 
 }  // namespace
@@ -48,10 +31,11 @@ Status StoredTables::Load(const v1::SubtaskState& state) {
   for (const v1::StateTable& table : state.tables()) {
     WEIR_ASSIGN_OR_RETURN(Type key_type, TypeFromProto(table.key_type()));
     WEIR_ASSIGN_OR_RETURN(StateLayout layout, StateLayout::FromProto(table.layout()));
-    if (table.id() >= kFirstTimerTable + kTablesOfEachKind)
+    if (table.id() >= static_cast<uint32_t>(TableKind::kTimers) + kTablesOfEachKind)
       return DataLoss("state '{}' is of no known kind", table.name());
     tables_.push_back({table.name(), std::move(key_type), std::move(layout), static_cast<uint8_t>(table.id()),
-                       table.has_ttl_ms() ? std::optional(table.ttl_ms()) : std::nullopt});
+                       table.has_ttl_ms() ? std::optional(table.ttl_ms()) : std::nullopt,
+                       table.has_clock() ? std::optional(table.clock()) : std::nullopt});
   }
   return OkStatus();
 }
@@ -62,6 +46,7 @@ void StoredTables::Describe(v1::SubtaskState& state) const {
     described->set_name(table.name);
     described->set_id(table.id);
     if (table.ttl) described->set_ttl_ms(*table.ttl);
+    if (table.clock) described->set_clock(*table.clock);
     TypeToProto(table.key_type, described->mutable_key_type());
     table.layout.ToProto(*described->mutable_layout());
   }
@@ -82,48 +67,38 @@ StatusOr<StoredTable*> StoredTables::Add(StoredTable table, TableKind kind) {
 Status StoredTables::Scan(const std::string& name, const std::function<Status(Entries)>& visit) {
   constexpr size_t kChunkEntries = 4096;
   constexpr size_t kChunkBytes = 1 << 20;
-  if (Find(name) == nullptr) return OkStatus();
-  const KeyPrefix prefix(Find(name)->id);
-  Arena bytes;
+  const StoredTable* const table = Find(name);
+  if (table == nullptr) return OkStatus();
+  const TableKind kind = table->kind();
+  const Millis now = table->clock.value_or(kMinTime);
+  const std::shared_ptr<const SortedRuns> runs = disk_.Read(table->id);
+  DiskCursor cursor(kind, {}, *runs);
   std::vector<StateEntry> entries;
-  Status status;
-  const auto flush = [&] {
-    if (!entries.empty()) status = IsCancelled() ? CheckCancelled() : visit(entries);
-    entries.clear();
-    bytes = {};
-  };
-  WEIR_RETURN_IF_ERROR(
-      disk_.NewScanner(false).Scan(prefix.view(), prefix.view(), [&](std::string_view key, StoredValue value) {
-        entries.push_back(ParseEntry(bytes.Copy(key), {bytes.Copy(value.bytes), value.expires_at}));
-        if (entries.size() == kChunkEntries || bytes.allocated_bytes() > kChunkBytes) flush();
-        return status.ok();
-      }));
-  flush();
-  return status;
+  for (const DiskEntry* stored = cursor.NextLive(now); stored != nullptr; entries.clear()) {
+    Arena bytes;
+    for (; stored != nullptr && entries.size() < kChunkEntries && bytes.allocated_bytes() < kChunkBytes;
+         stored = cursor.NextLive(now)) {
+      entries.push_back(
+          ParseEntry(kind, bytes.Copy(stored->key), {bytes.Copy(stored->value.bytes), stored->value.expires_at}));
+    }
+    WEIR_RETURN_IF_ERROR(cursor.status());
+    WEIR_RETURN_IF_ERROR(visit(entries));
+  }
+  return cursor.status();
 }
 
-Status StoredTables::Derive(const std::string& name, const std::string& to, const Converter& convert) {
-  constexpr size_t kRunBytes = size_t{32} << 20;
+Status StoredTables::Derive(const std::string& name, const std::string& to, const Converter& convert,
+                            std::optional<TableKind> kind) {
   const StoredTable* from = Find(name);
   if (from == nullptr) return OkStatus();
   StoredTable derived = *from;
   derived.name = to;
-  WEIR_ASSIGN_OR_RETURN(const StoredTable* const added, Add(std::move(derived), from->kind()));
-  auto run = std::make_shared<Run>();
-  // One run is written while the next is filled.
-  const auto write = [&] {
-    disk_.AwaitWrites();
-    if (!run->empty()) disk_.Write(std::exchange(run, std::make_shared<Run>()));
-  };
-  const Put put = [&, id = added->id](const StateEntry& entry) {
-    PutEntry(id, entry, *run);
-    if (run->allocated_bytes() > kRunBytes) write();
-  };
+  WEIR_ASSIGN_OR_RETURN(const StoredTable* const added, Add(std::move(derived), kind.value_or(from->kind())));
+  TableFiller filler(disk_, added->id);
+  const Put put = [&](const StateEntry& entry) { filler.Put(entry); };
   WEIR_RETURN_IF_ERROR(Scan(name, [&](Entries entries) { return convert(entries, put); }));
   WEIR_RETURN_IF_ERROR(convert({}, put));
-  write();
-  disk_.AwaitWrites();
-  return disk_.status();
+  return filler.Finish();
 }
 
 Status StoredTables::Rewrite(const std::string& name, const Converter& convert) {
@@ -143,10 +118,8 @@ Status StoredTables::Drop(const std::string& name) {
   if (table == nullptr) return OkStatus();
   const uint8_t id = table->id;
   tables_.erase(tables_.begin() + (table - tables_.data()));
-  disk_.AwaitWrites();
-  WEIR_RETURN_IF_ERROR(disk_.status());
-  has_garbage_ = true;
-  return disk_.database() == nullptr ? OkStatus() : disk_.database()->DropTable(id);
+  disk_.Drop(id);
+  return disk_.status();
 }
 
 }  // namespace weir

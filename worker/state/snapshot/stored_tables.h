@@ -1,4 +1,4 @@
-// The tables of one backend as RocksDB holds them, for restores that rewrite them and tools that read them.
+// The tables of one backend as they lie on disk, for restores that rewrite them and tools that read them.
 #pragma once
 
 #include <cstdint>
@@ -18,10 +18,6 @@ namespace v1 {
 class SubtaskState;
 }  // namespace v1
 
-enum class TableKind : uint8_t { kValues = kFirstValueTable, kMaps = kFirstMapTable, kTimers = kFirstTimerTable };
-
-inline TableKind KindOfTable(uint8_t id) { return static_cast<TableKind>(id - (id % kTablesOfEachKind)); }
-
 struct StoredTable {
   TableKind kind() const { return KindOfTable(id); }
 
@@ -31,6 +27,7 @@ struct StoredTable {
   uint8_t id = 0;
   // As in v1::StateTable.
   std::optional<Millis> ttl;
+  std::optional<Millis> clock;
   // Set by a migration of the calls of its aggregate: whether those that made its entries were all plain folds.
   std::optional<bool> had_plain_folds;
 };
@@ -52,7 +49,8 @@ class StoredTables {
  public:
   using Entries = std::span<const StateEntry>;
   using Put = std::function<void(const StateEntry&)>;
-  // Gets the entries in the order of their keys, some at a time, and then none. `put` copies its entry.
+  // Gets the entries some at a time, and then none. The items of a map come together and in order, and timers by time.
+  // `put` copies its entry, and must get no key twice.
   using Converter = std::function<Status(Entries entries, const Put& put)>;
 
   explicit StoredTables(DiskStore& disk) : disk_(disk) {}
@@ -68,20 +66,18 @@ class StoredTables {
 
   // These do nothing if there is no such table.
   Status Scan(const std::string& name, const std::function<Status(Entries)>& visit);
-  // Adds the table `to`, of the same kind, keys and layout, with what `convert` makes of the entries.
-  Status Derive(const std::string& name, const std::string& to, const Converter& convert);
+  // Adds the table `to`, of the same keys and layout, with what `convert` makes of the entries. It is of the same kind
+  // unless another is given.
+  Status Derive(const std::string& name, const std::string& to, const Converter& convert,
+                std::optional<TableKind> kind = std::nullopt);
   // The same in place.
   Status Rewrite(const std::string& name, const Converter& convert);
   void Rename(const std::string& name, std::string to);
   Status Drop(const std::string& name);
 
-  // Whether entries were dropped since the last call, so that a compaction would free their space.
-  bool TakeGarbage() { return std::exchange(has_garbage_, false); }
-
  private:
   DiskStore& disk_;
   std::vector<StoredTable> tables_;
-  bool has_garbage_ = false;
 };
 
 }  // namespace weir
