@@ -1,1 +1,1 @@
-weir_library(weir_state PUBLIC weir_data weir_proto PRIVATE weir_checkpoint ${rocksdb_library} PkgConfig::xxhash)
+weir_library(weir_state PUBLIC weir_data weir_proto PRIVATE weir_checkpoint weir_memory ${rocksdb_library} PkgConfig::xxhash)

@@ -6,6 +6,7 @@
 #include "common/base/cancel.h"
 #include "common/checkpoint/stored_types.h"
 #include "weir/v1/checkpoint.pb.h"
+#include "worker/memory/heap_share.h"
 #include "worker/state/disk/disk_store.h"
 #include "worker/state/map_state.h"
 #include "worker/state/snapshot/segments.h"
@@ -162,6 +163,7 @@ void StateBackend::CountMemory() {
     config_.budget->used += growth;
     config_.budget->tables += growth;
   }
+  HeapShare::RepayAdvances();
   counted_entries_.store(all_in_memory ? entries : std::max(entries, disk_->size().entries), std::memory_order_relaxed);
 }
 
@@ -192,6 +194,8 @@ bool StateBackend::MustSpill() const {
 
 // The largest tables go first. Each keeps its hottest entries, in at most half of its memory.
 void StateBackend::Spill() {
+  // What frees memory must not be refused any.
+  const HeapShare::Scope uncounted(nullptr);
   std::vector<std::pair<size_t, uint8_t>> by_size;
   by_size.reserve(structures_.size());
   for (const auto& [id, structure] : structures_) by_size.emplace_back(structure->memory_bytes(), id);
@@ -216,6 +220,7 @@ StateBackend::Upload StateBackend::Snapshot(uint64_t checkpoint, uint64_t last_c
     std::condition_variable_any changed;
     bool is_done = false;
   };
+  const HeapShare::Scope uncounted(nullptr);
   const auto captured = std::make_shared<Captured>();
   v1::SubtaskState& description = captured->description;
   description.set_first_key_group(config_.key_groups.first);

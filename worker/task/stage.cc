@@ -77,6 +77,7 @@ Status Stage::Restore(const v1::CheckpointMetadata& checkpoint, bool replays) {
 }
 
 Status Stage::Emit(const Batch& batch) {
+  WEIR_RETURN_IF_ERROR(state_->status());
   return batch.DeepBytes() <= 2 * kBatchBytes ? PassOn(batch) : EmitInParts(batch);
 }
 

@@ -6,6 +6,8 @@
 #include <cstdlib>
 #include <new>
 
+#include "worker/memory/heap_share.h"
+
 namespace weir {
 namespace {
 
@@ -14,6 +16,7 @@ size_t RoundUp(size_t number, size_t unit) { return (number + unit - 1) / unit *
 }  // namespace
 
 void* AllocatePages(size_t size) {
+  HeapShare::Advance(size);
   if (size < kHugePage) {
     void* const memory = std::malloc(size);
     if (memory == nullptr) throw std::bad_alloc();

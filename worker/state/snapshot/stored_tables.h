@@ -28,7 +28,7 @@ struct StoredTable {
   // As in v1::StateTable.
   std::optional<Millis> ttl;
   std::optional<Millis> clock;
-  // Set by a migration of the calls of its aggregate: whether those that made its entries were all plain folds.
+  // Set by a migration of the calls of its aggregate: whether those that made its entries could all share slices.
   std::optional<bool> had_plain_folds;
 };
 
