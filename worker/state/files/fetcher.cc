@@ -15,9 +15,6 @@ namespace {
 
 // Checking a file on the worker's disk is at least so many times as quick as fetching it.
 constexpr uint64_t kLocalSpeedUp = 4;
-// A file ends with its index and its directory, of about these sizes.
-constexpr uint64_t kFileBytesPerIndexByte = 16;
-constexpr uint64_t kDirectoryBytes = uint64_t{32} << 10;
 constexpr Millis kRetryPause = 1000;
 
 }  // namespace
@@ -74,25 +71,10 @@ bool Fetcher::ClaimTimeUpFront(const InheritedFile& file) const {
   return true;
 }
 
-// A store opens its files one after another, and each would cost it a wait for storage. An error recurs at that read.
-void Fetcher::FetchIndexes(const Files& files) {
-  const auto fetch_end = [this](WorkPool& pool, const std::shared_ptr<InheritedFile>& file, uint64_t bytes) {
-    work_.Post(pool, [file = std::weak_ptr(file), bytes] {
-      if (const std::shared_ptr<InheritedFile> held = file.lock()) held->FetchEnd(bytes).IgnoreError();
-    });
-  };
-  for (const std::shared_ptr<InheritedFile>& file : files) {
-    if (file->is_local()) continue;
-    fetch_end(config_.transfers->requests, file, kDirectoryBytes);
-    fetch_end(config_.transfers->fetches, file, file->size() / kFileBytesPerIndexByte);
-  }
-}
-
 void Fetcher::CompleteInBackground(const Files& files) {
   uint64_t bytes = 0;
   for (const std::shared_ptr<InheritedFile>& file : files) bytes += file->size();
   LogInfo("fetching {} state file(s), of {} bytes, in the background", files.size(), bytes);
-  if (config_.fetch_delay == 0) FetchIndexes(files);
   incomplete_ = files.size();
   for (const std::shared_ptr<InheritedFile>& file : files) {
     work_.Post(config_.transfers->fetches, [this, file = std::weak_ptr(file)] {

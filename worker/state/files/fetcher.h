@@ -26,7 +26,6 @@ class Fetcher {
   StatusOr<std::shared_ptr<InheritedFile>> Open(const v1::StateFile& stored, const FileCache::Files& cached,
                                                 Files& unchecked) const;
   bool ClaimTimeUpFront(const InheritedFile& file) const;
-  void FetchIndexes(const Files& files);
   void CompleteInBackground(const Files& files);
   void Complete(const std::weak_ptr<InheritedFile>& file) const;
 

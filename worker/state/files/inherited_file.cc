@@ -131,27 +131,6 @@ Status InheritedFile::Fetch(Blocks blocks, const LocalFile& local) {
   return OkStatus();
 }
 
-Status InheritedFile::FetchMissing(uint64_t offset, uint64_t end, const LocalFile& local) {
-  constexpr uint64_t kStep = kBlocksInBackground * kBlockBytes;
-  for (; offset < end; offset += kStep) {
-    std::vector<Blocks> missing;
-    MutexLock lock(mutex_);
-    if (!is_missing_.empty()) PlanRequests(offset, std::min(kStep, end - offset), kBlocksInBackground, missing);
-    lock.Unlock();
-    // One request, even over blocks that reads have brought.
-    if (!missing.empty()) WEIR_RETURN_IF_ERROR(Fetch({missing.front().first, missing.back().end}, local));
-  }
-  return OkStatus();
-}
-
-Status InheritedFile::FetchEnd(uint64_t bytes) {
-  MutexLock lock(mutex_);
-  const std::shared_ptr<LocalFile> local = local_;
-  const bool is_whole = is_missing_.empty();
-  lock.Unlock();
-  return is_whole ? OkStatus() : FetchMissing(size() - std::min(bytes, size()), size(), *local);
-}
-
 Status InheritedFile::Complete() {
   MutexLock lock(mutex_);
   const std::shared_ptr<LocalFile> local = local_;
@@ -177,9 +156,15 @@ Status InheritedFile::Complete() {
 Status InheritedFile::CompleteCopy(const LocalFile& local) {
   uint64_t present_up_to = 0;
   const auto read = [&](uint64_t offset, std::span<char> into) -> Status {
-    if (present_up_to < offset + into.size()) {
-      present_up_to = std::min(offset + std::max(kBlocksInBackground * kBlockBytes, into.size()), size());
-      WEIR_RETURN_IF_ERROR(FetchMissing(offset, present_up_to, local));
+    while (present_up_to < offset + into.size()) {
+      const uint64_t length = std::min(kBlocksInBackground * kBlockBytes, size() - present_up_to);
+      std::vector<Blocks> missing;
+      MutexLock lock(mutex_);
+      if (!is_missing_.empty()) PlanRequests(present_up_to, length, kBlocksInBackground, missing);
+      lock.Unlock();
+      // One request, even over blocks that reads have brought.
+      if (!missing.empty()) WEIR_RETURN_IF_ERROR(Fetch({missing.front().first, missing.back().end}, local));
+      present_up_to += length;
     }
     return local.Read(std::array{Range{offset, into}});
   };

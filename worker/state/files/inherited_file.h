@@ -37,8 +37,6 @@ class InheritedFile final : public StateFile {
   std::string CopyToKeep() const override;
   Status stored_status() const override;
 
-  // Fetches what is missing of its last `bytes`, on this thread.
-  Status FetchEnd(uint64_t bytes);
   // Fetches what is still missing, and checks the whole. A cached copy that is damaged gives way to the stored file.
   // NotFound if that is missing or short, and DataLoss if it is damaged. After other errors, call it again.
   // For one thread at a time.
@@ -59,8 +57,6 @@ class InheritedFile final : public StateFile {
   // Adds the missing blocks of a range to `requests`, as few as it can, each of up to `most_blocks`.
   void PlanRequests(uint64_t offset, uint64_t length, size_t most_blocks, std::vector<Blocks>& requests) const
       ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
-  // For the background: in large requests, one after another.
-  Status FetchMissing(uint64_t offset, uint64_t end, const LocalFile& local);
   Status Fetch(Blocks blocks, const LocalFile& local);
   Status NoteLost(Status cause);
 
