@@ -20,7 +20,8 @@ Status WithTables(const OperatorState& state, const v1::SubtaskState& subtask, b
                         .instance_dir = state.scratch_dir + "/instance",
                         .cache_dir = state.scratch_dir + "/instance/cache",
                         .upload_dir = state.state_dir,
-                        .key_groups = {subtask.first_key_group(), subtask.end_key_group()}});
+                        .key_groups = {subtask.first_key_group(), subtask.end_key_group()},
+                        .fetching = Fetching::kInPlace});
   WEIR_RETURN_IF_ERROR(restores ? backend.Restore(std::array{&subtask}, 0) : backend.stored_tables().Load(subtask));
   WEIR_RETURN_IF_ERROR(AddLayoutsOfVersion1(subtask, state.op, state.input, backend.stored_tables()));
   return use(backend.stored_tables());

@@ -47,7 +47,7 @@ enum class Fetching : uint8_t {
   // All at once, so that any damage fails the restore itself.
   kUpFront,
   // Likewise, but those in a directory are read where they lie. For a reader that takes no checkpoint.
-  kOnDemand,
+  kInPlace,
 };
 
 struct StateConfig {

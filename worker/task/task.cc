@@ -113,6 +113,7 @@ void Task::Cancel() {
 
 void Task::Join() {
   if (thread_.joinable()) thread_.join();
+  uploader_.Drain();
   writer_.Drain();
 }
 
@@ -299,7 +300,7 @@ Status Task::Checkpoint(const Barrier& barrier, InFlightLog overtaken) {
   if (barrier.last && std::ranges::none_of(stages_, &Stage::needs_state)) state_abandoned_.request_stop();
   capture.taken_at = SteadyMillis();
   ack.set_snapshot_ms(capture.taken_at - began);
-  writer_.Post([this, capture = std::move(capture)]() mutable { Answer(capture); });
+  uploader_.Post([this, capture = std::move(capture)]() mutable { Answer(capture); });
   return OkStatus();
 }
 

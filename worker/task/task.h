@@ -19,14 +19,15 @@
 namespace weir {
 
 // Rows, barriers, timers and commands all reach the operators through one loop. A second thread, the writer, puts
-// their state on disk and uploads it. The task owns its stages, and its deployment the channels between tasks.
+// their state on disk, and a third, the uploader, answers checkpoints. The task owns its stages, and its deployment the
+// channels between tasks.
 //
 // It reports `running` once it is restored, and then an `ack` or a `decline` for each barrier. After the end of its
 // input it still takes barriers, until it is cancelled. Any error ends the loop, and is reported once as `failed`;
 // the last completed checkpoint is untouched by it.
 class Task {
  public:
-  // `report` is called from both of the task's threads. `buffers` must outlive it.
+  // `report` is called from the task's thread and from its uploader. `buffers` must outlive it.
   Task(v1::TaskId id, Millis buffer_timeout, BufferPool& buffers, std::function<void(v1::TaskEvent)> report);
   // REQUIRES: it was never started, or was cancelled.
   ~Task();
@@ -55,7 +56,7 @@ class Task {
   void Report(v1::TaskMetrics& metrics) const;
 
  private:
-  // What the task's thread takes at a barrier, and leaves to the writer.
+  // What the task's thread takes at a barrier, and leaves to the uploader.
   struct Capture {
     // With a state for each stage, to which that stage's upload adds the files.
     v1::TaskEvent::CheckpointAck ack;
@@ -79,7 +80,7 @@ class Task {
   Status Flush();
   Status Announce(const Element& element);
   Status Checkpoint(const Barrier& barrier, InFlightLog overtaken = {});
-  // These run on the writer.
+  // These run on the uploader.
   std::stop_token BeginUpload(uint64_t checkpoint);
   void Answer(Capture& capture);
   Status Upload(Capture& capture);
@@ -111,6 +112,7 @@ class Task {
   std::stop_source upload_stop_ ABSL_GUARDED_BY(mutex_);
 
   Executor writer_;
+  Executor uploader_;
   std::vector<std::unique_ptr<Stage>> stages_;
   std::unique_ptr<TaskInput> input_;
   // For a source.

@@ -47,7 +47,7 @@ StatusOr<std::shared_ptr<InheritedFile>> InheritedFile::Open(const v1::StateFile
     if (!cached.empty()) local = LocalFile::Link(cached, file->local_path_, stored.size());
     if (const std::optional<std::string_view> path = LocalPath(file->name()); path && local == nullptr) {
       source = Source::kStoredFile;
-      local = config.fetching == Fetching::kOnDemand
+      local = config.fetching == Fetching::kInPlace
                   ? LocalFile::Borrow(std::string(*path), stored.size())
                   : LocalFile::Link(std::string(*path), file->local_path_, stored.size());
     }
