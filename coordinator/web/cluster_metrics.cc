@@ -21,7 +21,7 @@ void AddOperator(const v1::OperatorStatus& op, MetricsPage& page) {
   page.Add("operator_buffered_bytes", op.buffered_bytes(), "Bytes of the rows that wait for its tasks.");
   page.Add("operator_state_entries", op.state_entries(), "Entries of keyed state, estimated once it has spilled.");
   page.Add("operator_state_memory_bytes", op.state_memory_bytes(), "Keyed state in memory.");
-  page.Add("operator_state_disk_bytes", op.state_disk_bytes(), "Keyed state in RocksDB.");
+  page.Add("operator_state_disk_bytes", op.state_disk_bytes(), "Keyed state on disk.");
   if (op.has_lag_rows()) page.Add("operator_lag_rows", op.lag_rows(), "Rows that wait for a source to read them.");
   if (!op.has_watermark_lag_ms()) return;
   page.Add("operator_watermark_timestamp_seconds", op.watermark() / 1e3, "The lowest watermark of its subtasks.");

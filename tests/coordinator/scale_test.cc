@@ -162,7 +162,7 @@ class LargeCluster {
     state.set_first_key_group(groups.first);
     state.set_end_key_group(groups.end);
     for (int file = 0; file < kFilesPerSubtask; ++file) {
-      const std::string name = fmt::format("{}-{:08}{:08}-{:06}.sst", checkpoint, task.first, task.second, file);
+      const std::string name = fmt::format("{}-{:08}{:08}-{:06}", checkpoint, task.first, task.second, file);
       state.add_files()->set_stored_name(name);
       disk_.files["/c/job/state/" + name];
     }

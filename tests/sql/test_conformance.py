@@ -43,7 +43,7 @@ def test_on_a_cluster(two_workers, group):
 
 
 @pytest.mark.parametrize("group", GROUPS)
-def test_in_tiny_batches_through_rocksdb(group):
+def test_in_tiny_batches_with_state_on_disk(group):
     conform(f"{WEIR} run --set execution.batch-rows=2 --set state.memory=0", group)
 
 

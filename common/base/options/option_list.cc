@@ -205,7 +205,7 @@ constinit const OptionSpec kWorkerMemory{"worker.memory", kBytes, kWorker, "",
     "The memory that a worker shares out. By default, the limit of its cgroup, or else half of the machine's.",
     64 << 20, INT64_MAX, {}, "taskmanager.memory.process.size"};
 constinit const OptionSpec kStateMemory{"state.memory", kBytes, kWorker, "",
-    "Memory for keyed state, over all tasks of a worker. What does not fit goes to RocksDB. By default, 40% of "
+    "Memory for keyed state, over all tasks of a worker. What does not fit goes to disk. By default, 40% of "
     "`worker.memory`."};
 constinit const OptionSpec kNetworkMemory{"network.memory", kBytes, kWorker, "",
     "The most memory for rows between tasks, over all tasks of a worker. By default, 15% of `worker.memory`, up to 1gb.",
