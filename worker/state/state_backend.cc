@@ -1,9 +1,7 @@
 #include "worker/state/state_backend.h"
 
 #include <algorithm>
-#include <condition_variable>
 
-#include "common/base/cancel.h"
 #include "common/checkpoint/stored_types.h"
 #include "weir/v1/checkpoint.pb.h"
 #include "worker/memory/heap_share.h"
@@ -16,9 +14,6 @@
 
 namespace weir {
 namespace {
-
-// A larger table is read on demand after a restore, so that rows flow again at once.
-constexpr int64_t kMostPreloadBytes = int64_t{8} << 20;
 
 // Of those subtasks that had some of these key groups.
 Millis LowestClock(std::span<const v1::SubtaskState* const> states, const std::string& name, KeyGroupRange groups) {
@@ -65,10 +60,8 @@ StatusOr<Structure*> StateBackend::Declare(const TableDescriptor& descriptor, Ta
   Structure* declared = structure.get();
   if (structures_.empty()) ++config_.budget->users;
   WEIR_CHECK(structures_.emplace(table.id, std::move(structure)).second);
-  // Memory takes several times what the disk does.
-  const int64_t room = std::min(config_.budget->room() / 16, kMostPreloadBytes);
-  if (!declared->is_all_in_memory() && std::cmp_less(disk_->SizeOf(table.id), room))
-    WEIR_RETURN_IF_ERROR(declared->Preload());
+  // A larger table is read on demand, so that rows flow again at once.
+  if (!declared->is_all_in_memory() && disk_->IsSmall(table.id)) WEIR_RETURN_IF_ERROR(declared->Preload());
   CountMemory();
   return declared;
 }
@@ -101,17 +94,19 @@ Status StateBackend::Migrate(const StoredTable& stored, const TableDescriptor& w
 Status StateBackend::ApplyTtl(const std::string& name, Millis ttl) {
   const Millis old_ttl = stored_.Find(name)->ttl.value_or(ttl);
   if (old_ttl == ttl) return OkStatus();
-  return stored_.Rewrite(name, [&](auto entries, const StoredTables::Put& put) {
-    for (StateEntry entry : entries) {
-      Millis& expires_at = entry.value.expires_at;
-      // The operator has gone on without it, so it must not come back.
-      if (expires_at <= taken_at_) continue;
-      const Millis changed_at = old_ttl > 0 && expires_at != kMaxTime ? expires_at - old_ttl : restored_at_;
-      expires_at = ttl == 0 ? kMaxTime : changed_at + ttl;
-      if (expires_at > restored_at_) put(entry);
-    }
-    return OkStatus();
-  });
+  return stored_.ConvertValues(
+      name, [=, taken_at = taken_at_, restored_at = restored_at_](std::span<StateEntry> entries) {
+        for (StateEntry& entry : entries) {
+          Millis& expires_at = entry.value.expires_at;
+          // If the operator has gone on without it, it must not come back.
+          const bool was_gone = expires_at <= taken_at;
+          const Millis changed_at =
+              old_ttl > 0 && expires_at != kMaxTime ? SaturatingAdd(expires_at, -old_ttl) : restored_at;
+          expires_at = ttl == 0 ? kMaxTime : changed_at + ttl;
+          if (was_gone || expires_at <= restored_at) expires_at = kMinTime;
+        }
+        return OkStatus();
+      });
 }
 
 StatusOr<ValueState*> StateBackend::DeclareValues(const TableDescriptor& descriptor) {
@@ -213,41 +208,19 @@ void StateBackend::Spill() {
 }
 
 StateBackend::Upload StateBackend::Snapshot(uint64_t checkpoint, uint64_t last_completed) {
-  struct Captured {
-    v1::SubtaskState description;
-    std::vector<std::shared_ptr<StateFile>> files;
-    Mutex mutex;
-    std::condition_variable_any changed;
-    bool is_done = false;
-  };
   const HeapShare::Scope uncounted(nullptr);
-  const auto captured = std::make_shared<Captured>();
-  v1::SubtaskState& description = captured->description;
+  v1::SubtaskState description;
   description.set_first_key_group(config_.key_groups.first);
   description.set_end_key_group(config_.key_groups.end);
   description.set_sequence(sequence_);
-  if (stored_.all().empty()) {
-    captured->is_done = true;
-  } else {
-    description.set_taken_at_ms(WallMillis());
-    NoteClocks();
-    stored_.Describe(description);
-    for (const auto& [id, structure] : structures_) WriteChanges(id);
-    disk_->Capture([captured](const DiskStore::AllRuns& runs) {
-      captured->files = DescribeSegments(runs, captured->description);
-      const MutexLock lock(captured->mutex);
-      captured->is_done = true;
-      captured->changed.notify_all();
-    });
-  }
-  return [this, captured, checkpoint, last_completed](v1::SubtaskState& state) {
-    {
-      MutexLock lock(captured->mutex);
-      if (!captured->changed.wait(lock, CancelToken(), [&] { return captured->is_done; })) return CheckCancelled();
-    }
-    WEIR_RETURN_IF_ERROR(status());
-    state.MergeFrom(captured->description);
-    return files_->Upload(std::exchange(captured->files, {}), checkpoint, last_completed, state);
+  if (!stored_.all().empty()) description.set_taken_at_ms(WallMillis());
+  NoteClocks();
+  stored_.Describe(description);
+  for (const auto& [id, structure] : structures_) WriteChanges(id);
+  return [=, this, captured = disk_->Capture()](v1::SubtaskState& state) {
+    WEIR_ASSIGN_OR_RETURN(const DiskStore::AllRuns runs, disk_->Await(*captured));
+    state.MergeFrom(description);
+    return files_->Upload(DescribeSegments(runs, state), checkpoint, last_completed, state);
   };
 }
 

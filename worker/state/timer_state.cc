@@ -10,6 +10,12 @@ namespace {
 
 constexpr size_t kMostTimersPerLoad = 8192;
 
+// For the table in memory, from the time and the hash that are in a timer's key.
+uint32_t HashOfTimer(Millis time, uint32_t key_hash) {
+  constexpr uint64_t kSpread = 0x9E3779B97F4A7C15;
+  return key_hash ^ static_cast<uint32_t>((static_cast<uint64_t>(time) * kSpread) >> 32);
+}
+
 }  // namespace
 
 TimerState::TimerState(uint8_t id, Millis ttl, std::optional<Millis> clock, DiskStore& disk)
@@ -17,11 +23,10 @@ TimerState::TimerState(uint8_t id, Millis ttl, std::optional<Millis> clock, Disk
 
 // An entry's key is the timer's key on disk.
 TableEntry* TimerState::EntryOf(Millis time, KeyGroup group, std::string_view key) {
+  const auto key_hash = static_cast<uint32_t>(HashBytes(key));
   scratch_.resize(kTimerKeyStart + key.size());
-  Store(scratch_.data(), ToOrdered(time));
-  Store(scratch_.data() + sizeof(Millis), htobe16(group));
-  std::ranges::copy(key, scratch_.data() + kTimerKeyStart);
-  const auto hash = static_cast<uint32_t>(HashBytes(scratch_));
+  CopyBytes(key, CopyBytes(KeyPrefix::OfTimer(time, group, key_hash).view(), scratch_.data()));
+  const uint32_t hash = HashOfTimer(time, key_hash);
   if (TableEntry* entry = table_.Find(scratch_, hash)) return entry;
   TableEntry* entry = table_.Insert(scratch_, hash, group);
   entry->stored = !complete_ && time >= disk_earliest_;
@@ -95,7 +100,7 @@ Status TimerState::LoadDue(Millis now) {
       disk_earliest_ = time;
       return OkStatus();
     }
-    const auto hash = static_cast<uint32_t>(HashBytes(stored->key));
+    const uint32_t hash = HashOfTimer(time, HashOf(stored->key.substr(sizeof(Millis))));
     if (table_.Find(stored->key, hash) != nullptr) continue;  // Memory knows better.
     TableEntry* entry = table_.Insert(stored->key, hash, GroupOf(TableKind::kTimers, stored->key));
     entry->stored = true;
@@ -110,15 +115,27 @@ size_t TimerState::memory_bytes() const {
   return table_.allocated_bytes() + dirty_.allocated_bytes() + (queues_.size() * 2 * sizeof(Queue));
 }
 
-// All timers before the earliest have fired, so one mark deletes them.
+std::string TimerState::FirstLiveOnDisk() const {
+  const Millis next = queues_.empty() ? kMaxTime : SaturatingAdd(queues_.begin()->first, 1);
+  const KeyPrefix later = KeyPrefix::OfTime(next);
+  std::string_view first = complete_ ? later.view() : std::min<std::string_view>(later.view(), disk_cursor_);
+  const TableEntry* entry = queues_.empty() ? nullptr : queues_.begin()->second.first;
+  for (; entry != nullptr; entry = static_cast<const TableEntry*>(entry->payload)) {
+    if (entry->present && entry->stored) first = std::min(first, entry->key());
+  }
+  return std::string(first);
+}
+
+// Timers fire in nearly the order of their keys, so one mark deletes most of those that have.
 void TimerState::WriteChanges(ChangeSet& changes) {
-  const Millis first_live = earliest();
+  if (dirty_.size() == 0) return;
+  const std::string first_live = FirstLiveOnDisk();
   dirty_.Drain([&](TableEntry* entry, bool was_stored) {
     if (entry->present) return changes.Put({entry->key()}, {}, was_stored);
-    if (LoadOrdered(entry->key().data()) >= first_live) {
+    if (entry->key() >= first_live) {
       changes.Delete({entry->key()});
     } else if (changes.deleted_before().empty()) {
-      changes.DeleteBefore(KeyPrefix::OfTime(first_live).view());
+      changes.DeleteBefore(first_live);
     }
     FreeIfUnused(entry);
   });

@@ -46,6 +46,8 @@ class TimerState final : public StateTable {
   void Schedule(Millis time, TableEntry* entry);
   void FreeIfUnused(TableEntry* entry);
   Status LoadDue(Millis now);
+  // All timers on disk before this key have fired or were removed.
+  std::string FirstLiveOnDisk() const;
 
   EntryTable table_;
   DirtyList<TableEntry> dirty_;

@@ -196,6 +196,33 @@ TEST(LargeState, ValuesSurviveSpillsMergesAndRescales) {
   }
 }
 
+TEST(LargeState, AMigrationAppliesOnceWhetherAValueIsReadBeforeItOrAfter) {
+  std::mt19937_64 random(1);
+  StateRig rig(20'000);
+  rig.Restart(2);
+  std::map<uint64_t, int64_t> model;
+  const auto triple_counts = [](StoredTables& tables) {
+    EXPECT_OK(tables.ConvertValues("v", [counts = std::vector<int64_t>()](std::span<StateEntry> entries) mutable {
+      counts.resize(entries.size());
+      for (size_t i = 0; i < entries.size(); ++i) {
+        counts[i] = 3 * Load<int64_t>(entries[i].value.bytes.data());
+        entries[i].value.bytes = {reinterpret_cast<const char*>(&counts[i]), sizeof(int64_t)};
+      }
+      return OkStatus();
+    }));
+  };
+  for (int round = 0; round < 6 && !HasFatalFailure(); ++round) {
+    for (int step = 0; step < (round % 2 == 0 ? 20 : 1); ++step) CountUp(rig, SomeNumbers(random, 500, 10'000), model);
+    rig.Checkpoint();
+    rig.Restart(1 + (round % 3), 0, [&](StoredTables& tables) {
+      triple_counts(tables);
+      triple_counts(tables);
+    });
+    for (auto& [number, count] : model) count *= 9;
+  }
+  CountUp(rig, SomeNumbers(random, 10'000, 10'000), model);
+}
+
 TEST(LargeState, EvictionKeepsWhatIsUsedAgainAndAgain) {
   StateRig rig(400'000);
   rig.Restart(1);

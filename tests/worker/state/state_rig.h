@@ -75,7 +75,9 @@ class StateRig {
     return uploaded;
   }
 
-  void Restart(uint32_t parallelism, Millis ttl = 0) {
+  void Restart(
+      uint32_t parallelism, Millis ttl = 0,
+      const std::function<void(StoredTables&)>& migrate = [](StoredTables& /*tables*/) {}) {
     writer_.Drain();
     subtasks_.clear();
     std::vector<const v1::SubtaskState*> states;
@@ -87,6 +89,7 @@ class StateRig {
                                                                 directory_ / "cache", i, directory_ / "uploads",
                                                                 KeyGroupRange::Of(i, kKeyGroups, parallelism)});
       ASSERT_OK(backend->Restore(states, checkpoint_));
+      migrate(backend->stored_tables());
       StateBackend& state = *backend;
       subtasks_.push_back(
           {std::move(backend), Must(state.DeclareValues({"v", type, OpaqueLayout(type), ttl})),

@@ -18,6 +18,7 @@ class RowFinder {
   const StateLayout::Part& row() const { return parts_[place_]; }
   std::span<const StateLayout::Part> parts_after_row() const { return parts_.subspan(place_ + 1); }
 
+  bool is_in_item_key() const { return in_item_key_; }
   // The entry's item key or its value: whichever has the rows.
   std::string_view& HolderIn(StateEntry& entry) const { return in_item_key_ ? entry.item_key : entry.value.bytes; }
   // Appends views of the entry's rows, in order.

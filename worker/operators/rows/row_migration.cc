@@ -13,38 +13,32 @@ namespace {
 
 class RowRewriter {
  public:
-  RowRewriter(Type before, Type after, std::unique_ptr<Evaluator> columns)
-      : before_(std::move(before)), after_(std::move(after)), columns_(std::move(columns)) {}
+  RowRewriter(StateLayout layout, Type before, Type after, std::unique_ptr<Evaluator> columns)
+      : layout_(std::move(layout)),
+        finder_(*RowFinder::For(layout_)),
+        before_(std::move(before)),
+        after_(std::move(after)),
+        columns_(std::move(columns)) {}
+  RowRewriter(const RowRewriter&) = delete;
+  RowRewriter& operator=(const RowRewriter&) = delete;
 
-  Status Rewrite(StoredTables& tables, const std::string& name, const RowFinder& finder) {
-    if (!KeepsEncoding(finder.row().type, before_)) {
-      return FailedPrecondition("state '{}' was stored as {}, but the job that it is taken from has {}", name,
-                                finder.row().type.ToString(), before_.ToString());
+  // The new bytes last until the next call.
+  Status Convert(std::span<StateEntry> entries) {
+    old_rows_.clear();
+    ends_.clear();
+    for (const StateEntry& entry : entries) {
+      finder_.Find(entry, old_rows_);
+      ends_.push_back(old_rows_.size());
     }
-    WEIR_RETURN_IF_ERROR(
-        tables.Rewrite(name, [&](auto entries, const auto& put) { return Convert(finder, entries, put); }));
-    tables.Find(name)->layout.Find(v1::TableLayout::ROW)->type = after_;
+    if (!old_rows_.empty()) WEIR_RETURN_IF_ERROR(ConvertRows());
+    holders_.Clear();
+    for (size_t i = 0, first = 0; i < entries.size(); first = ends_[i++])
+      holders_.Add(Splice(finder_.HolderIn(entries[i]), finder_.row().size, first, ends_[i]));
+    for (size_t i = 0; i < entries.size(); ++i) finder_.HolderIn(entries[i]) = holders_[i];
     return OkStatus();
   }
 
  private:
-  Status Convert(const RowFinder& finder, StoredTables::Entries entries, const StoredTables::Put& put) {
-    old_rows_.clear();
-    ends_.clear();
-    for (const StateEntry& entry : entries) {
-      finder.Find(entry, old_rows_);
-      ends_.push_back(old_rows_.size());
-    }
-    if (!old_rows_.empty()) WEIR_RETURN_IF_ERROR(ConvertRows());
-    for (size_t i = 0, first = 0; i < entries.size(); first = ends_[i++]) {
-      StateEntry entry = entries[i];
-      std::string_view& holder = finder.HolderIn(entry);
-      holder = Splice(holder, finder.row().size, first, ends_[i]);
-      put(entry);
-    }
-    return OkStatus();
-  }
-
   Status ConvertRows() {
     std::vector<std::string_view> consumed = old_rows_;
     WEIR_ASSIGN_OR_RETURN(Batch batch, columns_->Evaluate(DecodeBatch(before_, consumed)));
@@ -71,6 +65,8 @@ class RowRewriter {
     return spliced_.view();
   }
 
+  const StateLayout layout_;
+  const RowFinder finder_;
   Type before_;
   Type after_;
   std::unique_ptr<Evaluator> columns_;
@@ -79,6 +75,7 @@ class RowRewriter {
   std::vector<size_t> ends_;
   ByteRows new_rows_;
   Buffer spliced_;
+  ByteRows holders_;
 };
 
 Status RefuseRows(StoredTables::Entries /*entries*/) {
@@ -87,23 +84,42 @@ Status RefuseRows(StoredTables::Entries /*entries*/) {
       "first, or pass --allow-dropped-state to give them NULL");
 }
 
-}  // namespace
-
-Status MigrateStoredRows(StoredTables& tables, const v1::StateMigration::RowChange& change, const EvalContext& eval) {
-  WEIR_ASSIGN_OR_RETURN(Type before, TypeFromProto(change.before()));
-  WEIR_ASSIGN_OR_RETURN(Type after, TypeFromProto(change.after()));
+Status MigrateTable(StoredTables& tables, const StoredTable& table, const RowFinder& finder,
+                    const v1::StateMigration::RowChange& change, const EvalContext& eval) {
+  WEIR_ASSIGN_OR_RETURN(const Type before, TypeFromProto(change.before()));
+  WEIR_ASSIGN_OR_RETURN(const Type after, TypeFromProto(change.after()));
   Type computed;
-  WEIR_ASSIGN_OR_RETURN(std::unique_ptr<Evaluator> columns,
-                        CompileProtos(nullptr, change.columns(), before, eval, &computed));
+  WEIR_ASSIGN_OR_RETURN(
+      std::unique_ptr<Evaluator> columns,
+      CompileProtos(nullptr, change.columns(), before, {.zone = eval.zone, .wraps = eval.wraps}, &computed));
   if (!std::ranges::equal(computed.fields(), after.fields(), ConformsByName, &Field::type, &Field::type)) {
     return InvalidArgument("malformed migration: it gives {}, not {}", computed.ToString(), after.ToString());
   }
-  RowRewriter rewriter(std::move(before), std::move(after), std::move(columns));
+  if (!KeepsEncoding(finder.row().type, before)) {
+    return FailedPrecondition("state '{}' was stored as {}, but the job that it is taken from has {}", table.name,
+                              finder.row().type.ToString(), before.ToString());
+  }
+  tables.Find(table.name)->layout.Find(v1::TableLayout::ROW)->type = after;
+  const auto rewriter = std::make_shared<RowRewriter>(table.layout, before, after, std::move(columns));
+  if (!finder.is_in_item_key())
+    return tables.ConvertValues(table.name, [rewriter](auto entries) { return rewriter->Convert(entries); });
+  // New keys sort differently, so the job must wait for these.
+  return tables.Rewrite(table.name, [&](StoredTables::Entries stored, const StoredTables::Put& put) {
+    std::vector<StateEntry> entries(stored.begin(), stored.end());
+    WEIR_RETURN_IF_ERROR(rewriter->Convert(entries));
+    std::ranges::for_each(entries, put);
+    return OkStatus();
+  });
+}
+
+}  // namespace
+
+Status MigrateStoredRows(StoredTables& tables, const v1::StateMigration::RowChange& change, const EvalContext& eval) {
   for (const StoredTable& table : std::vector(tables.all())) {
     const std::optional<RowFinder> finder = RowFinder::For(table.layout);
     if (!finder || table.layout.input != change.input()) continue;
     if (change.expects_no_rows()) WEIR_RETURN_IF_ERROR(tables.Scan(table.name, RefuseRows));
-    WEIR_RETURN_IF_ERROR(rewriter.Rewrite(tables, table.name, *finder));
+    WEIR_RETURN_IF_ERROR(MigrateTable(tables, table, *finder, change, eval));
   }
   return OkStatus();
 }

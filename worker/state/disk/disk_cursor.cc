@@ -80,7 +80,7 @@ class DiskCursor::RunCursor {
     page_.pop_back();
     if (!page_.empty()) KeepThoseInRange();
     if (range_.descending) std::ranges::reverse(page_);
-    return OkStatus();
+    return segment_->conversions ? segment_->conversions->Apply(page_, converted_ = {}) : OkStatus();
   }
 
   void KeepThoseInRange() {
@@ -108,6 +108,7 @@ class DiskCursor::RunCursor {
   uint64_t ahead_ = kFirstWindow;
 
   std::vector<DiskEntry> page_;
+  Arena converted_;
   size_t next_ = 0;
   uint64_t head_ = 0;
 };

@@ -2,10 +2,11 @@
 //
 //   key of a value      key group (2), hash of the key (4), key
 //   key of a map item   key group (2), hash of the map's key (4), its size (varint), the map's key, the item's key
-//   key of a timer      time (8, sign flipped), key group (2), key
+//   key of a timer      time (8, sign flipped), key group (2), hash of the key (4), key
 //   entry               size of the key (varint), size of the value << 3 | flags (varint), [expiry (8)], key, value
 //
 // The hash lets a few bytes of a key find its page, and timers sort by time so that those due are one range.
+// Those of one time come in the order of the values with their keys, which are thus read in one pass.
 #pragma once
 
 #include <array>
@@ -26,7 +27,7 @@ inline TableKind KindOfTable(uint8_t id) { return static_cast<TableKind>(id - (i
 
 // The key group and the hash.
 inline constexpr size_t kTagSize = 6;
-inline constexpr size_t kTimerKeyStart = sizeof(Millis) + sizeof(KeyGroup);
+inline constexpr size_t kTimerKeyStart = sizeof(Millis) + kTagSize;
 inline constexpr size_t kLongestVarint = 10;
 
 inline char* PutVarint(uint64_t number, char* to) {
@@ -58,7 +59,9 @@ class KeyPrefix {
     return prefix;
   }
   static KeyPrefix OfTime(Millis time) { return KeyPrefix().Add(ToOrdered(time)); }
-  static KeyPrefix OfTimer(Millis time, KeyGroup group) { return OfTime(time).Add(htobe16(group)); }
+  static KeyPrefix OfTimer(Millis time, KeyGroup group, uint32_t hash) {
+    return OfTime(time).Add(htobe16(group)).Add(htobe32(hash));
+  }
 
   std::string_view view() const { return {bytes_.data(), size_}; }
 

@@ -24,6 +24,16 @@ std::string NextMergeLane() {
   return std::to_string(next++ % std::max(1U, std::thread::hardware_concurrency()));
 }
 
+// Under a limit on memory, a thread in the background must fail the job and not the process.
+template <typename Work>
+StatusOr<uint64_t> UnlessOutOfMemory(const Work& work) {
+  try {
+    return work();
+  } catch (const std::bad_alloc&) {
+    return Unavailable("the system has no memory left to write state with");
+  }
+}
+
 }  // namespace
 
 DiskStore::DiskStore(const StateConfig& config, StateFiles& files)
@@ -67,7 +77,7 @@ void DiskStore::Write(uint8_t id, std::shared_ptr<ChangeSet> changes) {
   table.queued_deletions += deletes ? 1 : 0;
   config_.writer->Post([this, &table, bytes, deletes, changes = std::move(changes)]() mutable {
     const CancelScope scope(config_.abandoned);
-    const StatusOr<uint64_t> written = has_failed_ ? 0 : table.runs->Write(*changes);
+    const StatusOr<uint64_t> written = has_failed_ ? 0 : UnlessOutOfMemory([&] { return table.runs->Write(*changes); });
     Fail(written.status());
     changes.reset();
     config_.budget->used -= bytes;
@@ -97,16 +107,29 @@ bool DiskStore::ExpireUpTo(uint8_t id, Millis now) {
   return true;
 }
 
-void DiskStore::Capture(std::function<void(const AllRuns&)> use) {
-  config_.writer->Post([this, use = std::move(use)] {
-    AllRuns all;
-    MutexLock lock(mutex_);
-    for (const auto& [id, table] : tables_) all[id] = table.runs->runs();
+std::shared_ptr<DiskStore::Captured> DiskStore::Capture() {
+  const MutexLock lock(mutex_);
+  if (tables_.empty()) return std::make_shared<Captured>(AllRuns());
+  auto captured = std::make_shared<Captured>();
+  config_.writer->Post([this, captured] {
+    const MutexLock done(mutex_);
+    captured->emplace();
+    for (const auto& [id, table] : tables_) (**captured)[id] = table.runs->runs();
     written_bytes_ = merged_bytes_ = 0;
     StartMerging();
-    lock.Unlock();
-    use(all);
+    progressed_.notify_all();
   });
+  return captured;
+}
+
+StatusOr<DiskStore::AllRuns> DiskStore::Await(Captured& captured) {
+  MutexLock lock(mutex_);
+  if (!progressed_.wait(lock, CancelToken(), [&] { return captured.has_value(); })) return CheckCancelled();
+  WEIR_RETURN_IF_ERROR(status_);
+  AllRuns all = *std::exchange(captured, std::nullopt);
+  lock.Unlock();
+  for (auto& [id, runs] : all) WEIR_RETURN_IF_ERROR(AwaitConversions(runs));
+  return all;
 }
 
 void DiskStore::AwaitWrites() {
@@ -117,7 +140,11 @@ void DiskStore::AwaitWrites() {
   });
 }
 
-uint64_t DiskStore::SizeOf(uint8_t id) { return static_cast<uint64_t>(RunsSize::Of(*Read(id), kMinTime).bytes); }
+bool DiskStore::IsSmall(uint8_t id) {
+  constexpr int64_t kMostBytes = int64_t{8} << 20;
+  // Memory takes several times what the disk does.
+  return RunsSize::Of(*Read(id), kMinTime).bytes < static_cast<double>(std::min(budget().room() / 16, kMostBytes));
+}
 
 void DiskStore::Inherit(uint8_t id, SortedRuns runs) {
   const MutexLock lock(mutex_);
@@ -132,6 +159,28 @@ void DiskStore::Drop(uint8_t id) {
   Remeasure();
 }
 
+void DiskStore::Convert(uint8_t id, Conversion::Function convert) {
+  AwaitWrites();
+  MutexLock lock(mutex_);
+  are_merges_held_ = true;
+  progressed_.wait(lock, [&]() ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_) { return !is_merging_; });
+  TableOf(id).runs->Convert(std::make_shared<Conversion>(std::move(convert)));
+  are_merges_held_ = false;
+  StartMerging();
+}
+
+Status DiskStore::AwaitConversions(std::shared_ptr<const SortedRuns>& runs) {
+  if (std::ranges::none_of(*runs, &SortedRun::awaits_conversion)) return OkStatus();
+  SortedRuns converted = *runs;
+  MutexLock lock(mutex_);
+  const bool is_over = progressed_.wait(lock, CancelToken(), [&] {
+    std::ranges::for_each(converted, &SortedRun::TakeRewrittenFiles);
+    return has_failed_ || std::ranges::none_of(converted, &SortedRun::awaits_conversion);
+  });
+  runs = std::make_shared<const SortedRuns>(std::move(converted));
+  return is_over ? status_ : CheckCancelled();
+}
+
 Status DiskStore::status() const {
   if (!has_failed_) return OkStatus();
   const MutexLock lock(mutex_);
@@ -143,6 +192,7 @@ void DiskStore::Fail(const Status& status) {
   const MutexLock lock(mutex_);
   status_.Update(status);
   has_failed_ = true;
+  progressed_.notify_all();
 }
 
 void DiskStore::Remeasure() {
@@ -165,7 +215,8 @@ int64_t DiskStore::MergeAllowance() const {
 }
 
 std::shared_ptr<DiskTable> DiskStore::TableToMerge() {
-  if (has_failed_ || closing_.stop_requested() || config_.abandoned.stop_requested()) return nullptr;
+  if (has_failed_ || are_merges_held_ || closing_.stop_requested() || config_.abandoned.stop_requested())
+    return nullptr;
   std::shared_ptr<DiskTable> chosen;
   for (const auto& [id, table] : tables_) {
     if (!table.runs->PlanMerge() || (MergeAllowance() <= 0 && !table.runs->is_merge_urgent())) continue;
@@ -188,7 +239,8 @@ void DiskStore::MergeStep() {
   std::shared_ptr<DiskTable> table = TableToMerge();
   const int64_t file_bytes = std::max({MergeAllowance(), live_bytes_ / 64, kLeastMergeBytes / 2});
   lock.Unlock();
-  const StatusOr<uint64_t> merged = table ? std::exchange(table, nullptr)->MergeStep(file_bytes) : 0;
+  const StatusOr<uint64_t> merged = table ? UnlessOutOfMemory([&] { return table->MergeStep(file_bytes); }) : 0;
+  table.reset();
   if (!IsCancelled()) Fail(merged.status());
   lock.Lock();
   merged_bytes_ += static_cast<int64_t>(merged.value_or(0));

@@ -3,9 +3,9 @@
 #include <atomic>
 #include <condition_variable>
 #include <cstdint>
-#include <functional>
 #include <map>
 #include <memory>
+#include <optional>
 #include <stop_token>
 #include <string>
 
@@ -28,6 +28,7 @@ class StateFiles;
 class DiskStore {
  public:
   using AllRuns = std::map<uint8_t, std::shared_ptr<const SortedRuns>>;
+  using Captured = std::optional<AllRuns>;
 
   struct Size {
     // An estimate.
@@ -49,18 +50,24 @@ class DiskStore {
   void Write(uint8_t table, std::shared_ptr<ChangeSet> changes);
   // Lets the table's entries go that expire by then, once the writer has done what is queued. False if it has none.
   bool ExpireUpTo(uint8_t table, Millis now);
-  // Gives `use`, on the writer's thread, the runs that hold just what has been queued until now.
-  void Capture(std::function<void(const AllRuns&)> use);
+  // Has the writer note the runs that hold just what has been queued until now.
+  std::shared_ptr<Captured> Capture();
+  // Takes those, once they are written and converted. For any thread, whose cancel it heeds.
+  StatusOr<AllRuns> Await(Captured& captured);
   // If not, nothing reads the values that changes have borrowed.
   bool has_queued_writes() const { return queued_writes_ > 0; }
   // Also waits while a table has too many runs.
   void AwaitWrites();
 
-  // Of one table, in bytes.
-  uint64_t SizeOf(uint8_t table);
+  // Whether reading all of it takes just a moment, and would leave most of the budget free.
+  bool IsSmall(uint8_t table);
   // See DiskTable::Inherit.
   void Inherit(uint8_t table, SortedRuns runs);
   void Drop(uint8_t table);
+  // Converts what the table has on disk: as it is read, and for good in the background.
+  void Convert(uint8_t table, Conversion::Function convert);
+  // Waits until these runs need no more conversions, and gives them their rewritten files. For any thread.
+  Status AwaitConversions(std::shared_ptr<const SortedRuns>& runs);
 
   // These are for any thread. After the first failure nothing is written.
   Status status() const;
@@ -94,10 +101,11 @@ class DiskStore {
   std::atomic<uint64_t> bytes_ = 0;
 
   mutable Mutex mutex_;
-  std::condition_variable progressed_;
+  std::condition_variable_any progressed_;
   std::map<uint8_t, Table> tables_ ABSL_GUARDED_BY(mutex_);
   Status status_ ABSL_GUARDED_BY(mutex_);
   bool is_merging_ ABSL_GUARDED_BY(mutex_) = false;
+  bool are_merges_held_ ABSL_GUARDED_BY(mutex_) = false;
   int64_t live_bytes_ ABSL_GUARDED_BY(mutex_) = 0;
   // Since the last Capture.
   int64_t written_bytes_ ABSL_GUARDED_BY(mutex_) = 0;

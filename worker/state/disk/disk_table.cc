@@ -17,7 +17,8 @@ bool IsMergeInput(const SortedRun& run) { return run.merge != 0 && !run.is_produ
 // Dropping it then uncovers nothing.
 bool HasExpired(const Segment& segment, bool is_in_oldest_run, Millis now) {
   const FileTotals& totals = segment.file->totals();
-  return totals.latest_expiry <= now && (is_in_oldest_run || totals.deletions + totals.replacements == 0);
+  return !segment.conversions && totals.latest_expiry <= now &&
+         (is_in_oldest_run || totals.deletions + totals.replacements == 0);
 }
 
 }  // namespace
@@ -25,15 +26,16 @@ bool HasExpired(const Segment& segment, bool is_in_oldest_run, Millis now) {
 // Makes a run of ascending entries.
 class DiskTable::RunWriter {
  public:
-  RunWriter(const DiskTable& table, double entries)
+  RunWriter(const DiskTable& table, double entries, uint64_t file_bytes = kLargestFile)
       : table_(table),
+        file_bytes_(file_bytes),
         density_(DensityFor(table.kind_, (entries + 1) / (std::max(entries, table.size().entries) + 1),
                             *table.config_.budget)) {}
 
   uint64_t size() const { return closed_bytes_ + (file_ ? file_->size() : 0); }
 
   Status Add(const DiskEntry& entry) {
-    if (file_ && file_->size() >= kLargestFile) WEIR_RETURN_IF_ERROR(CloseFile());
+    if (file_ && file_->size() >= file_bytes_) WEIR_RETURN_IF_ERROR(CloseFile());
     if (!file_) {
       WEIR_ASSIGN_OR_RETURN(std::unique_ptr<NewStateFile> file, table_.files_.Create());
       file_.emplace(std::move(file), density_);
@@ -57,6 +59,7 @@ class DiskTable::RunWriter {
   }
 
   const DiskTable& table_;
+  const uint64_t file_bytes_;
   const FileDensity density_;
   std::optional<TableFileWriter> file_;
   uint64_t closed_bytes_ = 0;
@@ -111,6 +114,20 @@ StatusOr<uint64_t> DiskTable::Write(ChangeSet& changes) {
   return writer.size();
 }
 
+void DiskTable::Convert(const std::shared_ptr<Conversion>& conversion) {
+  const MutexLock lock(mutex_);
+  Edit([&](SortedRuns& runs) {
+    for (SortedRun& run : runs) {
+      run = {std::move(run.segments)};
+      for (Segment& segment : run.segments) {
+        if (const auto earlier = std::exchange(segment.conversions, std::make_shared<PendingConversions>()))
+          segment.conversions->steps = earlier->steps;
+        segment.conversions->steps.push_back(conversion);
+      }
+    }
+  });
+}
+
 bool DiskTable::PlanMerge() {
   const MutexLock lock(mutex_);
   const Millis now = now_;
@@ -127,7 +144,7 @@ bool DiskTable::PlanMerge() {
       for (SortedRun& run : std::span(runs).first(count)) run.merge = merge;
     });
   }
-  return std::ranges::any_of(*runs_, IsMergeInput);
+  return std::ranges::any_of(*runs_, IsMergeInput) || std::ranges::any_of(*runs_, &SortedRun::awaits_conversion);
 }
 
 bool DiskTable::is_merge_urgent() const { return IsMergeUrgent(*runs(), now_); }
@@ -139,7 +156,7 @@ StatusOr<uint64_t> DiskTable::MergeStep(uint64_t file_bytes) {
   lock.Unlock();
   const Millis now = now_;
   const auto first = std::ranges::find_if(*runs, IsMergeInput);
-  if (first == runs->end()) return 0;
+  if (first == runs->end()) return ConvertOneSegment(*runs);
   const auto end = std::find_if(first, runs->end(), [&](const SortedRun& run) { return run.merge != first->merge; });
   const bool has_older = end != runs->end();
 
@@ -158,6 +175,31 @@ StatusOr<uint64_t> DiskTable::MergeStep(uint64_t file_bytes) {
   WEIR_RETURN_IF_ERROR(cursor.status());
   WEIR_ASSIGN_OR_RETURN(SortedRun product, writer.Finish());
   CommitStep(first->merge, std::move(product), next != nullptr ? std::optional<std::string>(next->key) : std::nullopt);
+  return writer.size();
+}
+
+// One file takes the place of one, so that a checkpoint which was taken before can make the same exchange.
+StatusOr<uint64_t> DiskTable::ConvertOneSegment(const SortedRuns& runs) {
+  constexpr size_t kBytesAtOnce = size_t{128} << 10;
+  const auto run = std::ranges::find_if(runs, &SortedRun::awaits_conversion);
+  if (run == runs.end()) return 0;
+  SortedRun stored = {
+      {*std::ranges::find_if(run->segments, [](const Segment& one) { return one.conversions != nullptr; })}};
+  const std::shared_ptr<PendingConversions> conversions = std::exchange(stored.segments[0].conversions, nullptr);
+  DiskCursor cursor(kind_, {}, {&stored, 1});
+  RunWriter writer(*this, RunsSize::Of({run, 1}, now_).entries, UINT64_MAX);
+  for (const DiskEntry* next = cursor.Next(); next != nullptr;) {
+    EntryCopies copies;
+    for (; next != nullptr && copies.bytes.allocated_bytes() < kBytesAtOnce; next = cursor.Next()) copies.Add(*next);
+    WEIR_RETURN_IF_ERROR(conversions->Apply(copies.entries, copies.bytes));
+    for (const DiskEntry& entry : copies.entries) WEIR_RETURN_IF_ERROR(writer.Add(entry));
+  }
+  WEIR_RETURN_IF_ERROR(cursor.status());
+  WEIR_ASSIGN_OR_RETURN(const SortedRun rewritten, writer.Finish());
+  if (!rewritten.segments.empty()) conversions->rewritten = rewritten.segments[0].file;
+  conversions->is_done = true;
+  const MutexLock lock(mutex_);
+  Edit([](SortedRuns& current) { std::ranges::for_each(current, &SortedRun::TakeRewrittenFiles); });
   return writer.size();
 }
 

@@ -30,13 +30,16 @@ class DiskTable {
   void Inherit(SortedRuns runs);
   // Adds the changes as the newest run. Gives the bytes that it wrote.
   StatusOr<uint64_t> Write(ChangeSet& changes);
+  // From now on, all that has been written so far is read through this. REQUIRES: no step is under way.
+  void Convert(const std::shared_ptr<Conversion>& conversion);
   // Lets merges drop the entries that expire by then.
   void ExpireUpTo(Millis now) { now_ = now; }
 
   // Gives up the files in which all has expired, and chooses what to merge. True if there is something.
   bool PlanMerge();
   bool is_merge_urgent() const;
-  // Takes the newest merge on, by one file of about this size. Gives the bytes that it wrote.
+  // Takes the newest merge on, by one file of about this size, or else converts one segment. Gives the bytes that it
+  // wrote.
   StatusOr<uint64_t> MergeStep(uint64_t file_bytes);
 
  private:
@@ -45,6 +48,7 @@ class DiskTable {
   // Publishes the runs as `change` leaves them, but for those that are empty.
   template <typename Change>
   void Edit(const Change& change) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
+  StatusOr<uint64_t> ConvertOneSegment(const SortedRuns& runs);
   // The inputs have been merged up to `rest`, or wholly.
   void CommitStep(uint64_t merge, SortedRun product, const std::optional<std::string>& rest);
 

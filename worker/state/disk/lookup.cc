@@ -32,6 +32,31 @@ Status LocateIn(const SortedRun& run, std::span<Probe> probes, Match match, Plac
   return OkStatus();
 }
 
+// Passes on what is found in one segment, at once or after converting all of it together.
+class Finds {
+ public:
+  Finds(const Segment& segment, Lookup::Found found) : conversions_(segment.conversions.get()), found_(found) {}
+
+  void Add(uint32_t index, const DiskEntry& entry) {
+    if (conversions_ == nullptr) return found_(index, entry);
+    indexes_.push_back(index);
+    copies_.Add(entry);
+  }
+
+  Status Finish() {
+    if (indexes_.empty()) return OkStatus();
+    WEIR_RETURN_IF_ERROR(conversions_->Apply(copies_.entries, copies_.bytes));
+    for (size_t i = 0; i < indexes_.size(); ++i) found_(indexes_[i], copies_.entries[i]);
+    return OkStatus();
+  }
+
+ private:
+  const PendingConversions* conversions_;
+  Lookup::Found found_;
+  std::vector<uint32_t> indexes_;
+  EntryCopies copies_;
+};
+
 // What one segment has of the maps that are sought.
 struct MapsInSegment {
   const Segment* segment;
@@ -73,14 +98,16 @@ Status Lookup::FindEntries(const SortedRuns& runs, Found found) {
   for (const SortedRun& run : runs) {
     bool found_any = false;
     const auto read = [&](const Segment& segment, std::span<Probe> probes, const Places& located) {
-      return segment.file->Read(located, scratch, [&](const TableFile::Place& place, std::string_view entries) {
+      Finds finds(segment, found);
+      WEIR_RETURN_IF_ERROR(segment.file->Read(located, scratch, [&](const auto& place, std::string_view entries) {
         Probe& probe = probes[place.probe];
         for (DiskEntry entry; probe.index != kFound && entry.TakeFrom(entries);) {
           if (!SameBytes(entry.key, probe.key)) continue;
-          found(std::exchange(probe.index, kFound), entry);
+          finds.Add(std::exchange(probe.index, kFound), entry);
           found_any = true;
         }
-      });
+      }));
+      return finds.Finish();
     };
     WEIR_RETURN_IF_ERROR(LocateIn(run, pending, Match::kKey, places, read));
     if (found_any) std::erase_if(pending, [](const Probe& probe) { return probe.index == kFound; });
@@ -104,14 +131,16 @@ Status Lookup::FindSmallMaps(const SortedRuns& runs, uint64_t most_bytes, Found 
   Buffer scratch;
   for (MapsInSegment& maps : located) {
     const Segment& segment = *maps.segment;
+    Finds finds(segment, found);
     std::erase_if(maps.places, [&](const auto& place) { return passed_over[maps.probes[place.probe].index] != 0; });
     WEIR_RETURN_IF_ERROR(segment.file->Read(maps.places, scratch, [&](const auto& place, std::string_view entries) {
       const Probe& probe = maps.probes[place.probe];
       for (DiskEntry entry; entry.TakeFrom(entries);) {
         if (SameBytes(entry.key.substr(0, probe.key.size()), probe.key) && entry.key >= segment.from)
-          found(probe.index, entry);
+          finds.Add(probe.index, entry);
       }
     }));
+    WEIR_RETURN_IF_ERROR(finds.Finish());
   }
   return OkStatus();
 }

@@ -20,7 +20,8 @@ int TierOf(const SortedRun& run) {
 
 size_t RunsToMerge(std::span<const SortedRun> runs, Millis now) {
   constexpr double kLeastLiveShare = 0.4;
-  const size_t free = std::ranges::find_if(runs, &SortedRun::merge) - runs.begin();
+  const auto is_taken = [](const SortedRun& run) { return run.merge != 0 || run.awaits_conversion(); };
+  const size_t free = std::ranges::find_if(runs, is_taken) - runs.begin();
   if (free == runs.size()) {
     const RunsSize size = RunsSize::Of(runs, now);
     if (size.live_entries() < (size.entries + size.unused) * kLeastLiveShare) return runs.size();
@@ -42,7 +43,8 @@ size_t RunsToMerge(std::span<const SortedRun> runs, Millis now) {
 bool IsMergeUrgent(std::span<const SortedRun> runs, Millis now) {
   constexpr double kMostOutdatedShare = 0.75;
   const RunsSize size = RunsSize::Of(runs, now);
-  return runs.size() > 5 * kFanIn || size.outdated > size.entries * kMostOutdatedShare;
+  return runs.size() > 5 * kFanIn || size.outdated > size.entries * kMostOutdatedShare ||
+         std::ranges::any_of(runs, &SortedRun::awaits_conversion);
 }
 
 FileDensity DensityFor(TableKind kind, double share, const StateBudget& budget) {

@@ -13,10 +13,11 @@ namespace weir {
 // Beyond so many runs in a table, a spill waits for merges.
 inline constexpr size_t kMostRuns = 56;
 
-// How many of the newest runs a new merge should take, or 0. It takes none that another merge has.
+// How many of the newest runs a new merge should take, or 0. It takes none that another merge has, or that await a
+// conversion.
 size_t RunsToMerge(std::span<const SortedRun> runs, Millis now);
 
-// Whether merges have fallen so far behind that they must not wait for their turn.
+// Whether merges must not wait for their turn: they have fallen far behind, or the next checkpoint needs a conversion.
 bool IsMergeUrgent(std::span<const SortedRun> runs, Millis now);
 
 // For a run that has this share of its table's entries. As the worker's state outgrows its memory, pages get larger and

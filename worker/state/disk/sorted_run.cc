@@ -31,6 +31,21 @@ void SortedRun::DropBefore(std::string_view key) {
   std::erase_if(segments, [](const Segment& segment) { return segment.empty(); });
 }
 
+bool SortedRun::awaits_conversion() const {
+  return std::ranges::any_of(segments, [](const Segment& segment) { return segment.conversions != nullptr; });
+}
+
+void SortedRun::TakeRewrittenFiles() {
+  for (Segment& segment : segments) {
+    if (!segment.conversions || !segment.conversions->is_done) continue;
+    segment.file = std::exchange(segment.conversions, nullptr)->rewritten;
+    if (!segment.file) continue;
+    segment.from = segment.file->first_key();
+    segment.until = segment.file->last_key() + '\0';
+  }
+  std::erase_if(segments, [](const Segment& segment) { return !segment.file; });
+}
+
 std::span<const Segment> SortedRun::From(std::string_view key) const {
   return {std::ranges::partition_point(segments, [&](const Segment& segment) { return segment.until <= key; }),
           segments.end()};

@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "common/data/key_groups.h"
+#include "worker/state/disk/conversion.h"
 #include "worker/state/disk/table_file.h"
 
 namespace weir {
@@ -28,10 +29,15 @@ struct Segment {
   // Its keys are at least the first, and less than the second.
   std::string from;
   std::string until;
+  // Null unless its values are still those from before a migration.
+  std::shared_ptr<PendingConversions> conversions;
 };
 
 struct SortedRun {
   void DropBefore(std::string_view key);
+  bool awaits_conversion() const;
+  // Takes the rewritten files of those segments whose conversions are done.
+  void TakeRewrittenFiles();
   // Those that may have keys from this one on.
   std::span<const Segment> From(std::string_view key) const;
 

@@ -109,6 +109,21 @@ Status StoredTables::Rewrite(const std::string& name, const Converter& convert) 
   return OkStatus();
 }
 
+Status StoredTables::ConvertValues(const std::string& name, ValueConverter convert) {
+  const StoredTable* table = Find(name);
+  if (table == nullptr) return OkStatus();
+  disk_.Convert(table->id, [kind = table->kind(), convert = std::move(convert)](std::span<DiskEntry> stored) {
+    std::vector<StateEntry> entries;
+    entries.reserve(stored.size());
+    for (const DiskEntry& entry : stored) entries.push_back(ParseEntry(kind, entry.key, entry.value));
+    WEIR_RETURN_IF_ERROR(convert(entries));
+    for (size_t i = 0; i < stored.size(); ++i) stored[i].value = entries[i].value;
+    return OkStatus();
+  });
+  std::shared_ptr<const SortedRuns> runs = disk_.Read(table->id);
+  return disk_.IsSmall(table->id) ? disk_.AwaitConversions(runs) : OkStatus();
+}
+
 void StoredTables::Rename(const std::string& name, std::string to) {
   if (StoredTable* table = Find(name)) table->name = std::move(to);
 }

@@ -53,6 +53,10 @@ class StoredTables {
   // `put` copies its entry, and must get no key twice.
   using Converter = std::function<Status(Entries entries, const Put& put)>;
 
+  // Gets entries in no order, some more than once, on any thread but one at a time. So it must own all that it uses.
+  // The bytes that it gives must last until its next call. An expiry of kMinTime drops an entry.
+  using ValueConverter = std::function<Status(std::span<StateEntry> entries)>;
+
   explicit StoredTables(DiskStore& disk) : disk_(disk) {}
 
   Status Load(const v1::SubtaskState& state);
@@ -72,6 +76,8 @@ class StoredTables {
                 std::optional<TableKind> kind = std::nullopt);
   // The same in place.
   Status Rewrite(const std::string& name, const Converter& convert);
+  // Changes only values and expiries, and so need not be waited for unless the table is small. An error may come later.
+  Status ConvertValues(const std::string& name, ValueConverter convert);
   void Rename(const std::string& name, std::string to);
   Status Drop(const std::string& name);
 

@@ -11,7 +11,7 @@ void TableFiller::Put(const StateEntry& entry) {
   const TableKind kind = KindOfTable(table_);
   const KeyPrefix prefix = kind == TableKind::kValues ? KeyPrefix::OfValue(entry.group, hash)
                            : kind == TableKind::kMaps ? KeyPrefix::OfMap(entry.group, hash, entry.key.size())
-                                                      : KeyPrefix::OfTimer(entry.time, entry.group);
+                                                      : KeyPrefix::OfTimer(entry.time, entry.group, hash);
   // A migration may make the same timer twice.
   part_->Put({prefix.view(), entry.key, entry.item_key}, entry.value, /*hides=*/kind == TableKind::kTimers);
   const int64_t most_bytes = std::clamp<int64_t>(disk_.budget().room() / 4, 1 << 20, 64 << 20);
