@@ -14,7 +14,7 @@ struct WorkerConfig {
   // HOST:PORT, or "unix:PATH". They are tried in turn.
   std::vector<std::string> coordinators;
   int slots = 1;
-  // For RocksDB. It belongs to this worker alone.
+  // For files of state. It belongs to this worker alone.
   std::string data_dir;
   Options options;
   // False for the only worker of an embedded cluster, which needs no ports.
