@@ -331,6 +331,7 @@ void MapState::Evict(size_t kept_bytes) {
   hottest.Close(kept_bytes);
   table_.Reserve(std::min(warm.size(), kept_bytes / (EntryTable::kOverhead + sizeof(StateMap))));
   for (const StateMap* map : warm) KeepHottest(*map, hottest);
+  read_bytes_ = 0;
 }
 
 void MapState::KeepHottest(const StateMap& old, HottestRecords& hottest) {

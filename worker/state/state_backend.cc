@@ -171,6 +171,7 @@ Status StateBackend::status() const { return disk_->status(); }
 
 Status StateBackend::Maintain() {
   if (structures_.empty()) return OkStatus();
+  disk_->ResumeMerges();
   for (const auto& [id, structure] : structures_) structure->Tidy();
   CountMemory();
   if (MustSpill()) Spill();
@@ -218,9 +219,11 @@ StateBackend::Upload StateBackend::Snapshot(uint64_t checkpoint, uint64_t last_c
   stored_.Describe(description);
   for (const auto& [id, structure] : structures_) WriteChanges(id);
   return [=, this, captured = disk_->Capture()](v1::SubtaskState& state) {
-    WEIR_ASSIGN_OR_RETURN(const DiskStore::AllRuns runs, disk_->Await(*captured));
+    WEIR_ASSIGN_OR_RETURN(DiskStore::AllRuns runs, disk_->Await(*captured));
     state.MergeFrom(description);
-    return files_->Upload(DescribeSegments(runs, state), checkpoint, last_completed, state);
+    const std::vector<std::shared_ptr<StateFile>> files = DescribeSegments(runs, state);
+    runs.clear();  // They hold summaries in memory.
+    return files_->Upload(files, checkpoint, last_completed, state);
   };
 }
 

@@ -84,6 +84,10 @@ Status RefuseRows(StoredTables::Entries /*entries*/) {
       "first, or pass --allow-dropped-state to give them NULL");
 }
 
+bool HasCall(const v1::Expression& column) {
+  return std::ranges::any_of(column.nodes(), &v1::Expression::Node::has_call);
+}
+
 Status MigrateTable(StoredTables& tables, const StoredTable& table, const RowFinder& finder,
                     const v1::StateMigration::RowChange& change, const EvalContext& eval) {
   WEIR_ASSIGN_OR_RETURN(const Type before, TypeFromProto(change.before()));
@@ -101,9 +105,9 @@ Status MigrateTable(StoredTables& tables, const StoredTable& table, const RowFin
   }
   tables.Find(table.name)->layout.Find(v1::TableLayout::ROW)->type = after;
   const auto rewriter = std::make_shared<RowRewriter>(table.layout, before, after, std::move(columns));
-  if (!finder.is_in_item_key())
+  // New keys sort differently, and a call must not get the chance to fail on a row that a later one hides.
+  if (!finder.is_in_item_key() && std::ranges::none_of(change.columns(), HasCall))
     return tables.ConvertValues(table.name, [rewriter](auto entries) { return rewriter->Convert(entries); });
-  // New keys sort differently, so the job must wait for these.
   return tables.Rewrite(table.name, [&](StoredTables::Entries stored, const StoredTables::Put& put) {
     std::vector<StateEntry> entries(stored.begin(), stored.end());
     WEIR_RETURN_IF_ERROR(rewriter->Convert(entries));

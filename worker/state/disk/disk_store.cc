@@ -37,7 +37,10 @@ StatusOr<uint64_t> UnlessOutOfMemory(const Work& work) {
 }  // namespace
 
 DiskStore::DiskStore(const StateConfig& config, StateFiles& files)
-    : config_(config), files_(files), merge_lane_(NextMergeLane()) {}
+    : config_(config),
+      files_(files),
+      merge_lane_(NextMergeLane()),
+      on_abandoned_(config.abandoned, [this] { closing_.request_stop(); }) {}
 
 DiskStore::~DiskStore() {
   closing_.request_stop();
@@ -165,12 +168,17 @@ void DiskStore::Convert(uint8_t id, Conversion::Function convert) {
   are_merges_held_ = true;
   progressed_.wait(lock, [&]() ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_) { return !is_merging_; });
   TableOf(id).runs->Convert(std::make_shared<Conversion>(std::move(convert)));
-  are_merges_held_ = false;
+}
+
+void DiskStore::ResumeMerges() {
+  if (!are_merges_held_ || !are_merges_held_.exchange(false)) return;
+  const MutexLock lock(mutex_);
   StartMerging();
 }
 
 Status DiskStore::AwaitConversions(std::shared_ptr<const SortedRuns>& runs) {
   if (std::ranges::none_of(*runs, &SortedRun::awaits_conversion)) return OkStatus();
+  ResumeMerges();
   SortedRuns converted = *runs;
   MutexLock lock(mutex_);
   const bool is_over = progressed_.wait(lock, CancelToken(), [&] {
@@ -189,6 +197,8 @@ Status DiskStore::status() const {
 
 void DiskStore::Fail(const Status& status) {
   if (status.ok()) return;
+  // An idle task would not notice, and a restart would only meet it again.
+  if (absl::IsDataLoss(status)) config_.fail(status);
   const MutexLock lock(mutex_);
   status_.Update(status);
   has_failed_ = true;
@@ -215,11 +225,13 @@ int64_t DiskStore::MergeAllowance() const {
 }
 
 std::shared_ptr<DiskTable> DiskStore::TableToMerge() {
-  if (has_failed_ || are_merges_held_ || closing_.stop_requested() || config_.abandoned.stop_requested())
-    return nullptr;
+  if (has_failed_ || are_merges_held_ || closing_.stop_requested()) return nullptr;
   std::shared_ptr<DiskTable> chosen;
   for (const auto& [id, table] : tables_) {
-    if (!table.runs->PlanMerge() || (MergeAllowance() <= 0 && !table.runs->is_merge_urgent())) continue;
+    if (!table.runs->PlanMerge()) continue;
+    // One that waits for the network would hold up its lane.
+    const bool has_its_turn = MergeAllowance() > 0 && std::ranges::all_of(*table.runs->runs(), &SortedRun::is_local);
+    if (!has_its_turn && !table.runs->is_merge_urgent()) continue;
     if (!chosen || table.runs->runs()->size() > chosen->runs()->size()) chosen = table.runs;
   }
   Remeasure();

@@ -3,6 +3,7 @@
 #include <atomic>
 #include <condition_variable>
 #include <cstdint>
+#include <functional>
 #include <map>
 #include <memory>
 #include <optional>
@@ -64,8 +65,10 @@ class DiskStore {
   // See DiskTable::Inherit.
   void Inherit(uint8_t table, SortedRuns runs);
   void Drop(uint8_t table);
-  // Converts what the table has on disk: as it is read, and for good in the background.
+  // Converts what the table has on disk: as it is read, and for good in the background. That begins with
+  // ResumeMerges, so that the next call need not wait for it.
   void Convert(uint8_t table, Conversion::Function convert);
+  void ResumeMerges();
   // Waits until these runs need no more conversions, and gives them their rewritten files. For any thread.
   Status AwaitConversions(std::shared_ptr<const SortedRuns>& runs);
 
@@ -95,8 +98,10 @@ class DiskStore {
   StateFiles& files_;
   const std::string merge_lane_;
   std::stop_source closing_;
+  std::stop_callback<std::function<void()>> on_abandoned_;
   std::atomic<size_t> queued_writes_ = 0;
   std::atomic<bool> has_failed_ = false;
+  std::atomic<bool> are_merges_held_ = false;
   std::atomic<uint64_t> entries_ = 0;
   std::atomic<uint64_t> bytes_ = 0;
 
@@ -105,7 +110,6 @@ class DiskStore {
   std::map<uint8_t, Table> tables_ ABSL_GUARDED_BY(mutex_);
   Status status_ ABSL_GUARDED_BY(mutex_);
   bool is_merging_ ABSL_GUARDED_BY(mutex_) = false;
-  bool are_merges_held_ ABSL_GUARDED_BY(mutex_) = false;
   int64_t live_bytes_ ABSL_GUARDED_BY(mutex_) = 0;
   // Since the last Capture.
   int64_t written_bytes_ ABSL_GUARDED_BY(mutex_) = 0;

@@ -156,7 +156,9 @@ StatusOr<uint64_t> DiskTable::MergeStep(uint64_t file_bytes) {
   lock.Unlock();
   const Millis now = now_;
   const auto first = std::ranges::find_if(*runs, IsMergeInput);
-  if (first == runs->end()) return ConvertOneSegment(*runs);
+  // A checkpoint waits for conversions, so they come first while they can.
+  const bool converts = runs->size() < kMostRuns * 3 / 4 && std::ranges::any_of(*runs, &SortedRun::awaits_conversion);
+  if (converts || first == runs->end()) return ConvertOneSegment(*runs);
   const auto end = std::find_if(first, runs->end(), [&](const SortedRun& run) { return run.merge != first->merge; });
   const bool has_older = end != runs->end();
 

@@ -38,7 +38,7 @@ class DiskTable {
   // Gives up the files in which all has expired, and chooses what to merge. True if there is something.
   bool PlanMerge();
   bool is_merge_urgent() const;
-  // Takes the newest merge on, by one file of about this size, or else converts one segment. Gives the bytes that it
+  // Takes the newest merge on, by one file of about this size, or converts one segment. Gives the bytes that it
   // wrote.
   StatusOr<uint64_t> MergeStep(uint64_t file_bytes);
 

@@ -31,6 +31,10 @@ void SortedRun::DropBefore(std::string_view key) {
   std::erase_if(segments, [](const Segment& segment) { return segment.empty(); });
 }
 
+bool SortedRun::is_local() const {
+  return std::ranges::all_of(segments, [](const Segment& segment) { return segment.file->bytes()->is_local(); });
+}
+
 bool SortedRun::awaits_conversion() const {
   return std::ranges::any_of(segments, [](const Segment& segment) { return segment.conversions != nullptr; });
 }

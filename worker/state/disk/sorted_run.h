@@ -35,6 +35,7 @@ struct Segment {
 
 struct SortedRun {
   void DropBefore(std::string_view key);
+  bool is_local() const;
   bool awaits_conversion() const;
   // Takes the rewritten files of those segments whose conversions are done.
   void TakeRewrittenFiles();
