@@ -14,6 +14,8 @@ class Speed:
     events_per_second: float
     cpu_us_per_event: float | None = None
     rows_out: int | None = None
+    # Of a run that was stopped before its end.
+    stopped_at_row: int | None = None
 
     @classmethod
     def of(cls, events: int, wall_s: float, cpu_s: float, rows_out: int | None = None) -> "Speed":

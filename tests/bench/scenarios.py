@@ -5,11 +5,8 @@ import statistics
 import tempfile
 from pathlib import Path
 
-from tests.bench.flink_timings import FlinkTimings
 from tests.bench.nexmark.events import dataset
 from tests.bench.nexmark.suite import EVENTS, PARALLELISM, QUERIES, timed_script
-from tests.bench.nexmark.timing import flink_job
-from tests.bench.nexmark.tuning import usual_tunings
 from tests.bench.page import Run, table
 from tests.bench.process import run_measured
 from tests.support.programs import BIN, WEIR, Cluster, file_table
@@ -29,7 +26,6 @@ METHODS = {
         cluster's are, and without. Each time is the best of two runs. The lowest are the queries whose state grows
         fastest, as the same cores sort, compress and write it.""",
     "more_events": "The queries run over ten times the events. Each time is the best of two or three runs.",
-    "spilling": "Three queries get a tenth of the memory that their state needs. Each time is the best of three runs.",
 }
 
 
@@ -51,8 +47,8 @@ def ratio_row(condition: str, ratios: dict[str, float]) -> list[str]:
 class Scenarios:
     """Each method that METHODS names gives the figures of its section."""
 
-    def __init__(self, home: Path, run: Run, stored: FlinkTimings) -> None:
-        self.home, self.run, self.stored = home, run, stored
+    def __init__(self, home: Path, run: Run) -> None:
+        self.home, self.run = home, run
         self.events = run.scaled(EVENTS)
 
     def script(self, query: str, times: int = 1) -> str:
@@ -107,19 +103,6 @@ class Scenarios:
             ratios[query] = 10 * seconds(self.home, self.script(query), "-p2") / long
         return table(RATIO_TITLES, [ratio_row(f"{10 * self.events:,} events, against {self.events:,}", ratios)])
 
-    def spilling(self) -> str:
-        rows = []
-        for query, memory in (("q9", "45mb"), ("q18", "16mb"), ("q20", "45mb")):
-            runs = [
-                run_measured(self.home, self.script(query), "-p2", f"--set=state.memory={memory}") for _ in range(3)
-            ]
-            speed, rss = self.events / min(run.seconds for run in runs), max(run.peak_rss_mb for run in runs)
-            job = flink_job(query, "rocksdb", usual_tunings(query), self.events, PARALLELISM)
-            flink = self.stored.find(f"nexmark {query} rocksdb", job)
-            ratio = f"{speed / flink.events_per_second:.1f}" if flink else "Not timed"
-            rows.append([query, memory, f"{speed / 1000:,.0f}", ratio, f"{rss:.0f}"])
-        return table(["Query", "`state.memory`", "Thousand events a second", "Times Flink on RocksDB", "RSS, MB"], rows)
-
     def parsing(self) -> str:
         home, script = self.home, self.script("q0")
         files = " ".join(sorted(map(str, (dataset(self.events, PARALLELISM) / "events").iterdir())))
@@ -144,10 +127,9 @@ def main() -> None:
         parser.error(f"there is no scenario {min(unknown)}")
     run = Run.of(arguments)
     for name in arguments.names:
-        stored = FlinkTimings(run.scale == 1)
         with tempfile.TemporaryDirectory() as home:
-            figures = getattr(Scenarios(Path(home), run, stored), name)()
-        run.publish(f"scenarios {name}", METHODS[name], figures, stored.stamp())
+            figures = getattr(Scenarios(Path(home), run), name)()
+        run.publish(f"scenarios {name}", METHODS[name], figures)
 
 
 if __name__ == "__main__":

@@ -1,4 +1,4 @@
-"""Memory: at start-up, with state far past its budget, and over an endless input."""
+"""Memory: at start-up, and over an endless input."""
 
 import statistics
 import tempfile
@@ -7,12 +7,12 @@ from pathlib import Path
 
 from tests.bench.page import Run, table
 from tests.bench.process import run_measured
-from tests.support.programs import ROOT, Cluster, file_table, fold, rows_read, sequence_table
+from tests.support.programs import ROOT, Cluster, file_table, rows_read, sequence_table
 
-METHOD = """The first table has memory at the start, and with state far past its budget. For the second, operators run
-on an endless input, and their memory in MB is read after each 10 million rows. Freed blocks are kept for reuse, so that
-is a high-water mark. A join's mark is set by the furthest that one input has ever run ahead of the other, which can
-differ twofold between runs."""
+METHOD = """The first table has what Weir needs to start and to idle. For the second, operators run on an endless input,
+and their memory in MB is read after each 10 million rows. Freed blocks are kept for reuse, so that is a high-water
+mark. A join's mark is set by the furthest that one input has ever run ahead of the other, which can differ twofold
+between runs."""
 STEP_ROWS = 10_000_000
 STEPS = 5
 TIMED = "k AS id % 10000, ts AS TO_TIMESTAMP_LTZ(id / 10, 3), WATERMARK FOR ts AS ts - INTERVAL '1' SECOND"
@@ -49,23 +49,6 @@ def measure_idling(home: Path) -> tuple[str, str]:
         return "An idle worker", f"{(cpu_seconds() - before) / 5:.1%} of a core"
 
 
-def measure_spilling(home: Path, keys: int) -> tuple[str, str]:
-    # Each key comes twice, far apart, and holds 200 bytes.
-    script = (
-        sequence_table("numbers", 2 * keys)
-        + f"""
-        SELECT COUNT(*), SUM(n), SUM(CHAR_LENGTH(text)) FROM (
-          SELECT COUNT(*) AS n, MAX(LPAD(CAST(id AS STRING), 200, MD5(CAST(id AS STRING)))) AS text
-          FROM numbers GROUP BY id % {keys})"""
-    )
-    output, seconds, rss = run_measured(home, script, "-p2", "--set=state.memory=64mb")
-    assert fold(output.splitlines()) == {(keys, 2 * keys, 200 * keys): 1}
-    return (
-        f"{keys * 200 // 10**6} MB of keyed state under `state.memory=64mb`",
-        f"The right answer, in {seconds:.0f} s and {rss:.0f} MB",
-    )
-
-
 def measure_endless(home: Path, step_rows: int) -> list[list[object]]:
     marks: list[list[object]] = []
     with Cluster(home / "endless") as cluster:
@@ -90,7 +73,7 @@ def main() -> None:
     run = Run.from_command_line(__doc__)
     with tempfile.TemporaryDirectory() as scratch:
         home = Path(scratch)
-        measures = [measure_start_up(home), measure_idling(home), measure_spilling(home, run.scaled(3_500_000))]
+        measures = [measure_start_up(home), measure_idling(home)]
         marks = measure_endless(home, run.scaled(STEP_ROWS))
     steps = [f"{step * STEP_ROWS // 10**6} million" for step in range(1, STEPS + 1)]
     run.publish("state", METHOD, table(["Measure", "Result"], measures) + "\n\n" + table(["Operator", *steps], marks))

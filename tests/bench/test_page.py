@@ -46,7 +46,7 @@ def test_only_the_usual_size_reaches_the_page(flags, written):
 def test_every_benchmark_has_a_section():
     folder = PAGE.parents[1] / "tests/bench"
     programs = {path.stem for path in folder.glob("*.py") if re.search(r"^def main", path.read_text(), re.M)}
-    assert {name.split()[0] for name in sections(PAGE)} == programs | {"nexmark"}
+    assert {name.split()[0] for name in sections(PAGE)} == programs | {"nexmark", "large"}
 
 
 def test_a_timing_of_flink_holds_for_its_job_and_its_machine(tmp_path, monkeypatch):
