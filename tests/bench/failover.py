@@ -4,10 +4,9 @@ import signal
 import tempfile
 import time
 from pathlib import Path
-from typing import Any
 
+from tests.bench.keyed_jobs import await_checkpoints, await_rows, start_filled
 from tests.bench.page import Run, median_and_worst, table
-from tests.bench.recovery import await_checkpoints, start_filled
 from tests.support.standbys import StandbyCluster
 
 TRIALS = 5
@@ -24,11 +23,7 @@ def time_takeover(cluster: StandbyCluster, job: str, blow: signal.Signals) -> tu
     victim.process.send_signal(blow)
     cluster.await_successor()
     elected = time.monotonic() - start
-
-    def flows(status: Any) -> bool:
-        return bool(status["attempt"] > attempt and status["state"] == "RUNNING" and status["operators"][-1]["rows_in"])
-
-    cluster.await_status(job, flows, "rows")
+    await_rows(cluster, job, attempt)
     flowing = time.monotonic() - start
     victim.kill()
     cluster.start_coordinator(name)

@@ -1,72 +1,48 @@
-"""How long rows stand still for a rescale or an upgrade, as the coordinator reports it."""
+"""How long rows stand still for a rescale or an upgrade, and how long they are slow."""
 
-import json
-import tempfile
-from collections.abc import Callable
-from pathlib import Path
-
-from tests.bench.page import Run, median_and_worst, table
-from tests.bench.recovery import await_checkpoints
+from tests.bench.keyed_jobs import (
+    BUSY_METHOD,
+    BUSY_TITLES,
+    STATE_SIZES,
+    WORKER_OPTIONS,
+    BusyJob,
+    busy_job,
+    scratch_cluster,
+)
+from tests.bench.page import Run, table
 from tests.support.programs import Cluster
 
-ROUNDS = 4
-# Keys, and the bytes of each one's row.
-STATES = [(1000, 1000), (1_000_000, 1000), (10_000_000, 100)]
-METHOD = f"""A job keeps the latest row of each key on two workers, with rows that do not compress. A pause runs from
-the last checkpoint's barrier until all new tasks run. Each figure is the median of {ROUNDS}, and the worst."""
+METHOD = f"{BUSY_METHOD} Times count from the start of the command, so they include the old tasks' last checkpoint."
+S3_METHOD = "The same, with the checkpoints on an S3 server that shares the cores."
 
 
-def latest_rows(keys: int, row_bytes: int, condition: str = "TRUE", added: str = "CAST(NULL AS INT)") -> str:
-    """Fills the state with rows that do not compress, and then replaces a thousand of them a second."""
-    filler = f"'fields.payload.length' = '{row_bytes}', 'connector' = 'datagen'"
-    return f"""
-        CREATE TABLE fill (id BIGINT, payload BYTES, added INT) WITH ({filler}, 'rows-per-second' = '1000000000',
-          'fields.id.kind' = 'sequence', 'fields.id.start' = '1', 'fields.id.end' = '{keys}');
-        CREATE TABLE trickle (id BIGINT, payload BYTES, added INT) WITH ({filler},
-          'rows-per-second' = '1000', 'fields.id.min' = '1', 'fields.id.max' = '{keys}');
-        CREATE TABLE sink (id BIGINT, payload BYTES, added INT) WITH ('connector' = 'blackhole');
-        INSERT INTO sink SELECT id, payload, {added} FROM (
-          SELECT *, ROW_NUMBER() OVER (PARTITION BY id ORDER BY PROCTIME() DESC) AS n
-          FROM (SELECT * FROM fill UNION ALL SELECT * FROM trickle WHERE {condition})) WHERE n = 1;"""
+def measure(cluster: Cluster, state_bytes: int, scale: float) -> list[list[str]]:
+    for name in "ab":
+        cluster.start_worker(name, 2, WORKER_OPTIONS)
+    job = BusyJob(cluster, state_bytes, scale)
 
+    def upgrade(**edits: str) -> None:
+        done = cluster.run("upgrade", job.id, "-", script=busy_job(job.keys, "id <> 1", **edits))
+        assert done.returncode == 0, done.stderr
 
-def measure(home: Path, keys: int, row_bytes: int, rounds: int) -> dict[str, str]:
-    with Cluster(home) as cluster:
-        for name in "ab":
-            cluster.start_worker(name, 2)
-        job = cluster.submit(latest_rows(keys, row_bytes), 2, {"execution.checkpointing.interval": "1s"})
-        cluster.await_status(job, lambda status: status["operators"][0]["rows_out"] == keys, "the fill", 900)
-        size = await_checkpoints(cluster, job, 2)["latest_state_bytes"]
-        row = {"State": f"{size / 1e6:,.0f} MB in {keys:,} keys"}
-
-        def upgrade(**edits: str) -> int:
-            done = cluster.run("upgrade", job, "-", "--format=json", script=latest_rows(keys, row_bytes, **edits))
-            assert done.returncode == 0, done.stderr
-            return int(json.loads(done.stdout)["pause_ms"])
-
-        changes: dict[str, Callable[[int], int]] = {
-            "Rescale to 3, 1, 4 and 2": lambda turn: int(cluster.ask("rescale", job, (3, 1, 4, 2)[turn])["pause_ms"]),
-            "Upgrade of a filter": lambda turn: upgrade(condition=f"id <> {turn}"),
-            "Upgrade that adds or removes a stored column": lambda turn: upgrade(
-                added="CAST(NULL AS INT)" if turn % 2 else "added"
-            ),
-        }
-        for name, change in changes.items():
-            pauses = []
-            for turn in range(rounds):
-                pauses.append(change(turn) / 1000)
-                await_checkpoints(cluster, job, 3)
-            row[name] = median_and_worst(pauses)
-    return row
+    return [
+        job.time("Rescale from 2 to 3", lambda: cluster.ask("rescale", job.id, 3)),
+        job.time("Rescale back to 2", lambda: cluster.ask("rescale", job.id, 2)),
+        job.time("Upgrade of a filter", upgrade),
+        job.time("Upgrade that adds a stored column", lambda: upgrade(added="added")),
+    ]
 
 
 def main() -> None:
-    run = Run.from_command_line(__doc__)
-    rows = []
-    for keys, row_bytes in STATES:
-        with tempfile.TemporaryDirectory() as home:
-            rows.append(measure(Path(home), run.scaled(keys), row_bytes, run.scaled(ROUNDS)))
-    run.publish("pauses", METHOD, table(list(rows[0]), [list(row.values()) for row in rows]))
+    parser = Run.parser(__doc__)
+    parser.add_argument("--s3", action="store_true", help="keep the checkpoints on the tests' S3 server")
+    arguments = parser.parse_args()
+    run, rows = Run.of(arguments), []
+    for state_bytes in STATE_SIZES:
+        with scratch_cluster(arguments.s3) as cluster:
+            rows += measure(cluster, state_bytes, run.scale)
+    name, method = ("pauses --s3", S3_METHOD) if arguments.s3 else ("pauses", METHOD)
+    run.publish(name, method, table(BUSY_TITLES, rows))
 
 
 if __name__ == "__main__":

@@ -1,121 +1,105 @@
-"""From kill -9 of a worker to rows flowing again, with a spare worker, and what checkpoints cost."""
+"""From kill -9 of a worker to rows flowing again on one with an empty disk, and what checkpoints upload."""
 
 import statistics
 import subprocess
-import tempfile
-import time
-from collections.abc import Callable
-from functools import partial
-from pathlib import Path
+from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
+from tests.bench.keyed_jobs import (
+    BUSY_METHOD,
+    BUSY_TITLES,
+    STATE_SIZES,
+    WORKER_OPTIONS,
+    BusyJob,
+    await_checkpoints,
+    await_status,
+    scratch_cluster,
+    start_filled,
+)
 from tests.bench.page import Run, table
 from tests.support.programs import Cluster
 
-ROW_BYTES = 1000
-GIGABYTE_OF_KEYS = 1_000_000
-TRIALS = 5
-METHOD = f"""A job fills a keyed table with rows that do not compress, and goes on changing them. Recovery is timed
-{TRIALS} times, from `kill -9` of a worker until the sink has new rows, with a spare worker standing by."""
-
-Rows = list[tuple[str, str]]
-
-
-def keyed_job(keys: int, rate: int) -> str:
-    """Fills the state at once with rows that do not compress, and then replaces `rate` of them a second."""
-    filler = f"'fields.payload.length' = '{ROW_BYTES}', 'connector' = 'datagen'"
-    return f"""
-        CREATE TABLE fill (id BIGINT, payload BYTES) WITH ({filler},
-          'rows-per-second' = '1000000000',
-          'fields.id.kind' = 'sequence', 'fields.id.start' = '1', 'fields.id.end' = '{keys}');
-        CREATE TABLE trickle (id BIGINT, payload BYTES) WITH ({filler},
-          'rows-per-second' = '{rate}', 'fields.id.min' = '1', 'fields.id.max' = '{keys}');
-        CREATE TABLE sink (id BIGINT, payload BYTES) WITH ('connector' = 'blackhole');
-        INSERT INTO sink SELECT id, payload FROM (
-          SELECT *, ROW_NUMBER() OVER (PARTITION BY id ORDER BY PROCTIME() DESC) AS n
-          FROM (SELECT * FROM fill UNION ALL SELECT * FROM trickle)) WHERE n = 1;"""
+CHECKPOINTS = 100
+INTERVAL_MS = 400
+UPLOAD_KEYS = 300_000
+KILL_METHOD = f"{BUSY_METHOD} One worker gets `kill -9`, and a spare one with an empty disk takes its place."
+S3_METHOD = "The same, with the checkpoints on an S3 server that shares the cores."
+UPLOADS_METHOD = f"""A job keeps {UPLOAD_KEYS:,} rows of 1 kB that do not compress, and changes 1% of them for each of
+{CHECKPOINTS} checkpoints. The TTL ends three quarters of the way, for all rows that have not changed. An upload is
+given as a share of its checkpoint's size."""
 
 
-def await_checkpoints(cluster: Cluster, job: str, count: int) -> Any:
-    target = cluster.ask("status", job)["checkpoints"]["completed"] + count
-    return cluster.await_status(job, lambda s: s["checkpoints"]["completed"] >= target, "checkpoints", 600)[
-        "checkpoints"
-    ]
+def measure_kill(cluster: Cluster, state_bytes: int, scale: float) -> list[str]:
+    for name in "abc":
+        cluster.start_worker(name, 1, WORKER_OPTIONS)
+    job = BusyJob(cluster, state_bytes, scale)
+    return job.time("`kill -9`", cluster.worker_of(job.id).kill)
 
 
-def start_filled(cluster: Cluster, keys: int, rate: int, interval: str) -> str:
-    job = cluster.submit(keyed_job(keys, rate), options={"execution.checkpointing.interval": interval})
-    cluster.await_status(job, lambda s: s["operators"] and s["operators"][0]["rows_out"] == keys, "the fill", 600)
-    await_checkpoints(cluster, job, 2)
-    return job
+def measure_uploads(run: Run, has_ttl: bool) -> list[str]:
+    keys, count = run.scaled(UPLOAD_KEYS, least=100), run.scaled(CHECKPOINTS, least=10)
+    with scratch_cluster() as cluster:
+        cluster.start_worker("a", 2, WORKER_OPTIONS)
+        ttl = f"{count * INTERVAL_MS * 3 // 4}ms" if has_ttl else "0"
+        job = start_filled(cluster, keys, keys * 10 // INTERVAL_MS, f"{INTERVAL_MS}ms", ttl)
+        filled = cluster.ask("status", job)["checkpoints"]["latest_id"]
+        reports = {}
 
+        def has_all(status: Any) -> bool:
+            history = status["checkpoints"]["history"]
+            reports.update({each["id"]: each for each in history if each["id"] > filled and not each["failure"]})
+            return len(reports) >= count
 
-def time_recovery(cluster: Cluster, job: str) -> float:
-    """Until the status shows that all tasks run and the sink has new rows."""
-    attempt = cluster.ask("status", job)["attempt"]
-    victim = cluster.worker_of(job)
-    start = time.monotonic()
-    victim.kill()
-
-    def flows(status: Any) -> bool:
-        return bool(status["attempt"] > attempt and status["state"] == "RUNNING" and status["operators"][-1]["rows_in"])
-
-    cluster.await_status(job, flows, "rows")
-    return time.monotonic() - start
-
-
-def measure_recovery(home: Path, run: Run, keys: int) -> Rows:
-    with Cluster(home, {"heartbeat.interval": "20ms"}) as cluster:
-        for name in "abc":
-            cluster.start_worker(name)
-        job = start_filled(cluster, run.scaled(keys), 1000, "1s")
-        times = []
-        for trial in range(run.scaled(TRIALS)):
-            size = await_checkpoints(cluster, job, 1)["latest_state_bytes"]
-            times.append(time_recovery(cluster, job))
-            cluster.start_worker(f"spare{trial}")
-    result = f"Median {statistics.median(times):.2f} s, worst {max(times):.2f} s"
-    return [(f"Recovery with {size / 1e6:,.0f} MB of state", result)]
-
-
-def measure_increments(home: Path, run: Run) -> Rows:
-    keys = run.scaled(GIGABYTE_OF_KEYS)
-    with Cluster(home) as cluster:
-        for name in "ab":
-            cluster.start_worker(name)
-        job = start_filled(cluster, keys, keys // 100, "1s")
-        samples = [await_checkpoints(cluster, job, 1) for _ in range(run.scaled(51, least=2))]
-    uploads = [sample["latest_uploaded_bytes"] / 1e6 for sample in samples[1:]]
-    total = (samples[-1]["total_uploaded_bytes"] - samples[0]["total_uploaded_bytes"]) / 1e6
-    count = samples[-1]["completed"] - samples[0]["completed"]
-    each = f"Median {statistics.median(uploads):,.0f} MB, largest {max(uploads):,.0f} MB"
+        await_status(cluster, job, has_all, "the checkpoints")
+    shares = [report["uploaded_bytes"] / report["state_bytes"] for report in reports.values()]
+    sizes = [report["state_bytes"] / 1e6 for report in reports.values()]
     return [
-        ("Upload of a checkpoint when 1% of 1 GB changed", each),
-        (f"The same over {count} checkpoints, compactions included", f"{total:,.0f} MB"),
+        "With a TTL" if has_ttl else "Without a TTL",
+        f"{sizes[0]:,.0f}, {sizes[-1]:,.0f}",
+        *(f"{summary(shares):.1%}" for summary in (statistics.median, statistics.mean, max)),
     ]
 
 
-def measure_directory(home: Path, run: Run) -> Rows:
-    with Cluster(home) as cluster:
+def measure_directory(run: Run) -> str:
+    with scratch_cluster() as cluster:
         cluster.start_worker("a", slots=2)
         job = start_filled(cluster, 20_000, 10_000, "20ms")
         sizes = []
         for _ in range(10):
-            directory = await_checkpoints(cluster, job, run.scaled(50))["directory"]
-            listing = subprocess.run(["du", "-sb", directory], capture_output=True, text=True, check=False).stdout
-            sizes.append(int(listing.split()[0]) // 10**6)
-    return [("The directory of 20 MB of state, over 500 checkpoints", f"Between {min(sizes)} and {max(sizes)} MB")]
+            checkpoints = await_checkpoints(cluster, job, run.scaled(50))
+            du = subprocess.run(["du", "-sb", checkpoints["directory"]], capture_output=True, text=True, check=False)
+            sizes.append(int(du.stdout.split()[0]) // 10**6)
+    count = checkpoints["completed"]
+    return f"Over {count} checkpoints of 20 MB of state, their directory held between {min(sizes)} and {max(sizes)} MB."
+
+
+def kills(run: Run, on_s3: bool) -> None:
+    rows = []
+    for state_bytes in STATE_SIZES:
+        with scratch_cluster(on_s3) as cluster:
+            rows.append(measure_kill(cluster, state_bytes, run.scale))
+    name, method = ("recovery kills --s3", S3_METHOD) if on_s3 else ("recovery kills", KILL_METHOD)
+    run.publish(name, method, table(BUSY_TITLES, rows))
+
+
+def uploads(run: Run) -> None:
+    with ThreadPoolExecutor() as pool:
+        rows = list(pool.map(measure_uploads, [run, run], [False, True]))
+    figures = table(["Job", "First and last checkpoint, MB", "Median upload", "Mean", "Largest"], rows)
+    run.publish("recovery uploads", UPLOADS_METHOD, f"{figures}\n\n{measure_directory(run)}")
 
 
 def main() -> None:
-    run = Run.from_command_line(__doc__)
-    recoveries = [partial(measure_recovery, keys=keys) for keys in (1000, GIGABYTE_OF_KEYS)]
-    measures: list[Callable[[Path, Run], Rows]] = [*recoveries, measure_increments, measure_directory]
-    rows = []
-    for measure in measures:
-        with tempfile.TemporaryDirectory() as home:
-            rows += measure(Path(home), run)
-    run.publish("recovery", METHOD, table(["Measure", "Result"], rows))
+    parser = Run.parser(__doc__)
+    parser.add_argument("part", nargs="?", choices=["kills", "uploads"], help="default: both")
+    parser.add_argument("--s3", action="store_true", help="time the kills alone, with the tests' S3 server")
+    arguments = parser.parse_args()
+    if arguments.s3 and arguments.part == "uploads":
+        parser.error("--s3 is for the kills")
+    if arguments.part != "uploads":
+        kills(Run.of(arguments), arguments.s3)
+    if arguments.part != "kills" and not arguments.s3:
+        uploads(Run.of(arguments))
 
 
 if __name__ == "__main__":

@@ -50,9 +50,14 @@ class Timing:
 
 
 def execute(
-    command: list[str], stdout: IO[bytes] | int, timeout: float, cwd: Path, env: Settings | None = None
+    command: list[str],
+    stdout: IO[bytes] | int,
+    timeout: float,
+    cwd: Path,
+    env: Settings | None = None,
+    statuses: tuple[int, ...] = (0,),
 ) -> Timing:
-    """Runs a command to its end, and measures the whole process."""
+    """Runs a command to its end, and measures the whole process. It must exit with one of `statuses`."""
     expired = threading.Event()
     with tempfile.TemporaryFile() as stderr:
         start = time.perf_counter()
@@ -88,7 +93,7 @@ def execute(
         process.returncode = os.waitstatus_to_exitcode(status)
         if expired.is_set():
             raise Timeout(TIMED_OUT)
-        if process.returncode != 0:
+        if process.returncode not in statuses:
             stderr.seek(0)
             raise Failure(f"exit {process.returncode}: {stderr.read(2000).decode(errors='replace')}")
     return Timing(wall, usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 1024)
