@@ -11,7 +11,7 @@ namespace weir {
 namespace {
 
 constexpr size_t kRecordsQueuedAtOnce = 256;
-constexpr size_t kBatchBytes = 512 << 10;
+constexpr size_t kLargestBatch = 512 << 10;
 // For a topic that does not tell its limit. Any that Java's client can write to takes this much.
 constexpr size_t kBatchBytesOfJava = 16 << 10;
 constexpr Millis kRulesFreshness = 10'000;
@@ -51,7 +51,7 @@ KafkaSettings TransactionSettings() {
 
 StatusOr<std::unique_ptr<KafkaProducer>> KafkaProducer::Open(const KafkaTable& table, const Identity& identity) {
   std::unique_ptr<KafkaProducer> producer(new KafkaProducer(table, identity));
-  WEIR_RETURN_IF_ERROR(producer->Connect(kBatchBytes));
+  WEIR_RETURN_IF_ERROR(producer->Connect(kLargestBatch));
   KafkaClient& client = producer->client();
   WEIR_RETURN_IF_ERROR(client.Persist("reach Kafka", kFirstContact,
                                       [&](int timeout) { return client.Error(AskAbout(client, nullptr, timeout)); }));
