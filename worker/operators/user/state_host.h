@@ -24,7 +24,7 @@ class StateHost : public abi::Host {
   void PutValue(uint32_t table, uint32_t key, std::optional<std::string_view> value) override;
   std::optional<std::string_view> GetItem(uint32_t table, uint32_t key, std::string_view item) override;
   void PutItem(uint32_t table, uint32_t key, std::string_view item, std::optional<std::string_view> value) override;
-  size_t CountItems(uint32_t table, uint32_t key) override { return MapOf(table, key).size(); }
+  size_t CountItems(uint32_t table, uint32_t key) override { return std::ranges::distance(MapOf(table, key)); }
   std::optional<std::pair<std::string_view, std::string_view>> SeekItem(uint32_t table, uint32_t key,
                                                                         std::string_view from) override;
   int64_t NextSequence() override { return context_.state.NextSequence(); }

@@ -181,7 +181,7 @@ StatusOr<Batch> TableCopy::AdoptStaged(int64_t& bucket) {
                           Bucket(*rows_, bucket, staged->empty() ? Access::kRead : Access::kWrite));
     Adopt(*staged, *current);
     staged_->Clear(*staged);
-    compared += current->size();
+    compared += std::distance(current->begin(), current->end());
   }
   return TakeNoted();
 }
