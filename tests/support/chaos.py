@@ -3,6 +3,7 @@
 import itertools
 import os
 import random
+import shutil
 import signal
 import subprocess
 import time
@@ -27,8 +28,9 @@ JOB_OPTIONS: dict[str, object] = {
 class Chaos:
     """Starts the workers. A test adds faults of its own to `weights`."""
 
-    def __init__(self, cluster: Cluster, seed: int) -> None:
-        self.cluster = cluster
+    def __init__(self, cluster: Cluster, seed: int, loses_disks: bool = False) -> None:
+        """With `loses_disks`, a worker comes back with an empty one."""
+        self.cluster, self.loses_disks = cluster, loses_disks
         self.random = random.Random(seed)
         self.workers = {name: self.start(name) for name in "abc"}
         self.weights: dict[Callable[[], None], int] = {
@@ -39,6 +41,8 @@ class Chaos:
         }
 
     def start(self, name: str) -> Daemon:
+        if self.loses_disks:
+            shutil.rmtree(self.cluster.home / name, ignore_errors=True)
         return self.cluster.start_worker(name, 1, {"state.memory": "1mb"})
 
     def kill_worker(self) -> None:

@@ -2,7 +2,6 @@
 
 import gzip
 import random
-import shutil
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 
@@ -232,17 +231,13 @@ class DisklessChaos(Chaos):
     """A worker comes back with an empty disk."""
 
     def __init__(self, cluster, checkpoints):
-        super().__init__(cluster, seed=1)
+        super().__init__(cluster, seed=1, loses_disks=True)
         self.checkpoints = checkpoints
 
     def torment(self, job, count):
         self.cluster.await_status(job, lambda status: status["checkpoints"]["completed"] > 1, "a checkpoint")
         assert any("/state/" in name for name in self.checkpoints.names())
         return super().torment(job, count)
-
-    def start(self, name):
-        shutil.rmtree(self.cluster.home / name, ignore_errors=True)
-        return super().start(name)
 
 
 def test_chaos_with_checkpoints_and_output_on_s3(place, tmp_path, monkeypatch):
