@@ -77,7 +77,7 @@ def written_table(directory):
 
 def has_stored_spilled_state(status):
     spilled = [operator for operator in status["operators"] if operator["state_disk_bytes"]]
-    return len(spilled) >= 3 and status["checkpoints"]["latest_state_bytes"] > KEYS * NOTE_BYTES // 10
+    return len(spilled) >= 3 and (status["checkpoints"]["latest_state_bytes"] or 0) > KEYS * NOTE_BYTES // 10
 
 
 @pytest.mark.parametrize("fetches_slowly", [False, True], ids=["own_disks", "unfinished_restores"])

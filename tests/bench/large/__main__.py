@@ -72,7 +72,7 @@ def measure(case: Case, weir: Weir, stored: FlinkTimings, args: argparse.Namespa
 
 
 def table_of(results: dict[str, Figures]) -> str:
-    titles = list(max(results.values(), key=len))
+    titles = list(dict.fromkeys(title for figures in results.values() for title in figures))
     means = []
     for title in titles:
         column = [figures[title] for figures in results.values() if title in figures]

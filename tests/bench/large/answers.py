@@ -34,10 +34,10 @@ def checksum_on_weir(case: Case) -> str:
 def ask_duckdb(script: str) -> list[int]:
     import duckdb  # Only in a process of its own: a child's peak RSS starts at that of its parent.
 
-    with tempfile.TemporaryDirectory() as spill:
-        settings = {"integer_division": True, "temp_directory": spill, "autoinstall_known_extensions": False}
-        with duckdb.connect(config={"memory_limit": "4GB", **settings}) as database:
-            return list(database.execute(script).fetchall()[0])
+    with tempfile.TemporaryDirectory() as spill, duckdb.connect() as database:
+        database.execute(f"SET memory_limit = '4GB'; SET temp_directory = '{spill}'")
+        database.execute("SET integer_division = true; SET autoinstall_known_extensions = false")
+        return list(database.execute(script).fetchall()[0])
 
 
 def expected_checksum(case: Case) -> list[int]:

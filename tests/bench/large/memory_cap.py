@@ -11,8 +11,11 @@ CGROUPS = Path("/sys/fs/cgroup")
 
 
 @contextmanager
-def memory_cap(limit_mb: int) -> Iterator[list[str]]:
+def memory_cap(limit_mb: int | None) -> Iterator[list[str]]:
     """Makes a cgroup below this process's own, and gives the words that start a command in it. Exits if it may not."""
+    if limit_mb is None:
+        yield []
+        return
     memberships = dict(re.findall(r"^\d+:(.*?):/(.*)", Path("/proc/self/cgroup").read_text(), re.M))
     if "memory" in memberships:
         parent = CGROUPS / "memory" / memberships["memory"]

@@ -5,7 +5,7 @@ import os
 import shlex
 import tempfile
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import nullcontext, suppress
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from threading import Event
@@ -64,7 +64,7 @@ class Weir:
         program, *words = shlex.split(self.command)
         with (
             scratch_folder() as scratch,
-            memory_cap(cap_mb) if cap_mb else nullcontext([]) as in_cgroup,
+            memory_cap(cap_mb) as in_cgroup,
             tempfile.TemporaryFile() as output,
             ThreadPoolExecutor(1) as pool,
         ):
