@@ -159,7 +159,7 @@ std::shared_ptr<StateFile> WritePinnedFile(TableOnDisk& table) {
 
 TEST(DiskTable, TheFormatOfFilesIsPinned) {
   TableOnDisk table(1 << 30);
-  EXPECT_EQ(WritePinnedFile(table)->checksum(), 5919313006709895321U);
+  EXPECT_EQ(WritePinnedFile(table)->checksum(), 10931451806827171946U);
 }
 
 TEST(DiskTable, NoDamagedByteIsServed) {

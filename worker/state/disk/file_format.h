@@ -52,6 +52,9 @@ struct ChapterShape {
   uint32_t shared = 0;
   // Counted from the first summary.
   uint32_t summary_offset = 0;
+  // Of its first and its last key.
+  uint32_t first_digits = 0;
+  uint32_t last_digits = 0;
 
   size_t summary_size() const { return (pages * sizeof(IndexLine)) + ((filter_words + 1) * sizeof(uint64_t)); }
   // The filter holds the tags of the keys, so that it answers for whole maps. Within one map it holds whole keys.

@@ -7,12 +7,11 @@
 namespace weir {
 namespace {
 
-using Match = TableFile::Match;
 using Places = std::vector<TableFile::Place>;
 
 // Calls visit(segment, its probes, their places) for each segment of the run that may have some.
 template <typename Visit>
-Status LocateIn(const SortedRun& run, std::span<Probe> probes, Match match, Places& places, const Visit& visit) {
+Status LocateIn(const SortedRun& run, std::span<Probe> probes, KeyMatch match, Places& places, const Visit& visit) {
   while (!probes.empty()) {
     WEIR_RETURN_IF_ERROR(CheckCancelled());
     const std::span<const Segment> segments = run.From(probes[0].key);
@@ -21,7 +20,7 @@ Status LocateIn(const SortedRun& run, std::span<Probe> probes, Match match, Plac
     // A map may go on in the segments that follow.
     for (const Segment& segment : segments) {
       const auto first = std::partition_point(probes.begin(), passed, [&](const Probe& probe) {
-        return probe.key < segment.from && !(match == Match::kMap && segment.from.starts_with(probe.key));
+        return probe.key < segment.from && !(match == KeyMatch::kMap && segment.from.starts_with(probe.key));
       });
       if (first == passed) break;
       WEIR_RETURN_IF_ERROR(segment.file->Locate({first, passed}, match, places));
@@ -109,7 +108,7 @@ Status Lookup::FindEntries(const SortedRuns& runs, Found found) {
       }));
       return finds.Finish();
     };
-    WEIR_RETURN_IF_ERROR(LocateIn(run, pending, Match::kKey, places, read));
+    WEIR_RETURN_IF_ERROR(LocateIn(run, pending, KeyMatch::kKey, places, read));
     if (found_any) std::erase_if(pending, [](const Probe& probe) { return probe.index == kFound; });
   }
   return OkStatus();
@@ -124,7 +123,7 @@ Status Lookup::FindSmallMaps(const SortedRuns& runs, uint64_t most_bytes, Found 
     located.push_back({&segment, own, own_places});
     return OkStatus();
   };
-  for (const SortedRun& run : runs) WEIR_RETURN_IF_ERROR(LocateIn(run, probes, Match::kMap, places, note));
+  for (const SortedRun& run : runs) WEIR_RETURN_IF_ERROR(LocateIn(run, probes, KeyMatch::kMap, places, note));
   passed_over.assign(probes.size(), 0);
   PassOverLargeMaps(located, most_bytes, passed_over);
 
@@ -149,7 +148,7 @@ StatusOr<bool> Lookup::MayHaveMap(const SortedRun& run, std::string_view prefix)
   Probe probe(prefix, 0);
   Places places;
   bool may_have = false;
-  WEIR_RETURN_IF_ERROR(LocateIn(run, {&probe, 1}, Match::kMap, places, [&](const auto&... /*where*/) {
+  WEIR_RETURN_IF_ERROR(LocateIn(run, {&probe, 1}, KeyMatch::kMap, places, [&](const auto&... /*where*/) {
     may_have = true;
     return OkStatus();
   }));

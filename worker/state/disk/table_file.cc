@@ -6,54 +6,6 @@
 
 namespace weir {
 
-// The index and the filter of one chapter.
-class TableFile::Summary {
- public:
-  // The numbers of two pages, of which the second is not the earlier.
-  struct Candidates {
-    size_t first = 0;
-    size_t last = 0;
-  };
-
-  Summary(const Chapter& chapter, const char* bytes) : chapter_(chapter), bytes_(bytes) {}
-
-  void Prefetch(FilterBits bits) const { __builtin_prefetch(WordOf(bits)); }
-  bool MayHave(FilterBits bits) const {
-    return chapter_.filter_words == 0 || (Load<uint64_t>(WordOf(bits)) & bits.mask()) == bits.mask();
-  }
-
-  // The pages where the key would lie, or under kMap all keys that begin with it.
-  Candidates Find(std::string_view key, Match match) const {
-    const size_t last_page = chapter_.pages - 1;
-    const std::string_view shared = std::string_view(chapter_.lower).substr(0, chapter_.shared);
-    if (match == Match::kMap && shared.starts_with(key)) return {0, last_page};
-    if (!key.starts_with(shared)) return key < shared ? Candidates{0, 0} : Candidates{last_page, last_page};
-    const uint32_t least = chapter_.DigitsOf(key);
-    const size_t known_digits = key.size() - shared.size();
-    const bool is_open_ended = match == Match::kMap && known_digits < sizeof(least);
-    const uint32_t most = is_open_ended ? least | (UINT32_MAX >> (known_digits * 8)) : least;
-    Candidates found;
-    for (size_t count = chapter_.pages; count > 1; count -= count / 2)
-      found.first += LineAt(found.first + (count / 2)).digits < least ? count / 2 : 0;
-    for (found.last = found.first; found.last < last_page && LineAt(found.last + 1).digits <= most;) ++found.last;
-    return found;
-  }
-
-  PageSpan SpanOf(Candidates pages) const {
-    return {chapter_.offset + (pages.first == 0 ? 0 : LineAt(pages.first - 1).end),
-            chapter_.offset + LineAt(pages.last).end};
-  }
-
- private:
-  IndexLine LineAt(size_t page) const { return Load<IndexLine>(bytes_ + (page * sizeof(IndexLine))); }
-  const char* WordOf(FilterBits bits) const {
-    return bytes_ + (chapter_.pages * sizeof(IndexLine)) + (bits.word(chapter_.filter_words) * sizeof(uint64_t));
-  }
-
-  const Chapter& chapter_;
-  const char* bytes_;
-};
-
 StatusOr<std::shared_ptr<TableFile>> TableFile::Open(std::shared_ptr<StateFile> file, StateBudget& budget) {
   std::shared_ptr<TableFile> opened(new TableFile(std::move(file), budget));
   WEIR_RETURN_IF_ERROR(opened->ReadDirectory());
@@ -99,7 +51,8 @@ Status TableFile::ReadDirectory() {
     const auto shape = directory.Fixed<ChapterShape>();
     const Chapter& chapter = chapters_.emplace_back(Chapter{shape, std::string(directory.Sized())});
     heads_.push_back(HeadOf(chapter.lower));
-    fits &= chapter.pages > 0 && chapter.summary_offset == summaries_size_ && chapter.shared <= chapter.lower.size();
+    fits &= chapter.pages > 0 && chapter.summary_offset == summaries_size_ && chapter.shared <= chapter.lower.size() &&
+            chapter.first_digits <= chapter.last_digits;
     pages += chapter.pages;
     summaries_size_ += chapter.summary_size();
     counted_bytes_ += static_cast<int64_t>(sizeof(Chapter) + sizeof(uint64_t) + chapter.lower.size());
@@ -111,9 +64,12 @@ Status TableFile::ReadDirectory() {
 }
 
 size_t TableFile::ChapterOf(std::string_view key, uint64_t head, size_t at_least) const {
+  constexpr size_t kNear = 4;
   const auto starts_by = [&](size_t i) { return heads_[i] != head ? heads_[i] < head : chapters_[i].lower <= key; };
-  const auto later = std::views::iota(at_least + 1, chapters_.size());
-  if (later.empty() || !starts_by(at_least + 1)) return at_least;
+  for (const size_t near_end = at_least + kNear; at_least < near_end; ++at_least) {
+    if (at_least + 1 == heads_.size() || !starts_by(at_least + 1)) return at_least;
+  }
+  const auto later = std::views::iota(at_least + 1, heads_.size());
   return at_least + (std::ranges::partition_point(later, starts_by) - later.begin());
 }
 
@@ -141,18 +97,22 @@ Status TableFile::HoldSummaries() {
   return OkStatus();
 }
 
-StatusOr<TableFile::Summary> TableFile::SummaryOf(const Chapter& chapter, Buffer& scratch) const {
-  if (holds_summaries_) return Summary(chapter, static_cast<const char*>(summaries_.get()) + chapter.summary_offset);
+ChapterSummary TableFile::HeldSummaryOf(const Chapter& chapter) const {
+  return {chapter, static_cast<const char*>(summaries_.get()) + chapter.summary_offset};
+}
+
+StatusOr<ChapterSummary> TableFile::SummaryOf(const Chapter& chapter, Buffer& scratch) const {
+  if (holds_summaries_) return HeldSummaryOf(chapter);
   scratch.Resize(chapter.summary_size());
   WEIR_RETURN_IF_ERROR(ReadAt(summaries_offset_ + chapter.summary_offset, {scratch.data(), scratch.size()}));
   WEIR_RETURN_IF_ERROR(CheckSummary(chapter, scratch.data()));
-  return Summary(chapter, scratch.data());
+  return ChapterSummary(chapter, scratch.data());
 }
 
 // Where the digits of many pages are the same, their first keys decide.
-StatusOr<PageSpan> TableFile::Search(const Summary& summary, std::string_view key) const {
+StatusOr<PageSpan> TableFile::Search(const ChapterSummary& summary, std::string_view key) const {
   constexpr size_t kFewPages = 4;
-  Summary::Candidates pages = summary.Find(key, Match::kKey);
+  ChapterSummary::Candidates pages = summary.Find(key, KeyMatch::kKey);
   Buffer scratch;
   while (pages.last - pages.first >= kFewPages) {
     const size_t middle = (pages.first + pages.last + 1) / 2;
@@ -162,56 +122,73 @@ StatusOr<PageSpan> TableFile::Search(const Summary& summary, std::string_view ke
       DiskEntry first;
       starts_later = first.TakeFrom(entries) && first.key > key;
     }));
-    pages = starts_later ? Summary::Candidates{pages.first, middle - 1} : Summary::Candidates{middle, pages.last};
+    pages = starts_later ? ChapterSummary::Candidates{pages.first, middle - 1}
+                         : ChapterSummary::Candidates{middle, pages.last};
   }
   return summary.SpanOf(pages);
 }
 
 StatusOr<PageSpan> TableFile::PagesAround(std::string_view key) const {
   Buffer scratch;
-  WEIR_ASSIGN_OR_RETURN(const Summary summary, SummaryOf(chapters_[ChapterOf(key, HeadOf(key))], scratch));
+  WEIR_ASSIGN_OR_RETURN(const ChapterSummary summary, SummaryOf(chapters_[ChapterOf(key, HeadOf(key))], scratch));
   return Search(summary, key);
 }
 
-Status TableFile::Locate(std::span<const Probe> probes, Match match, std::vector<Place>& places) {
+Status TableFile::Locate(std::span<const Probe> probes, KeyMatch match, std::vector<Place>& places) {
   places.clear();
   WEIR_RETURN_IF_ERROR(HoldSummaries());
   Buffer scratch;
+  std::array<Sought, 128> round;
   size_t chapter = 0;
-  for (size_t first = 0, end = 0; first < probes.size(); first = end) {
-    chapter = ChapterOf(probes[first].key, probes[first].head, chapter);
-    const bool is_last = chapter + 1 == chapters_.size();
-    for (end = is_last ? probes.size() : first + 1; end < probes.size(); ++end) {
-      const uint64_t next = heads_[chapter + 1];
-      if (probes[end].head != next ? probes[end].head > next : probes[end].key >= chapters_[chapter + 1].lower) break;
+  for (uint32_t next = 0; next < probes.size();) {
+    chapter = ChapterOf(probes[next].key, probes[next].head, chapter);
+    WEIR_ASSIGN_OR_RETURN(ChapterSummary summary, SummaryOf(chapters_[chapter], scratch));
+    // A summary that is not held serves all its probes before the next is read.
+    for (bool goes_on = true; goes_on;) {
+      size_t count = 0;
+      for (; count < round.size() && next < probes.size(); ++count, ++next) {
+        if (const size_t own = ChapterOf(probes[next].key, probes[next].head, chapter); own != chapter) {
+          if (!holds_summaries_) break;
+          chapter = own;
+          summary = HeldSummaryOf(chapters_[own]);
+        }
+        summary.PrefetchFilter(probes[next].tag);
+        round[count] = {summary, next};
+      }
+      WEIR_RETURN_IF_ERROR(LocateRound(probes, {round.data(), count}, match, places));
+      goes_on = count == round.size();
     }
-    WEIR_RETURN_IF_ERROR(LocateInChapter(chapter, probes.first(end), first, match, scratch, places));
   }
   return OkStatus();
 }
 
-Status TableFile::LocateInChapter(size_t number, std::span<const Probe> probes, size_t first, Match match,
-                                  Buffer& scratch, std::vector<Place>& places) const {
-  const Chapter& chapter = chapters_[number];
-  const std::string_view next = number + 1 < chapters_.size() ? chapters_[number + 1].lower : std::string_view();
-  WEIR_ASSIGN_OR_RETURN(const Summary summary, SummaryOf(chapter, scratch));
-  for (const Probe& probe : probes.subspan(first)) summary.Prefetch(probe.tag);
-  const auto may_have = [&](const Probe& probe) {
-    if (!chapter.filters_whole_keys()) return summary.MayHave(probe.tag);
-    if (!chapter.lower.starts_with(probe.key.substr(0, kTagSize))) return false;
-    return match == Match::kMap || summary.MayHave(FilterBits::OfWholeKey(probe.key));
+// With a loop for each step, the cache misses of different probes overlap.
+Status TableFile::LocateRound(std::span<const Probe> probes, std::span<Sought> round, KeyMatch match,
+                              std::vector<Place>& places) const {
+  const auto goes_on_in_next = [&](const Chapter& chapter, const Probe& probe) {
+    if (match == KeyMatch::kKey || &chapter == &chapters_.back()) return false;
+    const size_t next = &chapter + 1 - chapters_.data();
+    return (heads_[next] ^ probe.head) >> (64 - (kTagSize * 8)) == 0 && chapters_[next].lower.starts_with(probe.key);
   };
-  for (auto i = static_cast<uint32_t>(first); i < probes.size(); ++i) {
-    const Probe& probe = probes[i];
-    if (match == Match::kMap && next.starts_with(probe.key)) {
-      places.push_back({i});
-    } else if (!may_have(probe)) {
-      continue;
-    } else if (match == Match::kMap) {
-      places.push_back({i, summary.SpanOf(summary.Find(probe.key, match))});
-    } else {
-      WEIR_ASSIGN_OR_RETURN(const PageSpan pages, Search(summary, probe.key));
-      places.push_back({i, pages});
+  const auto may_have = [&](const ChapterSummary& summary, const Probe& probe) {
+    if (!summary.chapter().filters_whole_keys()) return summary.MayHave(probe.tag);
+    if (!summary.chapter().lower.starts_with(probe.key.substr(0, kTagSize))) return false;
+    return match == KeyMatch::kMap || summary.MayHave(FilterBits::OfWholeKey(probe.key));
+  };
+  size_t hits = 0;
+  for (const Sought& sought : round) {
+    const Probe& probe = probes[sought.probe];
+    if (!may_have(sought.summary, probe) && !goes_on_in_next(sought.summary.chapter(), probe)) continue;
+    sought.summary.PrefetchIndex(probe.key);
+    round[hits++] = sought;
+  }
+  for (const auto& [summary, number] : round.first(hits)) {
+    const Probe& probe = probes[number];
+    Place& place = places.emplace_back(Place{number});
+    if (match == KeyMatch::kKey) {
+      WEIR_ASSIGN_OR_RETURN(place.pages, Search(summary, probe.key));
+    } else if (!goes_on_in_next(summary.chapter(), probe)) {
+      place.pages = summary.SpanOf(summary.Find(probe.key, match));
     }
   }
   return OkStatus();

@@ -11,7 +11,7 @@
 #include <vector>
 
 #include "common/base/status.h"
-#include "worker/state/disk/file_format.h"
+#include "worker/state/disk/chapter_summary.h"
 #include "worker/state/files/state_file.h"
 #include "worker/state/memory/pages.h"
 #include "worker/state/state_config.h"
@@ -30,21 +30,10 @@ struct Probe {
   uint32_t index;
 };
 
-// Neighbouring pages of a file.
-struct PageSpan {
-  uint64_t offset = 0;
-  uint64_t end = 0;
-
-  uint64_t size() const { return end - offset; }
-};
-
 // Reads a file of file_format.h. Its directory is in memory. So are its summaries, from the first lookup at which the
 // budget has room for them, and until then each lookup reads those that it needs. Thread-safe but for Locate.
 class TableFile {
  public:
-  // What a probe's key is.
-  enum class Match : uint8_t { kKey, kMap };
-
   struct Place {
     // Among those given to Locate.
     uint32_t probe = 0;
@@ -71,7 +60,7 @@ class TableFile {
   // Brings the summaries into memory if they are not, and fit. For the thread that calls Locate.
   Status HoldSummaries();
   // Replaces `places` with those of the probes that it may have. For one thread. REQUIRES: `probes` ascend.
-  Status Locate(std::span<const Probe> probes, Match match, std::vector<Place>& places);
+  Status Locate(std::span<const Probe> probes, KeyMatch match, std::vector<Place>& places);
   // Reads the places together, and visits the entries of each of their pages, in order.
   Status Read(std::span<const Place> places, Buffer& scratch,
               absl::FunctionRef<void(const Place&, std::string_view)> visit) const;
@@ -82,7 +71,10 @@ class TableFile {
   StatusOr<std::string_view> TakePage(std::string_view& pages) const;
 
  private:
-  class Summary;
+  struct Sought {
+    ChapterSummary summary;
+    uint32_t probe = 0;
+  };
 
   TableFile(std::shared_ptr<StateFile> file, StateBudget& budget) : file_(std::move(file)), budget_(budget) {}
 
@@ -90,11 +82,12 @@ class TableFile {
   Status ReadAt(uint64_t offset, std::span<char> into) const;
   // The last that starts at or before the key, or else the first.
   size_t ChapterOf(std::string_view key, uint64_t head, size_t at_least = 0) const;
-  StatusOr<Summary> SummaryOf(const Chapter& chapter, Buffer& scratch) const;
+  ChapterSummary HeldSummaryOf(const Chapter& chapter) const;
+  StatusOr<ChapterSummary> SummaryOf(const Chapter& chapter, Buffer& scratch) const;
   Status CheckSummary(const Chapter& chapter, const char* summary) const;
-  Status LocateInChapter(size_t chapter, std::span<const Probe> probes, size_t first, Match match, Buffer& scratch,
-                         std::vector<Place>& places) const;
-  StatusOr<PageSpan> Search(const Summary& summary, std::string_view key) const;
+  Status LocateRound(std::span<const Probe> probes, std::span<Sought> round, KeyMatch match,
+                     std::vector<Place>& places) const;
+  StatusOr<PageSpan> Search(const ChapterSummary& summary, std::string_view key) const;
 
   const std::shared_ptr<StateFile> file_;
   StateBudget& budget_;

@@ -69,6 +69,8 @@ Status TableFileWriter::CloseChapter() {
   chapter.pages = index_.size();
   chapter.shared = CommonBytes(first, last);
   chapter.summary_offset = summaries_.size();
+  chapter.first_digits = chapter.DigitsOf(first);
+  chapter.last_digits = chapter.DigitsOf(last);
   chapter.lower = first.substr(
       0, chapters_.empty() ? first.size() : std::max<size_t>(chapter.shared, CommonBytes(first, last_key_) + 1));
   for (size_t page = 0; page < index_.size(); ++page)
