@@ -29,7 +29,8 @@ Status WithTables(const OperatorState& state, const v1::SubtaskState& subtask, b
 
 Status ScanLive(StoredTables& tables, const std::string& name,
                 const std::function<Status(StoredTables::Entries)>& visit) {
-  const Millis now = WallMillis();
+  const StoredTable* table = tables.Find(name);
+  const Millis now = table != nullptr && table->clock ? *table->clock : WallMillis();
   std::vector<StateEntry> live;
   return tables.Scan(name, [&](StoredTables::Entries entries) {
     live.assign(entries.begin(), entries.end());
