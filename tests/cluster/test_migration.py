@@ -43,6 +43,7 @@ DISTINCT = (
     "COUNT(DISTINCT v) FILTER (WHERE extra > 0) AS e, COUNT(DISTINCT v) AS d, "
     "SUM(DISTINCT v) AS s, COUNT(DISTINCT tag) AS t",
 )
+SLICED = "SUM(v) AS s, COUNT(DISTINCT v) AS d"
 ROWS = ("id, name, v", "tag, v, id, extra")
 PAIRS = ("a.id, a.name, b.v", "a.tag, b.v, a.id, b.extra")
 SAME_WINDOW = "a.window_start = b.window_start AND a.window_end = b.window_end"
@@ -59,10 +60,16 @@ EDITS = {
     ),
     "tumble": (by_window("TUMBLE", 50), *DISTINCT),
     "hop": (by_window("HOP", 20, 60), *PLAIN),
-    "hop from slices to windows": (by_window("HOP", 20, 50), "SUM(v) AS s", "COUNT(DISTINCT tag) AS t, SUM(v) AS s"),
-    "hop from windows to slices": (by_window("HOP", 20, 60), "COUNT(DISTINCT v) AS gone, SUM(v) AS s", "SUM(v) AS s"),
-    "cumulate from slices": (by_window("CUMULATE", 20, 100), "SUM(v) AS s", "COUNT(DISTINCT tag) AS t, SUM(v) AS s"),
+    "long hop": (by_window("HOP", 4, 60), *PLAIN),
+    "distinct in hop": (by_window("HOP", 4, 60), *DISTINCT),
+    "hop gains distinct": (by_window("HOP", 20, 50), "SUM(v) AS s", "COUNT(DISTINCT tag) AS t, SUM(v) AS s"),
+    "hop loses distinct": (by_window("HOP", 20, 60), "COUNT(DISTINCT v) AS gone, SUM(v) AS s", "SUM(v) AS s"),
+    "cumulate gains distinct": (by_window("CUMULATE", 20, 100), "SUM(v) AS s", "COUNT(DISTINCT tag) AS t, SUM(v) AS s"),
+    "hop from slices to windows": (by_window("HOP", 4, 50), SLICED, f"LISTAGG(tag) AS t, {SLICED}"),
+    "hop from windows to slices": (by_window("HOP", 20, 60), f"LISTAGG(name) AS gone, {SLICED}", SLICED),
+    "cumulate from slices": (by_window("CUMULATE", 20, 100), SLICED, f"LISTAGG(tag) AS t, {SLICED}"),
     "session": (by_window("SESSION", 9), *PLAIN),
+    "distinct in session": (by_window("SESSION", 9), *DISTINCT),
     "session rows": (f"SELECT window_end, {{}} FROM {windows('SESSION', 9)}", *ROWS),
     "top": (ranked("v, id", 3), *ROWS),
     "top of updates": (ranked("total, g", 2, SUMS, "g % 3"), "g, total, last_name", "more, g, total"),

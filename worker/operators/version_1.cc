@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <tuple>
 
 #include "common/base/strings.h"
 #include "common/data/canonical.h"
@@ -10,8 +11,10 @@
 #include "worker/operators/aggregate/group_store.h"
 #include "worker/operators/over/over_functions.h"
 #include "worker/operators/rows/attached_windows.h"
+#include "worker/operators/rows/packed_rows.h"
 #include "worker/operators/rows/row_bytes.h"
 #include "worker/operators/rows/row_finder.h"
+#include "worker/operators/window/slices.h"
 
 namespace weir {
 namespace {
@@ -291,6 +294,120 @@ Status MoveSessionsToInstants(OperatorContext& context) {
   });
 }
 
+// The accumulators of a session lay apart from its bounds, under its key and its id.
+Status JoinSessionsAndGroups(StoredTables& tables) {
+  constexpr char kPairs[] = "sessions and groups";
+  if (tables.Find("sessions") == nullptr || tables.Find("groups") == nullptr) return OkStatus();
+  // In the map of a key, the item with the bounds comes first, as its own key is empty.
+  const auto pair_up = [&](StoredTables::Entries groups, const StoredTables::Put& put) {
+    for (StateEntry group : groups) {
+      group.item_key = group.key.substr(group.key.size() - OrderedBytes::kSize);
+      group.key.remove_suffix(OrderedBytes::kSize);
+      put(group);
+    }
+    if (!groups.empty()) return OkStatus();
+    return tables.Scan("sessions", [&](StoredTables::Entries sessions) {
+      std::ranges::for_each(sessions, put);
+      return OkStatus();
+    });
+  };
+  StateLayout layout = tables.Find("groups")->layout;
+  std::vector<Type> types;
+  for (const Field& field : layout.value[0].type.fields()) types.push_back(field.type);
+  GroupColumns empty;
+  AppendEmptyState(types, 1, empty);
+  ByteRows no_rows;
+  EncodeRows(Shared(empty), 1, no_rows);
+  layout.key.pop_back();
+  layout.value.insert(layout.value.begin(), tables.Find("sessions")->layout.value[0]);
+  WEIR_RETURN_IF_ERROR(tables.Derive("groups", kPairs, pair_up, TableKind::kMaps));
+  WEIR_RETURN_IF_ERROR(tables.Drop("groups"));
+  WEIR_RETURN_IF_ERROR(tables.Drop("sessions"));
+
+  // The last session, which has no group if all its rows were retracted.
+  KeyGroup group = 0;
+  std::string key;
+  std::string bounds;
+  Concatenator value;
+  const auto join = [&](StoredTables::Entries items, const StoredTables::Put& put) {
+    const auto put_session = [&](std::string_view accumulators) {
+      if (!bounds.empty()) put({.group = group, .key = key, .value = {value(bounds, accumulators)}});
+      bounds.clear();
+    };
+    for (const StateEntry& item : items) {
+      put_session(item.item_key.empty() ? no_rows[0] : item.value.bytes);
+      if (item.item_key.empty()) std::tie(group, key, bounds) = std::tie(item.group, item.key, item.value.bytes);
+    }
+    if (items.empty()) put_session(no_rows[0]);
+    return OkStatus();
+  };
+  WEIR_RETURN_IF_ERROR(tables.Derive(kPairs, "groups", join, TableKind::kValues));
+  tables.Find("groups")->layout = std::move(layout);
+  return tables.Drop(kPairs);
+}
+
+// Every window kept its own DISTINCT values, with an index by which they were deleted. Now they expire.
+Status LetValuesOfWindowsExpire(OperatorContext& context) {
+  StoredTables& tables = context.state.stored_tables();
+  if (tables.Find(kWindowEndsTable) == nullptr) return OkStatus();
+  bool has_values = false;
+  for (const StoredTable& table : std::vector(tables.all())) {
+    if (!table.layout.is_shared || table.kind() != TableKind::kValues) continue;
+    has_values = true;
+    WEIR_RETURN_IF_ERROR(tables.Drop(table.name + "-index"));
+    WEIR_RETURN_IF_ERROR(
+        tables.ConvertValues(table.name, [keys = table.layout.key[0].type](std::span<StateEntry> entries) {
+          std::vector<std::string_view> bounds(entries.size());
+          std::ranges::transform(entries, bounds.begin(), &StateEntry::key);
+          DecodeKeys(bounds, MakeColumns(keys));
+          for (size_t i = 0; i < entries.size(); ++i)
+            entries[i].value.expires_at = LastOfWindow(bounds[i].substr(0, 2 * OrderedBytes::kSize));
+          return OkStatus();
+        }));
+    tables.Find(table.name)->clock = kMinTime;
+  }
+  const v1::Window::Kind kind = context.spec.window_aggregate().window().kind();
+  if (!has_values || (kind != v1::Window::HOP && kind != v1::Window::CUMULATE)) return OkStatus();
+  WEIR_RETURN_IF_ERROR(AddMark(tables, kWholeWindowsMark));
+  return AddMark(tables, kValuesByWindowMark);
+}
+
+// Rows that wait for the watermark had a map for each second, and their runs were in the order of time alone.
+Status MergeSecondsOfPendingRows(StoredTables& tables) {
+  WEIR_RETURN_IF_ERROR(tables.Rewrite("pending-timers", [](auto timers, const auto& put) {
+    for (StateEntry timer : timers) {
+      timer.key.remove_suffix(OrderedBytes::kSize);
+      put(timer);
+    }
+    return OkStatus();
+  }));
+  // The time and the tie-breakers of each row of a run, and all its bytes.
+  std::vector<std::pair<std::pair<Millis, std::string_view>, std::string_view>> rows;
+  Concatenator item_key;
+  std::string sorted;
+  return tables.Rewrite("pending-rows", [&](auto runs, const auto& put) {
+    for (StateEntry run : runs) {
+      rows.clear();
+      for (std::string_view rest = run.value.bytes; !rest.empty();) {
+        const std::string_view row = rest;
+        rest.remove_prefix(sizeof(Millis) + 1);
+        const std::string_view ties = TakePackedRow(rest);
+        TakePackedRow(rest);
+        rows.push_back({{Load<Millis>(row.data()), ties}, WithoutSuffix(row, rest.size())});
+      }
+      std::ranges::sort(rows, {}, [](const auto& row) { return std::pair(row.first, row.second.data()); });
+      sorted.clear();
+      for (const auto& [place, row] : rows) sorted += row;
+      const auto [time, ties] = rows[0].first;
+      run.key.remove_suffix(OrderedBytes::kSize);
+      run.item_key = item_key(OrderedBytes(time), ties, run.item_key.substr(OrderedBytes::kSize));
+      run.value.bytes = sorted;
+      put(run);
+    }
+    return OkStatus();
+  });
+}
+
 }  // namespace
 
 Status AddLayoutsOfVersion1(const v1::SubtaskState& state, const v1::Operator* op, const Type& input,
@@ -312,7 +429,10 @@ Status MigrateTablesOfVersion1(OperatorContext& context, const v1::SubtaskState&
   WEIR_RETURN_IF_ERROR(RefuseUnorderedMapsInKeys(tables));
   WEIR_RETURN_IF_ERROR(ExtendSumsOfGroups(tables, state));
   WEIR_RETURN_IF_ERROR(ExtendSumsOfFrames(context));
-  return MoveSessionsToInstants(context);
+  WEIR_RETURN_IF_ERROR(MoveSessionsToInstants(context));
+  WEIR_RETURN_IF_ERROR(JoinSessionsAndGroups(tables));
+  WEIR_RETURN_IF_ERROR(LetValuesOfWindowsExpire(context));
+  return MergeSecondsOfPendingRows(tables);
 }
 
 }  // namespace weir

@@ -60,7 +60,6 @@ void OperatorHarness::AddStage(uint32_t op, uint32_t subtask) {
   const bool is_chained = owner != nullptr;
   if (!is_chained) owner = std::make_unique<Subtask>(attempt_.buffers());
   auto [state, context] = attempt_.Equip(op, subtask, {.writer = &writer_});
-  context.turn.set_length_us(0);
   owner->stages.push_back(std::make_unique<Stage>(op, std::move(state), std::move(context), blame_));
   Stage* const stage = stages_[{op, subtask}] = owner->stages.back().get();
   if (is_chained) stages_[{spec.inputs(0).from(), subtask}]->AddSuccessor(stage);

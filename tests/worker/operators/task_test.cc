@@ -1,6 +1,8 @@
 // A task on its own thread, with the test in the place of its senders and its coordinator.
 #include "worker/task/task.h"
 
+#include <set>
+
 #include "tests/worker/operators/test_job.h"
 
 namespace weir {
@@ -192,6 +194,50 @@ TEST(Task, SubtasksShareOutTheStateOfOne) {
   }
   EXPECT_THAT(released, UnorderedElementsAre("+I[1, 1]", "+I[2, 1]", "+I[3, 1]", "+I[4, 1]"));
 }
+
+// Its parameter is a query with a result for each key, and what ends the wait for those.
+class LongFiring : public ::testing::TestWithParam<std::tuple<const char*, Kind>> {};
+
+TEST_P(LongFiring, LetsABarrierPassAndGoesOnAfterARestore) {
+  constexpr int kKeys = 3000;
+  TestJob job(std::get<const char*>(GetParam()));
+  const Element cause = {.kind = std::get<Kind>(GetParam()), .watermark = At(50)};
+  TaskRig filling(job, {}, {});
+  filling.Start();
+  RowTexts rows;
+  for (int key = 0; key < kKeys; ++key) rows.push_back(RowAt(key, 1));
+  filling.SendRows(0, rows);
+  const SavedState filled = filling.Checkpoint(1);
+
+  TaskRig before(job, {.restore_from = &filled}, {});
+  before.SendToAll(cause);
+  before.SendToAll({.kind = Kind::kBarrier, .barrier = {.checkpoint = 2}});
+  before.Start();
+  const SavedState paused = before.AwaitSnapshot();
+  EXPECT_TRUE(paused.states(0).has_settled_watermark());
+  const RowTexts all = before.AwaitRows(kKeys);
+  EXPECT_EQ(std::set(all.begin(), all.end()).size(), kKeys);
+
+  // No watermark comes again.
+  TaskRig after(job, {.restore_from = &paused}, {});
+  after.Start();
+  RowTexts rest = after.AwaitRows(1);
+  after.SendToAll({.kind = Kind::kEnd});
+  after.Await(v1::TaskEvent::kFinished);
+  std::ranges::move(after.AwaitRows(0), std::back_inserter(rest));
+  ASSERT_LE(rest.size(), all.size());
+  EXPECT_EQ(std::set(rest.begin(), rest.end()), std::set(all.end() - std::ssize(rest), all.end()));
+}
+
+INSTANTIATE_TEST_SUITE_P(
+    Of, LongFiring,
+    ::testing::Combine(
+        ::testing::Values(kWaiting,
+                          "SELECT k, COUNT(DISTINCT k) FROM TUMBLE(TABLE a, DESCRIPTOR(ts), INTERVAL '5' "
+                          "SECOND) GROUP BY k, window_start, window_end",
+                          "SELECT k, COUNT(*) FROM SESSION(TABLE a PARTITION BY k, DESCRIPTOR(ts), "
+                          "INTERVAL '5' SECOND) GROUP BY k, window_start, window_end"),
+        ::testing::Values(Kind::kWatermark, Kind::kEnd)));
 
 TEST(Task, TimeFollowsTheSlowestChannelThatIsNotIdle) {
   TestJob job(kWaiting);

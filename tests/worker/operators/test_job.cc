@@ -76,6 +76,8 @@ TestAttempt::StageParts TestAttempt::Equip(uint32_t op, uint32_t subtask, StateC
                           .subtask = subtask,
                           .parallelism = subtasks,
                           .results = this};
+  // So operators pause at every chance.
+  context.turn.set_length_us(0);
   for (const v1::Edge& edge : spec.inputs()) context.input_types.push_back(job_.OutputOf(edge.from()));
   return {std::move(state), std::move(context)};
 }

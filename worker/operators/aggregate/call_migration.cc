@@ -1,6 +1,7 @@
 #include "worker/operators/aggregate/call_migration.h"
 
 #include <algorithm>
+#include <memory>
 
 #include "common/checkpoint/stored_types.h"
 #include "common/data/type_proto.h"
@@ -39,25 +40,45 @@ Status CopyEntries(StoredTables::Entries entries, const StoredTables::Put& put) 
   return OkStatus();
 }
 
+// See StoredTables::ValueConverter.
+struct GroupConverter {
+  Status Convert(std::span<StateEntry> entries) {
+    std::vector<std::string_view> views(entries.size());
+    std::ranges::transform(entries, views.begin(),
+                           [&](const StateEntry& entry) { return entry.value.bytes.substr(header_size); });
+    const Batch old = DecodeBatch(before, views);
+    GroupColumns empty;
+    for (const Field& field : after.fields()) AppendEmptyState({&field.type, 1}, old.size, empty);
+    std::vector<ColumnPtr> columns = Shared(empty);
+    for (size_t i = 0; i < columns.size(); ++i) {
+      if (sources[i]) columns[i] = old.columns[*sources[i]];
+    }
+    ByteRows rows;
+    EncodeRows(columns, old.size, rows);
+    values.Clear();
+    for (size_t i = 0; i < entries.size(); ++i) values.Add(entries[i].value.bytes.substr(0, header_size), rows[i]);
+    for (size_t i = 0; i < entries.size(); ++i) entries[i].value.bytes = values[i];
+    return OkStatus();
+  }
+
+  // ROWs of the state columns.
+  Type before;
+  Type after;
+  std::vector<std::optional<size_t>> sources;
+  // The bytes before the state, which stay as they are.
+  size_t header_size = 0;
+  ByteRows values;
+};
+
 class CallMigration {
  public:
   CallMigration(StoredTables& tables, const CallChange& change, AggregateCalls before, AggregateCalls after)
       : tables_(tables), origins_(change.origins()), before_(std::move(before)), after_(std::move(after)) {}
 
-  Status Apply(const StoredTable& groups) {
+  Status Apply(const std::vector<StoredTable>& group_tables) {
     if (!OriginsFit()) return InvalidArgument("malformed migration: the new aggregates do not fit the old ones");
-    const Type& stored = groups.layout.Find(v1::TableLayout::ACCUMULATORS)->type;
-    if (!KeepsEncoding(stored, before_.state_type())) {
-      return FailedPrecondition("the groups were stored as {}, but the job that they are taken from has {}",
-                                stored.ToString(), before_.state_type().ToString());
-    }
-    WEIR_RETURN_IF_ERROR(MoveTablesOfCalls());
-    WEIR_RETURN_IF_ERROR(
-        tables_.Rewrite(groups.name, [&](auto entries, const auto& put) { return ConvertGroups(entries, put); }));
-    StoredTable& rewritten = *tables_.Find(groups.name);
-    rewritten.layout.Find(v1::TableLayout::ACCUMULATORS)->type = after_.state_type();
-    rewritten.had_plain_folds = groups.had_plain_folds.value_or(before_.all_plain_folds());
-    return OkStatus();
+    for (const StoredTable& groups : group_tables) WEIR_RETURN_IF_ERROR(RewriteGroups(groups));
+    return MoveTablesOfCalls();
   }
 
  private:
@@ -70,6 +91,27 @@ class CallMigration {
       return origin >= 0 && origin < std::ssize(before_.calls()) &&
              before_.calls()[origin].state_count == call.state_count;
     });
+  }
+
+  Status RewriteGroups(const StoredTable& groups) {
+    const Type& stored = groups.layout.Find(v1::TableLayout::ACCUMULATORS)->type;
+    if (!KeepsEncoding(stored, before_.state_type())) {
+      return FailedPrecondition("the groups were stored as {}, but the job that they are taken from has {}",
+                                stored.ToString(), before_.state_type().ToString());
+    }
+    // Such as the bounds of a session.
+    size_t header_size = 0;
+    for (const StateLayout::Part& part : std::span(groups.layout.value).first(groups.layout.value.size() - 1)) {
+      for (const Field& column : part.type.fields()) header_size += FixedSizeOf(column.type, part.encoding);
+    }
+    const auto converter = std::make_shared<GroupConverter>(
+        GroupConverter{before_.state_type(), after_.state_type(), ColumnSources(), header_size});
+    WEIR_RETURN_IF_ERROR(
+        tables_.ConvertValues(groups.name, [converter](auto entries) { return converter->Convert(entries); }));
+    StoredTable& rewritten = *tables_.Find(groups.name);
+    rewritten.layout.Find(v1::TableLayout::ACCUMULATORS)->type = after_.state_type();
+    rewritten.had_plain_folds = groups.had_plain_folds.value_or(before_.can_share_slices());
+    return OkStatus();
   }
 
   // They are named after the places of their calls. So all step aside, and each new call takes what is its own.
@@ -134,28 +176,18 @@ class CallMigration {
     return OkStatus();
   }
 
-  Status ConvertGroups(StoredTables::Entries entries, const StoredTables::Put& put) const {
-    std::vector<std::string_view> views(entries.size());
-    std::ranges::transform(entries, views.begin(), [](const StateEntry& entry) { return entry.value.bytes; });
-    const Batch old = DecodeBatch(before_.state_type(), views);
-    const GroupColumns empty = after_.EmptyGroups(old.size);
-    std::vector<ColumnPtr> columns(empty.begin(), empty.end());
-    columns[0] = old.columns[0];
+  // For each state column of the new calls, the old one that it takes over, if any.
+  std::vector<std::optional<size_t>> ColumnSources() const {
+    std::vector<std::optional<size_t>> sources(after_.state_type().fields().size());
+    sources[0] = 0;
     for (int i = 0; i < origins_.size(); ++i) {
       const BoundCall& call = after_.calls()[i];
       const int32_t origin = origins_[i];
       if (origin == CallChange::EMPTY) continue;
       const size_t first = origin == CallChange::ROW_COUNT ? 0 : before_.calls()[origin].first_state;
-      std::copy_n(old.columns.begin() + first, call.state_count, columns.begin() + call.first_state);
+      for (size_t column = 0; column < call.state_count; ++column) sources[call.first_state + column] = first + column;
     }
-    ByteRows rows;
-    EncodeRows(columns, old.size, rows);
-    for (size_t i = 0; i < entries.size(); ++i) {
-      StateEntry entry = entries[i];
-      entry.value.bytes = rows[i];
-      put(entry);
-    }
-    return OkStatus();
+    return sources;
   }
 
   StoredTables& tables_;
@@ -167,15 +199,16 @@ class CallMigration {
 }  // namespace
 
 Status MigrateCalls(StoredTables& tables, const CallChange& change) {
-  const auto found = std::ranges::find_if(tables.all(), [](const StoredTable& table) {
-    return table.layout.aggregate && table.layout.Find(v1::TableLayout::ACCUMULATORS) != nullptr;
+  // A copy, as the migration adds and drops tables.
+  std::vector<StoredTable> group_tables = tables.all();
+  std::erase_if(group_tables, [](const StoredTable& table) {
+    return !table.layout.aggregate || table.layout.Find(v1::TableLayout::ACCUMULATORS) == nullptr;
   });
-  if (found == tables.all().end()) return OkStatus();
-  const bool retracts = found->layout.aggregate->retracts();
+  if (group_tables.empty()) return OkStatus();
+  const bool retracts = group_tables[0].layout.aggregate->retracts();
   WEIR_ASSIGN_OR_RETURN(AggregateCalls before, BindCalls(change.before(), retracts));
   WEIR_ASSIGN_OR_RETURN(AggregateCalls after, BindCalls(change.after(), retracts));
-  // A copy, as the migration adds and drops tables.
-  return CallMigration(tables, change, std::move(before), std::move(after)).Apply(StoredTable(*found));
+  return CallMigration(tables, change, std::move(before), std::move(after)).Apply(group_tables);
 }
 
 }  // namespace weir

@@ -43,6 +43,10 @@ class EventTimeOrderOperator final : public Operator {
   Millis NextWakeUp() const override { return inner_->NextWakeUp(); }
   Status WakeUp(Millis now, Output& out) override { return inner_->WakeUp(now, out); }
   Status Flush(Output& out) override { return inner_->Flush(out); }
+  Status SaveState() override {
+    WEIR_RETURN_IF_ERROR(pending_.Save());
+    return inner_->SaveState();
+  }
   Status Finish(Output& out) override { return inner_->Finish(out); }
 
  private:

@@ -18,7 +18,8 @@ struct EventTimeOrder {
 };
 
 // An operator that holds its input until the watermark passes, and then gives it to `inner`, each
-// key's rows in order. `inner` hears of a watermark after the rows that it released.
+// key's rows in order. `inner` hears of a watermark after the rows that it released. It does so too when the
+// turn has paused before all were released, and must then act only on the rows that it has: see Turn::paused.
 OperatorOr InEventTimeOrder(OperatorContext& context, EventTimeOrder order, std::unique_ptr<Operator> inner);
 
 }  // namespace weir

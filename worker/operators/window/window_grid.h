@@ -2,6 +2,7 @@
 // whose gaps no change of the clock may stretch.
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <optional>
 #include <span>
@@ -18,6 +19,8 @@ class WindowClock {
 
   bool is_processing_time() const { return !time_column_; }
   Status TimesOf(const Batch& batch, std::vector<Millis>& times);
+  // No row gets a processing time before this instant any more.
+  void Reach(Millis now) { now_ = std::max(now_, now); }
   // The latest wall-clock time that no instant after `instant` shows. Windows up to it are complete.
   Millis PassedAt(Millis instant) const;
   // The instant at which processing time will have passed `time`.
@@ -49,6 +52,7 @@ class WindowGrid {
   WindowClock& clock() { return clock_; }
   const WindowClock& clock() const { return clock_; }
   bool cumulates() const { return cumulates_; }
+  Millis size() const { return size_; }
   // From one window's end to the next.
   Millis step() const { return step_; }
   Millis slice_width() const { return slice_width_; }
@@ -58,6 +62,8 @@ class WindowGrid {
   // The windows of `time` end at each step from FirstEnd to LastEnd. Between two short windows of HOP, there is none.
   Millis LastEnd(Millis time) const { return Floor(time, cumulates_ ? size_ : step_) + size_; }
   Millis FirstEnd(Millis time) const { return time + step_ - FloorMod(time - offset_ - size_, step_); }
+  // The earliest time that is in just the same windows.
+  Millis FirstAlike(Millis time) const { return std::max(FirstEnd(time) - step_, LastEnd(time) - size_); }
   Millis StartOf(Millis end) const { return cumulates_ ? Floor(end - 1, size_) : end - size_; }
 
  private:
