@@ -1,20 +1,26 @@
 #include <memory>
+#include <string>
 #include <utility>
 #include <vector>
 
 #include "worker/operators/registry.h"
+#include "worker/operators/rows/bookmarks.h"
 #include "worker/operators/rows/event_time_order.h"
 #include "worker/operators/rows/row_emitter.h"
 #include "worker/operators/rows/sorted_rows.h"
+#include "worker/state/map_walk.h"
 
 namespace weir {
 namespace {
 
+// The rows are the items of one map, so state sorts them, in memory or on disk.
 class SortAtEnd final : public Operator {
  public:
-  SortAtEnd(OperatorContext& context, SortKeyEncoder order, MapState& table)
-      : order_(std::move(order)),
+  SortAtEnd(OperatorContext& context, SortKeyEncoder order, MapState& table, Bookmarks emitted)
+      : context_(context),
+        order_(std::move(order)),
         table_(table),
+        emitted_(emitted),
         item_keys_(context.state, /*retracts=*/false),
         emitter_(context),
         only_key_(context.key_group_count) {
@@ -26,19 +32,27 @@ class SortAtEnd final : public Operator {
     EncodeRows(batch.columns, batch.size, rows_);
     WEIR_RETURN_IF_ERROR(table_.Find(only_key_, Access::kAppend, maps_));
     for (size_t row = 0; row < batch.size; ++row)
-      table_.Put(*maps_[0], item_keys_.NewKey(sort_keys_[row], rows_[row]), rows_[row]);
+      table_.Add(*maps_[0], item_keys_.NewKey(sort_keys_[row], rows_[row]), rows_[row]);
     return OkStatus();
   }
 
   Status Finish(Output& out) override {
-    WEIR_RETURN_IF_ERROR(table_.Find(only_key_, Access::kRead, maps_));
-    for (const MapItem* item : *maps_[0]) WEIR_RETURN_IF_ERROR(emitter_.Add(out, Change::kInsert, item->value()));
+    WEIR_ASSIGN_OR_RETURN(const std::string from, emitted_.Get(0));
+    const auto emit = [&](StateMap& /*map*/, MapItems items) -> StatusOr<bool> {
+      for (const MapItem* item : items) WEIR_RETURN_IF_ERROR(emitter_.Add(out, Change::kInsert, item->value()));
+      if (!context_.turn.ShouldPause()) return true;
+      WEIR_RETURN_IF_ERROR(emitted_.Set(0, KeyAfter(items.back()->key())));
+      return false;
+    };
+    WEIR_RETURN_IF_ERROR(WalkMap(context_.state, table_, {.from = from}, emit));
     return emitter_.Flush(out);
   }
 
  private:
+  OperatorContext& context_;
   const SortKeyEncoder order_;
   MapState& table_;
+  Bookmarks emitted_;
   SortedRowKeys item_keys_;
   RowEmitter emitter_;
   Keys only_key_;
@@ -61,7 +75,8 @@ OperatorOr MakeSort(OperatorContext& context) {
                             std::move(pass_on));
   WEIR_ASSIGN_OR_RETURN(MapState* const table, context.state.DeclareMaps({"sorted", order.Describe(Type::Row({})),
                                                                           SortedRowKeys::LayoutOf({}, input)}));
-  return std::make_unique<SortAtEnd>(context, std::move(order), *table);
+  WEIR_ASSIGN_OR_RETURN(const Bookmarks emitted, Bookmarks::Make(context));
+  return std::make_unique<SortAtEnd>(context, std::move(order), *table, emitted);
 }
 
 }  // namespace weir
