@@ -2,6 +2,7 @@
 #include <optional>
 #include <string>
 #include <string_view>
+#include <tuple>
 #include <utility>
 #include <variant>
 
@@ -16,6 +17,8 @@ namespace {
 
 template <typename T>
 constexpr bool kWaitsForEnd = false;
+template <>
+constexpr bool kWaitsForEnd<step::Over> = true;
 
 bool CanHoldBack(const auto& /*step*/) { return true; }
 [[maybe_unused]] bool CanHoldBack(const step::Join& join) { return join.strategy == step::Join::Strategy::kRegular; }
@@ -29,6 +32,28 @@ NodePtr HoldingBack(const NodePtr& node, const PlanContext& context) {
   };
   std::visit(hold_back, step);
   return MakeNode(std::move(step), node->inputs, node->origin);
+}
+
+bool HasFrames(const step::Over& over) {
+  return std::ranges::any_of(over.calls, [](const AggregateCall& call) {
+    return !RankFunctionNamed(call.function) && call.function != "LAG" && call.function != "LEAD";
+  });
+}
+
+// One step for both, if `input` is an OVER that sorts its rows in the same way. Null otherwise.
+NodePtr SharingSort(const step::Over& over, const NodePtr& input) {
+  const auto* below = input->As<step::Over>();
+  const auto parts_of = [](const SortKey& key) { return std::tuple(key.column, key.descending, key.nulls_first); };
+  if (below == nullptr || !below->final_only || below->keys != over.keys ||
+      !std::ranges::equal(below->order, over.order, {}, parts_of, parts_of) ||
+      !IsSubset(over.Reads(), SetOf(input->inputs[0]->outputs)) ||
+      (HasFrames(*below) && HasFrames(over) && below->frame != over.frame)) {
+    return nullptr;
+  }
+  step::Over both = *below;
+  if (HasFrames(over)) both.frame = over.frame;
+  Append(both.calls, over.calls);
+  return MakeNode(std::move(both), input->inputs, input->origin);
 }
 
 // Each case gives the node that stands for a step, now that its inputs are settled.
@@ -80,6 +105,7 @@ class StrategyChooser {
 
   StatusOr<NodePtr> operator()(step::Over over) {
     if (context_.holds_results_back()) FoldChanges();
+    if (NodePtr shared = SharingSort(over, inputs_[0])) return shared;
     const bool looks_ahead =
         over.frame.upper != 0 || std::ranges::count(over.calls, "LEAD", &AggregateCall::function) > 0;
     if (input().updating || looks_ahead || over.order.empty() || over.order[0].descending) return Make(std::move(over));

@@ -190,6 +190,8 @@ class JobBuilder {
     WriteSpec(node, columns_, op);
     const auto* scan = node.As<step::Scan>();
     if (scan != nullptr) op.mutable_source()->set_any_order(any_order_);
+    // So that its precedent tells a batch plan in which nothing else has to wait.
+    if (op.has_final_result()) op.set_final_only(context_.holds_results_back());
     if (op.has_normalize()) op.mutable_normalize()->set_repeats(has_ttl_);
     op.set_set_aside_path(scan != nullptr ? scan->table.Option(kDeadLetterPath) : LateRowsPath(node));
     TypeToProto(RowTypeOf(node.outputs, columns_), op.mutable_output_type());

@@ -148,8 +148,9 @@ void OperatorHarness::AdvanceTo(Millis watermark) {
   Settle();
 }
 
-void OperatorHarness::Finish() {
+void OperatorHarness::Finish(size_t turns) {
   CatchUp({});
+  turns_left_ = turns;
   for (Subtask* const source : Sources()) ASSERT_OK(source->head().End());
   Settle();
 }
@@ -162,8 +163,9 @@ Status OperatorHarness::Drain(Subtask& subtask) {
   using Kind = TaskInput::Progress::Kind;
   for (bool is_busy = true; is_busy;) {
     for (const std::unique_ptr<Stage>& stage : subtask.stages) WEIR_RETURN_IF_ERROR(stage->WakeUp(WallMillis()));
-    while (Stage* paused = subtask.head().FindPaused()) WEIR_RETURN_IF_ERROR(paused->Resume());
-    if (!subtask.input) break;
+    for (; turns_left_ > 0 && subtask.head().FindPaused() != nullptr; --turns_left_)
+      WEIR_RETURN_IF_ERROR(subtask.head().FindPaused()->Resume());
+    if (!subtask.input || subtask.head().FindPaused() != nullptr) break;
     WEIR_ASSIGN_OR_RETURN(const TaskInput::Progress progress, subtask.input->Step(subtask.head()));
     if (progress.kind == Kind::kEnded) WEIR_RETURN_IF_ERROR(subtask.head().End());
     is_busy = progress.kind != Kind::kWaiting;

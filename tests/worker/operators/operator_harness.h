@@ -38,8 +38,8 @@ class OperatorHarness {
   void CatchUp(std::string_view table);
   // The watermark of all tables that have one.
   void AdvanceTo(Millis watermark);
-  // All tables end.
-  void Finish();
+  // All tables end. Operators that pause get so many more turns in all, and then only Snapshot may follow.
+  void Finish(size_t turns = SIZE_MAX);
 
   // Takes a checkpoint, which completes at once.
   SavedState Snapshot();
@@ -60,12 +60,13 @@ class OperatorHarness {
   std::vector<Subtask*> Sources(std::string_view table = {});
   // Lets every subtask work until none has anything left to do.
   void Settle();
-  static Status Drain(Subtask& subtask);
+  Status Drain(Subtask& subtask);
   std::vector<v1::OperatorMetrics> Metrics() const;
 
   TestJob& job_;
   TestAttempt attempt_;
   uint64_t last_completed_;
+  size_t turns_left_ = SIZE_MAX;
   Executor writer_;
   const Stage* blame_ = nullptr;
   std::deque<OutputChannel> channels_;

@@ -5,7 +5,8 @@
 
 namespace weir {
 
-// For the order GENERAL.
+// For the order GENERAL, with and without `final_only`.
+OperatorOr MakeFinalOver(OperatorContext& context);
 OperatorOr MakeGeneralOver(OperatorContext& context);
 // For event time and processing time.
 OperatorOr MakeOverInTime(OperatorContext& context);
