@@ -2,11 +2,13 @@
 
 #include <absl/container/flat_hash_map.h>
 
-#include <deque>
+#include <cerrno>
+#include <cstdio>
 #include <map>
 #include <string>
 #include <utility>
 
+#include "client/local/scratch_directory.h"
 #include "common/base/bytes.h"
 #include "common/data/encoding.h"
 
@@ -31,7 +33,7 @@ class RetractingJournal final : public ResultJournal {
     printed_.erase(printed_.begin(), printed_.lower_bound(checkpoint));
   }
 
-  std::vector<Batch> OnRestore(uint64_t checkpoint) override {
+  StatusOr<std::vector<Batch>> OnRestore(uint64_t checkpoint) override {
     OnCheckpointCompleted(checkpoint);
     NetCounts total;
     for (const auto& [after, counts] : std::exchange(printed_, {})) {
@@ -78,17 +80,64 @@ class RetractingJournal final : public ResultJournal {
   std::map<uint64_t, NetCounts> printed_;
 };
 
+// Any number of fingerprints, of which all but the latest are in a file without a name.
+class Fingerprints {
+ public:
+  void Add(uint64_t fingerprint) {
+    latest_.push_back(fingerprint);
+    if (latest_.size() % kMostInMemory == 0) MoveToFile();
+  }
+
+  Status CountInto(absl::flat_hash_map<uint64_t, uint64_t>& counts) const {
+    if (file_ && std::fseek(file_.get(), 0, SEEK_SET) != 0) return ReadError();
+    for (size_t i = 0; i < in_file_; ++i) {
+      uint64_t fingerprint = 0;
+      if (std::fread(&fingerprint, sizeof(fingerprint), 1, file_.get()) != 1) return ReadError();
+      ++counts[fingerprint];
+    }
+    for (const uint64_t fingerprint : latest_) ++counts[fingerprint];
+    return OkStatus();
+  }
+
+ private:
+  static constexpr size_t kMostInMemory = size_t{1} << 18;
+
+  static Status ReadError() { return SystemError(errno, "read", "the temporary list of printed rows"); }
+
+  // A result is not given up for want of a temporary directory: what cannot be written stays in memory.
+  void MoveToFile() {
+    if (!file_) {
+      const StatusOr<std::string> directory = MakePrivateDirectory();
+      if (!directory.ok()) return;
+      file_.reset(std::fopen((*directory + "/printed").c_str(), "w+be"));
+      RemoveScratchDirectory(*directory);
+    }
+    if (!file_ || std::fseek(file_.get(), in_file_ * sizeof(uint64_t), SEEK_SET) != 0 ||
+        std::fwrite(latest_.data(), sizeof(uint64_t), latest_.size(), file_.get()) != latest_.size() ||
+        std::fflush(file_.get()) != 0) {
+      return;
+    }
+    in_file_ += latest_.size();
+    latest_.clear();
+  }
+
+  std::unique_ptr<FILE, int (*)(FILE*)> file_ = {nullptr, &std::fclose};
+  size_t in_file_ = 0;
+  std::vector<uint64_t> latest_;
+};
+
 // A replay may come in another order and from other subtasks, so rows are matched by value. A
 // fingerprint stands for each, which makes the journal eight bytes a row.
 class SwallowingJournal final : public ResultJournal {
  public:
   Batch Admit(Batch changes, uint64_t after_checkpoint) override {
-    std::deque<uint64_t>& printed = printed_[after_checkpoint];
+    Fingerprints& printed = printed_[after_checkpoint];
     EncodeRows(changes.columns, changes.size, encoded_);
     fresh_.clear();
     for (uint32_t row = 0; row < changes.size; ++row) {
       // A swallowed row is recorded too, as the next restart may replay it again.
-      const uint64_t fingerprint = printed.emplace_back(HashBytes(encoded_[row]));
+      const uint64_t fingerprint = HashBytes(encoded_[row]);
+      printed.Add(fingerprint);
       const auto awaited = awaited_.find(fingerprint);
       if (awaited == awaited_.end()) {
         fresh_.push_back(row);
@@ -104,12 +153,11 @@ class SwallowingJournal final : public ResultJournal {
     printed_.erase(printed_.begin(), printed_.lower_bound(checkpoint));
   }
 
-  std::vector<Batch> OnRestore(uint64_t checkpoint) override {
+  StatusOr<std::vector<Batch>> OnRestore(uint64_t checkpoint) override {
     OnCheckpointCompleted(checkpoint);
-    for (const auto& [after, fingerprints] : std::exchange(printed_, {})) {
-      for (const uint64_t fingerprint : fingerprints) ++awaited_[fingerprint];
-    }
-    return {};
+    for (const auto& [after, fingerprints] : std::exchange(printed_, {}))
+      WEIR_RETURN_IF_ERROR(fingerprints.CountInto(awaited_));
+    return std::vector<Batch>();
   }
 
   uint64_t awaited_rows() const override {
@@ -122,7 +170,7 @@ class SwallowingJournal final : public ResultJournal {
   ByteRows encoded_;
   std::vector<uint32_t> fresh_;
   // By the checkpoint that they came after.
-  std::map<uint64_t, std::deque<uint64_t>> printed_;
+  std::map<uint64_t, Fingerprints> printed_;
   absl::flat_hash_map<uint64_t, uint64_t> awaited_;
 };
 

@@ -5,6 +5,7 @@
 #include <memory>
 #include <vector>
 
+#include "common/base/status.h"
 #include "common/data/batch.h"
 
 namespace weir {
@@ -22,7 +23,7 @@ class ResultJournal {
   // What came before this checkpoint is never replayed.
   virtual void OnCheckpointCompleted(uint64_t checkpoint) = 0;
   // The job goes back to this checkpoint, or to its start for 0. Gives the changes to print.
-  virtual std::vector<Batch> OnRestore(uint64_t checkpoint) = 0;
+  virtual StatusOr<std::vector<Batch>> OnRestore(uint64_t checkpoint) = 0;
 
   // Printed rows whose replay has not come. Any are left at the job's end only if its query is not
   // deterministic.

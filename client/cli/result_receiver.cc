@@ -14,9 +14,9 @@ Status ResultReceiver::Handle(const v1::ResultEvent& event) {
   if (event.has_attempt_started() && event.attempt_started().attempt() > attempt_) {
     attempt_ = event.attempt_started().attempt();
     sequence_ = 0;
-    for (const Batch& undo : journal_->OnRestore(event.attempt_started().restored_checkpoint())) {
-      WEIR_RETURN_IF_ERROR(printer_->Print(undo));
-    }
+    WEIR_ASSIGN_OR_RETURN(const std::vector<Batch> undo,
+                          journal_->OnRestore(event.attempt_started().restored_checkpoint()));
+    for (const Batch& changes : undo) WEIR_RETURN_IF_ERROR(printer_->Print(changes));
   } else if (event.has_checkpoint_completed()) {
     journal_->OnCheckpointCompleted(event.checkpoint_completed());
   } else if (event.has_rows() && event.rows().sequence() > sequence_) {
