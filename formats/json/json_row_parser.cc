@@ -23,6 +23,23 @@ Shortcut ShortcutFor(const Type& type) {
   return type.id() == TypeId::kRow ? Shortcut::kRow : Shortcut::kNone;
 }
 
+// As JsonScanner::SkipPlainText. After the first step it takes longer ones, as a string whose length varies costs a
+// mispredicted branch for each step more or fewer.
+[[gnu::always_inline]] inline const char* SkipPlainValue(const char* p) {
+  const auto stops_in = [](const char* at) -> uint64_t {
+    const ByteLanes bytes = LoadLanes(at);
+    // Flipping this bit puts a quote next to the control characters.
+    return LaneBits(((bytes ^ 2) <= ' ') | (bytes == '\\'));
+  };
+  static_assert(kScanPadding >= 64);
+  uint64_t stops = stops_in(p) | (stops_in(p + 16) << 16);
+  if (stops != 0) return p + std::countr_zero(stops);
+  for (p += 32;; p += 64) {
+    stops = stops_in(p) | (stops_in(p + 16) << 16) | (stops_in(p + 32) << 32) | (stops_in(p + 48) << 48);
+    if (stops != 0) return p + std::countr_zero(stops);
+  }
+}
+
 // Reads an integer that surely fits 64 bits, or returns nullptr.
 inline const char* ScanPlainInteger(const char* p, int64_t& value) {
   const bool negative = *p == '-';
@@ -56,12 +73,18 @@ struct JsonRowParser::Guess {
   bool Matches(const char* p) const {
     const uint32_t same =
         LaneBits(LoadLanes(p) == LoadLanes(text)) | (LaneBits(LoadLanes(p + 16) == LoadLanes(text + 16)) << 16);
-    return static_cast<uint32_t>(std::countr_one(same)) >= size;
+    return (~uint64_t{same} & needed) == 0;
+  }
+  void Learn(const char* p, const char* value) {
+    size = value - p;
+    needed = size > kMaxSize ? UINT64_MAX : (uint64_t{1} << size) - 1;
+    std::memcpy(text, p, kMaxSize);
   }
 
   char text[kMaxSize] = {};
-  // Above kMaxSize, it never matches.
-  uint32_t size = kMaxSize + 1;
+  // A bit for each byte that must be the same. With more than kMaxSize, it never matches.
+  uint64_t needed = UINT64_MAX;
+  uint32_t size = 0;
   Member* member = nullptr;
 };
 
@@ -145,7 +168,7 @@ void JsonRowParser::CloseWholeRows(Node& node, const Type& inferred) {
   if (node == nullptr) {
     int64_t ignored = 0;
     if (*p == '"') {
-      const char* stop = JsonScanner::SkipPlainText(p + 1);
+      const char* stop = SkipPlainValue(p + 1);
       if (*stop == '"') return stop + 1;
     } else if (JsonScanner::IsNull(p)) {
       return p + 4;
@@ -164,7 +187,7 @@ void JsonRowParser::CloseWholeRows(Node& node, const Type& inferred) {
     }
   } else if (*p == '"') {
     if (node->shortcut == Shortcut::kText) {
-      const char* stop = JsonScanner::SkipPlainText(p + 1);
+      const char* stop = SkipPlainValue(p + 1);
       if (*stop == '"') {
         out.Set(row, std::string_view(p + 1, stop));
         return stop + 1;
@@ -185,6 +208,8 @@ void JsonRowParser::CloseWholeRows(Node& node, const Type& inferred) {
 }
 
 const char* JsonRowParser::Parse(const char* p, size_t row) {
+  // The text has just been read, so it lies in the second cache.
+  for (int ahead = 384; ahead < 768; ahead += 64) __builtin_prefetch(p + ahead);
   return *p == '{' ? Object(p, *root_, row) : scanner_.Expected(p, "an object");
 }
 
@@ -239,8 +264,7 @@ const char* JsonRowParser::LearnKey(const char* p, bool first, Node& node, Guess
   } else {
     guess.member = &node.any_other_member;
   }
-  guess.size = value - p;
-  std::memcpy(guess.text, p, Guess::kMaxSize);
+  guess.Learn(p, value);
   return value;
 }
 
