@@ -11,7 +11,7 @@
 namespace weir {
 namespace {
 
-constexpr Millis kInterval = 50;
+constexpr Millis kInterval = 25;
 constexpr Millis kIntervalWithoutJobs = 250;
 
 int64_t ResidentBytes() {
@@ -61,12 +61,15 @@ int64_t MemoryGovernor::MeasureRoomForTables() {
   if (const Millis now = SteadyMillis(); resident > budget_.total / 8 * 7 && now >= next_trim_) {
     ReturnFreedMemory();
     // A large heap takes long to go through, and its arenas are locked meanwhile.
-    next_trim_ = now + std::max(4 * kInterval, 20 * (SteadyMillis() - now));
+    next_trim_ = now + std::max(8 * kInterval, 20 * (SteadyMillis() - now));
     resident = ResidentBytes();
   }
-  // The margin is for what a spill takes before it frees anything.
-  const int64_t aim = std::min(budget_.total, budget_.peak / 8 * 7);
-  return aim - (resident - table_bytes()) - account_.wanted_bytes();
+  const int64_t counted = account_.used_bytes();
+  // It rises slowly, or what one spill takes for a moment would set off the next.
+  unaccounted_ = std::min(resident - counted, std::max(unaccounted_, budget_.reserve) + (budget_.total / 128));
+  const int64_t others = counted - table_bytes() + unaccounted_ + account_.wanted_bytes();
+  // A spill copies a table's changes before it frees anything.
+  return std::min(budget_.total - others, (budget_.peak - others) / 7 * 4);
 }
 
 }  // namespace weir

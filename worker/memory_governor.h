@@ -37,6 +37,8 @@ class MemoryGovernor {
   // What has been added to `state_.used`, so that tables give way.
   std::atomic<int64_t> pressure_ = 0;
   MemoryAccount account_;
+  // What the process is measured to take beyond the account.
+  int64_t unaccounted_ = 0;
   Millis next_trim_ = 0;
   std::jthread thread_;
 };

@@ -45,7 +45,13 @@ Status MemoryHolder::Refusal() const {
 
 int64_t MemoryHolder::spare_bytes() const { return job_.account_.left_for_state() - job_.account_.state_bytes_(); }
 
-bool MemoryHolder::is_scarce() const { return HeapShare::TotalBytes() > job_.account_.limits_.for_jobs / 2; }
+size_t MemoryHolder::RowsToRead(size_t row_bytes) const {
+  constexpr int64_t kBatchesInBudget = 128;
+  constexpr size_t kRowsWhileScarce = 256;
+  const int64_t for_jobs = job_.account_.limits_.for_jobs;
+  const size_t rows = std::max<size_t>(for_jobs / kBatchesInBudget / row_bytes, 1);
+  return HeapShare::TotalBytes() > for_jobs / 2 ? std::min((rows + 3) / 4, kRowsWhileScarce) : rows;
+}
 
 JobMemory::JobMemory(MemoryAccount& account) : account_(account) {
   const MutexLock lock(account_.mutex_);
@@ -76,7 +82,7 @@ int64_t JobMemory::Claim() const {
 }
 
 bool MemoryAccount::Review(bool wakes_all) {
-  constexpr int64_t kReviewsToFollow = 32;
+  constexpr int64_t kReviewsToFollow = 64;
   const MutexLock lock(mutex_);
   for (JobMemory* job : jobs_) {
     if (wanted_ == 0) job->usual_bytes_ += (job->Claim() - job->usual_bytes_) / kReviewsToFollow;

@@ -45,8 +45,9 @@ class MemoryHolder final : public HeapShare {
   Status Refusal() const;
   // What more it could take before anything has to give way. A cache keeps itself below this.
   int64_t spare_bytes() const;
-  // Whether jobs hold over half of what they may. Sources then read small batches.
-  bool is_scarce() const;
+  // The most rows of this size that a source should read at once. Each operator keeps some copies of a batch, so they
+  // are fewer under a small budget, and fewer still once jobs hold over half of what they may.
+  size_t RowsToRead(size_t row_bytes) const;
 
  private:
   friend class JobMemory;

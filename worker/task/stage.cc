@@ -78,7 +78,9 @@ Status Stage::Restore(const v1::CheckpointMetadata& checkpoint, bool replays) {
 
 Status Stage::Emit(const Batch& batch) {
   WEIR_RETURN_IF_ERROR(state_->status());
-  return batch.DeepBytes() <= 2 * kBatchBytes ? PassOn(batch) : EmitInParts(batch);
+  const size_t bytes = batch.DeepBytes();
+  if (batch.size > 0) row_bytes_ = bytes / batch.size;
+  return bytes <= 2 * kBatchBytes ? PassOn(batch) : EmitInParts(batch);
 }
 
 Status Stage::EmitInParts(const Batch& batch) {

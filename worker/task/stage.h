@@ -47,6 +47,8 @@ class Stage final : public Output {
   // The last that is paused, of this stage and those that follow. Null if there is none.
   Stage* FindPaused();
   uint64_t rows_in() const { return in_.rows(); }
+  // The mean of the last rows that it has emitted, and a guess before those. Never zero.
+  size_t row_bytes() const { return row_bytes_; }
   Stopwatch& stopwatch() { return stopwatch_; }
 
   // Shows the text in the job's status and the log.
@@ -131,6 +133,7 @@ class Stage final : public Output {
   std::optional<RetractionCheck> retractions_;
   std::vector<Stage*> successors_;
   std::vector<std::unique_ptr<Router>> routers_;
+  size_t row_bytes_ = 1024;
   Millis passed_watermark_ = kMinTime;
   // The last that ended in its input, and in its output. See Element::version.
   uint64_t version_ = 0;

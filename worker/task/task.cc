@@ -16,8 +16,6 @@ namespace {
 
 // Also bounds the harm of a change of the wall clock, and lets an idle task's state expire.
 constexpr int64_t kLongestRestUs = 5'000'000;
-// What each of a worker's tasks has in hand adds up, and so do the buffers that operators keep for the next batch.
-constexpr size_t kRowsWhileMemoryIsScarce = 256;
 
 }  // namespace
 
@@ -220,8 +218,8 @@ void Task::ReportFinished() {
 StatusOr<TaskInput::Progress> Task::Read() {
   Stage& head = *stages_[0];
   if (!pacer_) return input_->Step(head);
-  if (OperatorContext& context = head.context(); context.memory != nullptr && context.memory->is_scarce())
-    context.batch_rows = std::min(context.batch_rows, kRowsWhileMemoryIsScarce);
+  if (OperatorContext& context = head.context(); context.memory != nullptr)
+    context.batch_rows = std::min(context.batch_rows, context.memory->RowsToRead(head.row_bytes()));
   const uint64_t rows_before = head.rows_in();
   const int64_t began_us = SteadyMicros();
   StatusOr<TaskInput::Progress> progress = input_->Step(head);
