@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <memory>
+#include <ranges>
 
 #include "common/checkpoint/stored_types.h"
 #include "common/data/type_proto.h"
@@ -144,7 +145,9 @@ class CallMigration {
       const std::string name = NameForCall(table, heirs[0]);
       if (tables_.Find(name) != nullptr)
         return Unsupported("DISTINCT aggregates whose values were stored apart cannot come to share them");
-      if (const StateLayout::Part* tallies = table.layout.Find(v1::TableLayout::TALLIES)) {
+      const StateLayout::Part* tallies = table.layout.Find(v1::TableLayout::TALLIES);
+      if (tallies != nullptr &&
+          !std::ranges::equal(places, std::views::iota(size_t{0}, tallies->type.fields().size()))) {
         WEIR_RETURN_IF_ERROR(DeriveTallies(source, name, tallies->type.fields()[0], places));
       } else if (source == Aside(table.name)) {
         tables_.Rename(std::exchange(source, name), name);
