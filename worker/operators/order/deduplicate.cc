@@ -4,14 +4,18 @@
 #include <string_view>
 #include <vector>
 
+#include "common/data/row_writer.h"
 #include "worker/operators/registry.h"
 #include "worker/operators/rows/due_timers.h"
 #include "worker/operators/rows/row_bytes.h"
 #include "worker/operators/rows/row_emitter.h"
+#include "worker/operators/rows/updates.h"
 #include "worker/state/value_state.h"
 
 namespace weir {
 namespace {
+
+constexpr char kLastRowsTable[] = "last-rows";
 
 struct Choice {
   std::span<const uint32_t> keys;
@@ -35,17 +39,21 @@ class Deduplicate final : public Operator {
     WEIR_RETURN_IF_ERROR(ChooseBest(batch));
     WEIR_RETURN_IF_ERROR(table_.Find(distinct_.keys(), Access::kWrite, handles_));
     if (!choice_.last && !choice_.time_column) return EmitFirstArrivals(batch, out);
-    EncodeRows(batch.Take(best_).columns, best_.size(), rows_);
-    for (size_t key = 0; key < best_.size(); ++key) {
-      if (best_[key] == kNullRow) continue;
-      const ValueState::Handle handle = handles_[key];
-      const Millis time = times_[best_[key]];
-      if (handle.exists() && (handle.value().empty() || !Beats(time, TimeOf(handle)))) continue;
-      if (choice_.last) WEIR_RETURN_IF_ERROR(EmitChange(handle, rows_[key], out));
-      if (timers_ != nullptr) timers_->Add(time, distinct_.keys().group(key), distinct_.keys()[key]);
-      table_.Put(handle, value_(OrderedBytes(time), rows_[key]));
+    winners_.clear();
+    for (uint32_t key = 0; key < best_.size(); ++key) {
+      const ValueState::Handle old = handles_[key];
+      if (best_[key] != kNullRow && (!old.exists() || (!old.value().empty() && Beats(times_[best_[key]], TimeOf(old)))))
+        winners_.push_back(key);
     }
-    return emitter_.Flush(out);
+    if (choice_.last && !context_.spec.final_only()) WEIR_RETURN_IF_ERROR(EmitChanges(batch, out));
+    writer_.Reset(batch.columns, batch.size);
+    for (const uint32_t key : winners_) {
+      const uint32_t row = best_[key];
+      if (timers_ != nullptr) timers_->Add(times_[row], distinct_.keys().group(key), distinct_.keys()[key]);
+      char* const value = table_.Change(handles_[key], OrderedBytes::kSize + writer_.sizes()[row]);
+      writer_.Write(row, CopyBytes(OrderedBytes(times_[row]), value));
+    }
+    return OkStatus();
   }
 
   Status AdvanceTo(Millis watermark, Output& out) override {
@@ -57,6 +65,16 @@ class Deduplicate final : public Operator {
         WEIR_RETURN_IF_ERROR(emitter_.Add(out, Change::kInsert, RowOf(handle)));
         table_.Put(handle, "");
       }
+      return OkStatus();
+    }));
+    return emitter_.Flush(out);
+  }
+
+  Status Finish(Output& out) override {
+    if (!choice_.last || !context_.spec.final_only()) return OkStatus();
+    WEIR_RETURN_IF_ERROR(context_.state.Scan(kLastRowsTable, [&](StoredTables::Entries entries) {
+      for (const StateEntry& entry : entries)
+        WEIR_RETURN_IF_ERROR(emitter_.Add(out, Change::kInsert, entry.value.bytes.substr(OrderedBytes::kSize)));
       return OkStatus();
     }));
     return emitter_.Flush(out);
@@ -98,11 +116,25 @@ class Deduplicate final : public Operator {
     return out.Emit(batch.Take(Rows(best_).first(count)));
   }
 
-  Status EmitChange(ValueState::Handle old, std::string_view row, Output& out) {
-    // Under a TTL an equal row is sent again, or later operators would forget a key that is alive.
-    if (old.exists() && RowOf(old) == row && context_.spec.state_ttl_ms() == 0) return OkStatus();
-    if (old.exists()) WEIR_RETURN_IF_ERROR(emitter_.Add(out, Change::kUpdateBefore, RowOf(old)));
-    return emitter_.Add(out, old.exists() ? Change::kUpdateAfter : Change::kInsert, row);
+  // The new rows come from the batch, and only the old ones are decoded.
+  Status EmitChanges(const Batch& batch, Output& out) {
+    for (size_t next = 0; next < winners_.size();) {
+      old_rows_.clear();
+      for (size_t bytes = 0; next < winners_.size() && bytes < kBatchBytes; ++next) {
+        const ValueState::Handle old = handles_[winners_[next]];
+        if (old.exists()) {
+          updates_.Update(old_rows_.size(), best_[winners_[next]]);
+          bytes += old_rows_.emplace_back(RowOf(old)).size();
+        } else {
+          updates_.Insert(best_[winners_[next]]);
+        }
+      }
+      const Batch before = DecodeBatch(context_.output_type, old_rows_);
+      // Under a TTL an equal row is sent again, or later operators would forget a key that is alive.
+      if (context_.spec.state_ttl_ms() == 0) updates_.DropUnchanged(before.columns, batch.columns);
+      WEIR_RETURN_IF_ERROR(updates_.Emit(before.columns, batch.columns, context_.batch_rows, out));
+    }
+    return OkStatus();
   }
 
   OperatorContext& context_;
@@ -116,8 +148,11 @@ class Deduplicate final : public Operator {
   std::vector<Millis> times_;
   std::vector<uint32_t> best_;
   std::vector<ValueState::Handle> handles_;
-  ByteRows rows_;
-  Concatenator value_;
+  // The keys whose best rows replace what they had.
+  std::vector<uint32_t> winners_;
+  std::vector<std::string_view> old_rows_;
+  Updates updates_;
+  RowWriter writer_;
 };
 
 }  // namespace
@@ -134,8 +169,8 @@ OperatorOr MakeDeduplicate(OperatorContext& context) {
                               .gives_up_rows = !choice.last,
                               .input = 0};
   WEIR_ASSIGN_OR_RETURN(ValueState* const table,
-                        context.state.DeclareValues(
-                            {choice.last ? "last-rows" : "first-rows", key_type, layout, context.spec.state_ttl_ms()}));
+                        context.state.DeclareValues({choice.last ? kLastRowsTable : "first-rows", key_type, layout,
+                                                     context.spec.state_ttl_ms()}));
   TimerState* timers = nullptr;
   if (choice.time_column && !choice.last) {
     WEIR_ASSIGN_OR_RETURN(timers, context.state.DeclareTimers("row-times", key_type));
