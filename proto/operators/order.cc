@@ -8,7 +8,10 @@ using First = OutputTraits::First;
 
 OwnVerdict JudgeRanks(const v1::Operator& before, const v1::Operator& after, bool retracts) {
   if (!after.rank().has_window()) {
-    return {.note = "Its ranks changed, and the rows that it has emitted stay those of the old ones.",
+    const bool lacks_rows = before.rank().only_rises() && after.rank().last() > before.rank().last();
+    return {.note = lacks_rows
+                        ? "Its ranks changed. It has kept only the old ones, and lacks other groups until they change."
+                        : "Its ranks changed, and the rows that it has emitted stay those of the old ones.",
             .warns = true,
             .retracts_unknown_rows = true};
   }

@@ -1,7 +1,47 @@
 // Steps that choose among rows by their order, or put them in one.
+#include <algorithm>
+
 #include "sql/steps/toolkit.h"
 
 namespace weir::sql::step {
+namespace {
+
+// Whether an insert can only move the call's result towards the front of the order.
+bool RisesIn(const SortKey& key, const AggregateCall& call, const ColumnTable& columns) {
+  if (call.function == "COUNT") return key.descending;
+  if (call.function != (key.descending ? "MAX" : "MIN")) return false;
+  return !key.nulls_first || (!call.filter && !columns.type(call.arguments[0]).nullable());
+}
+
+// See RankSpec.only_rises. Under DENSE_RANK, a row that rises can pull others into the top.
+bool OnlyRises(const Rank& rank, const Node& node, const ColumnTable& columns) {
+  const Node* input = node.inputs[0].get();
+  const auto* calc = input->As<Calc>();
+  if (calc != nullptr) input = input->inputs[0].get();
+  const auto* aggregate = input->As<Aggregate>();
+  if (rank.function == Rank::Function::kDenseRank || aggregate == nullptr || !input->traits.updating ||
+      input->input_traits().updating || (calc != nullptr && !calc->filters.empty())) {
+    return false;
+  }
+  const auto expr_of = [&](ColumnId id) {
+    return calc == nullptr ? columns.Ref(id) : std::ranges::find(calc->items, id, &Assignment::id)->expr;
+  };
+  const auto is_fixed = [&](ColumnId id) { return IsSubset(ColumnsOf(*expr_of(id)), SetOf(aggregate->keys)); };
+  if (!std::ranges::all_of(rank.keys, is_fixed)) return false;
+  // Tied rows are ordered by their hashes, so a row must not change in any other way while it stays among its ties.
+  ColumnSet unsorted = SetOf(IdsOf(aggregate->calls));
+  for (const SortKey& key : rank.order) {
+    if (is_fixed(key.column)) continue;
+    const ExprPtr expr = expr_of(key.column);
+    const auto call = std::ranges::find(aggregate->calls, expr->column, &AggregateCall::id);
+    if (!IsColumn(*expr) || call == aggregate->calls.end() || !RisesIn(key, *call, columns)) break;
+    if (call->arguments.empty() && !call->filter) return true;
+    unsorted.erase(call->id);
+  }
+  return unsorted.empty();
+}
+
+}  // namespace
 
 ColumnIds Rank::Outputs(const Node& node) const {
   return Concatenate({node.inputs[0]->outputs, rank ? ColumnIds{*rank} : ColumnIds()});
@@ -33,6 +73,7 @@ void Rank::ToSpec(const SpecWriter& writer, v1::Operator& op) const {
   spec.set_first(first);
   spec.set_last(last);
   spec.set_emit_rank(rank.has_value());
+  spec.set_only_rises(OnlyRises(*this, writer.node, writer.columns));
   if (window) writer.input.Write(*window, *spec.mutable_window());
 }
 

@@ -24,12 +24,16 @@ class SortedRowKeys {
             .input = 0};
   }
 
-  static std::string_view SortKeyOf(const MapItem* item) { return WithoutSuffix(item->key(), 2 * OrderedBytes::kSize); }
+  // A row's *place* is its key without the sequence number, and so the same for all its copies.
+  static std::string_view PlaceOf(std::string_view key) { return WithoutSuffix(key, OrderedBytes::kSize); }
+  static std::string_view SortKeyAt(std::string_view place) { return WithoutSuffix(place, OrderedBytes::kSize); }
+  static std::string_view SortKeyOf(const MapItem* item) { return SortKeyAt(PlaceOf(item->key())); }
   static int64_t SequenceOf(const MapItem* item) {
     return LoadOrdered(item->key().data() + item->key().size() - OrderedBytes::kSize);
   }
 
-  // Lasts until the next call.
+  // These last until the next call.
+  std::string_view NewKeyAt(std::string_view place) { return key_(place, OrderedBytes(state_.NextSequence())); }
   std::string_view NewKey(std::string_view sort_key, std::string_view row) {
     return key_(sort_key, TagOf(row), OrderedBytes(state_.NextSequence()));
   }
@@ -47,11 +51,11 @@ class SortedRowKeys {
     return map.end();
   }
 
- private:
   OrderedBytes TagOf(std::string_view row) const {
     return OrderedBytes(retracts_ ? static_cast<int64_t>(HashBytes(row)) : 0);
   }
 
+ private:
   StateBackend& state_;
   const bool retracts_;
   Concatenator key_;
