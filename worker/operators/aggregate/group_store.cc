@@ -69,7 +69,10 @@ Status GroupStore::Load(const Keys& keys, Access access) {
   views_.resize(keys.size());
   for (size_t i = 0; i < keys.size(); ++i) views_[i] = handles_[i].exists() ? handles_[i].value() : empty_group_;
   Adopt(keys, views_);
-  return context_->spec.state_ttl_ms() == 0 || values_.empty() ? OkStatus() : ClearValuesOfExpired();
+  if (context_->spec.state_ttl_ms() == 0 || values_.empty()) return OkStatus();
+  WEIR_RETURN_IF_ERROR(ClearValuesOfExpired());
+  // That may have called Maintain.
+  return table_->Find(keys, access, handles_);
 }
 
 void GroupStore::Adopt(const Keys& keys, std::span<std::string_view> stored) {
@@ -140,9 +143,15 @@ const ByteRows& GroupStore::Encode() {
 }
 
 void GroupStore::Store() {
-  Encode();
+  writer_.Reset(Shared(groups_), handles_.size());
+  const int64_t* counts = RowCounts(groups_);
   for (size_t i = 0; i < handles_.size(); ++i)
-    row_count(i) == 0 ? table_->Erase(handles_[i]) : table_->Put(handles_[i], encoded_[i]);
+    counts[i] == 0 ? table_->Erase(handles_[i]) : writer_.Write(i, table_->Change(handles_[i], writer_.sizes()[i]));
+}
+
+Status GroupStore::Settle() {
+  for (auto& [call, values] : values_) WEIR_RETURN_IF_ERROR(values.Settle(calls_.calls()[call], *keys_));
+  return OkStatus();
 }
 
 void GroupStore::Erase() {

@@ -8,6 +8,7 @@
 #include <string_view>
 #include <vector>
 
+#include "common/data/row_writer.h"
 #include "worker/operators/aggregate/distinct_values.h"
 #include "worker/operators/aggregate/group_values.h"
 
@@ -52,6 +53,8 @@ class GroupStore {
   Status AppendResults(Rows wanted, std::vector<ColumnPtr>& columns);
   // A group with no rows is erased.
   void Store();
+  // For a GROUP BY, after Store and before results are asked for again. See GroupValues::Settle.
+  Status Settle();
   // The bytes of each group, which last until the next call.
   const ByteRows& Encode();
   void Erase();
@@ -84,6 +87,7 @@ class GroupStore {
   std::vector<std::string_view> views_;
   std::vector<uint32_t> rows_;
   std::vector<std::vector<uint32_t>> chosen_;
+  RowWriter writer_;
   ByteRows encoded_;
 };
 
