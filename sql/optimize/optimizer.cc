@@ -19,7 +19,9 @@ StatusOr<Nodes> Optimize(Nodes roots, PlanContext& context) {
     context.batch_mode = false;
   }
   WEIR_ASSIGN_OR_RETURN(roots, ChooseStrategies(PushFilters(roots, context), context));
-  WEIR_ASSIGN_OR_RETURN(roots, SteadyRetractions(MergeCalcs(PruneColumns(roots, context)), context.columns));
+  roots = PruneColumns(roots, context);
+  if (context.options.Switch(opt::kSplitDistinct)) roots = PruneColumns(SplitDistinct(roots, context.columns), context);
+  WEIR_ASSIGN_OR_RETURN(roots, SteadyRetractions(MergeCalcs(roots), context.columns));
   return OfferFilters(PruneFields(roots, context.columns), context.columns);
 }
 

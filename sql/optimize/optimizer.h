@@ -16,6 +16,8 @@ Nodes PushFilters(const Nodes& roots, PlanContext& context);
 StatusOr<Nodes> ChooseStrategies(const Nodes& roots, PlanContext& context);
 // Also drops the watermarks that nothing needs.
 Nodes PruneColumns(const Nodes& roots, PlanContext& context);
+// Only under table.optimizer.distinct-agg.split.enabled, and then columns are pruned again.
+Nodes SplitDistinct(const Nodes& roots, ColumnTable& columns);
 Nodes MergeCalcs(const Nodes& roots);
 // Has state remember what a retraction would otherwise compute differently from its row, where that matters.
 StatusOr<Nodes> SteadyRetractions(const Nodes& roots, ColumnTable& columns);
