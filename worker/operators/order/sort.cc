@@ -1,13 +1,12 @@
 #include <memory>
 #include <string>
 #include <utility>
-#include <vector>
 
+#include "worker/operators/order/bookmarks.h"
+#include "worker/operators/order/sorted_input.h"
 #include "worker/operators/registry.h"
-#include "worker/operators/rows/bookmarks.h"
 #include "worker/operators/rows/event_time_order.h"
 #include "worker/operators/rows/row_emitter.h"
-#include "worker/operators/rows/sorted_rows.h"
 #include "worker/state/map_walk.h"
 
 namespace weir {
@@ -21,22 +20,20 @@ class SortAtEnd final : public Operator {
         order_(std::move(order)),
         table_(table),
         emitted_(emitted),
-        item_keys_(context.state, /*retracts=*/false),
-        emitter_(context),
-        only_key_(context.key_group_count) {
-    only_key_.Add(0, "");
-  }
+        input_(context, table, [](KeyGroup) { return std::string(); }),
+        emitter_(context) {}
 
   Status Process(int /*input*/, const Batch& batch, Output& /*out*/) override {
     order_.Encode(batch, sort_keys_);
     EncodeRows(batch.columns, batch.size, rows_);
-    WEIR_RETURN_IF_ERROR(table_.Find(only_key_, Access::kAppend, maps_));
-    for (size_t row = 0; row < batch.size; ++row)
-      table_.Add(*maps_[0], item_keys_.NewKey(sort_keys_[row], rows_[row]), rows_[row]);
-    return OkStatus();
+    for (size_t row = 0; row < batch.size; ++row) input_.Add(0, sort_keys_[row], rows_[row]);
+    return input_.SaveIfFull();
   }
 
+  Status SaveState() override { return input_.Save(); }
+
   Status Finish(Output& out) override {
+    WEIR_RETURN_IF_ERROR(input_.Save());
     WEIR_ASSIGN_OR_RETURN(const std::string from, emitted_.Get(0));
     const auto emit = [&](StateMap& /*map*/, MapItems items) -> StatusOr<bool> {
       for (const MapItem* item : items) WEIR_RETURN_IF_ERROR(emitter_.Add(out, Change::kInsert, item->value()));
@@ -53,12 +50,10 @@ class SortAtEnd final : public Operator {
   const SortKeyEncoder order_;
   MapState& table_;
   Bookmarks emitted_;
-  SortedRowKeys item_keys_;
+  SortedInput input_;
   RowEmitter emitter_;
-  Keys only_key_;
   ByteRows sort_keys_;
   ByteRows rows_;
-  std::vector<StateMap*> maps_;
 };
 
 }  // namespace

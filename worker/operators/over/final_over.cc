@@ -5,13 +5,15 @@
 #include <utility>
 #include <vector>
 
+#include "worker/operators/order/bookmarks.h"
+#include "worker/operators/order/sorted_input.h"
 #include "worker/operators/over/over.h"
 #include "worker/operators/over/over_scan.h"
-#include "worker/operators/rows/bookmarks.h"
-#include "worker/operators/rows/sorted_rows.h"
 
 namespace weir {
 namespace {
+
+std::string MapKeyOf(KeyGroup group) { return std::string(OrderedBytes(group)); }
 
 // Sorts its input, and computes each row once when that has ended. A key group's rows are the items of one map, in the
 // order of their partitions first, so a partition costs nothing of its own.
@@ -24,28 +26,27 @@ class FinalOver final : public Operator {
         distinct_(std::move(distinct)),
         table_(table),
         emitted_(emitted),
-        item_keys_(context.state, /*retracts=*/false),
+        input_(context, table, MapKeyOf),
         groups_left_(KeyGroupRange::Of(context.subtask, context.key_group_count, context.parallelism)),
-        keys_(context.key_group_count),
-        groups_(context.key_group_count) {}
+        keys_(context.key_group_count) {}
 
   Status Process(int /*input*/, const Batch& batch, Output& /*out*/) override {
     keys_.Encode(batch, SpanOf(context_.spec.over().keys()));
     functions_.order().Encode(batch, sort_keys_);
     EncodeRows(batch.columns, batch.size, rows_);
-    groups_.Clear();
-    for (size_t row = 0; row < batch.size; ++row) groups_.Add(keys_.group(row), OrderedBytes(keys_.group(row)));
-    WEIR_RETURN_IF_ERROR(table_.Find(groups_, Access::kAppend, maps_));
     for (size_t row = 0; row < batch.size; ++row) {
       sort_key_.clear();
       PutSized(sort_key_, keys_[row]);
       sort_key_ += sort_keys_[row];
-      table_.Add(*maps_[row], item_keys_.NewKey(sort_key_, rows_[row]), rows_[row]);
+      input_.Add(keys_.group(row), sort_key_, rows_[row]);
     }
-    return OkStatus();
+    return input_.SaveIfFull();
   }
 
+  Status SaveState() override { return input_.Save(); }
+
   Status Finish(Output& out) override {
+    WEIR_RETURN_IF_ERROR(input_.Save());
     while (groups_left_.first < groups_left_.end) {
       const auto group = static_cast<KeyGroup>(groups_left_.first);
       if (!scan_) WEIR_RETURN_IF_ERROR(BeginScan(group));
@@ -64,7 +65,7 @@ class FinalOver final : public Operator {
  private:
   Status BeginScan(KeyGroup group) {
     WEIR_ASSIGN_OR_RETURN(resumes_at_, emitted_.Get(group));
-    ItemStretch stretch = {.group = group, .key = std::string(OrderedBytes(group))};
+    ItemStretch stretch = {.group = group, .key = MapKeyOf(group)};
     // After a restore, the partition that was begun is computed again from its start.
     if (!resumes_at_.empty()) stretch.items.from = SortedBlocks::PartitionOf(resumes_at_);
     scan_.emplace(context_, functions_, distinct_, table_, SortedBlocks::Maps::kOfManyPartitions,
@@ -87,7 +88,7 @@ class FinalOver final : public Operator {
   DistinctFrames distinct_;
   MapState& table_;
   Bookmarks emitted_;
-  SortedRowKeys item_keys_;
+  SortedInput input_;
 
   KeyGroupRange groups_left_;
   // Of the first of those. An earlier attempt has emitted the rows before `resumes_at_`.
@@ -95,11 +96,9 @@ class FinalOver final : public Operator {
   std::string resumes_at_;
 
   Keys keys_;
-  Keys groups_;
   ByteRows sort_keys_;
   ByteRows rows_;
   std::string sort_key_;
-  std::vector<StateMap*> maps_;
 };
 
 }  // namespace

@@ -7,11 +7,11 @@
 #include <utility>
 #include <vector>
 
+#include "worker/operators/order/bookmarks.h"
 #include "worker/operators/over/over.h"
 #include "worker/operators/over/over_scan.h"
 #include "worker/operators/over/reach.h"
 #include "worker/operators/registry.h"
-#include "worker/operators/rows/bookmarks.h"
 #include "worker/operators/rows/row_emitter.h"
 #include "worker/operators/rows/rows_by_key.h"
 #include "worker/operators/rows/sorted_rows.h"

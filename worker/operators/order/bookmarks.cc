@@ -1,4 +1,4 @@
-#include "worker/operators/rows/bookmarks.h"
+#include "worker/operators/order/bookmarks.h"
 
 #include <vector>
 
