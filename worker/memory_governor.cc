@@ -5,6 +5,7 @@
 
 #include <algorithm>
 #include <fstream>
+#include <utility>
 
 #include "common/base/cancel.h"
 
@@ -23,10 +24,11 @@ int64_t ResidentBytes() {
 
 // Batches come and go all the time, and each page that went back to the system in between would cost a fault. But each
 // thread has an arena, so what one keeps must be small beside the budget.
-void KeepFreedMemory(int64_t total) {
+void KeepFreedMemory(int64_t total, bool is_over) {
+  constexpr int64_t kMostWhileOver = 512 << 10;
   // NOLINTBEGIN(concurrency-mt-unsafe): it is unsafe only before the first allocation.
-  mallopt(M_MMAP_THRESHOLD, static_cast<int>(std::min<int64_t>(total / 64, 4 << 20)));
-  mallopt(M_TRIM_THRESHOLD, static_cast<int>(std::min<int64_t>(total / 32, 16 << 20)));
+  mallopt(M_MMAP_THRESHOLD, static_cast<int>(std::min<int64_t>(total / 64, is_over ? kMostWhileOver : 4 << 20)));
+  mallopt(M_TRIM_THRESHOLD, static_cast<int>(std::min<int64_t>(total / 32, is_over ? kMostWhileOver : 16 << 20)));
   // NOLINTEND(concurrency-mt-unsafe)
 }
 
@@ -40,7 +42,7 @@ MemoryGovernor::MemoryGovernor(const MemoryBudget& budget)
                 .with_state = budget.peak - budget.reserve},
                [this] { return table_bytes() + state_.indexes; }),
       thread_([this](const std::stop_token& stop) { Govern(stop); }) {
-  KeepFreedMemory(budget.total);
+  KeepFreedMemory(budget.total, /*is_over=*/false);
 }
 
 void MemoryGovernor::ReturnFreedMemory() { malloc_trim(0); }
@@ -58,6 +60,8 @@ void MemoryGovernor::Govern(const std::stop_token& stop) {
 
 int64_t MemoryGovernor::MeasureRoomForTables() {
   int64_t resident = ResidentBytes();
+  const bool is_over = resident > budget_.total - (budget_.total / (is_over_ ? 16 : 64));
+  if (is_over != std::exchange(is_over_, is_over)) KeepFreedMemory(budget_.total, is_over);
   if (const Millis now = SteadyMillis(); resident > budget_.total / 8 * 7 && now >= next_trim_) {
     ReturnFreedMemory();
     // A large heap takes long to go through, and its arenas are locked meanwhile.

@@ -39,6 +39,8 @@ class MemoryGovernor {
   MemoryAccount account_;
   // What the process is measured to take beyond the account.
   int64_t unaccounted_ = 0;
+  // The process has reached the budget, so the allocator keeps little of what is freed.
+  bool is_over_ = false;
   Millis next_trim_ = 0;
   std::jthread thread_;
 };

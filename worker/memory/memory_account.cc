@@ -149,12 +149,13 @@ void MemoryAccount::Fail(JobMemory& job) {
   const MemoryUse& use = largest->use_;
   int64_t others = 0;
   for (const JobMemory* other : jobs_) others += other == &job ? 0 : other->Claim();
+  const std::string_view cure = others > 4 * job.Claim() ? "run fewer jobs on this worker" : use.cure;
   job.failure_ = FailedPrecondition(
       "out of memory: {} needs at least {} MB for {}, and the whole job {} MB. Of {} ({} MB), {} MB are for all jobs, "
       "and other jobs and state hold {} MB. Raise {}, or {}",
       use.name, Megabytes(by_name[use.name]), use.purpose, Megabytes(job.Claim()), opt::kWorkerMemory.key,
       Megabytes(limits_.total), Megabytes(limits_.for_jobs), Megabytes(others + state_bytes_()), opt::kWorkerMemory.key,
-      use.cure);
+      cure);
   job.failed_ = true;
   last_failure_ = SteadyMillis();
 }

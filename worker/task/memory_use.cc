@@ -11,7 +11,7 @@ MemoryUse MemoryUseOf(const v1::Operator& op) {
     return {op.name(), "the rows that it looks up", "look up by a key that has fewer rows"};
   if (op.has_group_aggregate() || op.has_window_aggregate() || op.has_combine() || op.has_over())
     return {op.name(), "the values of its groups",
-            "collect less into one value, as with LISTAGG, COLLECT or ARRAY_AGG"};
+            "keep them smaller, above all those of LISTAGG, COLLECT and ARRAY_AGG"};
   if (op.has_calc() || op.has_expand()) return {op.name(), "the values that it computes", "compute smaller values"};
   if (op.has_sink()) return {op.name(), "the rows that it writes", "write smaller rows, or lower the parallelism"};
   if (op.has_user()) return {op.name(), "what its code holds", "keep that in keyed state, which can spill"};
