@@ -2,6 +2,7 @@
 #include "common/connector/connector.h"
 #include "common/connector/sink.h"
 #include "common/data/wire.h"
+#include "worker/memory/heap_share.h"
 #include "worker/operators/registry.h"
 #include "worker/operators/upserts.h"
 #include "worker/operators/written_rows.h"
@@ -95,7 +96,12 @@ class CollectOperator final : public Operator {
     std::string bytes;
     EncodeBatch(waiting_.Finish(), bytes);
     waiting_bytes_ = 0;
-    return channel_.Deliver(after_checkpoint_, std::move(bytes));
+    // Other threads copy a result on its way, and under `weir run` all are this process's. That matters for a huge row.
+    constexpr size_t kCopiesOnTheWay = 6;
+    if (bytes.size() > 2 * kBatchBytes) HeapShare::Advance(kCopiesOnTheWay * (bytes.size() - (2 * kBatchBytes)));
+    Status delivered = channel_.Deliver(after_checkpoint_, std::move(bytes));
+    HeapShare::RepayAdvances();
+    return delivered;
   }
 
   StatusOr<std::vector<std::string>> Prepare(uint64_t checkpoint, bool /*last*/) override {

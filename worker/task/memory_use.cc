@@ -14,6 +14,8 @@ MemoryUse MemoryUseOf(const v1::Operator& op) {
             "keep them smaller, above all those of LISTAGG, COLLECT and ARRAY_AGG"};
   if (op.has_calc() || op.has_expand()) return {op.name(), "the values that it computes", "compute smaller values"};
   if (op.has_sink()) return {op.name(), "the rows that it writes", "write smaller rows, or lower the parallelism"};
+  if (op.has_collect())
+    return {op.name(), "the rows that it sends to the client", "INSERT such large rows into a table"};
   if (op.has_user()) return {op.name(), "what its code holds", "keep that in keyed state, which can spill"};
   return {op.name(), "the rows in hand", "make the largest rows smaller, or lower the parallelism"};
 }
