@@ -7,7 +7,7 @@ import sys
 from dataclasses import dataclass, replace
 
 from tests.bench.flink_timings import FlinkTimings
-from tests.bench.large.flink import CAP_SECONDS, flink_speed
+from tests.bench.large.flink import flink_speed
 from tests.bench.large.suite import PARALLELISM, QUERIES, ROWS, Case
 from tests.bench.large.weir import Weir
 from tests.bench.nexmark.engines import Failure, brief
@@ -24,8 +24,9 @@ bytes and half as many keys, at parallelism {parallelism} and with a checkpoint 
 rows to a few hot ones. Weir has `worker.memory={budget}mb`, and is timed as a whole process. Flink has 4 GB of heap and
 4 GB more for RocksDB, with Bloom filters and incremental checkpoints, and is timed by its job alone. Speeds are
 thousands of rows a second, each from one run, and the last row has geometric means. "All in memory" is Weir's RSS with
-no budget. A further run checks each answer against DuckDB's. A star marks a run of Flink that was stopped after at most
-{cap} s. Its speed is that of the rows read by then, which flatters it."""
+no budget. A further run checks each answer against DuckDB's. A star marks a run of Flink that was stopped before its
+end. Its speed is that of the rows read by then, which flatters it: its sources read several batches of 132,000 rows
+ahead, and its windows have yet to close."""
 GROWTH_METHOD = """The same queries run with {scale:g} times the rows and the keys, under the same budget. The ratios
 are those of what a row costs, against the usual size."""
 
@@ -45,7 +46,7 @@ Figures = dict[str, Figure]
 
 def measure(case: Case, weir: Weir, stored: FlinkTimings, args: argparse.Namespace, figures: Figures) -> None:
     """Adds to `figures` as it goes, so that a Failure leaves those that came before."""
-    flink = None if args.no_flink or args.scale > 1 else flink_speed(case, stored)
+    flink = None if args.no_flink or args.scale > 1 else flink_speed(case, stored, args.flink_seconds)
     if flink:
         figures["Flink"] = Figure(flink.events_per_second / 1000, ",.0f", r"\*" if flink.stopped_at_row else "")
     outcome = weir.time(case)
@@ -88,6 +89,7 @@ def parse_arguments() -> argparse.Namespace:
     parser.add_argument("--quick", action="store_true", help="skip the check of the answer, and the run in memory")
     parser.add_argument("--no-flink", action="store_true", help="time Weir alone")
     parser.add_argument("--fresh", action="store_true", help="time Flink again")
+    parser.add_argument("--flink-seconds", type=float, default=75, help="after which a run of Flink is stopped")
     parser.add_argument("--cap", action="store_true", help=f"hold Weir to {CAP} times its budget, with a cgroup")
     parser.add_argument("--budget", type=int, default=BUDGET_MB, metavar="MB", help="worker.memory")
     parser.add_argument("--timeout", type=float, default=90, help="seconds for one run of Weir, for each usual size")
@@ -120,7 +122,7 @@ def main() -> None:
     if args.scale > 1:
         name, method, is_whole = "large --scale 10", GROWTH_METHOD.format(scale=args.scale), args.scale == 10
     else:
-        name, method = "large", METHOD.format(rows=rows, parallelism=PARALLELISM, budget=args.budget, cap=CAP_SECONDS)
+        name, method = "large", METHOD.format(rows=rows, parallelism=PARALLELISM, budget=args.budget)
         is_whole = args.scale == 1 and not (args.quick or args.no_flink)
     is_whole &= not (args.names or args.weir or has_failed) and args.budget == BUDGET_MB
     remark = stored.stamp() + (f" A cgroup held Weir to {cap_mb} MB." if cap_mb else "")

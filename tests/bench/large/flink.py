@@ -13,7 +13,6 @@ from tests.bench.nexmark.engines import FLINK_SQL, Failure, Settings, checkpoint
 from tests.bench.nexmark.events import fingerprint
 from tests.bench.nexmark.tuning import fast_jvm_flags, fast_settings
 
-CAP_SECONDS = 75
 JVM_FLAGS = fast_jvm_flags(events_on_heap=1_000_000)
 
 
@@ -72,7 +71,7 @@ def time_flink(case: Case, cap_seconds: float) -> Speed:
     return Speed.of(case.rows, report["wall_s"], report["cpu_s"])
 
 
-def flink_speed(case: Case, stored: FlinkTimings, cap_seconds: float = CAP_SECONDS) -> Speed:
+def flink_speed(case: Case, stored: FlinkTimings, cap_seconds: float) -> Speed:
     """Flink runs only if no stored timing holds."""
     name = f"large {case.name}"
     job = fingerprint(case.timed_script(Path()), settings_of(case), CHECKPOINTS, JVM_FLAGS)
