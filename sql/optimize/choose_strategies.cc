@@ -18,10 +18,12 @@ namespace {
 template <typename T>
 constexpr bool kWaitsForEnd = false;
 template <>
+constexpr bool kWaitsForEnd<step::Join> = true;
+template <>
 constexpr bool kWaitsForEnd<step::Over> = true;
 
 bool CanHoldBack(const auto& /*step*/) { return true; }
-[[maybe_unused]] bool CanHoldBack(const step::Join& join) { return join.strategy == step::Join::Strategy::kRegular; }
+bool CanHoldBack(const step::Join& join) { return join.strategy == step::Join::Strategy::kRegular; }
 
 // Has the step hold back what it would retract, if it can.
 NodePtr HoldingBack(const NodePtr& node, const PlanContext& context) {

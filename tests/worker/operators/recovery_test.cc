@@ -98,7 +98,8 @@ std::vector<Case> Cases() {
       {"FirstToArrive", Op::kDeduplicate, Numbered("a", "k, MOD(v, 4)", "pt", "n = 1")},
       {"SortInTime", Op::kSort, "SELECT v FROM a ORDER BY ts, v"},
       {"SortAtTheEnd", Op::kSort, "SELECT v FROM bounded ORDER BY v"},
-      {"FinalResult", Op::kFinalResult,
+      {"FinalResult", Op::kFinalResult, "SELECT k, COUNT(*) FROM bounded GROUP BY k ORDER BY k"},
+      {"JoinThatWaitsForTheEnd", Op::kJoin,
        "SET 'execution.runtime-mode' = 'batch'; SELECT l.v, r.v FROM bounded l LEFT JOIN bounded r ON l.k = r.sec"},
       {"UpsertMaterialize", Op::kUpsertMaterialize, "INSERT INTO by_key SELECT COALESCE(k, 0), v FROM c"},
 

@@ -1,6 +1,7 @@
 #include "worker/operators/join/existence_join.h"
 
 #include <algorithm>
+#include <iterator>
 #include <vector>
 
 #include "worker/operators/join/join_rows.h"
@@ -21,6 +22,7 @@ class ExistenceJoin final : public Operator {
         left_(std::move(left)),
         counts_(*counts),
         matches_are_final_(!context.spec.inputs(kLeftSide).updating() && !context.spec.inputs(kRightSide).updating()),
+        final_only_(context.spec.final_only()),
         emitter_(context),
         keys_(context.key_group_count),
         by_key_(context.key_group_count),
@@ -34,21 +36,30 @@ class ExistenceJoin final : public Operator {
     return side == kLeftSide ? ProcessLeft(batch, out) : ProcessRight(batch, out);
   }
 
+  Status Finish(Output& out) override {
+    if (!final_only_) return OkStatus();
+    WEIR_RETURN_IF_ERROR(
+        left_.ForEachUnmatched([&](std::string_view row) { return emitter_.Add(out, Change::kInsert, row); }));
+    return emitter_.Flush(out);
+  }
+
  private:
   Status ProcessLeft(const Batch& batch, Output& out) {
     EncodeRows(batch.columns, batch.size, rows_);
-    const Access access = HasRetractions(batch) ? Access::kWrite : Access::kAppend;
-    WEIR_RETURN_IF_ERROR(left_.table().Find(by_key_.keys(), access, maps_));
+    matched_.clear();
+    for (const ValueState::Handle handle : handles_) matched_.push_back(handle.exists());
+    WEIR_RETURN_IF_ERROR(left_.maps().Find(by_key_.keys(), HasRetractions(batch) ? Access::kWrite : Access::kAppend));
     shown_.clear();
     for (uint32_t row = 0; row < batch.size; ++row) {
       const uint32_t key = by_key_.key_of(row);
-      std::optional<int64_t> matches = handles_[key].exists() ? 1 : 0;
+      std::optional<int64_t> matches = matched_[key] ? 1 : 0;
       if (!shape_.HasNullKey(kLeftSide, batch, row)) {
         if (IsRetraction(batch.change(row))) {
-          matches = left_.Remove(*maps_[key], rows_[row]);
+          WEIR_ASSIGN_OR_RETURN(matches, left_.Remove(key, rows_[row]));
         } else if (*matches == 0 || !matches_are_final_) {
-          left_.Add(*maps_[key], rows_, Rows(&row, 1), [&](uint32_t) { return *matches; });
+          left_.Add(key, rows_, Rows(&row, 1), [&](uint32_t) { return *matches; });
         }
+        if (final_only_) continue;
       }
       if (matches && shape_.ShowsAlone(kLeftSide, *matches)) shown_.push_back(row);
     }
@@ -57,7 +68,7 @@ class ExistenceJoin final : public Operator {
 
   Status ProcessRight(const Batch& batch, Output& out) {
     flipped_.Clear();
-    now_matched_.clear();
+    matched_.clear();
     for (size_t key = 0; key < by_key_.size(); ++key) {
       if (shape_.HasNullKey(kRightSide, batch, by_key_.rows(key)[0])) continue;
       const ValueState::Handle handle = handles_[key];
@@ -73,29 +84,28 @@ class ExistenceJoin final : public Operator {
       }
       if ((count > 0) == (before > 0)) continue;
       flipped_.AddFrom(by_key_.keys(), key);
-      now_matched_.push_back(count > 0);
+      matched_.push_back(count > 0);
     }
 
-    WEIR_RETURN_IF_ERROR(left_.table().Find(flipped_, Access::kRead, maps_));
-    for (size_t key = 0; key < flipped_.size(); ++key) {
-      WEIR_RETURN_IF_ERROR(SetMatches(*maps_[key], now_matched_[key] ? 1 : 0, out));
-    }
+    WEIR_RETURN_IF_ERROR(left_.maps().Find(flipped_, Access::kRead));
+    for (size_t key = 0; key < flipped_.size(); ++key)
+      WEIR_RETURN_IF_ERROR(SetMatches(key, matched_[key] ? 1 : 0, out));
     return emitter_.Flush(out);
   }
 
-  Status SetMatches(StateMap& map, int64_t matches, Output& out) {
+  Status SetMatches(size_t key, int64_t matches, Output& out) {
     const Change change = shape_.ShowsAlone(kLeftSide, matches) ? Change::kInsert : Change::kDelete;
-    changed_.clear();
-    WEIR_RETURN_IF_ERROR(left_.ForEach(map, [&](const StoredRow& row) {
-      if (LoadOrdered(row.item->value().data()) == matches) return OkStatus();
-      changed_.push_back(row.item);
-      return emitter_.Add(out, change, row.bytes);
-    }));
-    if (matches_are_final_) {
-      if (!map.empty()) left_.table().Clear(map);
-      return OkStatus();
+    FoundMaps& maps = left_.maps();
+    for (auto item = maps[key].begin(); item != maps[key].end();) {
+      const bool flips = LoadOrdered((*item)->value().data()) != matches;
+      if (flips && !final_only_) WEIR_RETURN_IF_ERROR(emitter_.Add(out, change, JoinRows::RowOf(**item)));
+      if (matches_are_final_) {
+        item = maps.table().Erase(maps[key], item);
+      } else {
+        item = std::next(flips ? maps.table().Put(maps[key], (*item)->key(), OrderedBytes(matches)) : item);
+      }
+      WEIR_RETURN_IF_ERROR(maps.MakeRoom(key, item));
     }
-    for (const MapItem* item : changed_) left_.table().Put(map, item->key(), OrderedBytes(matches));
     return OkStatus();
   }
 
@@ -104,17 +114,18 @@ class ExistenceJoin final : public Operator {
   ValueState& counts_;
   // Nothing is retracted, so a left row that has a match need not be kept.
   const bool matches_are_final_;
+  // An ANTI join's rows wait for the end of the input.
+  const bool final_only_;
   RowEmitter emitter_;
 
   Keys keys_;
   RowsByKey by_key_;
   Keys flipped_;
-  std::vector<bool> now_matched_;
+  // Whether each key at hand has right rows.
+  std::vector<bool> matched_;
   ByteRows rows_;
   std::vector<ValueState::Handle> handles_;
-  std::vector<StateMap*> maps_;
   std::vector<uint32_t> shown_;
-  std::vector<const MapItem*> changed_;
 };
 
 }  // namespace

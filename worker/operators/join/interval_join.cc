@@ -2,13 +2,14 @@
 // expected, and only then is it shown alone. A late row still meets the rows that are left.
 #include <algorithm>
 #include <array>
+#include <functional>
+#include <span>
 #include <vector>
 
-#include "worker/operators/join/pair_joiner.h"
+#include "worker/operators/join/map_prober.h"
 #include "worker/operators/registry.h"
 #include "worker/operators/rows/due_timers.h"
 #include "worker/operators/rows/row_bytes.h"
-#include "worker/operators/rows/rows_by_key.h"
 
 namespace weir {
 namespace {
@@ -28,6 +29,54 @@ struct IntervalSide {
   Millis ExpiryOf(Millis time) const { return SaturatingAdd(time, latest + 1); }
 };
 
+Millis TimeOf(const MapItem& item) { return LoadOrdered(item.key().data()); }
+std::string_view RowOf(const MapItem& item) { return item.value().substr(OrderedBytes::kSize); }
+
+// For a MapProber. Reads only the times that some probing row can match, and seeks past the others.
+class IntervalReader {
+ public:
+  // `times` are those of the rows that probe from the side `own`.
+  IntervalReader(const IntervalSide& own, std::span<const Millis> times) : own_(own), times_(times) {}
+
+  StateMap::Iterator First(const StateMap& map, Rows probing_rows) {
+    ahead_.clear();
+    for (const uint32_t row : probing_rows) ahead_.push_back(times_[row]);
+    std::ranges::sort(ahead_, std::greater());
+    return Wanted(map, map.LowerBound(OrderedBytes(FirstMatchOf(ahead_.back()))));
+  }
+  StateMap::Iterator Next(const StateMap& map, StateMap::Iterator item) {
+    item = Wanted(map, ++item);
+    if (item == map.end() || TimeOf(**item) >= FirstMatchOf(ahead_.back())) return item;
+    return Wanted(map, map.LowerBound(OrderedBytes(FirstMatchOf(ahead_.back()))));
+  }
+  static void Unpack(StateMap& map, const MapItem& item, PairJoiner& joiner) {
+    joiner.AddToBlock({RowOf(item), &map, &item});
+  }
+  Range CandidatesOf(uint32_t row, std::span<const StoredRow> block, Range of_key) const {
+    const auto time_of = [](const StoredRow& stored) { return TimeOf(*stored.item); };
+    const std::span<const StoredRow> rows = block.subspan(of_key.offset, of_key.size);
+    const auto first = std::ranges::lower_bound(rows, FirstMatchOf(times_[row]), {}, time_of);
+    const auto end = std::ranges::upper_bound(first, rows.end(), LastMatchOf(times_[row]), {}, time_of);
+    return {static_cast<uint32_t>(first - block.begin()), static_cast<uint32_t>(end - first)};
+  }
+
+ private:
+  Millis FirstMatchOf(Millis time) const { return SaturatingAdd(time, own_.earliest); }
+  Millis LastMatchOf(Millis time) const { return SaturatingAdd(time, own_.latest); }
+
+  // `item`, or the end if it is past the matches of all rows.
+  StateMap::Iterator Wanted(const StateMap& map, StateMap::Iterator item) {
+    if (item == map.end()) return item;
+    while (!ahead_.empty() && LastMatchOf(ahead_.back()) < TimeOf(**item)) ahead_.pop_back();
+    return ahead_.empty() ? map.end() : item;
+  }
+
+  const IntervalSide& own_;
+  const std::span<const Millis> times_;
+  // The times of the key's probing rows whose matches have not been passed, the earliest last.
+  std::vector<Millis> ahead_;
+};
+
 class IntervalJoin final : public Operator {
  public:
   IntervalJoin(OperatorContext& context, PairJoiner joiner, const std::array<IntervalSide, 2>& sides)
@@ -35,12 +84,12 @@ class IntervalJoin final : public Operator {
         processing_time_(context.spec.interval_join().processing_time()),
         joiner_(std::move(joiner)),
         sides_(sides),
+        maps_{FoundMaps(context.state, *sides[kLeftSide].rows), FoundMaps(context.state, *sides[kRightSide].rows)},
         keys_(context.key_group_count),
         by_key_(context.key_group_count) {}
 
   Status Process(int side, const Batch& batch, Output& out) override {
     const IntervalSide& own = sides_[side];
-    MapState& other_rows = *sides_[1 - side].rows;
     if (processing_time_) {
       times_.assign(batch.size, WallMillis());
     } else {
@@ -49,18 +98,8 @@ class IntervalJoin final : public Operator {
     keys_.Encode(batch, joiner_.shape().keys(side));
     by_key_.Build(keys_);
 
-    WEIR_RETURN_IF_ERROR(other_rows.Find(by_key_.keys(), Access::kRead, maps_));
     joiner_.Begin(side, batch, out);
-    for (uint32_t row = 0; row < batch.size; ++row) {
-      StateMap& map = *maps_[by_key_.key_of(row)];
-      const Millis last = SaturatingAdd(times_[row], own.latest);
-      for (auto item = map.LowerBound(OrderedBytes(SaturatingAdd(times_[row], own.earliest)));
-           item != map.end() && TimeOf(**item) <= last; ++item) {
-        WEIR_RETURN_IF_ERROR(joiner_.AddCandidate(row, {RowOf(**item), &map, *item}));
-      }
-    }
-    WEIR_RETURN_IF_ERROR(joiner_.End());
-    WEIR_RETURN_IF_ERROR(joiner_.SaveStoredMatches(other_rows, out));
+    WEIR_RETURN_IF_ERROR(MapProber::Run(joiner_, by_key_, maps_[1 - side], IntervalReader(own, times_)));
     return Keep(side, batch, out);
   }
 
@@ -79,14 +118,11 @@ class IntervalJoin final : public Operator {
   Status WakeUp(Millis now, Output& out) override { return processing_time_ ? Expire(now, out) : OkStatus(); }
 
  private:
-  static Millis TimeOf(const MapItem& item) { return LoadOrdered(item.key().data()); }
-  static std::string_view RowOf(const MapItem& item) { return item.value().substr(OrderedBytes::kSize); }
-
   Status Keep(int side, const Batch& batch, Output& out) {
     const IntervalSide& own = sides_[side];
     const Millis now = processing_time_ ? times_[0] : context_.watermark;
     EncodeRows(batch.columns, batch.size, rows_);
-    WEIR_RETURN_IF_ERROR(own.rows->Find(by_key_.keys(), Access::kAppend, maps_));
+    WEIR_RETURN_IF_ERROR(maps_[side].Find(by_key_.keys(), Access::kAppend));
     for (size_t key = 0; key < by_key_.size(); ++key) {
       const bool can_match = !joiner_.shape().HasNullKey(side, batch, by_key_.rows(key)[0]);
       Millis last_timer = kMinTime;
@@ -98,7 +134,8 @@ class IntervalJoin final : public Operator {
           WEIR_RETURN_IF_ERROR(joiner_.EmitAlone(side, rows_[row], matches, out));
           continue;
         }
-        own.rows->Put(*maps_[key], item_key_(OrderedBytes(times_[row]), OrderedBytes(context_.state.NextSequence())),
+        own.rows->Add(maps_[side][key],
+                      item_key_(OrderedBytes(times_[row]), OrderedBytes(context_.state.NextSequence())),
                       item_value_(OrderedBytes(matches), rows_[row]));
         const Millis timer = SaturatingAdd(expiry, FloorMod(-expiry, own.timer_step));
         if (timer != std::exchange(last_timer, timer))
@@ -110,31 +147,43 @@ class IntervalJoin final : public Operator {
 
   Status Expire(Millis now, Output& out) {
     for (const int side : {kLeftSide, kRightSide}) {
-      const IntervalSide& own = sides_[side];
-      WEIR_RETURN_IF_ERROR(FireDueTimers(context_, *own.timers, now, [&](const Keys& keys) {
-        WEIR_RETURN_IF_ERROR(own.rows->Find(keys, Access::kRead, maps_));
-        for (StateMap* map : maps_) {
-          for (auto item = map->begin(); item != map->end() && own.ExpiryOf(TimeOf(**item)) <= now;
-               item = own.rows->Erase(*map, item)) {
-            WEIR_RETURN_IF_ERROR(joiner_.EmitAlone(side, RowOf(**item), LoadOrdered((*item)->value().data()), out));
-          }
-        }
-        return OkStatus();
-      }));
+      WEIR_RETURN_IF_ERROR(FireDueTimers(context_, *sides_[side].timers, now,
+                                         [&](const Keys& keys) { return ExpireKeys(side, keys, now, out); }));
     }
     return joiner_.Flush(out);
+  }
+
+  // If the turn pauses, the keys that are not through get a timer that is due.
+  Status ExpireKeys(int side, const Keys& keys, Millis now, Output& out) {
+    const IntervalSide& own = sides_[side];
+    WEIR_RETURN_IF_ERROR(maps_[side].Find(keys, Access::kRead));
+    size_t expired = 0;
+    const auto expire = [&](StateMap::Iterator item) -> StatusOr<bool> {
+      if (own.ExpiryOf(TimeOf(**item)) > now) return false;
+      if (++expired % (context_.batch_rows + 1) == 0) {
+        WEIR_RETURN_IF_ERROR(CheckCancelled());
+        if (context_.turn.ShouldPause()) return false;
+      }
+      WEIR_RETURN_IF_ERROR(joiner_.EmitAlone(side, RowOf(**item), LoadOrdered((*item)->value().data()), out));
+      return true;
+    };
+    for (size_t key = 0; key < keys.size(); ++key) {
+      if (!context_.turn.paused()) WEIR_RETURN_IF_ERROR(maps_[side].EraseWhile(key, "", expire));
+      if (context_.turn.paused()) own.timers->Add(std::min(now, kMaxTime - 1), keys.group(key), keys[key]);
+    }
+    return OkStatus();
   }
 
   OperatorContext& context_;
   const bool processing_time_;
   PairJoiner joiner_;
   const std::array<IntervalSide, 2> sides_;
+  std::array<FoundMaps, 2> maps_;
 
   Keys keys_;
   RowsByKey by_key_;
   ByteRows rows_;
   std::vector<Millis> times_;
-  std::vector<StateMap*> maps_;
   Concatenator item_key_;
   Concatenator item_value_;
 };

@@ -10,8 +10,8 @@
 #include "worker/operators/registry.h"
 #include "worker/operators/rows/change_times.h"
 #include "worker/operators/rows/due_timers.h"
+#include "worker/operators/rows/found_maps.h"
 #include "worker/operators/rows/pending_rows.h"
-#include "worker/state/value_state.h"
 
 namespace weir {
 namespace {
@@ -32,8 +32,10 @@ class TemporalJoin final : public Operator {
         joiner_(std::move(joiner)),
         pending_(std::move(pending)),
         tables_(tables),
+        maps_(context.state, *tables.versions),
         met_(std::move(met)),
-        keys_(context.key_group_count) {}
+        keys_(context.key_group_count),
+        part_keys_(context.key_group_count) {}
 
   Status Process(int side, const Batch& batch, Output& /*out*/) override {
     if (side == kRightSide) return AddVersions(batch);
@@ -55,50 +57,67 @@ class TemporalJoin final : public Operator {
     keys_.Encode(batch, joiner_.shape().keys(kRightSide));
     EncodeRows(batch.columns, batch.size, rows_);
     const bool reads = std::ranges::find(times_, kMaxTime) != times_.end();
-    WEIR_RETURN_IF_ERROR(tables_.versions->Find(keys_, reads ? Access::kWrite : Access::kAppend, maps_));
+    WEIR_RETURN_IF_ERROR(maps_.Find(keys_, reads ? Access::kWrite : Access::kAppend));
     for (size_t row = 0; row < batch.size; ++row) {
       // A -U has the time at which its version began, and that version still holds until the next.
       const Change change = batch.change(row);
       if (change == Change::kUpdateBefore || joiner_.shape().HasNullKey(kRightSide, batch, row)) continue;
       // A delete without a time takes the latest version back, as in Flink.
       if (times_[row] == kMaxTime) {
-        if (maps_[row]->begin() == maps_[row]->end()) continue;
-        times_[row] = LoadOrdered((*std::prev(maps_[row]->end()))->key().data());
+        WEIR_RETURN_IF_ERROR(maps_.MakeRoom());
+        if (maps_[row].empty()) continue;
+        times_[row] = LoadOrdered((*std::prev(maps_[row].end()))->key().data());
       }
-      tables_.versions->Put(*maps_[row], OrderedBytes(times_[row]), change == Change::kDelete ? "" : rows_[row]);
+      tables_.versions->Put(maps_[row], OrderedBytes(times_[row]), change == Change::kDelete ? "" : rows_[row]);
       tables_.timers->Add(times_[row], keys_.group(row), keys_[row]);
     }
     return OkStatus();
   }
 
   Status Prune(const Keys& keys, Millis watermark) {
-    WEIR_RETURN_IF_ERROR(tables_.versions->Find(keys, Access::kRead, maps_));
-    const auto is_due = [&](StateMap::Iterator item) { return LoadOrdered((*item)->key().data()) <= watermark; };
-    for (StateMap* map : maps_) {
-      for (auto item = map->begin(); item != map->end() && is_due(item); item = tables_.versions->Erase(*map, item)) {
-        const bool superseded = std::next(item) != map->end() && is_due(std::next(item));
-        if (!superseded && !(*item)->value().empty()) break;
-      }
+    WEIR_RETURN_IF_ERROR(maps_.Find(keys, Access::kRead));
+    for (size_t key = 0; key < keys.size(); ++key) {
+      const auto is_due = [&](StateMap::Iterator item) {
+        return item != maps_[key].end() && LoadOrdered((*item)->key().data()) <= watermark;
+      };
+      WEIR_RETURN_IF_ERROR(maps_.EraseWhile(key, "", [&](StateMap::Iterator item) {
+        return is_due(item) && ((*item)->value().empty() || is_due(std::next(item)));
+      }));
     }
     return OkStatus();
   }
 
+  // Goes in parts, whose versions are in memory together.
   Status Probe(const Batch& input, Output& out) {
     WEIR_RETURN_IF_ERROR(EventTimes(input.column(spec_.left_time()), times_));
     keys_.Encode(input, joiner_.shape().keys(kLeftSide));
-    WEIR_RETURN_IF_ERROR(tables_.versions->Find(keys_, Access::kRead, maps_));
-    versions_.resize(input.size);
-    for (size_t row = 0; row < input.size; ++row) {
-      const auto after = maps_[row]->UpperBound(OrderedBytes(times_[row]));
-      const bool found = after != maps_[row]->begin();
-      versions_[row] = found ? (*std::prev(after))->value() : std::string_view();
-      // Its version may have been pruned.
-      if (!found && times_[row] < context_.settled_watermark && !IsRetraction(input.change(row)))
-        context_.dropped.Late(kLeftSide, input, row);
+    WEIR_RETURN_IF_ERROR(maps_.Find(keys_, Access::kRead));
+    for (size_t first = 0, row = 0; first < input.size; first = row) {
+      versions_.clear();
+      part_keys_.Clear();
+      do {
+        versions_.push_back(VersionOf(input, row));
+        if (met_) part_keys_.AddFrom(keys_, row);
+      } while (++row < input.size &&
+               (!maps_.table().has_read_much() || input.change(row - 1) == Change::kUpdateBefore));
+      WEIR_RETURN_IF_ERROR(Join(row - first == input.size ? input : input.Slice(first, row - first), out));
+      WEIR_RETURN_IF_ERROR(maps_.MakeRoom());
     }
+    return OkStatus();
+  }
 
-    Batch left = input;
-    if (met_) WEIR_RETURN_IF_ERROR(met_->Recall(left, keys_, versions_));
+  // Empty if there is none.
+  std::string_view VersionOf(const Batch& input, size_t row) {
+    const auto after = maps_[row].UpperBound(OrderedBytes(times_[row]));
+    if (after != maps_[row].begin()) return (*std::prev(after))->value();
+    // Its version may have been pruned.
+    if (times_[row] < context_.settled_watermark && !IsRetraction(input.change(row)))
+      context_.dropped.Late(kLeftSide, input, row);
+    return {};
+  }
+
+  Status Join(Batch left, Output& out) {
+    if (met_) WEIR_RETURN_IF_ERROR(met_->Recall(left, part_keys_, versions_));
     joiner_.Begin(kLeftSide, left, out);
     for (uint32_t row = 0; row < left.size; ++row) {
       if (!versions_[row].empty()) WEIR_RETURN_IF_ERROR(joiner_.AddCandidate(row, {versions_[row]}));
@@ -111,14 +130,14 @@ class TemporalJoin final : public Operator {
   PairJoiner joiner_;
   PendingRows pending_;
   const TemporalTables tables_;
+  FoundMaps maps_;
   // Only if left rows can be retracted.
   std::optional<MetRows> met_;
 
   Keys keys_;
-
+  Keys part_keys_;
   ByteRows rows_;
   std::vector<Millis> times_;
-  std::vector<StateMap*> maps_;
   std::vector<std::string_view> versions_;
 };
 

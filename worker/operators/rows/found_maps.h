@@ -49,7 +49,9 @@ class FoundMaps {
   // makes room.
   template <typename Goes>
   Status EraseWhile(size_t key, std::string_view from, const Goes& goes) {
-    for (auto item = maps_[key]->LowerBound(from); item != maps_[key]->end();) {
+    // A map remembers where it begins, and so need not pass over what was erased before.
+    auto item = from.empty() ? maps_[key]->begin() : maps_[key]->LowerBound(from);
+    while (item != maps_[key]->end()) {
       WEIR_ASSIGN_OR_RETURN(const bool is_gone, StatusOr<bool>(goes(item)));
       if (!is_gone) break;
       item = table_->Erase(*maps_[key], item);

@@ -10,7 +10,7 @@ void AppendPackedRows(StateBackend& backend, MapState& table, StateMap& map, con
   for (size_t next = 0; next < chosen.size();) {
     scratch.Clear();
     while (next < chosen.size() && scratch.size() < kPackBytes) PackRow(rows[chosen[next++]], scratch);
-    table.Put(map, OrderedBytes(backend.NextSequence()), scratch.view());
+    table.Add(map, OrderedBytes(backend.NextSequence()), scratch.view());
   }
 }
 

@@ -37,13 +37,4 @@ inline std::string_view TakePackedRow(std::string_view& pack) {
   return row;
 }
 
-// Calls visit(row), which gives a Status, for each row of the map.
-template <typename Visit>
-Status ForEachPackedRow(const StateMap& map, const Visit& visit) {
-  for (const MapItem* item : map) {
-    for (std::string_view pack = item->value(); !pack.empty();) WEIR_RETURN_IF_ERROR(visit(TakePackedRow(pack)));
-  }
-  return OkStatus();
-}
-
 }  // namespace weir
