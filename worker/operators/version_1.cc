@@ -9,6 +9,8 @@
 #include "common/data/type_proto.h"
 #include "weir/v1/checkpoint.pb.h"
 #include "worker/operators/aggregate/group_store.h"
+#include "worker/operators/match/match_rows.h"
+#include "worker/operators/order/upsert_materialize.h"
 #include "worker/operators/over/over_functions.h"
 #include "worker/operators/rows/attached_windows.h"
 #include "worker/operators/rows/packed_rows.h"
@@ -429,6 +431,8 @@ Status MigrateTablesOfVersion1(OperatorContext& context, const v1::SubtaskState&
   WEIR_RETURN_IF_ERROR(RefuseUnorderedMapsInKeys(tables));
   WEIR_RETURN_IF_ERROR(ExtendSumsOfGroups(tables, state));
   WEIR_RETURN_IF_ERROR(ExtendSumsOfFrames(context));
+  if (context.spec.has_match()) WEIR_RETURN_IF_ERROR(MatchRows::Renumber(tables));
+  if (context.spec.has_upsert_materialize()) WEIR_RETURN_IF_ERROR(IndexLiveRows(tables));
   WEIR_RETURN_IF_ERROR(MoveSessionsToInstants(context));
   WEIR_RETURN_IF_ERROR(JoinSessionsAndGroups(tables));
   WEIR_RETURN_IF_ERROR(LetValuesOfWindowsExpire(context));

@@ -3,9 +3,9 @@
 #include <vector>
 
 #include "worker/operators/registry.h"
+#include "worker/operators/rows/found_maps.h"
 #include "worker/operators/rows/net_changes.h"
 #include "worker/operators/rows/row_bytes.h"
-#include "worker/state/map_state.h"
 
 namespace weir {
 namespace {
@@ -16,7 +16,7 @@ class Remember final : public Operator {
       : context_(context),
         spec_(context.spec.remember()),
         value_type_(std::move(value_type)),
-        table_(table),
+        maps_(context.state, table),
         keys_(context.key_group_count),
         identities_(context.key_group_count) {}
 
@@ -26,17 +26,18 @@ class Remember final : public Operator {
     identities_.Clear();
     for (size_t row = 0; row < batch.size; ++row) identities_.Add(keys_.group(row), encoded_[row]);
     const bool retracts = HasRetractions(batch);
-    WEIR_RETURN_IF_ERROR(table_.Find(identities_, retracts ? Access::kWrite : Access::kAppend, maps_));
+    WEIR_RETURN_IF_ERROR(maps_.Find(identities_, retracts ? Access::kWrite : Access::kAppend));
 
     EncodeRows(batch.Select(SpanOf(spec_.columns())).columns, batch.size, encoded_);
     values_.Clear();
     for (size_t row = 0; row < batch.size; ++row) {
-      StateMap& map = *maps_[row];
+      WEIR_RETURN_IF_ERROR(maps_.MakeRoom());
+      StateMap& map = maps_[row];
       if (!IsRetraction(batch.change(row))) {
-        table_.Put(map, OrderedBytes(context_.state.NextSequence()), encoded_[row]);
-      } else if (!map.empty()) {
-        values_.Add((*map.begin())->value());
-        table_.Erase(map, map.begin());
+        maps_.table().Add(map, OrderedBytes(context_.state.NextSequence()), encoded_[row]);
+      } else if (const auto oldest = map.begin(); oldest != map.end()) {
+        values_.Add((*oldest)->value());
+        maps_.table().Erase(map, oldest);
         continue;
       }
       values_.Add(encoded_[row]);
@@ -56,10 +57,9 @@ class Remember final : public Operator {
   const v1::RememberSpec& spec_;
   const Type value_type_;
   // identity -> sequence number -> the columns of a live row.
-  MapState& table_;
+  FoundMaps maps_;
   Keys keys_;
   Keys identities_;
-  std::vector<StateMap*> maps_;
   ByteRows encoded_;
   ByteRows values_;
   std::vector<std::string_view> views_;

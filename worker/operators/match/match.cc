@@ -5,11 +5,12 @@
 #include <utility>
 #include <vector>
 
+#include "common/base/cancel.h"
+#include "worker/operators/match/match_rows.h"
 #include "worker/operators/match/pattern.h"
 #include "worker/operators/registry.h"
 #include "worker/operators/rows/due_timers.h"
 #include "worker/operators/rows/event_time_order.h"
-#include "worker/operators/rows/recent_rows.h"
 
 namespace weir {
 namespace {
@@ -29,7 +30,7 @@ void WriteMatches(const PartialMatches& matches, uint32_t end, std::string& note
   }
 }
 
-PartialMatches ReadMatches(std::string_view note, const RecentRows::Run& run) {
+PartialMatches ReadMatches(std::string_view note, const MatchRows::Run& run) {
   PartialMatches matches;
   for (ByteReader reader(note); !reader.rest().empty();) {
     PartialMatch match;
@@ -71,12 +72,12 @@ bool RowTimeLags(const v1::MatchSpec& spec) {
 // Goes in rounds, each of which gives every key its next row, so that conditions are tested for all keys at once.
 class Match final : public Operator {
  public:
-  Match(OperatorContext& context, Pattern pattern, RecentRows recent, TimerState& timers, TimerState* holds)
+  Match(OperatorContext& context, Pattern pattern, MatchRows rows, TimerState& timers, TimerState* holds)
       : context_(context),
         spec_(context.spec.match()),
         row_time_lag_(RowTimeLags(spec_) ? spec_.within_ms() : 0),
         pattern_(std::move(pattern)),
-        recent_(std::move(recent)),
+        rows_(std::move(rows)),
         timers_(timers),
         holds_(holds),
         keys_(context.key_group_count) {}
@@ -85,15 +86,19 @@ class Match final : public Operator {
     times_.assign(batch.size, WallMillis());
     if (!spec_.order().empty()) WEIR_RETURN_IF_ERROR(EventTimes(batch.column(spec_.order(0).column()), times_));
     keys_.Encode(batch, SpanOf(spec_.keys()));
-    WEIR_RETURN_IF_ERROR(LoadKeys(keys_, batch));
+    WEIR_RETURN_IF_ERROR(rows_.Begin(keys_, batch, times_));
     std::vector<uint32_t> active;
-    FirstRowNumbers(partials_.size(), active);
-    for (uint32_t round = 0; !active.empty(); ++round) {
-      WEIR_RETURN_IF_ERROR(RunRound(active, round));
-      std::erase_if(active,
-                    [&](uint32_t key) { return recent_.runs()[key].first_new + round + 1 == recent_.runs()[key].end; });
+    while (rows_.has_more_keys()) {
+      WEIR_RETURN_IF_ERROR(LoadWave());
+      FirstRowNumbers(partials_.size(), active);
+      for (uint32_t round = 0; !active.empty(); ++round) {
+        WEIR_RETURN_IF_ERROR(RunRound(active, round));
+        std::erase_if(active,
+                      [&](uint32_t key) { return rows_.runs()[key].first_new + round + 1 == rows_.runs()[key].end; });
+      }
+      WEIR_RETURN_IF_ERROR(EmitAndStore(out));
     }
-    return StoreAndEmit(out);
+    return OkStatus();
   }
 
   Status AdvanceTo(Millis watermark, Output& out) override {
@@ -111,16 +116,42 @@ class Match final : public Operator {
  private:
   static constexpr size_t kMostPartialMatches = 100'000;
 
-  Status LoadKeys(const Keys& keys, const Batch& batch) {
-    WEIR_RETURN_IF_ERROR(recent_.Load(keys, batch, times_));
+  Status LoadWave() {
     partials_.clear();
-    for (const RecentRows::Run& run : recent_.runs())
-      partials_.push_back(ReadMatches(recent_.note(partials_.size()), run));
+    rows_.BeginWave();
+    do {
+      WEIR_ASSIGN_OR_RETURN(const std::string_view note, rows_.AddKey());
+      PartialMatches& matches = partials_.emplace_back(ReadMatches(note, rows_.runs().back()));
+      ChooseWanted(matches, rows_.runs().back());
+      WEIR_ASSIGN_OR_RETURN(const bool has_all, rows_.Load(wanted_));
+      if (!has_all) matches.clear();
+    } while (rows_.has_more_keys() && !rows_.IsFull());
+    rows_.EndLoading();
     for (size_t key = 0; holds_ != nullptr && key < partials_.size(); ++key) {
       if (const Millis hold = HoldOf(partials_[key]); hold != kMaxTime)
-        holds_->Remove(hold, recent_.keys().group(key), recent_.keys()[key]);
+        holds_->Remove(hold, rows_.group(key), rows_.bytes_of_key(key));
     }
     return OkStatus();
+  }
+
+  // Of a long run of kept rows, only those near the bounds of the matches' variables are loaded.
+  void ChooseWanted(const PartialMatches& matches, const MatchRows::Run& run) {
+    wanted_.clear();
+    if (matches.empty()) return;
+    const uint32_t first = matches[0].first();
+    if (!pattern_.reach() || run.first_new - first <= context_.batch_rows) {
+      wanted_.push_back({first, run.first_new - first});
+      return;
+    }
+    const auto want_around = [&](uint32_t bound) {
+      const uint32_t start = bound - std::min(*pattern_.reach(), bound - first);
+      wanted_.push_back({start, bound - start + std::min(*pattern_.reach(), run.first_new - bound)});
+    };
+    for (const PartialMatch& match : matches) {
+      std::ranges::for_each(match.starts, want_around);
+      want_around(match.end);
+    }
+    std::ranges::sort(wanted_, {}, &Range::offset);
   }
 
   // The earliest MATCH_ROWTIME() of the matches that may be emitted with no further row. Others end after the
@@ -128,34 +159,37 @@ class Match final : public Operator {
   Millis HoldOf(const PartialMatches& matches) const {
     Millis earliest = kMaxTime;
     for (const PartialMatch& match : matches) {
-      if (pattern_.CanEnd(match)) earliest = std::min(earliest, recent_.times()[match.end - 1]);
+      if (pattern_.CanEnd(match)) earliest = std::min(earliest, rows_.TimeAt(match.end - 1));
     }
     return earliest;
   }
 
   void Hold(size_t key) {
     if (const Millis hold = HoldOf(partials_[key]); hold != kMaxTime)
-      holds_->Add(hold, recent_.keys().group(key), recent_.keys()[key]);
+      holds_->Add(hold, rows_.group(key), rows_.bytes_of_key(key));
   }
 
   // Makes the earliest hold exact: those that were removed linger, and a time to live may have taken a key's rows.
   Status FindEarliestHold(Millis watermark) {
     std::vector<Millis> taken;
     do {
+      WEIR_RETURN_IF_ERROR(CheckCancelled());
       WEIR_RETURN_IF_ERROR(holds_->TakeDue(watermark, 1, keys_, taken));
       if (taken.empty()) break;
-      WEIR_RETURN_IF_ERROR(LoadKeys(keys_, {}));
+      WEIR_RETURN_IF_ERROR(rows_.Begin(keys_, {}, {}));
+      WEIR_RETURN_IF_ERROR(LoadWave());
       Hold(0);
     } while (HoldOf(partials_[0]) != taken[0]);
     return OkStatus();
   }
 
   Status RunRound(Rows active, uint32_t round) {
+    WEIR_RETURN_IF_ERROR(CheckCancelled());
     attempts_.clear();
     for (const uint32_t key : active) {
-      const uint32_t row = recent_.runs()[key].first_new + round;
+      const uint32_t row = rows_.runs()[key].first_new + round;
       PartialMatches& matches = partials_[key];
-      WEIR_RETURN_IF_ERROR(Expire(matches, recent_.times()[row]));
+      WEIR_RETURN_IF_ERROR(Expire(matches, rows_.TimeAt(row)));
       matches.push_back({.starts = {row}, .end = row});
       for (const PartialMatch& match : matches) {
         if (match.complete) continue;
@@ -163,7 +197,7 @@ class Match final : public Operator {
           attempts_.push_back(match.Extended(variable));
       }
     }
-    WEIR_RETURN_IF_ERROR(pattern_.Test(recent_.rows(), attempts_, passed_));
+    WEIR_RETURN_IF_ERROR(pattern_.Test(rows_, attempts_, passed_));
     size_t next_attempt = 0;
     for (const uint32_t key : active) {
       survivors_.clear();
@@ -196,9 +230,8 @@ class Match final : public Operator {
 
   Millis DeadlineOf(const PartialMatch& match) const {
     constexpr Millis kEndOfInput = kMaxTime - 1;
-    return spec_.within_ms() > 0
-               ? std::min(SaturatingAdd(recent_.times()[match.first()], spec_.within_ms()), kEndOfInput)
-               : kEndOfInput;
+    return spec_.within_ms() > 0 ? std::min(SaturatingAdd(rows_.TimeAt(match.first()), spec_.within_ms()), kEndOfInput)
+                                 : kEndOfInput;
   }
 
   // Ends the matches that no row at `now` or later can join.
@@ -224,41 +257,51 @@ class Match final : public Operator {
 
   Status ExpireUpTo(Millis now, Output& out) {
     return FireDueTimers(context_, timers_, now, [&](const Keys& keys) {
-      WEIR_RETURN_IF_ERROR(LoadKeys(keys, {}));
-      for (PartialMatches& matches : partials_) WEIR_RETURN_IF_ERROR(Expire(matches, now));
-      if (now == kMaxTime) partials_.assign(partials_.size(), {});
-      return StoreAndEmit(out);
+      WEIR_RETURN_IF_ERROR(rows_.Begin(keys, {}, {}));
+      while (rows_.has_more_keys()) {
+        WEIR_RETURN_IF_ERROR(LoadWave());
+        for (PartialMatches& matches : partials_) WEIR_RETURN_IF_ERROR(Expire(matches, now));
+        if (now == kMaxTime) partials_.assign(partials_.size(), {});
+        WEIR_RETURN_IF_ERROR(EmitAndStore(out));
+      }
+      return OkStatus();
     });
   }
 
-  Status StoreAndEmit(Output& out) {
+  Status EmitAndStore(Output& out) {
+    for (std::span<const PartialMatch> rest = found_; !rest.empty();) {
+      const size_t count = std::min(rest.size(), context_.batch_rows);
+      WEIR_ASSIGN_OR_RETURN(const Batch output, pattern_.Measure(rows_, rest.first(count)));
+      WEIR_RETURN_IF_ERROR(out.Emit(output));
+      rest = rest.subspan(count);
+    }
+    found_.clear();
     for (size_t key = 0; key < partials_.size(); ++key) {
       const PartialMatches& matches = partials_[key];
-      const uint32_t end = recent_.runs()[key].end;
+      const uint32_t end = rows_.runs()[key].end;
       WriteMatches(matches, end, note_);
-      recent_.Keep(key, matches.empty() ? end : matches[0].first(), note_);
+      WEIR_RETURN_IF_ERROR(rows_.Keep(key, matches.empty() ? end : matches[0].first(), note_));
       const auto could_be_emitted = [&](const PartialMatch& match) { return pattern_.CanEnd(match); };
       if (!matches.empty() && (spec_.within_ms() > 0 || std::ranges::any_of(matches, could_be_emitted))) {
-        timers_.Add(DeadlineOf(matches[0]), recent_.keys().group(key), recent_.keys()[key]);
+        timers_.Add(DeadlineOf(matches[0]), rows_.group(key), rows_.bytes_of_key(key));
       }
       if (holds_ != nullptr) Hold(key);
     }
-    if (found_.empty()) return OkStatus();
-    WEIR_ASSIGN_OR_RETURN(const Batch output, pattern_.Measure(recent_.rows(), std::exchange(found_, {})));
-    return out.Emit(output);
+    return OkStatus();
   }
 
   OperatorContext& context_;
   const v1::MatchSpec& spec_;
   const Millis row_time_lag_;
   Pattern pattern_;
-  RecentRows recent_;
+  MatchRows rows_;
   TimerState& timers_;
   // Where no WITHIN bounds the lag: each key at its HoldOf, which the output's watermark must not reach.
   TimerState* holds_;
   Keys keys_;
   std::vector<Millis> times_;
-  // For each loaded key.
+  std::vector<Range> wanted_;
+  // For each key of the wave.
   std::vector<PartialMatches> partials_;
   PartialMatches attempts_;
   std::vector<uint8_t> passed_;
@@ -273,15 +316,15 @@ OperatorOr MakeMatch(OperatorContext& context) {
   const v1::MatchSpec& spec = context.spec.match();
   WEIR_ASSIGN_OR_RETURN(const Type key_type, context.ColumnsType(0, SpanOf(spec.keys())));
   WEIR_ASSIGN_OR_RETURN(Pattern pattern, Pattern::Make(context));
-  WEIR_ASSIGN_OR_RETURN(RecentRows recent,
-                        RecentRows::Make(context, key_type,
-                                         Type::Row(std::vector<Field>(spec.variables_size(), {"start", Type::Int()}))));
+  WEIR_ASSIGN_OR_RETURN(
+      MatchRows rows,
+      MatchRows::Make(context, key_type, Type::Row(std::vector<Field>(spec.variables_size(), {"start", Type::Int()}))));
   WEIR_ASSIGN_OR_RETURN(TimerState* const timers, context.state.DeclareTimers("deadlines", key_type));
   TimerState* holds = nullptr;
   if (RowTimeLags(spec) && spec.within_ms() == 0) {
     WEIR_ASSIGN_OR_RETURN(holds, context.state.DeclareTimers("undecided-times", key_type));
   }
-  auto match = std::make_unique<Match>(context, std::move(pattern), std::move(recent), *timers, holds);
+  auto match = std::make_unique<Match>(context, std::move(pattern), std::move(rows), *timers, holds);
   if (spec.order().empty()) return match;
   WEIR_ASSIGN_OR_RETURN(SortKeyEncoder order, SortKeyEncoder::Make(spec.order(), context.input_types[0]));
   return InEventTimeOrder(context, {SpanOf(spec.keys()), spec.order(0).column(), std::move(order)}, std::move(match));

@@ -3,9 +3,54 @@
 #include <algorithm>
 #include <numeric>
 
+#include "common/base/cancel.h"
+
 namespace weir {
+namespace {
 
 using Reference = v1::MatchSpec::Reference;
+
+// For rows that are not all loaded. A fold needs only a batch of them at a time.
+StatusOr<ColumnPtr> AggregateByWalk(const BoundCall& call, MatchRows& rows, Range positions) {
+  std::vector<MutableColumnPtr> state;
+  if (call.is_plain_fold()) AppendEmptyState(call.function.fold->StateTypes(), 1, state);
+  BatchBuilder gathered(call.argument_types);
+  std::vector<uint32_t> chosen;
+  int64_t sequence = 0;
+  WEIR_RETURN_IF_ERROR(rows.Walk(positions, [&](const Batch& part) {
+    FirstRowNumbers(part.size, chosen);
+    call.Choose(part, chosen);
+    const Batch arguments = part.Select(call.arguments);
+    if (!call.is_plain_fold()) return gathered.AppendRows(arguments, chosen);
+    const std::vector<uint32_t> groups(part.size, 0);
+    call.function.fold->Add(
+        state, {.arguments = arguments.columns, .rows = chosen, .groups = groups.data(), .first_sequence = sequence});
+    sequence += std::ssize(groups);
+  }));
+  if (call.is_plain_fold()) return call.function.fold->Result(state, std::vector<uint32_t>{0});
+  FirstRowNumbers(gathered.size(), chosen);
+  return AggregateRowLists(call.function, gathered.Finish().columns, std::vector<Rows>{chosen}, call.distinct);
+}
+
+// Takes ranges off the front of `ranges`, and gives their results. Matches overlap, so all together can be far longer
+// than the rows that are loaded.
+StatusOr<ColumnPtr> AggregateSome(const BoundCall& call, MatchRows& rows, std::span<const Range>& ranges) {
+  constexpr size_t kEnoughRows = 100'000;
+  WEIR_RETURN_IF_ERROR(CheckCancelled());
+  std::vector<std::vector<uint32_t>> lists;
+  for (size_t listed = 0; !ranges.empty() && listed < kEnoughRows; ranges = ranges.subspan(1)) {
+    if (!rows.AreLoaded(ranges[0])) break;
+    std::vector<uint32_t>& list = lists.emplace_back(ranges[0].size);
+    if (!list.empty()) std::iota(list.begin(), list.end(), rows.RowAt(ranges[0].offset));
+    listed += list.size();
+    call.Choose(rows.loaded(), list);
+  }
+  if (lists.empty()) return AggregateByWalk(call, rows, std::exchange(ranges, ranges.subspan(1))[0]);
+  return AggregateRowLists(call.function, call.ArgumentsIn(rows.loaded()),
+                           std::vector<Rows>(lists.begin(), lists.end()), call.distinct);
+}
+
+}  // namespace
 
 Range PartialMatch::RowsOf(size_t variable) const {
   if (variable > current()) return {end, 0};
@@ -25,6 +70,7 @@ StatusOr<Pattern> Pattern::Make(const OperatorContext& context) {
   if (spec.skip_variable() >= variable_count)
     return InvalidArgument("malformed job graph: the pattern lacks a variable");
   Pattern pattern(spec);
+  pattern.reach_ = 1;
   std::vector<Field> fields;
   for (const Reference& reference : spec.references()) {
     if (reference.kind() == Reference::AGGREGATE) {
@@ -36,6 +82,7 @@ StatusOr<Pattern> Pattern::Make(const OperatorContext& context) {
     } else {
       WEIR_ASSIGN_OR_RETURN(const Type type, context.ColumnType(0, reference.column()));
       fields.push_back({"", type.WithNullable(true)});
+      pattern.reach_ = std::max(*pattern.reach_, std::min<uint32_t>(reference.offset(), INT32_MAX) + 1);
     }
   }
   pattern.reference_type_ = Type::Row(std::move(fields));
@@ -47,6 +94,9 @@ StatusOr<Pattern> Pattern::Make(const OperatorContext& context) {
                           pattern.Compile({&variable.condition(), &variable.condition() + 1}, context.eval, result));
     if (result.child(0).layout() != Layout::kBool)
       return InvalidArgument("malformed job graph: a condition is no BOOLEAN");
+    for (const uint32_t reference : pattern.conditions_.back().references) {
+      if (pattern.aggregates_.contains(reference)) pattern.reach_.reset();
+    }
   }
   WEIR_ASSIGN_OR_RETURN(pattern.measures_, pattern.Compile(spec.measures(), context.eval, result));
   WEIR_ASSIGN_OR_RETURN(const Type key_type, context.ColumnsType(0, SpanOf(spec.keys())));
@@ -112,7 +162,7 @@ StatusOr<uint32_t> Pattern::ResumeAt(const PartialMatch& match) const {
                   spec_->skip() == v1::MatchSpec::TO_FIRST ? rows.offset : rows.offset + rows.size - 1);
 }
 
-StatusOr<ColumnPtr> Pattern::Resolve(uint32_t index, const Batch& rows,
+StatusOr<ColumnPtr> Pattern::Resolve(uint32_t index, MatchRows& rows,
                                      std::span<const PartialMatch* const> matches) const {
   const Reference& reference = spec_->references(index);
   const auto range_of = [&](const PartialMatch* match) {
@@ -125,22 +175,23 @@ StatusOr<ColumnPtr> Pattern::Resolve(uint32_t index, const Batch& rows,
       const Range range = range_of(match);
       const uint32_t step =
           reference.kind() == Reference::FIRST ? reference.offset() : range.size - 1 - reference.offset();
-      chosen.push_back(reference.offset() < range.size ? range.offset + step : kNullRow);
+      chosen.push_back(reference.offset() < range.size ? rows.RowAt(range.offset + step) : kNullRow);
     }
-    return rows.column(reference.column()).Take(chosen);
+    return rows.loaded().column(reference.column()).Take(chosen);
   }
   const BoundCall& call = aggregates_.at(index);
-  std::vector<std::vector<uint32_t>> lists;
-  for (const PartialMatch* match : matches) {
-    std::vector<uint32_t>& list = lists.emplace_back(range_of(match).size);
-    std::iota(list.begin(), list.end(), range_of(match).offset);
-    call.Choose(rows, list);
+  std::vector<Range> ranges(matches.size());
+  std::ranges::transform(matches, ranges.begin(), range_of);
+  const MutableColumnPtr results = Column::Make(call.function.result);
+  for (std::span<const Range> rest = ranges; !rest.empty();) {
+    WEIR_ASSIGN_OR_RETURN(const ColumnPtr some, AggregateSome(call, rows, rest));
+    if (some->size() == ranges.size()) return some;
+    results->AppendRange(*some, 0, some->size());
   }
-  return AggregateRowLists(call.function, call.ArgumentsIn(rows), std::vector<Rows>(lists.begin(), lists.end()),
-                           call.distinct);
+  return results;
 }
 
-StatusOr<Batch> Pattern::Evaluate(const Expressions& expressions, const Batch& rows,
+StatusOr<Batch> Pattern::Evaluate(const Expressions& expressions, MatchRows& rows,
                                   std::span<const PartialMatch* const> matches) const {
   // The columns that these expressions do not read stay null.
   Batch references{.size = matches.size(), .columns = std::vector<ColumnPtr>(spec_->references_size())};
@@ -150,7 +201,7 @@ StatusOr<Batch> Pattern::Evaluate(const Expressions& expressions, const Batch& r
   return expressions.evaluator->Evaluate(references);
 }
 
-Status Pattern::Test(const Batch& rows, std::span<const PartialMatch> matches, std::vector<uint8_t>& passed) {
+Status Pattern::Test(MatchRows& rows, std::span<const PartialMatch> matches, std::vector<uint8_t>& passed) {
   passed.assign(matches.size(), 1);
   std::vector<const PartialMatch*> tested;
   for (size_t variable = 0; variable < conditions_.size(); ++variable) {
@@ -166,15 +217,15 @@ Status Pattern::Test(const Batch& rows, std::span<const PartialMatch> matches, s
   return OkStatus();
 }
 
-StatusOr<Batch> Pattern::Measure(const Batch& rows, std::span<const PartialMatch> matches) {
+StatusOr<Batch> Pattern::Measure(MatchRows& rows, std::span<const PartialMatch> matches) {
   std::vector<const PartialMatch*> all;
   std::vector<uint32_t> first_rows;
   for (const PartialMatch& match : matches) {
     all.push_back(&match);
-    first_rows.push_back(match.first());
+    first_rows.push_back(rows.RowAt(match.first()));
   }
   WEIR_ASSIGN_OR_RETURN(const Batch measures, Evaluate(measures_, rows, all));
-  Batch output = rows.Select(SpanOf(spec_->keys())).Take(first_rows);
+  Batch output = rows.loaded().Select(SpanOf(spec_->keys())).Take(first_rows);
   output.columns.insert(output.columns.end(), measures.columns.begin(), measures.columns.end());
   return output;
 }

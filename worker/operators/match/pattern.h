@@ -6,12 +6,14 @@
 #include <cstdint>
 #include <map>
 #include <memory>
+#include <optional>
 #include <set>
 #include <span>
 #include <utility>
 #include <vector>
 
 #include "worker/operators/aggregate/calls.h"
+#include "worker/operators/match/match_rows.h"
 
 namespace weir {
 
@@ -47,10 +49,15 @@ class Pattern {
   // The first row at which another match may begin.
   StatusOr<uint32_t> ResumeAt(const PartialMatch& match) const;
 
+  // How many rows on either side of the start or the end of a variable's rows the expressions may need. Nothing if they
+  // need all, as when a condition has an aggregate.
+  std::optional<uint32_t> reach() const { return reach_; }
+
+  // REQUIRES, for these two: those rows are loaded. They call Maintain.
   // Replaces `passed` with whether the last row of each match meets its variable's condition.
-  Status Test(const Batch& rows, std::span<const PartialMatch> matches, std::vector<uint8_t>& passed);
+  Status Test(MatchRows& rows, std::span<const PartialMatch> matches, std::vector<uint8_t>& passed);
   // The operator's output.
-  StatusOr<Batch> Measure(const Batch& rows, std::span<const PartialMatch> matches);
+  StatusOr<Batch> Measure(MatchRows& rows, std::span<const PartialMatch> matches);
 
  private:
   struct Expressions {
@@ -63,9 +70,9 @@ class Pattern {
 
   StatusOr<Expressions> Compile(const google::protobuf::RepeatedPtrField<v1::Expression>& expressions,
                                 const EvalContext& context, Type& result) const;
-  StatusOr<Batch> Evaluate(const Expressions& expressions, const Batch& rows,
+  StatusOr<Batch> Evaluate(const Expressions& expressions, MatchRows& rows,
                            std::span<const PartialMatch* const> matches) const;
-  StatusOr<ColumnPtr> Resolve(uint32_t index, const Batch& rows, std::span<const PartialMatch* const> matches) const;
+  StatusOr<ColumnPtr> Resolve(uint32_t index, MatchRows& rows, std::span<const PartialMatch* const> matches) const;
 
   const v1::MatchSpec* spec_;
   Type reference_type_;
@@ -73,6 +80,7 @@ class Pattern {
   std::map<uint32_t, BoundCall> aggregates_;
   std::vector<Expressions> conditions_;
   Expressions measures_;
+  std::optional<uint32_t> reach_;
 };
 
 }  // namespace weir
