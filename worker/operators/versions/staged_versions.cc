@@ -57,16 +57,21 @@ Status StagedVersions::TakeIn(const ReadResult& read) {
   return read.ends_version ? SetNextBucket(0) : OkStatus();
 }
 
-StatusOr<Batch> StagedVersions::GiveOut() {
+Status StagedVersions::GiveOut(Output& out) {
   int64_t bucket = *next_bucket_;
   const bool compares = copy_ != nullptr && bucket < TableCopy::kBuckets;
-  WEIR_ASSIGN_OR_RETURN(Batch rows, compares ? copy_->AdoptStaged(bucket) : rows_.Pop());
+  Batch rows;
+  if (compares) {
+    WEIR_RETURN_IF_ERROR(copy_->AdoptStaged(bucket, out));
+  } else {
+    WEIR_ASSIGN_OR_RETURN(rows, rows_.Pop());
+  }
   WEIR_ASSIGN_OR_RETURN(const Batch letters, letters_.Pop());
   context_->dropped.Bad({.dead_letters = LettersFromBatch(letters)});
   const bool done = !compares && rows.size == 0 && letters.size == 0;
   WEIR_RETURN_IF_ERROR(SetNextBucket(done ? std::nullopt : std::optional(bucket)));
   if (done) WarnOfRepeatedKeys();
-  return rows;
+  return out.Emit(rows);
 }
 
 Status StagedVersions::DropVersion() {

@@ -22,8 +22,8 @@ class StagedVersions {
 
   // A version that has not ended is dropped when the next begins. REQUIRES: it does not give out.
   Status TakeIn(const ReadResult& read);
-  // May be empty. REQUIRES: it gives out.
-  StatusOr<Batch> GiveOut();
+  // Emits a batch or so, or nothing. REQUIRES: it gives out.
+  Status GiveOut(Output& out);
 
  private:
   StagedVersions(OperatorContext& context, TableCopy* copy, RowQueue rows, RowQueue letters, ValueState& progress)

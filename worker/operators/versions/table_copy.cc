@@ -1,9 +1,12 @@
 #include "worker/operators/versions/table_copy.h"
 
-#include <absl/container/flat_hash_map.h>
+#include <absl/container/btree_map.h>
 
+#include <algorithm>
 #include <numeric>
+#include <string>
 
+#include "worker/operators/rows/found_maps.h"
 #include "worker/operators/rows/packed_rows.h"
 #include "worker/operators/rows/row_bytes.h"
 #include "worker/operators/rows/row_emitter.h"
@@ -40,7 +43,8 @@ TableCopy::TableCopy(OperatorContext& context, Type row_type, std::span<const ui
       keyed_(!primary_key.empty()),
       key_columns_(primary_key.begin(), primary_key.end()),
       keys_(1),
-      buckets_(1) {
+      buckets_(1),
+      emitter_(row_type_, context.batch_rows) {
   if (keyed_) return;
   key_columns_.resize(row_type_.fields().size());
   std::iota(key_columns_.begin(), key_columns_.end(), 0);
@@ -53,11 +57,25 @@ void TableCopy::Encode(const Batch& batch) {
   for (size_t row = 0; row < batch.size; ++row) buckets_.Add(0, OrderedBytes(keys_.hash(row) % kBuckets));
 }
 
-StatusOr<StateMap*> TableCopy::Bucket(MapState& table, int64_t bucket, Access access) {
-  buckets_.Clear();
-  buckets_.Add(0, OrderedBytes(bucket));
-  WEIR_RETURN_IF_ERROR(table.Find(buckets_, access, maps_));
-  return maps_[0];
+Status TableCopy::WalkRows(int64_t bucket, Output& out, Visitor visit) {
+  const OrderedBytes key(bucket);
+  WEIR_RETURN_IF_ERROR(
+      WalkMap(context_->state, *rows_, {.key = key}, [&](StateMap& map, MapItems items) -> StatusOr<bool> {
+        visit(map, items);
+        if (HasBatch()) WEIR_RETURN_IF_ERROR(EmitNoted(out));
+        return true;
+      }));
+  return rows_->has_read_much() ? context_->state.Maintain() : OkStatus();
+}
+
+Status TableCopy::EraseStaged(int64_t bucket, Visitor visit) {
+  const OrderedBytes key(bucket);
+  WEIR_RETURN_IF_ERROR(
+      WalkMap(context_->state, *staged_, {.key = key, .erases = true}, [&](StateMap& map, MapItems items) {
+        visit(map, items);
+        return true;
+      }));
+  return staged_->has_read_much() ? context_->state.Maintain() : OkStatus();
 }
 
 void TableCopy::Set(StateMap& map, std::string_view key, std::string_view row, int64_t count) {
@@ -80,46 +98,46 @@ void TableCopy::Set(StateMap& map, std::string_view key, std::string_view row, i
   }
 }
 
-StatusOr<Batch> TableCopy::Apply(const Batch& changes) {
-  const auto apply = [&](const Batch& rows) { return ApplyRows(rows); };
-  const auto truncate = [&](const Batch& /*truncation*/) { return Truncate(); };
-  WEIR_RETURN_IF_ERROR(log_ ? log_->Follow(changes, apply, truncate) : ApplyRows(changes));
-  return TakeNoted();
+Status TableCopy::Apply(const Batch& changes, Output& out) {
+  const auto apply = [&](const Batch& rows) { return ApplyRows(rows, out); };
+  const auto truncate = [&](const Batch& /*truncation*/) { return Truncate(out); };
+  WEIR_RETURN_IF_ERROR(log_ ? log_->Follow(changes, apply, truncate) : apply(changes));
+  return EmitNoted(out);
 }
 
-Status TableCopy::ApplyRows(Batch changes) {
+Status TableCopy::ApplyRows(Batch changes, Output& out) {
   Encode(changes);
-  WEIR_RETURN_IF_ERROR(rows_->Find(buckets_, Access::kWrite, maps_));
+  FoundMaps maps(context_->state, *rows_);
+  WEIR_RETURN_IF_ERROR(maps.Find(buckets_, Access::kAppend));
+  WEIR_RETURN_IF_ERROR(rows_->FetchItems(maps.all(), keys_.bytes()));
   if (log_ && MarkedLog::HasGaps(changes)) {
     WEIR_RETURN_IF_ERROR(log_->FillGaps(changes, [&](size_t row) {
-      const StateMap::Iterator old = maps_[row]->Find(keys_[row]);
-      return old == maps_[row]->end() ? "" : RowOf(*old);
+      const StateMap::Iterator old = maps[row].Find(keys_[row]);
+      return old == maps[row].end() ? "" : RowOf(*old);
     }));
     EncodeRows(changes.columns, changes.size, encoded_);
   }
   for (size_t row = 0; row < changes.size; ++row) {
-    StateMap& map = *maps_[row];
+    StateMap& map = maps[row];
     const StateMap::Iterator old = keyed_ ? map.end() : map.Find(keys_[row]);
     const int64_t count = (old == map.end() ? 0 : CountOf(*old)) + (IsRetraction(changes.change(row)) ? -1 : 1);
     Set(map, keys_[row], encoded_[row], std::max<int64_t>(count, 0));
+    // A change can be much smaller than the row that it replaces.
+    if (noted_.byte_size() < kBatchBytes || changes.change(row) == Change::kUpdateBefore) continue;
+    WEIR_RETURN_IF_ERROR(EmitNoted(out));
+    WEIR_RETURN_IF_ERROR(maps.Maintain());
   }
   return OkStatus();
 }
 
-Status TableCopy::Truncate() {
-  std::vector<std::string_view> keys;
+Status TableCopy::Truncate(Output& out) {
   std::vector<std::string_view> rows;
   for (int64_t bucket = 0; bucket < kBuckets; ++bucket) {
-    WEIR_ASSIGN_OR_RETURN(StateMap* const map, Bucket(*rows_, bucket, Access::kRead));
-    keys.clear();
-    rows.clear();
-    for (const MapItem* item : *map) {
-      keys.push_back(item->key());
-      rows.push_back(RowOf(item));
-    }
-    if (keys.empty()) continue;
-    for (const uint32_t row : log_->Truncated(DecodeBatch(row_type_, rows))) Set(*map, keys[row], "", 0);
-    WEIR_RETURN_IF_ERROR(context_->state.Maintain());
+    WEIR_RETURN_IF_ERROR(WalkRows(bucket, out, [&](StateMap& map, MapItems items) {
+      rows.resize(items.size());
+      std::ranges::transform(items, rows.begin(), RowOf);
+      for (const uint32_t row : log_->Truncated(DecodeBatch(row_type_, rows))) Set(map, items[row]->key(), "", 0);
+    }));
   }
   return OkStatus();
 }
@@ -128,7 +146,8 @@ Status TableCopy::Stage(const Batch& rows) {
   Encode(rows);
   RowsByKey by_bucket(1);
   by_bucket.Build(buckets_);
-  WEIR_RETURN_IF_ERROR(staged_->Find(by_bucket.keys(), Access::kAppend, maps_));
+  std::vector<StateMap*> maps;
+  WEIR_RETURN_IF_ERROR(staged_->Find(by_bucket.keys(), Access::kAppend, maps));
   Buffer pack;
   for (size_t bucket = 0; bucket < by_bucket.size(); ++bucket) {
     pack.Clear();
@@ -136,80 +155,98 @@ Status TableCopy::Stage(const Batch& rows) {
       PackRow(keys_[row], pack);
       PackRow(encoded_[row], pack);
     }
-    staged_->Put(*maps_[bucket], OrderedBytes(context_->state.NextSequence()), pack.view());
+    staged_->Add(*maps[bucket], OrderedBytes(context_->state.NextSequence()), pack.view());
   }
   return OkStatus();
 }
 
 Status TableCopy::DropStaged() {
-  for (int64_t bucket = 0; bucket < kBuckets; ++bucket) {
-    WEIR_ASSIGN_OR_RETURN(StateMap* const staged, Bucket(*staged_, bucket, Access::kRead));
-    if (staged->empty()) continue;
-    staged_->Clear(*staged);
-    WEIR_RETURN_IF_ERROR(context_->state.Maintain());
-  }
+  for (int64_t bucket = 0; bucket < kBuckets; ++bucket)
+    WEIR_RETURN_IF_ERROR(EraseStaged(bucket, [](StateMap&, MapItems) {}));
   return OkStatus();
 }
 
-void TableCopy::Adopt(const StateMap& staged, StateMap& current) {
-  absl::flat_hash_map<std::string_view, std::pair<std::string_view, int64_t>> wanted;
-  std::vector<std::string_view> keys;
-  for (const MapItem* item : staged) {
-    for (std::string_view pack = item->value(); !pack.empty();) {
-      const std::string_view key = TakePackedRow(pack);
-      auto& [row, count] = wanted[key];
-      row = TakePackedRow(pack);
-      if (count == 0) keys.push_back(key);
-      repeated_keys_ += keyed_ ? count : 0;
-      count = keyed_ ? 1 : count + 1;
+StatusOr<size_t> TableCopy::Adopt(int64_t bucket, Output& out) {
+  struct Wanted {
+    std::string row;
+    int64_t count = 0;
+  };
+  absl::btree_map<std::string, Wanted, std::less<>> wanted;
+  size_t compared = 0;
+  WEIR_RETURN_IF_ERROR(EraseStaged(bucket, [&](StateMap& /*map*/, MapItems items) {
+    for (const MapItem* item : items) {
+      for (std::string_view pack = item->value(); !pack.empty(); ++compared) {
+        auto& [row, count] = wanted[std::string(TakePackedRow(pack))];
+        row = TakePackedRow(pack);
+        repeated_keys_ += keyed_ ? count : 0;
+        count = keyed_ ? 1 : count + 1;
+      }
     }
+  }));
+
+  WEIR_RETURN_IF_ERROR(WalkRows(bucket, out, [&](StateMap& map, MapItems items) {
+    for (const MapItem* item : items) {
+      const auto found = wanted.find(item->key());
+      if (found == wanted.end()) {
+        ++compared;
+        Set(map, item->key(), "", 0);
+      } else {
+        Set(map, found->first, found->second.row, found->second.count);
+        wanted.erase(found);
+      }
+    }
+  }));
+  if (wanted.empty()) return compared;
+
+  buckets_.Clear();
+  buckets_.Add(0, OrderedBytes(bucket));
+  std::vector<StateMap*> maps;
+  WEIR_RETURN_IF_ERROR(rows_->Find(buckets_, Access::kAppend, maps));
+  for (const auto& [key, added] : wanted) {
+    Note(Change::kInsert, added.row, added.count);
+    rows_->Put(*maps[0], key, value_(OrderedBytes(added.count), added.row));
   }
-  std::vector<std::string_view> gone;
-  for (const MapItem* item : current) {
-    if (!wanted.contains(item->key())) gone.push_back(item->key());
-  }
-  for (const std::string_view key : gone) Set(current, key, "", 0);
-  for (const std::string_view key : keys) Set(current, key, wanted[key].first, wanted[key].second);
+  return compared;
 }
 
-StatusOr<Batch> TableCopy::AdoptStaged(int64_t& bucket) {
+Status TableCopy::AdoptStaged(int64_t& bucket, Output& out) {
   // Barriers must not wait for a long walk that finds nothing.
   constexpr size_t kMostRowsCompared = 50'000;
-  for (size_t compared = 0; bucket < kBuckets && compared < kMostRowsCompared && !HasBatch(); ++bucket) {
-    WEIR_ASSIGN_OR_RETURN(StateMap* const staged, Bucket(*staged_, bucket, Access::kRead));
-    WEIR_ASSIGN_OR_RETURN(StateMap* const current,
-                          Bucket(*rows_, bucket, staged->empty() ? Access::kRead : Access::kWrite));
-    Adopt(*staged, *current);
-    staged_->Clear(*staged);
-    compared += std::distance(current->begin(), current->end());
+  const uint64_t enough = rows_noted_ + context_->batch_rows;
+  for (size_t compared = 0; bucket < kBuckets && compared < kMostRowsCompared && rows_noted_ < enough && !HasBatch();
+       ++bucket) {
+    WEIR_ASSIGN_OR_RETURN(const size_t rows, Adopt(bucket, out));
+    compared += rows;
   }
-  return TakeNoted();
+  return EmitNoted(out);
 }
 
-StatusOr<Batch> TableCopy::Read(int64_t& bucket) {
-  for (; bucket < kBuckets && !HasBatch(); ++bucket) {
-    WEIR_ASSIGN_OR_RETURN(const StateMap* const map, Bucket(*rows_, bucket, Access::kRead));
-    for (const MapItem* item : *map) Note(Change::kInsert, RowOf(item), CountOf(item));
+Status TableCopy::Read(int64_t& bucket, Output& out) {
+  for (const uint64_t enough = rows_noted_ + context_->batch_rows; bucket < kBuckets && rows_noted_ < enough;
+       ++bucket) {
+    WEIR_RETURN_IF_ERROR(WalkRows(bucket, out, [&](StateMap& /*map*/, MapItems items) {
+      for (const MapItem* item : items) Note(Change::kInsert, RowOf(item), CountOf(item));
+    }));
   }
-  return TakeNoted();
+  return EmitNoted(out);
 }
 
 void TableCopy::Note(Change change, std::string_view row, int64_t count) {
-  for (int64_t i = 0; i < count; ++i) noted_.Add(row);
-  noted_changes_.resize(noted_.size(), change);
+  noted_.Add(row);
+  noted_changes_.emplace_back(change, count);
+  rows_noted_ += count;
 }
 
-bool TableCopy::HasBatch() const {
-  return noted_.size() >= context_->batch_rows || noted_.byte_size() >= kMaxBuiltBatchBytes;
-}
+bool TableCopy::HasBatch() const { return noted_.size() >= context_->batch_rows || noted_.byte_size() >= kBatchBytes; }
 
-Batch TableCopy::TakeNoted() {
-  std::vector<std::string_view> views;
-  noted_.Views(views);
-  Batch batch = DecodeBatch(row_type_, views, noted_changes_);
+Status TableCopy::EmitNoted(Output& out) {
+  for (size_t row = 0; row < noted_.size(); ++row) {
+    const auto [change, count] = noted_changes_[row];
+    for (int64_t copy = 0; copy < count; ++copy) WEIR_RETURN_IF_ERROR(emitter_.Add(out, change, noted_[row]));
+  }
   noted_.Clear();
   noted_changes_.clear();
-  return batch;
+  return emitter_.Flush(out);
 }
 
 }  // namespace weir

@@ -71,8 +71,8 @@ Status TableOperator::Hold(const ReadResult& read) {
 
 Status TableOperator::Process(int /*input*/, const Batch& rows, Output& out) {
   if (!copy_ || rows.size == 0) return Emit(rows, out);
-  WEIR_ASSIGN_OR_RETURN(const Batch changes, copy_->Apply(rows));
-  return Emit(changes, out);
+  OutputTo emit([&](const Batch& changes) { return Emit(changes, out); });
+  return copy_->Apply(rows, emit);
 }
 
 Status TableOperator::EndVersion(Output& out) {
@@ -83,8 +83,8 @@ Status TableOperator::EndVersion(Output& out) {
 
 Status TableOperator::WakeUp(Millis /*now*/, Output& out) {
   if (replays()) {
-    WEIR_ASSIGN_OR_RETURN(const Batch rows, copy_->Read(replay_bucket_));
-    return Emit(rows, out);
+    OutputTo emit([&](const Batch& rows) { return Emit(rows, out); });
+    return copy_->Read(replay_bucket_, emit);
   }
   if (gives_held_rows()) {
     WEIR_ASSIGN_OR_RETURN(const Batch rows, held_->GiveOut());
@@ -94,9 +94,10 @@ Status TableOperator::WakeUp(Millis /*now*/, Output& out) {
 }
 
 Status TableOperator::GiveOutStaged(Output& out) {
-  WEIR_ASSIGN_OR_RETURN(const Batch rows, staged_->GiveOut());
   // Differences come from the copy, and so are in it already.
-  WEIR_RETURN_IF_ERROR(versioning_ == Versioning::kDiff ? Emit(rows, out) : Process(0, rows, out));
+  OutputTo emit(
+      [&](const Batch& rows) { return versioning_ == Versioning::kDiff ? Emit(rows, out) : Process(0, rows, out); });
+  WEIR_RETURN_IF_ERROR(staged_->GiveOut(emit));
   return staged_->gives_out() ? OkStatus() : EndVersion(out);
 }
 
