@@ -1,8 +1,11 @@
 #include "worker/operators/user/state_host.h"
 
+#include <algorithm>
+
 #include "common/base/cancel.h"
 #include "common/plugin/columns.h"
 #include "common/plugin/user_code.h"
+#include "worker/state/map_walk.h"
 
 namespace weir {
 namespace {
@@ -65,18 +68,37 @@ uint32_t StateHost::Declare(const abi::StateDeclaration& declaration) {
 
 void StateHost::UseKeys(const Keys& keys) {
   keys_ = &keys;
-  for (Table& table : tables_) table.looked_up = false;
+  ++round_;
+  ForgetLookups();
+}
+
+void StateHost::ForgetLookups() {
+  for (Table& table : tables_) table.looked_up.reset();
+  work_ = 0;
 }
 
 ValueState::Handle StateHost::HandleOf(uint32_t table, uint32_t key) {
   Table& used = tables_[table];
-  if (!std::exchange(used.looked_up, true)) Check(used.values->Find(*keys_, Access::kWrite, used.handles));
+  if (!std::exchange(used.looked_up, Access::kWrite)) Check(used.values->Find(*keys_, Access::kWrite, used.handles));
   return used.handles[key];
 }
 
-StateMap& StateHost::MapOf(uint32_t table, uint32_t key) {
+StateMap& StateHost::MapOf(uint32_t table, uint32_t key, Access access) {
+  constexpr size_t kWorkOfACall = 64;
+  constexpr size_t kMostWork = size_t{4} << 20;
   Table& used = tables_[table];
-  if (!std::exchange(used.looked_up, true)) Check(used.maps->Find(*keys_, Access::kWrite, used.found));
+  work_ += kWorkOfACall;
+  if (work_ > kMostWork || used.maps->has_read_much()) {
+    CheckCancelled();
+    Check(context_.state.Maintain());
+    ForgetLookups();
+    // To fetch the first items of all maps once more could be much again.
+    used.looked_up = Access::kWrite;
+    Check(used.maps->Find(*keys_, Access::kAppend, used.found));
+  } else if (used.looked_up != Access::kWrite && used.looked_up != access) {
+    used.looked_up = access;
+    Check(used.maps->Find(*keys_, access, used.found));
+  }
   return *used.found[key];
 }
 
@@ -91,26 +113,62 @@ void StateHost::PutValue(uint32_t table, uint32_t key, std::optional<std::string
 }
 
 std::optional<std::string_view> StateHost::GetItem(uint32_t table, uint32_t key, std::string_view item) {
-  const StateMap& map = MapOf(table, key);
+  const StateMap& map = MapOf(table, key, Access::kWrite);
   const auto found = map.Find(item);
-  return found != map.end() ? std::optional((*found)->value()) : std::nullopt;
+  if (found != map.end()) return (*found)->value();
+  return std::nullopt;
 }
 
 void StateHost::PutItem(uint32_t table, uint32_t key, std::string_view item, std::optional<std::string_view> value) {
-  StateMap& map = MapOf(table, key);
-  if (value) {
-    tables_[table].maps->Put(map, item, *value);
-  } else if (const auto found = map.Find(item); found != map.end()) {
-    tables_[table].maps->Erase(map, found);
+  StateMap& map = MapOf(table, key, Access::kAppend);
+  Table& used = tables_[table];
+  if (const MapSizes::Size* known = used.sizes.Find(Key(key))) {
+    MapSizes::Size size = *known;
+    size.items = size.items + (value ? 1 : 0) - (map.Find(item) != map.end() ? 1 : 0);
+    used.sizes.Set(Key(key), size);
   }
+  work_ += item.size() + value.value_or("").size();
+  if (value) {
+    used.maps->Put(map, item, *value);
+  } else {
+    used.maps->Erase(map, item);
+  }
+}
+
+size_t StateHost::CountItems(uint32_t table, uint32_t key) {
+  constexpr size_t kCountedAtOnce = 4096;
+  const StateMap& map = MapOf(table, key, Access::kWrite);
+  Table& used = tables_[table];
+  const MapSizes::Size* known = used.sizes.Find(Key(key));
+  if (known != nullptr && (known->expires_at == kMaxTime || known->round == round_ || WallMillis() < known->expires_at))
+    return known->items;
+
+  MapSizes::Size size = {.round = round_};
+  const auto count = [&](const MapItem* item) {
+    ++size.items;
+    size.expires_at = std::min(size.expires_at, item->expires_at);
+  };
+  auto item = map.begin();
+  for (; item != map.end() && !used.maps->has_read_much() && size.items < kCountedAtOnce; ++item) count(*item);
+  if (item != map.end()) {
+    const std::string rest((*item)->key());
+    Check(WalkMap(context_.state, *used.maps, {.group = keys_->group(key), .key = Key(key), .from = rest},
+                  [&](StateMap& /*map*/, MapItems items) {
+                    std::ranges::for_each(items, count);
+                    return true;
+                  }));
+    ForgetLookups();
+  }
+  used.sizes.Set(Key(key), size);
+  return size.items;
 }
 
 std::optional<std::pair<std::string_view, std::string_view>> StateHost::SeekItem(uint32_t table, uint32_t key,
                                                                                  std::string_view from) {
-  const StateMap& map = MapOf(table, key);
+  const StateMap& map = MapOf(table, key, Access::kWrite);
   const auto found = map.LowerBound(from);
-  if (found == map.end()) return std::nullopt;
-  return std::pair((*found)->key(), (*found)->value());
+  if (found != map.end()) return std::pair((*found)->key(), (*found)->value());
+  return std::nullopt;
 }
 
 void StateHost::SetTimer(abi::Clock clock, uint32_t key, int64_t time) {

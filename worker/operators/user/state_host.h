@@ -2,12 +2,14 @@
 #pragma once
 
 #include <array>
+#include <optional>
 #include <set>
 #include <tuple>
 #include <vector>
 
 #include "common/plugin/weir/abi.h"
 #include "worker/operators/operator.h"
+#include "worker/operators/user/map_sizes.h"
 #include "worker/state/keys.h"
 #include "worker/state/map_state.h"
 #include "worker/state/timer_state.h"
@@ -15,7 +17,8 @@
 
 namespace weir {
 
-// A table looks all of a round's keys up together, when it is first used.
+// A table looks all of a round's keys up together, when it is first used. A round that reads or writes much lets state
+// spill in between, and then looks them up again.
 class StateHost : public abi::Host {
  public:
   uint32_t Declare(const abi::StateDeclaration& declaration) override;
@@ -24,7 +27,7 @@ class StateHost : public abi::Host {
   void PutValue(uint32_t table, uint32_t key, std::optional<std::string_view> value) override;
   std::optional<std::string_view> GetItem(uint32_t table, uint32_t key, std::string_view item) override;
   void PutItem(uint32_t table, uint32_t key, std::string_view item, std::optional<std::string_view> value) override;
-  size_t CountItems(uint32_t table, uint32_t key) override { return std::ranges::distance(MapOf(table, key)); }
+  size_t CountItems(uint32_t table, uint32_t key) override;
   std::optional<std::pair<std::string_view, std::string_view>> SeekItem(uint32_t table, uint32_t key,
                                                                         std::string_view from) override;
   int64_t NextSequence() override { return context_.state.NextSequence(); }
@@ -55,13 +58,17 @@ class StateHost : public abi::Host {
   struct Table {
     ValueState* values = nullptr;
     MapState* maps = nullptr;
-    bool looked_up = false;
+    // How its keys were looked up, if they were.
+    std::optional<Access> looked_up;
     std::vector<ValueState::Handle> handles;
     std::vector<StateMap*> found;
+    MapSizes sizes;
   };
 
   ValueState::Handle HandleOf(uint32_t table, uint32_t key);
-  StateMap& MapOf(uint32_t table, uint32_t key);
+  // It may call Maintain first.
+  StateMap& MapOf(uint32_t table, uint32_t key, Access access);
+  void ForgetLookups();
   TimerState& TimersOf(abi::Clock clock) const { return *timers_[static_cast<size_t>(clock)]; }
   [[nodiscard]] bool IsLoaded(abi::Clock clock, Millis time) const {
     return clock == loaded_clock_ && time <= loaded_until_;
@@ -71,6 +78,9 @@ class StateHost : public abi::Host {
   std::vector<Table> tables_;
   std::array<TimerState*, 2> timers_{};
   const Keys* keys_ = nullptr;
+  uint64_t round_ = 0;
+  // About the bytes that maps have been asked for and given since Maintain was last called.
+  size_t work_ = 0;
   Status failure_;
 
   Keys due_keys_{context_.key_group_count};

@@ -66,7 +66,8 @@ class UserOperator final : public Operator, public StateHost {
     if (waiting_) return OkStatus();
     watermark_ = watermark;
     out_ = &out;
-    WEIR_RETURN_IF_ERROR(Run([&] { FireTimers(abi::Clock::kEvent, watermark); }));
+    WEIR_RETURN_IF_ERROR(Run([&] { FireTimers(abi::Clock::kEvent, watermark, /*may_pause=*/true); }));
+    if (context_.turn.paused()) return OkStatus();
     return Round(out, idle_keys_, [&] { user_->OnWatermark(watermark); });
   }
 
@@ -91,7 +92,7 @@ class UserOperator final : public Operator, public StateHost {
 
   Status WakeUp(Millis now, Output& out) override {
     out_ = &out;
-    WEIR_RETURN_IF_ERROR(Run([&] { FireTimers(abi::Clock::kProcessing, now); }));
+    WEIR_RETURN_IF_ERROR(Run([&] { FireTimers(abi::Clock::kProcessing, now, /*may_pause=*/true); }));
     return Flush(out);
   }
 
@@ -125,7 +126,8 @@ class UserOperator final : public Operator, public StateHost {
   void EmitVersionEnd() override { Check(out_->EmitVersionEnd()); }
   void CountLate(size_t rows) override { context_.dropped.Late(0, {}, 0, rows); }
   void Wake() override { context_.wake(); }
-  void FireAllTimers(abi::Clock clock) override { FireTimers(clock, kMaxTime); }
+  // The user's Finish is called only once.
+  void FireAllTimers(abi::Clock clock) override { FireTimers(clock, kMaxTime, /*may_pause=*/false); }
 
   [[nodiscard]] Runner MakeRunner() const override {
     return [suspect = Suspect{context_.job_id, context_.attempt, context_.spec.name()},
@@ -213,12 +215,13 @@ class UserOperator final : public Operator, public StateHost {
     });
   }
 
-  void FireTimers(abi::Clock clock, Millis now) {
+  void FireTimers(abi::Clock clock, Millis now, bool may_pause) {
     while (const size_t keys = LoadTimers(clock, now)) {
       user_->BeginRound(keys);
       while (const auto timer = NextTimer()) user_->OnTimer(clock, timer->first, timer->second);
       user_->EndRound();
       Check(context_.state.Maintain());
+      if (may_pause && EarliestTimer(clock) <= now && context_.turn.ShouldPause()) return;
     }
   }
 
