@@ -9,6 +9,8 @@ namespace {
 
 // Workers that come back, or follow a new leader, are there by then.
 constexpr Millis kSlotPatience = 5000;
+// Each try at a parallelism that does not start costs the job two pauses.
+constexpr Millis kSteadyAfterGoingBack = 3'600'000;
 
 }  // namespace
 
@@ -18,7 +20,8 @@ SlotClaim::SlotClaim(Ledger& ledger, const Ending& ending)
 void SlotClaim::Offer(Millis now, uint32_t available) {
   const JobConfig& config = ledger_.config();
   available_ = available;
-  const uint32_t fitting = std::clamp(available, config.scaling.least, config.parallelism);
+  uint32_t fitting = std::clamp(available, config.scaling.least, config.parallelism);
+  if (now < steady_until_) fitting = std::min(fitting, steady_slots_);
   // Workers tend to come in groups, and a job that runs loses nothing by waiting for the rest.
   if (fitting > target_ && !placement_.empty()) {
     grow_at_ = std::min(grow_at_, SaturatingAdd(now, config.scaling.slot_stabilization));
@@ -30,6 +33,7 @@ void SlotClaim::Offer(Millis now, uint32_t available) {
 
 void SlotClaim::Grant(Placement placement) {
   WEIR_CHECK(placement.size() == wanted());
+  granted_ = placement.size();
   Hold(std::move(placement));
 }
 
@@ -47,6 +51,40 @@ void SlotClaim::OnNewVersion(uint32_t target) {
   target_ = target;
   autoscaler_ = Autoscaler(ledger_.config().scaling);
   grow_at_ = kMaxTime;
+  proven_.reset();
+  steady_until_ = kMinTime;
+}
+
+void SlotClaim::SetTarget(uint32_t slots) {
+  target_ = slots;
+  steady_until_ = kMinTime;
+}
+
+void SlotClaim::OnDeployed() {
+  previous_placement_ = placement_;
+  deployed_ = {ledger_.record().request().parallelism(), ledger_.config().parallelism, target_};
+}
+
+void SlotClaim::OnStarted(Millis now) {
+  proven_ = deployed_;
+  failed_starts_ = 0;
+  RestartAutoscaler(now);
+}
+
+// A drill is there to show that a restore at another parallelism works, so its failure must not be covered up.
+bool SlotClaim::on_trial() const {
+  if (!proven_ || proven_->slots == granted_ || ledger_.config().drill_parallelism != 0) return false;
+  return ledger_.config().scaling.mode == ScalingConfig::Mode::kFixed || proven_->slots <= available_;
+}
+
+std::string SlotClaim::GoBack(Millis now) {
+  ledger_.SetParallelism(proven_->requested, proven_->configured);
+  target_ = steady_slots_ = proven_->slots;
+  steady_until_ = now + kSteadyAfterGoingBack;
+  grow_at_ = kMaxTime;
+  failed_starts_ = 0;
+  std::string move = std::exchange(move_description_, {});
+  return move.starts_with("rescale") ? move : fmt::format("rescale from {} to {}", target_, granted_);
 }
 
 bool SlotClaim::Includes(const std::string& worker) const {
@@ -79,7 +117,7 @@ std::optional<std::string> SlotClaim::TakeCompletedMove() {
 
 void SlotClaim::Autoscale(Millis now, JobLoad load) {
   const std::optional<Autoscaler::Decision> decision = autoscaler_.Observe(now, std::move(load), target_, available_);
-  if (!decision) return;
+  if (!decision || now < steady_until_) return;
   ledger_.SetParallelism(decision->parallelism, decision->parallelism);
   Resize(decision->parallelism, "by the autoscaler: " + decision->reason);
 }

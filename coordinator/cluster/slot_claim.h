@@ -37,14 +37,23 @@ class SlotClaim {
 
   // For the job.
   uint32_t target() const { return target_; }
-  void SetTarget(uint32_t slots) { target_ = slots; }
+  void SetTarget(uint32_t slots);
   // An upgrade, or the way back from one, has changed the rules of scaling.
   void OnNewVersion(uint32_t target);
   bool Includes(const std::string& worker) const;
   // `has_attempt` says that there are tasks to move.
   void OnWorkerDraining(const std::string& worker, bool has_attempt);
   bool must_move() const { return leaving_ || placement_.size() != target_; }
-  void OnDeployed() { previous_placement_ = placement_; }
+  void OnDeployed();
+  // All tasks run, which ends a trial. What the autoscaler has seen before is void.
+  void OnStarted(Millis now);
+  // Whether its latest slots were more or fewer than it last ran on, and it could have as many as that again.
+  bool on_trial() const;
+  // An attempt has failed on trial. Gives how many have.
+  uint32_t CountFailedStart() { return ++failed_starts_; }
+  // Returns to the parallelism at which it last ran, and for a while seeks no other by itself. Gives the move that is
+  // given up, for people. REQUIRES: on_trial().
+  std::string GoBack(Millis now);
   // REQUIRES: no task of the job is left on them.
   void GiveUp();
   // For people, once: the move that no client asked for, if one has just been completed.
@@ -62,6 +71,13 @@ class SlotClaim {
   Millis NextDeadline() const { return ending_.decided() ? kMaxTime : grow_at_; }
 
  private:
+  // As the job's record and its config give it, and the slots that these came to.
+  struct Parallelism {
+    uint32_t requested = 0;
+    uint32_t configured = 0;
+    uint32_t slots = 0;
+  };
+
   void Resize(uint32_t slots, std::string_view reason);
   void Hold(Placement placement);
 
@@ -76,6 +92,16 @@ class SlotClaim {
   // One of its workers is draining.
   bool leaving_ = false;
   std::string move_description_;
+
+  // How many it was last granted.
+  uint32_t granted_ = 0;
+  // Of the latest attempt, and of the latest of this version that got to run.
+  Parallelism deployed_;
+  std::optional<Parallelism> proven_;
+  uint32_t failed_starts_ = 0;
+  // After going back: until when it is not autoscaled, and takes no more slots than so many.
+  Millis steady_until_ = kMinTime;
+  uint32_t steady_slots_ = 0;
 
   Autoscaler autoscaler_;
   uint32_t available_ = 0;

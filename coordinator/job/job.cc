@@ -74,8 +74,12 @@ void Job::OnAttemptFailed(Step& step, const TaskFailure& failure) {
     ending_.Decide(v1::JobStatus::FAILED, failure.cause);
   } else if (ledger_.trial()) {
     operations_.GoBack(step, failure.cause);
-  } else {
-    supervisor_.Restart(step, failure);
+  } else if (slots_.on_trial()) {
+    // One failure that may pass, such as a worker's death, says nothing about the new parallelism.
+    const bool tries_again = !IsPermanent(failure.cause) && slots_.CountFailedStart() == 1;
+    if (!tries_again || !supervisor_.Restart(step, failure).ok()) operations_.GoBackFromRescale(step, failure.cause);
+  } else if (const Status restarted = supervisor_.Restart(step, failure); !restarted.ok()) {
+    ending_.Decide(v1::JobStatus::FAILED, restarted);
   }
 }
 

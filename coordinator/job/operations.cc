@@ -197,6 +197,18 @@ void Operations::GoBack(Step& step, const Status& cause) {
   End(step, Annotate(cause, "the new job did not start, so the old one goes on"));
 }
 
+void Operations::GoBackFromRescale(Step& step, const Status& cause) {
+  v1::Operation move;
+  move.set_description(slots_.GoBack(step.now));
+  supervisor_.OnNewVersion();
+  ledger_.Report().set_state(v1::JobStatus::RESTARTING);
+  const Status failure =
+      Annotate(cause, fmt::format("the job did not start, so it goes on at parallelism {}", slots_.target()));
+  if (IsAt(Stage::kMoving)) return End(step, failure);
+  *move.mutable_failure() = ToFailure(failure);
+  RecordOutcome(step, std::move(move));
+}
+
 void Operations::OnRunning(Step& step, Millis pause) {
   if (!queue_.empty() && !queue_.front().request.has_savepoint()) queue_.front().outcome.set_pause_ms(pause);
   const std::optional<std::string> description = slots_.TakeCompletedMove();

@@ -42,6 +42,8 @@ class Operations {
   void OnRunning(Step& step, Millis pause);
   // Fails the upgrade that is on trial, and makes the job what it was before. REQUIRES: its tasks are gone.
   void GoBack(Step& step, const Status& cause);
+  // Likewise for a parallelism that is on trial, whoever chose it.
+  void GoBackFromRescale(Step& step, const Status& cause);
   // The job ends, and with it all that are pending. REQUIRES: its tasks are gone, and no savepoint is being copied.
   void Close(Step& step);
 

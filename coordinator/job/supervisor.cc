@@ -24,7 +24,7 @@ Supervisor::Milestone Supervisor::Advance(Step& step) {
     if (!ending_.stop_requested()) ledger_.Report().set_state(v1::JobStatus::RUNNING);
     ledger_.NoteChange();
     ledger_.Log(step, LogLevel::kInfo, fmt::format("attempt {} is running", ledger_.status().attempt()));
-    slots_.RestartAutoscaler(step.now);
+    slots_.OnStarted(step.now);
     return Milestone::kRunning;
   }
   return Milestone::kNone;
@@ -143,21 +143,18 @@ void Supervisor::Fail(Step& step, const TaskFailure& failure) {
 
 std::optional<TaskFailure> Supervisor::TakeFailure() { return execution_ ? std::nullopt : cycle_.TakeFailure(); }
 
-void Supervisor::Restart(Step& step, const TaskFailure& failure) {
-  if (!BackOff(step, cycle_, failure, "")) return;
+Status Supervisor::Restart(Step& step, const TaskFailure& failure) {
+  WEIR_RETURN_IF_ERROR(BackOff(step, cycle_, failure, ""));
   ledger_.Report().set_state(v1::JobStatus::RESTARTING);
   if (const uint32_t drill = ledger_.config().drill_parallelism; drill != 0) slots_.SetTarget(drill);
+  return OkStatus();
 }
 
-bool Supervisor::BackOff(Step& step, RestartCycle& cycle, const TaskFailure& failure, std::string_view subject) {
-  const StatusOr<Millis> delay = judge_.Judge(step, failure);
-  if (!delay.ok()) {
-    ending_.Decide(v1::JobStatus::FAILED, delay.status());
-    return false;
-  }
-  cycle.BackOffUntil(SaturatingAdd(step.now, *delay));
+Status Supervisor::BackOff(Step& step, RestartCycle& cycle, const TaskFailure& failure, std::string_view subject) {
+  WEIR_ASSIGN_OR_RETURN(const Millis delay, judge_.Judge(step, failure));
+  cycle.BackOffUntil(SaturatingAdd(step.now, delay));
   ReportRestart(step, ledger_, fmt::format("{}{}", subject, ToFailure(failure.cause).message()));
-  return true;
+  return OkStatus();
 }
 
 void Supervisor::GiveUpSlots() {
@@ -166,7 +163,8 @@ void Supervisor::GiveUpSlots() {
 }
 
 bool Supervisor::CanRestartAlone(const TaskFailure& failure) const {
-  if (!restarts_pipelines() || ledger_.trial() || ending_.stop_requested() || IsPermanent(failure.cause)) return false;
+  const bool on_trial = ledger_.trial() || slots_.on_trial();
+  if (!restarts_pipelines() || on_trial || ending_.stop_requested() || IsPermanent(failure.cause)) return false;
   const uint32_t drill = ledger_.config().drill_parallelism;
   const bool restart_rescales = drill != 0 && drill != slots_.placement().size();
   const bool others_run = std::ranges::count_if(execution_->pipelines(), &PipelineRun::has_tasks) > 1;
@@ -187,7 +185,8 @@ void Supervisor::AdvancePipeline(Step& step, PipelineRun& run) {
   if (run.released()) {
     const TaskFailure failure = *run.restart().TakeFailure();
     if (IsPermanent(failure.cause)) return Fail(step, failure);
-    if (!BackOff(step, run.restart(), failure, fmt::format("the pipeline of {} alone: ", run.name()))) return;
+    const Status allowed = BackOff(step, run.restart(), failure, fmt::format("the pipeline of {} alone: ", run.name()));
+    if (!allowed.ok()) return ending_.Decide(v1::JobStatus::FAILED, allowed);
     run.AwaitRestart();
   }
   if (run.phase() != PipelineRun::Phase::kAwaitingRestart) return;

@@ -58,10 +58,11 @@ class Supervisor {
   void Fail(Step& step, const TaskFailure& failure);
   // Why the latest attempt has failed, once it is gone. Call it before each Advance, and Restart or end the job.
   std::optional<TaskFailure> TakeFailure();
-  // Unless the restart strategy forbids it, in which case the job fails.
-  void Restart(Step& step, const TaskFailure& failure);
+  // Gives the error with which the job is to fail, if the restart strategy forbids it.
+  Status Restart(Step& step, const TaskFailure& failure);
 
-  // The ledger has another version of the job. These two REQUIRE that there is no execution().
+  // The ledger has another version of the job, or it has gone back from a rescale. These two REQUIRE that there is no
+  // execution().
   void OnNewVersion();
   // Frees the job's slots, and tells workers to drop their copies of its state.
   void Close(Step& step);
@@ -73,8 +74,8 @@ class Supervisor {
   Milestone AdvanceToDeployment(Step& step);
   void Deploy(Step& step, const Launch& launch);
   void GiveUpSlots();
-  // Whether `cycle` may go on. `subject` begins the report of the restart.
-  bool BackOff(Step& step, RestartCycle& cycle, const TaskFailure& failure, std::string_view subject);
+  // OK if `cycle` may go on. `subject` begins the report of the restart.
+  Status BackOff(Step& step, RestartCycle& cycle, const TaskFailure& failure, std::string_view subject);
 
   // Not once the tasks are about to end anyway.
   bool restarts_pipelines() const { return has_tasks() && !execution_->winding_down() && !ending_.decided(); }

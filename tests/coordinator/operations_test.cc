@@ -59,6 +59,66 @@ TEST(RescaleTest, SlotsThatWerePromisedGoToNoOtherJob) {
   EXPECT_THAT(rig.status("other").waiting(), HasSubstr("waiting for slots"));
 }
 
+TEST(RescaleTest, GoesBackIfTheJobCannotStart) {
+  struct Case {
+    std::string strategy;
+    Status cause;
+    int tries;
+  };
+  for (const auto& [strategy, cause, tries] :
+       {Case{"fixed-delay", FailedPrecondition("no room"), 1}, Case{"fixed-delay", Unavailable("no room"), 2},
+        Case{"none", Unavailable("no room"), 1}}) {
+    Rig rig;
+    LaunchOn(rig, 3, SinkJob("job", 2, {{"restart-strategy.type", strategy}}));
+    ASSERT_OK(rig.Operate(RescaleTo(3)));
+    PassLastCheckpoint(rig);
+    for (int attempt = 0; attempt < tries; ++attempt) {
+      ASSERT_EQ(rig.deploy.slots_size(), 3);
+      rig.Fail(cause);
+      rig.AllRelease();
+      rig.Pass(2000);
+    }
+    rig.AllRun();
+    EXPECT_EQ(rig.status().state(), State::RUNNING);
+    EXPECT_EQ(rig.status().parallelism(), 2);
+    EXPECT_EQ(rig.status().operations(0).failure().message(),
+              "the job did not start, so it goes on at parallelism 2: no room");
+    rig.RestartCoordinator();
+    rig.Join("b", 3);
+    EXPECT_EQ(rig.deploy.slots_size(), 2);
+  }
+}
+
+TEST(RescaleTest, StandsOnceTheJobHasRun) {
+  Rig rig;
+  LaunchOn(rig, 3, SinkJob("job", 2));
+  ASSERT_OK(rig.Operate(RescaleTo(3)));
+  PassLastCheckpoint(rig);
+  rig.AllRun();
+  rig.Fail(InvalidArgument("a bad row"));
+  rig.AllRelease();
+  EXPECT_EQ(rig.status().state(), State::FAILED);
+}
+
+TEST(ReactiveTest, StaysAtTheSizeThatItWentBackTo) {
+  Rig rig;
+  LaunchOn(rig, 2, SinkJob("job", 1, {{"scheduler-mode", "reactive"}}));
+  rig.Join("b", 1);
+  rig.Pass(1000);
+  PassLastCheckpoint(rig);
+  ASSERT_EQ(rig.deploy.slots_size(), 3);
+  rig.Fail(FailedPrecondition("no room"));
+  rig.AllRelease();
+  rig.AllRun();
+  const uint64_t checkpoint = rig.trigger.checkpoint();
+  rig.Pass(1000);
+  rig.Pass(1000);
+  EXPECT_EQ(rig.trigger.checkpoint(), checkpoint);
+  EXPECT_EQ(rig.status().parallelism(), 2);
+  EXPECT_THAT(rig.status().operations(0).description(), HasSubstr("rescale from 2 to 3"));
+  EXPECT_THAT(rig.status().operations(0).failure().message(), HasSubstr("no room"));
+}
+
 TEST(UpgradeTest, KeepsOptionsButNotThoseOfThePlanner) {
   Rig rig;
   LaunchOn(rig, 2, SinkJob("job", 2, {{"execution.checkpointing.interval", "7s"}, {"table.exec.state.ttl", "1h"}}));
