@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "common/storage/local_file_system.h"
+#include "common/storage/spool.h"
 
 namespace weir {
 namespace {
@@ -27,6 +28,7 @@ void RemoveTree(const std::string& path) {
 
 JobDirectories::JobDirectories(const std::string& data_dir) : root_(data_dir + "/state") {
   KeepPrivate(root_);
+  SetSpoolDirectory(data_dir);
   for (const std::string& job_id : NamesIn(root_)) RemoveTree(Of(job_id) + "/live");
 }
 

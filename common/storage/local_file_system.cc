@@ -30,6 +30,11 @@ class Descriptor {
     if (number_ >= 0) ::close(number_);
   }
 
+  Descriptor& operator=(Descriptor&& other) noexcept {
+    std::swap(number_, other.number_);
+    return *this;
+  }
+
   int number() const { return number_; }
   bool Close() { return ::close(std::exchange(number_, -1)) == 0; }
 
@@ -156,6 +161,7 @@ class LocalWritableFile final : public WritableFile {
       : file_(std::move(file)), path_(std::move(path)), durable_(!IsScratch(path_)) {}
 
   Status Append(std::string_view bytes) override {
+    WEIR_RETURN_IF_ERROR(Resume());
     size_ += std::ssize(bytes);
     while (!bytes.empty()) {
       const ssize_t count = ::write(file_.number(), bytes.data(), bytes.size());
@@ -172,6 +178,7 @@ class LocalWritableFile final : public WritableFile {
 
   Status Sync() override {
     if (!durable_) return OkStatus();
+    WEIR_RETURN_IF_ERROR(Resume());
     if (::fdatasync(file_.number()) != 0) return SystemError(errno, "write", path_);
     if (!name_synced_) WEIR_RETURN_IF_ERROR(SyncDirectory(ParentOf(path_)));
     name_synced_ = true;
@@ -180,10 +187,21 @@ class LocalWritableFile final : public WritableFile {
 
   Status Close() override {
     WEIR_RETURN_IF_ERROR(Sync());
-    return file_.Close() ? OkStatus() : SystemError(errno, "write", path_);
+    return Suspend();
+  }
+
+  Status Suspend() override {
+    return file_.number() < 0 || file_.Close() ? OkStatus() : SystemError(errno, "write", path_);
   }
 
  private:
+  // A sync through the new descriptor also covers what was written through those before.
+  Status Resume() {
+    if (file_.number() >= 0) return OkStatus();
+    file_ = Descriptor(::open(path_.c_str(), O_WRONLY | O_APPEND | O_CLOEXEC));
+    return file_.number() >= 0 ? OkStatus() : SystemError(errno, "write", path_);
+  }
+
   // The disk starts on a file while more of it is made, so that Sync has little left to wait for.
   static constexpr off_t kWriteBehindBytes = off_t{4} << 20;
 

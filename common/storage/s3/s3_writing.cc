@@ -6,6 +6,7 @@
 #include "common/base/options/option_list.h"
 #include "common/storage/aws/aws_xml.h"
 #include "common/storage/s3/s3_reading.h"
+#include "common/storage/spool.h"
 
 namespace weir {
 namespace {
@@ -113,11 +114,11 @@ class ObjectWriter final : public WritableFile {
   Status Append(std::string_view bytes) override {
     while (!bytes.empty()) {
       const size_t part_bytes = least_part_bytes_ << (upload_.parts() / kPartsOfOneSize);
-      const std::string_view fitting = bytes.substr(0, part_bytes - unsent_.size());
+      const std::string_view fitting = bytes.substr(0, part_bytes - spooled_.size() - unsent_.size());
       unsent_ += fitting;
       bytes.remove_prefix(fitting.size());
       synced_ = false;
-      if (unsent_.size() == part_bytes) WEIR_RETURN_IF_ERROR(SendPart());
+      if (spooled_.size() + unsent_.size() == part_bytes) WEIR_RETURN_IF_ERROR(SendPart());
     }
     return OkStatus();
   }
@@ -125,9 +126,18 @@ class ObjectWriter final : public WritableFile {
   Status Sync() override { return Store(/*is_last=*/false); }
   Status Close() override { return Store(/*is_last=*/true); }
 
+  Status Suspend() override { return spooled_.Append(std::exchange(unsent_, {})); }
+
  private:
+  Status Unspool() {
+    const size_t size = spooled_.size();
+    unsent_.insert(0, size, '\0');
+    return spooled_.Take({unsent_.data(), size}).status();
+  }
+
   Status Store(bool is_last) {
     if (synced_) return OkStatus();
+    WEIR_RETURN_IF_ERROR(Unspool());
     if (sent_ == 0) {
       // Too little for a part, so it is kept and sent again with what follows.
       WEIR_RETURN_IF_ERROR(is_last ? PutObject(*client_, path_, unsent_) : ReplaceObject(*client_, path_, unsent_));
@@ -140,6 +150,7 @@ class ObjectWriter final : public WritableFile {
   }
 
   Status SendPart() {
+    WEIR_RETURN_IF_ERROR(Unspool());
     // An object cannot grow, but can be the first part of the one that replaces it.
     if (!upload_.begun() && sent_ > 0) WEIR_RETURN_IF_ERROR(upload_.AddCopy(path_));
     WEIR_RETURN_IF_ERROR(upload_.Add(unsent_));
@@ -152,6 +163,8 @@ class ObjectWriter final : public WritableFile {
   S3Path path_;
   size_t least_part_bytes_;
   MultipartUpload upload_;
+  // The next part is these two, in this order.
+  Spool spooled_;
   std::string unsent_;
   uint64_t sent_ = 0;
   bool synced_ = false;

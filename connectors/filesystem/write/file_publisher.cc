@@ -2,8 +2,10 @@
 
 #include <algorithm>
 #include <iterator>
+#include <map>
 
 #include "common/base/strings.h"
+#include "common/connector/at_once.h"
 #include "connectors/filesystem/write/stored_forms.h"
 
 namespace weir {
@@ -33,7 +35,8 @@ Status FilePublisher::Commit(const v1::FileSinkItem& item) {
   std::vector<v1::StagedFile> closed;
   std::ranges::remove_copy_if(item.files(), std::back_inserter(closed), &v1::StagedFile::open);
   if (closed.empty()) return OkStatus();
-  for (const v1::StagedFile& file : closed) WEIR_RETURN_IF_ERROR(IsPending(file, /*may_be_moved=*/false).status());
+  WEIR_RETURN_IF_ERROR(ForEachAtOnce(
+      closed.size(), [&](size_t index) { return IsPending(closed[index], /*may_be_moved=*/false).status(); }));
   WEIR_RETURN_IF_ERROR(WriteReceipt(item.writer(), LastCheckpointOf(closed)));
   return Publish(closed);
 }
@@ -121,16 +124,23 @@ Status FilePublisher::CutOff(const v1::StagedFile& open, const v1::StagedFile& c
 }
 
 Status FilePublisher::Publish(std::span<const v1::StagedFile> files) const {
-  for (const v1::StagedFile& file : files) {
-    if (!files_.is_object_store()) WEIR_RETURN_IF_ERROR(files_.MakeDirectory(staging_.PathOf(file.partition())));
-    const std::string source = staging_.PathOf(file.hidden_name());
-    Status renamed = files_.Rename(source, TargetOf(file));
-    if (renamed.ok()) continue;
-    if (!absl::IsNotFound(renamed)) return renamed;
-    // Either another attempt has published it, or a loader has just taken the directory away.
-    if (!absl::IsNotFound(files_.Stat(source).status())) return Unavailable("{}", Message(renamed));
-  }
-  return OkStatus();
+  // Within a partition they appear in their order.
+  std::map<std::string_view, std::vector<const v1::StagedFile*>> by_partition;
+  for (const v1::StagedFile& file : files) by_partition[file.partition()].push_back(&file);
+  const std::vector partitions(by_partition.begin(), by_partition.end());
+  return ForEachAtOnce(partitions.size(), [&](size_t index) -> Status {
+    for (const v1::StagedFile* file : partitions[index].second) WEIR_RETURN_IF_ERROR(PublishOne(*file));
+    return OkStatus();
+  });
+}
+
+Status FilePublisher::PublishOne(const v1::StagedFile& file) const {
+  if (!files_.is_object_store()) WEIR_RETURN_IF_ERROR(files_.MakeDirectory(staging_.PathOf(file.partition())));
+  const std::string source = staging_.PathOf(file.hidden_name());
+  Status renamed = files_.Rename(source, TargetOf(file));
+  if (!absl::IsNotFound(renamed)) return renamed;
+  // Either another attempt has published it, or a loader has just taken the directory away.
+  return absl::IsNotFound(files_.Stat(source).status()) ? OkStatus() : Unavailable("{}", Message(renamed));
 }
 
 }  // namespace weir

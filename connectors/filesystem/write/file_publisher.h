@@ -40,6 +40,7 @@ class FilePublisher {
   // Makes `closed` of what is to be committed of an open file.
   Status CutOff(const v1::StagedFile& open, const v1::StagedFile& closed) const;
   Status Publish(std::span<const v1::StagedFile> files) const;
+  Status PublishOne(const v1::StagedFile& file) const;
 
   FileSystem& files_;
   const StagingArea& staging_;

@@ -2,11 +2,17 @@
 
 #include <algorithm>
 
+#include "common/base/cancel.h"
+#include "common/connector/at_once.h"
+
 namespace weir {
 namespace {
 
 constexpr size_t kWriteBytes = 256 << 10;
 constexpr size_t kMaxWaitingBytes = 16 << 20;
+// That are not suspended. Each holds a descriptor, or a part of an upload.
+constexpr size_t kMostOpenFiles = 64;
+constexpr size_t kMostOpenObjects = 4;
 
 bool SameValue(const Column& column, size_t a, size_t b) {
   if (column.IsNull(a) || column.IsNull(b)) return column.IsNull(a) && column.IsNull(b);
@@ -93,41 +99,68 @@ void PartWriter::Recount(Part& part) {
   waiting_bytes_ += part.waiting_bytes;
 }
 
-Status PartWriter::WriteOut(Part& part) {
+bool PartWriter::IsCrowded() const {
+  return files_under_way_ > (table_.files->is_object_store() ? kMostOpenObjects : kMostOpenFiles);
+}
+
+Status PartWriter::Drain(Part& part, bool ends_file) {
+  WEIR_RETURN_IF_ERROR(part.encoder->Flush(part.unwritten));
+  if (ends_file) part.unwritten += part.encoder->footer();
+  return OkStatus();
+}
+
+void PartWriter::Name(Part& part) {
+  if (part.file) return;
+  part.staged.set_partition(part.partition);
+  part.staged.set_name(FileNameOf(name_, files_made_++));
+  part.staged.set_hidden_name(staging_.HiddenName(part.staged.name()));
+  unprepared_.push_back(part.staged.hidden_name());
+  ++files_under_way_;
+}
+
+Status PartWriter::Store(Part& part) const {
+  WEIR_RETURN_IF_ERROR(CheckCancelled());
   if (!part.file) {
-    if (open_.size() == kMaxOpenFiles) WEIR_RETURN_IF_ERROR(Roll(*std::ranges::min(open_, {}, &Part::last_row)));
-    part.staged.set_partition(part.partition);
-    part.staged.set_name(FileNameOf(name_, files_made_++));
-    part.staged.set_hidden_name(staging_.HiddenName(part.staged.name()));
-    unprepared_.push_back(part.staged.hidden_name());
     WEIR_ASSIGN_OR_RETURN(part.file, table_.files->Create(staging_.PathOf(part.staged.hidden_name())));
-    open_.push_back(&part);
   }
   WEIR_RETURN_IF_ERROR(part.file->Append(part.unwritten));
   part.staged.set_size(part.staged.size() + part.unwritten.size());
   part.unwritten.clear();
-  Recount(part);
+  if (IsCrowded()) part.unwritten.shrink_to_fit();
   return OkStatus();
 }
 
-Status PartWriter::WriteAllOut(Part& part) {
-  if (part.empty()) return OkStatus();
-  WEIR_RETURN_IF_ERROR(part.encoder->Flush(part.unwritten));
-  return WriteOut(part);
+Status PartWriter::MakeDurable(Part& part, bool ends_file) const {
+  WEIR_RETURN_IF_ERROR(Store(part));
+  if (!ends_file) {
+    WEIR_RETURN_IF_ERROR(part.file->Sync());
+    return IsCrowded() ? part.file->Suspend() : OkStatus();
+  }
+  return std::exchange(part.file, nullptr)->Close();
+}
+
+Status PartWriter::WriteOut(Part& part) {
+  Name(part);
+  WEIR_RETURN_IF_ERROR(Store(part));
+  Recount(part);
+  return IsCrowded() ? part.file->Suspend() : OkStatus();
 }
 
 Status PartWriter::Roll(Part& part) {
   if (part.empty()) return OkStatus();
-  WEIR_RETURN_IF_ERROR(part.encoder->Flush(part.unwritten));
-  part.unwritten += part.encoder->footer();
-  WEIR_RETURN_IF_ERROR(WriteOut(part));
-  WEIR_RETURN_IF_ERROR(part.file->Close());
-  part.file.reset();
+  WEIR_RETURN_IF_ERROR(Drain(part, /*ends_file=*/true));
+  Name(part);
+  WEIR_RETURN_IF_ERROR(MakeDurable(part, /*ends_file=*/true));
+  Recount(part);
+  NoteClosed(part);
+  return OkStatus();
+}
+
+void PartWriter::NoteClosed(Part& part) {
   part.encoder.reset();
   part.unwritten.shrink_to_fit();
-  std::erase(open_, &part);
+  --files_under_way_;
   closed_.push_back(std::exchange(part.staged, {}));
-  return OkStatus();
 }
 
 Status PartWriter::LimitMemory() {
@@ -138,7 +171,8 @@ Status PartWriter::LimitMemory() {
   std::ranges::sort(largest, std::greater(), &Part::waiting_bytes);
   for (Part* part : largest) {
     if (waiting_bytes_ <= kMaxWaitingBytes / 2) break;
-    WEIR_RETURN_IF_ERROR(WriteAllOut(*part));
+    WEIR_RETURN_IF_ERROR(Drain(*part, /*ends_file=*/false));
+    WEIR_RETURN_IF_ERROR(WriteOut(*part));
   }
   return OkStatus();
 }
@@ -146,15 +180,28 @@ Status PartWriter::LimitMemory() {
 StatusOr<std::vector<v1::StagedFile>> PartWriter::Flush(bool closing) {
   const Millis now = SteadyMillis();
   const bool may_stay_open = !closing && table_.rolling.age && !table_.format->has_footer();
+  struct Pending {
+    Part* part;
+    bool ends_file;
+  };
+  std::vector<Pending> pending;
   for (const auto& [partition, part] : parts_) {
-    const bool stays_open = may_stay_open && !partitions_.IsDue(partition) && !IsOld(*part, now);
-    WEIR_RETURN_IF_ERROR(stays_open ? WriteAllOut(*part) : Roll(*part));
+    if (part->empty()) continue;
+    const bool ends_file = !may_stay_open || partitions_.IsDue(partition) || IsOld(*part, now);
+    WEIR_RETURN_IF_ERROR(Drain(*part, ends_file));
+    Name(*part);
+    pending.push_back({part.get(), ends_file});
+  }
+  // Each waits for the disk or the server.
+  WEIR_RETURN_IF_ERROR(ForEachAtOnce(
+      pending.size(), [&](size_t index) { return MakeDurable(*pending[index].part, pending[index].ends_file); }));
+  for (const auto& [part, ends_file] : pending) {
+    Recount(*part);
+    if (ends_file) NoteClosed(*part);
   }
   std::vector<v1::StagedFile> files = std::exchange(closed_, {});
-  for (Part* part : open_) {
-    WEIR_RETURN_IF_ERROR(part->file->Sync());
-    files.push_back(part->staged);
-    files.back().set_open(true);
+  for (const auto& [part, ends_file] : pending) {
+    if (!ends_file) files.emplace_back(part->staged).set_open(true);
   }
   absl::erase_if(parts_, [](const auto& entry) { return entry.second->empty(); });
   unprepared_.clear();

@@ -14,12 +14,10 @@
 
 namespace weir {
 
-// Rows wait in memory until there are enough to write, so a stream that touches many partitions
-// still makes few files, and has few of them open.
+// Rows wait in memory until there are enough to write. Beyond a few files, each is suspended between its writes. So
+// each partition has one file under way, however many there are, within a fixed amount of memory and descriptors.
 class PartWriter {
  public:
-  static constexpr size_t kMaxOpenFiles = 64;
-
   // The references must outlive it.
   PartWriter(const FileTable& table, const StagingArea& staging, WaitingPartitions& partitions, uint32_t subtask);
   PartWriter(const PartWriter&) = delete;
@@ -63,10 +61,17 @@ class PartWriter {
   bool IsOld(const Part& part, Millis now) const;
   Status StartFile(Part& part, Millis now);
   void Recount(Part& part);
+  // Whether so many files are under way that each must be suspended after a write.
+  bool IsCrowded() const;
+  // Adds what the encoder holds back to `unwritten`, and with `ends_file` the footer.
+  static Status Drain(Part& part, bool ends_file);
+  void Name(Part& part);
+  // These two touch only the part, so several may run at once. REQUIRES: it is named.
+  Status Store(Part& part) const;
+  Status MakeDurable(Part& part, bool ends_file) const;
   Status WriteOut(Part& part);
-  // Also what the encoder holds back.
-  Status WriteAllOut(Part& part);
   Status Roll(Part& part);
+  void NoteClosed(Part& part);
   Status LimitMemory();
 
   const FileTable& table_;
@@ -76,7 +81,8 @@ class PartWriter {
   uint64_t files_made_ = 0;
   absl::flat_hash_map<std::string, std::unique_ptr<Part>> parts_;
   std::vector<Part*> in_batch_;
-  std::vector<Part*> open_;
+  // Those that are named, and not yet closed.
+  size_t files_under_way_ = 0;
   size_t waiting_bytes_ = 0;
   std::vector<v1::StagedFile> closed_;
   // The hidden names of files that no checkpoint knows.
