@@ -38,6 +38,8 @@ class Decompressor {
   virtual Status Run(std::string_view& from, std::span<char>& into) = 0;
   // Whether the bytes may end here, and all of them have been unpacked.
   [[nodiscard]] virtual bool is_whole() const = 0;
+  // The memory that it holds, roughly. This default is that of zlib, with its window.
+  [[nodiscard]] virtual size_t held_bytes() const { return 40 << 10; }
 
  protected:
   Decompressor() = default;

@@ -99,6 +99,7 @@ class ZstdDecompressor final : public Decompressor {
     return ZSTD_isError(result) != 0 ? InvalidArgument("{}", ZSTD_getErrorName(result)) : OkStatus();
   }
   [[nodiscard]] bool is_whole() const override { return between_frames_; }
+  [[nodiscard]] size_t held_bytes() const override { return ZSTD_sizeof_DStream(stream_); }
 
  private:
   ZSTD_DStream* const stream_ = ZSTD_createDStream();
@@ -109,6 +110,9 @@ class Bzip2Decompressor final : public SingleFrame {
  public:
   Bzip2Decompressor() { WEIR_CHECK(BZ2_bzDecompressInit(&stream_, /*verbosity=*/0, /*small=*/0) == BZ_OK); }
   ~Bzip2Decompressor() override { BZ2_bzDecompressEnd(&stream_); }
+
+  // For the largest blocks.
+  [[nodiscard]] size_t held_bytes() const override { return 4 << 20; }
 
  private:
   StatusOr<bool> RunToEnd(std::string_view& from, std::span<char>& into) override {
@@ -127,6 +131,8 @@ class XzDecompressor final : public SingleFrame {
     WEIR_CHECK(lzma_stream_decoder(&stream_, kMostMemory, /*flags=*/0) == LZMA_OK);
   }
   ~XzDecompressor() override { lzma_end(&stream_); }
+
+  [[nodiscard]] size_t held_bytes() const override { return lzma_memusage(&stream_); }
 
  private:
   StatusOr<bool> RunToEnd(std::string_view& from, std::span<char>& into) override {

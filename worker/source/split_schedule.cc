@@ -83,7 +83,7 @@ Cursor* SplitSchedule::Next() {
 Status SplitSchedule::BeginRead(Cursor& cursor) {
   Dequeue(cursor);
   if (cursor.reader) return OkStatus();
-  if (open_.size() == traits_.most_open_splits) CloseFurthestAhead();
+  if (open_.size() == traits_.most_open_splits) WEIR_RETURN_IF_ERROR(CloseFurthestAhead());
   WEIR_ASSIGN_OR_RETURN(cursor.reader, reader_.Open(cursor.split));
   cursor.reader->WakeWith([this, number = cursor.number] {
     calls_.Add(number);
@@ -93,15 +93,15 @@ Status SplitSchedule::BeginRead(Cursor& cursor) {
   return OkStatus();
 }
 
-void SplitSchedule::CloseFurthestAhead() {
+Status SplitSchedule::CloseFurthestAhead() {
   const auto ahead =
       std::ranges::max_element(open_, {}, [&](size_t number) { return cursors_.at(number).split.watermark; });
   Cursor& cursor = cursors_.at(*ahead);
   weight_ -= cursor.split.weight;
   cursor.split = cursor.Remaining();
   weight_ += cursor.split.weight;
-  cursor.reader.reset();
   open_.erase(ahead);
+  return std::exchange(cursor.reader, nullptr)->Suspend();
 }
 
 void SplitSchedule::NotePace(const Cursor& cursor, ReadResult::Pace pace) {

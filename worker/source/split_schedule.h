@@ -76,7 +76,7 @@ class SplitSchedule {
  private:
   void MakeReady(Cursor& cursor);
   void Dequeue(const Cursor& cursor);
-  void CloseFurthestAhead();
+  Status CloseFurthestAhead();
   [[nodiscard]] int64_t IdleAtUs(const Cursor& cursor) const;
 
   const SourceTraits& traits_;

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 
+#include "common/base/cancel.h"
 #include "common/base/charset.h"
 #include "common/base/strings.h"
 #include "connectors/filesystem/write/staging_area.h"
@@ -13,7 +14,8 @@ namespace {
 
 using std::string_view_literals::operator""sv;
 
-constexpr size_t kFilterBufferBytes = 64 << 10;
+// Small, as a stream that is suspended keeps its own.
+constexpr size_t kFilterBufferBytes = 16 << 10;
 
 class FileStream final : public ByteStream {
  public:
@@ -70,6 +72,8 @@ class FilterStream : public ByteStream {
     return unpacks() ? StreamEnd::kSealed : source_->ending();
   }
 
+  [[nodiscard]] size_t held_bytes() const final { return buffer_.size() + converter_bytes() + source_->held_bytes(); }
+
   void StopGrowing() final {
     growing_ = false;
     source_->StopGrowing();
@@ -77,6 +81,7 @@ class FilterStream : public ByteStream {
 
  protected:
   [[nodiscard]] virtual bool unpacks() const = 0;
+  [[nodiscard]] virtual size_t converter_bytes() const = 0;
   // Takes what it used off the front of both.
   virtual Status Convert(std::string_view& from, std::span<char>& into) = 0;
   virtual bool may_end() const = 0;
@@ -102,6 +107,7 @@ class UnpackedStream final : public FilterStream {
     return InvalidArgument("the file cannot be unpacked: {}\ncopy it again, or correct its extension", Message(status));
   }
   [[nodiscard]] bool unpacks() const override { return true; }
+  [[nodiscard]] size_t converter_bytes() const override { return decompressor_->held_bytes(); }
   bool may_end() const override { return decompressor_->is_whole(); }
   Status CutShort() const override {
     return InvalidArgument("the compressed file is cut short\ncopy it again, or wait until it has been written");
@@ -121,6 +127,8 @@ class CharsetStream final : public FilterStream {
     return converter_->Convert(from, into) ? OkStatus() : CutShort();
   }
   [[nodiscard]] bool unpacks() const override { return false; }
+  // The buffer of iconv.
+  [[nodiscard]] size_t converter_bytes() const override { return 32 << 10; }
   bool may_end() const override { return true; }
   Status CutShort() const override {
     return InvalidArgument("the text is not {}\nname the file's real encoding, or save it as UTF-8", charset_);
@@ -208,6 +216,7 @@ TextStart RecogniseText(std::string_view bytes, const std::string& declared) {
 StatusOr<bool> ByteStream::Skip(uint64_t count) {
   std::vector<char> discarded(std::min<uint64_t>(count, kFilterBufferBytes));
   while (count > 0) {
+    WEIR_RETURN_IF_ERROR(CheckCancelled());
     WEIR_ASSIGN_OR_RETURN(const size_t size, Read({discarded.data(), std::min<uint64_t>(count, discarded.size())}));
     if (size == 0) return false;
     count -= size;

@@ -41,6 +41,8 @@ class ByteStream {
 
   // If it gives the file's own bytes, the offset in the file of the next.
   [[nodiscard]] virtual std::optional<uint64_t> file_offset() const { return std::nullopt; }
+  // The memory that it holds, roughly.
+  [[nodiscard]] virtual size_t held_bytes() const { return 0; }
 };
 
 // The path without the extension of a packing that can be read.

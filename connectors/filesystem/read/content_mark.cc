@@ -11,6 +11,7 @@
 #include <vector>
 
 #include "common/base/bytes.h"
+#include "common/base/cancel.h"
 
 namespace weir {
 namespace {
@@ -44,6 +45,7 @@ Status ContentHasher::CatchUp(ByteStream& stream, uint64_t end) {
   }
   std::vector<char> buffer(std::min<uint64_t>(end - end_, 16 * kBlockBytes));
   while (end_ < end) {
+    WEIR_RETURN_IF_ERROR(CheckCancelled());
     const StatusOr<size_t> count = stream.Read({buffer.data(), std::min<uint64_t>(end - end_, buffer.size())});
     if (!count.ok() && !absl::IsInvalidArgument(count.status())) return count.status();
     if (count.value_or(0) == 0) break;

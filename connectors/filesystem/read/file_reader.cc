@@ -40,14 +40,13 @@ class DecodingReader final : public FileReader {
   Status Open(const ReadRequest& request, Type decoded_type, std::vector<Field> decoded_metadata) {
     const FileStamp before = file_.stamp;
     if (!access_.file) WEIR_RETURN_IF_ERROR(OpenFile(request.restored));
-    WEIR_ASSIGN_OR_RETURN(std::unique_ptr<ByteStream> stream, OpenStream());
-    WEIR_ASSIGN_OR_RETURN(ContentHasher hasher, HashUpToOffset(*stream, /*is_unchanged=*/file_.stamp == before));
+    WEIR_ASSIGN_OR_RETURN(ContentHasher hasher, GoToOffset(/*is_unchanged=*/file_.stamp == before));
     if (hasher.end() != file_.offset || (file_.mark && hasher.mark() != *file_.mark)) return Replaced();
     if (file_.stamp != before && file_.offset > 0 && !file_.is_part() && !has_footer()) {
       warnings_.push_back(fmt::format("'{}' was replaced, and is read on from byte {}, up to which it is the same",
                                       file_.path, file_.offset));
     }
-    window_.emplace(std::move(stream), std::move(hasher), file_.end, access_.growing);
+    window_.emplace(stream_, std::move(hasher), file_.end, access_.growing);
     WEIR_ASSIGN_OR_RETURN(decoding_, StartDecoding({*table_, file_, *access_.file, *window_, std::move(decoded_type),
                                                     std::move(decoded_metadata), request.zone, request.filters}));
     return OkStatus();
@@ -75,6 +74,15 @@ class DecodingReader final : public FileReader {
     return rest;
   }
 
+  // A file of which only a sample was read may not be wanted for long, and is soon read that far again.
+  Status Suspend() override {
+    constexpr uint64_t kSampleBytes = 32 << 10;
+    const bool is_sample = file_.offset == 0 && window_->offset() < kSampleBytes;
+    if (access_.suspended == nullptr || has_footer() || stream_->file_offset() || is_sample) return OkStatus();
+    return access_.suspended->Keep(file_.path, {file_.stamp, access_.growing, window_->hasher(), stream_},
+                                   window_->bytes());
+  }
+
   [[nodiscard]] StreamEnd ending() const override { return window_->ending(); }
   [[nodiscard]] bool has_rest() const override { return !window_->bytes().empty(); }
   [[nodiscard]] bool ends_line() const override { return decoding_->ends_line(); }
@@ -87,6 +95,19 @@ class DecodingReader final : public FileReader {
  private:
   // Such a file is not read in order, so it has no mark, and only its stamp tells that it is the same.
   [[nodiscard]] bool has_footer() const { return table_->format->has_footer(); }
+
+  StatusOr<ContentHasher> GoToOffset(bool is_unchanged) {
+    std::optional<SuspendedFiles::Bookmark> bookmark;
+    if (access_.suspended != nullptr) bookmark = access_.suspended->Take(file_, access_.growing);
+    if (bookmark) {
+      stream_ = std::move(bookmark->stream);
+      stream_->Resume(access_.file);
+      return std::move(bookmark->hasher);
+    }
+    WEIR_ASSIGN_OR_RETURN(stream_,
+                          ResumableStream::Open(access_.file, file_.path, table_->format->charset(), access_.growing));
+    return HashUpToOffset(*stream_, is_unchanged);
+  }
 
   StatusOr<ContentHasher> HashUpToOffset(ByteStream& stream, bool is_unchanged) const {
     if (!file_.mark) return ContentHasher::Over(stream, has_footer() ? file_.offset : 0, file_.offset);
@@ -162,6 +183,7 @@ class DecodingReader final : public FileReader {
   // For each column of the result, its one value, or null if it is decoded. Empty if all are.
   std::vector<ColumnPtr> constants_;
   std::vector<uint32_t> first_row_;
+  std::shared_ptr<ResumableStream> stream_;
   std::optional<FileWindow> window_;
   std::unique_ptr<FileDecoding> decoding_;
   // It has opened the file, and so answers for its staying the same.

@@ -8,7 +8,7 @@
 
 #include "common/connector/source.h"
 #include "connectors/filesystem/file_table.h"
-#include "connectors/filesystem/read/file_split.h"
+#include "connectors/filesystem/read/suspended_files.h"
 
 namespace weir {
 
@@ -19,6 +19,9 @@ struct FileAccess {
   // Its last record may be half written. At the end of what there is, the reader gives a `ready_at_us`
   // rather than ending, and may be asked again at any time.
   bool growing = false;
+  // If not null, it must outlive the reader, which goes on from there if it can, and leaves its stream there when it is
+  // suspended.
+  SuspendedFiles* suspended = nullptr;
 };
 
 class FileReader : public SplitReader {

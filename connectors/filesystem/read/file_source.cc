@@ -32,7 +32,7 @@ SourceTraits TraitsOf(const FileTable& table) {
   return traits;
 }
 
-// For the tables whose splits have nothing to share.
+// For the tables whose files are not followed as they change.
 class PlainReader final : public Reader {
  public:
   PlainReader(std::shared_ptr<const FileTable> table, ReadRequest request)
@@ -41,12 +41,13 @@ class PlainReader final : public Reader {
   StatusOr<std::unique_ptr<SplitReader>> Open(const Split& split) override {
     if (table_->watch) return OpenVersionReader(table_, split, request_);
     WEIR_ASSIGN_OR_RETURN(FileSplit file, FileSplit::FromSplit(split));
-    return OpenFileReader(table_, std::move(file), request_);
+    return OpenFileReader(table_, std::move(file), request_, {.suspended = &suspended_});
   }
 
  private:
   const std::shared_ptr<const FileTable> table_;
   const ReadRequest request_;
+  SuspendedFiles suspended_;
 };
 
 class FileSource final : public Source {

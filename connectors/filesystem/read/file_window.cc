@@ -8,7 +8,7 @@
 
 namespace weir {
 
-FileWindow::FileWindow(std::unique_ptr<ByteStream> stream, ContentHasher hasher, uint64_t limit, bool growing)
+FileWindow::FileWindow(std::shared_ptr<ByteStream> stream, ContentHasher hasher, uint64_t limit, bool growing)
     : stream_(std::move(stream)), hasher_(std::move(hasher)), limit_(limit), growing_(growing) {}
 
 Status FileWindow::Extend() {

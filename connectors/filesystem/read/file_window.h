@@ -15,7 +15,7 @@ namespace weir {
 class FileWindow {
  public:
   // `stream` has been read up to hasher.end(), and is never read past `limit`. `growing` is as for OpenByteStream.
-  FileWindow(std::unique_ptr<ByteStream> stream, ContentHasher hasher, uint64_t limit, bool growing);
+  FileWindow(std::shared_ptr<ByteStream> stream, ContentHasher hasher, uint64_t limit, bool growing);
 
   // Once it has been extended, kScanPadding zero bytes follow them. They last as long as buffer() is held.
   [[nodiscard]] std::string_view bytes() const { return bytes_; }
@@ -23,6 +23,7 @@ class FileWindow {
   // Of the first of them, and of all before it.
   [[nodiscard]] uint64_t offset() const { return hasher_.end(); }
   [[nodiscard]] ContentMark mark() const { return hasher_.mark(); }
+  [[nodiscard]] const ContentHasher& hasher() const { return hasher_; }
 
   [[nodiscard]] bool is_growing() const { return growing_; }
   // No bytes follow these.
@@ -41,7 +42,7 @@ class FileWindow {
   void StopGrowing();
 
  private:
-  std::unique_ptr<ByteStream> stream_;
+  std::shared_ptr<ByteStream> stream_;
   ContentHasher hasher_;
   const uint64_t limit_;
   bool growing_;

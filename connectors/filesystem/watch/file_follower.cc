@@ -13,13 +13,14 @@ using Pace = ReadResult::Pace;
 
 class FileFollower final : public SplitReader {
  public:
-  // `request` and `kept` must outlive it.
+  // The references must outlive it.
   FileFollower(std::shared_ptr<const FileTable> table, FollowedFile followed, const ReadRequest& request,
-               KeptFiles& kept)
+               KeptFiles& kept, SuspendedFiles& suspended)
       : table_(std::move(table)),
         followed_(std::move(followed)),
         request_(request),
         kept_(kept),
+        suspended_(suspended),
         open_(kept.Take(followed_.number)) {
     if (!followed_.is_open) open_ = {.number = followed_.number};
     if (std::exchange(open_.edition, followed_.edition) != followed_.edition) open_.reader.reset();
@@ -47,6 +48,12 @@ class FileFollower final : public SplitReader {
     FollowedFile rest = followed_;
     rest.is_open = StaysOpen();
     return rest.ToSplit();
+  }
+
+  // More files have rows to read than stay open, so this one's reader would not last until its next turn.
+  Status Suspend() override {
+    if (!open_.reader || !followed_.file.unread) return OkStatus();
+    return std::exchange(open_.reader, nullptr)->Suspend();
   }
 
  private:
@@ -100,7 +107,8 @@ class FileFollower final : public SplitReader {
     if (file.ends_in_line) WEIR_RETURN_IF_ERROR(CheckLineEnded(file));
     // Until a record is whole, the first bytes may yet turn out to be a byte order mark or a header.
     if (!open_.reader || file.place.offset == 0) {
-      WEIR_ASSIGN_OR_RETURN(open_.reader, OpenFileReader(table_, file.place, request_, {open_.bytes, true}));
+      WEIR_ASSIGN_OR_RETURN(open_.reader,
+                            OpenFileReader(table_, file.place, request_, {open_.bytes, true, &suspended_}));
     }
     WEIR_ASSIGN_OR_RETURN(ReadResult result, open_.reader->Read(max_rows));
     file.unfinished = true;
@@ -175,6 +183,7 @@ class FileFollower final : public SplitReader {
   FollowedFile followed_;
   const ReadRequest& request_;
   KeptFiles& kept_;
+  SuspendedFiles& suspended_;
   OpenFile open_;
   const Millis lent_at_ = SteadyMillis();
   bool has_tried_ending_ = false;
@@ -188,14 +197,18 @@ class FollowingReader final : public Reader {
 
   StatusOr<std::unique_ptr<SplitReader>> Open(const Split& split) override {
     WEIR_ASSIGN_OR_RETURN(FollowedFile file, FollowedFile::FromSplit(split));
-    return std::make_unique<FileFollower>(table_, std::move(file), request_, kept_);
+    return std::make_unique<FileFollower>(table_, std::move(file), request_, kept_, suspended_);
   }
 
-  void Acknowledge(std::span<const Split> /*splits*/) override { kept_.CloseRemoved(); }
+  void Acknowledge(std::span<const Split> /*splits*/) override {
+    kept_.CloseRemoved();
+    suspended_.DropOld();
+  }
 
  private:
   const std::shared_ptr<const FileTable> table_;
   const ReadRequest request_;
+  SuspendedFiles suspended_;
   KeptFiles kept_;
 };
 
