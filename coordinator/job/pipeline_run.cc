@@ -4,6 +4,7 @@
 #include <map>
 #include <utility>
 
+#include "common/data/slot_map.h"
 #include "common/data/vertices.h"
 
 namespace weir {
@@ -16,24 +17,6 @@ uint32_t IndexInJob(const std::vector<uint32_t>& indexes, uint32_t own) {
   return own < indexes.size() ? indexes[own] : UINT32_MAX;
 }
 
-// A notice of completion that holds only what the writers of `graph` have prepared.
-std::shared_ptr<const v1::CoordinatorMessage> PreparedIn(const v1::CheckpointMetadata& checkpoint,
-                                                         const v1::JobGraph& graph) {
-  std::map<std::string_view, v1::PreparedItems> by_uid;
-  for (const v1::Operator& op : graph.operators()) {
-    if (WritesOutput(op)) by_uid[op.uid()].set_operator_uid(op.uid());
-  }
-  for (const v1::SubtaskState& state : checkpoint.states()) {
-    const auto own = by_uid.find(state.operator_uid());
-    if (own != by_uid.end()) own->second.mutable_items()->MergeFrom(state.items());
-  }
-  auto message = std::make_shared<v1::CoordinatorMessage>();
-  for (auto& [uid, prepared] : by_uid) {
-    if (!prepared.items().empty()) *message->mutable_complete()->add_prepared() = std::move(prepared);
-  }
-  return message;
-}
-
 }  // namespace
 
 PipelineRun::PipelineRun(Ledger& ledger, Pipeline pipeline, uint32_t index)
@@ -44,11 +27,14 @@ PipelineRun::PipelineRun(Ledger& ledger, Pipeline pipeline, uint32_t index)
 
 void PipelineRun::Deploy(Step& step, const Site& site, const Launch& launch) {
   attempt_.set_number(launch.attempt);
-  committers_worker_ = site.placement.front().worker_id();
+  const SlotMap slots(*pipeline_.graph, attempt_.pipeline(), site.placement.size());
+  for (const v1::Operator& op : pipeline_.graph->operators()) {
+    if (WritesOutput(op)) committers_[op.uid()] = site.placement[slots.SlotOf(op.vertex(), 0)].worker_id();
+  }
   for (const v1::Deploy::Slot& slot : site.placement) workers_.insert(slot.worker_id());
   for (uint32_t vertex = 0; vertex < pipeline_.vertices.size(); ++vertex) {
-    const uint32_t subtasks = SubtasksOf(pipeline_.graph->vertices(vertex), site.placement.size());
-    for (uint32_t subtask = 0; subtask < subtasks; ++subtask) tasks_.emplace(pipeline_.vertices[vertex], subtask);
+    for (uint32_t subtask = 0; subtask < slots.subtasks(vertex); ++subtask)
+      tasks_.emplace(pipeline_.vertices[vertex], subtask);
   }
   starting_ = unfinished_ = tasks_;
   phase_ = Phase::kDeploying;
@@ -100,13 +86,28 @@ void PipelineRun::Abort(Step& step, uint64_t checkpoint) const {
 
 void PipelineRun::Complete(Step& step, const v1::CheckpointMetadata& checkpoint, bool insist) {
   sources_->OnCheckpointComplete(checkpoint.id());
-  prepared_ = PreparedIn(checkpoint, *pipeline_.graph);
+  ShareOutPrepared(checkpoint);
   v1::CoordinatorMessage message;
   *message.mutable_complete()->mutable_attempt() = attempt_;
   message.mutable_complete()->set_checkpoint(checkpoint.id());
   if (!insist) return Broadcast(step, message);
   uncommitted_ = tasks_;
   Insist(step, std::move(message));
+}
+
+void PipelineRun::ShareOutPrepared(const v1::CheckpointMetadata& checkpoint) {
+  std::map<std::string, v1::PreparedItems> by_uid;
+  for (const v1::SubtaskState& state : checkpoint.states()) {
+    if (committers_.contains(state.operator_uid()) && !state.items().empty())
+      by_uid[state.operator_uid()].mutable_items()->MergeFrom(state.items());
+  }
+  prepared_.clear();
+  for (auto& [uid, prepared] : by_uid) {
+    std::shared_ptr<v1::CoordinatorMessage>& message = prepared_[committers_.at(uid)];
+    if (!message) message = std::make_shared<v1::CoordinatorMessage>();
+    prepared.set_operator_uid(uid);
+    *message->mutable_complete()->add_prepared() = std::move(prepared);
+  }
 }
 
 void PipelineRun::Release(Step& step, bool job_over) {
@@ -138,8 +139,8 @@ Millis PipelineRun::NextDeadline() const {
 
 void PipelineRun::Broadcast(Step& step, const v1::CoordinatorMessage& message) const {
   for (const std::string& worker : workers_) {
-    const bool commits = message.has_complete() && worker == committers_worker_;
-    step.actions.emplace_back(SendToWorker{worker, message, commits ? prepared_ : nullptr});
+    const auto own = message.has_complete() ? prepared_.find(worker) : prepared_.end();
+    step.actions.emplace_back(SendToWorker{worker, message, own != prepared_.end() ? own->second : nullptr});
   }
 }
 

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <map>
 #include <memory>
 #include <set>
 #include <string>
@@ -69,6 +70,7 @@ class PipelineRun {
   Millis NextDeadline() const;
 
  private:
+  void ShareOutPrepared(const v1::CheckpointMetadata& checkpoint);
   void Repeat(Step& step);
   void Broadcast(Step& step, const v1::CoordinatorMessage& message) const;
   void Insist(Step& step, v1::CoordinatorMessage message);
@@ -82,9 +84,10 @@ class PipelineRun {
   TaskSet starting_;
   TaskSet unfinished_;
   TaskSet uncommitted_;
-  // The worker of slot 0, and the part of the latest notice of completion that only it gets.
-  std::string committers_worker_;
-  std::shared_ptr<const v1::CoordinatorMessage> prepared_;
+  // By the uid of each operator that writes output, the worker that runs its committers.
+  std::map<std::string, std::string> committers_;
+  // By worker, the part of the latest notice of completion that only it gets.
+  std::map<std::string, std::shared_ptr<v1::CoordinatorMessage>> prepared_;
   v1::CoordinatorMessage unanswered_;
   Millis repeat_at_ = kMaxTime;
   Millis release_deadline_ = kMaxTime;

@@ -4,7 +4,6 @@
 #include <set>
 
 #include "common/data/edges.h"
-#include "common/data/vertices.h"
 
 namespace weir {
 namespace {
@@ -45,13 +44,17 @@ std::vector<std::string> WorkersOf(const Placement& placement) {
 
 SourceCoordinator::SourceCoordinator(v1::Attempt attempt, const v1::JobGraph& graph, const Placement& placement,
                                      const SourceStarts& starts, Millis now)
-    : attempt_(std::move(attempt)), workers_(WorkersOf(placement)), alignment_({workers_.begin(), workers_.end()}) {
+    : attempt_(std::move(attempt)),
+      workers_(WorkersOf(placement)),
+      slots_(graph, attempt_.pipeline(), placement.size()),
+      alignment_({workers_.begin(), workers_.end()}) {
   for (int index = 0; index < graph.operators_size(); ++index) {
     const v1::Operator& op = graph.operators(index);
     if (!op.has_source()) continue;
     const SourceStart& start = starts.at(op.uid());
-    const uint32_t subtasks = SubtasksOf(graph.vertices(static_cast<int>(op.vertex())), workers_.size());
+    const uint32_t subtasks = slots_.subtasks(op.vertex());
     RunningSource source = {.uid = op.uid(),
+                            .vertex = op.vertex(),
                             .ledger = {RulesOf(graph, index, start.traits), subtasks, start.highest_watermark},
                             .enumerator = start.enumerator};
     EndTurn(source, start.handout, now);
@@ -80,7 +83,7 @@ std::vector<v1::ReaderOrders> SourceCoordinator::TakeFirstOrders() {
 
 void SourceCoordinator::SendOrders(Step& step, uint32_t op) {
   for (v1::ReaderOrders& orders : TakeOrders(op)) {
-    SendToWorker send = {.worker = workers_[orders.subtask()]};
+    SendToWorker send = {.worker = workers_[slots_.SlotOf(sources_.at(op).vertex, orders.subtask())]};
     *orders.mutable_attempt() = attempt_;
     *send.message.mutable_reader_orders() = std::move(orders);
     step.actions.emplace_back(std::move(send));
@@ -88,14 +91,15 @@ void SourceCoordinator::SendOrders(Step& step, uint32_t op) {
 }
 
 void SourceCoordinator::OnTaskEvent(Step& step, const v1::TaskEvent& event) {
+  const uint32_t vertex = event.task().vertex();
   const uint32_t subtask = event.task().subtask();
-  if (stop_.stop_requested() || subtask >= workers_.size()) return;
+  if (stop_.stop_requested() || !slots_.HasTask(vertex, subtask)) return;
   if (const uint32_t op = event.reader_report().operator_index(); event.has_reader_report() && sources_.contains(op)) {
     sources_.at(op).ledger.OnReport(subtask, event.reader_report());
     SendOrders(step, op);
   }
   if (!event.has_alignment()) return;
-  for (auto& [worker, news] : alignment_.OnNews(workers_[subtask], event.alignment())) {
+  for (auto& [worker, news] : alignment_.OnNews(workers_[slots_.SlotOf(vertex, subtask)], event.alignment())) {
     SendToWorker send = {.worker = worker};
     *news.mutable_attempt() = attempt_;
     *send.message.mutable_alignment() = std::move(news);

@@ -7,6 +7,7 @@
 #include <string>
 #include <vector>
 
+#include "common/data/slot_map.h"
 #include "coordinator/cluster/worker_pool.h"
 #include "coordinator/job/step.h"
 #include "coordinator/sources/alignment_relay.h"
@@ -54,6 +55,7 @@ class SourceCoordinator {
 
   struct RunningSource {
     std::string uid;
+    uint32_t vertex = 0;
     SplitLedger ledger;
     // Null once it has had its last turn, or has failed.
     std::shared_ptr<Enumerator> enumerator;
@@ -78,6 +80,7 @@ class SourceCoordinator {
   v1::Attempt attempt_;
   // Of each slot.
   std::vector<std::string> workers_;
+  SlotMap slots_;
   // By the index of their operators.
   std::map<uint32_t, RunningSource> sources_;
   AlignmentRelay alignment_;

@@ -64,7 +64,7 @@ def test_row_larger_than_all_buffers_crosses_between_workers(cluster, start_weir
 
 
 def test_job_that_needs_more_buffers_than_there_are_is_refused(cluster):
-    cluster.start_worker("a", 8, SMALL_NETWORK)
-    status = cluster.await_end(cluster.submit(shuffled_into("blackhole", 10), parallelism=8))
+    cluster.start_worker("a", 40, SMALL_NETWORK)
+    status = cluster.await_end(cluster.submit(shuffled_into("blackhole", 10), parallelism=40))
     assert status["state"] == "FAILED"
     assert "network.memory" in status["failure"]

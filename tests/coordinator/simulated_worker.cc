@@ -2,7 +2,7 @@
 
 #include "common/base/bytes.h"
 #include "common/data/key_groups.h"
-#include "common/data/vertices.h"
+#include "common/data/slot_map.h"
 #include "common/net/channel.h"
 #include "tests/coordinator/requests.h"
 
@@ -45,10 +45,11 @@ void SimulatedWorker::Deploy(const v1::Deploy& deploy, bool member) {
   Deployment& deployment = deployments_[{attempt.job_id(), attempt.pipeline()}] =
       Deployment{.attempt = attempt, .state_dir = deploy.checkpoint_dir() + "/state/"};
   deployment.slots = std::ranges::count(deploy.slots(), id_, &v1::Deploy::Slot::worker_id);
+  const SlotMap places(deploy.graph(), attempt.pipeline(), deploy.slots_size());
   for (const v1::Operator& op : deploy.graph().operators()) {
-    const uint32_t subtasks = SubtasksOf(deploy.graph().vertices(op.vertex()), deploy.slots_size());
+    const uint32_t subtasks = places.subtasks(op.vertex());
     for (uint32_t subtask = 0; subtask < subtasks; ++subtask) {
-      if (deploy.slots(subtask).worker_id() != id_) continue;
+      if (deploy.slots(places.SlotOf(op.vertex(), subtask)).worker_id() != id_) continue;
       const KeyGroupRange own = KeyGroupRange::Of(subtask, kSimulatedKeyGroups, subtasks);
       for (ShardKey key(op.uid(), own.first); key.second < own.end; ++key.second) {
         deployment.tasks[{op.vertex(), subtask}].shards[key] = Restore(deployment, key, deploy.restore(), member);

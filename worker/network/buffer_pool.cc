@@ -1,5 +1,7 @@
 #include "worker/network/buffer_pool.h"
 
+#include <algorithm>
+
 #include "common/base/options/option_list.h"
 #include "worker/memory/memory_budget.h"
 
@@ -12,6 +14,7 @@ NetworkConfig NetworkConfig::From(const Options& options) {
   const int64_t fitting = std::clamp<int64_t>(memory / 4096, 16 << 10, 256 << 10);
   return {.memory_bytes = memory,
           .buffer_bytes = options.Has(opt::kBufferSize) ? options.Integer(opt::kBufferSize) : fitting,
+          .least_buffer_bytes = options.Has(opt::kBufferSize) ? 0 : 4 << 10,
           .buffers_per_channel = count(opt::kBuffersPerChannel),
           .floating_buffers_per_gate = count(opt::kFloatingBuffersPerGate),
           .max_buffers_per_channel = count(opt::kMaxBuffersPerChannel),
@@ -21,21 +24,33 @@ NetworkConfig NetworkConfig::From(const Options& options) {
           .debloat_samples = count(opt::kDebloatSamples)};
 }
 
-Status BufferPool::Reserve(int64_t count) {
-  if (TryTake(count, capacity_)) return OkStatus();
-  return FailedPrecondition(
-      "the job needs {} network buffers of {} bytes on this worker, and {} of {} are free; raise {}, or lower {} or "
-      "the parallelism",
-      count, config_.buffer_bytes, capacity_ - used_, capacity_, opt::kNetworkMemory.key, opt::kBufferSize.key);
+StatusOr<std::unique_ptr<BufferPool>> BufferPool::Reserve(int64_t count) {
+  // With a quarter of what is free, as many again can be borrowed.
+  constexpr int64_t kPartsOfFree = 4;
+  const int64_t free_bytes = config_.memory_bytes - used_bytes();
+  NetworkConfig config = config_;
+  if (config.least_buffer_bytes != 0 && count > 0)
+    config.buffer_bytes = std::clamp(free_bytes / kPartsOfFree / count, config.least_buffer_bytes, config.buffer_bytes);
+  std::unique_ptr<BufferPool> share(new BufferPool(config, usage_));
+  if (!share->TryTake(count, config.memory_bytes)) {
+    return FailedPrecondition(
+        "the job needs {} network buffers of {} bytes on this worker, and {} of {} are free; raise {}, or lower {} or "
+        "the parallelism",
+        count, config.buffer_bytes, free_bytes / config.buffer_bytes, config.memory_bytes / config.buffer_bytes,
+        opt::kNetworkMemory.key, opt::kBufferSize.key);
+  }
+  share->reserved_ = count;
+  return share;
 }
 
-bool BufferPool::TryTake(int64_t count, int64_t ceiling) {
-  int64_t used = used_;
+bool BufferPool::TryTake(int64_t count, int64_t ceiling_bytes) {
+  const int64_t bytes = count * config_.buffer_bytes;
+  int64_t used = usage_->used;
   do {
-    if (used + count > ceiling) return false;
-  } while (!used_.compare_exchange_weak(used, used + count));
-  int64_t peak = peak_;
-  while (peak < used + count && !peak_.compare_exchange_weak(peak, used + count)) {
+    if (used + bytes > ceiling_bytes) return false;
+  } while (!usage_->used.compare_exchange_weak(used, used + bytes));
+  int64_t peak = usage_->peak;
+  while (peak < used + bytes && !usage_->peak.compare_exchange_weak(peak, used + bytes)) {
   }
   return true;
 }

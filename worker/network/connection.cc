@@ -1,10 +1,14 @@
 #include "worker/network/connection.h"
 
+#include <fcntl.h>
 #include <netinet/tcp.h>
+#include <unistd.h>
 
 #include <algorithm>
 #include <asio/connect.hpp>
+#include <asio/post.hpp>
 #include <asio/read.hpp>
+#include <asio/strand.hpp>
 #include <asio/write.hpp>
 #include <cerrno>
 #include <climits>
@@ -34,10 +38,23 @@ std::error_code LimitSilence(tcp::socket& socket, Millis longest) {
 
 }  // namespace
 
+asio::any_io_executor Connection::NewStrand(asio::io_context& io) { return asio::make_strand(io); }
+
+Connection::Connection(asio::io_context& io, tcp::socket socket, asio::ssl::context* tls, Millis longest_silence,
+                       Handlers handlers)
+    : reading_strand_(socket.get_executor()),
+      writing_strand_(tls != nullptr ? reading_strand_ : NewStrand(io)),
+      longest_silence_(longest_silence),
+      handlers_(std::move(handlers)),
+      socket_(std::move(socket)),
+      outlet_(writing_strand_) {
+  if (tls != nullptr) tls_.emplace(socket_, *tls);
+}
+
 void Connection::Accept() {
   if (tls_ && Security::Current().mutual)
     SSL_set_verify(tls_->native_handle(), SSL_VERIFY_PEER | SSL_VERIFY_FAIL_IF_NO_PEER_CERT, nullptr);
-  Start(asio::ssl::stream_base::server);
+  asio::post(reading_strand_, [self = shared_from_this()] { self->Start(asio::ssl::stream_base::server); });
 }
 
 void Connection::Start(asio::ssl::stream_base::handshake_type side) {
@@ -53,12 +70,21 @@ void Connection::Start(asio::ssl::stream_base::handshake_type side) {
 }
 
 void Connection::Flow() {
-  started_ = true;
   ReadHeader();
-  Write();
+  if (!peer_.empty()) StartWriting();
 }
 
-void Connection::Dial(const std::string& address) {
+void Connection::Identify(std::string peer) {
+  peer_ = std::move(peer);
+  StartWriting();
+}
+
+void Connection::Dial(std::string peer, std::string address) {
+  peer_ = std::move(peer);
+  asio::post(reading_strand_, [self = shared_from_this(), address = std::move(address)] { self->Connect(address); });
+}
+
+void Connection::Connect(const std::string& address) {
   if (tls_) {
     SSL_set_verify(tls_->native_handle(), SSL_VERIFY_PEER, nullptr);
     WEIR_CHECK(SSL_set1_host(tls_->native_handle(), kDaemonName) == 1);
@@ -66,7 +92,7 @@ void Connection::Dial(const std::string& address) {
   const size_t colon = address.rfind(':');
   std::string host = address.substr(0, colon);
   std::erase_if(host, [](char c) { return c == '[' || c == ']'; });
-  const auto resolver = std::make_shared<tcp::resolver>(socket_.get_executor());
+  const auto resolver = std::make_shared<tcp::resolver>(reading_strand_);
   const auto connect = [self = shared_from_this(), resolver](const std::error_code& error,
                                                              const tcp::resolver::results_type& found) {
     if (!self->Survives(error)) return;
@@ -79,18 +105,25 @@ void Connection::Dial(const std::string& address) {
 
 void Connection::Send(Frame frame) {
   if (closed_) return;
+  MutexLock lock(mutex_);
   waiting_.push_back(std::move(frame));
-  Write();
+  if (!std::exchange(writer_rests_, false)) return;
+  lock.Unlock();
+  asio::post(writing_strand_, [self = shared_from_this()] { self->Write(); });
 }
 
+// The duplicate goes first, as Asio counts on closing a socket of its own making to end the events of it.
 void Connection::Close() {
   closed_ = true;
-  std::error_code ignored;
-  socket_.close(ignored);
+  asio::post(writing_strand_, [self = shared_from_this()] {
+    std::error_code ignored;
+    self->outlet_.close(ignored);
+    asio::post(self->reading_strand_, [self, ignored]() mutable { self->socket_.close(ignored); });
+  });
 }
 
 void Connection::Break(const Status& status) {
-  if (closed_) return;
+  if (closed_.exchange(true)) return;
   Close();
   handlers_.on_break(*this, status);
 }
@@ -100,13 +133,14 @@ bool Connection::Survives(const std::error_code& error) {
   return !closed_;
 }
 
-void Connection::ReadHeader() {
-  const auto done = [self = shared_from_this()](const std::error_code& error, size_t /*size*/) {
-    if (self->Survives(error)) self->ReadPayload();
+void Connection::Read(asio::mutable_buffer into, void (Connection::*next)()) {
+  const auto done = [self = shared_from_this(), next](const std::error_code& error, size_t /*size*/) {
+    if (self->Survives(error)) std::invoke(next, *self);
   };
-  WithStream(
-      [&](auto& stream) { asio::async_read(stream, asio::buffer(&incoming_.header, sizeof(FrameHeader)), done); });
+  tls_ ? asio::async_read(*tls_, into, done) : asio::async_read(socket_, into, done);
 }
+
+void Connection::ReadHeader() { Read(asio::buffer(&incoming_.header, sizeof(FrameHeader)), &Connection::ReadPayload); }
 
 void Connection::ReadPayload() {
   constexpr uint32_t kMaxHelloBytes = 1024;
@@ -115,23 +149,44 @@ void Connection::ReadPayload() {
     if (const Status user = CheckPeerUser(socket_.native_handle()); !user.ok()) return Break(user);
   }
   const FrameHeader& header = incoming_.header;
-  if (header.version != FrameHeader::kVersion) return Break(Unavailable("it speaks another version of the protocol"));
+  if (header.version != FrameHeader::VersionOf(header.kind))
+    return Break(Unavailable("it speaks another version of the protocol"));
   if (header.payload_size > (peer_.empty() ? kMaxHelloBytes : kMaxPayloadBytes)) {
     return Break(Unavailable("it sent a frame of {} bytes, which is too large", header.payload_size));
   }
+  if (header.payload_size == 0) return Deliver();
   incoming_.payload.resize(header.payload_size);
-  const auto done = [self = shared_from_this()](const std::error_code& error, size_t /*size*/) {
-    if (!self->Survives(error)) return;
-    if (!self->incoming_.IsIntact()) return self->Break(Unavailable("a frame does not match its checksum"));
-    const Status handled = self->handlers_.on_frame(*self, std::exchange(self->incoming_, {}));
-    handled.ok() ? self->ReadHeader() : self->Break(handled);
-  };
-  WithStream([&](auto& stream) { asio::async_read(stream, asio::buffer(incoming_.payload), done); });
+  Read(asio::buffer(incoming_.payload), &Connection::Deliver);
+}
+
+void Connection::Deliver() {
+  if (!incoming_.IsIntact()) return Break(Unavailable("a frame does not match its checksum"));
+  const Status handled = handlers_.on_frame(*this, std::exchange(incoming_, {}));
+  handled.ok() ? ReadHeader() : Break(handled);
+}
+
+void Connection::StartWriting() {
+  if (tls_) return asio::post(writing_strand_, [self = shared_from_this()] { self->Write(); });
+  std::error_code error;
+  const tcp protocol = socket_.local_endpoint(error).protocol();
+  const int duplicate = fcntl(socket_.native_handle(), F_DUPFD_CLOEXEC, 0);
+  if (duplicate < 0) return BreakFromWriter({errno, std::system_category()});
+  asio::post(writing_strand_, [self = shared_from_this(), protocol, duplicate, error]() mutable {
+    if (!error && !self->closed_) self->outlet_.assign(protocol, duplicate, error);
+    if (self->outlet_.is_open()) return self->Write();
+    ::close(duplicate);
+    self->BreakFromWriter(error);
+  });
 }
 
 void Connection::Write() {
-  if (!started_ || closed_ || !writing_.empty() || waiting_.empty()) return;
-  writing_.swap(waiting_);
+  if (closed_) return;
+  {
+    const MutexLock lock(mutex_);
+    writer_rests_ = waiting_.empty();
+    writing_.swap(waiting_);
+  }
+  if (writing_.empty()) return;
   std::vector<asio::const_buffer> buffers;
   for (const Frame& frame : writing_) {
     buffers.emplace_back(&frame.header, sizeof(FrameHeader));
@@ -139,9 +194,13 @@ void Connection::Write() {
   }
   const auto done = [self = shared_from_this()](const std::error_code& error, size_t /*size*/) {
     self->writing_.clear();
-    if (self->Survives(error)) self->Write();
+    error ? self->BreakFromWriter(error) : self->Write();
   };
-  WithStream([&](auto& stream) { asio::async_write(stream, buffers, done); });
+  tls_ ? asio::async_write(*tls_, buffers, done) : asio::async_write(outlet_, buffers, done);
+}
+
+void Connection::BreakFromWriter(const std::error_code& error) {
+  asio::post(reading_strand_, [self = shared_from_this(), error] { self->Survives(error); });
 }
 
 }  // namespace weir

@@ -23,7 +23,7 @@ class Debloater {
   // The most that the task should take in one step, so that it soon comes back for a barrier.
   size_t step_bytes(size_t channels) const;
 
-  // The task has spent `busy_us` on `bytes` from its `channels`. For the task's thread.
+  // The task has spent `busy_us` on `bytes` from its `channels`. For one thread at a time.
   void Count(size_t bytes, int64_t busy_us, size_t channels);
 
  private:

@@ -3,8 +3,11 @@
 
 #include <cstdint>
 #include <deque>
+#include <memory>
+#include <span>
 #include <string>
 #include <utility>
+#include <vector>
 
 #include "common/base/clock.h"
 #include "common/data/batch.h"
@@ -30,6 +33,17 @@ enum class Barriers : uint8_t {
   kOvertaking,
 };
 
+// Neighbouring rows of a batch that are for one of the subtasks which share a channel.
+struct RowRun {
+  // Its place among those subtasks.
+  uint32_t reader = 0;
+  uint32_t first = 0;
+  uint32_t count = 0;
+  uint32_t bytes = 0;
+};
+
+class Parcel;
+
 struct Element {
   // The numbers are part of the protocol between workers.
   enum class Kind : uint8_t {
@@ -53,11 +67,18 @@ struct Element {
   bool is_barrier() const { return kind == Kind::kBarrier; }
 
   Kind kind = Kind::kRows;
+  // The buffers, and so the credit, that rows take. More than one only for a row that is larger than a buffer.
+  uint16_t buffers = 1;
   // Rows are a batch inside a worker, and in the wire encoding between two.
   Batch batch;
   std::string encoded;
   // How much of their buffer the rows fill.
   size_t bytes = 0;
+  // On a shared channel: whose rows they are, in the order of the readers. With none, each reader gets them all.
+  std::vector<RowRun> runs;
+  // From a junction on, the rows lie here, and `batch` only has their number. They are those of `own_runs`, or all.
+  std::shared_ptr<Parcel> parcel;
+  std::span<const RowRun> own_runs;
   Millis watermark = kMinTime;
   // Of the version that ends. They rise from 1 in each attempt, and are the same for all subtasks of the sender.
   uint64_t version = 0;

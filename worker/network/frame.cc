@@ -13,7 +13,32 @@ uint64_t ChecksumOf(const Frame& frame) {
          HashBytes(frame.payload);
 }
 
+void PutRowsTrailer(const Element& rows, std::string& payload) {
+  for (const RowRun& run : rows.runs) PutFixed(payload, run);
+  PutFixed(payload, static_cast<uint32_t>(rows.runs.size()));
+  PutFixed(payload, rows.buffers);
+}
+
+// Takes it off the end of `rows.encoded`. False unless rows are left, and the runs lie within them and are in order.
+bool TakeRowsTrailer(Element& rows) {
+  constexpr size_t kCountsBytes = sizeof(uint32_t) + sizeof(uint16_t);
+  std::string& bytes = rows.encoded;
+  if (bytes.size() < kCountsBytes) return false;
+  const size_t run_count = Load<uint32_t>(bytes.data() + bytes.size() - kCountsBytes);
+  const size_t trailer_bytes = (run_count * sizeof(RowRun)) + kCountsBytes;
+  if (bytes.size() <= trailer_bytes) return false;
+  const size_t start = bytes.size() - trailer_bytes;
+  for (size_t run = 0; run < run_count; ++run)
+    rows.runs.push_back(Load<RowRun>(bytes.data() + start + (run * sizeof(RowRun))));
+  rows.buffers = Load<uint16_t>(bytes.data() + bytes.size() - sizeof(uint16_t));
+  bytes.resize(start);
+  const auto is_within = [&](const RowRun& run) { return size_t{run.first} + run.count <= rows.batch.size; };
+  return rows.buffers > 0 && std::ranges::all_of(rows.runs, is_within) &&
+         std::ranges::is_sorted(rows.runs, {}, &RowRun::reader);
+}
+
 Frame Sealed(Frame frame) {
+  frame.header.version = FrameHeader::VersionOf(frame.header.kind);
   frame.header.payload_size = std::min<size_t>(frame.payload.size(), UINT32_MAX);
   frame.header.checksum = ChecksumOf(frame);
   return frame;
@@ -36,6 +61,7 @@ Frame Frame::Of(ChannelId channel, Element element, uint32_t backlog) {
                .count = backlog,
                .size = static_cast<uint32_t>(element.batch.size)},
               std::move(element.encoded)};
+  if (element.is_rows()) PutRowsTrailer(element, frame.payload);
   if (element.kind == Element::Kind::kWatermark) PutFixed(frame.payload, element.watermark);
   if (element.kind == Element::Kind::kVersionEnd) PutFixed(frame.payload, element.version);
   if (element.kind == Element::Kind::kBarrier) {
@@ -51,9 +77,10 @@ bool Frame::IsIntact() const { return header.checksum == ChecksumOf(*this); }
 
 StatusOr<Element> Frame::ToElement() && {
   Element element{.kind = header.element, .bytes = payload.size()};
-  if (element.is_rows() && !payload.empty()) {
+  if (element.is_rows()) {
     element.batch.size = header.size;
     element.encoded = std::move(payload);
+    if (!TakeRowsTrailer(element)) return Unavailable("a frame of rows is malformed");
     return element;
   }
   ByteReader reader(payload);
@@ -65,8 +92,7 @@ StatusOr<Element> Frame::ToElement() && {
     element.barrier.last = reader.Fixed<uint8_t>() != 0;
     element.barrier.savepoint = reader.Fixed<uint8_t>() != 0;
   }
-  if (element.is_rows() || element.kind > Element::Kind::kEnd || !reader.ok())
-    return Unavailable("a frame is malformed");
+  if (element.kind > Element::Kind::kEnd || !reader.ok()) return Unavailable("a frame is malformed");
   return element;
 }
 

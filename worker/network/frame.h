@@ -14,6 +14,7 @@ struct ChannelId {
   uint64_t attempt = 0;
   uint32_t edge = 0;
   uint16_t from = 0;
+  // The first of the subtasks that share it.
   uint16_t to = 0;
 
   friend auto operator<=>(const ChannelId& a, const ChannelId& b) = default;
@@ -28,15 +29,17 @@ enum class FrameKind : uint8_t {
   kOpen = 2,
   // `count` is the credit, and `size` the bytes that are wanted in a buffer, or 0 for as many as fit.
   kCredit = 3,
-  // `count` is the backlog, and `size` the number of rows.
+  // `count` is the backlog, and `size` the number of rows. After the rows come their runs, the number of those (4
+  // bytes), and that of their buffers (2).
   kElement = 4,
 };
 
 // As it is on the wire, little-endian. The payload follows.
 struct FrameHeader {
-  static constexpr uint16_t kVersion = 1;
+  // Each kind has its own, so workers of two releases get as far as knowing who it is that they cannot understand.
+  static constexpr uint16_t VersionOf(FrameKind kind) { return kind == FrameKind::kHello ? 1 : 2; }
 
-  uint16_t version = kVersion;
+  uint16_t version = 0;
   FrameKind kind = FrameKind::kHello;
   Element::Kind element = Element::Kind::kRows;
   uint32_t payload_size = 0;

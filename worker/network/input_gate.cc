@@ -1,12 +1,24 @@
 #include "worker/network/input_gate.h"
 
 #include <algorithm>
-#include <memory>
-#include <string>
+#include <numeric>
 
-#include "common/data/wire.h"
+#include "worker/network/parcel.h"
 
 namespace weir {
+namespace {
+
+// The batch in which the rows lie. It lasts as long as the element.
+StatusOr<const Batch*> BatchAround(Element& rows, const Type& row_type) {
+  if (rows.parcel) return rows.parcel->Open(row_type);
+  WEIR_RETURN_IF_ERROR(DecodeRows(rows, row_type));
+  return &rows.batch;
+}
+
+// A share of a parcel takes none here.
+uint32_t BuffersOf(const Element& element) { return element.is_rows() && !element.parcel ? element.buffers : 0; }
+
+}  // namespace
 
 InputGate::~InputGate() {
   for (const Channel& channel : channels_) pool_.Return(channel.exclusive - 1 + channel.floating);
@@ -17,6 +29,11 @@ size_t InputGate::AddChannel(Type row_type, CreditSink grant, Awaited awaited) {
   order_.AddChannel(awaited);
   channels_.push_back({std::move(row_type), std::move(grant)});
   return channels_.size() - 1;
+}
+
+size_t InputGate::AddJunction(Type row_type, std::function<void()> nudge, Awaited awaited) {
+  nudges_.push_back(std::move(nudge));
+  return AddChannel(std::move(row_type), /*grant=*/nullptr, awaited);
 }
 
 uint32_t InputGate::BorrowExclusive(size_t channel_number) {
@@ -39,12 +56,12 @@ uint64_t InputGate::BufferedBytes() {
 uint32_t InputGate::Receive(size_t channel_number, Element element, uint32_t backlog) {
   MutexLock lock(mutex_);
   Channel& channel = channels_[channel_number];
-  if (element.is_rows() && channel.credit == 0 && barriers_ == Barriers::kAligned) {
+  if (element.is_rows() && channel.credit <= 0 && barriers_ == Barriers::kAligned) {
     lock.Unlock();
     Fail(Unavailable("another worker sent rows for which it had no credit"));
     return 0;
   }
-  channel.credit -= element.is_rows() ? 1 : 0;
+  channel.credit -= BuffersOf(element);
   channel.backlog = backlog;
   ends_received_ += element.kind == Element::Kind::kEnd ? 1 : 0;
   if (element.is_barrier()) channel.received_barrier = element.barrier.checkpoint;
@@ -82,27 +99,56 @@ StatusOr<std::optional<InputGate::Arrival>> InputGate::Poll(bool takes_rows) {
     debloater_.Count(std::exchange(given_bytes_, 0), now_us - *since_us, channels_.size());
   MutexLock lock(mutex_);
   WEIR_RETURN_IF_ERROR(status_);
-  while (const std::optional<size_t> number = NextReadable(takes_rows)) {
-    Channel& channel = channels_[*number];
-    Arrival arrival{*number};
-    order_.Note(*number, channel.queue.front());
-    if (channel.queue.front().is_rows()) {
-      const uint32_t credit = TakeRows(channel);
-      // A local sender answers credit by calling Receive.
-      lock.Unlock();
-      if (credit > 0) channel.grant(credit);
-      WEIR_ASSIGN_OR_RETURN(arrival.element.batch, JoinTaken(channel.row_type));
-      return arrival;
-    }
-    arrival.element = std::move(channel.queue.front());
-    channel.queue.pop_front();
-    if (!arrival.element.is_barrier()) return arrival;
-    if (!ReachBarrier(channel, arrival.element.barrier.checkpoint)) continue;
-    given_at_us_.reset();
+  std::optional<Arrival> arrival = Next(takes_rows);
+  if (!arrival || arrival->element.is_barrier()) given_at_us_.reset();
+  if (!arrival) {
+    lock.Unlock();
+    for (const std::function<void()>& nudge : nudges_) nudge();
     return arrival;
   }
+  if (!arrival->element.is_rows()) return arrival;
+  Channel& channel = channels_[arrival->channel];
+  const uint32_t credit = TakeRows(channel, std::exchange(arrival->element, {}));
+  // A local sender answers credit by calling Receive.
+  lock.Unlock();
+  if (credit > 0) channel.grant(credit);
+  WEIR_ASSIGN_OR_RETURN(arrival->element.batch, Join(taken_, channel.row_type));
+  for (const Element& rows : taken_) {
+    if (rows.parcel) rows.parcel->Leave();
+  }
+  taken_.clear();
+  return arrival;
+}
+
+StatusOr<std::optional<InputGate::Arrival>> InputGate::Lend() {
+  const MutexLock lock(mutex_);
+  WEIR_RETURN_IF_ERROR(status_);
+  std::optional<Arrival> arrival = Next(/*takes_rows=*/true);
+  if (arrival && arrival->element.is_rows() && lent_++ == 0) lent_since_us_ = SteadyMicros();
+  return arrival;
+}
+
+// The readers together are busy for as long as any rows wait for one of them.
+void InputGate::TakeBack(size_t channel_number, uint32_t buffers, size_t bytes) {
+  MutexLock lock(mutex_);
+  const int64_t now_us = SteadyMicros();
+  debloater_.Count(bytes, now_us - std::exchange(lent_since_us_, now_us), channels_.size());
+  --lent_;
+  Channel& channel = channels_[channel_number];
+  const uint32_t credit = FreeBuffers(channel, buffers);
+  lock.Unlock();
+  if (credit > 0) channel.grant(credit);
+}
+
+std::optional<InputGate::Arrival> InputGate::Next(bool takes_rows) {
+  while (const std::optional<size_t> number = NextReadable(takes_rows)) {
+    Channel& channel = channels_[*number];
+    Arrival arrival{*number, std::move(channel.queue.front())};
+    channel.queue.pop_front();
+    order_.Note(*number, arrival.element);
+    if (!arrival.element.is_barrier() || ReachBarrier(channel, arrival.element.barrier.checkpoint)) return arrival;
+  }
   poller_waits_ = true;
-  given_at_us_.reset();
   return std::nullopt;
 }
 
@@ -113,6 +159,21 @@ void InputGate::Hurry(uint64_t checkpoint) {
 }
 
 std::optional<InputGate::Overtaking> InputGate::Overtake() {
+  std::optional<Overtaking> overtaking = TakeOverdue();
+  if (!overtaking) return std::nullopt;
+  for (auto& [channel, element] : overtaking->overtaken) {
+    if (!element.parcel) continue;
+    StatusOr<Batch> own = Join({&element, 1}, channels_[channel].row_type);
+    if (!own.ok()) {
+      Fail(own.status());
+      return std::nullopt;
+    }
+    element = {.batch = *std::move(own), .bytes = element.bytes};
+  }
+  return overtaking;
+}
+
+std::optional<InputGate::Overtaking> InputGate::TakeOverdue() {
   const uint64_t checkpoint = overdue_;
   if (checkpoint == 0) return std::nullopt;
   const MutexLock lock(mutex_);
@@ -169,17 +230,29 @@ bool InputGate::ReachBarrier(Channel& channel, uint64_t checkpoint) {
   return true;
 }
 
-// Takes the first batch, and those behind it that fit into one step. Gives the credit to return.
-uint32_t InputGate::TakeRows(Channel& channel) {
+// Takes those behind `first` too that fit into one step. Gives the credit to return.
+uint32_t InputGate::TakeRows(Channel& channel, Element first) {
+  const size_t most_bytes = std::min(debloater_.step_bytes(channels_.size()), kBatchBytes);
+  size_t bytes = first.bytes;
+  size_t rows = first.batch.size;
+  uint32_t buffers = BuffersOf(first);
+  taken_.push_back(std::move(first));
+  for (; !channel.queue.empty(); channel.queue.pop_front()) {
+    Element& next = channel.queue.front();
+    if (!next.is_rows() || rows + next.batch.size > batch_rows_ || bytes + next.bytes > most_bytes) break;
+    bytes += next.bytes;
+    rows += next.batch.size;
+    buffers += BuffersOf(next);
+    taken_.push_back(std::move(next));
+  }
+  given_bytes_ = bytes;
+  return FreeBuffers(channel, buffers);
+}
+
+// Floating ones that the channel has no use for go back to the pool. Gives the credit for the others.
+uint32_t InputGate::FreeBuffers(Channel& channel, uint32_t buffers) {
   uint32_t credit = 0;
-  size_t bytes = 0;
-  size_t rows = 0;
-  const size_t most_bytes = debloater_.step_bytes(channels_.size());
-  do {
-    bytes += channel.queue.front().bytes;
-    rows += channel.queue.front().batch.size;
-    taken_.push_back(std::move(channel.queue.front()));
-    channel.queue.pop_front();
+  for (; buffers > 0; --buffers) {
     if (channel.floating > 0 && (channel.credit >= channel.backlog || channel.received_barrier > aligned_)) {
       --channel.floating;
       --floating_;
@@ -188,27 +261,35 @@ uint32_t InputGate::TakeRows(Channel& channel) {
       ++channel.credit;
       ++credit;
     }
-  } while (!channel.queue.empty() && channel.queue.front().is_rows() &&
-           rows + channel.queue.front().batch.size <= batch_rows_ && bytes + channel.queue.front().bytes <= most_bytes);
-  given_bytes_ = bytes;
+  }
   return credit;
 }
 
-StatusOr<Batch> InputGate::JoinTaken(const Type& row_type) {
-  for (Element& element : taken_) {
-    if (element.encoded.empty()) continue;
-    const auto bytes = std::make_shared<const std::string>(std::move(element.encoded));
-    WEIR_ASSIGN_OR_RETURN(element.batch, DecodeBatch(*bytes, row_type, bytes));
+StatusOr<Batch> InputGate::Join(std::span<Element> rows, const Type& row_type) {
+  if (rows.size() == 1) {
+    WEIR_ASSIGN_OR_RETURN(const Batch* const whole, BatchAround(rows[0], row_type));
+    if (!rows[0].parcel) return std::move(rows[0].batch);
+    if (whole->size == rows[0].batch.size) return *whole;
   }
-  Batch batch = std::move(taken_[0].batch);
-  if (taken_.size() > 1) {
-    BatchBuilder joined(row_type);
-    joined.AppendBatch(batch);
-    for (size_t i = 1; i < taken_.size(); ++i) joined.AppendBatch(taken_[i].batch);
-    batch = joined.Finish();
+  BatchBuilder joined(row_type);
+  for (Element& next : rows) WEIR_RETURN_IF_ERROR(AppendTo(joined, next, row_type));
+  return joined.Finish();
+}
+
+Status InputGate::AppendTo(BatchBuilder& joined, Element& rows, const Type& row_type) {
+  WEIR_ASSIGN_OR_RETURN(const Batch* const whole, BatchAround(rows, row_type));
+  if (rows.own_runs.empty()) {
+    joined.AppendBatch(*whole);
+    return OkStatus();
   }
-  taken_.clear();
-  return batch;
+  own_rows_.resize(rows.batch.size);
+  auto next = own_rows_.begin();
+  for (const RowRun& run : rows.own_runs) {
+    std::iota(next, next + run.count, run.first);
+    next += run.count;
+  }
+  joined.AppendRows(*whole, own_rows_);
+  return OkStatus();
 }
 
 }  // namespace weir

@@ -6,6 +6,7 @@
 #include <deque>
 #include <functional>
 #include <optional>
+#include <span>
 #include <utility>
 #include <vector>
 
@@ -42,6 +43,9 @@ class InputGate {
 
   // Gives the channel's number. REQUIRES: a buffer is reserved for it, and nothing has been received yet.
   size_t AddChannel(Type row_type, CreditSink grant, Awaited awaited = Awaited::kNothing);
+  // The same for the channel from a Junction, which needs no buffer or credit. `nudge` is called when Poll has nothing.
+  size_t AddJunction(Type row_type, std::function<void()> nudge, Awaited awaited);
+  size_t channel_count() const { return channels_.size(); }
   // Adds what exclusive buffers the pool can spare, before the channel is opened. Gives its initial credit.
   uint32_t BorrowExclusive(size_t channel);
   uint32_t initial_credit(size_t channel) const { return channels_[channel].exclusive; }
@@ -58,6 +62,11 @@ class InputGate {
   // then, what follows it is held back. So are rows that ChannelOrder holds, and all unless `takes_rows`.
   StatusOr<std::optional<Arrival>> Poll(bool takes_rows = true);
 
+  // What a Junction calls in place of Poll. Rows are as they came, and keep their buffers until they are taken back,
+  // which any thread may do that holds no lock of a gate or a channel.
+  StatusOr<std::optional<Arrival>> Lend();
+  void TakeBack(size_t channel, uint32_t buffers, size_t bytes);
+
   // The barrier of this checkpoint is overdue.
   void Hurry(uint64_t checkpoint);
   // Takes an overdue barrier out of turn, once every channel has received it. Poll still gives what it
@@ -71,7 +80,7 @@ class InputGate {
     std::deque<Element> queue;
     uint32_t exclusive = 1;
     uint32_t floating = 0;
-    // Granted and not yet used. Below 0 after rows that an overdue barrier pushed.
+    // Granted and not yet used. Below 0 after a large row, or rows that an overdue barrier pushed.
     int64_t credit = 1;
     uint32_t backlog = 0;
     // The latest barrier that it received, and the latest that Poll reached.
@@ -79,11 +88,15 @@ class InputGate {
     uint64_t reached_barrier = 0;
   };
 
+  std::optional<Arrival> Next(bool takes_rows) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
   std::optional<size_t> NextReadable(bool takes_rows) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
   bool ReachBarrier(Channel& channel, uint64_t checkpoint) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
   std::vector<Arrival> CopyUpTo(uint64_t checkpoint) const ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
-  uint32_t TakeRows(Channel& channel) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
-  StatusOr<Batch> JoinTaken(const Type& row_type);
+  std::optional<Overtaking> TakeOverdue();
+  uint32_t TakeRows(Channel& channel, Element first) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
+  uint32_t FreeBuffers(Channel& channel, uint32_t buffers) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
+  StatusOr<Batch> Join(std::span<Element> rows, const Type& row_type);
+  Status AppendTo(BatchBuilder& joined, Element& rows, const Type& row_type);
 
   BufferPool& pool_;
   const size_t batch_rows_;
@@ -104,8 +117,13 @@ class InputGate {
   size_t reached_ ABSL_GUARDED_BY(mutex_) = 0;
   Barrier latest_received_ ABSL_GUARDED_BY(mutex_);
   size_t ends_received_ ABSL_GUARDED_BY(mutex_) = 0;
+  // How many elements of rows are lent, and since when the time for them has not been counted.
+  size_t lent_ ABSL_GUARDED_BY(mutex_) = 0;
+  int64_t lent_since_us_ ABSL_GUARDED_BY(mutex_) = 0;
   // For the polling thread only.
+  std::vector<std::function<void()>> nudges_;
   std::vector<Element> taken_;
+  std::vector<uint32_t> own_rows_;
   // Of what Poll gave last, unless that was a barrier. The task is busy with it until it polls again.
   std::optional<int64_t> given_at_us_;
   size_t given_bytes_ = 0;

@@ -1,5 +1,6 @@
 #include "worker/network/output_channel.h"
 
+#include <algorithm>
 #include <utility>
 
 #include "common/data/wire.h"
@@ -11,13 +12,16 @@ OutputChannel::OutputChannel(BufferPool& pool, bool remote, Barriers barriers)
     : pool_(pool), remote_(remote), barriers_(barriers), buffer_bytes_(Debloater::StartingBytes(pool.config())) {}
 
 void OutputChannel::Send(Element element) {
+  // An update may overfill its buffer a little, which is not worth a second.
+  element.buffers = std::clamp<size_t>(element.bytes / pool_.config().buffer_bytes, 1, UINT16_MAX);
   if (remote_ && element.is_rows()) {
-    element.encoded.reserve(element.bytes);
+    // With room for what its frame adds.
+    element.encoded.reserve(element.bytes + ((element.runs.size() + 1) * sizeof(RowRun)));
     EncodeBatch(element.batch, element.encoded);
     element.batch = {.size = element.batch.size};
   }
   const MutexLock lock(mutex_);
-  backlog_ += element.is_rows() ? 1 : 0;
+  backlog_ += element.is_rows() ? element.buffers : 0;
   if (element.is_barrier()) queued_barrier_ = element.barrier.checkpoint;
   Enqueue(queue_, std::move(element));
   Pump();
@@ -83,8 +87,8 @@ void OutputChannel::Pump() {
   while (receiver_ && status_.ok() && !queue_.empty() && (credit_ > 0 || !queue_.front().is_rows() || pushes())) {
     Element& next = queue_.front();
     if (next.is_rows()) {
-      --credit_;
-      --backlog_;
+      credit_ -= next.buffers;
+      backlog_ -= next.buffers;
     }
     if (next.is_barrier()) passed_barrier_ = next.barrier.checkpoint;
     credit_ += receiver_(std::move(next), backlog_);

@@ -15,7 +15,8 @@
 namespace weir {
 
 // Passes elements on in order, and rows only against credit, unless a barrier behind them is overdue.
-// Rows that went without credit keep their buffers here until it has come. Thread-safe.
+// Rows that went without credit, or with less than their size asks, keep their buffers here until it has come.
+// Thread-safe.
 class OutputChannel {
  public:
   // Takes an element and the number of buffers that wait behind it. Gives any credit that it grants at once.

@@ -1,15 +1,12 @@
 #include "worker/network/transport.h"
 
 #include <asio/io_context.hpp>
-#include <asio/post.hpp>
 #include <asio/steady_timer.hpp>
 #include <atomic>
 #include <chrono>
 #include <functional>
-#include <future>
 #include <map>
 #include <optional>
-#include <thread>
 #include <utility>
 #include <vector>
 
@@ -19,21 +16,18 @@
 #include "common/net/certificates.h"
 #include "common/net/listening_socket.h"
 #include "worker/network/connection.h"
+#include "worker/network/io_threads.h"
 
 namespace weir {
 namespace {
 
 using asio::ip::tcp;
 
-// All members but the count are for the thread that runs `io_`.
+// Locks are taken in this order: the transport's, an end's, and those of gates and channels. So neither of the last
+// two calls the transport under its own.
 class TcpTransport final : public Transport {
  public:
-  ~TcpTransport() override {
-    io_.stop();
-    if (thread_.joinable()) thread_.join();
-  }
-
-  Status Bind(const std::string& host, int port) {
+  Status Bind(const std::string& host, int port, size_t threads) {
     if (const std::optional<Credentials>& credentials = Security::Current().credentials) {
       WEIR_RETURN_IF_ERROR(InstallCertificates(*credentials, tls_.emplace(asio::ssl::context::tlsv13).native_handle()));
     }
@@ -45,7 +39,7 @@ class TcpTransport final : public Transport {
     acceptor_.assign(socket.family() == AF_INET6 ? tcp::v6() : tcp::v4(), socket.Release(), error);
     if (error) return Unavailable("cannot listen on {}: {}", address_, error.message());
     Accept();
-    thread_ = std::thread([this] { io_.run(); });
+    threads_.emplace(io_, threads);
     return OkStatus();
   }
 
@@ -53,46 +47,44 @@ class TcpTransport final : public Transport {
   uint32_t connection_count() const override { return connection_count_; }
 
   void Become(const std::string& worker_id) override {
-    RunAndWait([&] {
-      while (!peers_.empty()) Drop(std::string(peers_.begin()->first), Unavailable("this worker left the cluster"));
-      id_ = worker_id;
-    });
+    const MutexLock lock(mutex_);
+    while (!peers_.empty()) Drop(std::string(peers_.begin()->first), Unavailable("this worker left the cluster"));
+    id_ = worker_id;
   }
 
   void SetLongestSilence(Millis silence) override {
-    Post([this, silence] { longest_silence_ = silence; });
+    const MutexLock lock(mutex_);
+    longest_silence_ = silence;
   }
 
   void AddOutput(const PeerAddress& peer, ChannelId id, OutputChannel& channel) override {
-    Post([this, peer, id, &channel] {
-      outputs_[id] = {peer.worker_id, &channel};
-      Reach(peer).Send(Frame::Make(FrameKind::kSolicit, id, 0));
-    });
+    const MutexLock lock(mutex_);
+    ends_[id] = std::make_shared<End>(peer.worker_id, &channel, nullptr, 0);
+    Reach(peer).Send(Frame::Make(FrameKind::kSolicit, id, 0));
   }
 
   void AddInput(const PeerAddress& peer, ChannelId id, InputGate& gate, size_t channel) override {
-    Post([this, peer, id, &gate, channel] {
-      inputs_[id] = {peer.worker_id, &gate, channel};
-      Reach(peer).Send(Frame::Make(FrameKind::kOpen, id, gate.initial_credit(channel)));
-    });
+    const MutexLock lock(mutex_);
+    ends_[id] = std::make_shared<End>(peer.worker_id, nullptr, &gate, channel);
+    Reach(peer).Send(Frame::Make(FrameKind::kOpen, id, gate.initial_credit(channel)));
   }
 
   void Grant(ChannelId id, uint32_t credit) override {
-    Post([this, id, credit] {
-      if (const auto input = inputs_.find(id); input != inputs_.end())
-        peers_[input->second.peer].Send(Frame::Credit(id, credit, input->second.gate->buffer_bytes()));
-    });
+    const MutexLock lock(mutex_);
+    if (const auto end = ends_.find(id); end != ends_.end())
+      peers_[end->second->peer].Send(Frame::Credit(id, credit, end->second->gate->buffer_bytes()));
   }
 
   void Remove(uint64_t attempt) override {
-    RunAndWait([&] {
-      std::erase_if(inputs_, [&](const auto& entry) { return entry.first.attempt == attempt; });
-      std::erase_if(outputs_, [&](const auto& entry) { return entry.first.attempt == attempt; });
-      for (auto& [id, peer] : peers_) {
-        std::erase_if(peer.early, [&](const Frame& frame) { return frame.header.channel.attempt == attempt; });
-      }
-      std::erase_if(peers_, [](const auto& entry) { return !entry.second.connection && entry.second.early.empty(); });
+    const MutexLock lock(mutex_);
+    std::erase_if(ends_, [&](const auto& entry) {
+      if (entry.first.attempt == attempt) entry.second->Retire();
+      return entry.first.attempt == attempt;
     });
+    for (auto& [id, peer] : peers_) {
+      std::erase_if(peer.early, [&](const Frame& frame) { return frame.header.channel.attempt == attempt; });
+    }
+    std::erase_if(peers_, [](const auto& entry) { return !entry.second.connection && entry.second.early.empty(); });
   }
 
  private:
@@ -103,43 +95,37 @@ class TcpTransport final : public Transport {
     // What waits for the other worker to dial.
     std::vector<Frame> early;
   };
-  struct RemoteInput {
-    std::string peer;
-    InputGate* gate;
-    size_t channel;
+
+  // This worker's end of a channel: an output, or a channel of a gate. Its own lock lets threads deliver side by side.
+  struct End {
+    End(std::string peer, OutputChannel* output, InputGate* gate, size_t channel)
+        : peer(std::move(peer)), output(output), gate(gate), channel(channel) {}
+
+    // Waits for a frame that is being delivered, and lets no more be.
+    void Retire() {
+      const MutexLock lock(mutex);
+      retired = true;
+    }
+
+    const std::string peer;
+    OutputChannel* const output;
+    InputGate* const gate;
+    const size_t channel;
+    Mutex mutex;
+    bool retired ABSL_GUARDED_BY(mutex) = false;
   };
-  struct RemoteOutput {
-    std::string peer;
-    OutputChannel* channel;
-  };
 
-  void Post(std::function<void()> work) { asio::post(io_, std::move(work)); }
-
-  void RunAndWait(const std::function<void()>& work) {
-    const auto done = std::make_shared<std::promise<void>>();
-    const std::future<void> future = done->get_future();
-    Post([&work, done] {
-      work();
-      done->set_value();
-    });
-    future.wait();
-  }
-
-  std::shared_ptr<Connection> NewConnection(tcp::socket socket) {
+  std::shared_ptr<Connection> NewConnection(tcp::socket socket) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_) {
     return std::make_shared<Connection>(
-        std::move(socket), tls_ ? &*tls_ : nullptr, longest_silence_,
+        io_, std::move(socket), tls_ ? &*tls_ : nullptr, longest_silence_,
         Connection::Handlers{[this](Connection& from, Frame frame) {
                                return from.peer().empty() ? Greet(from, frame) : Dispatch(from, std::move(frame));
                              },
-                             [this](Connection& from, const Status& cause) {
-                               if (!from.peer().empty()) return Drop(from.peer(), cause);
-                               strangers_.erase(&from);
-                               WarnOfRefusal(address_, Message(cause));
-                             }});
+                             [this](Connection& from, const Status& cause) { OnBreak(from, cause); }});
   }
 
   void Accept() {
-    acceptor_.async_accept([this](const std::error_code& error, tcp::socket socket) {
+    acceptor_.async_accept(Connection::NewStrand(io_), [this](const std::error_code& error, tcp::socket socket) {
       if (!error) {
         Admit(std::move(socket));
         return Accept();
@@ -152,26 +138,27 @@ class TcpTransport final : public Transport {
   }
 
   void Admit(tcp::socket socket) {
+    const MutexLock lock(mutex_);
     if (const size_t open = strangers_.size() + connection_count_; open >= Security::Current().max_connections)
       return WarnOfRefusal(address_, fmt::format("{} are open; see {}", open, opt::kMaxConnections.key));
     const std::shared_ptr<Connection> connection = NewConnection(std::move(socket));
     asio::steady_timer& patience =
         strangers_.try_emplace(connection.get(), io_, std::chrono::seconds(kHandshakeSeconds)).first->second;
     patience.async_wait([this, connection](const std::error_code& /*error*/) {
+      const MutexLock expiring(mutex_);
       if (strangers_.erase(connection.get()) > 0) connection->Close();
     });
     connection->Accept();
   }
 
   // Of two workers, the one with the lower id dials.
-  Peer& Reach(const PeerAddress& address) {
+  Peer& Reach(const PeerAddress& address) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_) {
     Peer& peer = peers_[address.worker_id];
     if (!peer.connection && id_ < address.worker_id) {
-      peer.connection = NewConnection(tcp::socket(io_));
-      peer.connection->set_peer(address.worker_id);
+      peer.connection = NewConnection(tcp::socket(Connection::NewStrand(io_)));
       const std::string token = tls_ ? " " + Security::Current().credentials->token : "";
       peer.connection->Send(Frame::Make(FrameKind::kHello, {}, 0, id_ + " " + address.worker_id + token));
-      peer.connection->Dial(address.address);
+      peer.connection->Dial(address.worker_id, address.address);
       ++connection_count_;
     }
     return peer;
@@ -181,61 +168,76 @@ class TcpTransport final : public Transport {
     const std::vector<std::string_view> words = SplitText(frame.payload, ' ');
     if (tls_ && (words.size() != 3 || Security::Current().credentials->RightsOf(words[2]) != Rights::kAll))
       return Unavailable("its token is not this cluster's");
+    const MutexLock lock(mutex_);
     if (frame.header.kind != FrameKind::kHello || words.size() < 2 || words[0].empty() || words[1] != id_)
       return Unavailable("it was not meant for this worker");
-    strangers_.erase(&connection);
+    if (strangers_.erase(&connection) == 0) return Unavailable("its hello came too late");
     const std::string peer_id(words[0]);
     if (peers_[peer_id].connection) Drop(peer_id, Unavailable("it dialled again"));
     Peer& peer = peers_[peer_id];
-    connection.set_peer(peer_id);
+    connection.Identify(peer_id);
     peer.connection = connection.shared_from_this();
     ++connection_count_;
     for (Frame& early : std::exchange(peer.early, {})) connection.Send(std::move(early));
     return OkStatus();
   }
 
+  std::shared_ptr<End> FindEnd(ChannelId id) {
+    const MutexLock lock(mutex_);
+    const auto found = ends_.find(id);
+    return found != ends_.end() ? found->second : nullptr;
+  }
+
   // A frame for a channel that is not here belongs to an attempt that is over, or not yet deployed.
   Status Dispatch(Connection& from, Frame frame) {
-    const FrameHeader header = frame.header;
-    const ChannelId id = header.channel;
-    if (const auto found = outputs_.find(id); found != outputs_.end() && found->second.peer == from.peer()) {
-      if (header.kind == FrameKind::kOpen) found->second.channel->Open(SenderFor(id), header.count);
-      if (header.kind == FrameKind::kCredit) {
-        found->second.channel->SetBufferBytes(header.size);
-        found->second.channel->AddCredit(header.count);
-      }
+    const std::shared_ptr<End> end = FindEnd(frame.header.channel);
+    if (!end || end->peer != from.peer()) return OkStatus();
+    const MutexLock lock(end->mutex);
+    if (end->retired) return OkStatus();
+    if (end->gate != nullptr) return DeliverToGate(from, std::move(frame), *end->gate, end->channel);
+    const FrameHeader& header = frame.header;
+    if (header.kind == FrameKind::kOpen) end->output->Open(SenderOver(from, header.channel), header.count);
+    if (header.kind == FrameKind::kCredit) {
+      end->output->SetBufferBytes(header.size);
+      end->output->AddCredit(header.count);
     }
-    const auto found = inputs_.find(id);
-    if (found == inputs_.end() || found->second.peer != from.peer()) return OkStatus();
-    const RemoteInput& input = found->second;
-    if (header.kind == FrameKind::kSolicit)
-      from.Send(Frame::Make(FrameKind::kOpen, id, input.gate->initial_credit(input.channel)));
-    if (header.kind != FrameKind::kElement) return OkStatus();
-    WEIR_ASSIGN_OR_RETURN(Element element, std::move(frame).ToElement());
-    const uint32_t credit = input.gate->Receive(input.channel, std::move(element), header.count);
-    if (credit > 0) from.Send(Frame::Credit(id, credit, input.gate->buffer_bytes()));
     return OkStatus();
   }
 
-  OutputChannel::Receiver SenderFor(ChannelId id) {
-    return [this, id](Element element, uint32_t backlog) -> uint32_t {
-      Post([this, id, frame = Frame::Of(id, std::move(element), backlog)]() mutable {
-        if (const auto output = outputs_.find(id); output != outputs_.end())
-          peers_[output->second.peer].Send(std::move(frame));
-      });
+  static Status DeliverToGate(Connection& from, Frame frame, InputGate& gate, size_t channel) {
+    const FrameHeader header = frame.header;
+    if (header.kind == FrameKind::kSolicit)
+      from.Send(Frame::Make(FrameKind::kOpen, header.channel, gate.initial_credit(channel)));
+    if (header.kind != FrameKind::kElement) return OkStatus();
+    WEIR_ASSIGN_OR_RETURN(Element element, std::move(frame).ToElement());
+    const uint32_t credit = gate.Receive(channel, std::move(element), header.count);
+    if (credit > 0) from.Send(Frame::Credit(header.channel, credit, gate.buffer_bytes()));
+    return OkStatus();
+  }
+
+  // A channel fails with its connection, so it never needs another.
+  static OutputChannel::Receiver SenderOver(Connection& connection, ChannelId id) {
+    return [way = connection.weak_from_this(), id](Element element, uint32_t backlog) -> uint32_t {
+      if (const std::shared_ptr<Connection> open = way.lock()) open->Send(Frame::Of(id, std::move(element), backlog));
       return 0;
     };
   }
 
-  void Drop(const std::string& peer_id, const Status& cause) {
+  void OnBreak(Connection& connection, const Status& cause) {
+    const MutexLock lock(mutex_);
+    if (strangers_.erase(&connection) > 0) return WarnOfRefusal(address_, Message(cause));
+    const auto peer = peers_.find(connection.peer());
+    if (peer != peers_.end() && peer->second.connection.get() == &connection) Drop(connection.peer(), cause);
+  }
+
+  void Drop(const std::string& peer_id, const Status& cause) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_) {
     const Status error = Unavailable("lost the connection to worker {}: {}", peer_id, Message(cause));
-    std::erase_if(inputs_, [&](const auto& entry) {
-      if (entry.second.peer == peer_id) entry.second.gate->Fail(error);
-      return entry.second.peer == peer_id;
-    });
-    std::erase_if(outputs_, [&](const auto& entry) {
-      if (entry.second.peer == peer_id) entry.second.channel->Fail(error);
-      return entry.second.peer == peer_id;
+    std::erase_if(ends_, [&](const auto& entry) {
+      End& end = *entry.second;
+      if (end.peer != peer_id) return false;
+      end.Retire();
+      end.gate != nullptr ? end.gate->Fail(error) : end.output->Fail(error);
+      return true;
     });
     if (const auto peer = peers_.extract(peer_id); peer && peer.mapped().connection) {
       peer.mapped().connection->Close();
@@ -244,27 +246,29 @@ class TcpTransport final : public Transport {
   }
 
   std::optional<asio::ssl::context> tls_;
-  // With a concurrency hint of 1, what its own thread posts could be overtaken by later posts of others.
   asio::io_context io_;
+  // These two are used by one handler after another.
   tcp::acceptor acceptor_{io_};
   asio::steady_timer accept_pause_{io_};
   std::string address_;
-  std::string id_;
-  Millis longest_silence_ = 10'000;
-  // Accepted connections that have yet to say hello, and the time that they have for it.
-  std::map<Connection*, asio::steady_timer> strangers_;
-  std::map<std::string, Peer> peers_;
-  std::map<ChannelId, RemoteInput> inputs_;
-  std::map<ChannelId, RemoteOutput> outputs_;
   std::atomic<uint32_t> connection_count_ = 0;
-  std::thread thread_;
+
+  Mutex mutex_;
+  std::string id_ ABSL_GUARDED_BY(mutex_);
+  Millis longest_silence_ ABSL_GUARDED_BY(mutex_) = 10'000;
+  // Accepted connections that have yet to say hello, and the time that they have for it.
+  std::map<Connection*, asio::steady_timer> strangers_ ABSL_GUARDED_BY(mutex_);
+  std::map<std::string, Peer> peers_ ABSL_GUARDED_BY(mutex_);
+  std::map<ChannelId, std::shared_ptr<End>> ends_ ABSL_GUARDED_BY(mutex_);
+  // Last, as they use the members above.
+  std::optional<IoThreads> threads_;
 };
 
 }  // namespace
 
-StatusOr<std::unique_ptr<Transport>> Transport::Listen(const std::string& host, int port) {
+StatusOr<std::unique_ptr<Transport>> Transport::Listen(const std::string& host, int port, size_t threads) {
   auto transport = std::make_unique<TcpTransport>();
-  WEIR_RETURN_IF_ERROR(transport->Bind(host, port));
+  WEIR_RETURN_IF_ERROR(transport->Bind(host, port, threads));
   return transport;
 }
 

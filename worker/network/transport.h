@@ -19,8 +19,9 @@ struct PeerAddress {
 // Thread-safe. A broken connection fails the ends of all its channels.
 class Transport {
  public:
-  // Port 0 picks a free one. Connections ask for what the process's Security says.
-  static StatusOr<std::unique_ptr<Transport>> Listen(const std::string& host, int port);
+  // Port 0 picks a free one. Connections ask for what the process's Security says. It begins with `threads`, and adds
+  // more while those are busy.
+  static StatusOr<std::unique_ptr<Transport>> Listen(const std::string& host, int port, size_t threads = 1);
   virtual ~Transport() = default;
 
   // HOST:PORT.

@@ -1,6 +1,8 @@
 #include "worker/task/committers.h"
 
+#include <algorithm>
 #include <exception>
+#include <iterator>
 #include <utility>
 
 #include "common/base/cancel.h"
@@ -20,8 +22,9 @@ void AddTagged(std::string_view tag, const SinkItems& items, google::protobuf::R
 
 }  // namespace
 
-Committers::Committers(const v1::Deploy& plan, const TimeZone& zone, Report report)
-    : plan_(plan), zone_(zone), report_(std::move(report)) {}
+Committers::Committers(const v1::Deploy& plan, std::vector<const v1::Operator*> writers, const TimeZone& zone,
+                       Report report)
+    : plan_(plan), writers_(std::move(writers)), zone_(zone), report_(std::move(report)) {}
 
 Committers::~Committers() { Cancel(); }
 
@@ -64,7 +67,7 @@ Status Committers::AddOutlets(const v1::Operator& op) {
 }
 
 Status Committers::Recover() {
-  for (const v1::Operator& op : plan_.graph().operators()) WEIR_RETURN_IF_ERROR(Annotate(AddOutlets(op), op.name()));
+  for (const v1::Operator* op : writers_) WEIR_RETURN_IF_ERROR(Annotate(AddOutlets(*op), op->name()));
   for (const v1::SubtaskState& state : plan_.restore().states()) Give(state.operator_uid(), state.items());
   WEIR_RETURN_IF_ERROR(ForEachOutlet([&](Outlet& outlet) -> Status {
     const v1::Operator& op = *outlet.op;
@@ -171,20 +174,18 @@ void Committers::SendAcks() {
 
 void RecoveryGate::Open(const v1::CommittersRecovered& recovered) {
   const MutexLock lock(mutex_);
-  recovered_ = recovered;
+  std::map<std::string, SinkItems> news;
+  for (const v1::PreparedItems& outlet : recovered.handed_back())
+    std::ranges::copy(outlet.items(), std::back_inserter(news[outlet.operator_uid()]));
+  handed_back_.merge(news);
   opened_.notify_all();
 }
 
 StatusOr<SinkItems> RecoveryGate::Await(const std::string& uid) {
   MutexLock lock(mutex_);
-  const auto is_open = [&]() ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_) { return recovered_.has_value(); };
+  const auto is_open = [&]() ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_) { return handed_back_.contains(uid); };
   if (!opened_.wait(lock, CancelToken(), is_open)) return Cancelled("the task was cancelled");
-  SinkItems items;
-  for (const v1::PreparedItems& handed_back : recovered_->handed_back()) {
-    if (handed_back.operator_uid() == uid)
-      items.insert(items.end(), handed_back.items().begin(), handed_back.items().end());
-  }
-  return items;
+  return handed_back_.at(uid);
 }
 
 }  // namespace weir

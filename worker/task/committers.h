@@ -1,15 +1,16 @@
 // Runs the committers of an attempt's sinks and set-aside files. See common/connector/sink.h.
 //
-// They run on the worker of slot 0, so the coordinator needs no access to sinks, and they end with the attempt. That
-// worker's tasks answer the coordinator through them. So no checkpoint completes before the one before it is committed,
-// and a job does not end before its last commit, without the coordinator's waiting for anyone else.
+// Each runs on the worker of its operator's first subtask, so the coordinator needs no access to sinks, and they end
+// with the attempt. That worker's tasks answer the coordinator through them. So no checkpoint completes before the one
+// before it is committed, and a job does not end before its last commit, without the coordinator's waiting for anyone
+// else.
 #pragma once
 
 #include <condition_variable>
 #include <cstdint>
 #include <functional>
+#include <map>
 #include <memory>
-#include <optional>
 #include <stop_token>
 #include <string>
 #include <vector>
@@ -27,8 +28,9 @@ class Committers {
  public:
   using Report = std::function<void(v1::TaskEvent)>;
 
-  // `plan` must outlive it. `report` is the way to the coordinator.
-  Committers(const v1::Deploy& plan, const TimeZone& zone, Report report);
+  // `plan` must outlive it. `writers` are those of its operators that it commits for. `report` is the way to the
+  // coordinator.
+  Committers(const v1::Deploy& plan, std::vector<const v1::Operator*> writers, const TimeZone& zone, Report report);
   ~Committers();
 
   // If `check` passes, recovers, and reports CommittersRecovered.
@@ -65,6 +67,7 @@ class Committers {
   void SendAcks();
 
   const v1::Deploy& plan_;
+  const std::vector<const v1::Operator*> writers_;
   const TimeZone zone_;
   const Report report_;
   std::stop_source cancel_;
@@ -84,6 +87,7 @@ class Committers {
 // Where the tasks of any worker wait for the committers to recover. Thread-safe.
 class RecoveryGate {
  public:
+  // For the operators that it names.
   void Open(const v1::CommittersRecovered& recovered);
   // Gives what the operator's committers have handed back. Cancelled as soon as the caller is.
   StatusOr<SinkItems> Await(const std::string& uid);
@@ -91,7 +95,8 @@ class RecoveryGate {
  private:
   Mutex mutex_;
   std::condition_variable_any opened_;
-  std::optional<v1::CommittersRecovered> recovered_ ABSL_GUARDED_BY(mutex_);
+  // By uid.
+  std::map<std::string, SinkItems> handed_back_ ABSL_GUARDED_BY(mutex_);
 };
 
 }  // namespace weir

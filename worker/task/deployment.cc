@@ -7,7 +7,6 @@
 #include <filesystem>
 #include <set>
 
-#include "common/base/bytes.h"
 #include "common/base/options/option_list.h"
 #include "common/data/type_proto.h"
 #include "common/data/vertices.h"
@@ -67,16 +66,14 @@ Deployment::Deployment(v1::Deploy plan, WorkerResources resources, std::string j
     : plan_(std::move(plan)),
       resources_(std::move(resources)),
       job_dir_(std::move(job_dir)),
-      uplink_(std::move(uplink)),
-      token_(HashBytes(
-          fmt::format("{} {} {}", plan_.attempt().job_id(), plan_.attempt().number(), plan_.attempt().pipeline()))) {}
+      uplink_(std::move(uplink)) {}
 
 StatusOr<std::unique_ptr<Deployment>> Deployment::Start(v1::Deploy plan, WorkerResources resources, std::string job_dir,
                                                         std::unique_ptr<Uplink> uplink) {
   std::unique_ptr<Deployment> deployment(
       new Deployment(std::move(plan), std::move(resources), std::move(job_dir), std::move(uplink)));
   WEIR_RETURN_IF_ERROR(deployment->Build());
-  for (const std::function<void()>& open : std::exchange(deployment->openers_, {})) open();
+  deployment->wiring_.Open();
   const v1::CheckpointMetadata* restore = deployment->plan_.has_restore() ? &deployment->plan_.restore() : nullptr;
   const auto check = [self = deployment.get()] { return self->ReachCheckpoints(); };
   if (deployment->committers_) deployment->committers_->Start(check);
@@ -91,8 +88,7 @@ Deployment::~Deployment() {
   alignment_timer_.reset();
   Cancel();
   Join();
-  if (resources_.transport != nullptr) resources_.transport->Remove(token_);
-  resources_.buffers->Return(reserved_buffers_);
+  wiring_.Close();
 }
 
 Status Deployment::ReachCheckpoints() {
@@ -118,34 +114,25 @@ Status Deployment::Build() {
     alignment_timer_.emplace(options_.Integer(opt::kAlignedCheckpointTimeout),
                              [this](uint64_t checkpoint) { Hurry(checkpoint); });
   }
-  uint32_t edge_number = 0;
+  WEIR_RETURN_IF_ERROR(wiring_.Reserve(*resources_.buffers));
   for (int index = 0; index < graph.operators_size(); ++index) {
     const v1::Operator& op = graph.operators(index);
     WEIR_ASSIGN_OR_RETURN(types_.emplace_back(), TypeFromProto(op.output_type()));
     for (uint32_t subtask = 0; subtask < SubtasksOf(op); ++subtask) {
-      if (IsHere(subtask)) AddStage(index, subtask);
+      if (IsHere(op, subtask)) AddStage(index, subtask);
     }
     for (int input = 0; input < op.inputs_size(); ++input) {
-      const v1::Edge& edge = op.inputs(input);
-
-      if (graph.operators(edge.from()).vertex() != op.vertex()) Connect(edge_number++, op, input);
+      if (graph.operators(op.inputs(input).from()).vertex() != op.vertex()) Connect(index, input);
     }
   }
   GroupSources();
-  if (IsHere(0) && std::ranges::any_of(graph.operators(), WritesOutput))
-    committers_.emplace(plan_, zone_, [this](v1::TaskEvent event) { uplink_->Send(std::move(event)); });
-  WEIR_RETURN_IF_ERROR(resources_.buffers->Reserve(channel_ends_));
-  reserved_buffers_ = channel_ends_;
+  AddCommitters();
   return OkStatus();
 }
 
 void Deployment::Send(v1::TaskEvent event) {
   if (committers_) return committers_->PassOn(std::move(event));
   uplink_->Send(std::move(event));
-}
-
-uint32_t Deployment::SubtasksOf(const v1::Operator& op) const {
-  return weir::SubtasksOf(plan_.graph().vertices(op.vertex()), plan_.slots_size());
 }
 
 std::string Deployment::CacheDirOf(const v1::Operator& op) const {
@@ -161,8 +148,8 @@ void Deployment::AddStage(uint32_t index, uint32_t subtask) {
     v1::TaskId id;
     id.set_vertex(op.vertex());
     id.set_subtask(subtask);
-    local = std::make_unique<LocalTask>(*this, id, options_.Integer(opt::kBufferTimeout), *resources_.buffers,
-                                        batch_rows, barriers_[op.vertex()]);
+    local = std::make_unique<LocalTask>(*this, id, options_.Integer(opt::kBufferTimeout), wiring_.buffers(), batch_rows,
+                                        barriers_[op.vertex()]);
     local->head = index;
   }
   StateConfig config = local->task.BaseStateConfig();
@@ -200,54 +187,35 @@ void Deployment::AddStage(uint32_t index, uint32_t subtask) {
   if (local->head != index) stages_[{op.inputs(0).from(), subtask}]->AddSuccessor(&stage);
 }
 
-void Deployment::Connect(uint32_t edge_number, const v1::Operator& receiver, int input) {
+void Deployment::Connect(int index, int input) {
+  const v1::Operator& receiver = plan_.graph().operators(index);
   const v1::Edge& edge = receiver.inputs(input);
-  const v1::Operator& sender = plan_.graph().operators(edge.from());
-  for (uint32_t from = 0; from < SubtasksOf(sender); ++from) {
-    std::vector<OutputChannel*> channels;
-    for (uint32_t to = 0; to < SubtasksOf(receiver); ++to) {
-      if (edge.partitioning() == v1::Edge::FORWARD && to != from) continue;
-      channels.push_back(
-          AddChannel({token_, edge_number, static_cast<uint16_t>(from), static_cast<uint16_t>(to)}, receiver, input));
-    }
-    if (!IsHere(from)) continue;
+  std::vector<InputGate*> gates(SubtasksOf(receiver));
+  for (uint32_t to = 0; to < gates.size(); ++to) {
+    if (IsHere(receiver, to)) gates[to] = &tasks_[{receiver.vertex(), to}]->gate;
+  }
+  const Wiring::Traffic traffic = {types_[edge.from()], barriers_[receiver.vertex()],
+                                   watermark_needs_.AwaitedOn(index, input)};
+  const uint32_t sending_vertex = plan_.graph().operators(edge.from()).vertex();
+  for (const auto& [from, channels] : wiring_.Connect(index, input, traffic, gates)) {
     Stage& stage = *stages_[{edge.from(), from}];
     stage.AddRouter(std::make_unique<Router>(edge, types_[edge.from()], channels, from, stage.context().key_group_count,
                                              stage.context().batch_rows,
-                                             tasks_[{sender.vertex(), from}]->task.backpressure()));
+                                             tasks_[{sending_vertex, from}]->task.backpressure()));
+  }
+  for (uint32_t to = 0; to < gates.size(); ++to) {
+    if (gates[to] != nullptr) tasks_[{receiver.vertex(), to}]->inputs.resize(gates[to]->channel_count(), input);
   }
 }
 
-// Makes the ends that are on this worker, and gives the sending one if that is.
-OutputChannel* Deployment::AddChannel(ChannelId id, const v1::Operator& receiver, int input) {
-  Transport* transport = resources_.transport;
-  OutputChannel* output =
-      IsHere(id.from) ? &outputs_.emplace_back(*resources_.buffers, !IsHere(id.to), barriers_[receiver.vertex()])
-                      : nullptr;
-  channel_ends_ += (IsHere(id.from) ? 1 : 0) + (IsHere(id.to) ? 1 : 0);
-  if (!IsHere(id.to)) {
-    if (output != nullptr)
-      openers_.emplace_back([=, peer = PeerOf(id.to)] { transport->AddOutput(peer, id, *output); });
-    return output;
+void Deployment::AddCommitters() {
+  std::vector<const v1::Operator*> writers;
+  for (const v1::Operator& op : plan_.graph().operators()) {
+    if (WritesOutput(op) && IsHere(op, 0)) writers.push_back(&op);
   }
-  LocalTask& local = *tasks_[{receiver.vertex(), id.to}];
-  InputGate& gate = local.gate;
-  local.inputs.push_back(input);
-  const auto grant = [=, &gate](uint32_t credit) {
-    if (output == nullptr) return transport->Grant(id, credit);
-    output->SetBufferBytes(gate.buffer_bytes());
-    output->AddCredit(credit);
-  };
-  const size_t channel =
-      gate.AddChannel(types_[receiver.inputs(input).from()], grant, watermark_needs_.AwaitedOn(local.head, input));
-  openers_.emplace_back([=, &gate, peer = PeerOf(id.from)] {
-    const uint32_t credit = gate.BorrowExclusive(channel);
-    if (output == nullptr) return transport->AddInput(peer, id, gate, channel);
-    output->Open([&gate, channel](Element element,
-                                  uint32_t backlog) { return gate.Receive(channel, std::move(element), backlog); },
-                 credit);
-  });
-  return output;
+  if (writers.empty()) return;
+  committers_.emplace(plan_, std::move(writers), zone_,
+                      [this](v1::TaskEvent event) { uplink_->Send(std::move(event)); });
 }
 
 void Deployment::GroupSources() {
@@ -320,7 +288,7 @@ void Deployment::Trigger(const Barrier& barrier) {
 
 void Deployment::Hurry(uint64_t checkpoint) {
   for (const auto& [place, local] : tasks_) local->gate.Hurry(checkpoint);
-  for (OutputChannel& output : outputs_) output.Hurry(checkpoint);
+  wiring_.Hurry(checkpoint);
 }
 
 void Deployment::NotifyComplete(const v1::CheckpointComplete& notice) {
@@ -339,7 +307,7 @@ void Deployment::PruneCaches() const {
   for (const v1::Operator& op : plan_.graph().operators()) {
     std::set<std::string> here;
     for (uint32_t subtask = 0; subtask < SubtasksOf(op); ++subtask) {
-      if (IsHere(subtask)) here.insert(std::to_string(subtask));
+      if (IsHere(op, subtask)) here.insert(std::to_string(subtask));
     }
     std::error_code error;
     for (fs::directory_iterator entry(CacheDirOf(op), error), end; !error && entry != end; entry.increment(error)) {
@@ -352,7 +320,7 @@ void Deployment::PruneCaches() const {
 void Deployment::Cancel() {
   if (committers_) committers_->Cancel();
   for (const auto& [place, local] : tasks_) local->task.Cancel();
-  for (OutputChannel& output : outputs_) output.Fail(Cancelled("the task was cancelled"));
+  wiring_.Fail(Cancelled("the task was cancelled"));
 }
 
 void Deployment::Join() {

@@ -3,7 +3,6 @@
 
 #include <atomic>
 #include <cstdint>
-#include <deque>
 #include <functional>
 #include <map>
 #include <memory>
@@ -15,13 +14,13 @@
 #include "common/base/cancel.h"
 #include "common/base/executor.h"
 #include "worker/memory/memory_account.h"
-#include "worker/network/transport.h"
 #include "worker/source/source_alignment.h"
 #include "worker/state/files/state_transfers.h"
 #include "worker/task/committers.h"
 #include "worker/task/overtaking.h"
 #include "worker/task/task.h"
 #include "worker/task/watermark_needs.h"
+#include "worker/task/wiring.h"
 
 namespace weir {
 
@@ -77,15 +76,12 @@ class Deployment {
   void Send(v1::TaskEvent event);
   // Only the first call asks. It may wait, so tasks call it, and the worker goes on taking commands.
   Status ReachCheckpoints();
-  uint32_t SubtasksOf(const v1::Operator& op) const;
-  bool IsHere(uint32_t subtask) const { return plan_.slots(subtask).worker_id() == resources_.worker_id; }
-  PeerAddress PeerOf(uint32_t subtask) const {
-    return {plan_.slots(subtask).worker_id(), plan_.slots(subtask).data_address()};
-  }
+  uint32_t SubtasksOf(const v1::Operator& op) const { return slots_.subtasks(op.vertex()); }
+  bool IsHere(const v1::Operator& op, uint32_t subtask) const { return wiring_.IsHere(op.vertex(), subtask); }
   std::string CacheDirOf(const v1::Operator& op) const;
   void AddStage(uint32_t index, uint32_t subtask);
-  void Connect(uint32_t edge_number, const v1::Operator& receiver, int input);
-  OutputChannel* AddChannel(ChannelId id, const v1::Operator& receiver, int input);
+  void Connect(int index, int input);
+  void AddCommitters();
   void GroupSources();
   // Sends an event in the name of a task.
   void SendFor(Place task, v1::TaskEvent event) const;
@@ -100,7 +96,7 @@ class Deployment {
   const WorkerResources resources_;
   const std::string job_dir_;
   const std::unique_ptr<Uplink> uplink_;
-  const uint64_t token_;
+  const SlotMap slots_{plan_.graph(), plan_.attempt().pipeline(), static_cast<uint32_t>(plan_.slots_size())};
   std::once_flag checkpoints_sought_;
   Status checkpoints_reached_;
   // Operators find them by id for as long as they are held here.
@@ -112,23 +108,19 @@ class Deployment {
   // Of the inputs of each vertex.
   std::vector<Barriers> barriers_;
   const WatermarkNeeds watermark_needs_{plan_.graph()};
-  int64_t channel_ends_ = 0;
-  int64_t reserved_buffers_ = 0;
   // By the last operator that their sources reach.
   std::map<uint32_t, AlignmentGroup> alignment_groups_;
   // By operator.
   std::map<uint32_t, SharedSlot> shared_;
-  // Only on the worker of slot 0, and if the job writes output.
+  // Only if this worker has the first subtask of an operator that writes output.
   std::optional<Committers> committers_;
   RecoveryGate recovery_;
   StateTransfers transfers_;
-  std::deque<OutputChannel> outputs_;
+  Wiring wiring_{plan_, slots_, resources_.worker_id, resources_.transport};
   std::map<Place, std::unique_ptr<LocalTask>> tasks_;
   std::map<Place, Stage*> stages_;
   // After the tasks, as it wakes them for as long as it lasts.
   JobMemory memory_{*resources_.memory};
-  // These let elements flow, so they wait until all channels are made and their buffers reserved.
-  std::vector<std::function<void()>> openers_;
   // Only with unaligned checkpoints.
   std::optional<AlignmentTimer> alignment_timer_;
   std::atomic<bool> caches_pruned_ = false;

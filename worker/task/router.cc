@@ -1,6 +1,7 @@
 #include "worker/task/router.h"
 
 #include <algorithm>
+#include <map>
 #include <utility>
 
 namespace weir {
@@ -14,7 +15,14 @@ Router::Router(const v1::Edge& edge, const Type& row_type, std::span<OutputChann
       backpressure_(backpressure),
       turn_(subtask),
       keys_(key_group_count) {
-  for (OutputChannel* channel : channels) targets_.push_back({channel, BatchBuilder(row_type)});
+  std::map<OutputChannel*, Outlet*> known;
+  for (OutputChannel* channel : channels) {
+    Outlet*& outlet = known[channel];
+    if (outlet != nullptr && partitioning_ == v1::Edge::BROADCAST) continue;
+    if (outlet == nullptr) outlet = &outlets_.emplace_back(Outlet{channel, BatchBuilder(row_type)});
+    targets_.push_back({outlet, static_cast<uint32_t>(outlet->rows_of_reader.size())});
+    outlet->rows_of_reader.push_back(0);
+  }
   for (uint32_t group = 0; group < key_group_count; ++group)
     owners_.push_back(OwnerOf(group, key_group_count, channels.size()));
 }
@@ -25,7 +33,7 @@ Status Router::Route(const Batch& batch) {
   while (all_rows_.size() < batch.size) all_rows_.push_back(all_rows_.size());
   const Rows rows = Rows(all_rows_).first(batch.size);
   if (partitioning_ == v1::Edge::BROADCAST) {
-    for (Target& target : targets_) WEIR_RETURN_IF_ERROR(Append(target, batch, rows));
+    for (const Target& target : targets_) WEIR_RETURN_IF_ERROR(Append(target, batch, rows));
     return OkStatus();
   }
   const size_t chosen = partitioning_ == v1::Edge::REBALANCE ? turn_++ % targets_.size() : 0;
@@ -43,27 +51,37 @@ Status Router::RouteByKey(const Batch& batch) {
       targets_[owners_[keys_.group(row)]].rows.push_back(row);
     }
   }
-  for (Target& target : targets_) WEIR_RETURN_IF_ERROR(Append(target, batch, target.rows));
+  for (const Target& target : targets_) WEIR_RETURN_IF_ERROR(Append(target, batch, target.rows));
   return OkStatus();
 }
 
-Status Router::Append(Target& target, const Batch& batch, Rows rows) {
+Status Router::Append(const Target& target, const Batch& batch, Rows rows) {
+  Outlet& outlet = *target.outlet;
+  size_t& own_rows = outlet.rows_of_reader[target.reader];
   while (!rows.empty()) {
     const Portion portion = WhatFits(target, batch, rows);
-    target.buffer.AppendRows(batch, rows.first(portion.rows));
-    target.bytes = portion.total_bytes;
+    if (outlet.rows_of_reader.size() > 1 && portion.rows > 0) {
+      outlet.runs.push_back({.reader = target.reader,
+                             .first = static_cast<uint32_t>(outlet.buffer.size()),
+                             .count = static_cast<uint32_t>(portion.rows),
+                             .bytes = static_cast<uint32_t>(portion.total_bytes - outlet.bytes)});
+    }
+    outlet.buffer.AppendRows(batch, rows.first(portion.rows));
+    outlet.bytes = portion.total_bytes;
+    own_rows += portion.rows;
     rows = rows.subspan(portion.rows);
-    const bool is_full = !rows.empty() || target.buffer.size() >= batch_rows_;
-    if (is_full) WEIR_RETURN_IF_ERROR(Send(target));
+    const bool is_full = !rows.empty() || own_rows >= batch_rows_;
+    if (is_full) WEIR_RETURN_IF_ERROR(Send(outlet));
   }
   return OkStatus();
 }
 
 Router::Portion Router::WhatFits(const Target& target, const Batch& batch, Rows rows) const {
-  const size_t most_rows = std::min(rows.size(), batch_rows_ - target.buffer.size());
-  const size_t most_bytes = target.channel->buffer_bytes();
+  const Outlet& outlet = *target.outlet;
+  const size_t most_rows = std::min(rows.size(), batch_rows_ - outlet.rows_of_reader[target.reader]);
+  const size_t most_bytes = outlet.channel->buffer_bytes();
   size_t count = 0;
-  size_t bytes = target.bytes;
+  size_t bytes = outlet.bytes;
   for (; count < most_rows; ++count) {
     const size_t size = sizes_[rows[count]];
     // A row that is larger than a buffer travels alone.
@@ -74,26 +92,28 @@ Router::Portion Router::WhatFits(const Target& target, const Batch& batch, Rows 
                            batch.change(rows[count]) == Change::kUpdateAfter;
   if (!cuts_update) return {count, bytes};
   // Its -U alone would delete the key from an upsert sink. So it waits for the next buffer, or overfills an empty one.
-  const bool is_first = target.buffer.size() + count == 1;
+  const bool is_first = outlet.buffer.size() + count == 1;
   return is_first ? Portion{count + 1, bytes + sizes_[rows[count]]}
                   : Portion{count - 1, bytes - sizes_[rows[count - 1]]};
 }
 
 Status Router::Flush() {
-  for (Target& target : targets_) {
-    if (target.buffer.size() > 0) WEIR_RETURN_IF_ERROR(Send(target));
+  for (Outlet& outlet : outlets_) {
+    if (outlet.buffer.size() > 0) WEIR_RETURN_IF_ERROR(Send(outlet));
   }
   return OkStatus();
 }
 
 void Router::Announce(const Element& element) {
-  for (const Target& target : targets_) target.channel->Send(element);
+  for (const Outlet& outlet : outlets_) outlet.channel->Send(element);
 }
 
-Status Router::Send(Target& target) {
-  const size_t bytes = std::exchange(target.bytes, 0);
-  target.channel->Send({.batch = target.buffer.Finish(), .bytes = bytes});
-  return target.channel->HasRoom() ? OkStatus() : backpressure_.AwaitRoom(*target.channel, bytes);
+Status Router::Send(Outlet& outlet) {
+  const size_t bytes = std::exchange(outlet.bytes, 0);
+  std::ranges::fill(outlet.rows_of_reader, 0);
+  std::ranges::sort(outlet.runs, {}, [](const RowRun& run) { return std::pair(run.reader, run.first); });
+  outlet.channel->Send({.batch = outlet.buffer.Finish(), .bytes = bytes, .runs = std::exchange(outlet.runs, {})});
+  return outlet.channel->HasRoom() ? OkStatus() : backpressure_.AwaitRoom(*outlet.channel, bytes);
 }
 
 }  // namespace weir

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <deque>
 #include <optional>
 #include <span>
 #include <vector>
@@ -17,7 +18,8 @@ namespace weir {
 // For the task's thread.
 class Router {
  public:
-  // `channels` are in the order of their subtasks. A FORWARD edge has one. They and `backpressure` must outlive it.
+  // `channels` has that of each receiving subtask, in their order. A FORWARD edge has one. Subtasks that have the same
+  // share it, and so its buffer. The channels and `backpressure` must outlive it.
   Router(const v1::Edge& edge, const Type& row_type, std::span<OutputChannel* const> channels, uint32_t subtask,
          uint32_t key_group_count, size_t batch_rows, Backpressure& backpressure);
 
@@ -28,10 +30,21 @@ class Router {
   void Announce(const Element& element);
 
  private:
-  struct Target {
+  // A channel, and the buffer that is being filled for it.
+  struct Outlet {
     OutputChannel* channel;
     BatchBuilder buffer;
     size_t bytes = 0;
+    // How many rows of the buffer are for each of its readers, and if it has several, which.
+    std::vector<size_t> rows_of_reader;
+    std::vector<RowRun> runs;
+  };
+
+  // A receiving subtask.
+  struct Target {
+    Outlet* outlet;
+    uint32_t reader;
+    // Those of the batch in hand.
     std::vector<uint32_t> rows;
   };
 
@@ -43,14 +56,16 @@ class Router {
 
   Status RouteByKey(const Batch& batch);
   Portion WhatFits(const Target& target, const Batch& batch, Rows rows) const;
-  Status Append(Target& target, const Batch& batch, Rows rows);
-  Status Send(Target& target);
+  Status Append(const Target& target, const Batch& batch, Rows rows);
+  Status Send(Outlet& outlet);
 
   const v1::Edge::Partitioning partitioning_;
   const std::vector<uint32_t> key_columns_;
   const std::optional<uint32_t> to_all_;
   const size_t batch_rows_;
   Backpressure& backpressure_;
+  std::deque<Outlet> outlets_;
+  // Of a broadcast, one stands for all readers of an outlet.
   std::vector<Target> targets_;
   // The target of each key group.
   std::vector<uint32_t> owners_;

@@ -1,1 +1,1 @@
-weir_test(network_test SOURCES channel_test.cc overtaking_test.cc PRIVATE weir_network)
+weir_test(network_test SOURCES channel_test.cc junction_test.cc overtaking_test.cc PRIVATE weir_worker)

@@ -72,8 +72,8 @@ class Channels : public testing::Test {
   BufferPool pool{kTightNetwork};
   WaitingGate receiver{pool};
   std::deque<OutputChannel> outputs;
-  std::unique_ptr<Transport> sending = Must(Transport::Listen("127.0.0.1", 0));
-  std::unique_ptr<Transport> receiving = Must(Transport::Listen("127.0.0.1", 0));
+  std::unique_ptr<Transport> sending = Must(Transport::Listen("127.0.0.1", 0, /*threads=*/3));
+  std::unique_ptr<Transport> receiving = Must(Transport::Listen("127.0.0.1", 0, /*threads=*/3));
 };
 
 TEST_F(Channels, KeepOrderAndAlignBarriersWithinTheirBuffers) {
@@ -118,6 +118,35 @@ TEST_F(Channels, ABrokenConnectionEndsEveryWait) {
   });
   receiving->Become("c");
   EXPECT_TRUE(absl::IsUnavailable(receiver.Next().status()));
+}
+
+TEST_F(Channels, ALargeRowTakesTheRoomOfItsSize) {
+  Element large = RowElement(1);
+  large.bytes = 20 * kTightNetwork.buffer_bytes;
+  outputs[0].Send(large);
+  EXPECT_FALSE(outputs[0].HasRoom());
+  ASSERT_OK(receiver.Next().status());
+  EXPECT_OK(outputs[0].AwaitRoom());
+}
+
+TEST(BufferPool, AJobWithManyChannelsGetsSmallerBuffers) {
+  NetworkConfig config = kTightNetwork;
+  config.least_buffer_bytes = 64;
+  BufferPool memory(config);
+  EXPECT_EQ(Must(memory.Reserve(4))->config().buffer_bytes, 1024);
+  const std::unique_ptr<BufferPool> wide = Must(memory.Reserve(64));
+  EXPECT_EQ(wide->config().buffer_bytes, 128);
+  EXPECT_EQ(memory.used_bytes(), 64 * 128);
+  EXPECT_THAT(Message(memory.Reserve(385).status()), testing::HasSubstr("384 of 512 are free; raise network.memory"));
+}
+
+TEST(Frame, RunsMustLieWithinTheRowsAndBeInOrder) {
+  const auto passes = [](std::vector<RowRun> runs) {
+    return Frame::Of({}, {.batch = {.size = 4}, .encoded = "rows", .runs = std::move(runs)}, 0).ToElement().ok();
+  };
+  EXPECT_TRUE(passes({{.reader = 0, .first = 2, .count = 2}, {.reader = 1, .first = 0, .count = 2}}));
+  EXPECT_FALSE(passes({{.reader = 1, .first = 2, .count = 2}, {.reader = 0, .first = 0, .count = 2}}));
+  EXPECT_FALSE(passes({{.first = UINT32_MAX, .count = 2}}));
 }
 
 TEST(Frame, ABarrierNeedsAllItsFields) {
