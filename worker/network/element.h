@@ -3,6 +3,7 @@
 
 #include <cstdint>
 #include <deque>
+#include <iterator>
 #include <memory>
 #include <span>
 #include <string>
@@ -67,6 +68,8 @@ struct Element {
   bool is_barrier() const { return kind == Kind::kBarrier; }
 
   Kind kind = Kind::kRows;
+  // A watermark from a junction may replace the one before it even if rows lie between them.
+  bool supersedes_past_rows = false;
   // The buffers, and so the credit, that rows take. More than one only for a row that is larger than a buffer.
   uint16_t buffers = 1;
   // Rows are a batch inside a worker, and in the wire encoding between two.
@@ -88,7 +91,9 @@ struct Element {
 // Lets a watermark or a version's end replace the one before it, so that a queue which needs no credit stays short.
 inline void Enqueue(std::deque<Element>& queue, Element element) {
   const bool supersedes = element.kind == Element::Kind::kWatermark || element.kind == Element::Kind::kVersionEnd;
-  if (supersedes && !queue.empty() && queue.back().kind == element.kind) queue.pop_back();
+  auto last = queue.rbegin();
+  while (element.supersedes_past_rows && last != queue.rend() && last->is_rows()) ++last;
+  if (supersedes && last != queue.rend() && last->kind == element.kind) queue.erase(std::next(last).base());
   queue.push_back(std::move(element));
 }
 

@@ -20,7 +20,7 @@ size_t CountReaders(std::span<const RowRun> runs) {
 
 Junction::Junction(BufferPool& pool, size_t senders, std::span<InputGate* const> readers, const Type& row_type,
                    Barriers barriers, Awaited awaited)
-    : gate_(pool, /*batch_rows=*/0, [this] { Deal(); }, barriers), versions_(senders) {
+    : awaited_(awaited), gate_(pool, /*batch_rows=*/0, [this] { Deal(); }, barriers), versions_(senders) {
   for (size_t sender = 0; sender < senders; ++sender) valve_.AddChannel(/*input=*/0);
   for (InputGate* gate : readers)
     readers_.push_back({gate, gate->AddJunction(row_type, [this] { DealIfStalled(); }, awaited)});
@@ -87,12 +87,21 @@ void Junction::FollowValve() {
     return;
   }
   const bool idle = valve_.idle();
-  if (const Millis watermark = valve_.watermark(); watermark != watermark_ || (idle_ && !idle)) {
-    Announce({.kind = Element::Kind::kWatermark, .watermark = watermark});
-    watermark_ = watermark;
-    idle_ = false;
-  }
+  if (const Millis watermark = valve_.watermark(); watermark != watermark_ || (idle_ && !idle))
+    AnnounceWatermark(watermark);
   if (idle && !std::exchange(idle_, true)) Announce({.kind = Element::Kind::kIdle});
+}
+
+// The lowest of many senders can rise with every buffer, and would cut a reader's rows into as many small batches.
+// Where its place among the rows is left to chance anyway, a reader that is behind gets one for each round of senders.
+void Junction::AnnounceWatermark(Millis watermark) {
+  const bool only_rises = watermark > watermark_ && !idle_;
+  const bool replaces = last_may_go_ && only_rises && replacements_ < valve_.size();
+  Announce({.kind = Element::Kind::kWatermark, .supersedes_past_rows = replaces, .watermark = watermark});
+  replacements_ = replaces ? replacements_ + 1 : 0;
+  last_may_go_ = only_rises && awaited_ != Awaited::kSameWatermark && valve_.active_count() > 1;
+  watermark_ = watermark;
+  idle_ = false;
 }
 
 void Junction::Announce(const Element& element) const {

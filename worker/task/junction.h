@@ -39,9 +39,11 @@ class Junction {
   void PassOn(size_t sender, Element element) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
   void DealRows(size_t sender, Element rows) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
   void FollowValve() ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
+  void AnnounceWatermark(Millis watermark) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
   void Announce(const Element& element) const;
   void Fail(const Status& status) const;
 
+  const Awaited awaited_;
   InputGate gate_;
   std::vector<Reader> readers_;
   std::atomic<int64_t> dealt_at_us_ = 0;
@@ -55,6 +57,9 @@ class Junction {
   uint64_t version_ ABSL_GUARDED_BY(mutex_) = 0;
   bool idle_ ABSL_GUARDED_BY(mutex_) = false;
   bool ended_ ABSL_GUARDED_BY(mutex_) = false;
+  // Whether the next watermark may replace the last, and how many in a row have.
+  bool last_may_go_ ABSL_GUARDED_BY(mutex_) = false;
+  size_t replacements_ ABSL_GUARDED_BY(mutex_) = 0;
 };
 
 }  // namespace weir

@@ -41,6 +41,9 @@ class WatermarkValve {
   bool idle() const {
     return !ended() && std::ranges::none_of(channels_, [&](const Channel& channel) { return IsActive(channel); });
   }
+  size_t active_count() const {
+    return std::ranges::count_if(channels_, [&](const Channel& channel) { return IsActive(channel); });
+  }
 
   // The lowest of the active channels, or if there is none, the highest of the idle ones. So an end of
   // input is never taken for a time. It can fall when a channel wakes, which the caller ignores.

@@ -31,12 +31,12 @@ Type SentRow() { return Type::Row({{"sender", Type::BigInt()}, {"n", Type::BigIn
 // Senders, a junction and its readers. The odd senders are on another worker, so what they send passes through frames.
 class Crossing {
  public:
-  Crossing(BufferPool& pool, Barriers barriers) {
+  Crossing(BufferPool& pool, Barriers barriers, Awaited awaited = Awaited::kNothing) {
     std::vector<InputGate*> gates;
     gates.reserve(kReaders);
     for (size_t reader = 0; reader < kReaders; ++reader)
       gates.push_back(&readers.emplace_back(pool, 100, [] {}, barriers));
-    InputGate& gate = junction_.emplace(pool, kSenders, gates, SentRow(), barriers, Awaited::kNothing).gate();
+    InputGate& gate = junction_.emplace(pool, kSenders, gates, SentRow(), barriers, awaited).gate();
     for (size_t sender = 0; sender < kSenders; ++sender) {
       OutputChannel& output = senders.emplace_back(pool, /*remote=*/sender % 2 == 1, barriers);
       gate.AddChannel(SentRow(), [&output](uint32_t credit) { output.AddCredit(credit); });
@@ -210,6 +210,23 @@ TEST(Junction, ReadersHearOneVoiceForAllSenders) {
   ends.senders[0].Send({.kind = Kind::kEnd});
   all_but_first({.kind = Kind::kEnd});
   EXPECT_THAT(ends.Hear(0), ElementsAre("20", "end"));
+}
+
+TEST(Junction, AWatermarkKeepsItsPlaceAmongTheRowsUnlessThatIsLeftToChance) {
+  const auto heard = [](Awaited awaited, size_t active) {
+    BufferPool pool(kSmallNetwork);
+    Crossing ends(pool, Barriers::kAligned, awaited);
+    for (size_t sender = active; sender < kSenders; ++sender) ends.senders[sender].Send({.kind = Kind::kEnd});
+    for (Millis watermark = 1; watermark <= 7; ++watermark) {
+      for (size_t sender = 0; sender < active; ++sender)
+        ends.senders[sender].Send({.kind = Kind::kWatermark, .watermark = watermark});
+      ends.senders[watermark % active].Send({.batch = BatchOf(SentRow(), {"0, 0, 0"})});
+    }
+    return ends.Hear(0);
+  };
+  EXPECT_THAT(heard(Awaited::kFirstWord, kSenders), ElementsAre("5", "7"));
+  EXPECT_THAT(heard(Awaited::kSameWatermark, kSenders), ElementsAre("1", "2", "3", "4", "5", "6", "7"));
+  EXPECT_THAT(heard(Awaited::kFirstWord, 1), ::testing::IsSupersetOf({"1", "2"}));
 }
 
 TEST(Junction, RowsForAReaderThatIsNotThereFailAll) {
