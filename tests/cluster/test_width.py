@@ -64,14 +64,16 @@ def test_rescale_that_cannot_start_goes_back(cluster, tmp_path):
 
 def test_operators_that_run_once_are_spread_over_the_workers(cluster, tmp_path):
     workers = [cluster.start_worker(name, 2, stdout=subprocess.PIPE) for name in "ab"]
-    script = sequence_table("numbers", 1000) + "CREATE TABLE printer (n BIGINT) WITH ('connector' = 'print');"
+    script = sequence_table("numbers", 1000, columns="ts AS TO_TIMESTAMP_LTZ(id, 3), WATERMARK FOR ts AS ts")
+    script += "CREATE TABLE printer (n BIGINT) WITH ('connector' = 'print');"
     inserts = ""
     for divisor in (2, 3, 5, 7):
         script += file_table(f"out{divisor}", "n BIGINT", tmp_path / str(divisor))
-        script += f"CREATE VIEW top{divisor} AS SELECT MAX(id) AS n FROM numbers WHERE id % {divisor} = 0;"
+        script += f"""CREATE VIEW top{divisor} AS SELECT MAX(id) AS n
+            FROM TUMBLE(TABLE numbers, DESCRIPTOR(ts), INTERVAL '1' HOUR)
+            WHERE id % {divisor} = 0 GROUP BY window_start, window_end;"""
         inserts += f"INSERT INTO printer TABLE top{divisor}; INSERT INTO out{divisor} TABLE top{divisor};"
-    options = {"execution.runtime-mode": "batch"}
-    job = cluster.submit(f"{script} EXECUTE STATEMENT SET BEGIN {inserts} END;", 4, options)
+    job = cluster.submit(f"{script} EXECUTE STATEMENT SET BEGIN {inserts} END;", 4)
 
     assert cluster.await_end(job)["state"] == "FINISHED"
     assert [committed_lines(tmp_path / name) for name in "2357"] == [["998"], ["999"], ["995"], ["994"]]

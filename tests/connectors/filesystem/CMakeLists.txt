@@ -1,2 +1,2 @@
 weir_test(footer_test SOURCES footer_test.cc PRIVATE weir_filesystem)
-weir_test(suspended_files_test SOURCES suspended_files_test.cc PRIVATE weir_compression weir_filesystem)
+weir_test(suspended_files_test SOURCES suspended_files_test.cc PRIVATE weir_compression weir_connectors)
