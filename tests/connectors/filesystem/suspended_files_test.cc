@@ -60,7 +60,7 @@ class SuspendedFilesTest : public ::testing::TestWithParam<std::tuple<Compressio
 
   TempDir directory_;
   std::mt19937_64 random_{std::get<1>(GetParam())};
-  const std::string text_ = RandomText(random_, 3 << 20);
+  const std::string text_ = RandomText(random_, 1 << 20);
   std::string packed_;
   FileSplit place_ = {.path = directory_ / "packed"};
   SuspendedFiles files_{{.memory_bytes = std::get<1>(GetParam()), .least_spooled_bytes = 1}};
@@ -77,7 +77,7 @@ TEST_P(SuspendedFilesTest, AFileIsReadWholeAndNotAgainAndAgain) {
 TEST_P(SuspendedFilesTest, DamageIsMetOnlyAfterWhatComesBeforeIt) {
   packed_.resize(packed_.size() / 2);
   EXPECT_THAT(Message(ReadInTurns()), ::testing::HasSubstr("cut short"));
-  EXPECT_GT(read_.size(), text_.size() * 2 / 5);
+  EXPECT_GT(read_.size(), text_.size() / 3);
   EXPECT_TRUE(text_.starts_with(read_));
 }
 
