@@ -15,22 +15,14 @@
 namespace weir::sql {
 namespace {
 
-template <typename T>
-constexpr bool kWaitsForEnd = false;
-template <>
-constexpr bool kWaitsForEnd<step::Join> = true;
-template <>
-constexpr bool kWaitsForEnd<step::Over> = true;
-
-bool CanHoldBack(const auto& /*step*/) { return true; }
-bool CanHoldBack(const step::Join& join) { return join.strategy == step::Join::Strategy::kRegular; }
-
 // Has the step hold back what it would retract, if it can.
 NodePtr HoldingBack(const NodePtr& node, const PlanContext& context) {
   if (!context.holds_results_back() || !node->traits.updating) return node;
+  const auto* join = node->As<step::Join>();
+  if (join != nullptr && join->strategy != step::Join::Strategy::kRegular) return node;
   Step step = node->step;
   const auto hold_back = [](auto& own) {
-    if constexpr (kWaitsForEnd<std::decay_t<decltype(own)>>) own.final_only = CanHoldBack(own);
+    if constexpr (requires { own.final_only; }) own.final_only = true;
   };
   std::visit(hold_back, step);
   return MakeNode(std::move(step), node->inputs, node->origin);

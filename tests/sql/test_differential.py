@@ -38,8 +38,11 @@ def keyed_by_a(text, database):
     return text if len(set(keys)) == len(keys) else f"SELECT a, MIN(b) AS b, COUNT(*) AS c FROM ({text}) GROUP BY a"
 
 
-@pytest.mark.parametrize("seed", range(SCRIPTS))
-def test_agrees_with_sqlite(tmp_path, db, seed):
+@pytest.mark.parametrize(
+    ("seed", "mode"),
+    [*((seed, "streaming") for seed in range(SCRIPTS)), *((seed, "batch") for seed in range(0, SCRIPTS, 3))],
+)
+def test_agrees_with_sqlite(tmp_path, db, seed, mode):
     rng = random.Random(seed)
     large = seed % 10 == 9
     database = sqlite3.connect(":memory:")
@@ -54,7 +57,7 @@ def test_agrees_with_sqlite(tmp_path, db, seed):
         db.run(f"CREATE TABLE sink{number} (a BIGINT PRIMARY KEY, b BIGINT, c BIGINT, trace TEXT)")
         script += db.table(f"sink{number}", "a BIGINT PRIMARY KEY NOT ENFORCED, b BIGINT, c BIGINT, trace STRING")
         script += f"INSERT INTO sink{number} SELECT a, b, c, {rng.choice(['UUID()', 'NULL'])} FROM ({text});\n"
-    flags = [f"-p{rng.randrange(1, 5)}", *set_flags(random_options(rng, large))]
+    flags = [f"-p{rng.randrange(1, 5)}", *set_flags(random_options(rng, large)), f"--set=execution.runtime-mode={mode}"]
     (tmp_path / "script.sql").write_text(script)
 
     result = query(script, *flags)

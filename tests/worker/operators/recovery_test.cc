@@ -101,6 +101,10 @@ std::vector<Case> Cases() {
       {"FinalResult", Op::kFinalResult, "SELECT k, COUNT(*) FROM bounded GROUP BY k ORDER BY k"},
       {"JoinThatWaitsForTheEnd", Op::kJoin,
        "SET 'execution.runtime-mode' = 'batch'; SELECT l.v, r.v FROM bounded l LEFT JOIN bounded r ON l.k = r.sec"},
+      {"GroupsThatWaitForTheEnd", Op::kGroupAggregate,
+       "SET 'execution.runtime-mode' = 'batch'; SELECT k, SUM(v), COUNT(DISTINCT sec) FROM bounded GROUP BY k"},
+      {"TopThatWaitsForTheEnd", Op::kRank,
+       "SET 'execution.runtime-mode' = 'batch';" + Numbered("bounded", "k", "v DESC", "n <= 3")},
       {"UpsertMaterialize", Op::kUpsertMaterialize, "INSERT INTO by_key SELECT COALESCE(k, 0), v FROM c"},
 
       {"OverRows", Op::kOver, Over("a", "ORDER BY ts ROWS BETWEEN 2 PRECEDING AND CURRENT ROW")},
