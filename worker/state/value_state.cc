@@ -8,6 +8,14 @@
 namespace weir {
 
 Status ValueState::Find(const Keys& keys, Access access, std::vector<Handle>& found) {
+  return Find(keys, access, {}, found);
+}
+
+Status ValueState::Find(const Keys& keys, std::span<const uint8_t> is_new, std::vector<Handle>& found) {
+  return Find(keys, Access::kWrite, is_new, found);
+}
+
+Status ValueState::Find(const Keys& keys, Access access, std::span<const uint8_t> is_new, std::vector<Handle>& found) {
   ReadClock();
   found.resize(keys.size());
   misses_.clear();
@@ -22,7 +30,7 @@ Status ValueState::Find(const Keys& keys, Access access, std::vector<Handle>& fo
       entry = table_.Insert(keys[i], keys.hash(i), keys.group(i));
       ListAsUnused(entry);
       if (!complete_ && access == Access::kAppend) entry->stored = true;
-      if (!complete_ && access != Access::kAppend) misses_.push_back(entry);
+      if (!complete_ && access != Access::kAppend && (is_new.empty() || is_new[i] == 0)) misses_.push_back(entry);
     }
     found[i] = Handle(entry);
   });

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <memory>
+#include <span>
 #include <string_view>
 #include <vector>
 
@@ -30,6 +31,8 @@ class ValueState final : public StateTable {
 
   // Replaces `found` with one handle for each key. Misses are read from disk together.
   Status Find(const Keys& keys, Access access, std::vector<Handle>& found);
+  // As under kWrite, but it reads nothing for the keys whose flag is set. REQUIRES: the disk has no value for those.
+  Status Find(const Keys& keys, std::span<const uint8_t> is_new, std::vector<Handle>& found);
   // REQUIRES: `value` is not a view of this key's value.
   void Put(Handle handle, std::string_view value) { Put(handle, value, NewExpiry()); }
   // Gives the value's `size` bytes, for the caller to write before its next call of the backend. They hold the old
@@ -62,6 +65,7 @@ class ValueState final : public StateTable {
   static char* BytesOf(TableEntry* entry) {
     return IsSmall(entry->value_size) ? entry->small_value : static_cast<char*>(entry->payload);
   }
+  Status Find(const Keys& keys, Access access, std::span<const uint8_t> is_new, std::vector<Handle>& found);
   Status ReadMisses();
   void ResizeValue(TableEntry* entry, size_t size);
   void MoveValue(TableEntry* entry, size_t size);

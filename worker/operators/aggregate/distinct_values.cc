@@ -36,6 +36,16 @@ StatusOr<DistinctValues> DistinctValues::Make(OperatorContext& context, const Co
   return values;
 }
 
+void DistinctValues::FindNewRows(size_t group_count, std::span<const uint32_t> group_of_row,
+                                 const int64_t* row_counts) {
+  is_new_.clear();
+  // Retractions and a TTL can take a group away before all its values.
+  if (counts_->is_all_in_memory() || retracts_ || context_->spec.state_ttl_ms() != 0) return;
+  earlier_rows_.assign(row_counts, row_counts + group_count);
+  for (const uint32_t group : group_of_row) --earlier_rows_[group];
+  for (const uint32_t group : group_of_row) is_new_.push_back(earlier_rows_[group] == 0 ? 1 : 0);
+}
+
 template <typename Tally>
 Tally DistinctValues::Count(uint32_t row, size_t member, Tally change, std::string_view group) {
   const ValueState::Handle handle = handles_[row];
@@ -59,12 +69,13 @@ Tally DistinctValues::Count(uint32_t row, size_t member, Tally change, std::stri
 }
 
 Status DistinctValues::Filter(const Batch& batch, const Keys& groups, const uint32_t* group_of_row,
-                              std::span<std::vector<uint32_t>> chosen) {
+                              const int64_t* row_counts, std::span<std::vector<uint32_t>> chosen) {
   EncodeKeys(batch.Select(arguments_).columns, batch.size, values_);
   keys_.Clear();
   for (size_t row = 0; row < batch.size; ++row)
     keys_.Add(groups.group(group_of_row[row]), groups[group_of_row[row]], values_[row]);
-  WEIR_RETURN_IF_ERROR(counts_->Find(keys_, Access::kWrite, handles_));
+  FindNewRows(groups.size(), {group_of_row, batch.size}, row_counts);
+  WEIR_RETURN_IF_ERROR(counts_->Find(keys_, is_new_, handles_));
 
   fresh_.clear();
   for (size_t member = 0; member < members_.size(); ++member) {

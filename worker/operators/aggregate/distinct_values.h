@@ -41,7 +41,8 @@ class DistinctValues {
                                        std::vector<size_t> members);
 
   // Leaves in `chosen`, for each member, the rows that bring a value into their group or take its last copy out.
-  Status Filter(const Batch& batch, const Keys& groups, const uint32_t* group_of_row,
+  // `row_counts` are those of the groups, with the batch.
+  Status Filter(const Batch& batch, const Keys& groups, const uint32_t* group_of_row, const int64_t* row_counts,
                 std::span<std::vector<uint32_t>> chosen);
   // Each of these does nothing but under its own End. Clear may call Maintain.
   void ExpireUpTo(Millis passed);
@@ -50,6 +51,8 @@ class DistinctValues {
  private:
   explicit DistinctValues(OperatorContext& context) : context_(&context), keys_(context.key_group_count) {}
 
+  // Flags the rows whose groups begin in this batch, and so have no values on disk. Or none, if that does not pay.
+  void FindNewRows(size_t group_count, std::span<const uint32_t> group_of_row, const int64_t* row_counts);
   // Adds `change` to the member's tally for the row's value, and gives the new one.
   template <typename Tally>
   Tally Count(uint32_t row, size_t member, Tally change, std::string_view group);
@@ -68,6 +71,8 @@ class DistinctValues {
   // These two have an entry for each row.
   Keys keys_;
   std::vector<ValueState::Handle> handles_;
+  std::vector<uint8_t> is_new_;
+  std::vector<int64_t> earlier_rows_;
   std::vector<StateMap*> maps_;
   std::string tallies_;
   // The rows that have made an entry.

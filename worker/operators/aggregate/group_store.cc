@@ -113,7 +113,7 @@ Status GroupStore::Add(const Batch& batch, std::span<const uint32_t> group_of_ro
     if (!slides_distinct_ || !calls[i].slides_distinct()) calls[i].Choose(batch, chosen_[i] = rows_);
   }
   for (DistinctValues& values : distinct_)
-    WEIR_RETURN_IF_ERROR(values.Filter(batch, *keys_, group_of_row.data(), chosen_));
+    WEIR_RETURN_IF_ERROR(values.Filter(batch, *keys_, group_of_row.data(), RowCounts(groups_), chosen_));
   const int64_t first_sequence = context_->state.NextSequence(batch.size);
   for (size_t i = 0; i < calls.size(); ++i) {
     if (!calls[i].function.fold) {
