@@ -33,10 +33,10 @@ struct Grid {
 constexpr Grid kGrids[] = {{"Tumbling", "HOP", 4, 4},   {"ShortHop", "HOP", 2, 6},    {"LongHop", "HOP", 1, 24},
                            {"UnevenHop", "HOP", 3, 32}, {"HopWithGaps", "HOP", 5, 3}, {"Cumulate", "CUMULATE", 2, 20}};
 
-enum class Calls : uint8_t { kFolds, kWithList, kOfUpdates };
+enum class WindowCalls : uint8_t { kFolds, kWithList, kOfUpdates };
 constexpr const char* kCallNames[] = {"Folds", "WithList", "OfUpdates"};
 
-struct Event {
+struct WindowedRow {
   int64_t key = 0;
   int64_t value = 0;
   int64_t second = 0;
@@ -45,12 +45,12 @@ struct Event {
 // Keeps all values of each window.
 class WindowModel {
  public:
-  WindowModel(const Grid& grid, Calls calls) : grid_(grid), calls_(calls) {}
+  WindowModel(const Grid& grid, WindowCalls calls) : grid_(grid), calls_(calls) {}
 
   [[nodiscard]] std::string Query() const {
-    const char* last = calls_ == Calls::kFolds      ? ", MIN(v), MAX(v), LAST_VALUE(v)"
-                       : calls_ == Calls::kWithList ? ", CARDINALITY(ARRAY_AGG(DISTINCT v))"
-                                                    : "";
+    const char* last = calls_ == WindowCalls::kFolds      ? ", MIN(v), MAX(v), LAST_VALUE(v)"
+                       : calls_ == WindowCalls::kWithList ? ", CARDINALITY(ARRAY_AGG(DISTINCT v))"
+                                                          : "";
     return fmt::format(
         "SELECT MOD(k, 3), TIMESTAMPDIFF(SECOND, TIMESTAMP '1970-01-01 00:00:00', window_end), COUNT(*), SUM(v), "
         "COUNT(DISTINCT v), SUM(DISTINCT v), COUNT(DISTINCT v) FILTER (WHERE v > 3){} FROM {}(TABLE {}, "
@@ -58,18 +58,18 @@ class WindowModel {
         "INTERVAL '{}' SECOND, INTERVAL '{}' SECOND) GROUP BY MOD(k, 3), window_start, window_end",
         last, grid_.function, table(), grid_.step, grid_.size);
   }
-  [[nodiscard]] const char* table() const { return calls_ == Calls::kOfUpdates ? "upserts" : "a"; }
+  [[nodiscard]] const char* table() const { return calls_ == WindowCalls::kOfUpdates ? "upserts" : "a"; }
 
   // Gives the row to push.
-  std::string Add(const Event& event) {
+  std::string Add(const WindowedRow& event) {
     const std::string row = fmt::format("{}, {}, {}", event.key, event.value, event.second);
-    if (calls_ == Calls::kOfUpdates && latest_.contains(event.key)) {
-      const Event& old = latest_[event.key];
+    if (calls_ == WindowCalls::kOfUpdates && latest_.contains(event.key)) {
+      const WindowedRow& old = latest_[event.key];
       ForOpenWindows(old, [&](std::vector<int64_t>& values) { values.erase(std::ranges::find(values, old.value)); });
     }
     latest_[event.key] = event;
     ForOpenWindows(event, [&](std::vector<int64_t>& values) { values.push_back(event.value); });
-    return calls_ == Calls::kOfUpdates ? fmt::format("+U[{}]", row) : row;
+    return calls_ == WindowCalls::kOfUpdates ? fmt::format("+U[{}]", row) : row;
   }
 
   RowTexts CloseUpTo(int64_t second) {
@@ -84,7 +84,7 @@ class WindowModel {
 
  private:
   template <typename Visit>
-  void ForOpenWindows(const Event& event, const Visit& visit) {
+  void ForOpenWindows(const WindowedRow& event, const Visit& visit) {
     for (int64_t end = closed_ + 1; end <= event.second + grid_.size; ++end) {
       if (grid_.Holds(end, event.second)) visit(windows_[{end, event.key % 3}]);
     }
@@ -95,21 +95,21 @@ class WindowModel {
     const auto sum = [](const auto& all) { return std::reduce(all.begin(), all.end()); };
     std::string text = fmt::format("{}, {}, {}, {}, {}", values.size(), sum(values), distinct.size(), sum(distinct),
                                    std::distance(distinct.upper_bound(3), distinct.end()));
-    if (calls_ == Calls::kFolds)
+    if (calls_ == WindowCalls::kFolds)
       text += fmt::format(", {}, {}, {}", *distinct.begin(), *distinct.rbegin(), values.back());
-    if (calls_ == Calls::kWithList) text += fmt::format(", {}", distinct.size());
+    if (calls_ == WindowCalls::kWithList) text += fmt::format(", {}", distinct.size());
     return text;
   }
 
   const Grid grid_;
-  const Calls calls_;
+  const WindowCalls calls_;
   int64_t closed_ = 0;
   // By end and group.
   std::map<std::pair<int64_t, int64_t>, std::vector<int64_t>> windows_;
-  std::map<int64_t, Event> latest_;
+  std::map<int64_t, WindowedRow> latest_;
 };
 
-class WindowsAgainstModel : public ::testing::TestWithParam<std::tuple<Grid, Calls, bool>> {};
+class WindowsAgainstModel : public ::testing::TestWithParam<std::tuple<Grid, WindowCalls, bool>> {};
 
 TEST_P(WindowsAgainstModel, AgreeThroughLateRowsGapsAndRestores) {
   const auto [grid, calls, spills] = GetParam();
@@ -140,11 +140,12 @@ TEST_P(WindowsAgainstModel, AgreeThroughLateRowsGapsAndRestores) {
 
 INSTANTIATE_TEST_SUITE_P(Of, WindowsAgainstModel,
                          ::testing::Combine(::testing::ValuesIn(kGrids),
-                                            ::testing::Values(Calls::kFolds, Calls::kWithList, Calls::kOfUpdates),
+                                            ::testing::Values(WindowCalls::kFolds, WindowCalls::kWithList,
+                                                              WindowCalls::kOfUpdates),
                                             ::testing::Bool()),
                          [](const auto& test) {
                            return fmt::format("{}{}{}", std::get<Grid>(test.param).name,
-                                              kCallNames[static_cast<int>(std::get<Calls>(test.param))],
+                                              kCallNames[static_cast<int>(std::get<WindowCalls>(test.param))],
                                               std::get<bool>(test.param) ? "Spilled" : "InMemory");
                          });
 
@@ -176,7 +177,7 @@ TEST(LargeSession, ClosesInStepsAndLeavesNoValuesToTheNext) {
   for (const v1::SubtaskState& state : saved.states()) EXPECT_THAT(state.files(), ::testing::IsEmpty());
 }
 
-// They are too many to hold or to read at once, and most have the same time.
+// They are too large to hold or to read at once, and many have the same time. The last sort key only makes them large.
 TEST(WaitingRows, LeaveInOrderFromStateAndMemory) {
   TestJob job(
       "SELECT sec, v, k, REPEAT(CAST(MOD(k, 10) AS STRING), 3000) AS filler FROM a ORDER BY ts, v, filler = ''");
