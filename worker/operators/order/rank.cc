@@ -9,6 +9,7 @@
 #include <utility>
 #include <vector>
 
+#include "worker/operators/order/packed_tops.h"
 #include "worker/operators/registry.h"
 #include "worker/operators/rows/attached_windows.h"
 #include "worker/operators/rows/due_timers.h"
@@ -23,7 +24,7 @@ namespace {
 
 constexpr char kRankedTable[] = "ranked";
 // A key that has only so many rows below its top is not worth a reserve.
-constexpr int64_t kFewRows = 8;
+constexpr int64_t kFewRows = 4;
 
 // Gives the ranks of rows that come in order.
 class Ranker {
@@ -65,6 +66,7 @@ class Rank final : public Operator {
     SortKeyEncoder order;
     MapState* table = nullptr;
     std::optional<Reserve> reserve;
+    std::optional<PackedTops> tops;
     std::optional<AttachedWindows> windows;
     TimerState* timers = nullptr;
   };
@@ -77,6 +79,7 @@ class Rank final : public Operator {
         order_(std::move(parts.order)),
         table_(*parts.table),
         reserve_(std::move(parts.reserve)),
+        tops_(std::move(parts.tops)),
         windows_(std::move(parts.windows)),
         timers_(parts.timers),
         item_keys_(context.state, reserve_.has_value()),
@@ -100,7 +103,6 @@ class Rank final : public Operator {
     WEIR_RETURN_IF_ERROR(reserve_ ? reserve_->Load(by_key_.keys()) : FindMaps(by_key_.keys(), Access::kWrite));
     WEIR_RETURN_IF_ERROR(ChooseCandidates());
     EncodeRows(batch.Take(candidates_).columns, candidates_.size(), rows_);
-    first_new_ = context_.state.NextSequence();
     WEIR_RETURN_IF_ERROR(reserve_ ? TakeChanges(batch, out) : TakeInserts(out));
     return emitter_.Flush(out);
   }
@@ -239,6 +241,7 @@ class Rank final : public Operator {
   }
 
   Status TakeInserts(Output& out) {
+    first_new_ = context_.state.NextSequence();
     for (size_t key = 0, next = 0; key < by_key_.size(); ++key) {
       if (next == candidate_ends_[key]) continue;
       WEIR_RETURN_IF_ERROR(TurnTo(key));
@@ -270,6 +273,7 @@ class Rank final : public Operator {
       has_top_.push_back(is_touched);
       if (is_touched) top_keys_.AddFrom(by_key_.keys(), key);
     }
+    WEIR_RETURN_IF_ERROR(tops_->Load(top_keys_));
     return FindMaps(top_keys_, Access::kWrite);
   }
 
@@ -277,13 +281,22 @@ class Rank final : public Operator {
     WEIR_RETURN_IF_ERROR(FindTops(batch));
     for (size_t key = 0, top = 0, next = 0; key < by_key_.size(); ++key) {
       reserve_->Open(key);
-      if (has_top_[key]) WEIR_RETURN_IF_ERROR(TurnTo(top++));
+      if (has_top_[key]) {
+        WEIR_RETURN_IF_ERROR(TurnTo(top++));
+        tops_->Unpack(key_, item_keys_, table_, map());
+        first_new_ = context_.state.NextSequence();
+      }
       missing_.reset();
       for (; next < candidate_ends_[key]; ++next)
         WEIR_RETURN_IF_ERROR(Apply(IsRetraction(batch.change(candidates_[next])), places_[next], rows_[next]));
-      if (has_top_[key]) WEIR_RETURN_IF_ERROR(Settle(out));
+      if (has_top_[key]) {
+        WEIR_RETURN_IF_ERROR(Settle(out));
+        // Under a TTL, rows expire one by one. A single top stays in memory anyway.
+        tops_->PutBack(key_, table_, map(), /*may_pack=*/shows_changes_ && !expires_ && !spec_.keys().empty());
+      }
       WEIR_RETURN_IF_ERROR(reserve_->Close());
     }
+    WEIR_RETURN_IF_ERROR(tops_->Store());
     return reserve_->Store();
   }
 
@@ -491,6 +504,7 @@ class Rank final : public Operator {
   MapState& table_;
   // Only if rows can be retracted.
   std::optional<Reserve> reserve_;
+  std::optional<PackedTops> tops_;
   std::optional<AttachedWindows> windows_;
   TimerState* timers_;
   SortedRowKeys item_keys_;
@@ -569,6 +583,7 @@ OperatorOr MakeRank(OperatorContext& context) {
   WEIR_ASSIGN_OR_RETURN(parts.table, context.state.DeclareMaps(ranked));
   if (retracts) {
     WEIR_ASSIGN_OR_RETURN(parts.reserve, MakeReserve(context, ranked));
+    WEIR_ASSIGN_OR_RETURN(parts.tops, PackedTops::Make(context.state, ranked));
   }
   if (spec.has_window()) {
     WEIR_ASSIGN_OR_RETURN(parts.windows, AttachedWindows::Make(context, 0, spec.window(), SpanOf(spec.keys())));
