@@ -101,6 +101,7 @@ std::string_view Reserve::FenceOf(size_t key) const {
 void Reserve::Open(size_t key) {
   key_ = key;
   has_changed_ = false;
+  added_ = {};
   shelves_.clear();
   new_bounds_.clear();
   std::string_view rest = loaded_[key];
@@ -115,6 +116,7 @@ void Reserve::SetFence(std::string_view fence) {
 }
 
 Reserve::Shelf Reserve::NewShelf(std::string_view from) {
+  has_changed_ = true;
   return {{.id = state_->NextSequence()}, from.empty() ? from : new_bounds_.emplace_back(from)};
 }
 
@@ -125,10 +127,12 @@ Status Reserve::Add(Entry entry) {
   if (entry.added_at == 0) entry.added_at = now_;
   const auto shelf = std::ranges::upper_bound(shelves_.begin() + 1, shelves_.end(), entry.place, {}, &Shelf::from) - 1;
   const size_t index = shelf - shelves_.begin();
-  ++shelf->entries;
-  shelf->retractions += entry.copies < 0 ? 1 : 0;
-  shelf->bytes += static_cast<int64_t>(PackEntry(entry, packs_[index]));
-  has_changed_ = true;
+  const auto bytes = static_cast<int64_t>(PackEntry(entry, packs_[index]));
+  for (Tally* tally : {static_cast<Tally*>(&*shelf), &added_}) {
+    ++tally->entries;
+    tally->retractions += entry.copies < 0 ? 1 : 0;
+    tally->bytes += bytes;
+  }
   if (packs_[index].size() < kPackBytes) return OkStatus();
   EndPack(index);
   return queued_packs_.values.byte_size() < kQueuedBytes ? OkStatus() : WriteQueuedPacks();
@@ -184,8 +188,25 @@ bool Reserve::IsOverdue(const Shelf& shelf) const {
   return shelf.entries > (4 * live) + 64 || IsLarge(shelf.entries, shelf.bytes / kMostCuts);
 }
 
+// With many keys, each gets a change or two in a batch, and writing its directory would cost as much as its log. So
+// one such batch in several counts for all. Under a TTL the directory must outlive the log, and is always written.
+bool Reserve::LeavesTallyUnwritten() {
+  constexpr int64_t kOneIn = 8;
+  constexpr int64_t kFewBytes = 1024;
+  if (has_changed_ || ttl_ != 0 || shelves_.size() != 1 || added_.entries > 2 || added_.bytes > kFewBytes) return false;
+  if (HashBytes(OrderedBytes(state_->NextSequence())) % kOneIn != 0) return true;
+  shelves_[0].entries += (kOneIn - 1) * added_.entries;
+  shelves_[0].retractions += (kOneIn - 1) * added_.retractions;
+  shelves_[0].bytes += (kOneIn - 1) * added_.bytes;
+  return false;
+}
+
 Status Reserve::Close() {
-  if (!has_changed_) return OkStatus();
+  if (!has_changed_ && added_.entries == 0) return OkStatus();
+  if (LeavesTallyUnwritten()) {
+    EndPack(0);
+    return OkStatus();
+  }
   scratch_.Clear();
   if (!fence_.empty()) {
     PackRow(fence_, scratch_);

@@ -79,6 +79,7 @@ class Reserve {
   Status PlaceAnew(Placer placer);
 
  private:
+  // Its counts may be estimates: see LeavesTallyUnwritten.
   struct Tally {
     // The log is in the items that begin with this number.
     int64_t id = 0;
@@ -102,6 +103,7 @@ class Reserve {
   bool IsLarge(int64_t entries, int64_t bytes) const;
   bool IsOverdue(const Shelf& shelf) const;
   Shelf NewShelf(std::string_view from);
+  bool LeavesTallyUnwritten();
   void EndPack(size_t shelf);
   Status WritePacks();
   Status WriteQueuedPacks();
@@ -134,7 +136,10 @@ class Reserve {
 
   // Of the open key.
   size_t key_ = 0;
+  // In any other way than by entries in its logs.
   bool has_changed_ = false;
+  // What has been added to its logs.
+  Tally added_;
   std::string fence_;
   int64_t spare_ = 0;
   std::vector<Shelf> shelves_;
