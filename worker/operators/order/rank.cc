@@ -200,6 +200,7 @@ class Rank final : public Operator {
   Status ChooseCandidates() {
     candidates_.clear();
     candidate_ends_.clear();
+    settles_.clear();
     for (size_t key = 0; key < by_key_.size(); ++key) {
       const Rows rows = by_key_.rows(key);
       if (!reserve_) {
@@ -219,7 +220,11 @@ class Rank final : public Operator {
   Status ChooseInserts(Rows rows) {
     const size_t first = candidates_.size();
     const auto most = static_cast<size_t>(spec_.last());
-    const bool prunes = spec_.function() == v1::RankSpec::ROW_NUMBER;
+    // A top that is shown only at its end need not be walked for each batch, which is slow if it is not in memory.
+    const bool is_lazy = !shows_changes_ && !map().is_whole();
+    if (is_lazy) unsettled_rows_ = unsettled_rows_ < most ? unsettled_rows_ + rows.size() : 0;
+    const bool waits = is_lazy && unsettled_rows_ != 0;
+    const bool prunes = spec_.function() == v1::RankSpec::ROW_NUMBER && !waits;
     size_t count = 0;
     WEIR_RETURN_IF_ERROR(!prunes ? OkStatus() : Walk("", [&](StateMap::Iterator& item) {
       if (++count < most) {
@@ -237,17 +242,19 @@ class Rank final : public Operator {
                                 [&](uint32_t row) { return std::pair(sort_keys_[row], row); });
       candidates_.resize(first + most);
     }
+    settles_.push_back(is_lazy ? !waits : candidates_.size() > first);
     return OkStatus();
   }
 
   Status TakeInserts(Output& out) {
     first_new_ = context_.state.NextSequence();
     for (size_t key = 0, next = 0; key < by_key_.size(); ++key) {
-      if (next == candidate_ends_[key]) continue;
+      if (next == candidate_ends_[key] && !settles_[key]) continue;
       WEIR_RETURN_IF_ERROR(TurnTo(key));
       for (; next < candidate_ends_[key]; ++next)
         Insert(item_keys_.NewKey(sort_keys_[candidates_[next]], rows_[next]), rows_[next]);
-      WEIR_RETURN_IF_ERROR(Settle(out));
+      if (settles_[key]) WEIR_RETURN_IF_ERROR(Settle(out));
+      changed_keys_.Clear();
     }
     return OkStatus();
   }
@@ -260,7 +267,6 @@ class Rank final : public Operator {
   // Works out each candidate's place, and finds the maps of the keys whose tops these may change.
   Status FindTops(const Batch& batch) {
     places_.Clear();
-    has_top_.clear();
     top_keys_.Clear();
     for (size_t key = 0, next = 0; key < by_key_.size(); ++key) {
       const std::string_view fence = reserve_->FenceOf(key);
@@ -270,7 +276,7 @@ class Rank final : public Operator {
         places_.Add(sort_keys_[candidates_[next]], std::string_view(item_keys_.TagOf(rows_[next])));
         is_touched = is_touched || IsBefore(fence, places_[next], IsRetraction(batch.change(candidates_[next])));
       }
-      has_top_.push_back(is_touched);
+      settles_.push_back(is_touched);
       if (is_touched) top_keys_.AddFrom(by_key_.keys(), key);
     }
     WEIR_RETURN_IF_ERROR(tops_->Load(top_keys_));
@@ -281,7 +287,7 @@ class Rank final : public Operator {
     WEIR_RETURN_IF_ERROR(FindTops(batch));
     for (size_t key = 0, top = 0, next = 0; key < by_key_.size(); ++key) {
       reserve_->Open(key);
-      if (has_top_[key]) {
+      if (settles_[key]) {
         WEIR_RETURN_IF_ERROR(TurnTo(top++));
         tops_->Unpack(key_, item_keys_, table_, map());
         first_new_ = context_.state.NextSequence();
@@ -289,7 +295,7 @@ class Rank final : public Operator {
       missing_.reset();
       for (; next < candidate_ends_[key]; ++next)
         WEIR_RETURN_IF_ERROR(Apply(IsRetraction(batch.change(candidates_[next])), places_[next], rows_[next]));
-      if (has_top_[key]) {
+      if (settles_[key]) {
         WEIR_RETURN_IF_ERROR(Settle(out));
         // Under a TTL, rows expire one by one. A single top stays in memory anyway.
         tops_->PutBack(key_, table_, map(), /*may_pack=*/shows_changes_ && !expires_ && !spec_.keys().empty());
@@ -520,10 +526,13 @@ class Rank final : public Operator {
   std::vector<size_t> candidate_ends_;
   ByteRows rows_;
   ByteRows places_;
-  // For each key, whether it is among `top_keys_`.
-  std::vector<bool> has_top_;
+  // For each key, whether its top is to be walked. With a reserve, those keys are `top_keys_`.
+  std::vector<bool> settles_;
   Keys top_keys_{1};
   int64_t first_new_ = 0;
+
+  // Added to tops that were not in memory, since one of those was last cut back.
+  size_t unsettled_rows_ = 0;
 
   FoundMaps maps_;
   const Keys* map_keys_ = nullptr;
