@@ -55,7 +55,11 @@ Status MapState::Find(const Keys& keys, Access access, std::vector<StateMap*>& f
     if (access != Access::kAppend && !map->is_whole() && !std::exchange(map->was_tried_, true)) misses_.push_back(map);
   }
   for (const StateMap* map : found) {
-    if (!map->items_.empty()) __builtin_prefetch(*map->items_.rbegin() + 1);
+    if (map->items_.empty()) continue;
+    // The size of a key and its bytes are often in two lines of the cache.
+    const MapItem* const last = *map->items_.rbegin();
+    __builtin_prefetch(&last->key_size);
+    __builtin_prefetch(last + 1);
   }
   for (std::span rest(misses_); !rest.empty();) {
     const std::span<StateMap*> some = rest.first(std::min(rest.size(), kMapsInAPass));
