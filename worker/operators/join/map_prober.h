@@ -1,6 +1,7 @@
 // Leads a batch past the rows that the other side of a join keeps under its keys, however many those are.
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <span>
 #include <vector>
@@ -65,6 +66,8 @@ class MapProber {
       item = reader.Next(maps_[key], item);
       if (item == maps_[key].end() || !IsFull()) continue;
       WEIR_RETURN_IF_ERROR(maps_.KeepPlace(key, item, [&] { return JoinBlock(reader, true); }));
+      const auto has_match = [&](uint32_t row) { return joiner_.probe_matches(row) > 0; };
+      if (joiner_.OneMatchIsEnough() && std::ranges::all_of(rows, has_match)) break;
     }
     return OkStatus();
   }
@@ -74,20 +77,43 @@ class MapProber {
   Status JoinBlock(Reader& reader, bool goes_on) {
     const size_t keys = starts_.size();
     starts_.push_back(joiner_.block().size());
-    for (uint32_t row = 0; row < joiner_.probe().size; ++row) {
-      // Earlier keys wrap around.
-      const size_t place = by_key_.key_of(row) - first_key_;
-      if (place >= keys) continue;
-      const Range of_key = {starts_[place], starts_[place + 1] - starts_[place]};
-      WEIR_RETURN_IF_ERROR(joiner_.AddCandidates(row, reader.CandidatesOf(row, joiner_.block(), of_key),
-                                                 /*is_first=*/place > 0 || !resumes_,
-                                                 /*is_last=*/place + 1 < keys || !goes_on));
-    }
+    if (joiner_.OneMatchIsEnough()) WEIR_RETURN_IF_ERROR(TryFirstCandidates(reader));
+    WEIR_RETURN_IF_ERROR(ForEachProbingRow(reader, [&](uint32_t row, Range candidates, size_t place) {
+      return joiner_.AddCandidates(row, candidates, /*is_first=*/place > 0 || !resumes_,
+                                   /*is_last=*/place + 1 < keys || !goes_on);
+    }));
     WEIR_RETURN_IF_ERROR(joiner_.EndBlock(&maps_.table()));
     resumes_ = goes_on;
     first_key_ += goes_on ? keys - 1 : keys;
     starts_.assign(goes_on ? 1 : 0, 0);
     return maps_.MakeRoom();
+  }
+
+  // Candidates are tested a batch at a time, which is a waste for a row with many that matches one of the first.
+  template <typename Reader>
+  Status TryFirstCandidates(Reader& reader) {
+    for (const uint32_t few : {1U, 32U}) {
+      WEIR_RETURN_IF_ERROR(ForEachProbingRow(reader, [&](uint32_t row, Range candidates, size_t /*place*/) {
+        return joiner_.AddCandidates(row, {candidates.offset, candidates.size > 4 * few ? few : 0}, /*is_first=*/false,
+                                     /*is_last=*/false);
+      }));
+      WEIR_RETURN_IF_ERROR(joiner_.JoinCandidates());
+    }
+    return OkStatus();
+  }
+
+  // Calls visit(row, candidates, the place of its key in the block), which gives a Status, for the block's keys.
+  template <typename Reader, typename Visit>
+  Status ForEachProbingRow(Reader& reader, const Visit& visit) {
+    const size_t keys = starts_.size() - 1;
+    for (uint32_t row = 0; row < joiner_.probe().size; ++row) {
+      // Earlier keys wrap around.
+      const size_t place = by_key_.key_of(row) - first_key_;
+      if (place >= keys) continue;
+      const Range of_key = {starts_[place], starts_[place + 1] - starts_[place]};
+      WEIR_RETURN_IF_ERROR(visit(row, reader.CandidatesOf(row, joiner_.block(), of_key), place));
+    }
+    return OkStatus();
   }
 
   PairJoiner& joiner_;

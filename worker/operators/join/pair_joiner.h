@@ -77,11 +77,14 @@ class PairJoiner {
   }
   std::span<const StoredRow> block() const { return block_; }
   bool BlockIsFull() const { return block_.size() >= kBatchesInBlock * batch_rows_ || block_bytes_ >= kBatchBytes; }
-  // Whether any one candidate settles all that there is to know of a probing row.
+  // Whether one match, and whether any one candidate, settles all that there is to know of a probing row.
+  bool OneMatchIsEnough() const { return alone_ == Alone::kProbing && !shows_pairs_; }
   bool OneCandidateIsEnough() const { return OneMatchIsEnough() && !residual_; }
   // `stored` are rows of the block. The two flags say whether the row has no candidates in earlier blocks, and in later
-  // ones. REQUIRES: `row` is greater than in the block's call before, and each row is given with each flag once.
+  // ones. REQUIRES: rows rise until the candidates are joined, and each row is given with each flag once.
   Status AddCandidates(uint32_t row, Range stored, bool is_first, bool is_last);
+  // Tests those that have been added, and emits the result.
+  Status JoinCandidates();
   // Emits what is left of the block, and writes the numbers of matches that changed back to their items in `table`.
   Status EndBlock(MapState* table);
 
@@ -114,12 +117,10 @@ class PairJoiner {
 
   PairJoiner(const OperatorContext& context, JoinShape shape, Alone alone, std::optional<Residual> residual);
 
-  bool OneMatchIsEnough() const { return alone_ == Alone::kProbing && !shows_pairs_; }
   void CloseUpTo(uint32_t end) {
     while (closes_rows_ && first_open_row_ < end) closing_.push_back(first_open_row_++);
   }
   const Batch& DecodedBlock();
-  Status JoinCandidates();
   Status DropFailedCandidates();
   void StartTallies();
   void CountMatch(uint32_t row, uint32_t stored);
