@@ -46,13 +46,3 @@ def test_only_inserts_the_rows_of_the_streaming_plan(name):
 def test_functions_over_one_order_share_its_sort():
     plan = explain("SELECT SUM(v) OVER w, RANK() OVER w, ROW_NUMBER() OVER w FROM l WINDOW w AS (ORDER BY k)")
     assert plan.count(" Over ") == 1
-
-
-def test_a_long_result_is_printed_once_through_a_crash():
-    """The client has more rows to remember than it keeps in memory."""
-    rows = 400_000
-    script = sequence_table("t", rows) + "SELECT id FROM t;"
-    flags = ["--format=csv", "--set=execution.checkpointing.interval=0", "--set=drill.crash-after-rows=350000"]
-    done = weir("run", *flags, "-", script=script)
-    assert done.returncode == 0, done.stderr
-    assert sorted(map(int, done.stdout.split()[1:])) == list(range(rows))

@@ -1,0 +1,1 @@
+weir_test(result_journal_test SOURCES result_journal_test.cc PRIVATE weir_cli)
