@@ -220,8 +220,8 @@ class Rank final : public Operator {
   Status ChooseInserts(Rows rows) {
     const size_t first = candidates_.size();
     const auto most = static_cast<size_t>(spec_.last());
-    // A top that is shown only at its end need not be walked for each batch, which is slow if it is not in memory.
-    const bool is_lazy = !shows_changes_ && !map().is_whole();
+    // A top that is shown only at its end need not be walked for each batch, which is slow if it is long or on disk.
+    const bool is_lazy = !shows_changes_ && (!map().is_whole() || most > context_.batch_rows);
     if (is_lazy) unsettled_rows_ = unsettled_rows_ < most ? unsettled_rows_ + rows.size() : 0;
     const bool waits = is_lazy && unsettled_rows_ != 0;
     const bool prunes = spec_.function() == v1::RankSpec::ROW_NUMBER && !waits;
