@@ -7,6 +7,7 @@ namespace {
 
 constexpr size_t kChapterPages = 256;
 constexpr size_t kMostChapterBytes = size_t{1} << 20;
+constexpr uint32_t kMostSharedByOnePage = 256;
 
 size_t CommonBytes(std::string_view a, std::string_view b) { return std::ranges::mismatch(a, b).in1 - a.begin(); }
 
@@ -68,6 +69,8 @@ Status TableFileWriter::CloseChapter() {
   chapter.offset = written_;
   chapter.pages = index_.size();
   chapter.shared = CommonBytes(first, last);
+  // What is shared stays in memory. For a huge key that is alone in its chapter, that would be all of it.
+  if (chapter.pages == 1) chapter.shared = std::min(chapter.shared, kMostSharedByOnePage);
   chapter.summary_offset = summaries_.size();
   chapter.first_digits = chapter.DigitsOf(first);
   chapter.last_digits = chapter.DigitsOf(last);
