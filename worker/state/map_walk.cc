@@ -17,7 +17,7 @@ bool TakeStep(StateMap& map, std::string_view from, std::optional<std::string_vi
               std::vector<const MapItem*>& items) {
   items.clear();
   size_t bytes = 0;
-  for (StateMap::Iterator item = map.LowerBound(from); item != map.end(); ++item) {
+  for (StateMap::Iterator item = from.empty() ? map.begin() : map.LowerBound(from); item != map.end(); ++item) {
     if (until && (*item)->key() >= *until) break;
     items.push_back(*item);
     bytes += (*item)->key().size() + (*item)->value().size();
