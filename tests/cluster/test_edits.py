@@ -222,6 +222,21 @@ def test_a_job_keeps_its_time_zone(job, tmp_path, monkeypatch):
 
 
 @in_every_way
+@pytest.mark.parametrize("was_split", ["false", "true"])
+def test_distinct_values_stay_where_they_were(job, tmp_path, was_split):
+    split = "--set=table.optimizer.distinct-agg.split.enabled="
+    script = f"""{OFTEN} {file_table("t", "v INT", tmp_path / "t.csv", more=FOLLOWED)}
+        {sink(tmp_path, "counts", "kinds BIGINT, n BIGINT")}
+        INSERT INTO counts SELECT COUNT(DISTINCT v), COUNT(*) FROM t;"""
+    append(tmp_path / "t.csv", "1\n2\n2\n")
+    job.start(script, split + was_split)
+    await_table(tmp_path / "counts", (2, 3))
+    assert ("was not split" in job.go_on(script, split + "true")) == (was_split == "false")
+    append(tmp_path / "t.csv", "1\n3\n")
+    await_table(tmp_path / "counts", (3, 5))
+
+
+@in_every_way
 def test_another_time_zone_drops_the_state_that_depends_on_it(job, tmp_path):
     script = f"""{OFTEN} {file_table("t", "ms BIGINT", tmp_path / "t.csv", more=FOLLOWED)}
         {sink(tmp_path, "hours", "hour_text STRING, n BIGINT")}

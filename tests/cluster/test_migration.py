@@ -73,6 +73,17 @@ EDITS = {
     "session rows": (f"SELECT window_end, {{}} FROM {windows('SESSION', 9)}", *ROWS),
     "top": (ranked("v, id", 3), *ROWS),
     "top of updates": (ranked("total, g", 2, SUMS, "g % 3"), "g, total, last_name", "more, g, total"),
+    # Tied rows are ordered by their hashes, which the edit changes, and most are in the reserve.
+    "top of tied updates": (
+        ranked("n", 3, "(SELECT id % 101 AS g, COUNT(*) AS n, MAX(v) AS most FROM t GROUP BY id % 101)", "g % 2"),
+        "n, place, SIGN(g + 1) AS one, SIGN(most) AS gone",
+        "n, place, SIGN(g + 1) AS one",
+    ),
+    "extremes of many groups": (
+        "SELECT {} FROM (SELECT id % 101 AS g, SUM(v * 100 + k) AS total FROM t GROUP BY id % 101)",
+        "MAX(g) AS gone, MIN(total) AS least",
+        "MIN(total) AS least",
+    ),
     "window top": (ranked("v, id", 2, TUMBLED, "window_start, window_end"), *ROWS),
     "first rows": (ranked("ts", 1, partition="id % 200"), *ROWS),
     "last rows": (ranked("ts DESC", 1), *ROWS),
