@@ -222,7 +222,7 @@ class Rank final : public Operator {
     const auto most = static_cast<size_t>(spec_.last());
     // A top that is shown only at its end need not be walked for each batch, which is slow if it is long or on disk.
     const bool is_lazy = !shows_changes_ && (!map().is_whole() || most > context_.batch_rows);
-    if (is_lazy) unsettled_rows_ = unsettled_rows_ < most ? unsettled_rows_ + rows.size() : 0;
+    if (is_lazy) unsettled_rows_ = unsettled_rows_ + rows.size() <= most ? unsettled_rows_ + rows.size() : 0;
     const bool waits = is_lazy && unsettled_rows_ != 0;
     const bool prunes = spec_.function() == v1::RankSpec::ROW_NUMBER && !waits;
     size_t count = 0;
@@ -531,7 +531,7 @@ class Rank final : public Operator {
   Keys top_keys_{1};
   int64_t first_new_ = 0;
 
-  // Added to tops that were not in memory, since one of those was last cut back.
+  // Added to tops that are long or on disk, since one of those was last cut back.
   size_t unsettled_rows_ = 0;
 
   FoundMaps maps_;
