@@ -11,7 +11,7 @@
 #include "common/base/executor.h"
 #include "common/data/wire.h"
 #include "common/expr/evaluator.h"
-#include "worker/state/disk/run.h"
+#include "worker/state/disk/change_set.h"
 #include "worker/state/state_backend.h"
 #include "worker/state/value_state.h"
 
@@ -90,11 +90,13 @@ void SortChanges(benchmark::State& state, uint32_t column) {
     batches.emplace_back(128).Encode(RandomBids(random, 100'000'000), std::array{column});
   size_t changes = 0;
   while (state.KeepRunning()) {
-    Run run;
+    ChangeSet run(ChangeSet::Values::kCopied);
     for (const Keys& keys : batches) {
-      for (size_t i = 0; i < keys.size(); ++i) run.Put({KeyPrefix(0, keys.group(i)).view(), keys[i]}, {"12345678"});
+      for (size_t i = 0; i < keys.size(); ++i)
+        run.Put({KeyPrefix::OfValue(keys.group(i), keys.hash(i)).view(), keys[i]}, {"12345678"}, /*hides=*/false);
     }
-    changes += run.Sorted().size();
+    WEIR_CHECK(run.ForEachInOrder([](const DiskEntry& /*entry*/) { return OkStatus(); }).ok());
+    changes += run.size();
   }
   state.SetItemsProcessed(static_cast<int64_t>(changes));
 }
