@@ -18,6 +18,16 @@ bool WasFinished(const std::vector<const v1::SubtaskState*>& states, KeyGroupRan
   });
 }
 
+// An operator that pauses holds back only its own subtask's watermark. So along the FORWARD edges that follow it,
+// subtasks are at different times, and those that are behind have rows still to come.
+bool MayFollowPause(const v1::Operator& op, const v1::CheckpointMetadata& checkpoint, KeyGroupRange own) {
+  return std::ranges::count(op.inputs(), v1::Edge::FORWARD, &v1::Edge::partitioning) > 0 &&
+         std::ranges::any_of(checkpoint.states(), [&](const v1::SubtaskState& state) {
+           return (state.has_settled_watermark() || state.ending()) &&
+                  own.Overlaps({state.first_key_group(), state.end_key_group()});
+         });
+}
+
 }  // namespace
 
 Stage::Stage(uint32_t index, std::unique_ptr<StateBackend> state, OperatorContext context, const Stage*& blame)
@@ -65,10 +75,12 @@ Status Stage::Restore(const v1::CheckpointMetadata& checkpoint, bool replays) {
     watermarks.push_back(state.watermark());
     if (state.has_settled_watermark()) settled = std::min(settled, state.settled_watermark());
   }
-  // Windows that have fired must not open again. A replay gets to the highest before any new row comes.
+  // Windows that have fired must not open again. A replay, or the end of a pause, gets to the highest before any new
+  // row comes.
+  const bool catches_up = replays || MayFollowPause(context_.spec, checkpoint, own);
   // A table's versions have no time, though checkpoints of release 0.1 have a number in its place.
   if (!watermarks.empty() && !EmitsVersions(context_.spec))
-    context_.watermark = replays ? std::ranges::min(watermarks) : std::ranges::max(watermarks);
+    context_.watermark = catches_up ? std::ranges::min(watermarks) : std::ranges::max(watermarks);
   context_.settled_watermark = std::min(settled, context_.watermark);
   was_finished_ = WasFinished(states, own);
   context_.restored_checkpoint = checkpoint.id();

@@ -177,6 +177,38 @@ TEST(LargeSession, ClosesInStepsAndLeavesNoValuesToTheNext) {
   for (const v1::SubtaskState& state : saved.states()) EXPECT_THAT(state.files(), ::testing::IsEmpty());
 }
 
+// Both aggregates run in one task. The first subtask gets all the turns, so its second aggregate runs far ahead.
+TEST(PausedWindows, AreNotLateAfterTheirSubtasksAreMerged) {
+  constexpr int kKeys = 12;
+  constexpr int kSeconds = 4;
+  RowTexts rows;
+  RowTexts expected;
+  for (int key = 0; key < kKeys; ++key) {
+    for (int second = 0; second < kSeconds; ++second) {
+      rows.push_back(fmt::format("{}, 0, {}", key, second));
+      if (second % 2 == 0) expected.push_back(fmt::format("+I[{}, 2]", key));
+    }
+  }
+  for (size_t turns = 0; turns < 10; ++turns) {
+    SCOPED_TRACE(turns);
+    TestJob job(
+        "CREATE VIEW seconds AS SELECT k, window_time AS t FROM TUMBLE(TABLE a, DESCRIPTOR(ts), INTERVAL '1' SECOND) "
+        "GROUP BY k, window_start, window_end, window_time;"
+        "SELECT k, COUNT(*) FROM TUMBLE(TABLE seconds, DESCRIPTOR(t), INTERVAL '2' SECOND) "
+        "GROUP BY k, window_start, window_end");
+    OperatorHarness before(job, {.parallelism = 2});
+    before.Push("a", rows);
+    before.Finish(turns);
+    RowTexts result = before.TakeRows();
+    const SavedState saved = before.Snapshot();
+
+    OperatorHarness after(job, {.restore_from = &saved});
+    after.Finish();
+    std::ranges::move(after.TakeRows(), std::back_inserter(result));
+    EXPECT_THAT(result, UnorderedElementsAreArray(expected));
+  }
+}
+
 // They are too large to hold or to read at once, and many have the same time. The last sort key only makes them large.
 TEST(WaitingRows, LeaveInOrderFromStateAndMemory) {
   TestJob job(
