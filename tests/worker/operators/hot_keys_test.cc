@@ -230,6 +230,25 @@ TEST_P(HotKeys, IntervalJoinSeeksPastTheTimesThatNoRowMatches) {
             }));
 }
 
+TEST_P(HotKeys, IntervalJoinThatPausedKeepsUpWithAnEarlierWatermark) {
+  Start(JoinQuery("LEFT", "a", "b", "AND r.ts BETWEEN l.ts AND l.ts + INTERVAL '1' SECOND"),
+        v1::Operator::kIntervalJoin);
+  RowTexts rows;
+  for (int64_t second = 1; second <= 100; ++second) rows.push_back(Row{1, second, second}.Text());
+  harness_->Push("a", rows);
+  harness_->Finish(/*turns=*/0);
+  ASSERT_LT(Result().size(), 48);
+  // As where rows in flight are replayed, from the lowest watermark of several subtasks.
+  saved_ = harness_->Snapshot();
+  for (v1::SubtaskState& state : *saved_.mutable_states()) {
+    state.set_watermark(At(0));
+    state.set_finished(false);
+  }
+  harness_.emplace(*job_, AttemptSetup{.restore_from = &saved_, .spills = GetParam()});
+  harness_->AdvanceTo(At(50));
+  EXPECT_EQ(Result().size(), 48);
+}
+
 TEST_P(HotKeys, SinkGetsTheLatestOfManyLiveRows) {
   Start("INSERT INTO by_key SELECT COALESCE(k, 0), v FROM c", v1::Operator::kUpsertMaterialize);
   // Values repeat, and a deletion takes the oldest of its equals.

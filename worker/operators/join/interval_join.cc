@@ -147,14 +147,17 @@ class IntervalJoin final : public Operator {
 
   Status Expire(Millis now, Output& out) {
     for (const int side : {kLeftSide, kRightSide}) {
-      WEIR_RETURN_IF_ERROR(FireDueTimers(context_, *sides_[side].timers, now,
-                                         [&](const Keys& keys) { return ExpireKeys(side, keys, now, out); }));
+      const auto expire = [&](const Keys& keys, std::span<const Millis> times) {
+        return ExpireKeys(side, keys, times, now, out);
+      };
+      WEIR_RETURN_IF_ERROR(FireDueTimers(context_, *sides_[side].timers, now, expire));
     }
     return joiner_.Flush(out);
   }
 
-  // If the turn pauses, the keys that are not through get a timer that is due.
-  Status ExpireKeys(int side, const Keys& keys, Millis now, Output& out) {
+  // If the turn pauses, the keys that are not through get their timers back. A later time would not do, as a restore
+  // may go on from an earlier watermark.
+  Status ExpireKeys(int side, const Keys& keys, std::span<const Millis> times, Millis now, Output& out) {
     const IntervalSide& own = sides_[side];
     WEIR_RETURN_IF_ERROR(maps_[side].Find(keys, Access::kRead));
     size_t expired = 0;
@@ -169,7 +172,7 @@ class IntervalJoin final : public Operator {
     };
     for (size_t key = 0; key < keys.size(); ++key) {
       if (!context_.turn.paused()) WEIR_RETURN_IF_ERROR(maps_[side].EraseWhile(key, "", expire));
-      if (context_.turn.paused()) own.timers->Add(std::min(now, kMaxTime - 1), keys.group(key), keys[key]);
+      if (context_.turn.paused()) own.timers->Add(times[key], keys.group(key), keys[key]);
     }
     return OkStatus();
   }
