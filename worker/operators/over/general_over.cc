@@ -168,14 +168,18 @@ class GeneralOver final : public Operator {
         WEIR_ASSIGN_OR_RETURN(added.items.from, keys.Back(first, back_));
         added.wanted.from = first;
       }
-      // Of the changes among the rows that are wanted so far, only the last can reach further.
-      do {
+      // The stretch takes in the changes up to the first row that it does not read, and only the last of them can reach
+      // further. So no row is stepped over for each of many changes near it.
+      std::string last_needed;
+      while (true) {
         WEIR_ASSIGN_OR_RETURN(last, keys.Ahead(*change, back_));
-        const auto beyond = std::upper_bound(change + 1, changes_.end(), last);
-        if (++change == beyond) break;
+        WEIR_ASSIGN_OR_RETURN(last_needed, keys.Ahead(last, ahead_));
+        if (++change == changes_.end()) break;
+        WEIR_ASSIGN_OR_RETURN(const std::optional<std::string> unread, keys.AtOrAfter(KeyAfter(last_needed)));
+        const auto beyond = unread ? std::upper_bound(change, changes_.end(), *unread) : changes_.end();
+        if (beyond == change) break;
         change = beyond - 1;
-      } while (true);
-      WEIR_ASSIGN_OR_RETURN(const std::string last_needed, keys.Ahead(last, ahead_));
+      }
       stretches.back().wanted.until = KeyAfter(last);
       stretches.back().items.until = KeyAfter(last_needed);
     }
