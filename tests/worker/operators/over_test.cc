@@ -7,6 +7,7 @@
 #include <set>
 
 #include "common/base/bytes.h"
+#include "common/base/clock.h"
 #include "common/base/strings.h"
 #include "tests/worker/operators/operator_harness.h"
 
@@ -245,6 +246,30 @@ std::vector<OverCase> OverCases() {
 void PrintTo(const OverCase& tested, std::ostream* out) { *out << QueryOf(tested); }
 
 INSTANTIATE_TEST_SUITE_P(Of, OverModel, ::testing::ValuesIn(OverCases()));
+
+// Which rows expire is left to the clock. But no value comes twice, so a frame has as many of them as it has rows.
+TEST(OverUnderTtl, ForgetsTheValuesOfRowsThatExpire) {
+  constexpr Millis kTtl = 100;
+  for (const bool spills : {false, true}) {
+    TestJob job(
+        fmt::format("SET 'table.exec.state.ttl' = '{} ms'; SELECT COUNT(DISTINCT v) OVER w - COUNT(*) OVER w FROM a "
+                    "WINDOW w AS (PARTITION BY k ORDER BY pt ROWS BETWEEN 3 PRECEDING AND CURRENT ROW)",
+                    kTtl));
+    OperatorHarness run(job, {.spills = spills});
+    std::mt19937_64 random(1);
+    int64_t arrived = 0;
+    for (const Millis end = WallMillis() + (5 * kTtl); WallMillis() < end;) {
+      // Keys come at all rates, so at any speed the frames of some last about as long as the TTL.
+      RowTexts rows(64);
+      for (std::string& row : rows) {
+        const uint64_t keys = uint64_t{1} << (random() % 16);
+        row = fmt::format("{}, {}, 0", random() % keys, ++arrived);
+      }
+      run.Push("a", rows);
+      ASSERT_EQ(run.TakeRows(), RowTexts(rows.size(), "+I[0]"));
+    }
+  }
+}
 
 TEST(SortAtTheEnd, GoesOnAfterTheRowsThatACheckpointCovers) {
   constexpr int kRows = 3001;

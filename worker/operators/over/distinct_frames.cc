@@ -15,8 +15,12 @@ StatusOr<DistinctFrames> DistinctFrames::Make(OperatorContext& context, const Ty
       keys.push_back({fmt::format("value_{}", keys.size()), Numbered(call.argument_types, "argument")});
   }
   if (keys.size() == 1) return frames;
+  // A row is read a moment before the count of its value, and could not take that out of the fold once it had expired.
+  constexpr Millis kCountsOutliveRowsBy = 1000;
+  Millis ttl = context.spec.state_ttl_ms();
+  if (ttl != 0 && context.spec.over().frame().has_lower()) ttl = SaturatingAdd(ttl, kCountsOutliveRowsBy);
   const TableDescriptor table = {"frame-values", Type::Row(std::move(keys)),
-                                 StateLayout{.value = {part::Ordered("copies")}}, context.spec.state_ttl_ms()};
+                                 StateLayout{.value = {part::Ordered("copies")}}, ttl};
   WEIR_ASSIGN_OR_RETURN(frames.counts_, context.state.DeclareValues(table));
   return frames;
 }

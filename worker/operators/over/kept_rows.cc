@@ -185,8 +185,12 @@ KeptRows::Lacks KeptRows::ReadHead(Run& run, Rows& fresh) {
   const v1::OverSpec::Frame& frame = functions_->frame();
   const StateMap& map = *run.map;
   auto item = map.LowerBound(OrderedBytes(run.window.first));
-  // The oldest rows expire first, and the summaries would go on counting them.
-  if (run.window.size > 0 && (item == map.end() || SequenceOf(*item) != run.window.first)) return Lacks::kSummary;
+  // The oldest rows expire first, and the summaries would go on counting them. One in memory may linger when later
+  // ones on disk, and the counts of their values, are gone.
+  if (run.window.size > 0 &&
+      (item == map.end() || SequenceOf(*item) != run.window.first || (*item)->expires_at <= table_->now())) {
+    return Lacks::kSummary;
+  }
   const auto unread = [&] { return item == map.end() ? 0 : run.window.size - (std::ssize(views_) - run.head); };
 
   if (frame.rows()) {

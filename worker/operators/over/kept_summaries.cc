@@ -3,6 +3,7 @@
 #include <array>
 #include <deque>
 #include <string>
+#include <utility>
 
 #include "worker/operators/over/kept_rows.h"
 #include "worker/state/map_walk.h"
@@ -50,7 +51,7 @@ Status KeptRows::Summarize(uint32_t key, Lacks lacks) {
   const GroupColumns chunks = calls.EmptyGroups(0);
   std::vector<int64_t> starts;
   std::deque<int64_t> lagged;
-  run.window.size = 0;
+  const int64_t noted_rows = std::exchange(run.window.size, 0);
   const auto sum_up = [&](StateMap& map, MapItems items) -> StatusOr<bool> {
     std::vector<std::string_view> views(items.size());
     std::ranges::transform(items, views.begin(), RowOf);
@@ -77,6 +78,8 @@ Status KeptRows::Summarize(uint32_t key, Lacks lacks) {
   const OrderedBytes from(run.window.first);
   const MapWalk walk = {.group = keys().group(key), .key = keys()[key], .from = from};
   WEIR_RETURN_IF_ERROR(WalkMap(context_->state, *table_, walk, sum_up));
+  // Rows have expired meanwhile, and the DISTINCT folds still have their values.
+  if (!starts_over && run.window.size != noted_rows) return Summarize(key, Lacks::kSummary);
   starts.push_back(context_->state.NextSequence());
   AppendGroups(calls.EmptyGroups(1), chunks);
   SumUpBackwards(calls, chunks);
