@@ -102,7 +102,19 @@ void HeapShare::Free(void* block) {
 
 }  // namespace weir
 
-// The standard library's forms for arrays and std::nothrow call these. They are weak, to yield to a sanitizer's.
+// The standard library's forms for arrays call these. They are weak, to yield to a sanitizer's.
 [[gnu::weak]] void* operator new(size_t size) { return weir::HeapShare::Allocate(size); }
 [[gnu::weak]] void operator delete(void* block) noexcept { weir::HeapShare::Free(block); }
 [[gnu::weak]] void operator delete(void* block, size_t /*size*/) noexcept { weir::HeapShare::Free(block); }
+
+// Its blocks go to the plain `delete`, so it must not be that of a preloaded allocator, which adds no trailer.
+[[gnu::weak]] void* operator new(size_t size, const std::nothrow_t& /*tag*/) noexcept {
+  try {
+    return weir::HeapShare::Allocate(size);
+  } catch (const std::bad_alloc&) {
+    return nullptr;
+  }
+}
+[[gnu::weak]] void operator delete(void* block, const std::nothrow_t& /*tag*/) noexcept {
+  weir::HeapShare::Free(block);
+}

@@ -1,8 +1,10 @@
 #include "worker/memory/memory_account.h"
 
 #include <absl/base/config.h>
+#include <dlfcn.h>
 
 #include <future>
+#include <new>
 #include <optional>
 #include <random>
 #include <thread>
@@ -152,6 +154,21 @@ TEST_F(MemoryAccountTest, TheJobThatGrewFailsThoughALargerOneAsks) {
   newcomer.reset();
   EXPECT_NE(batch.get(), nullptr);
   EXPECT_OK(innocent.Settle());
+}
+
+// A preloaded library's would take the place of the standard library's, but not of the program's.
+TEST_F(MemoryAccountTest, TheNewThatDoesNotThrowIsTheProgramsOwn) {
+  const auto file_of = [](auto* function) {
+    Dl_info info = {};
+    EXPECT_NE(dladdr(reinterpret_cast<const void*>(function), &info), 0);
+    return info.dli_fbase;
+  };
+  void* (*const quiet_new)(size_t, const std::nothrow_t&) = &::operator new;
+  EXPECT_EQ(file_of(quiet_new), file_of(&HeapShare::Allocate));
+
+  JobMemory job(Open(0));
+  const HeapShare::Scope scope(&Add(job, "a"));
+  EXPECT_EQ(quiet_new(200 * kMegabyte, std::nothrow), nullptr);
 }
 
 TEST_F(MemoryAccountTest, SmallBlocksFailTheirJobWhenItSettles) {
