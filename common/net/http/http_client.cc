@@ -6,6 +6,7 @@
 
 #include <algorithm>
 #include <array>
+#include <new>
 
 #include "common/base/cancel.h"
 #include "common/base/strings.h"
@@ -23,6 +24,7 @@ struct Exchange {
   const HttpRequest& request;
   HttpResponse response;
   size_t received = 0;
+  bool lacks_memory = false;
 
   bool Admit(size_t bytes) {
     received += bytes;
@@ -34,8 +36,14 @@ struct Exchange {
 size_t ReceiveBody(char* bytes, size_t /*one*/, size_t count, void* context) {
   auto& exchange = *static_cast<Exchange*>(context);
   if (!exchange.Admit(count)) return 0;
-  exchange.response.body.append(bytes, count);
-  return count;
+  try {
+    exchange.response.body.append(bytes, count);
+    return count;
+  } catch (const std::bad_alloc&) {
+    // Thrown through libcurl, it would leave the connection open for good.
+    exchange.lacks_memory = true;
+    return 0;
+  }
 }
 
 size_t ReceiveHeader(char* bytes, size_t /*one*/, size_t count, void* context) {
@@ -192,6 +200,7 @@ StatusOr<HttpResponse> HttpClient::Send(const HttpRequest& request) {
   long status = 0;
   curl_easy_getinfo(curl, CURLINFO_RESPONSE_CODE, &status);
   KeepHandle(std::move(handle));
+  if (exchange.lacks_memory) throw std::bad_alloc();
   if (exchange.too_large()) return FailedPrecondition("the answer is larger than {} bytes", request.max_response_bytes);
   if (code != CURLE_OK) return TransferError(code, detail.data());
   exchange.response.status = static_cast<int>(status);

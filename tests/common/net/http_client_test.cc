@@ -1,13 +1,18 @@
 #include "common/net/http/http_client.h"
 
+#include <absl/base/config.h>
 #include <gmock/gmock.h>
 #include <gtest/gtest.h>
 #include <microhttpd.h>
 #include <netinet/in.h>
+#include <sys/socket.h>
+
+#include <new>
 
 #include "common/base/cancel.h"
 #include "common/net/listening_socket.h"
 #include "tests/support/test_support.h"
+#include "worker/memory/heap_share.h"
 
 namespace weir {
 namespace {
@@ -85,6 +90,37 @@ TEST_F(HttpClientTest, RefusesWhatItCannotSendOrHold) {
   const std::string large(5000, 'x');
   EXPECT_THAT(refusal({.method = "PUT", .url = Url("/echo"), .body = large, .max_response_bytes = 4000}),
               HasSubstr("larger than 4000 bytes"));
+}
+
+int SocketsConnectedTo(const std::string& url) {
+  int count = 0;
+  for (int descriptor = 0; descriptor < 1024; ++descriptor) {
+    sockaddr_in peer = {};
+    socklen_t size = sizeof(peer);
+    if (getpeername(descriptor, reinterpret_cast<sockaddr*>(&peer), &size) != 0 || peer.sin_family != AF_INET) continue;
+    count += url.ends_with(":" + std::to_string(ntohs(peer.sin_port))) ? 1 : 0;
+  }
+  return count;
+}
+
+TEST_F(HttpClientTest, LeavesNoConnectionOpenWhenMemoryIsRefused) {
+#if defined(ABSL_HAVE_ADDRESS_SANITIZER) || defined(ABSL_HAVE_THREAD_SANITIZER)
+  GTEST_SKIP() << "the sanitizer's operator new refuses nothing";
+#endif
+  class FullShare final : public HeapShare {
+    void Admit(size_t /*size*/) override { throw std::bad_alloc(); }
+  };
+  FullShare full;
+  const std::string large(4 * HeapShare::kLeastRefusedBytes, 'x');
+  const HttpRequest request = {.method = "PUT", .url = Url("/echo"), .body = large};
+  {
+    HttpClient client;
+    EXPECT_OK(client.Send(request).status());
+    EXPECT_EQ(SocketsConnectedTo(Url("")), 1);
+    const HeapShare::Scope scope(&full);
+    EXPECT_THROW(client.Send(request).IgnoreError(), std::bad_alloc);
+  }
+  EXPECT_EQ(SocketsConnectedTo(Url("")), 0);
 }
 
 TEST_F(HttpClientTest, GivesUpOnASilentServer) {
