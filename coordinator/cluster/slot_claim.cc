@@ -61,11 +61,13 @@ void SlotClaim::SetTarget(uint32_t slots) {
 }
 
 void SlotClaim::OnDeployed() {
-  previous_placement_ = placement_;
+  // A job goes back to the workers on which it ran, as a new one may be why it did not start.
+  if (!on_trial()) previous_placement_ = placement_;
   deployed_ = {ledger_.record().request().parallelism(), ledger_.config().parallelism, target_};
 }
 
 void SlotClaim::OnStarted(Millis now) {
+  previous_placement_ = placement_;
   proven_ = deployed_;
   failed_starts_ = 0;
   RestartAutoscaler(now);

@@ -119,6 +119,19 @@ TEST(ReactiveTest, StaysAtTheSizeThatItWentBackTo) {
   EXPECT_THAT(rig.status().operations(0).failure().message(), HasSubstr("no room"));
 }
 
+TEST(RescaleTest, GoesBackToTheWorkersOnWhichTheJobRan) {
+  Rig rig;
+  LaunchOn(rig, 2, SinkJob("job", 2));
+  rig.Join("b", 1);
+  ASSERT_OK(rig.Operate(RescaleTo(3)));
+  PassLastCheckpoint(rig);
+  ASSERT_EQ(rig.deploy.slots_size(), 3);
+  rig.Fail(FailedPrecondition("no room on b"));
+  rig.AllRelease();
+  ASSERT_EQ(rig.deploy.slots_size(), 2);
+  for (const v1::Deploy::Slot& slot : rig.deploy.slots()) EXPECT_EQ(slot.worker_id(), "a");
+}
+
 TEST(UpgradeTest, KeepsOptionsButNotThoseOfThePlanner) {
   Rig rig;
   LaunchOn(rig, 2, SinkJob("job", 2, {{"execution.checkpointing.interval", "7s"}, {"table.exec.state.ttl", "1h"}}));
