@@ -9,6 +9,7 @@ namespace {
 constexpr int64_t kLeastBufferBytes = 256;
 constexpr int64_t kStartingBufferBytes = 1024;
 constexpr int64_t kStepsPerTarget = 16;
+constexpr int64_t kLongStepsPerTarget = 4;
 
 }  // namespace
 
@@ -23,9 +24,11 @@ int64_t Debloater::BufferCount(size_t channels) const {
   return (static_cast<int64_t>(channels) * per_channel) + config_.floating_buffers_per_gate;
 }
 
-size_t Debloater::step_bytes(size_t channels) const {
-  const int64_t most = config_.buffer_bytes / 2;
-  return config_.debloats() ? std::min(most, buffer_bytes() * BufferCount(channels) / kStepsPerTarget) : most;
+size_t Debloater::step_bytes(size_t channels, Steps steps) const {
+  const bool is_long = steps == Steps::kLong;
+  const int64_t most = is_long ? int64_t{config_.buffer_bytes} * 8 : config_.buffer_bytes / 2;
+  const int64_t fitting = buffer_bytes() * BufferCount(channels) / (is_long ? kLongStepsPerTarget : kStepsPerTarget);
+  return config_.debloats() ? std::min(most, fitting) : most;
 }
 
 void Debloater::Count(size_t bytes, int64_t busy_us, size_t channels) {

@@ -8,6 +8,14 @@
 
 namespace weir {
 
+// How much of a backlog a task takes at once.
+enum class Steps : uint8_t {
+  // It stays in the processor's cache.
+  kShort,
+  // For state on disk, where the keys of one step share the passes over filters and pages.
+  kLong,
+};
+
 // Chooses how much senders put into a buffer, so that a task gets through all that waits for it in
 // about the target time. Buffers start small and at most double with each sample, as a sink can look
 // fast until its own buffers are full.
@@ -21,7 +29,7 @@ class Debloater {
   // Thread-safe.
   uint32_t buffer_bytes() const { return buffer_bytes_.load(std::memory_order_relaxed); }
   // The most that the task should take in one step, so that it soon comes back for a barrier.
-  size_t step_bytes(size_t channels) const;
+  size_t step_bytes(size_t channels, Steps steps) const;
 
   // The task has spent `busy_us` on `bytes` from its `channels`. For one thread at a time.
   void Count(size_t bytes, int64_t busy_us, size_t channels);

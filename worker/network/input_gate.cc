@@ -93,7 +93,7 @@ void InputGate::Fail(const Status& status) {
   wake_();
 }
 
-StatusOr<std::optional<InputGate::Arrival>> InputGate::Poll(bool takes_rows) {
+StatusOr<std::optional<InputGate::Arrival>> InputGate::Poll(bool takes_rows, Steps steps) {
   const int64_t now_us = SteadyMicros();
   if (const std::optional<int64_t> since_us = std::exchange(given_at_us_, now_us))
     debloater_.Count(std::exchange(given_bytes_, 0), now_us - *since_us, channels_.size());
@@ -108,7 +108,7 @@ StatusOr<std::optional<InputGate::Arrival>> InputGate::Poll(bool takes_rows) {
   }
   if (!arrival->element.is_rows()) return arrival;
   Channel& channel = channels_[arrival->channel];
-  const uint32_t credit = TakeRows(channel, std::exchange(arrival->element, {}));
+  const uint32_t credit = TakeRows(channel, std::exchange(arrival->element, {}), steps);
   // A local sender answers credit by calling Receive.
   lock.Unlock();
   if (credit > 0) channel.grant(credit);
@@ -231,8 +231,8 @@ bool InputGate::ReachBarrier(Channel& channel, uint64_t checkpoint) {
 }
 
 // Takes those behind `first` too that fit into one step. Gives the credit to return.
-uint32_t InputGate::TakeRows(Channel& channel, Element first) {
-  const size_t most_bytes = std::min(debloater_.step_bytes(channels_.size()), kBatchBytes);
+uint32_t InputGate::TakeRows(Channel& channel, Element first, Steps steps) {
+  const size_t most_bytes = std::min(debloater_.step_bytes(channels_.size(), steps), kBatchBytes);
   size_t bytes = first.bytes;
   size_t rows = first.batch.size;
   uint32_t buffers = BuffersOf(first);

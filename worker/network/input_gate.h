@@ -60,7 +60,7 @@ class InputGate {
 
   // The next element, if there is one. A barrier comes once, when every channel has reached it. Until
   // then, what follows it is held back. So are rows that ChannelOrder holds, and all unless `takes_rows`.
-  StatusOr<std::optional<Arrival>> Poll(bool takes_rows = true);
+  StatusOr<std::optional<Arrival>> Poll(bool takes_rows = true, Steps steps = Steps::kShort);
 
   // What a Junction calls in place of Poll. Rows are as they came, and keep their buffers until they are taken back,
   // which any thread may do that holds no lock of a gate or a channel.
@@ -93,7 +93,7 @@ class InputGate {
   bool ReachBarrier(Channel& channel, uint64_t checkpoint) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
   std::vector<Arrival> CopyUpTo(uint64_t checkpoint) const ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
   std::optional<Overtaking> TakeOverdue();
-  uint32_t TakeRows(Channel& channel, Element first) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
+  uint32_t TakeRows(Channel& channel, Element first, Steps steps) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
   uint32_t FreeBuffers(Channel& channel, uint32_t buffers) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
   StatusOr<Batch> Join(std::span<Element> rows, const Type& row_type);
   Status AppendTo(BatchBuilder& joined, Element& rows, const Type& row_type);

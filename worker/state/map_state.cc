@@ -314,13 +314,14 @@ void MapState::WriteChanges(ChangeSet& changes) {
 
 void MapState::Evict(size_t kept_bytes) {
   EntryTable old = std::exchange(table_, {});
-  item_count_ = 0;
+  const size_t old_items = std::exchange(item_count_, 0);
   dirty_ = {};
   unused_.clear();
   complete_ = false;
 
   HottestRecords hottest;
   std::vector<const StateMap*> warm;
+  size_t warm_items = 0;
   old.ForEach([&](const TableEntry* entry) {
     if (entry->heat == 0) return;
     const StateMap& map = MapOf(entry);
@@ -328,10 +329,13 @@ void MapState::Evict(size_t kept_bytes) {
     for (MapItem* item : map.items_) {
       // The head of a queue spares the next walk all the deletions before it.
       if (!map.is_whole() && item == *map.items_.begin() && !item->follows_gap) item->heat = kMostHeat;
-      if (item->heat >= kLeastHeatToKeep) hottest.Count(item->heat, FootprintOf(*item, std::exchange(is_first, false)));
+      if (item->heat < kLeastHeatToKeep) continue;
+      hottest.Count(item->heat, FootprintOf(*item, std::exchange(is_first, false)));
+      ++warm_items;
     }
     if (!is_first) warm.push_back(&map);
   });
+  warm_share_ = static_cast<double>(warm_items) / static_cast<double>(old_items + 1);
   hottest.Close(kept_bytes);
   table_.Reserve(std::min(warm.size(), kept_bytes / (EntryTable::kOverhead + sizeof(StateMap))));
   for (const StateMap* map : warm) KeepHottest(*map, hottest);

@@ -36,7 +36,7 @@ StateBackend::StateBackend(StateConfig config)
 
 StateBackend::~StateBackend() {
   config_.budget->used -= counted_bytes_;
-  config_.budget->tables -= counted_bytes_;
+  config_.budget->cold -= cold_bytes_;
   if (!structures_.empty()) --config_.budget->users;
 }
 
@@ -147,19 +147,22 @@ Status StateBackend::Scan(const std::string& name, const std::function<Status(St
 void StateBackend::CountMemory() {
   int64_t bytes = 0;
   uint64_t entries = 0;
-  bool all_in_memory = true;
+  int64_t cold_bytes = 0;
+  is_all_in_memory_ = true;
   for (const auto& [id, structure] : structures_) {
     bytes += structure->memory_bytes();
     entries += structure->memory_entries();
-    all_in_memory &= structure->is_all_in_memory();
+    cold_bytes += structure->cold_bytes();
+    is_all_in_memory_ &= structure->is_all_in_memory();
   }
   if (const int64_t growth = bytes - counted_bytes_; growth != 0) {
     counted_bytes_ = bytes;
     config_.budget->used += growth;
-    config_.budget->tables += growth;
   }
+  if (cold_bytes != cold_bytes_) config_.budget->cold += cold_bytes - std::exchange(cold_bytes_, cold_bytes);
   HeapShare::RepayAdvances();
-  counted_entries_.store(all_in_memory ? entries : std::max(entries, disk_->size().entries), std::memory_order_relaxed);
+  counted_entries_.store(is_all_in_memory_ ? entries : std::max(entries, disk_->size().entries),
+                         std::memory_order_relaxed);
 }
 
 StateSize StateBackend::size() const {
@@ -178,23 +181,24 @@ Status StateBackend::Maintain() {
   return status();
 }
 
-// Those that hold the most give way. But a task that waits for another cannot, so beyond some slack the rest do too.
+// Those that hold the most that is cold give way. But a task that waits for another cannot, so beyond some slack the
+// rest do too.
 bool StateBackend::MustSpill() const {
   constexpr int64_t kLeastWorthSpilling = int64_t{256} << 10;
   const StateBudget& budget = *config_.budget;
   const int64_t room = budget.room();
   if (room >= 0 || counted_bytes_ <= std::min(budget.limit / (4 * budget.users), kLeastWorthSpilling)) return false;
-  const int64_t mean = budget.tables / budget.users;
-  return counted_bytes_ >= mean || (-room > budget.limit / 8 && counted_bytes_ >= mean / 4);
+  const int64_t mean = budget.cold / budget.users;
+  return cold_bytes_ >= mean || (-room > budget.limit / 8 && counted_bytes_ >= mean / 4);
 }
 
-// The largest tables go first. Each keeps its hottest entries, in at most half of its memory.
+// The tables with the most cold memory go first. Each keeps its hottest entries, in at most half of its memory.
 void StateBackend::Spill() {
   // What frees memory must not be refused any.
   const HeapShare::Scope uncounted(nullptr);
   std::vector<std::pair<size_t, uint8_t>> by_size;
   by_size.reserve(structures_.size());
-  for (const auto& [id, structure] : structures_) by_size.emplace_back(structure->memory_bytes(), id);
+  for (const auto& [id, structure] : structures_) by_size.emplace_back(structure->cold_bytes(), id);
   std::ranges::sort(by_size, std::greater());
   // Changes that are queued take memory too.
   disk_->AwaitWrites();
@@ -203,7 +207,7 @@ void StateBackend::Spill() {
     WriteChanges(id);
     disk_->AwaitWrites();
     if (!status().ok()) return;
-    structures_[id]->Evict(std::min<size_t>(bytes, config_.budget->limit) / 2);
+    structures_[id]->Evict(std::min<size_t>(structures_[id]->memory_bytes(), config_.budget->limit) / 2);
     CountMemory();
   }
 }

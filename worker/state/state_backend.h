@@ -61,7 +61,8 @@ class StateBackend {
   Status Maintain();
   // The first failure to read or write. What was read after it may lack entries, so nothing may be emitted.
   Status status() const;
-  // As of the last call of Maintain. For any thread.
+  // These two are as of the last call of Maintain. The second is for any thread.
+  bool is_all_in_memory() const { return is_all_in_memory_; }
   StateSize size() const;
 
   // The rest is for the task.
@@ -99,6 +100,8 @@ class StateBackend {
   Millis taken_at_ = 0;
   Millis restored_at_ = 0;
   int64_t sequence_ = 0;
+  bool is_all_in_memory_ = true;
+  int64_t cold_bytes_ = 0;
   std::atomic<int64_t> counted_bytes_ = 0;
   std::atomic<uint64_t> counted_entries_ = 0;
 };

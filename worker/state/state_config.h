@@ -26,8 +26,8 @@ struct StateBudget {
   // For the indexes and filters of files, which may also take up to half of `limit` from the tables.
   const int64_t index_limit;
   std::atomic<int64_t> used = 0;
-  // The part of that which the tables themselves hold.
-  std::atomic<int64_t> tables = 0;
+  // The sum of StateTable::cold_bytes, by which backends tell whose turn it is to spill.
+  std::atomic<int64_t> cold = 0;
   std::atomic<int64_t> indexes = 0;
   // Of all the files that those describe.
   std::atomic<int64_t> disk_entries = 0;

@@ -61,6 +61,10 @@ class StateTable {
 
   virtual size_t memory_bytes() const = 0;
   virtual size_t memory_entries() const = 0;
+  // Its memory, of which what was used again before the last eviction counts for less.
+  size_t cold_bytes() const {
+    return static_cast<size_t>(static_cast<double>(memory_bytes()) * (1 - (0.8 * warm_share_)));
+  }
   bool is_all_in_memory() const { return complete_; }
   // Entries that expire by this time are gone.
   Millis now() const { return now_; }
@@ -94,6 +98,8 @@ class StateTable {
   // Memory holds every entry, so a miss is final.
   bool complete_;
   Millis now_;
+  // Of the entries at the last eviction.
+  double warm_share_ = 0;
 
  private:
   Millis next_sweep_ = kMinTime;

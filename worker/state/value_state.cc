@@ -173,6 +173,7 @@ void ValueState::Evict(size_t kept_bytes) {
     hottest.Count(entry->heat, size_of(entry));
     warm.push_back(entry);
   });
+  warm_share_ = static_cast<double>(warm.size()) / static_cast<double>(old.size() + 1);
   hottest.Close(kept_bytes);
   std::erase_if(warm, [&](const TableEntry* entry) { return !hottest.Admit(entry->heat, size_of(entry)); });
   table_.Reserve(warm.size());

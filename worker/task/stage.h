@@ -46,6 +46,10 @@ class Stage final : public Output {
   bool ending() const { return ending_; }
   // The last that is paused, of this stage and those that follow. Null if there is none.
   Stage* FindPaused();
+  // Whether some of its state, or of those that follow, is only on disk.
+  bool reads_disk() const {
+    return !state_->is_all_in_memory() || std::ranges::any_of(successors_, &Stage::reads_disk);
+  }
   uint64_t rows_in() const { return in_.rows(); }
   // The mean of the last rows that it has emitted, and a guess before those. Never zero.
   size_t row_bytes() const { return row_bytes_; }

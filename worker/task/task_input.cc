@@ -64,7 +64,8 @@ class GateInput final : public TaskInput {
 
  private:
   StatusOr<Progress> Poll(Stage& head, bool takes_rows) {
-    WEIR_ASSIGN_OR_RETURN(const std::optional<InputGate::Arrival> arrival, gate_.Poll(takes_rows));
+    const Steps steps = head.reads_disk() ? Steps::kLong : Steps::kShort;
+    WEIR_ASSIGN_OR_RETURN(const std::optional<InputGate::Arrival> arrival, gate_.Poll(takes_rows, steps));
     if (!arrival) return Progress{Progress::Kind::kWaiting};
     const auto& [channel, element] = *arrival;
     if (element.is_barrier()) return Progress{.kind = Progress::Kind::kBarrier, .barrier = element.barrier};

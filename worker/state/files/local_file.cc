@@ -47,6 +47,13 @@ void MakeDirectoryOf(const std::string& path) {
 
 }  // namespace
 
+void DropFromPageCache(const std::string& path) {
+  const int descriptor = ::open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+  if (descriptor < 0) return;
+  ::posix_fadvise(descriptor, 0, 0, POSIX_FADV_DONTNEED);
+  ::close(descriptor);
+}
+
 LocalFile::LocalFile(std::string path, int access, bool is_owned)
     : path_(std::move(path)), access_(access), is_owned_(is_owned) {}
 

@@ -55,4 +55,7 @@ class LocalFile {
   mutable std::atomic<bool> can_try_ = true;
 };
 
+// Frees what the page cache holds of a file that has been synced. It is only a hint, and so cannot fail.
+void DropFromPageCache(const std::string& path);
+
 }  // namespace weir

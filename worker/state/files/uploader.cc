@@ -7,6 +7,7 @@
 #include "common/base/strings.h"
 #include "common/checkpoint/state_bytes.h"
 #include "common/storage/local_file_system.h"
+#include "worker/state/files/local_file.h"
 #include "worker/state/files/state_transfers.h"
 
 namespace weir {
@@ -119,6 +120,8 @@ Status Uploader::Store(StateFile& file, const std::string& to) const {
   if (!unreadable.ok() && !IsCancelled()) config_.fail(unreadable);
   Status stored = checksum.ok() ? unreadable : checksum.status();
   if (stored.ok()) stored = out->Close();
+  // The copy would push the files that are being read out of the cache.
+  if (const auto local = LocalPath(to); local && file.size() > kSmallFileBytes) DropFromPageCache(std::string(*local));
   // On a full disk, the part would keep the next try from fitting.
   if (!stored.ok()) storage->Remove(to).IgnoreError();
   return stored;
