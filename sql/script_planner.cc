@@ -215,8 +215,8 @@ Status ScriptPlanner::AddJob(bool only_explain) {
                                            zone, opt::kLocalTimeZone.key));
   }
   if (options_.Switch(opt::kSplitDistinct) && !context_.options.Switch(opt::kSplitDistinct)) {
-    script_.warnings.push_back(fmt::format("{} has no effect, as the state that the job takes over was not split",
-                                           opt::kSplitDistinct.key));
+    script_.warnings.push_back(
+        fmt::format("{} has no effect, as the state that the job takes over was not split", opt::kSplitDistinct.key));
   }
   ScriptStep step{std::move(job.graph), std::exchange(result_type_, std::nullopt), roots[0]->traits.updating};
   if (only_explain) step = TextRows({"result"}, {{job.explanation}});

@@ -25,7 +25,7 @@ class SlotClaim {
   // How many it is waiting for.
   uint32_t wanted() const { return placement_.empty() ? claimed() : 0; }
   const Placement& placement() const { return placement_; }
-  // That of its latest attempt. Empty if it has had none under this coordinator.
+  // Where it last ran. Empty if it has not run under this coordinator.
   const Placement& previous_placement() const { return previous_placement_; }
   // For a reactive or autoscaled job: the most slots that it could have.
   void Offer(Millis now, uint32_t available);

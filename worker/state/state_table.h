@@ -68,6 +68,10 @@ class StateTable {
   bool is_all_in_memory() const { return complete_; }
   // Entries that expire by this time are gone.
   Millis now() const { return now_; }
+  // A TTL goes by the time of the latest call of this. Each lookup makes one.
+  void ReadClock() {
+    if (ttl_ != 0) now_ = std::max(now_, WallMillis());
+  }
   // Frees what was looked up or erased and holds nothing, and from time to time what has expired.
   virtual void Tidy() = 0;
   // Adds the changes since the last call.
@@ -79,10 +83,6 @@ class StateTable {
   virtual Status Preload() = 0;
 
  protected:
-  // A TTL goes by the time of the latest call of this.
-  void ReadClock() {
-    if (ttl_ != 0) now_ = std::max(now_, WallMillis());
-  }
   Millis NewExpiry() const { return ttl_ == 0 ? kMaxTime : now_ + ttl_; }
   // The part of Tidy that values and maps share. It frees the blocks that were lent to changes, if those have all been
   // written, and tells the disk the time.

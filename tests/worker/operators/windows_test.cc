@@ -209,6 +209,23 @@ TEST(PausedWindows, AreNotLateAfterTheirSubtasksAreMerged) {
   }
 }
 
+TEST(ProcessingTimeWindows, CountDistinctValuesOnAClockThatIsBehind) {
+  TestJob job(
+      "SELECT k, COUNT(DISTINCT v) FROM TUMBLE(TABLE c, DESCRIPTOR(pt), INTERVAL '1' HOUR) "
+      "GROUP BY k, window_start, window_end");
+  SavedState saved = OperatorHarness(job).Snapshot();
+  constexpr Millis kDay = 86'400'000;
+  for (v1::SubtaskState& state : *saved.mutable_states()) {
+    for (v1::StateTable& table : *state.mutable_tables()) {
+      if (table.has_clock()) table.set_clock(WallMillis() + kDay);
+    }
+  }
+  OperatorHarness harness(job, {.restore_from = &saved});
+  for (const char* row : {"1, 7, 0", "1, 7, 0", "1, 8, 0"}) harness.Push("c", {row});
+  harness.Finish();
+  EXPECT_THAT(harness.TakeRows(), ElementsAre("+I[1, 2]"));
+}
+
 // They are too large to hold or to read at once, and many have the same time. The last sort key only makes them large.
 TEST(WaitingRows, LeaveInOrderFromStateAndMemory) {
   TestJob job(

@@ -143,6 +143,8 @@ const ByteRows& GroupStore::Encode() {
 }
 
 void GroupStore::Store() {
+  // A distinct value that outlived its group would not count for the next one.
+  table_->ReadClock();
   writer_.Reset(Shared(groups_), handles_.size());
   const int64_t* counts = RowCounts(groups_);
   for (size_t i = 0; i < handles_.size(); ++i)

@@ -30,7 +30,12 @@ class WindowAggregate : public Operator {
         shuffle_keys_(context.key_group_count),
         keys_(context.key_group_count),
         due_(context.key_group_count),
-        more_due_(context.key_group_count) {}
+        more_due_(context.key_group_count) {
+    // After a restore onto a clock that is behind, rows would join windows whose entries count as expired.
+    for (const StoredTable& table : context.state.stored_tables().all()) {
+      if (table.clock && clock_.is_processing_time()) clock_.Reach(clock_.WhenPassed(*table.clock));
+    }
+  }
 
   Status Process(int /*input*/, const Batch& batch, Output& /*out*/) final {
     shuffle_keys_.Encode(batch, SpanOf(context_.spec.window_aggregate().keys()));
