@@ -9,11 +9,8 @@ namespace weir {
 
 NetworkConfig NetworkConfig::From(const Options& options) {
   const auto count = [&](const OptionSpec& option) { return static_cast<uint32_t>(options.Integer(option)); };
-  const int64_t memory = MemoryBudget::From(options).network;
-  // Larger buffers mean larger batches and fewer wake-ups, but a wide job needs thousands of them.
-  const int64_t fitting = std::clamp<int64_t>(memory / 4096, 16 << 10, 256 << 10);
-  return {.memory_bytes = memory,
-          .buffer_bytes = options.Has(opt::kBufferSize) ? options.Integer(opt::kBufferSize) : fitting,
+  return {.memory_bytes = MemoryBudget::From(options).network,
+          .buffer_bytes = options.Integer(opt::kBufferSize),
           .least_buffer_bytes = options.Has(opt::kBufferSize) ? 0 : 4 << 10,
           .buffers_per_channel = count(opt::kBuffersPerChannel),
           .floating_buffers_per_gate = count(opt::kFloatingBuffersPerGate),
@@ -25,12 +22,14 @@ NetworkConfig NetworkConfig::From(const Options& options) {
 }
 
 StatusOr<std::unique_ptr<BufferPool>> BufferPool::Reserve(int64_t count) {
+  // Larger buffers mean larger batches and fewer wake-ups. But even a narrow job borrows dozens, and others follow it.
+  constexpr int64_t kLeastParts = 256;
   // With a quarter of what is free, as many again can be borrowed.
-  constexpr int64_t kPartsOfFree = 4;
+  const int64_t parts = std::max(4 * count, kLeastParts);
   const int64_t free_bytes = config_.memory_bytes - used_bytes();
   NetworkConfig config = config_;
-  if (config.least_buffer_bytes != 0 && count > 0)
-    config.buffer_bytes = std::clamp(free_bytes / kPartsOfFree / count, config.least_buffer_bytes, config.buffer_bytes);
+  if (config.least_buffer_bytes != 0)
+    config.buffer_bytes = std::clamp(free_bytes / parts, config.least_buffer_bytes, config.buffer_bytes);
   std::unique_ptr<BufferPool> share(new BufferPool(config, usage_));
   if (!share->TryTake(count, config.memory_bytes)) {
     return FailedPrecondition(

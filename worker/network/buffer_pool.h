@@ -18,7 +18,7 @@ struct NetworkConfig {
 
   int64_t memory_bytes = 0;
   int64_t buffer_bytes = 0;
-  // What a job with very many channels may lower that to. 0 if it may not.
+  // What a job may lower that to, if memory is short or it has many channels. 0 if it may not.
   int64_t least_buffer_bytes = 0;
   uint32_t buffers_per_channel = 0;
   uint32_t floating_buffers_per_gate = 0;

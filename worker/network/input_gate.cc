@@ -272,6 +272,9 @@ StatusOr<Batch> InputGate::Join(std::span<Element> rows, const Type& row_type) {
     if (whole->size == rows[0].batch.size) return *whole;
   }
   BatchBuilder joined(row_type);
+  size_t count = 0;
+  for (const Element& next : rows) count += next.batch.size;
+  for (const MutableColumnPtr& column : joined.columns()) column->Reserve(count);
   for (Element& next : rows) WEIR_RETURN_IF_ERROR(AppendTo(joined, next, row_type));
   return joined.Finish();
 }

@@ -211,8 +211,8 @@ constinit const OptionSpec kNetworkMemory{"network.memory", kBytes, kWorker, "",
     "The most memory for rows between tasks, over all tasks of a worker. By default, 15% of `worker.memory`, up to 1gb.",
     1024};
 constinit const OptionSpec kBufferSize{"taskmanager.memory.segment-size", kBytes, kWorker, "256kb",
-    "The size of a network buffer. Unless set, it is a 4,096th of `network.memory`, from 16kb up to this default. "
-    "A larger row travels alone.", 256, 64 << 20};
+    "The size of a network buffer. Unless it is set, a job's buffers are at most a 256th of the free `network.memory`, "
+    "and at least 4kb. A larger row travels alone.", 256, 64 << 20};
 constinit const OptionSpec kBuffersPerChannel{"taskmanager.network.memory.buffers-per-channel", kInteger, kWorker, "2",
     "Buffers that each input channel keeps, as far as there are any. One is always reserved.", 0, 1024};
 constinit const OptionSpec kFloatingBuffersPerGate{"taskmanager.network.memory.floating-buffers-per-gate",

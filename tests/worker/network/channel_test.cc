@@ -133,10 +133,11 @@ TEST(BufferPool, AJobWithManyChannelsGetsSmallerBuffers) {
   NetworkConfig config = kTightNetwork;
   config.least_buffer_bytes = 64;
   BufferPool memory(config);
-  EXPECT_EQ(Must(memory.Reserve(4))->config().buffer_bytes, 1024);
-  const std::unique_ptr<BufferPool> wide = Must(memory.Reserve(64));
-  EXPECT_EQ(wide->config().buffer_bytes, 128);
-  EXPECT_EQ(memory.used_bytes(), 64 * 128);
+  EXPECT_EQ(Must(memory.Reserve(4))->config().buffer_bytes, 128);
+  const std::unique_ptr<BufferPool> wide = Must(memory.Reserve(128));
+  EXPECT_EQ(wide->config().buffer_bytes, 64);
+  EXPECT_EQ(memory.used_bytes(), 128 * 64);
+  EXPECT_EQ(Must(memory.Reserve(4))->config().buffer_bytes, 96);
   EXPECT_THAT(Message(memory.Reserve(385).status()), testing::HasSubstr("384 of 512 are free; raise network.memory"));
 }
 
