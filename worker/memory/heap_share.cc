@@ -84,7 +84,9 @@ void* HeapShare::Allocate(size_t size) {
   const auto usable = static_cast<int64_t>(malloc_usable_size(block));
   const void* const tally = share == nullptr ? nullptr : share->tally_;
   std::memcpy(block + usable - kTrailerBytes, static_cast<const void*>(&tally), kTrailerBytes);
-  if (share != nullptr && (share->credit_ -= usable) < 0) share->TakeCredit(kUsualCredit - share->credit_);
+  if (share == nullptr) return block;
+  share->credit_ -= usable;
+  if (share->credit_ < 0) share->TakeCredit(kUsualCredit - share->credit_);
   return block;
 }
 
@@ -97,7 +99,8 @@ void HeapShare::Free(void* block) {
   if (tally == nullptr) return;
   HeapShare* const share = innermost;
   if (share == nullptr || share->tally_ != tally) return tally->Release(usable);
-  if ((share->credit_ += usable) > 2 * kUsualCredit) share->TakeCredit(kUsualCredit - share->credit_);
+  share->credit_ += usable;
+  if (share->credit_ > 2 * kUsualCredit) share->TakeCredit(kUsualCredit - share->credit_);
 }
 
 }  // namespace weir

@@ -98,8 +98,8 @@ class TemporalJoin final : public Operator {
       do {
         versions_.push_back(VersionOf(input, row));
         if (met_) part_keys_.AddFrom(keys_, row);
-      } while (++row < input.size &&
-               (!maps_.table().has_read_much() || input.change(row - 1) == Change::kUpdateBefore));
+        ++row;
+      } while (row < input.size && (!maps_.table().has_read_much() || input.change(row - 1) == Change::kUpdateBefore));
       WEIR_RETURN_IF_ERROR(Join(row - first == input.size ? input : input.Slice(first, row - first), out));
       WEIR_RETURN_IF_ERROR(maps_.MakeRoom());
     }

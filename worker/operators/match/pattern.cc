@@ -182,9 +182,9 @@ StatusOr<ColumnPtr> Pattern::Resolve(uint32_t index, MatchRows& rows,
   const BoundCall& call = aggregates_.at(index);
   std::vector<Range> ranges(matches.size());
   std::ranges::transform(matches, ranges.begin(), range_of);
-  const MutableColumnPtr results = Column::Make(call.function.result);
+  MutableColumnPtr results = Column::Make(call.function.result);
   for (std::span<const Range> rest = ranges; !rest.empty();) {
-    WEIR_ASSIGN_OR_RETURN(const ColumnPtr some, AggregateSome(call, rows, rest));
+    WEIR_ASSIGN_OR_RETURN(ColumnPtr some, AggregateSome(call, rows, rest));
     if (some->size() == ranges.size()) return some;
     results->AppendRange(*some, 0, some->size());
   }

@@ -221,6 +221,7 @@ class GatheringAggregate final : public BlockAggregate {
     std::vector<uint32_t> read = call_.arguments;
     if (call_.filter) read.push_back(*call_.filter);
     std::vector<MutableColumnPtr> columns;
+    columns.reserve(like.columns.size());
     for (const ColumnPtr& column : like.columns) columns.push_back(Column::Make(column->type()));
     WEIR_RETURN_IF_ERROR(blocks_.ForEachPart(frame.first, frame.end, [&](const RowBlock& block, Range part) {
       for (uint32_t i = 0; i < columns.size(); ++i) {

@@ -61,8 +61,10 @@ Status DistinctFrames::CountEvents(std::vector<uint32_t>& decisive) {
     copies_[i] = handles_[i].exists() ? LoadOrdered(handles_[i].value().data()) : 0;
   for (uint32_t event = 0; event < changes_.size(); ++event) {
     int64_t& copies = copies_[distinct_.ids()[event]];
+    const bool was_there = copies > 0;
     // A value that leaves may have expired.
-    if (changes_[event] == Change::kInsert ? ++copies == 1 : copies > 0 && --copies == 0) decisive.push_back(event);
+    copies = changes_[event] == Change::kInsert ? copies + 1 : std::max<int64_t>(copies - 1, 0);
+    if (was_there != (copies > 0)) decisive.push_back(event);
   }
   for (size_t i = 0; i < handles_.size(); ++i) {
     if (copies_[i] > 0) {

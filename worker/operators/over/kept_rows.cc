@@ -176,8 +176,11 @@ KeptRows::Lacks KeptRows::ReadNote(Run& run) const {
 
 void KeptRows::ReadLagged(const StateMap& map) {
   auto first = map.end();
-  size_t count = 0;
-  for (auto item = first; count < lag_ && --item != map.end() && !(*item)->key().empty(); ++count) first = item;
+  for (size_t count = 0; count < lag_; ++count) {
+    const auto earlier = std::prev(first);
+    if (earlier == map.end() || (*earlier)->key().empty()) break;
+    first = earlier;
+  }
   for (; first != map.end(); ++first) Take(*first);
 }
 

@@ -114,7 +114,7 @@ StatusOr<std::vector<ColumnPtr>> OverFunctions::Results(const Batch& rows, const
       case Call::Kind::kNeighbour: break;
     }
     WEIR_ASSIGN_OR_RETURN(const Neighbours found, find_neighbours(call.arguments[0], call.distance));
-    const ColumnPtr values = found.values->Take(found.rows);
+    ColumnPtr values = found.values->Take(found.rows);
     if (call.arguments.size() == 1) return values;
     std::vector<uint32_t> missing(found.rows.size());
     std::ranges::transform(found.rows, missing.begin(), [](uint32_t row) { return row == kNullRow ? 1 : 0; });
