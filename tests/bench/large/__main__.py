@@ -24,9 +24,9 @@ bytes and half as many keys, at parallelism {parallelism} and with a checkpoint 
 rows to a few hot ones. Weir has `worker.memory={budget}mb`, and is timed as a whole process. Flink has 4 GB of heap and
 4 GB more for RocksDB, with Bloom filters and incremental checkpoints, and is timed by its job alone. Speeds are
 thousands of rows a second, each from one run, and the last row has geometric means. "All in memory" is Weir's RSS with
-no budget. A further run checks each answer against DuckDB's. A star marks a run of Flink that was stopped before its
-end. Its speed is that of the rows read by then, which flatters it: its sources read several batches of 132,000 rows
-ahead, and its windows have yet to close."""
+no budget. A further run checks each answer against DuckDB's."""
+STOPPED_METHOD = """A star marks a run of Flink that was stopped before its end. Its speed is that of the rows read by
+then, which flatters it: its sources read several batches of 132,000 rows ahead, and its windows have yet to close."""
 GROWTH_METHOD = """The same queries run with {scale:g} times the rows and the keys, under the same budget. The ratios
 are those of what a row costs, against the usual size."""
 
@@ -89,7 +89,7 @@ def parse_arguments() -> argparse.Namespace:
     parser.add_argument("--quick", action="store_true", help="skip the check of the answer, and the run in memory")
     parser.add_argument("--no-flink", action="store_true", help="time Weir alone")
     parser.add_argument("--fresh", action="store_true", help="time Flink again")
-    parser.add_argument("--flink-seconds", type=float, default=75, help="after which a run of Flink is stopped")
+    parser.add_argument("--flink-seconds", type=float, default=240, help="after which a run of Flink is stopped")
     parser.add_argument("--cap", action="store_true", help=f"hold Weir to {CAP} times its budget, with a cgroup")
     parser.add_argument("--budget", type=int, default=BUDGET_MB, metavar="MB", help="worker.memory")
     parser.add_argument("--timeout", type=float, default=90, help="seconds for one run of Weir, for each usual size")
@@ -123,6 +123,8 @@ def main() -> None:
         name, method, is_whole = "large --scale 10", GROWTH_METHOD.format(scale=args.scale), args.scale == 10
     else:
         name, method = "large", METHOD.format(rows=rows, parallelism=PARALLELISM, budget=args.budget)
+        if any(figure.mark for figures in results.values() for figure in figures.values()):
+            method += f" {STOPPED_METHOD}"
         is_whole = args.scale == 1 and not (args.quick or args.no_flink)
     is_whole &= not (args.names or args.weir or has_failed) and args.budget == BUDGET_MB
     remark = stored.stamp() + (f" A cgroup held Weir to {cap_mb} MB." if cap_mb else "")
