@@ -1,8 +1,13 @@
 """How long rows stand still for a rescale or an upgrade, and how long they are slow."""
 
+import subprocess
+import time
+from concurrent.futures import ThreadPoolExecutor
+
 from tests.bench.keyed_jobs import (
     BUSY_METHOD,
     BUSY_TITLES,
+    PATIENCE,
     STATE_SIZES,
     WORKER_OPTIONS,
     BusyJob,
@@ -10,9 +15,10 @@ from tests.bench.keyed_jobs import (
     scratch_cluster,
 )
 from tests.bench.page import Run, table
-from tests.support.programs import Cluster
+from tests.support.programs import WEIR, Cluster
 
-METHOD = f"{BUSY_METHOD} Times count from the start of the command, so they include the old tasks' last checkpoint."
+METHOD = f"""{BUSY_METHOD} Times count from the start of the command, so they include the old tasks' last checkpoint.
+The command ends once the new tasks have completed a checkpoint."""
 S3_METHOD = "The same, with the checkpoints on an S3 server that shares the cores."
 
 
@@ -21,15 +27,24 @@ def measure(cluster: Cluster, state_bytes: int, scale: float) -> list[list[str]]
         cluster.start_worker(name, 2, WORKER_OPTIONS)
     job = BusyJob(cluster, state_bytes, scale)
 
-    def upgrade(**edits: str) -> None:
-        done = cluster.run("upgrade", job.id, "-", script=busy_job(job.keys, "id <> 1", **edits))
+    def seconds_of(words: list[str], script: str) -> float:
+        start = time.monotonic()
+        command = [str(WEIR), *words, "--coordinator", cluster.address]
+        done = subprocess.run(command, input=script, capture_output=True, text=True, timeout=PATIENCE, check=False)
         assert done.returncode == 0, done.stderr
+        return time.monotonic() - start
+
+    def time_command(event: str, verb: str, argument: str, script: str = "") -> list[str]:
+        commands = []
+        with ThreadPoolExecutor(1) as pool:
+            row = job.time(event, lambda: commands.append(pool.submit(seconds_of, [verb, job.id, argument], script)))
+        return [*row, f"{commands[0].result():.0f} s"]
 
     return [
-        job.time("Rescale from 2 to 3", lambda: cluster.ask("rescale", job.id, 3)),
-        job.time("Rescale back to 2", lambda: cluster.ask("rescale", job.id, 2)),
-        job.time("Upgrade of a filter", upgrade),
-        job.time("Upgrade that adds a stored column", lambda: upgrade(added="added")),
+        time_command("Rescale from 2 to 3", "rescale", "3"),
+        time_command("Rescale back to 2", "rescale", "2"),
+        time_command("Upgrade of a filter", "upgrade", "-", busy_job(job.keys, "id <> 1")),
+        time_command("Upgrade that adds a stored column", "upgrade", "-", busy_job(job.keys, "id <> 1", "added")),
     ]
 
 
@@ -42,7 +57,7 @@ def main() -> None:
         with scratch_cluster(arguments.s3) as cluster:
             rows += measure(cluster, state_bytes, run.scale)
     name, method = ("pauses --s3", S3_METHOD) if arguments.s3 else ("pauses", METHOD)
-    run.publish(name, method, table(BUSY_TITLES, rows))
+    run.publish(name, method, table([*BUSY_TITLES, "Command ends after"], rows))
 
 
 if __name__ == "__main__":
