@@ -20,9 +20,9 @@ SPEED_OVER = 2
 SLOW_FOR_AT_MOST = 60
 BUSY_METHOD = f"""A job keeps the latest row of each key, in {ROW_BYTES} bytes that do not compress, on two workers with
 `worker.memory={WORKER_OPTIONS["worker.memory"]}` and a checkpoint every 5 s. It changes random keys as fast as it can.
-Rows flow once the sink has new ones. Half speed is the end of the first {SPEED_OVER} s in which the job has half the
-speed that it had before."""
-BUSY_TITLES = ["State", "Thousand rows a second", "Event", "Rows flow after", "Half speed after"]
+Rows stand still from the sink's last one in the old tasks to its first in the new. The other times count from the
+event. Half speed is the end of the first {SPEED_OVER} s in which the job has half the speed that it had before."""
+BUSY_TITLES = ["State", "Thousand rows a second", "Event", "Rows stand still", "First new row", "Half speed"]
 
 
 def trickling_job(keys: int, rate: int) -> str:
@@ -86,11 +86,18 @@ def rows_written(status: Any) -> int:
     return int(status["operators"][-1]["rows_in"])
 
 
-def await_rows(cluster: Cluster, job: str, attempt: int) -> None:
-    """Until all tasks of an attempt after this one run, and the sink has rows."""
-    await_status(
-        cluster, job, lambda s: s["attempt"] > attempt and s["state"] == "RUNNING" and rows_written(s), "rows", 0.03
-    )
+def await_rows(cluster: Cluster, job: str, attempt: int) -> float:
+    """Until all tasks of an attempt after this one run, and the sink has rows. Gives the seconds that it had none."""
+    most_rows, last_row_at = 0, time.monotonic()
+
+    def has_new_rows(status: Any) -> bool:
+        nonlocal most_rows, last_row_at
+        if status["attempt"] == attempt and rows_written(status) > most_rows:
+            most_rows, last_row_at = rows_written(status), time.monotonic()
+        return bool(status["attempt"] > attempt and status["state"] == "RUNNING" and rows_written(status))
+
+    await_status(cluster, job, has_new_rows, "rows", 0.03)
+    return time.monotonic() - last_row_at
 
 
 def await_fill(cluster: Cluster, job: str, keys: int) -> Any:
@@ -132,7 +139,7 @@ class BusyJob:
         attempt = self.cluster.ask("status", self.id)["attempt"]
         start = time.monotonic()
         cause()
-        await_rows(self.cluster, self.id, attempt)
+        standstill = await_rows(self.cluster, self.id, attempt)
         flowing = time.monotonic() - start
         for speed in self._speeds(SPEED_OVER):
             waited, is_back = time.monotonic() - start, speed >= self.usual_speed / 2
@@ -140,4 +147,4 @@ class BusyJob:
                 break
         state = f"{self.keys * ROW_BYTES / 1e6:,.0f} MB in {self.keys:,} keys"
         recovered = f"{waited:.0f} s" if is_back else f"Over {waited:.0f} s"
-        return [state, f"{self.usual_speed / 1000:,.0f}", event, f"{flowing:.2f} s", recovered]
+        return [state, f"{self.usual_speed / 1000:,.0f}", event, f"{standstill:.2f} s", f"{flowing:.1f} s", recovered]

@@ -17,8 +17,8 @@ from tests.bench.keyed_jobs import (
 from tests.bench.page import Run, table
 from tests.support.programs import WEIR, Cluster
 
-METHOD = f"""{BUSY_METHOD} Times count from the start of the command, so they include the old tasks' last checkpoint.
-The command ends once the new tasks have completed a checkpoint."""
+METHOD = f"""{BUSY_METHOD} The old tasks go on while a checkpoint uploads what they have changed, so that their last one
+has little to add. An upgrade's command ends once the new tasks have completed a checkpoint."""
 S3_METHOD = "The same, with the checkpoints on an S3 server that shares the cores."
 
 
@@ -57,7 +57,7 @@ def main() -> None:
         with scratch_cluster(arguments.s3) as cluster:
             rows += measure(cluster, state_bytes, run.scale)
     name, method = ("pauses --s3", S3_METHOD) if arguments.s3 else ("pauses", METHOD)
-    run.publish(name, method, table([*BUSY_TITLES, "Command ends after"], rows))
+    run.publish(name, method, table([*BUSY_TITLES, "Command ends"], rows))
 
 
 if __name__ == "__main__":
