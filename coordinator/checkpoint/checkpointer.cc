@@ -15,6 +15,9 @@ namespace {
 constexpr int kMaxLastCheckpointFailures = 3;
 // With more state in memory, a move begins with a checkpoint during which rows still flow.
 constexpr uint64_t kWarmUpBytes = uint64_t{32} << 20;
+// The last checkpoint must upload what changed during the warm-up, so a long one is followed by another.
+constexpr Millis kLongWarmUp = 1500;
+constexpr int kMaxWarmUps = 3;
 // Lets an upgraded job meet some rows before its first checkpoint closes the way back.
 constexpr Millis kTrialTime = 200;
 
@@ -25,7 +28,7 @@ Checkpointer::Checkpointer(Ledger& ledger, Ending& ending, const SlotClaim& slot
 
 void Checkpointer::OnDeployed() {
   tracker_ = CheckpointTracker(ledger_.config().checkpoints);
-  warmed_up_ = false;
+  warm_ups_ = 0;
   trigger_.Clear();
   commit_deadline_.reset();
   ledger_.set_committed(false);
@@ -111,9 +114,9 @@ bool Checkpointer::TriggerIfDue(Step& step, const CheckpointDemand& demand) {
 }
 
 bool Checkpointer::IsReadyToPause() {
-  const bool ready = warmed_up_ || supervisor_.metrics().StateMemoryBytes() < kWarmUpBytes;
-  warmed_up_ = true;
-  return ready;
+  const bool has_little_to_upload = warm_ups_ == 0 ? supervisor_.metrics().StateMemoryBytes() < kWarmUpBytes
+                                                   : ledger_.status().checkpoints().latest_duration_ms() < kLongWarmUp;
+  return warm_ups_++ >= kMaxWarmUps || has_little_to_upload;
 }
 
 // A last checkpoint that needs no state is quicker than one that is still uploading some.

@@ -78,8 +78,8 @@ class Checkpointer {
 
   // Of the attempt.
   CheckpointTracker tracker_;
-  // A checkpoint has gone ahead of a move's last one.
-  bool warmed_up_ = false;
+  // Checkpoints that have gone ahead of a move's last one.
+  int warm_ups_ = 0;
 
   // Of the latest checkpoint.
   v1::TriggerCheckpoint trigger_;

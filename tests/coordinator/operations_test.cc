@@ -59,6 +59,26 @@ TEST(RescaleTest, SlotsThatWerePromisedGoToNoOtherJob) {
   EXPECT_THAT(rig.status("other").waiting(), HasSubstr("waiting for slots"));
 }
 
+TEST(RescaleTest, LetsRowsFlowWhileMuchStateIsUploaded) {
+  for (const std::vector<Millis>& warm_ups : {std::vector<Millis>{100}, {5000, 100}, {5000, 5000, 5000}}) {
+    Rig rig;
+    LaunchOn(rig, 3, SinkJob("job", 1));
+    v1::WorkerMessage message;
+    v1::AttemptMetrics& metrics = *message.mutable_heartbeat()->add_attempts();
+    *metrics.mutable_attempt() = rig.deploy.attempt();
+    metrics.add_tasks()->add_operators()->set_state_memory_bytes(uint64_t{1} << 30);
+    rig.Say("a", message);
+    ASSERT_OK(rig.Operate(RescaleTo(3)));
+    for (const Millis duration : warm_ups) {
+      ASSERT_FALSE(rig.trigger.last());
+      rig.Pass(duration);
+      rig.AllAck();
+    }
+    PassLastCheckpoint(rig);
+    EXPECT_EQ(rig.deploy.slots_size(), 3);
+  }
+}
+
 TEST(RescaleTest, GoesBackIfTheJobCannotStart) {
   struct Case {
     std::string strategy;
