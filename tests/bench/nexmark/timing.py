@@ -27,6 +27,9 @@ from tests.bench.nexmark.suite import (
 )
 from tests.bench.nexmark.tuning import TUNINGS, fast_jvm_flags, fast_settings, usual_tunings
 
+# One of them is so short that a moment's stall of the machine doubles it.
+WEIR_RUNS = 5
+
 
 @dataclass
 class Result:
@@ -54,6 +57,16 @@ def time_weir(query: str, args: argparse.Namespace) -> Timing:
             )
         except Failure as problem:
             return Timing(problem=brief(problem))
+
+
+def median_of_weir(query: str, args: argparse.Namespace) -> Timing:
+    """Or the first run that fails."""
+    timings = []
+    for _ in range(WEIR_RUNS):
+        timings.append(time_weir(query, args))
+        if timings[-1].problem:
+            return timings[-1]
+    return sorted(timings, key=lambda timing: timing.wall_s)[WEIR_RUNS // 2]
 
 
 def time_flink(query: str, backend: str, tuning: str, args: argparse.Namespace) -> Timing:
@@ -106,5 +119,5 @@ def measure(query: str, backends: list[str], stored: FlinkTimings, args: argpars
     else:
         result.flink = {backend: best_of_flink(query, backend, stored, args) for backend in backends}
     if args.weir:
-        result.weir = time_weir(query, args)
+        result.weir = median_of_weir(query, args)
     return result
