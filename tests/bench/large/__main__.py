@@ -18,13 +18,17 @@ BUDGET_MB = 160
 # In multiples of the budget.
 LEAST_STATE = 5
 CAP = 1.5
+# Under a cap, a run waits for the disk.
+PATIENCE_UNDER_CAP = 5
 KEYS = ["uniform", "skewed"]
 METHOD = """The [same SQL](../tests/bench/large/suite.py) runs on Weir and on Flink 2.2, over {rows:,} rows of about 200
 bytes and half as many keys, at parallelism {parallelism} and with a checkpoint every 5 s. Skewed keys give 40% of the
 rows to a few hot ones. Weir has `worker.memory={budget}mb`, and is timed as a whole process. Flink has 4 GB of heap and
 4 GB more for RocksDB, with Bloom filters and incremental checkpoints, and is timed by its job alone. Speeds are
 thousands of rows a second, each from one run, and the last row has geometric means. "All in memory" is Weir's RSS with
-no budget. A further run checks each answer against DuckDB's."""
+no budget. A further run checks each answer against DuckDB's. Both engines' files fit in the kernel's page cache."""
+CAP_METHOD = """The same queries run in a cgroup of {cap} MB, which also holds the page cache. So nearly every key that is
+not in Weir's own memory costs a read from the disk."""
 STOPPED_METHOD = """A star marks a run of Flink that was stopped before its end. Its speed is that of the rows read by
 then, which flatters it: its sources read several batches of 132,000 rows ahead, and its windows have yet to close."""
 GROWTH_METHOD = """The same queries run with {scale:g} times the rows and the keys, under the same budget. The ratios
@@ -46,7 +50,7 @@ Figures = dict[str, Figure]
 
 def measure(case: Case, weir: Weir, stored: FlinkTimings, args: argparse.Namespace, figures: Figures) -> None:
     """Adds to `figures` as it goes, so that a Failure leaves those that came before."""
-    flink = None if args.no_flink or args.scale > 1 else flink_speed(case, stored, args.flink_seconds)
+    flink = None if args.no_flink or args.cap or args.scale > 1 else flink_speed(case, stored, args.flink_seconds)
     if flink:
         figures["Flink"] = Figure(flink.events_per_second / 1000, ",.0f", r"\*" if flink.stopped_at_row else "")
     outcome = weir.time(case)
@@ -106,7 +110,8 @@ def main() -> None:
     rows = Run.of(args).scaled(ROWS // 80) * 80
     queries, keys = ([name for name in known if name in args.names] or list(known) for known in (QUERIES, KEYS))
     cap_mb = round(CAP * args.budget) if args.cap else None
-    weir = Weir(args.weir or f"{WEIR} run", args.budget, cap_mb, args.timeout * max(1, args.scale))
+    timeout = args.timeout * max(1, args.scale) * (PATIENCE_UNDER_CAP if args.cap else 1)
+    weir = Weir(args.weir or f"{WEIR} run", args.budget, cap_mb, timeout)
     stored = FlinkTimings(rows == ROWS, args.fresh)
     results: dict[str, Figures] = {}
     has_failed = False
@@ -119,7 +124,9 @@ def main() -> None:
             has_failed = True
         print(f"{case.name}: {'; '.join(f'{title} {figure}' for title, figure in figures.items())}", file=sys.stderr)
 
-    if args.scale > 1:
+    if args.cap:
+        name, method, is_whole = "large --cap", CAP_METHOD.format(cap=cap_mb), args.scale == 1
+    elif args.scale > 1:
         name, method, is_whole = "large --scale 10", GROWTH_METHOD.format(scale=args.scale), args.scale == 10
     else:
         name, method = "large", METHOD.format(rows=rows, parallelism=PARALLELISM, budget=args.budget)
@@ -127,8 +134,7 @@ def main() -> None:
             method += f" {STOPPED_METHOD}"
         is_whole = args.scale == 1 and not (args.quick or args.no_flink)
     is_whole &= not (args.names or args.weir or has_failed) and args.budget == BUDGET_MB
-    remark = stored.stamp() + (f" A cgroup held Weir to {cap_mb} MB." if cap_mb else "")
-    publish(args.page or (PAGE if is_whole else None), name, method, table_of(results), remark)
+    publish(args.page or (PAGE if is_whole else None), name, method, table_of(results), stored.stamp())
     sys.exit(has_failed)
 
 
