@@ -22,7 +22,7 @@ QUERIES = {
     "intersect": "SELECT k FROM l INTERSECT SELECT k FROM r",
     "over": "SELECT id, SUM(v) OVER w, RANK() OVER w, LEAD(v) OVER w, NTILE(4) OVER w FROM l "
     "WINDOW w AS (PARTITION BY MOD(v, 3) ORDER BY k DESC, id)",
-    "over_groups": "SELECT k, SUM(v) * 100 / SUM(SUM(v)) OVER () FROM l GROUP BY k",
+    "over_groups": "SELECT k, SUM(v) * 100 / NULLIF(SUM(SUM(v)) OVER (), 0) FROM l GROUP BY k",
 }
 
 
