@@ -24,7 +24,7 @@ METHODS = {
         which weigh on the shorter one.""",
     "checkpoints": """The queries run over five times the events, with checkpoints that are synced to the disk as a
         cluster's are, and without. Each time is the best of two runs. The lowest are the queries whose state grows
-        fastest, as the same cores sort, compress and write it.""",
+        fastest, as the same cores sort and write it.""",
     "more_events": "The queries run over ten times the events. Each time is the best of two or three runs.",
 }
 
