@@ -1,6 +1,5 @@
 """How long rows stand still for a rescale or an upgrade, and how long they are slow."""
 
-import subprocess
 import time
 from concurrent.futures import ThreadPoolExecutor
 
@@ -15,7 +14,7 @@ from tests.bench.keyed_jobs import (
     scratch_cluster,
 )
 from tests.bench.page import Run, table
-from tests.support.programs import WEIR, Cluster
+from tests.support.programs import Cluster, weir
 
 METHOD = f"""{BUSY_METHOD} The old tasks go on while a checkpoint uploads what they have changed, so that their last one
 has little to add. An upgrade's command ends once the new tasks have completed a checkpoint."""
@@ -29,8 +28,7 @@ def measure(cluster: Cluster, state_bytes: int, scale: float) -> list[list[str]]
 
     def seconds_of(words: list[str], script: str) -> float:
         start = time.monotonic()
-        command = [str(WEIR), *words, "--coordinator", cluster.address]
-        done = subprocess.run(command, input=script, capture_output=True, text=True, timeout=PATIENCE, check=False)
+        done = weir(*words, "--coordinator", cluster.address, script=script, patience=PATIENCE)
         assert done.returncode == 0, done.stderr
         return time.monotonic() - start
 

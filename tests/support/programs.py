@@ -40,9 +40,11 @@ def set_flags(options: dict[str, object] | None) -> list[str]:
     return [f"--set={key}={value}" for key, value in (options or {}).items()]
 
 
-def weir(*arguments: object, script: str = "", cwd: Path | None = None) -> subprocess.CompletedProcess[str]:
+def weir(
+    *arguments: object, script: str = "", cwd: Path | None = None, patience: float = PATIENCE
+) -> subprocess.CompletedProcess[str]:
     command = [WEIR, *map(str, arguments)]
-    return subprocess.run(command, input=script, capture_output=True, text=True, timeout=PATIENCE, cwd=cwd, check=False)
+    return subprocess.run(command, input=script, capture_output=True, text=True, timeout=patience, cwd=cwd, check=False)
 
 
 def fold(lines: Iterable[str]) -> Counter[tuple[Any, ...]]:

@@ -26,7 +26,7 @@ bytes and half as many keys, at parallelism {parallelism} and with a checkpoint 
 rows to a few hot ones. Weir has `worker.memory={budget}mb`, and is timed as a whole process. Flink has 4 GB of heap and
 4 GB more for RocksDB, with Bloom filters and incremental checkpoints, and is timed by its job alone. Speeds are
 thousands of rows a second, each from one run, and the last row has geometric means. "All in memory" is Weir's RSS with
-no budget. A further run checks each answer against DuckDB's. Both engines' files fit in the kernel's page cache."""
+no budget. A further run checks each answer against DuckDB's. Nothing limits the kernel's page cache."""
 CAP_METHOD = """The same queries run in a cgroup of {cap} MB, which also holds the page cache. So nearly every key
 that is not in Weir's own memory costs a read from the disk."""
 STOPPED_METHOD = """A star marks a run of Flink that was stopped before its end. Its speed is that of the rows read by

@@ -30,7 +30,7 @@ METHOD = """Nexmark-style queries run on Weir and on Flink 2.2, with the same SQ
 events of {size:.0f} bytes, parallelism {parallelism}, and checkpoints on. Weir is timed as a whole process, and Flink
 by its job alone, tuned and warmed up. [The method](../tests/bench/nexmark/README.md) has the details, and how this
 differs from the official suite. Speeds are thousands of events a second: Flink's from one run, and Weir's the median
-of five, as one takes under a second. The last two rows are geometric means."""
+of five, as each is so short. The last two rows are geometric means."""
 
 
 @dataclass
