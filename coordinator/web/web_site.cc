@@ -24,17 +24,10 @@ HttpReply JsonReply(StatusOr<std::string> json) {
           DumpJson({{"error", Message(json.status())}})};
 }
 
-// Of a job that has ended, only its id and its state.
 std::vector<v1::JobStatus> DescribeJobs(const Cluster& cluster) {
   std::vector<v1::JobStatus> jobs;
   jobs.reserve(cluster.jobs().size());
-  for (const std::shared_ptr<Job>& job : cluster.jobs()) {
-    v1::JobStatus& status = jobs.emplace_back(job->ended() ? v1::JobStatus() : job->Describe());
-    if (!job->ended()) continue;
-    status.set_id(job->id());
-    status.set_state(job->record().status().state());
-    status.set_ended(true);
-  }
+  for (const std::shared_ptr<Job>& job : cluster.jobs()) jobs.push_back(job->Describe());
   return jobs;
 }
 
