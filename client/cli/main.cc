@@ -64,6 +64,7 @@ class CommandLine {
     AddJobId(AddInquiry("cancel", CancelCommand, "End a job at once",
                         "Output that no checkpoint has committed is dropped. Returns once the job's slots are free."));
     AddOperations();
+    AddDeployments();
     AddInspect();
     Add("options", OptionsCommand, "Print every option that --set takes, as Markdown", "");
     AddSetUp();
@@ -102,8 +103,9 @@ class CommandLine {
     if (allow_dropped_state_) arguments_.assignments.push_back(fmt::format("{}=true", opt::kAllowDroppedState.key));
     if (const Status secured = ApplySecurity(chosen); !secured.ok())
       return Conclude(secured, console, ExitStatus::kRefused);
-    // Protocol Buffers would refuse bytes that are not UTF-8. No job has such an id.
+    // Protocol Buffers would refuse bytes that are not UTF-8. No job has such an id or name.
     arguments_.job_id = Printable(arguments_.job_id);
+    arguments_.job_name = Printable(arguments_.job_name);
     if (format_ != "table") arguments_.format = format_ == "csv" ? OutputFormat::kCsv : OutputFormat::kJson;
     return commands_.at(chosen.get_name())(arguments_, console);
   }
@@ -218,18 +220,37 @@ class CommandLine {
                                    "Refused, with the job left as it is, if too few slots are free.");
     AddJobId(rescale);
     rescale.add_option("N", arguments_.new_parallelism, "The new parallelism")->type_name("")->required();
+  }
 
+  void AddDeployments() {
     CLI::App& upgrade =
         AddInquiry("upgrade", UpgradeCommand, "Replace a running job, and keep its state", kUpgradeHelp);
     AddJobId(upgrade);
     AddScript(upgrade);
-    upgrade.get_option("-p")->description("Subtasks of each operator (default: as before)");
-    upgrade.add_flag("--dry-run", arguments_.dry_run, "Only print what would become of the state");
-    AddAllowDroppedState(upgrade);
+
+    CLI::App& resume = AddInquiry("resume", ResumeCommand, "Take a failed or stopped job on", kResumeHelp);
+    AddJobId(resume);
+    AddScript(resume);
+    resume.get_option("JOB")->required(false)->description("The job's edited script (default: the job as it was)");
+
+    for (CLI::App* command : {&upgrade, &resume}) {
+      command->get_option("-p")->description("Subtasks of each operator (default: as before)");
+      command->add_flag("--dry-run", arguments_.dry_run, "Only print what would become of the state");
+      AddAllowDroppedState(*command);
+    }
+
+    CLI::App& apply = AddInquiry("apply", ApplyCommand, "Make the job of a name run a script", kApplyHelp);
+    apply.add_option("NAME", arguments_.job_name, "The job's name")->type_name("")->required();
+    AddScript(apply);
+    apply.add_flag("--dry-run", arguments_.dry_run, "Only print what would be done");
+    AddSavepointToStartFrom(apply);
+
+    for (CLI::App* command : {&upgrade, &apply})
+      command->add_flag("--backfill", arguments_.backfill, "Rebuild missing state from the sources' history");
   }
 
   void AddSavepointToStartFrom(CLI::App& command) {
-    command.add_option("--from-savepoint", savepoint_, "Start with the state of this savepoint")
+    command.add_option("--from-savepoint", savepoint_, "Start with the state of this savepoint or kept checkpoint")
         ->type_name("PATH")
         ->check([](const std::string& path) { return path.empty() ? "the path is empty" : ""; });
     AddAllowDroppedState(command);
@@ -293,7 +314,7 @@ class CommandLine {
   }
 
   CLI::Option& AddJobId(CLI::App& command) {
-    return *command.add_option("ID", arguments_.job_id, "A job's id, as `weir list` shows it")
+    return *command.add_option("ID", arguments_.job_id, "A job's id, its unique beginning, or the job's name")
                 ->type_name("")
                 ->required();
   }

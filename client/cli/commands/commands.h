@@ -23,10 +23,13 @@ enum class ExitStatus : uint8_t {
 };
 
 struct Arguments {
-  // The path of a script or of a compiled job, or "-".
+  // The path of a script or of a compiled job, or "-". Empty if `resume` is given none.
   std::string job;
   std::vector<std::string> job_arguments;
+  // A job's id, the beginning of one, or a job's name.
   std::string job_id;
+  // For `apply`.
+  std::string job_name;
   // Each is KEY=VALUE. `-p` comes last among them.
   std::vector<std::string> assignments;
   OutputFormat format = OutputFormat::kTable;
@@ -48,6 +51,7 @@ struct Arguments {
   bool drain = false;
   std::string new_parallelism;
   bool dry_run = false;
+  bool backfill = false;
 };
 
 using Command = ExitStatus(const Arguments& arguments, Console& console);
@@ -71,7 +75,11 @@ ExitStatus WithCoordinator(const Arguments& arguments, Console& console,
 Command SavepointCommand;
 Command StopCommand;
 Command RescaleCommand;
+
+// In deploy_commands.cc.
 Command UpgradeCommand;
+Command ResumeCommand;
+Command ApplyCommand;
 
 // Each in the file of its name.
 Command CredentialsCommand;

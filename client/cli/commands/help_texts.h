@@ -66,7 +66,24 @@ repeated. If the new job cannot start, the old one goes on.
 
 Examples:
   weir upgrade --dry-run ID edited.sql
-  weir upgrade ID edited.sql)";
+  weir upgrade ID edited.sql
+  weir upgrade --backfill ID edited.sql     the old job goes on while the new state is built)";
+
+inline constexpr const char* kResumeHelp =
+    R"(The job goes on from its last checkpoint, or from the savepoint at which it stopped. It keeps its
+id, and no output is lost or repeated. An edited script must fit the state, as for `weir upgrade`.
+
+Examples:
+  weir resume orders
+  weir resume orders mended.sql)";
+
+inline constexpr const char* kApplyHelp =
+    R"(It submits the job if there is none of that name, upgrades one that runs, resumes one that has failed
+or stopped, and does nothing if the job already runs this script. So it is safe to repeat.
+
+Examples:
+  weir apply orders orders.sql --dry-run
+  weir apply orders orders.sql)";
 
 inline constexpr const char* kSqlHelp =
     R"(It runs in this process unless --coordinator or WEIR_COORDINATOR names a cluster. There, an INSERT
