@@ -14,6 +14,7 @@
 #include "common/connector/table.h"
 #include "common/data/batch.h"
 #include "common/data/column_filter.h"
+#include "common/format/absent_fields.h"
 
 namespace weir {
 
@@ -46,6 +47,10 @@ struct ReadResult {
   // Rows or fields that were passed over, dead letters included.
   uint64_t bad_rows = 0;
   std::vector<DeadLetter> dead_letters;
+  // Those of `bad_rows` that are fields, which are NULL in rows that were kept.
+  uint64_t bad_fields = 0;
+  // Comes with rows, and is about all that this reader has read.
+  AbsentFields absent_fields;
   // What the user should know, though the job goes on.
   std::vector<std::string> warnings;
   Pace pace = Pace::kSteady;

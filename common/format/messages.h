@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "common/base/status.h"
+#include "common/format/absent_fields.h"
 #include "common/format/batch_filler.h"
 
 namespace weir {
@@ -28,6 +29,10 @@ class MessageDecoder {
 
   // How many messages and fields ignore-parse-errors passed over, since the last call.
   virtual uint64_t TakeBadRows() = 0;
+  // How many of those were fields, whose rows were kept.
+  virtual uint64_t TakeBadFields() { return 0; }
+  // Appends them, if the format names its fields in each record.
+  virtual void ListAbsentFields(AbsentFields& /*fields*/) {}
 };
 
 // Messages end to end in one buffer, which serves batch after batch.

@@ -29,8 +29,9 @@ struct DecodeInput {
   bool last = false;
   // Weir wrote them, so there is nothing in them but rows.
   bool own = false;
-  // Counts the rows and fields that ignore-parse-errors passed over.
+  // Counts the rows and fields that ignore-parse-errors passed over, and the fields among them, whose rows were kept.
   uint64_t bad_rows = 0;
+  uint64_t bad_fields = 0;
   // If set, a bad record gives no row and no error, and is added here.
   std::vector<BadRecord>* rejected = nullptr;
 };
@@ -45,6 +46,8 @@ class Decoder {
   virtual Status Decode(DecodeInput& input, size_t max_rows) = 0;
   // What another decoder needs in order to go on from `input.next`. Checkpoints store it.
   virtual std::string state() const { return {}; }
+  // As for a MessageDecoder.
+  virtual void ListAbsentFields(AbsentFields& /*fields*/) {}
 };
 
 class StreamFormat : public Format {

@@ -57,6 +57,7 @@ void DroppedRows::Describe(size_t input, const Batch& batch, size_t row) {
 
 void DroppedRows::Bad(const ReadResult& result) {
   bad_ += result.bad_rows;
+  bad_fields_ += result.bad_fields;
   if (context_ == nullptr) return;
   for (const DeadLetter& letter : result.dead_letters) {
     Json line = PlaceOf(letter);

@@ -24,10 +24,14 @@ class DroppedRows {
     late_ += count;
     if (context_ != nullptr) Describe(input, batch, row);
   }
+  // Follows Late, for a row that an outer join emits all the same.
+  void NoteUnmatched() { ++unmatched_; }
   void Bad(const ReadResult& result);
 
   [[nodiscard]] uint64_t late() const { return late_; }
   [[nodiscard]] uint64_t bad() const { return bad_; }
+  [[nodiscard]] uint64_t unmatched() const { return unmatched_; }
+  [[nodiscard]] uint64_t bad_fields() const { return bad_fields_; }
   // Those since the last call.
   std::vector<std::string> TakeLines() { return std::exchange(lines_, {}); }
 
@@ -36,6 +40,8 @@ class DroppedRows {
 
   uint64_t late_ = 0;
   uint64_t bad_ = 0;
+  uint64_t unmatched_ = 0;
+  uint64_t bad_fields_ = 0;
   const OperatorContext* context_ = nullptr;
   // For each input.
   std::vector<std::shared_ptr<JsonWriter>> writers_;
