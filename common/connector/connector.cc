@@ -7,6 +7,7 @@
 #include "common/connector/sink.h"
 #include "common/connector/source.h"
 #include "common/data/type_proto.h"
+#include "common/format/format.h"
 #include "common/format/table_options.h"
 #include "weir/v1/operators.pb.h"
 
@@ -36,7 +37,9 @@ TableOptions OptionsOf(const TableSpec& table, const Connector& connector, std::
   TableOptions options(table.options, warnings);
   options.Declare(OptionsOfAnyTable());
   options.Declare(connector.options);
-  if (options.Text(kLateRowsPath) == "") options.Reject(kLateRowsPath, "must name a directory");
+  for (const char* key : {kDeadLetterPath, kLateRowsPath}) {
+    if (options.Text(key) == "") options.Reject(key, "must name a directory");
+  }
   return options;
 }
 
@@ -47,6 +50,7 @@ std::span<const DeclaredOption> OptionsOfAnyTable() {
   using namespace declare;
   static constexpr std::array kOptions = {
       Text("connector", "One of those below.").Required().LocatesRows(),
+      kDeadLetterOption,
       Path(kLateRowsPath, "A directory for the rows that are [dropped as late](files.md#bad-and-late-rows)."),
       Choice("scan.watermark.emit.strategy", "on-periodic|on-event",
              "Whether the watermark moves only between batches, or is [exact to the row](sql.md).")

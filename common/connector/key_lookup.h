@@ -2,13 +2,16 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <memory>
 #include <optional>
+#include <string>
 #include <vector>
 
 #include "common/base/clock.h"
 #include "common/base/status.h"
 #include "common/base/time_zone.h"
+#include "common/connector/table.h"
 #include "common/data/batch.h"
 
 namespace weir {
@@ -39,14 +42,17 @@ struct LookupRequest {
   // one of its kind, or for an integer column, text.
   std::vector<Field> keys;
   TimeZone zone;
-  // As in SinkContext.
-  uint32_t attempt = 0;
+  // These two are as in SinkContext.
+  bool untried = false;
+  std::function<void(std::string)> warn = {};
 };
 
 struct FoundRows {
   Batch rows;
   // For each of them, the number of the key that found it.
   std::vector<uint32_t> keys;
+  // Those that were found and cannot be read, if the table has a `dead-letter.path`.
+  std::vector<DeadLetter> dead_letters = {};
 };
 
 // Belongs to one task's thread.

@@ -18,8 +18,8 @@ Status Retry(const RetryPolicy& policy, const std::function<Status()>& attempt) 
   }
 }
 
-Status AtFirstContact(const Status& status, uint32_t attempt) {
-  return absl::IsUnavailable(status) && attempt <= 1 ? FailedPrecondition("{}", Message(status)) : status;
+Status AtFirstContact(const Status& status, bool untried) {
+  return absl::IsUnavailable(status) && untried ? FailedPrecondition("{}", Message(status)) : status;
 }
 
 }  // namespace weir

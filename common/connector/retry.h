@@ -24,8 +24,9 @@ struct RetryPolicy {
 // Cancelled as soon as the thread's work is.
 Status Retry(const RetryPolicy& policy, const std::function<Status()>& attempt);
 
-// For the outcome of the first contact with a server in an attempt of a job, which count from 1. What has never been
-// reached is more likely a wrong address than an outage, so in the first attempt Unavailable becomes permanent.
-Status AtFirstContact(const Status& status, uint32_t attempt);
+// For the outcome of the first contact with a server in an attempt of a job. That is `untried` if it is the first of
+// the job, or of an upgrade. What has never been reached is more likely a wrong address than an outage, so Unavailable
+// then becomes permanent.
+Status AtFirstContact(const Status& status, bool untried);
 
 }  // namespace weir

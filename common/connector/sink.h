@@ -13,6 +13,7 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <memory>
 #include <span>
 #include <string>
@@ -42,6 +43,14 @@ struct SinkContext {
   std::string checkpoint_dir;
   // Whether the query can update or delete rows.
   bool updating = false;
+  // See AtFirstContact.
+  bool untried = false;
+  // Shows the text in the job's status and the log. Any thread may call it.
+  std::function<void(std::string)> warn = {};
+  // For rows that are refused once a completed checkpoint holds them, as no later one may come to publish them. It puts
+  // the letters into `dead-letter.path` at once, in place of any that this sink has put there under that name. Set if
+  // the table has the option.
+  std::function<Status(std::string_view name, std::span<const DeadLetter> letters)> publish_letters = {};
 };
 
 // Valid only during Sink::OpenWriter.
@@ -72,7 +81,8 @@ class SinkWriter {
   // where a writer commits what only its own connection can, such as an open transaction. If it dies first, Recover
   // must be able to do that from the items. Comes before the next Prepare, and may be repeated.
   virtual Status OnCompleted(uint64_t /*checkpoint*/) { return OkStatus(); }
-  // The rows that Sink::OpenWriter and Write have left out since the last call. See Sink::sets_rows_aside.
+  // The rows that Sink::OpenWriter and the calls above have left out since the last call.
+  // See Sink::sets_rows_aside.
   virtual std::vector<DeadLetter> TakeDeadLetters() { return {}; }
 };
 

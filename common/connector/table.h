@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "common/base/status.h"
+#include "common/data/batch.h"
 #include "common/data/type.h"
 
 namespace weir {
@@ -34,7 +35,8 @@ struct TableSpec {
 void TableToProto(const TableSpec& table, v1::Table* proto);
 StatusOr<TableSpec> TableFromProto(const v1::Table& proto);
 
-// A record that is no row, or a row that its sink cannot take, for `dead-letter.path`.
+// For `dead-letter.path`: a record that is no row, a row on which an expression fails, or one that its sink cannot
+// take.
 struct DeadLetter {
   struct Message {
     std::string topic;
@@ -51,6 +53,9 @@ struct DeadLetter {
   std::string raw;
   // For a message, this stands in for the file, the line and the column.
   std::optional<Message> message = {};
+  // For a row, one value of its ROW type. With its change, it stands in for all but the reason.
+  ColumnPtr row = {};
+  Change change = Change::kInsert;
 };
 
 enum class ChangeMode : uint8_t {

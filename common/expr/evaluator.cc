@@ -12,6 +12,7 @@
 #include <map>
 
 #include "common/base/cancel.h"
+#include "common/base/sift.h"
 #include "common/data/buffer_allowance.h"
 #include "common/expr/kernel.h"
 #include "common/expr/registry.h"
@@ -72,26 +73,26 @@ class GraphEvaluator final : public Evaluator {
     }
   }
 
-  StatusOr<Batch> Evaluate(const Batch& input) override {
+  using Evaluator::Evaluate;
+
+  StatusOr<Batch> Evaluate(const Batch& input, OnFailure on_failure) override {
     size_t done = 0;
-    StatusOr<Batch> first = NextPart(input, done);
+    StatusOr<Batch> first = NextPart(input, done, on_failure);
     if (!first.ok() || done == input.size) return first;
-    std::vector<Field> fields;
-    fields.reserve(projections_.size());
-    for (const Node* node : projections_) fields.push_back({"", node->expr->type});
-    BatchBuilder whole(Type::Row(std::move(fields)));
+    BatchBuilder whole(OutputType());
     whole.AppendBatch(*first);
     while (done < input.size) {
       WEIR_RETURN_IF_ERROR(CheckCancelled());
-      WEIR_ASSIGN_OR_RETURN(const Batch part, NextPart(input, done));
+      WEIR_ASSIGN_OR_RETURN(const Batch part, NextPart(input, done, on_failure));
       whole.AppendBatch(part);
     }
     return whole.Finish();
   }
 
-  Status EvaluateInParts(const Batch& input, absl::FunctionRef<Status(const Batch&)> emit) override {
+  Status EvaluateInParts(const Batch& input, absl::FunctionRef<Status(const Batch&)> emit,
+                         OnFailure on_failure) override {
     for (size_t done = 0; done < input.size;) {
-      WEIR_ASSIGN_OR_RETURN(const Batch part, NextPart(input, done));
+      WEIR_ASSIGN_OR_RETURN(const Batch part, NextPart(input, done, on_failure));
       WEIR_RETURN_IF_ERROR(emit(part));
     }
     return OkStatus();
@@ -137,22 +138,54 @@ class GraphEvaluator final : public Evaluator {
 
   // Evaluates some rows from `done` on, and moves that past them. What a function makes cannot be known before, so a
   // part that takes too much is given up and tried with fewer rows.
-  StatusOr<Batch> NextPart(const Batch& input, size_t& done) {
+  StatusOr<Batch> NextPart(const Batch& input, size_t& done, OnFailure on_failure) {
     if (input.size == 0) return EvaluateAll(input);
     while (true) {
       const size_t count = input.RowsOfPart(done, part_rows_);
       const Batch slice = count == input.size ? Batch() : input.Slice(done, count);
+      std::vector<RowFailure> failures;
+      StatusOr<Batch> output = Batch();
       try {
         const BufferAllowance allowance(count > input.RowsOfPart(done, 1) ? kPartBytes : SIZE_MAX);
-        StatusOr<Batch> output = EvaluateAll(count == input.size ? input : slice);
+        output = EvaluateAll(count == input.size ? input : slice);
+        if (absl::IsInvalidArgument(output.status())) [[unlikely]]
+          output = WithoutFailingRows(input, done, count, failures);
         if (count + 1 >= part_rows_ && allowance.spent() < kPartBytes / 4) part_rows_ *= 2;
-        done += count;
-        return output;
       } catch (const BufferAllowance::Exceeded&) {
         ForgetValues();
         part_rows_ = std::max<size_t>(count / 4, 1);
+        continue;
       }
+      for (const RowFailure& failure : failures) WEIR_RETURN_IF_ERROR(on_failure(failure));
+      done += count;
+      return output;
     }
+  }
+
+  // The result is one batch, so that the halves of an update stay together.
+  [[gnu::cold]] StatusOr<Batch> WithoutFailingRows(const Batch& input, size_t first, size_t count,
+                                                   std::vector<RowFailure>& failures) {
+    BatchBuilder passed(OutputType());
+    WEIR_RETURN_IF_ERROR(Sift(
+        count,
+        [&](size_t from, size_t size) {
+          WEIR_ASSIGN_OR_RETURN(const Batch rows, EvaluateAll(input.Slice(first + from, size)));
+          passed.AppendBatch(rows);
+          return OkStatus();
+        },
+        [](const Status& error) { return absl::IsInvalidArgument(error); },
+        [&](size_t row, const Status& error) {
+          failures.push_back({static_cast<uint32_t>(first + row), culprit_, error});
+          return OkStatus();
+        }));
+    return passed.Finish();
+  }
+
+  Type OutputType() const {
+    std::vector<Field> fields;
+    fields.reserve(projections_.size());
+    for (const Node* node : projections_) fields.push_back({"", node->expr->type});
+    return Type::Row(std::move(fields));
   }
 
   StatusOr<Batch> EvaluateAll(const Batch& input) {
@@ -268,6 +301,7 @@ class GraphEvaluator final : public Evaluator {
                               std::min(node.arguments.size(), node.expr->overload->constants_from));
     for (Node* argument : arguments) WEIR_RETURN_IF_ERROR(Need(*argument, skip));
     for (const Node* argument : arguments) node.values.push_back(argument->value);
+    culprit_ = node.expr.get();
     WEIR_ASSIGN_OR_RETURN(ColumnPtr value, node.kernel->Run({node.values, size_, skip}));
     node.value = FirstRows(std::move(value), size_);
     return OkStatus();
@@ -369,6 +403,8 @@ class GraphEvaluator final : public Evaluator {
 
   size_t part_rows_ = UINT32_MAX;
   const Batch* input_ = nullptr;
+  // The call whose kernel ran last.
+  const Expr* culprit_ = nullptr;
   // The rows of the input, and after the filter those of `kept_`.
   size_t size_ = 0;
   std::vector<uint32_t> kept_;

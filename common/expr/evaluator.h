@@ -23,6 +23,15 @@ struct EvalContext {
   bool wraps = false;
 };
 
+// A row of an evaluator's input that has made an expression fail.
+struct RowFailure {
+  uint32_t row = 0;
+  // The call that has failed, over the columns of the input. It lasts as long as the evaluator.
+  const Expr* call = nullptr;
+  // InvalidArgument, naming the value.
+  Status error;
+};
+
 // A compiled list of expressions, for one thread. Subexpressions that they share are computed once.
 // An argument of AND, OR, CASE, IF or COALESCE fails only for rows that reach it.
 class Evaluator {
@@ -32,13 +41,24 @@ class Evaluator {
                                                       const EvalContext& context);
   virtual ~Evaluator() = default;
 
-  // The projections of the rows that pass the filter, with their changes. InvalidArgument, naming
-  // the value, if a row makes an expression fail: no row of the batch is then given. The result may share columns with
-  // `input`, and outlives both it and the evaluator.
-  virtual StatusOr<Batch> Evaluate(const Batch& input) = 0;
+  // Hears of each failing row, in order. If it gives OK, the row is left out, as if the filter had dropped it. The rows
+  // around it are computed again to find it.
+  using OnFailure = absl::FunctionRef<Status(const RowFailure&)>;
+
+  // The projections of the rows that pass the filter, with their changes. The result may share columns with `input`,
+  // and outlives both it and the evaluator.
+  virtual StatusOr<Batch> Evaluate(const Batch& input, OnFailure on_failure) = 0;
+  // The first failing row is an error.
+  StatusOr<Batch> Evaluate(const Batch& input) {
+    return Evaluate(input, [](const RowFailure& failure) { return failure.error; });
+  }
   // The same, handed to `emit` in order and in as many parts as keep each to a few times kBatchBytes. Parts before a
   // failing row may have been given.
-  virtual Status EvaluateInParts(const Batch& input, absl::FunctionRef<Status(const Batch&)> emit) = 0;
+  virtual Status EvaluateInParts(const Batch& input, absl::FunctionRef<Status(const Batch&)> emit,
+                                 OnFailure on_failure) = 0;
+  Status EvaluateInParts(const Batch& input, absl::FunctionRef<Status(const Batch&)> emit) {
+    return EvaluateInParts(input, emit, [](const RowFailure& failure) { return failure.error; });
+  }
 };
 
 // Replaces deterministic calls of literals by their values. A call that fails is left to fail when

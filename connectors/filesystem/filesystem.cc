@@ -14,7 +14,6 @@ std::vector<DeclaredOption> FileOptions() {
   return {
       Path("path", "A file, a directory, a pattern of them, or an [`s3://` address](s3.md).").Required().LocatesRows(),
       kFormatOption.Required().LocatesRows(),
-      kDeadLetterOption,
       Text("partition.default-name", "What stands for NULL in the name of a partition.")
           .Default("__DEFAULT_PARTITION__"),
 

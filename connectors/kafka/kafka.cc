@@ -24,7 +24,6 @@ std::vector<DeclaredOption> KafkaOptionsAnd(std::initializer_list<DeclaredOption
       Text("key.format", "The same for its key."),
       Text("key.fields-prefix", "What the names of the key's columns begin with, and its format leaves off."),
       Choice("value.fields-include", "ALL|EXCEPT_KEY", "The columns that make the value.").Default("ALL"),
-      kDeadLetterOption,
 
       Choice("scan.bounded.mode", "unbounded|latest-offset|group-offsets|timestamp|specific-offsets", "Where to end.")
           .Default("unbounded"),

@@ -5,9 +5,9 @@
 
 namespace weir::jdbc {
 
-Status Session::Open(uint32_t attempt) {
+Status Session::Open(bool untried) {
   const Status status = Connect();
-  return connection_ ? status : AtFirstContact(status, attempt);
+  return connection_ ? status : AtFirstContact(status, untried);
 }
 
 Status Session::Run(int64_t retries, const Work& work) {

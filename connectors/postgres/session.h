@@ -18,7 +18,7 @@ class Session {
       : table_(table), zone_(zone), prepare_(std::move(prepare)) {}
 
   // Tries once, as the first contact of that attempt of the job.
-  Status Open(uint32_t attempt);
+  Status Open(bool untried);
   // While `work` gives Unavailable, repeats it on a new connection, at most `retries` times.
   Status Run(int64_t retries, const Work& work);
   // Ends the connection and its transaction. Run makes another.

@@ -11,7 +11,9 @@ WriteRequest OperatorContext::ForSink() const {
                                .parallelism = parallelism,
                                .zone = eval.zone,
                                .checkpoint_dir = checkpoint_dir,
-                               .updating = spec.has_sink() && spec.inputs(0).updating()};
+                               .updating = spec.has_sink() && spec.inputs(0).updating(),
+                               .untried = untried,
+                               .warn = warn};
   return {context, subtask, {}, restored_items};
 }
 

@@ -159,6 +159,8 @@ struct OperatorContext {
   std::function<void()> wake;
   // Shows the text in the job's status and the log.
   std::function<void(std::string)> warn;
+  // As in SinkContext.
+  bool untried = false;
 
   // For sinks.
   std::string job_id;

@@ -35,6 +35,8 @@ constinit const OptionSpec kLocalTimeZone{"table.local-time-zone", kTimeZone, kJ
 constinit const OptionSpec kOverflow{"table.exec.overflow", kChoice, kJob, "error",
     "For a result that does not fit its type. `wrap` is Flink's rule: integers wrap, and decimals become NULL.",
     0, 0, "error|wrap"};
+constinit const OptionSpec kDeadLetters{"dead-letter.path", kText, kJob, "",
+    "A directory for [bad rows](dead-letters.md), for which none of the job's tables names one."};
 constinit const OptionSpec kColumnExpansion{"table.column-expansion-strategy", kText, kJob, "",
     "What `*` leaves out: `EXCLUDE_ALIASED_VIRTUAL_METADATA_COLUMNS` (those with `FROM`), "
     "`EXCLUDE_DEFAULT_VIRTUAL_METADATA_COLUMNS` (those without), or both with `;` between.",
@@ -287,7 +289,8 @@ std::span<const OptionSpec* const> AllOptions() {
   // clang-format off
   static constexpr std::array kAll = {
       &kParallelism, &kMaxParallelism, &kJobName, &kOperatorChaining, &kRuntimeMode, &kBatchRows, &kBufferTimeout,
-      &kLocalTimeZone, &kOverflow, &kColumnExpansion, &kStateTtl, &kSourceIdleTimeout, &kCdcEventsDuplicate,
+      &kLocalTimeZone, &kOverflow, &kDeadLetters, &kColumnExpansion, &kStateTtl, &kSourceIdleTimeout,
+      &kCdcEventsDuplicate,
       &kNotNullEnforcer, &kTypeLengthEnforcer, &kNestedConstraintEnforcer, &kUpsertMaterialize, &kSplitDistinct,
       &kCheckpointInterval, &kCheckpointDir, &kCheckpointTimeout, &kCheckpointMinPause, &kCheckpointsRetained,
       &kTolerableCheckpointFailures, &kCheckpointRetention, &kRestoreOlderCheckpoint,

@@ -18,6 +18,7 @@ extern const OptionSpec kStateTtl;
 extern const OptionSpec kSourceIdleTimeout;
 extern const OptionSpec kCdcEventsDuplicate;
 extern const OptionSpec kOverflow;
+extern const OptionSpec kDeadLetters;
 extern const OptionSpec kColumnExpansion;
 extern const OptionSpec kNotNullEnforcer;
 extern const OptionSpec kNestedConstraintEnforcer;

@@ -90,7 +90,7 @@ class FileSink final : public Sink {
     const Status made = table_->files->MakeDirectory(table_->path);
     // The job has reached the server of its checkpoints already.
     const bool is_new_server = table_->files->is_object_store() && LocalPath(context.checkpoint_dir);
-    return is_new_server ? AtFirstContact(made, context.attempt) : made;
+    return is_new_server ? AtFirstContact(made, context.untried) : made;
   }
 
   std::shared_ptr<const FileTable> table_;

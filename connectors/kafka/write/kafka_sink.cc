@@ -56,7 +56,7 @@ class KafkaSink final : public Sink {
     WEIR_ASSIGN_OR_RETURN(auto encoder, RecordEncoder::Make(table_, request.metadata));
     const std::string id = table_.exactly_once ? TransactionalId(table_, request, request.subtask) : "";
     StatusOr<std::unique_ptr<KafkaProducer>> producer = KafkaProducer::Open(table_, {request.subtask, id});
-    WEIR_RETURN_IF_ERROR(AtFirstContact(producer.status(), request.attempt));
+    WEIR_RETURN_IF_ERROR(AtFirstContact(producer.status(), request.untried));
     if (table_.topics.names.size() == 1) WEIR_RETURN_IF_ERROR((*producer)->RulesOf(table_.topics.names[0]).status());
 
     WEIR_ASSIGN_OR_RETURN(std::vector<TransactionLog> unsent, kTransactionLog.DecodeAll(request.handed_back));

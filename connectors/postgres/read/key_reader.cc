@@ -35,7 +35,7 @@ class TableKeyReader final : public KeyReader {
         session_(table, request_.zone, [this](Connection& connection) { return Prepare(connection); }) {}
 
   Status Open() {
-    WEIR_RETURN_IF_ERROR(Failed(session_.Open(request_.attempt)));
+    WEIR_RETURN_IF_ERROR(Failed(session_.Open(request_.untried)));
     // Shows at once whether the user may read the table.
     return Find(BatchBuilder(Type::Row(request_.keys)).Finish()).status();
   }

@@ -19,7 +19,7 @@ Status CommitToDisk(Connection& connection) {
 
 TableLink::TableLink(const Table& table, FileSystem& files, const SinkContext& context)
     : table_(table),
-      attempt_(context.attempt),
+      untried_(context.untried),
       directory_(fmt::format("{}/jdbc-{:016x}", context.checkpoint_dir, HashBytes(context.operator_uid))),
       fence_(files, directory_ + "/attempts", context),
       pending_(files, directory_, context.attempt, /*jointly=*/table.is_keyed()),
@@ -33,8 +33,8 @@ TableLink::TableLink(const Table& table, FileSystem& files, const SinkContext& c
       witness_(table, context.zone, CommitToDisk) {}
 
 Status TableLink::Connect() {
-  WEIR_RETURN_IF_ERROR(Failed(session_.Open(attempt_)));
-  return table_.is_exact && !table_.is_keyed() ? Failed(witness_.Open(attempt_)) : OkStatus();
+  WEIR_RETURN_IF_ERROR(Failed(session_.Open(untried_)));
+  return table_.is_exact && !table_.is_keyed() ? Failed(witness_.Open(untried_)) : OkStatus();
 }
 
 Status TableLink::Settle(Connection& connection, Parcels parcels) {

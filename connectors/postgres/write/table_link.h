@@ -50,7 +50,7 @@ class TableLink {
   StatusOr<uint64_t> DurableTransactionId(Connection& connection);
 
   const Table& table_;
-  const uint32_t attempt_;
+  const bool untried_;
   const std::string directory_;
   Fence fence_;
   PendingRows pending_;

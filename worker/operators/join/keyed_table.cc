@@ -26,7 +26,8 @@ StatusOr<Type> KeyedTable::Compile() {
 
 Status KeyedTable::Connect(const JoinShape& shape) {
   shape_ = &shape;
-  LookupRequest request = {.read_type = read_type_, .zone = context_.eval.zone, .attempt = context_.attempt};
+  LookupRequest request = {
+      .read_type = read_type_, .zone = context_.eval.zone, .untried = context_.untried, .warn = context_.warn};
   for (const uint32_t key : shape.keys(kRightSide)) {
     const v1::Expression& projection = context_.spec.key_lookup_join().right().projections(static_cast<int>(key));
     WEIR_ASSIGN_OR_RETURN(ExprPtr value, ExprFromProto(projection, read_type_));
