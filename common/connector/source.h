@@ -12,6 +12,7 @@
 
 namespace weir {
 
+class History;
 class KeyLookup;
 
 namespace v1 {
@@ -68,6 +69,8 @@ class Source {
 
   // If not null, a lookup join asks this for the rows of each key, and reads no splits. It lives as long as the source.
   [[nodiscard]] virtual const KeyLookup* key_lookup() const { return nullptr; }
+  // Null if the table cannot give again the rows that a job has read. It lives as long as the source.
+  [[nodiscard]] virtual const History* history() const { return nullptr; }
 
  private:
   const SourceTraits traits_;
