@@ -272,6 +272,8 @@ Status Stage::Settle(const Status& status) {
   constexpr auto kRelaxed = std::memory_order_relaxed;
   late_rows_.store(context_.dropped.late(), kRelaxed);
   bad_rows_.store(context_.dropped.bad(), kRelaxed);
+  unmatched_late_rows_.store(context_.dropped.unmatched(), kRelaxed);
+  bad_fields_.store(context_.dropped.bad_fields(), kRelaxed);
   shown_watermark_.store(context_.watermark, kRelaxed);
   return settled;
 }
@@ -317,6 +319,8 @@ void Stage::Report(v1::OperatorMetrics& metrics) const {
   metrics.set_own_us(stopwatch_.total_us());
   metrics.set_late_rows(late_rows_);
   metrics.set_bad_rows(bad_rows_);
+  metrics.set_unmatched_late_rows(unmatched_late_rows_);
+  metrics.set_bad_fields(bad_fields_);
   metrics.set_shed_rows(shed_rows_);
   if (const int64_t lag = lag_rows_; lag >= 0) metrics.set_lag_rows(lag);
   const StateSize state = state_->size();

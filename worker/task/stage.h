@@ -158,6 +158,8 @@ class Stage final : public Output {
   KeySampler keys_;
   std::atomic<uint64_t> late_rows_ = 0;
   std::atomic<uint64_t> bad_rows_ = 0;
+  std::atomic<uint64_t> unmatched_late_rows_ = 0;
+  std::atomic<uint64_t> bad_fields_ = 0;
   std::atomic<uint64_t> shed_rows_ = 0;
   // Negative while it is unknown.
   std::atomic<int64_t> lag_rows_ = -1;
