@@ -32,7 +32,7 @@ inline bool WritesOutput(const v1::Operator& op) {
 
 // Whether checkpoints hold the operator's state even once its input has ended.
 inline bool KeepsStateAfterEnd(const v1::Operator& op) {
-  return op.user().keeps_state() || op.source().lookup() == v1::SourceSpec::REPLAYED;
+  return op.user().keeps_state() || op.has_corrections() || op.source().lookup() == v1::SourceSpec::REPLAYED;
 }
 
 }  // namespace weir

@@ -28,6 +28,10 @@ OperatorTraits SinkTraits(const v1::Operator& op) {
           .edit = {.holds_data = false, .passes_on_retractions = true}};
 }
 
+OperatorTraits CorrectionsTraits(const v1::Operator& op) {
+  return {.retention = Retention::kOwnRules, .inputs = {}, .keys = op.corrections().keys(), .time = kTimeless};
+}
+
 OperatorTraits CollectTraits(const v1::Operator& /*op*/) {
   return {.retention = Retention::kNoState, .output = {.first = OutputTraits::First::kInput}, .time = kTimeless};
 }

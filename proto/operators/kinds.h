@@ -8,6 +8,7 @@
   KIND(kUnionAll, UnionTraits, MakeUnion)                                  \
   KIND(kUnnest, UnnestTraits, MakeUnnest)                                  \
   KIND(kSink, SinkTraits, MakeSinkOperator)                                \
+  KIND(kCorrections, CorrectionsTraits, MakeCorrections)                   \
   KIND(kCollect, CollectTraits, MakeCollect)                               \
   KIND(kCombine, CombineTraits, MakeCombine)                               \
   KIND(kGroupAggregate, GroupAggregateTraits, MakeGroupAggregate)          \

@@ -3,6 +3,7 @@
 #include "common/connector/sink.h"
 #include "common/data/wire.h"
 #include "worker/memory/heap_share.h"
+#include "worker/operators/corrections.h"
 #include "worker/operators/registry.h"
 #include "worker/operators/upserts.h"
 #include "worker/operators/written_rows.h"
@@ -181,8 +182,9 @@ OperatorOr MakeSinkOperator(OperatorContext& context) {
     WEIR_ASSIGN_OR_RETURN(written, WrittenRows::Make(context));
   }
   WEIR_ASSIGN_OR_RETURN(std::unique_ptr<SinkWriter> writer, sink->OpenWriter(request));
-  return std::make_unique<SinkOperator>(std::move(sink), std::move(writer), std::move(primary_key), std::move(written),
-                                        context.dropped);
+  return WithCorrections(context,
+                         std::make_unique<SinkOperator>(std::move(sink), std::move(writer), std::move(primary_key),
+                                                        std::move(written), context.dropped));
 }
 
 OperatorOr MakeCollect(OperatorContext& context) {

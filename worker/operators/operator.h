@@ -80,6 +80,8 @@ class Operator {
     return std::vector<std::string>();
   }
   virtual Status Commit(uint64_t /*checkpoint*/) { return OkStatus(); }
+  // See SubtaskState.owes_rows.
+  virtual bool owes_rows() const { return false; }
 };
 
 // An object that the subtasks of one operator share within a worker, for one attempt. Thread-safe.

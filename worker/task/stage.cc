@@ -257,6 +257,7 @@ StatusOr<StateBackend::Upload> Stage::Snapshot(const Barrier& barrier, v1::Subta
   if (operator_) {
     WEIR_RETURN_IF_ERROR(Call([&] { return operator_->SaveState(); }));
     WEIR_RETURN_IF_ERROR(prepare(*operator_));
+    state.set_owes_rows(operator_->owes_rows());
   }
   if (set_aside_) WEIR_RETURN_IF_ERROR(prepare(*set_aside_));
   stopped_ = barrier.last;

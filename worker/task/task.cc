@@ -189,6 +189,7 @@ Status Task::Step() {
     case Kind::kBecameIdle: return Announce({.kind = Element::Kind::kIdle});
     case Kind::kRoused: return Announce({.kind = Element::Kind::kRoused});
     case Kind::kWantsCheckpoint: RequestCheckpoint(); break;
+    case Kind::kCaughtUp: ReportCaughtUp(); break;
     case Kind::kEnded: input_ended_ = true; return head.End();
   }
   return OkStatus();
@@ -205,6 +206,12 @@ StatusOr<TaskInput::Progress> Task::Resume(Stage& paused) {
 void Task::RequestCheckpoint() {
   v1::TaskEvent event;
   event.mutable_request();
+  Send(std::move(event));
+}
+
+void Task::ReportCaughtUp() {
+  v1::TaskEvent event;
+  event.mutable_caught_up();
   Send(std::move(event));
 }
 
@@ -276,8 +283,8 @@ Status Task::Checkpoint(const Barrier& barrier, InFlightLog overtaken) {
   last_barrier_ = barrier.checkpoint;
   // What a job is stopped or saved with does not lie halfway through the end of its input.
   Stage& head = *stages_[0];
-  while (head.ending() && (barrier.last || barrier.savepoint) && head.FindPaused() != nullptr)
-    WEIR_RETURN_IF_ERROR(head.FindPaused()->Resume());
+  const bool settles = head.ending() ? barrier.last || barrier.savepoint : barrier.last && barrier.savepoint;
+  while (settles && head.FindPaused() != nullptr) WEIR_RETURN_IF_ERROR(head.FindPaused()->Resume());
   if (input_ended_ && head.FindPaused() == nullptr) ReportFinished();
   stopped_ = barrier.last;
   const Millis began = SteadyMillis();

@@ -88,6 +88,7 @@ class Task {
   Millis NextWakeUp() const;
   void RequestCheckpoint();
   // The job need not wait for this task any more, though it may go on. Only the first call counts.
+  void ReportCaughtUp();
   void ReportFinished();
   void Send(v1::TaskEvent event);
 

@@ -28,7 +28,8 @@ class TaskInput {
       kRoused,
       kBarrier,
       kWantsCheckpoint,
-      // Comes once.
+      // These come once. See ReaderOrders.Round for the first.
+      kCaughtUp,
       kEnded,
     };
 
