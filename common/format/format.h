@@ -83,10 +83,10 @@ class Format {
 // The option that the planner gives a table whose columns it has inferred.
 inline constexpr const char* kInferredColumns = "columns-are-inferred";
 
-// A connector that calls MakeFormat lists these two among its options.
+// A connector that calls MakeFormat lists the first among its options. Any table takes the second.
 inline constexpr DeclaredOption kFormatOption = declare::Text("format", "One of the [formats](formats.md).");
-inline constexpr DeclaredOption kDeadLetterOption = declare::Path(
-    "dead-letter.path", "A directory for [bad rows](files.md#bad-and-late-rows), which then do not fail the job.");
+inline constexpr DeclaredOption kDeadLetterOption =
+    declare::Path("dead-letter.path", "A directory for [bad rows](dead-letters.md), which then do not fail the job.");
 // A format that calls IgnoresParseErrors lists this.
 inline constexpr DeclaredOption kIgnoreParseErrorsOption =
     declare::Switch("ignore-parse-errors", "Whether to [pass over what is bad](files.md#bad-and-late-rows).")

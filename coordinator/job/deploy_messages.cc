@@ -45,13 +45,14 @@ void ShareOutStates(std::span<const v1::SubtaskState> states, uint32_t vertex, c
 }  // namespace
 
 void SendDeploys(Step& step, const v1::Attempt& attempt, const v1::JobGraph& graph, const Site& site,
-                 const AttemptPlan& plan, std::vector<v1::ReaderOrders> first_orders) {
+                 const AttemptPlan& plan, std::vector<v1::ReaderOrders> first_orders, bool on_trial) {
   auto shared = std::make_shared<v1::CoordinatorMessage>();
   v1::Deploy& common = *shared->mutable_deploy();
   *common.mutable_attempt() = attempt;
   *common.mutable_graph() = graph;
   common.mutable_slots()->Add(site.placement.begin(), site.placement.end());
   common.set_checkpoint_dir(site.checkpoint_dir);
+  common.set_on_trial(on_trial);
   if (plan.checkpoint != 0) common.mutable_restore()->set_id(plan.checkpoint);
 
   const SlotMap slots(graph, attempt.pipeline(), site.placement.size());

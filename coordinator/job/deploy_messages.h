@@ -19,6 +19,6 @@ struct Site {
 
 // Sends one Deploy to each worker of the site. `plan` may also cover other graphs than `graph`.
 void SendDeploys(Step& step, const v1::Attempt& attempt, const v1::JobGraph& graph, const Site& site,
-                 const AttemptPlan& plan, std::vector<v1::ReaderOrders> first_orders);
+                 const AttemptPlan& plan, std::vector<v1::ReaderOrders> first_orders, bool on_trial);
 
 }  // namespace weir

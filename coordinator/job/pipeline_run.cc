@@ -20,7 +20,7 @@ uint32_t IndexInJob(const std::vector<uint32_t>& indexes, uint32_t own) {
 }  // namespace
 
 PipelineRun::PipelineRun(Ledger& ledger, Pipeline pipeline, uint32_t index)
-    : pipeline_(std::move(pipeline)), restart_(ledger) {
+    : ledger_(ledger), pipeline_(std::move(pipeline)), restart_(ledger) {
   attempt_.set_job_id(ledger.id());
   attempt_.set_pipeline(index);
 }
@@ -39,7 +39,8 @@ void PipelineRun::Deploy(Step& step, const Site& site, const Launch& launch) {
   starting_ = unfinished_ = tasks_;
   phase_ = Phase::kDeploying;
   sources_.emplace(attempt_, *pipeline_.graph, site.placement, launch.plan.sources, step.now);
-  SendDeploys(step, attempt_, *pipeline_.graph, site, launch.plan, sources_->TakeFirstOrders());
+  SendDeploys(step, attempt_, *pipeline_.graph, site, launch.plan, sources_->TakeFirstOrders(),
+              ledger_.trial().has_value());
 }
 
 TaskKey PipelineRun::KeyOf(const v1::TaskId& task) const {

@@ -76,6 +76,7 @@ class PipelineRun {
   void Insist(Step& step, v1::CoordinatorMessage message);
   bool awaits_answer() const { return phase_ == Phase::kReleasing ? !workers_.empty() : !uncommitted_.empty(); }
 
+  const Ledger& ledger_;
   Pipeline pipeline_;
   Phase phase_ = Phase::kDeploying;
   v1::Attempt attempt_;

@@ -1,33 +1,14 @@
 #include "worker/operators/dropped_rows.h"
 
-#include <nlohmann/json.hpp>
-
-#include "common/base/json.h"
-#include "common/base/strings.h"
 #include "common/base/utf8.h"
+#include "common/connector/dead_letters.h"
 #include "common/data/scalar_text.h"
+#include "common/data/vertices.h"
 #include "common/format/json_writer.h"
 #include "worker/operators/operator.h"
 
 namespace weir {
 namespace {
-
-std::string Base64(std::string_view bytes) {
-  std::string text;
-  WriteBase64(bytes, text);
-  return text;
-}
-
-Json PlaceOf(const DeadLetter& letter) {
-  if (!letter.message) return {{"file", letter.file}, {"line", letter.line}, {"column", letter.column}};
-  Json place = {{"topic", letter.message->topic}};
-  if (letter.message->offset >= 0) {
-    place["partition"] = letter.message->partition;
-    place["offset"] = letter.message->offset;
-  }
-  if (letter.message->key) place["key"] = Base64(*letter.message->key);
-  return place;
-}
 
 ColumnPtr OneText(std::string_view text) {
   const MutableColumnPtr column = Column::Make(Type::String());
@@ -39,6 +20,7 @@ ColumnPtr OneText(std::string_view text) {
 
 void DroppedRows::Keep(const OperatorContext& context) {
   context_ = &context;
+  if (LateRowsPathOf(context.spec).empty()) return;
   const JsonWriteOptions options = {.cast_zone = context.eval.zone, .null_key = JsonWriteOptions::NullKey::kLiteral};
   for (const Type& input : context.input_types) {
     const Type line = Type::Row({{"operator", Type::String()}, {"reason", Type::String()}, {"row", input}});
@@ -58,14 +40,9 @@ void DroppedRows::Describe(size_t input, const Batch& batch, size_t row) {
 void DroppedRows::Bad(const ReadResult& result) {
   bad_ += result.bad_rows;
   bad_fields_ += result.bad_fields;
-  if (context_ == nullptr) return;
-  for (const DeadLetter& letter : result.dead_letters) {
-    Json line = PlaceOf(letter);
-    line["reason"] = letter.reason;
-    line["text"] = RepairUtf8(letter.raw);
-    line["bytes"] = Base64(letter.raw);
-    lines_.push_back(DumpJson(line));
-  }
+  if (context_ == nullptr || DeadLetterPathOf(context_->spec).empty()) return;
+  for (const DeadLetter& letter : result.dead_letters)
+    bad_lines_.push_back(LineOf(letter, context_->spec.name(), context_->eval.zone));
 }
 
 }  // namespace weir

@@ -154,6 +154,8 @@ struct OperatorContext {
   Millis settled_watermark = kMinTime;
   Turn turn;
   DroppedRows dropped;
+  // The rows in hand are those of a lookup's table that a restore sends again, so any bad ones are known.
+  bool replays = false;
   SharedSlot* shared = nullptr;
   // What the operator's allocations count for. Null outside a worker.
   MemoryHolder* memory = nullptr;

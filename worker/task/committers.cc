@@ -77,7 +77,8 @@ Status Committers::Recover() {
                                  .parallelism = SubtasksOf(plan_.graph().vertices(op.vertex()), plan_.slots_size()),
                                  .zone = zone_,
                                  .checkpoint_dir = plan_.checkpoint_dir(),
-                                 .updating = op.has_sink() && op.inputs(0).updating()};
+                                 .updating = op.has_sink() && op.inputs(0).updating(),
+                                 .untried = plan_.attempt().number() <= 1 || plan_.on_trial()};
     WEIR_ASSIGN_OR_RETURN(outlet.committer, outlet.sink->OpenCommitter(context));
     WEIR_ASSIGN_OR_RETURN(outlet.left, outlet.committer ? outlet.committer->Recover(outlet.given)
                                                         : Recovery{.handed_back = outlet.given});

@@ -174,6 +174,7 @@ void Deployment::AddStage(uint32_t index, uint32_t subtask) {
                           .shared = &shared_[index],
                           .memory = &memory_.AddHolder(MemoryUseOf(op), wake),
                           .wake = wake,
+                          .untried = plan_.attempt().number() <= 1 || plan_.on_trial(),
                           .job_id = plan_.attempt().job_id(),
                           .checkpoint_dir = plan_.checkpoint_dir(),
                           .attempt = plan_.attempt().number(),

@@ -268,7 +268,8 @@ StatusOr<StateBackend::Upload> Stage::Snapshot(const Barrier& barrier, v1::Subta
 Status Stage::Settle(const Status& status) {
   Status settled = status.ok() && !stopped_ ? state_->Maintain() : status;
   if (settled.ok()) settled = SettleMemory();
-  if (settled.ok() && set_aside_) settled = set_aside_->Write(context_.dropped.TakeLines());
+  if (settled.ok() && set_aside_) settled = set_aside_->Write(context_.dropped.TakeLateLines());
+  if (settled.ok() && set_aside_) settled = set_aside_->Write(context_.dropped.TakeBadLines());
   if (!settled.ok() && blame_ == nullptr) blame_ = this;
   constexpr auto kRelaxed = std::memory_order_relaxed;
   late_rows_.store(context_.dropped.late(), kRelaxed);
