@@ -27,13 +27,14 @@ inline constexpr size_t kMaxBytesPerRead = size_t{4} << 20;
 using ReadRange = std::function<StatusOr<std::string>(uint64_t offset, size_t size)>;
 
 // Writes one file: header(), then all that Encode and Flush append, then footer(). For one thread at a time. After an
-// error, neither the encoder nor its file is of any use.
+// error, neither the encoder nor its file is of any use, unless Encode has only refused a row.
 class Encoder {
  public:
   virtual ~Encoder() = default;
   virtual std::string_view header() const { return {}; }
   // Takes some of `rows`, stopping once `out` holds `max_bytes`, and returns how many, which is at least one. It
-  // appends their records, or holds copies back to write them with later rows. REQUIRES: there is a row.
+  // appends their records, or holds copies back to write them with later rows. It stops before a row that the format
+  // cannot hold, and if that is the first, gives InvalidArgument and takes nothing. REQUIRES: there is a row.
   virtual StatusOr<size_t> Encode(const Batch& batch, Rows rows, size_t max_bytes, std::string& out) = 0;
   virtual size_t held_bytes() const { return 0; }
   // Appends the rows that it holds back. Unless the format has_footer(), the file is then whole, and may still go on.
