@@ -194,17 +194,18 @@ StatusOr<v1::JobStatus> CoordinatorClient::GetJob(const std::string& job_id) {
 
 // These may rightly take long, so a call with a deadline first finds a coordinator that answers.
 StatusOr<v1::JobStatus> CoordinatorClient::CancelJob(const std::string& job_id) {
-  WEIR_RETURN_IF_ERROR(GetJob(job_id).status());
-  return connection_->Call(&Stub::CancelJob, RequestAbout(job_id), std::nullopt);
+  WEIR_ASSIGN_OR_RETURN(const v1::JobStatus job, GetJob(job_id));
+  return connection_->Call(&Stub::CancelJob, RequestAbout(job.id()), std::nullopt);
 }
 
 StatusOr<v1::JobStatus> CoordinatorClient::StopJob(const std::string& job_id) {
-  WEIR_RETURN_IF_ERROR(GetJob(job_id).status());
-  return connection_->Call(&Stub::StopJob, RequestAbout(job_id), std::nullopt);
+  WEIR_ASSIGN_OR_RETURN(const v1::JobStatus job, GetJob(job_id));
+  return connection_->Call(&Stub::StopJob, RequestAbout(job.id()), std::nullopt);
 }
 
-StatusOr<v1::Operation> CoordinatorClient::Operate(const v1::OperationRequest& request, Millis patience) {
-  WEIR_RETURN_IF_ERROR(GetJob(request.job_id()).status());
+StatusOr<v1::Operation> CoordinatorClient::Operate(v1::OperationRequest request, Millis patience) {
+  WEIR_ASSIGN_OR_RETURN(const v1::JobStatus job, GetJob(request.job_id()));
+  request.set_job_id(job.id());
   std::optional<Millis> give_up_at;
   while (true) {
     StatusOr<v1::Operation> outcome = connection_->Call(&Stub::Operate, request, std::nullopt);
@@ -215,9 +216,19 @@ StatusOr<v1::Operation> CoordinatorClient::Operate(const v1::OperationRequest& r
 }
 
 StatusOr<v1::StatePlan> CoordinatorClient::PlanState(const std::string& job_id, const v1::JobGraph& graph) {
+  v1::OperationRequest::Upgrade upgrade;
+  *upgrade.mutable_graph() = graph;
+  return PlanState(job_id, upgrade);
+}
+
+StatusOr<v1::StatePlan> CoordinatorClient::PlanState(const std::string& job_id,
+                                                     const v1::OperationRequest::Upgrade& upgrade) {
   v1::PlanStateRequest request;
   request.set_job_id(job_id);
-  *request.mutable_graph() = graph;
+  *request.mutable_graph() = upgrade.graph();
+  request.set_parallelism(upgrade.parallelism());
+  request.set_declarative(upgrade.declarative());
+  request.set_backfill(upgrade.backfill());
   for (v1::Library& library : *request.mutable_graph()->mutable_libraries()) library.clear_content();
   return connection_->Call(&Stub::PlanState, request, kSubmitTimeout);
 }

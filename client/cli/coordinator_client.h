@@ -34,9 +34,10 @@ class CoordinatorClient {
   StatusOr<v1::JobStatus> CancelJob(const std::string& job_id);
   StatusOr<v1::JobStatus> StopJob(const std::string& job_id);
   // Returns once the operation is over. A coordinator that is lost meanwhile is looked for during `patience`.
-  StatusOr<v1::Operation> Operate(const v1::OperationRequest& request, Millis patience);
+  StatusOr<v1::Operation> Operate(v1::OperationRequest request, Millis patience);
   // Without a job, the state is that of the savepoint which the graph's options name.
   StatusOr<v1::StatePlan> PlanState(const std::string& job_id, const v1::JobGraph& graph);
+  StatusOr<v1::StatePlan> PlanState(const std::string& job_id, const v1::OperationRequest::Upgrade& upgrade);
   StatusOr<v1::Precedent> GetPrecedent(const v1::PrecedentRequest& request);
 
   // Gives `handle` the job's events until it has ended, and returns its last status, or the first

@@ -4,42 +4,11 @@
 #include <map>
 
 #include "client/local/scratch_directory.h"
-#include "common/base/strings.h"
-#include "common/checkpoint/savepoint.h"
-#include "common/checkpoint/stored_file.h"
 #include "common/data/type_proto.h"
-#include "coordinator/checkpoint/checkpoint_store.h"
+#include "coordinator/checkpoint/kept_checkpoint.h"
 #include "worker/inspect/operator_state.h"
 
 namespace weir {
-namespace {
-
-// Negative unless it is the name of a checkpoint's metadata.
-int64_t CheckpointIdOf(std::string_view name) {
-  return name.starts_with(kMetadataPrefix) ? ToInteger(name.substr(kMetadataPrefix.size())).value_or(-1) : -1;
-}
-
-// Empty if `path` is neither a checkpoint's metadata nor a directory of such.
-std::string FindCheckpoint(FileSystem& files, const std::string& path) {
-  const StatusOr<FileInfo> info = files.Stat(path);
-  if (info.ok() && !info->is_directory) return CheckpointIdOf(path.substr(path.rfind('/') + 1)) >= 0 ? path : "";
-  const std::vector<FileInfo> listed = files.List(path).value_or(std::vector<FileInfo>());
-  const auto newest =
-      std::ranges::max_element(listed, {}, [](const FileInfo& file) { return CheckpointIdOf(file.name); });
-  return newest == listed.end() || CheckpointIdOf(newest->name) < 0 ? "" : path + "/" + newest->name;
-}
-
-// The checkpoint directory of the one job in a state directory. Any other path stays as it is.
-StatusOr<std::string> LookIntoStateDirectory(FileSystem& files, const std::string& path) {
-  const std::string checkpoints = path + "/coordinator/checkpoints";
-  std::vector<std::string> jobs;
-  for (const FileInfo& job : files.List(checkpoints).value_or(std::vector<FileInfo>()))
-    jobs.push_back(checkpoints + "/" + job.name);
-  if (jobs.size() > 1) return InvalidArgument("'{}' holds several jobs; name one of {}", path, JoinText(jobs, ", "));
-  return jobs.empty() ? path : jobs.front();
-}
-
-}  // namespace
 
 StatusOr<std::unique_ptr<StoredJob>> StoredJob::Open(const std::string& path) {
   std::unique_ptr<StoredJob> job(new StoredJob());
@@ -52,14 +21,12 @@ StatusOr<std::unique_ptr<StoredJob>> StoredJob::Open(const std::string& path) {
 
 StatusOr<std::string> StoredJob::ReadMetadata(const std::string& path) {
   WEIR_ASSIGN_OR_RETURN(FileSystem* const files, FileSystem::For(path));
-  WEIR_ASSIGN_OR_RETURN(const std::string place, LookIntoStateDirectory(*files, path));
-  if (const std::string checkpoint = FindCheckpoint(*files, place); !checkpoint.empty()) {
-    WEIR_RETURN_IF_ERROR(ReadStoredFile(*files, checkpoint, kCheckpointFormat, *contents_.mutable_checkpoint()));
-    return checkpoint.substr(0, checkpoint.rfind('/'));
+  WEIR_ASSIGN_OR_RETURN(std::optional<StoredSavepoint> stored, ReadKeptCheckpoint(*files, path));
+  if (!stored) {
+    WEIR_ASSIGN_OR_RETURN(stored, ReadSavepoint(*files, path));
   }
-  WEIR_ASSIGN_OR_RETURN(StoredSavepoint savepoint, ReadSavepoint(*files, path));
-  contents_ = std::move(savepoint.contents);
-  return savepoint.directory;
+  contents_ = std::move(stored->contents);
+  return stored->directory;
 }
 
 void StoredJob::ListOperators() {

@@ -15,17 +15,6 @@ constexpr std::string_view kMetadataSuffix = "/_metadata";
 
 std::string MetadataPath(const std::string& directory) { return directory + std::string(kMetadataSuffix); }
 
-Status CheckFileNames(const StoredSavepoint& savepoint) {
-  for (const v1::SubtaskState& state : savepoint.contents.checkpoint().states()) {
-    for (const v1::StateFile& file : state.files()) {
-      const std::string& name = file.stored_name();
-      if (IsPlainName(name)) continue;
-      return DataLoss("the savepoint '{}' is damaged: it names a state file {}", savepoint.directory, Quoted(name));
-    }
-  }
-  return OkStatus();
-}
-
 // By reflection, so that no kind of operator that holds a table is missed.
 void RemoveSecretsOfTables(google::protobuf::Message& message) {
   if (auto* const table = google::protobuf::DynamicCastToGenerated<v1::Table>(&message)) {
@@ -45,6 +34,15 @@ void RemoveSecretsOfTables(google::protobuf::Message& message) {
 
 }  // namespace
 
+Status CheckFileNames(const StoredSavepoint& savepoint) {
+  for (const v1::StateFile* file : DistinctFiles(savepoint.contents.checkpoint())) {
+    const std::string& name = file->stored_name();
+    if (IsPlainName(name)) continue;
+    return DataLoss("the savepoint '{}' is damaged: it names a state file {}", savepoint.directory, Quoted(name));
+  }
+  return OkStatus();
+}
+
 void RemoveSecrets(v1::JobGraph& graph) {
   RemoveSecretsOfTables(graph);
   for (auto& [key, value] : *graph.mutable_options()) value = WithoutSecrets(SecrecyByName(key), value);
@@ -58,7 +56,7 @@ StatusOr<StoredSavepoint> ReadSavepoint(FileSystem& files, std::string path) {
   if (const Status found = files.Stat(MetadataPath(path)).status(); absl::IsNotFound(found)) {
     return NotFound(
         "there is no savepoint at '{}', which has no _metadata: name the directory that `weir savepoint` or `weir "
-        "stop` printed",
+        "stop` printed, or one with a job's checkpoints",
         path);
   }
   StoredSavepoint savepoint{.directory = std::move(path)};

@@ -19,6 +19,9 @@ struct StoredSavepoint {
 // ReadStoredFile does. It does not look at the state files.
 StatusOr<StoredSavepoint> ReadSavepoint(FileSystem& files, std::string path);
 
+// DataLoss if one of its state files has a name that could lead out of its directory.
+Status CheckFileNames(const StoredSavepoint& savepoint);
+
 // For a graph that is kept only to be compared with.
 void RemoveSecrets(v1::JobGraph& graph);
 

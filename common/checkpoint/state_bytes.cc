@@ -73,6 +73,7 @@ std::vector<const v1::StateFile*> DistinctFiles(const v1::CheckpointMetadata& ch
     for (const v1::StateFile& file : state.files()) {
       if (names.insert(file.stored_name()).second) files.push_back(&file);
     }
+    if (state.has_in_flight()) files.push_back(&state.in_flight());
   }
   return files;
 }

@@ -7,6 +7,7 @@
 #include <array>
 #include <atomic>
 #include <csignal>
+#include <cstdlib>
 #include <cstring>
 #include <ctime>
 #include <memory>
@@ -14,6 +15,7 @@
 #include <thread>
 
 #include "common/base/mutex.h"
+#include "common/base/status.h"
 
 namespace weir {
 namespace {
@@ -78,6 +80,13 @@ void OnFatalSignal(int number) {
   raise(number);
 }
 
+// Code that ends the process has crashed it, as far as the other jobs can tell.
+void OnExit() {
+  if (current_suspect == nullptr) return;
+  PrintInHandler({"error: ", current_suspect->place, ": called exit\n"});
+  std::abort();
+}
+
 void AwaitCrash(Guard& guard) {
   while (sem_wait(&guard.crashed) != 0) continue;
   const Suspect& culprit = *guard.culprit;
@@ -113,6 +122,7 @@ void GuardAgainstCrashes() {
     action.sa_handler = OnFatalSignal;
     action.sa_flags = SA_ONSTACK;
     for (const int number : kFatalSignals) sigaction(number, &action, &guard.previous[number]);
+    WEIR_CHECK(std::atexit(OnExit) == 0 && std::at_quick_exit(OnExit) == 0);
   });
 }
 

@@ -128,6 +128,7 @@ bool Checkpointer::IsOutdated() const {
 void Checkpointer::Write(Step& step) {
   answered_at_ = step.now;
   WriteCheckpoint write{.metadata = tracker_.pending()->metadata,
+                        .graph = ledger_.graph(),
                         .carried = execution().CarriedOperators(),
                         .previous = ledger_.newest_checkpoint()};
   for (const PipelineRun& run : execution().pipelines()) run.sources().AddStates(write.metadata);

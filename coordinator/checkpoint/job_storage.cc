@@ -1,11 +1,17 @@
 #include "coordinator/checkpoint/job_storage.h"
 
+#include <algorithm>
+
+#include "common/base/options/option_list.h"
 #include "common/checkpoint/stored_file.h"
+#include "common/data/vertices.h"
 #include "common/plugin/library_store.h"
 #include "common/storage/local_file_system.h"
 #include "coordinator/checkpoint/checkpoint_store.h"
+#include "coordinator/checkpoint/kept_checkpoint.h"
 #include "coordinator/checkpoint/savepoint_copies.h"
 #include "coordinator/evolution/inheritance.h"
+#include "coordinator/evolution/job_versions.h"
 #include "coordinator/sources/source_starts.h"
 
 namespace weir {
@@ -23,10 +29,17 @@ StorageResult PlanAttempt(const PrepareAttempt& request, v1::CheckpointMetadata 
   return plan;
 }
 
+void Describe(const v1::JobGraph& graph, v1::CheckpointMetadata& checkpoint) {
+  *checkpoint.mutable_graph() = graph;
+  checkpoint.mutable_graph()->clear_script();
+  RemoveSecrets(*checkpoint.mutable_graph());
+}
+
 Status WriteWithCarriedStates(const WriteCheckpoint& request, CheckpointStore& store) {
-  if (request.carried.empty()) return store.Write(request.metadata);
-  WEIR_ASSIGN_OR_RETURN(const v1::CheckpointMetadata previous, store.Load(request.previous));
   v1::CheckpointMetadata merged = request.metadata;
+  Describe(*request.graph, merged);
+  if (request.carried.empty()) return store.Write(merged);
+  WEIR_ASSIGN_OR_RETURN(const v1::CheckpointMetadata previous, store.Load(request.previous));
   merged.clear_states();
   for (const v1::SubtaskState& state : request.metadata.states()) {
     if (!request.carried.contains(state.operator_uid())) *merged.add_states() = state;
@@ -35,6 +48,15 @@ Status WriteWithCarriedStates(const WriteCheckpoint& request, CheckpointStore& s
     if (request.carried.contains(state.operator_uid())) *merged.add_states() = state;
   }
   return store.Write(merged);
+}
+
+// Output that was pending even before the predecessor's time keeps the one that it has.
+void NamePredecessor(const v1::Predecessor& predecessor, const v1::JobGraph& graph, v1::CheckpointMetadata& start) {
+  for (v1::SubtaskState& state : *start.mutable_states()) {
+    const auto op = std::ranges::find(graph.operators(), state.operator_uid(), &v1::Operator::uid);
+    const bool writes = op != graph.operators().end() && WritesOutput(*op);
+    if (writes && !state.has_predecessor()) *state.mutable_predecessor() = predecessor;
+  }
 }
 
 StorageResult WithoutPlan(const Status& status) {
@@ -76,11 +98,79 @@ Status JobStorage::ReplaceRecord(const std::string& job_id, const v1::JobRecord*
   return record == nullptr ? files->Remove(path) : WriteStoredFile(*files, path, kJobFormat, *record);
 }
 
-StatusOr<StoredSavepoint> JobStorage::LoadSavepoint(const std::string& path) const {
+StatusOr<std::optional<v1::JobRecord>> JobStorage::FindRecord(const std::string& jobs_dir,
+                                                              const std::string& job_id) const {
+  if (jobs_dir.empty()) return std::nullopt;
+  WEIR_ASSIGN_OR_RETURN(FileSystem* const files, find_files_(jobs_dir));
+  const std::string path = fmt::format("{}/{}{}", jobs_dir, job_id, kRecordSuffix);
+  if (absl::IsNotFound(files->Stat(path).status())) return std::nullopt;
+  v1::JobRecord record;
+  WEIR_RETURN_IF_ERROR(ReadStoredFile(*files, path, kJobFormat, record));
+  return record;
+}
+
+StatusOr<StartingState> JobStorage::CompleteCheckpoint(FileSystem& files, const std::string& path,
+                                                       StoredSavepoint kept) const {
+  const std::string job_id = kept.contents.checkpoint().job_id();
+  WEIR_RETURN_IF_ERROR(CheckId("job", job_id));
+  WEIR_ASSIGN_OR_RETURN(std::optional<v1::JobRecord> record, FindRecord(jobs_dir_, job_id));
+  if (record && !record->status().ended()) {
+    return FailedPrecondition(
+        "the checkpoint '{}' belongs to job {}, which has not ended: start from `weir savepoint {}` instead", path,
+        job_id, job_id);
+  }
+  // The data directory of another coordinator has its records beside its checkpoints.
+  if (const std::string suffix = "/checkpoints/" + job_id; !record && kept.directory.ends_with(suffix)) {
+    const std::string data_dir = kept.directory.substr(0, kept.directory.size() - suffix.size());
+    WEIR_ASSIGN_OR_RETURN(record, FindRecord(data_dir + "/jobs", job_id));
+  }
+  const uint64_t newest = record && !record->retained().empty() ? *record->retained().rbegin() : UINT64_MAX;
+  if (kept.contents.checkpoint().id() > newest) {
+    // It was written, but never completed.
+    const std::string complete = fmt::format("{}/{}{}", kept.directory, kMetadataPrefix, newest);
+    WEIR_ASSIGN_OR_RETURN(std::optional<StoredSavepoint> older, ReadKeptCheckpoint(files, complete));
+    if (!older) return DataLoss("the checkpoint file '{}' is missing", complete);
+    kept = *std::move(older);
+  }
+
+  StartingState start = {std::move(kept)};
+  v1::Savepoint& contents = start.contents;
+  const uint64_t id = contents.checkpoint().id();
+  if (contents.graph().operators().empty()) {
+    if (!record || std::ranges::count(record->retained(), id) == 0) {
+      return FailedPrecondition(
+          "release 0.1 wrote the checkpoint '{}', so only the record of job {} says what it holds: submit to the "
+          "coordinator that ran that job",
+          path, job_id);
+    }
+    *contents.mutable_graph() = GraphOfState(*record);
+    RemoveSecrets(*contents.mutable_graph());
+  }
+  WEIR_ASSIGN_OR_RETURN(const Options options, OptionsOf(contents.graph()));
+  contents.set_key_groups(options.Integer(opt::kMaxParallelism));
+  contents.set_drained(id == newest && record->drained());
+  if (id == newest && record->committed()) {
+    WEIR_RETURN_IF_ERROR(ForgetCommittedOutput(contents.graph(), *contents.mutable_checkpoint()));
+    return start;
+  }
+  start.predecessor.emplace().set_job_id(job_id);
+  start.predecessor->set_checkpoint_dir(start.directory);
+  start.predecessor->set_attempt(record ? record->status().attempt() + 1 : INT32_MAX);
+  return start;
+}
+
+StatusOr<StartingState> JobStorage::LoadSavepoint(const std::string& path) const {
   WEIR_ASSIGN_OR_RETURN(FileSystem* const files, find_files_(path));
-  WEIR_ASSIGN_OR_RETURN(StoredSavepoint savepoint, ReadSavepoint(*files, path));
-  WEIR_RETURN_IF_ERROR(CheckSavepointFiles(*files, savepoint));
-  return savepoint;
+  WEIR_ASSIGN_OR_RETURN(std::optional<StoredSavepoint> kept, ReadKeptCheckpoint(*files, path));
+  StartingState start;
+  if (kept) {
+    WEIR_ASSIGN_OR_RETURN(start, CompleteCheckpoint(*files, path, *std::move(kept)));
+  } else {
+    WEIR_ASSIGN_OR_RETURN(StoredSavepoint savepoint, ReadSavepoint(*files, path));
+    start = {std::move(savepoint)};
+  }
+  WEIR_RETURN_IF_ERROR(CheckSavepointFiles(*files, start));
+  return start;
 }
 
 StatusOr<v1::CheckpointMetadata> JobStorage::StartingPoint(const PrepareAttempt& request,
@@ -96,6 +186,7 @@ StatusOr<v1::CheckpointMetadata> JobStorage::StartingPoint(const PrepareAttempt&
   }
   WEIR_RETURN_IF_ERROR(BeginSources(*request.graph, request.parallelism, start));
   start.set_job_id(store.job_id());
+  Describe(*request.graph, start);
   WEIR_RETURN_IF_ERROR(store.MakeDirectories());
   WEIR_RETURN_IF_ERROR(store.Write(start));
   return start;
@@ -106,14 +197,17 @@ StatusOr<v1::CheckpointMetadata> JobStorage::Inherit(const PrepareAttempt& reque
   v1::CheckpointMetadata start;
   if (from.savepoint.empty()) {
     WEIR_ASSIGN_OR_RETURN(v1::CheckpointMetadata old, store.Load(from.old_checkpoint));
+    if (from.only_starts) return InheritStarts(*from.old_graph, old, *request.graph);
     WEIR_ASSIGN_OR_RETURN(start, InheritStates(*from.old_graph, std::move(old), from.committed, *request.graph));
     start.set_id(from.new_checkpoint);
     return start;
   }
-  WEIR_ASSIGN_OR_RETURN(const StoredSavepoint savepoint, LoadSavepoint(from.savepoint));
+  WEIR_ASSIGN_OR_RETURN(const StartingState savepoint, LoadSavepoint(from.savepoint));
   const v1::Savepoint& saved = savepoint.contents;
   WEIR_RETURN_IF_ERROR(Annotate(CheckStateFits(saved, *request.graph), "the savepoint"));
-  WEIR_ASSIGN_OR_RETURN(start, InheritStates(saved.graph(), saved.checkpoint(), /*committed=*/true, *request.graph));
+  WEIR_ASSIGN_OR_RETURN(
+      start, InheritStates(saved.graph(), saved.checkpoint(), /*committed=*/!savepoint.predecessor, *request.graph));
+  if (savepoint.predecessor) NamePredecessor(*savepoint.predecessor, *request.graph, start);
   start.set_id(from.new_checkpoint);
   WEIR_ASSIGN_OR_RETURN(FileSystem* const files, find_files_(savepoint.directory));
   WEIR_RETURN_IF_ERROR(store.MakeDirectories());
@@ -124,6 +218,7 @@ StatusOr<v1::CheckpointMetadata> JobStorage::Inherit(const PrepareAttempt& reque
 Status JobStorage::Export(const WriteSavepoint& request, CheckpointStore& store) const {
   v1::Savepoint savepoint = request.savepoint;
   WEIR_ASSIGN_OR_RETURN(*savepoint.mutable_checkpoint(), store.Load(request.checkpoint));
+  savepoint.mutable_checkpoint()->clear_graph();
   WEIR_RETURN_IF_ERROR(ForgetCommittedOutput(savepoint.graph(), *savepoint.mutable_checkpoint()));
   WEIR_ASSIGN_OR_RETURN(FileSystem* const files, find_files_(request.path));
   return ExportSavepoint({store.files(), store.directory()}, {*files, request.path}, std::move(savepoint));

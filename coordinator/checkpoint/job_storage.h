@@ -2,6 +2,7 @@
 #pragma once
 
 #include <functional>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -12,6 +13,12 @@
 #include "coordinator/job/step.h"
 
 namespace weir {
+
+// A savepoint or a kept checkpoint, for a job to start from.
+struct StartingState : StoredSavepoint {
+  // Set if its sinks may have output pending.
+  std::optional<v1::Predecessor> predecessor;
+};
 
 // Thread-safe for requests of different jobs. Its methods block.
 class JobStorage {
@@ -25,9 +32,13 @@ class JobStorage {
   StatusOr<std::vector<v1::JobRecord>> LoadJobs() const;
   StorageResult Run(const StorageRequest& request) const;
   // Also checks that its state files are there.
-  StatusOr<StoredSavepoint> LoadSavepoint(const std::string& path) const;
+  StatusOr<StartingState> LoadSavepoint(const std::string& path) const;
 
  private:
+  // Adds to a kept checkpoint, which `path` led to, what its job's record tells.
+  StatusOr<StartingState> CompleteCheckpoint(FileSystem& files, const std::string& path, StoredSavepoint kept) const;
+  // Nothing if there is none in that directory.
+  StatusOr<std::optional<v1::JobRecord>> FindRecord(const std::string& jobs_dir, const std::string& job_id) const;
   StatusOr<v1::CheckpointMetadata> StartingPoint(const PrepareAttempt& request, CheckpointStore& store) const;
   StatusOr<v1::CheckpointMetadata> Inherit(const PrepareAttempt& request, CheckpointStore& store) const;
   Status Export(const WriteSavepoint& request, CheckpointStore& store) const;

@@ -90,6 +90,7 @@ Status ImportStateFiles(const StatePlace& savepoint, const StatePlace& job, v1::
   }));
   for (v1::SubtaskState& state : *checkpoint.mutable_states()) {
     for (v1::StateFile& file : *state.mutable_files()) file.set_stored_name(new_name(file));
+    if (state.has_in_flight()) state.mutable_in_flight()->set_stored_name(new_name(state.in_flight()));
   }
   return OkStatus();
 }

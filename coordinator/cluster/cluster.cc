@@ -1,10 +1,13 @@
 #include "coordinator/cluster/cluster.h"
 
 #include <algorithm>
+#include <map>
 
 #include "common/base/options/option_list.h"
 #include "common/base/strings.h"
+#include "common/plugin/library_store.h"
 #include "common/storage/file_system.h"
+#include "coordinator/cluster/job_names.h"
 #include "coordinator/cluster/scheduling.h"
 #include "coordinator/evolution/job_versions.h"
 
@@ -16,6 +19,21 @@ bool IsRepeatOf(const v1::JobStatus& known, const v1::JobGraph& graph) {
   return std::ranges::equal(known.operators(), graph.operators(), [](const auto& has, const v1::Operator& op) {
     return op.uid().empty() ? has.name() == op.name() : has.uid() == op.uid();
   });
+}
+
+Status CheckResumable(const Job& job) {
+  const v1::JobStatus& status = job.record().status();
+  if (!job.ended()) return FailedPrecondition("job {} has not ended: `weir upgrade` changes it", job.id());
+  if (status.resumable()) return OkStatus();
+  return FailedPrecondition("job {} has ended as {}, and has left nothing to go on from", job.id(),
+                            v1::JobStatus::State_Name(status.state()));
+}
+
+Status CheckSavepoint(const v1::OperationRequest::TakeSavepoint& savepoint) {
+  if (savepoint.drain() && !savepoint.stop()) return InvalidArgument("only a job that stops can be drained");
+  if (savepoint.directory().empty()) return OkStatus();
+  const Status usable = FileSystem::For(savepoint.directory()).status();
+  return usable.ok() ? OkStatus() : InvalidArgument("{}", Message(usable));
 }
 
 }  // namespace
@@ -36,38 +54,47 @@ Status Cluster::Recover(Step& step, std::vector<v1::JobRecord> records, bool res
 
 Status Cluster::Submit(Step& step, const v1::SubmitRequest& request) {
   WEIR_ASSIGN_OR_RETURN(v1::SubmitRequest admitted, Admit(request, config_.options));
-  WEIR_ASSIGN_OR_RETURN(JobConfig config, ConfigOf(admitted, config_.checkpoint_dir));
+  WEIR_RETURN_IF_ERROR(CheckLibraries(admitted.graph()));
   v1::JobRecord record;
   const std::shared_ptr<Job> known = Lookup(request.job_id());
-  if (known) {
-    const bool resume = request.resume() && known->ended() && known->record().status().resumable();
-    const bool has_state = !known->record().retained().empty();
-    if (!resume && !IsRepeatOf(known->record().status(), request.graph())) {
-      return FailedPrecondition("job {} was started from another query, whose state does not fit this one",
-                                request.job_id());
-    }
-    if (!resume) return OkStatus();
-    if (has_state && known->config().key_groups != config.key_groups) {
-      return FailedPrecondition("the state of job {} is in {} key groups, so {} must stay at that", request.job_id(),
-                                known->config().key_groups, opt::kMaxParallelism.key);
-    }
-    WEIR_ASSIGN_OR_RETURN(record, Resumed(known->record(), std::move(admitted)));
-    WEIR_ASSIGN_OR_RETURN(config, ConfigOf(record.request(), config_.checkpoint_dir));
-  } else {
+  if (!known) {
     *record.mutable_request() = std::move(admitted);
+  } else if (request.resume() && known->ended() && known->record().status().resumable()) {
+    WEIR_ASSIGN_OR_RETURN(record, Resumed(known->record(), std::move(admitted), config_.checkpoint_dir));
+  } else if (IsRepeatOf(known->record().status(), request.graph())) {
+    return OkStatus();
+  } else {
+    return FailedPrecondition("job {} was started from another query, whose state does not fit this one",
+                              request.job_id());
   }
-  WEIR_RETURN_IF_ERROR(CheckRoomForJob());
-  std::erase(jobs_, known);
-  jobs_.push_back(std::make_shared<Job>(step, std::move(record), std::move(config), Job::Origin::kSubmitted));
+  WEIR_RETURN_IF_ERROR(Add(step, std::move(record), known).status());
   Advance(step);
   return OkStatus();
 }
 
-Status Cluster::CheckRoomForJob() const {
+StatusOr<std::shared_ptr<Job>> Cluster::Add(Step& step, v1::JobRecord record, const std::shared_ptr<Job>& ended) {
+  WEIR_ASSIGN_OR_RETURN(JobConfig config, ConfigOf(record.request(), config_.checkpoint_dir));
+  WEIR_RETURN_IF_ERROR(CheckNameIsFree(jobs_, record.request()));
   const size_t unfinished = jobs_.size() - std::ranges::count_if(jobs_, &Job::ended);
-  if (unfinished < config_.max_unfinished_jobs) return OkStatus();
-  return absl::ResourceExhaustedError(
-      fmt::format("{} jobs run or wait already: cancel some, or raise {}", unfinished, opt::kMaxJobs.key));
+  if (unfinished >= config_.max_unfinished_jobs) {
+    return absl::ResourceExhaustedError(
+        fmt::format("{} jobs run or wait already: cancel some, or raise {}", unfinished, opt::kMaxJobs.key));
+  }
+  std::erase(jobs_, ended);
+  return jobs_.emplace_back(std::make_shared<Job>(step, std::move(record), std::move(config), Job::Origin::kSubmitted));
+}
+
+Status Cluster::Resume(Step& step, const std::shared_ptr<Job>& job, const v1::OperationRequest& request) {
+  const v1::JobRecord& before = job->record();
+  WEIR_RETURN_IF_ERROR(CheckResumable(*job));
+  WEIR_RETURN_IF_ERROR(CheckLibraries(request.resume().graph()));
+  WEIR_ASSIGN_OR_RETURN(v1::SubmitRequest edited,
+                        ResumeRequest(before, request.resume(), config_.options, config_.checkpoint_dir));
+  WEIR_ASSIGN_OR_RETURN(v1::JobRecord record, Resumed(before, std::move(edited), config_.checkpoint_dir));
+  WEIR_ASSIGN_OR_RETURN(const std::shared_ptr<Job> resumed, Add(step, std::move(record), job));
+  resumed->operations().OnResumed(step, request.id());
+  Advance(step);
+  return OkStatus();
 }
 
 Status Cluster::Cancel(Step& step, const std::string& job_id) {
@@ -88,26 +115,48 @@ Status Cluster::Operate(Step& step, const v1::OperationRequest& request) {
   WEIR_ASSIGN_OR_RETURN(const std::shared_ptr<Job> job, Find(request.job_id()));
   WEIR_RETURN_IF_ERROR(CheckId("operation", request.id()));
   if (job->operations().Knows(request.id())) return OkStatus();
-  WEIR_RETURN_IF_ERROR(job->operations().CheckRoomFor(request));
-  WEIR_ASSIGN_OR_RETURN(JobVersion version, VersionAfter(*job, request));
-  if (!request.has_savepoint()) WEIR_RETURN_IF_ERROR(CheckSlotsFor(*job, version.config, workers_, jobs_));
-  job->operations().Add(request, std::move(version));
+  if (request.has_resume()) return Resume(step, job, request);
+  Operations& operations = job->operations();
+  WEIR_RETURN_IF_ERROR(operations.CheckOpenFor(request));
+  if (operations.full()) return absl::ResourceExhaustedError("too many operations wait for their turn");
+  Operations::NextVersion next_version;
+  if (request.has_savepoint()) {
+    WEIR_RETURN_IF_ERROR(CheckSavepoint(request.savepoint()));
+  } else {
+    WEIR_RETURN_IF_ERROR(CheckLibraries(request.upgrade().graph()));
+    if (!operations.changes_job()) WEIR_RETURN_IF_ERROR(VersionAfter(*job, request).status());
+    next_version = [this, &owner = *job, request] { return VersionAfter(owner, request); };
+  }
+  operations.Add(request, std::move(next_version));
   Advance(step);
   return OkStatus();
 }
 
-StatusOr<JobVersion> Cluster::VersionAfter(const Job& job, const v1::OperationRequest& request) const {
+StatusOr<std::optional<JobVersion>> Cluster::VersionAfter(const Job& job, const v1::OperationRequest& request) const {
   const v1::SubmitRequest& now = job.record().request();
-  if (request.has_rescale()) return Rescaled(now, request.rescale().parallelism(), config_.checkpoint_dir);
-  if (request.has_upgrade()) return Upgraded(now, request.upgrade(), config_.options, config_.checkpoint_dir);
-  if (!request.has_savepoint()) return InvalidArgument("the operation is unknown to this coordinator");
-  const v1::OperationRequest::TakeSavepoint& savepoint = request.savepoint();
-  if (savepoint.drain() && !savepoint.stop()) return InvalidArgument("only a job that stops can be drained");
-  if (!savepoint.directory().empty()) {
-    const Status usable = FileSystem::For(savepoint.directory()).status();
-    if (!usable.ok()) return InvalidArgument("{}", Message(usable));
+  JobVersion version;
+  if (request.has_rescale()) {
+    WEIR_ASSIGN_OR_RETURN(version, Rescaled(now, request.rescale().parallelism(), config_.checkpoint_dir));
+  } else if (request.has_upgrade()) {
+    if (request.upgrade().backfill()) return InvalidArgument("this coordinator cannot backfill");
+    WEIR_ASSIGN_OR_RETURN(version, Upgraded(now, request.upgrade(), config_.options, config_.checkpoint_dir));
+    if (request.upgrade().declarative() && RunsTheSame(now, version)) return std::nullopt;
+    if (version.request.graph().name() != now.graph().name())
+      WEIR_RETURN_IF_ERROR(CheckNameIsFree(jobs_, version.request));
+  } else {
+    return InvalidArgument("the operation is unknown to this coordinator");
   }
-  return JobVersion{};
+  WEIR_RETURN_IF_ERROR(CheckSlotsFor(job, version.config, workers_, jobs_));
+  return version;
+}
+
+bool Cluster::IsUpToDate(const Job& job, const v1::OperationRequest::Upgrade& upgrade) const {
+  const v1::SubmitRequest& now = job.record().request();
+  if (job.ended())
+    return job.record().status().state() == v1::JobStatus::FINISHED && Repeats(now.graph(), upgrade.graph());
+  if (job.operations().changes_job() || !job.operations().CheckOpenFor({}).ok()) return false;
+  const StatusOr<JobVersion> version = Upgraded(now, upgrade, config_.options, config_.checkpoint_dir);
+  return version.ok() && RunsTheSame(now, *version);
 }
 
 Status Cluster::OnWorkerHello(Step& step, const v1::Hello& hello) {
@@ -194,9 +243,8 @@ std::shared_ptr<Job> Cluster::Lookup(const std::string& job_id) const {
   return found == jobs_.end() ? nullptr : *found;
 }
 
-StatusOr<std::shared_ptr<Job>> Cluster::Find(const std::string& job_id) const {
-  if (std::shared_ptr<Job> job = Lookup(job_id)) return job;
-  return NotFound("there is no job {}: `weir list` shows those that the coordinator knows", Quoted(job_id));
+StatusOr<std::shared_ptr<Job>> Cluster::Find(const std::string& reference) const {
+  return JobReferredTo(jobs_, reference);
 }
 
 v1::ListJobsResponse Cluster::ListJobs() const {
@@ -232,7 +280,10 @@ void Cluster::TrimHistory(Step& step, bool resumable) {
     if (job->ended() && job->record().status().resumable() == resumable) ended.push_back(job);
   }
   if (ended.size() <= config_.history) return;
-  std::ranges::sort(ended, {}, [](const auto& job) { return job->record().status().ended_at_ms(); });
+  // `weir apply` would start a job anew whose name is forgotten, so those go last.
+  std::map<const Job*, std::pair<bool, Millis>> order;
+  for (const auto& job : ended) order[job.get()] = {HoldsName(jobs_, *job), job->record().status().ended_at_ms()};
+  std::ranges::sort(ended, {}, [&](const auto& job) { return order.at(job.get()); });
   ended.resize(ended.size() - config_.history);
   for (const std::shared_ptr<Job>& job : ended) {
     step.actions.emplace_back(StorageRequest{job->id(), job->config().checkpoint_dir, ForgetJob{}, false});

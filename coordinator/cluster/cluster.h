@@ -2,6 +2,7 @@
 #pragma once
 
 #include <memory>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -37,6 +38,7 @@ class Cluster {
   Status Submit(Step& step, const v1::SubmitRequest& request);
   Status Cancel(Step& step, const std::string& job_id);
   Status Stop(Step& step, const std::string& job_id);
+  // ResourceExhausted while the job's operations are full().
   Status Operate(Step& step, const v1::OperationRequest& request);
 
   Status OnWorkerHello(Step& step, const v1::Hello& hello);
@@ -51,17 +53,24 @@ class Cluster {
   void Advance(Step& step);
   Millis NextDeadline() const;
 
-  // A job that is resumed or forgotten stays ended for those who hold it.
-  StatusOr<std::shared_ptr<Job>> Find(const std::string& job_id) const;
+  // By its id, its name, or the beginning of its id. A job that is resumed or forgotten stays ended for those who hold
+  // it.
+  StatusOr<std::shared_ptr<Job>> Find(const std::string& reference) const;
+  // By its whole id alone. Null if there is none.
+  std::shared_ptr<Job> Lookup(const std::string& job_id) const;
+  // Whether a declarative upgrade would leave the job as it is, or only repeat what it has finished.
+  bool IsUpToDate(const Job& job, const v1::OperationRequest::Upgrade& upgrade) const;
   v1::ListJobsResponse ListJobs() const;
   // Oldest first.
   const std::vector<std::shared_ptr<Job>>& jobs() const { return jobs_; }
   v1::ListWorkersResponse ListWorkers(Millis now) const { return workers_.List(now); }
 
  private:
-  std::shared_ptr<Job> Lookup(const std::string& job_id) const;
-  Status CheckRoomForJob() const;
-  StatusOr<JobVersion> VersionAfter(const Job& job, const v1::OperationRequest& request) const;
+  // In place of `ended`, unless that is null.
+  StatusOr<std::shared_ptr<Job>> Add(Step& step, v1::JobRecord record, const std::shared_ptr<Job>& ended);
+  Status Resume(Step& step, const std::shared_ptr<Job>& job, const v1::OperationRequest& request);
+  // As Operations::NextVersion.
+  StatusOr<std::optional<JobVersion>> VersionAfter(const Job& job, const v1::OperationRequest& request) const;
   void Drain(Step& step, const std::string& worker);
   void Evict(Step& step, const std::string& worker, const std::string& reason, bool crashed = false);
   void TrimHistory(Step& step, bool resumable);

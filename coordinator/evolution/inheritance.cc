@@ -14,6 +14,7 @@
 #include "common/data/vertices.h"
 #include "coordinator/evolution/change_logs.h"
 #include "coordinator/evolution/identity.h"
+#include "coordinator/evolution/verdict.h"
 #include "coordinator/evolution/zone_dependence.h"
 #include "coordinator/job/job_config.h"
 #include "proto/operators/traits.h"
@@ -147,6 +148,20 @@ void GuardSink(v1::Operator& sink, v1::JobGraph& graph) {
   graph.mutable_vertices(static_cast<int>(sink.vertex()))->set_singleton(true);
 }
 
+bool KeepsStart(const v1::Operator& op) {
+  return op.has_source() && op.source().lookup() == v1::SourceSpec::NONE && !IsBounded(op.source());
+}
+
+bool BeginsAlike(const v1::Table& before, const v1::Table& after) {
+  const auto scan_options = [](const v1::Table& table) {
+    std::map<std::string, std::string> options(table.options().begin(), table.options().end());
+    std::erase_if(options, [](const auto& option) { return !option.first.starts_with("scan."); });
+    return options;
+  };
+  return before.name() == after.name() && !OptionThatVoidsPositions(before, after) &&
+         scan_options(before) == scan_options(after);
+}
+
 }  // namespace
 
 v1::Precedent PrecedentOf(const v1::JobGraph& graph) {
@@ -273,5 +288,25 @@ StatusOr<v1::CheckpointMetadata> InheritStates(const v1::JobGraph& before, v1::C
   ReopenFinished(after, inherited);
   return inherited;
 }
+
+v1::CheckpointMetadata InheritStarts(const v1::JobGraph& before, const v1::CheckpointMetadata& starts,
+                                     const v1::JobGraph& after) {
+  v1::CheckpointMetadata inherited;
+  for (const v1::Operator& op : after.operators()) {
+    if (!KeepsStart(op)) continue;
+    const auto old = std::ranges::find_if(before.operators(), [&](const v1::Operator& candidate) {
+      return KeepsStart(candidate) && BeginsAlike(candidate.source().table(), op.source().table());
+    });
+    if (old == before.operators().end()) continue;
+    // A coordinator that died may have written this checkpoint for `after` already.
+    const auto start = std::ranges::find_if(starts.states(), [&](const v1::SubtaskState& state) {
+      return state.operator_uid() == old->uid() || state.operator_uid() == op.uid();
+    });
+    if (start != starts.states().end()) (*inherited.add_states() = *start).set_operator_uid(op.uid());
+  }
+  return inherited;
+}
+
+bool HasStartsToKeep(const v1::JobGraph& graph) { return std::ranges::any_of(graph.operators(), KeepsStart); }
 
 }  // namespace weir

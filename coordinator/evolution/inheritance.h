@@ -33,4 +33,11 @@ Status ForgetCommittedOutput(const v1::JobGraph& graph, v1::CheckpointMetadata& 
 StatusOr<v1::CheckpointMetadata> InheritStates(const v1::JobGraph& before, v1::CheckpointMetadata checkpoint,
                                                bool committed, const v1::JobGraph& after);
 
+// Of a checkpoint that only says where the sources of `before` began, those beginnings that could not be found again,
+// such as a topic's latest offsets. Bounded sources begin anew, so that a file may be mended.
+v1::CheckpointMetadata InheritStarts(const v1::JobGraph& before, const v1::CheckpointMetadata& starts,
+                                     const v1::JobGraph& after);
+// Whether there are any such.
+bool HasStartsToKeep(const v1::JobGraph& graph);
+
 }  // namespace weir

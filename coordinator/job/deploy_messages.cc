@@ -26,6 +26,7 @@ void ShareOutStates(std::span<const v1::SubtaskState> states, uint32_t vertex, c
   for (const v1::SubtaskState& state : states) {
     summary.set_sequence(std::max(summary.sequence(), state.sequence()));
     summary.mutable_items()->MergeFrom(state.items());
+    if (state.has_predecessor()) *summary.mutable_predecessor() = state.predecessor();
     const uint32_t end = std::min(state.end_key_group(), site.key_groups);
     if (state.first_key_group() >= end) continue;
     std::set<std::string_view> owners;

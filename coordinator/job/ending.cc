@@ -1,6 +1,7 @@
 #include "coordinator/job/ending.h"
 
 #include "common/net/channel.h"
+#include "coordinator/evolution/inheritance.h"
 
 namespace weir {
 namespace {
@@ -31,8 +32,9 @@ void Ending::Decide(State state, Status cause) {
   ledger_.NoteChange();
 }
 
-void Ending::DecideAtSavepoint(State state) {
-  at_savepoint_ = true;
+void Ending::DecideAtSavepoint(State state, std::string path) {
+  if (decided()) return;
+  savepoint_ = std::move(path);
   Decide(state);
 }
 
@@ -61,9 +63,9 @@ Status Ending::TooLate() const {
                             Message(cause_));
 }
 
-bool Ending::KeepsCheckpoints() const {
+bool Ending::KeepsState() const {
   switch (state_) {
-    case v1::JobStatus::STOPPED: return !at_savepoint_;
+    case v1::JobStatus::STOPPED: return savepoint_.empty() || !ledger_.record().drained();
     case v1::JobStatus::FAILED: return ledger_.config().checkpoints.keep_when_failed;
     case v1::JobStatus::CANCELED: return ledger_.config().checkpoints.keep_when_canceled;
     default: return false;
@@ -73,10 +75,13 @@ bool Ending::KeepsCheckpoints() const {
 void Ending::Record(Step& step) {
   phase_ = Phase::kRecording;
   v1::JobRecord& record = ledger_.Amend();
-  const bool resumable = KeepsCheckpoints();
-  // With no real checkpoint nothing was committed, so a resumed job may as well list its sources anew.
+  const bool resumable = KeepsState();
+  // With no real checkpoint nothing was committed, so a resumed job may as well list its bounded sources anew.
   const bool has_only_start = record.retained_size() == 1 && record.retained(0) == 0;
-  if (!resumable || has_only_start) record.clear_retained();
+  const bool has_nothing_to_keep = has_only_start && !HasStartsToKeep(*ledger_.graph());
+  if (!resumable || has_nothing_to_keep || !savepoint_.empty()) record.clear_retained();
+  if (!savepoint_.empty()) record.set_stop_savepoint(savepoint_);
+  if (!resumable) record.clear_stop_savepoint();
 
   v1::JobStatus& status = *record.mutable_status();
   state_shown_meanwhile_ = status.state();

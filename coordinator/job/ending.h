@@ -3,6 +3,7 @@
 #pragma once
 
 #include <cstdint>
+#include <string>
 
 #include "coordinator/job/ledger.h"
 
@@ -17,7 +18,7 @@ class Ending {
   // The first decision stands. The other parts see it, and wind up.
   void Decide(State state, Status cause = OkStatus());
   // Likewise at a savepoint, which holds all that the job's checkpoints do, so that they are not kept.
-  void DecideAtSavepoint(State state);
+  void DecideAtSavepoint(State state, std::string path);
   // The job is to stop at its next checkpoint.
   void RequestStop();
   // For a job that was found in storage and does not go on. It is STOPPED unless it had ended.
@@ -49,14 +50,15 @@ class Ending {
   // In this order.
   enum class Phase : uint8_t { kUndecided, kDecided, kRecording, kDiscarding, kEnded };
 
-  bool KeepsCheckpoints() const;
+  bool KeepsState() const;
   void End(Step& step);
 
   Ledger& ledger_;
   Phase phase_ = Phase::kUndecided;
   State state_ = v1::JobStatus::FINISHED;
   Status cause_;
-  bool at_savepoint_ = false;
+  // Empty unless it ends at one.
+  std::string savepoint_;
   bool stop_requested_ = false;
   State state_shown_meanwhile_ = v1::JobStatus::CREATED;
   Millis client_deadline_ = kMaxTime;

@@ -74,7 +74,7 @@ void Job::OnAttemptFailed(Step& step, const TaskFailure& failure) {
     ending_.Decide(v1::JobStatus::FAILED, failure.cause);
   } else if (ledger_.trial()) {
     operations_.GoBack(step, failure.cause);
-  } else if (slots_.on_trial()) {
+  } else if (slots_.on_trial() && failure.crash != TaskFailure::Crash::kOwn) {
     // One failure that may pass, such as a worker's death, says nothing about the new parallelism.
     const bool tries_again = !IsPermanent(failure.cause) && slots_.CountFailedStart() == 1;
     if (!tries_again || !supervisor_.Restart(step, failure).ok()) operations_.GoBackFromRescale(step, failure.cause);

@@ -50,6 +50,7 @@ class Job {
   void OnClientAttached() { ending_.OnClientAttached(); }
   void OnClientGone(Millis now) { ending_.OnClientGone(now); }
   Operations& operations() { return operations_; }
+  const Operations& operations() const { return operations_; }
   ResultRelay& results() { return supervisor_.results(); }
 
   // For the scheduler.
@@ -81,6 +82,8 @@ class Job {
   const JobConfig& config() const { return ledger_.config(); }
   // Whether the job has been stored, or has failed for want of that.
   bool accepted() const { return ledger_.ever_stored() || ended(); }
+  // Its end is decided, but not yet to be told.
+  bool ending() const { return ending_.decided() && !ended(); }
   bool ended() const { return ending_.ended(); }
 
  private:

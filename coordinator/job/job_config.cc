@@ -8,7 +8,6 @@
 #include "common/connector/checkpoint_interval.h"
 #include "common/data/type.h"
 #include "common/data/vertices.h"
-#include "common/plugin/library_store.h"
 #include "common/storage/file_system.h"
 #include "coordinator/evolution/identity.h"
 
@@ -167,15 +166,19 @@ StatusOr<Options> OptionsOf(const v1::JobGraph& graph) {
   return options;
 }
 
+bool IsNamedExplicitly(const v1::JobGraph& graph) {
+  const auto name = graph.options().find(std::string(opt::kJobName.key));
+  return name != graph.options().end() && !name->second.empty();
+}
+
 StatusOr<v1::SubmitRequest> Admit(v1::SubmitRequest request, const Options& defaults) {
   WEIR_RETURN_IF_ERROR(CheckId("job", request.job_id()));
   WEIR_RETURN_IF_ERROR(NameOperators(*request.mutable_graph()));
   WEIR_RETURN_IF_ERROR(Annotate(CheckGraph(request.graph()), "the job's graph is malformed"));
-  WEIR_RETURN_IF_ERROR(CheckLibraries(request.graph()));
   WEIR_ASSIGN_OR_RETURN(const Options own, OptionsOf(request.graph()));
   auto& options = *request.mutable_graph()->mutable_options();
   for (const OptionSpec* option : AllOptions()) {
-    if (option->scope == OptionScope::kJob && !own.Has(*option) && defaults.Has(*option)) {
+    if (option->scope == OptionScope::kJob && option != &opt::kJobName && !own.Has(*option) && defaults.Has(*option)) {
       options[std::string(option->key)] = defaults.values().find(option->key)->second;
     }
   }

@@ -42,6 +42,9 @@ Status CheckId(std::string_view what, const std::string& id);
 // InvalidArgument if they are malformed.
 StatusOr<Options> OptionsOf(const v1::JobGraph& graph);
 
+// Whether its name is its `pipeline.name`, and not made up from its sinks.
+bool IsNamedExplicitly(const v1::JobGraph& graph);
+
 // `request` with the job options of `defaults` that it does not set itself. InvalidArgument if its
 // id, options or graph are malformed.
 StatusOr<v1::SubmitRequest> Admit(v1::SubmitRequest request, const Options& defaults);

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "common/checkpoint/savepoint.h"
 #include "common/plugin/library_store.h"
 
 namespace weir {
@@ -135,9 +136,11 @@ void Ledger::Install(JobVersion version) {
 void Ledger::Close() {
   graph_.reset();
   Amend().set_committed(committed_);
-  if (!record_.retained().empty()) return;
-  record_.mutable_request()->mutable_graph()->clear_operators();
-  record_.clear_resumed_graph();
+  if (record_.retained().empty() && record_.stop_savepoint().empty()) record_.clear_resumed_graph();
+  if (status().resumable()) return;
+  v1::JobGraph& graph = *record_.mutable_request()->mutable_graph();
+  if (status().state() != v1::JobStatus::FINISHED || !IsNamedExplicitly(graph)) graph.clear_operators();
+  RemoveSecrets(graph);
 }
 
 }  // namespace weir

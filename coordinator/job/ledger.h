@@ -88,7 +88,7 @@ class Ledger {
   // REQUIRES: trial().
   void GoBack();
 
-  // The job will not run again, so the plan goes, unless checkpoints are kept that need it.
+  // The job's end is recorded, so the plan goes, unless it can be resumed, or must not be run again under its name.
   void Close();
 
  private:

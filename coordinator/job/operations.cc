@@ -11,8 +11,8 @@ namespace {
 using Request = v1::OperationRequest;
 
 constexpr size_t kMostPending = 16;
-// More than can be pending, so that each of their clients finds its own.
 constexpr int kOutcomesShown = 20;
+constexpr size_t kOlderOutcomesKept = 200;
 
 std::string DescriptionOf(const Request& request) {
   if (request.has_upgrade()) return "upgrade";
@@ -29,40 +29,30 @@ std::string SavepointPath(const Request& request, std::string_view job_id, uint6
                      job_id.substr(0, kShownOfJobId), checkpoint, request.id().substr(0, kShownOfOperationId));
 }
 
-const v1::Operation* FindOutcome(const v1::JobStatus& status, const std::string& id) {
-  const auto found = std::ranges::find(status.operations(), id, &v1::Operation::id);
-  return found == status.operations().end() ? nullptr : &*found;
-}
-
 }  // namespace
 
 Operations::Operations(Ledger& ledger, Ending& ending, SlotClaim& slots, Supervisor& supervisor,
                        const Checkpointer& checkpointer)
     : ledger_(ledger), ending_(ending), slots_(slots), supervisor_(supervisor), checkpointer_(checkpointer) {}
 
-Status Operations::CheckRoomFor(const Request& request) const {
+Status Operations::CheckOpenFor(const Request& request) const {
   const std::string& job = ledger_.id();
   if (ending_.ended()) {
-    return FailedPrecondition("job {} has ended as {}", job, v1::JobStatus::State_Name(ledger_.status().state()));
+    return FailedPrecondition("job {} has ended as {}{}", job, v1::JobStatus::State_Name(ledger_.status().state()),
+                              ledger_.status().resumable() ? ": `weir resume` takes it on" : "");
   }
   // A drain that the coordinator before had begun can still be completed.
   const bool stopping = (ending_.stop_requested() || ledger_.record().drained()) && !request.savepoint().drain();
-  if (ending_.decided() || stopping) return FailedPrecondition("job {} is ending", job);
-  if (request.has_upgrade() && ledger_.record().has_resumed_graph()) {
-    return FailedPrecondition("job {} is being resumed: try again when it runs", job);
-  }
-  if (queue_.size() >= kMostPending) {
-    return FailedPrecondition("job {} has {} operations waiting: try again when they are done", job, queue_.size());
-  }
-  // What a rescale or an upgrade leads to is worked out from the job as it is now.
-  const auto clashes = [&](const Pending& other) {
-    return !other.request.has_savepoint() && (other.request.has_upgrade() || request.has_upgrade());
-  };
-  if (request.has_savepoint() || std::ranges::none_of(queue_, clashes)) return OkStatus();
-  return FailedPrecondition("job {} is being upgraded or rescaled: try again when that is done", job);
+  return ending_.decided() || stopping ? FailedPrecondition("job {} is ending", job) : OkStatus();
 }
 
-void Operations::Add(Request request, JobVersion version) {
+bool Operations::full() const { return queue_.size() >= kMostPending; }
+
+bool Operations::changes_job() const {
+  return std::ranges::any_of(queue_, [](const Pending& pending) { return !pending.request.has_savepoint(); });
+}
+
+void Operations::Add(Request request, NextVersion next_version) {
   if (request.has_upgrade()) request.mutable_upgrade()->clear_graph();
   if (request.has_savepoint() && request.savepoint().directory().empty()) {
     request.mutable_savepoint()->set_directory(ledger_.config().savepoint_dir);
@@ -70,11 +60,28 @@ void Operations::Add(Request request, JobVersion version) {
   v1::Operation outcome;
   outcome.set_id(request.id());
   outcome.set_description(DescriptionOf(request));
-  queue_.push_back({.request = std::move(request), .version = std::move(version), .outcome = std::move(outcome)});
+  queue_.push_back(
+      {.request = std::move(request), .next_version = std::move(next_version), .outcome = std::move(outcome)});
+}
+
+void Operations::OnResumed(Step& step, const std::string& id) {
+  v1::Operation outcome;
+  outcome.set_id(id);
+  outcome.set_description("resume");
+  RecordOutcome(step, std::move(outcome));
+}
+
+const v1::Operation* Operations::FindOutcome(const std::string& id) const {
+  const auto find_in = [&](const auto& outcomes) {
+    const auto found = std::ranges::find(outcomes, id, &v1::Operation::id);
+    return found == outcomes.end() ? nullptr : &*found;
+  };
+  const v1::Operation* shown = find_in(ledger_.status().operations());
+  return shown != nullptr ? shown : find_in(older_outcomes_);
 }
 
 bool Operations::Knows(const std::string& id) const {
-  return FindOutcome(ledger_.status(), id) != nullptr ||
+  return FindOutcome(id) != nullptr ||
          std::ranges::any_of(queue_, [&](const Pending& pending) { return pending.request.id() == id; });
 }
 
@@ -85,7 +92,7 @@ const v1::Operation* Operations::OutcomeOf(const std::string& id) const {
     const auto recorded = recorded_at_.find(id);
     if (recorded != recorded_at_.end() && !ledger_.IsSaved(recorded->second)) return nullptr;
   }
-  return FindOutcome(ledger_.status(), id);
+  return FindOutcome(id);
 }
 
 void Operations::Advance(Step& step) {
@@ -116,19 +123,33 @@ void Operations::FollowCheckpoints(Step& step) {
 
 void Operations::Begin(Step& step) {
   Pending& operation = queue_.front();
-  if (operation.request.has_upgrade()) {
-    WaitIn(Stage::kAwaitingPause, step.now);
-  } else if (operation.request.has_rescale()) {
-    const uint32_t slots = operation.version.config.parallelism;
-    operation.outcome.set_description(fmt::format("rescale from {} to {}", slots_.target(), slots));
-    ledger_.SetParallelism(operation.version.request.parallelism(), slots);
-    slots_.SetTarget(slots);
-    WaitIn(Stage::kMoving, step.now);
+  if (operation.request.has_upgrade() && ledger_.record().has_resumed_graph()) {
+    // The job has yet to take its state over from the graph before.
+    if (!operation.deadline) WaitIn(Stage::kQueued, step.now);
+  } else if (!operation.request.has_savepoint()) {
+    BeginChange(step);
   } else if (ledger_.settled()) {
     ledger_.Await(step, Ledger::Awaited::kSavepointDirectory,
                   MakeSavepointDirectory{operation.request.savepoint().directory()});
     operation.stage = Stage::kMakingDirectory;
   }
+}
+
+void Operations::BeginChange(Step& step) {
+  Pending& operation = queue_.front();
+  StatusOr<std::optional<JobVersion>> version = std::exchange(operation.next_version, nullptr)();
+  if (!version.ok() || !version->has_value()) {
+    operation.outcome.set_refused(!version.ok());
+    operation.outcome.set_unchanged(version.ok());
+    return End(step, version.status());
+  }
+  operation.version = **std::move(version);
+  if (operation.request.has_upgrade()) return WaitIn(Stage::kAwaitingPause, step.now);
+  const uint32_t slots = operation.version.config.parallelism;
+  operation.outcome.set_description(fmt::format("rescale from {} to {}", slots_.target(), slots));
+  ledger_.SetParallelism(operation.version.request.parallelism(), slots);
+  slots_.SetTarget(slots);
+  WaitIn(Stage::kMoving, step.now);
 }
 
 void Operations::WaitIn(Stage stage, Millis now) {
@@ -173,7 +194,7 @@ void Operations::OnSavepointCopied(Step& step, const Status& status) {
   Pending& operation = queue_.front();
   if (status.ok() && operation.request.savepoint().stop()) {
     operation.stage = Stage::kAwaitingEnd;
-    return ending_.DecideAtSavepoint(checkpointer_.final_state());
+    return ending_.DecideAtSavepoint(checkpointer_.final_state(), operation.outcome.savepoint());
   }
   if (!status.ok()) operation.outcome.clear_savepoint();
   End(step, status);
@@ -253,7 +274,11 @@ void Operations::RecordOutcome(Step& step, v1::Operation outcome) {
   auto& outcomes = *ledger_.Amend().mutable_status()->mutable_operations();
   std::erase_if(recorded_at_, [&](const auto& entry) { return ledger_.IsSaved(entry.second); });
   recorded_at_[outcome.id()] = ledger_.revision();
-  if (outcomes.size() >= kOutcomesShown) outcomes.DeleteSubrange(0, 1);
+  if (outcomes.size() >= kOutcomesShown) {
+    if (older_outcomes_.size() == kOlderOutcomesKept) older_outcomes_.pop_front();
+    older_outcomes_.push_back(std::move(outcomes[0]));
+    outcomes.DeleteSubrange(0, 1);
+  }
   outcomes.Add(std::move(outcome));
 }
 

@@ -4,7 +4,9 @@
 
 #include <cstdint>
 #include <deque>
+#include <functional>
 #include <map>
+#include <optional>
 #include <string>
 
 #include "coordinator/checkpoint/checkpointer.h"
@@ -20,11 +22,20 @@ class Operations {
   Operations(Ledger& ledger, Ending& ending, SlotClaim& slots, Supervisor& supervisor,
              const Checkpointer& checkpointer);
 
+  // Works out what a rescale or an upgrade makes of the job as it then is: nothing if the job would stay the same.
+  using NextVersion = std::function<StatusOr<std::optional<JobVersion>>()>;
+
   // For clients.
-  // FailedPrecondition, with the reason, unless the job can take the operation now.
-  Status CheckRoomFor(const v1::OperationRequest& request) const;
-  // `version` is what a rescale or an upgrade leads to. REQUIRES: there is room for it.
-  void Add(v1::OperationRequest request, JobVersion version);
+  // FailedPrecondition, with the reason, if the job will never take the operation.
+  Status CheckOpenFor(const v1::OperationRequest& request) const;
+  // No more can be added until one is over.
+  bool full() const;
+  // Whether a rescale or an upgrade is pending, so that the job may not stay as it is.
+  bool changes_job() const;
+  // `next_version` is called when its turn comes. It is null for a savepoint. REQUIRES: it is open, and not full().
+  void Add(v1::OperationRequest request, NextVersion next_version);
+  // For a job that the operation `id` has just resumed.
+  void OnResumed(Step& step, const std::string& id);
   // Whether it is pending, or among the latest that are over.
   bool Knows(const std::string& id) const;
   // Null until the operation is over, and that is stored. Valid until the job's next event.
@@ -65,6 +76,8 @@ class Operations {
   };
   struct Pending {
     v1::OperationRequest request;
+    NextVersion next_version;
+    // From its turn on.
     JobVersion version;
     Stage stage = Stage::kQueued;
     // Set while it waits for the job to be ready.
@@ -78,12 +91,14 @@ class Operations {
   // These act on the first in line.
   void FollowCheckpoints(Step& step);
   void Begin(Step& step);
+  void BeginChange(Step& step);
   void WaitIn(Stage stage, Millis now);
   void CopySavepoint(Step& step);
   void BeginTrial();
   void TimeOut(Step& step);
   void End(Step& step, const Status& status);
 
+  const v1::Operation* FindOutcome(const std::string& id) const;
   void RecordOutcome(Step& step, v1::Operation outcome);
 
   Ledger& ledger_;
@@ -92,6 +107,8 @@ class Operations {
   Supervisor& supervisor_;
   const Checkpointer& checkpointer_;
   std::deque<Pending> queue_;
+  // Those that the record no longer shows, for clients that have yet to look.
+  std::deque<v1::Operation> older_outcomes_;
   // By id, the ledger's revision at which an outcome was recorded. Those that are saved may be missing.
   std::map<std::string, uint64_t> recorded_at_;
 };

@@ -8,10 +8,12 @@ namespace {
 // Nothing if the job has a checkpoint of its own graph, or no state at all.
 std::optional<Inheritance> InheritanceOf(const Ledger& ledger) {
   const v1::JobRecord& record = ledger.record();
+  if (!record.stop_savepoint().empty()) return Inheritance{.savepoint = record.stop_savepoint()};
   if (record.has_resumed_graph()) {
     return Inheritance{.old_graph = std::make_shared<v1::JobGraph>(record.resumed_graph()),
                        .old_checkpoint = ledger.newest_checkpoint(),
-                       .committed = ledger.committed()};
+                       .committed = ledger.committed(),
+                       .only_starts = ledger.newest_checkpoint() == 0};
   }
   if (!record.retained().empty()) return std::nullopt;
   if (const std::optional<Ledger::Trial>& trial = ledger.trial(); trial && !trial->retained.empty()) {
@@ -63,7 +65,7 @@ void RestartCycle::Plan(Step& step, const std::shared_ptr<const v1::JobGraph>& g
                          .inheritance = InheritanceOf(ledger_),
                          .drained = ledger_.record().drained()};
   if (request.inheritance) {
-    const std::optional<uint64_t> id = ledger_.TakeCheckpointId();
+    const std::optional<uint64_t> id = request.inheritance->only_starts ? 0 : ledger_.TakeCheckpointId();
     if (!id) return;
     request.inheritance->new_checkpoint = *id;
   } else if (!ledger_.record().retained().empty()) {
@@ -83,6 +85,7 @@ Status RestartCycle::OnPlanned(StorageResult plan) {
   // The checkpoints of another graph have now been inherited.
   if (record.has_resumed_graph()) record.clear_retained();
   record.clear_resumed_graph();
+  record.clear_stop_savepoint();
   record.clear_committed();
   if (record.retained().empty()) record.add_retained(plan->checkpoint);
 

@@ -25,7 +25,8 @@ StatusOr<Millis> RestartJudge::CountAgainstLimits(Millis now, bool crashed) {
   if (crashed) crashes_.push_back(now);
   const int64_t tolerable = ledger_.config().tolerable_crashes;
   if (std::ssize(crashes_) <= tolerable) return policy_.OnFailure(now);
-  return FailedPrecondition("not restarted, as {} is {}", opt::kTolerableCrashes.key, tolerable);
+  return FailedPrecondition("not restarted, so that it crashes no other worker: {} is {}", opt::kTolerableCrashes.key,
+                            tolerable);
 }
 
 bool RestartJudge::FallBack(Step& step, const Status& cause) {

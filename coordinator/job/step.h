@@ -56,12 +56,15 @@ struct SaveJob {
 // State that was stored for another graph, from which a checkpoint is made for this one.
 struct Inheritance {
   uint64_t new_checkpoint = 0;
-  // The path of a savepoint. If empty, the state is the job's own, before an upgrade or a resume.
+  // The path of a savepoint, or of another job's checkpoint. If empty, the state is the job's own, before an upgrade or
+  // a resume.
   std::string savepoint;
   std::shared_ptr<const v1::JobGraph> old_graph;
   uint64_t old_checkpoint = 0;
   // Whether all output of `old_checkpoint` is known to be committed.
   bool committed = false;
+  // `old_checkpoint` only says where the sources began, so any graph fits it, and it stays checkpoint 0.
+  bool only_starts = false;
 };
 
 // Plans an attempt from a checkpoint, or from an inheritance. With neither, it first enumerates the
@@ -78,6 +81,7 @@ struct PrepareAttempt {
 
 struct WriteCheckpoint {
   v1::CheckpointMetadata metadata;
+  std::shared_ptr<const v1::JobGraph> graph;
   // The operators whose states are taken from the checkpoint `previous` instead.
   std::set<std::string> carried;
   uint64_t previous = 0;

@@ -2,6 +2,7 @@
 #include "common/base/options/option_list.h"
 #include "common/net/channel.h"
 #include "coordinator/evolution/inheritance.h"
+#include "coordinator/evolution/job_versions.h"
 #include "coordinator/server/services.h"
 #include "weir/v1/coordinator.grpc.pb.h"
 
@@ -42,9 +43,7 @@ class ClientService final : public v1::Coordinator::Service {
 
   grpc::Status PlanState(grpc::ServerContext* /*context*/, const v1::PlanStateRequest* request,
                          v1::StatePlan* plan) override {
-    const StatusOr<v1::JobGraph> before = GraphBefore(*request);
-    if (!before.ok()) return ToGrpc(before.status());
-    StatusOr<v1::StatePlan> planned = weir::PlanState(*before, request->graph());
+    StatusOr<v1::StatePlan> planned = request->job_id().empty() ? PlanFromSavepoint(*request) : PlanForJob(*request);
     if (planned.ok()) *plan = std::move(*planned);
     return ToGrpc(planned.status());
   }
@@ -116,41 +115,68 @@ class ClientService final : public v1::Coordinator::Service {
     return OkStatus();
   }
 
-  Status CarryOut(const grpc::ServerContext& context, const v1::OperationRequest& request, v1::Operation& outcome) {
+  // The job, once it has room for an operation, or has ended if it was about to.
+  StatusOr<std::shared_ptr<Job>> AwaitRoom(const grpc::ServerContext& context, Shell::Access& access,
+                                           const v1::OperationRequest& request) {
+    WEIR_ASSIGN_OR_RETURN(std::shared_ptr<Job> job, access.cluster().Find(request.job_id()));
+    const Operations& operations = job->operations();
+    const auto has_room = [&] { return operations.Knows(request.id()) || (!job->ending() && !operations.full()); };
+    WEIR_RETURN_IF_ERROR(AwaitFor(context, access, has_room));
+    return job;
+  }
+
+  Status CarryOut(const grpc::ServerContext& context, v1::OperationRequest request, v1::Operation& outcome) {
+    if (request.has_resume()) WEIR_RETURN_IF_ERROR(CheckStopSavepoint(request.job_id()));
     Shell::Access access(shell_);
-    WEIR_ASSIGN_OR_RETURN(const std::shared_ptr<Job> job, access.cluster().Find(request.job_id()));
+    WEIR_ASSIGN_OR_RETURN(std::shared_ptr<Job> job, AwaitRoom(context, access, request));
+    request.set_job_id(job->id());
     WEIR_RETURN_IF_ERROR(access.Apply([&](Step& step) { return access.cluster().Operate(step, request); }));
+    // A resume replaces it.
+    WEIR_ASSIGN_OR_RETURN(job, access.cluster().Find(request.job_id()));
     const Operations& operations = job->operations();
     const std::string& id = request.id();
     const auto is_over = [&] { return operations.OutcomeOf(id) != nullptr || !operations.Knows(id); };
     WEIR_RETURN_IF_ERROR(AwaitFor(context, access, is_over));
     if (!operations.Knows(id)) return Internal("the outcome is no longer known: see `weir status {}`", job->id());
     outcome = *operations.OutcomeOf(id);
-    return OkStatus();
+    return outcome.refused() ? FromFailure(outcome.failure()) : OkStatus();
+  }
+
+  // The user may have moved or deleted it.
+  Status CheckStopSavepoint(const std::string& reference) {
+    std::string path;
+    {
+      Shell::Access access(shell_);
+      WEIR_ASSIGN_OR_RETURN(const std::shared_ptr<Job> job, access.cluster().Find(reference));
+      if (job->ended()) path = job->record().stop_savepoint();
+    }
+    const Status found = path.empty() ? OkStatus() : SavepointAt(path).status();
+    if (found.ok()) return found;
+    return InvalidArgument(
+        "the job stopped at a savepoint that cannot be read; put it back, or submit the job with --from-savepoint: {}",
+        Message(found));
   }
 
   // Nothing if there is no such job, or it has ended and left no state.
   std::optional<v1::Precedent> PrecedentOfJob(const std::string& job_id) {
     Shell::Access access(shell_);
-    const StatusOr<std::shared_ptr<Job>> job = access.cluster().Find(job_id);
-    if (!job.ok()) return std::nullopt;
-    const v1::JobRecord& record = (*job)->record();
-    if ((*job)->ended() && record.retained().empty()) return std::nullopt;
-    return PrecedentOf(record.has_resumed_graph() ? record.resumed_graph() : record.request().graph());
+    const std::shared_ptr<Job> job = access.cluster().Lookup(job_id);
+    if (!job || (job->ended() && !HasState(job->record()))) return std::nullopt;
+    return PrecedentOf(GraphOfState(job->record()));
   }
 
   // An error is never one that a client would take for a lost coordinator.
   StatusOr<v1::Savepoint> SavepointAt(const std::string& path) const {
-    StatusOr<StoredSavepoint> stored = shell_.storage().LoadSavepoint(path);
+    StatusOr<StartingState> stored = shell_.storage().LoadSavepoint(path);
     if (!stored.ok()) return InvalidArgument("{}", Message(stored.status()));
     return std::move(stored->contents);
   }
 
   bool TakesOwnState(const v1::SubmitRequest& request) {
     Shell::Access access(shell_);
-    const StatusOr<std::shared_ptr<Job>> job = access.cluster().Find(request.job_id());
-    if (!job.ok()) return false;
-    const bool starts_afresh = request.resume() && (*job)->ended() && (*job)->record().retained().empty();
+    const std::shared_ptr<Job> job = access.cluster().Lookup(request.job_id());
+    if (!job) return false;
+    const bool starts_afresh = request.resume() && job->ended() && !HasState(job->record());
     return !starts_afresh;
   }
 
@@ -169,28 +195,30 @@ class ClientService final : public v1::Coordinator::Service {
     return FitToPredecessor(savepoint.graph(), *request.mutable_graph());
   }
 
-  // Nothing unless the job has ended, and left state for its client to resume.
-  std::optional<v1::JobGraph> GraphToResume(const std::string& job_id) {
-    Shell::Access access(shell_);
-    const StatusOr<std::shared_ptr<Job>> job = access.cluster().Find(job_id);
-    if (!job.ok() || !(*job)->ended()) return std::nullopt;
-    const v1::JobRecord& record = (*job)->record();
-    if (!record.request().resume() || record.retained().empty()) return std::nullopt;
-    return record.has_resumed_graph() ? record.resumed_graph() : record.request().graph();
+  StatusOr<v1::StatePlan> PlanFromSavepoint(const v1::PlanStateRequest& request) {
+    WEIR_ASSIGN_OR_RETURN(const Options options, OptionsOf(request.graph()));
+    if (options.Text(opt::kSavepointPath).empty()) return InvalidArgument("neither a job nor a savepoint is named");
+    WEIR_ASSIGN_OR_RETURN(const v1::Savepoint savepoint, SavepointAt(options.Text(opt::kSavepointPath)));
+    return weir::PlanState(savepoint.graph(), request.graph());
   }
 
-  StatusOr<v1::JobGraph> GraphBefore(const v1::PlanStateRequest& request) {
-    if (request.job_id().empty()) {
-      WEIR_ASSIGN_OR_RETURN(const Options options, OptionsOf(request.graph()));
-      if (options.Text(opt::kSavepointPath).empty()) return InvalidArgument("neither a job nor a savepoint is named");
-      WEIR_ASSIGN_OR_RETURN(const v1::Savepoint savepoint, SavepointAt(options.Text(opt::kSavepointPath)));
-      return savepoint.graph();
+  StatusOr<v1::StatePlan> PlanForJob(const v1::PlanStateRequest& request) {
+    v1::OperationRequest::Upgrade upgrade;
+    *upgrade.mutable_graph() = request.graph();
+    upgrade.set_parallelism(request.parallelism());
+    upgrade.set_declarative(request.declarative());
+    v1::StatePlan plan;
+    v1::JobGraph before;
+    {
+      Shell::Access access(shell_);
+      WEIR_ASSIGN_OR_RETURN(const std::shared_ptr<Job> job, access.cluster().Find(request.job_id()));
+      plan.set_unchanged(request.declarative() && access.cluster().IsUpToDate(*job, upgrade));
+      if (plan.unchanged() || (job->ended() && !HasState(job->record()))) return plan;
+      before = GraphOfState(job->record());
     }
-    if (std::optional<v1::JobGraph> stored = GraphToResume(request.job_id())) return *std::move(stored);
-    Shell::Access access(shell_);
-    WEIR_ASSIGN_OR_RETURN(const std::shared_ptr<Job> job, access.cluster().Find(request.job_id()));
-    WEIR_RETURN_IF_ERROR(job->operations().CheckRoomFor({}));
-    return job->record().request().graph();
+    // The job's end is being stored, and its plan has gone.
+    if (before.operators().empty()) return plan;
+    return weir::PlanState(before, request.graph());
   }
 
   Status Watch(const grpc::ServerContext& context, const std::string& job_id, Millis interval,

@@ -178,6 +178,103 @@ TEST(UpgradeTest, GoesBackUntilTheNewJobsFirstCheckpoint) {
   }
 }
 
+TEST(UpgradeTest, EachWaitsItsTurnAndSeesTheJobAsItThenIs) {
+  Rig rig;
+  LaunchOn(rig, 3, SinkJob("job", 1));
+  ASSERT_OK(rig.Operate(UpgradeTo("new", {{"execution.checkpointing.interval", "7s"}})));
+  ASSERT_OK(rig.Operate(RescaleTo(2)));
+  ASSERT_OK(rig.Operate(RescaleTo(4)));
+  ASSERT_OK(rig.Operate(UpgradeTo("newer")));
+  for (const bool is_upgrade : {true, false, true}) {
+    PassLastCheckpoint(rig);
+    rig.AllRun();
+    if (is_upgrade) rig.TakeCheckpoint();
+  }
+  EXPECT_EQ(rig.deploy.graph().name(), "newer");
+  EXPECT_EQ(rig.deploy.slots_size(), 2);
+  EXPECT_EQ(rig.deploy.graph().options().at("execution.checkpointing.interval"), "7s");
+  ASSERT_EQ(rig.status().operations_size(), 4);
+  EXPECT_TRUE(rig.status().operations(2).refused());
+  EXPECT_THAT(rig.status().operations(2).failure().message(), HasSubstr("would need 4 slots"));
+}
+
+TEST(UpgradeTest, ADeclarativeOneDropsOptionsAndIsDoneOnce) {
+  Rig rig;
+  LaunchOn(rig, 2, SinkJob("job", 2, {{"execution.checkpointing.interval", "7s"}, {"pipeline.max-parallelism", "64"}}));
+  v1::OperationRequest apply = UpgradeTo("new");
+  apply.mutable_upgrade()->set_declarative(true);
+  ASSERT_OK(rig.Operate(apply));
+  ASSERT_OK(rig.Operate(apply));
+  PassLastCheckpoint(rig);
+  rig.AllRun();
+  rig.TakeCheckpoint();
+  EXPECT_FALSE(rig.deploy.graph().options().contains("execution.checkpointing.interval"));
+  EXPECT_EQ(rig.deploy.graph().options().at("pipeline.max-parallelism"), "64");
+  EXPECT_EQ(rig.status().attempt(), 2);
+  EXPECT_TRUE(rig.status().operations(1).unchanged());
+}
+
+TEST(ResumeTest, GoesOnFromTheSavepointOfAStopUnderAnyCoordinator) {
+  Rig rig;
+  LaunchOn(rig, 1, SinkJob("job", 1));
+  v1::OperationRequest resume;
+  resume.mutable_resume();
+  EXPECT_THAT(Message(rig.Operate(resume)), HasSubstr("has not ended"));
+  ASSERT_OK(rig.Operate(StopAt("/s")));
+  PassLastCheckpoint(rig);
+  rig.RestartCoordinator();
+  ASSERT_TRUE(rig.status().resumable());
+  ASSERT_OK(rig.Operate(resume));
+  rig.RestartCoordinator();
+  rig.Join("b", 1);
+  EXPECT_EQ(rig.deploy.attempt().number(), 2);
+  EXPECT_GT(rig.deploy.restore().id(), 1);
+}
+
+TEST(CrashTest, AJobThatCrashesAWorkerIsNotTriedOnAnother) {
+  for (const bool is_rescaled : {false, true}) {
+    Rig rig;
+    LaunchOn(rig, 2, SinkJob("job", 1));
+    if (is_rescaled) {
+      ASSERT_OK(rig.Operate(RescaleTo(2)));
+      PassLastCheckpoint(rig);
+    }
+    rig.Join("b", 2);
+    rig.TaskSays(0, 0, [](v1::TaskEvent& event) { *event.mutable_crashed() = ToFailure(Internal("SIGSEGV")); });
+    rig.Pass(60'000);
+    EXPECT_EQ(rig.status().state(), State::FAILED);
+    EXPECT_TRUE(rig.status().resumable());
+    EXPECT_EQ(rig.deploy.slots(0).worker_id(), "a");
+  }
+}
+
+TEST(NameTest, OneThatWasGivenIsHeldUntilItsJobEnds) {
+  Rig rig({.heartbeat_timeout = kMaxTime, .history = 1});
+  const auto named = [](const std::string& id, const std::string& name, bool explicitly = true) {
+    v1::SubmitRequest job = SinkJob(id, 1);
+    if (explicitly) (*job.mutable_graph()->mutable_options())["pipeline.name"] = name;
+    job.mutable_graph()->set_name(name);
+    return job;
+  };
+  ASSERT_OK(rig.Submit(named("job", "orders")));
+  ASSERT_OK(rig.Submit(named("job", "orders")));
+  EXPECT_TRUE(absl::IsAlreadyExists(rig.Submit(named("retry", "orders"))));
+  ASSERT_OK(rig.Submit(named("twin-1", "sink", /*explicitly=*/false)));
+  ASSERT_OK(rig.Submit(named("twin-2", "sink", /*explicitly=*/false)));
+  EXPECT_EQ(rig.status("orders").id(), "job");
+  EXPECT_EQ(rig.status("j").id(), "job");
+  EXPECT_THAT(Message(rig.cluster().Find("sink").status()), HasSubstr("give an id"));
+  EXPECT_THAT(Message(rig.cluster().Find("twin").status()), HasSubstr("give more of it"));
+
+  ASSERT_OK(rig.Cancel());
+  v1::SubmitRequest successor = named("retry", "orders");
+  successor.set_follows("");
+  EXPECT_TRUE(absl::IsAlreadyExists(rig.Submit(successor)));
+  successor.set_follows("job");
+  ASSERT_OK(rig.Submit(successor));
+  EXPECT_EQ(rig.status("orders").id(), "retry");
+}
+
 TEST(SavepointTest, AJobWhoseSavepointCannotBeWrittenIsNotStopped) {
   Rig rig;
   LaunchOn(rig, 1, SinkJob("job", 1));

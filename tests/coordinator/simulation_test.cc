@@ -160,7 +160,7 @@ class Simulation {
   }
 
   void CheckSavepoint(const std::string& job_id, const std::string& path, bool last) {
-    const StatusOr<StoredSavepoint> savepoint = storage_.LoadSavepoint(path);
+    const StatusOr<StartingState> savepoint = storage_.LoadSavepoint(path);
     if (!savepoint.ok()) return world_.Require(false, "a savepoint is whole");
     const auto& states = savepoint->contents.checkpoint().states();
     world_.Require(std::cmp_equal(states.size(), ShardsOf(jobs_.at(job_id))), "a savepoint has every shard");

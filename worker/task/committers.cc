@@ -20,6 +20,23 @@ void AddTagged(std::string_view tag, const SinkItems& items, google::protobuf::R
   for (const std::string& item : items) out.Add(std::string(tag) + item);
 }
 
+// Items from another job's checkpoint are recovered as that job would, since its receipts tell what was published.
+// Any others are all held over.
+StatusOr<Recovery> RecoverForPredecessor(const v1::CheckpointMetadata& restored, const Sink& sink, SinkContext context,
+                                         SinkItems items) {
+  const auto state = std::ranges::find_if(restored.states(), [&](const v1::SubtaskState& candidate) {
+    return candidate.operator_uid() == context.operator_uid && candidate.has_predecessor();
+  });
+  if (state == restored.states().end()) return Recovery{.held_over = std::move(items)};
+  context.job_id = state->predecessor().job_id();
+  context.checkpoint_dir = state->predecessor().checkpoint_dir();
+  context.attempt = state->predecessor().attempt();
+  // None of its writers follows.
+  context.parallelism = 0;
+  WEIR_ASSIGN_OR_RETURN(const std::unique_ptr<Committer> committer, sink.OpenCommitter(context));
+  return committer ? committer->Recover(items) : Recovery{.held_over = std::move(items)};
+}
+
 }  // namespace
 
 Committers::Committers(const v1::Deploy& plan, std::vector<const v1::Operator*> writers, const TimeZone& zone,
@@ -79,9 +96,12 @@ Status Committers::Recover() {
                                  .checkpoint_dir = plan_.checkpoint_dir(),
                                  .updating = op.has_sink() && op.inputs(0).updating(),
                                  .untried = plan_.attempt().number() <= 1 || plan_.on_trial()};
+    WEIR_ASSIGN_OR_RETURN(const Recovery rest,
+                          RecoverForPredecessor(plan_.restore(), *outlet.sink, context, std::move(outlet.given)));
     WEIR_ASSIGN_OR_RETURN(outlet.committer, outlet.sink->OpenCommitter(context));
-    WEIR_ASSIGN_OR_RETURN(outlet.left, outlet.committer ? outlet.committer->Recover(outlet.given)
-                                                        : Recovery{.handed_back = outlet.given});
+    WEIR_ASSIGN_OR_RETURN(outlet.left, outlet.committer ? outlet.committer->Recover(rest.held_over)
+                                                        : Recovery{.handed_back = rest.held_over});
+    std::ranges::copy(rest.handed_back, std::back_inserter(outlet.left.handed_back));
     return OkStatus();
   }));
   v1::TaskEvent event;

@@ -91,7 +91,7 @@ Command TopCommand;
 Command OptionsCommand;
 
 inline ExitStatus ExitStatusFor(const Status& error) {
-  return absl::IsInvalidArgument(error) ? ExitStatus::kRefused : ExitStatus::kFailed;
+  return absl::IsInvalidArgument(error) || absl::IsAlreadyExists(error) ? ExitStatus::kRefused : ExitStatus::kFailed;
 }
 
 // Reports an error, if `status` is one, and gives the exit status.

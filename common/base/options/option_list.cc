@@ -133,7 +133,7 @@ constinit const OptionSpec kFixedDelayAttempts{"restart-strategy.fixed-delay.att
     "How often `fixed-delay` restarts a job.", 0, INT32_MAX};
 constinit const OptionSpec kFixedDelay{"restart-strategy.fixed-delay.delay", kDuration, kJob, "1 s",
     "The wait before each restart under `fixed-delay`.", 0, kCentury};
-constinit const OptionSpec kTolerableCrashes{"restart-strategy.tolerable-crashes", kInteger, kJob, "2",
+constinit const OptionSpec kTolerableCrashes{"restart-strategy.tolerable-crashes", kInteger, kJob, "0",
     "How many workers the job's own code may crash within an hour and still be restarted, under any strategy.",
     0, INT32_MAX};
 constinit const OptionSpec kExponentialInitialBackoff{"restart-strategy.exponential-delay.initial-backoff",
