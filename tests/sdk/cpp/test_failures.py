@@ -82,6 +82,15 @@ def test_a_crash_ends_its_own_job_alone(cluster):
     cluster.await_status(neighbour, lambda status: status["state"] == "RUNNING" and rows_read(status), "its recovery")
 
 
+@pytest.mark.parametrize("how", ["crash", "exit"])
+def test_a_job_that_has_crashed_a_worker_is_not_tried_on_another(cluster, how):
+    workers = [cluster.start_worker(name) for name in "ab"]
+    status = cluster.await_end(cluster.submit_library(LIBRARY, "--case=broken", f"--how={how}", parallelism=1))
+    assert (status["state"], status["attempt"]) == ("FAILED", 1) and "Enrich" in status["failure"], status
+    cluster.daemons.remove(wait_until(lambda: next((w for w in workers if w.process.poll()), None), "a worker's end"))
+    assert len(cluster.ask("workers")) == 1
+
+
 def test_state_follows_a_changed_struct_and_refuses_a_changed_type(cluster, tmp_path):
     cluster.start_worker("a", 2)
     count = 3 * RATE

@@ -1,4 +1,5 @@
 #include <csignal>
+#include <cstdlib>
 #include <filesystem>
 #include <fstream>
 
@@ -75,6 +76,7 @@ void Broken(weir::Job& job) {
         if (event.id < 100) return event.id;
         if (how == "throw") throw std::out_of_range("no such customer");
         if (how == "transient") throw weir::Transient("the database is away");
+        if (how == "exit") std::exit(0);  // NOLINT(concurrency-mt-unsafe): that is the fault.
         return int64_t{std::raise(SIGSEGV)};
       })
       .Name("Enrich")
