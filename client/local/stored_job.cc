@@ -22,7 +22,8 @@ StatusOr<std::unique_ptr<StoredJob>> StoredJob::Open(const std::string& path) {
 StatusOr<std::string> StoredJob::ReadMetadata(const std::string& path) {
   WEIR_ASSIGN_OR_RETURN(FileSystem* const files, FileSystem::For(path));
   WEIR_ASSIGN_OR_RETURN(std::optional<StoredSavepoint> stored, ReadKeptCheckpoint(*files, path));
-  if (!stored) {
+  is_savepoint_ = !stored;
+  if (is_savepoint_) {
     WEIR_ASSIGN_OR_RETURN(stored, ReadSavepoint(*files, path));
   }
   contents_ = std::move(stored->contents);

@@ -18,9 +18,9 @@ struct OperatorState;
 // It points into its StoredJob.
 struct StoredOperator {
   std::string uid;
-  // A checkpoint does not know it, and has the uid here too.
+  // A checkpoint of release 0.1 does not know it, and has the uid here too.
   std::string name;
-  // Null in a checkpoint.
+  // Null in such a checkpoint.
   const v1::Operator* spec = nullptr;
   // At least one.
   std::vector<const v1::SubtaskState*> subtasks;
@@ -33,8 +33,8 @@ class StoredJob {
   static StatusOr<std::unique_ptr<StoredJob>> Open(const std::string& path);
   ~StoredJob() { Cleanup()(); }
 
-  bool is_savepoint() const { return contents_.has_graph(); }
-  // Of a checkpoint, only the field `checkpoint` is set.
+  bool is_savepoint() const { return is_savepoint_; }
+  // Of a checkpoint, only the fields `checkpoint` and `graph` are set.
   const v1::Savepoint& contents() const { return contents_; }
   // In the order of the job.
   const std::vector<StoredOperator>& operators() const { return operators_; }
@@ -58,6 +58,7 @@ class StoredJob {
   OperatorState StateOf(const StoredOperator& op) const;
 
   v1::Savepoint contents_;
+  bool is_savepoint_ = false;
   std::vector<StoredOperator> operators_;
   std::string state_dir_;
   std::string scratch_dir_;
