@@ -6,5 +6,6 @@ weir_registry(weir_connectors Connector RegisteredConnectors common/connector/co
   "postgres JdbcConnector"
   "print PrintConnector"
   "blackhole BlackholeConnector"
+  "stand_in StandInConnector"
   "user UserConnector")
 target_link_libraries(weir_connectors INTERFACE weir_connector weir_formats)

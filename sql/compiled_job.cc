@@ -27,8 +27,8 @@ std::string SqlOf(const abi::Node& node) {
 
 class CompiledJobPlanner {
  public:
-  CompiledJobPlanner(std::shared_ptr<const Library> library, ScriptPlanner& planner)
-      : library_(std::move(library)), planner_(planner) {}
+  CompiledJobPlanner(std::shared_ptr<const Library> library, const Variables& variables, ScriptPlanner& planner)
+      : library_(std::move(library)), variables_(variables), planner_(planner) {}
 
   Status Add(const abi::Node& node) {
     const SourceTextPtr source = SourceText::OfProgram(node.place, SqlOf(node));
@@ -39,7 +39,7 @@ class CompiledJobPlanner {
  private:
   Status Bind(const abi::Node& node, const Span& span) {
     WEIR_RETURN_IF_ERROR(planner_.Refresh());
-    WEIR_ASSIGN_OR_RETURN(const std::vector<ast::Statement> statements, ParseScript(span.source));
+    WEIR_ASSIGN_OR_RETURN(const std::vector<ast::Statement> statements, ParseScript(span.source, variables_));
     std::vector<BoundStream> inputs;
     inputs.reserve(node.inputs.size());
     for (const abi::Node::Input& input : node.inputs) inputs.push_back(streams_.at(input.node).at(input.output));
@@ -123,6 +123,7 @@ class CompiledJobPlanner {
   }
 
   const std::shared_ptr<const Library> library_;
+  const Variables& variables_;
   ScriptPlanner& planner_;
   // For each node, its outputs.
   std::vector<std::vector<BoundStream>> streams_;
@@ -143,7 +144,7 @@ Status WidenJob(Script& script) {
 }  // namespace sql
 
 StatusOr<Script> PlanCompiledJob(const std::shared_ptr<const Library>& library, const Options& options,
-                                 const PrecedentFinder& find_precedent) {
+                                 const PrecedentFinder& find_precedent, const ScriptSetting& setting) {
   using namespace sql;
   const std::string& name = library->description().name();
   const Suspect describing{.place = "planning " + name};
@@ -154,9 +155,12 @@ StatusOr<Script> PlanCompiledJob(const std::shared_ptr<const Library>& library, 
     return RenderError(status, name);
 
   ScriptPlanner planner(options, ScriptPlanner::Jobs::kOne, find_precedent);
+  if (const Status created = planner.catalog().functions().CreateAll(library); !created.ok())
+    return RenderError(created, name);
+  for (const ScriptFile& file : setting.init_files)
+    WEIR_RETURN_IF_ERROR(planner.PlanFile(file.name, file.text, setting.variables));
   const auto plan = [&]() -> StatusOr<Script> {
-    WEIR_RETURN_IF_ERROR(planner.catalog().functions().CreateAll(library));
-    CompiledJobPlanner job(library, planner);
+    CompiledJobPlanner job(library, setting.variables, planner);
     for (const abi::Node& node : nodes) WEIR_RETURN_IF_ERROR(job.Add(node));
     WEIR_ASSIGN_OR_RETURN(Script script, planner.Finish());
     WEIR_RETURN_IF_ERROR(WidenJob(script));

@@ -11,11 +11,13 @@
 #include "common/base/options/options.h"
 #include "common/base/status.h"
 #include "common/data/batch.h"
+#include "sql/variables.h"
 #include "weir/v1/job_graph.pb.h"
 
 namespace weir {
 
 class Library;
+class TableSubstitutes;
 
 // A statement that runs a job or prints something.
 struct ScriptStep {
@@ -25,6 +27,8 @@ struct ScriptStep {
   std::optional<Type> result_type;
   // Whether printed rows can be retracted.
   bool updating = false;
+  // Whether the job reads a table that never ends.
+  bool endless = false;
   Batch rows;
   // The job's plan, for `weir explain`.
   std::string explanation;
@@ -55,15 +59,29 @@ struct Precedent {
 // Gives that of the step with this index, under the options in force. It may be null.
 using PrecedentFinder = std::function<Precedent(size_t step, const Options& options)>;
 
+struct ScriptFile {
+  std::string name;
+  std::string text;
+};
+
+// What a script is given beside its options.
+struct ScriptSetting {
+  // Their statements come before its own.
+  std::vector<ScriptFile> init_files;
+  sql::Variables variables;
+  // Borrowed, and may be null.
+  TableSubstitutes* substitutes = nullptr;
+};
+
 // Plans every statement, so that a script with an error anywhere runs nothing. An error's message is
 // ready to print: `file_name`, the line, a caret and a hint. SET statements override `options`.
 // Any number of threads may plan at once, and the result refers to none of the arguments. It blocks while it reads
 // libraries, or samples from which columns are inferred, which it does under the script's own `s3.*` options.
 StatusOr<Script> PlanScript(std::string_view text, std::string_view file_name, const Options& options,
-                            const PrecedentFinder& find_precedent = nullptr);
+                            const PrecedentFinder& find_precedent = nullptr, const ScriptSetting& setting = {});
 
 // The one job that a library describes, after any steps that only print. Errors name places in its source.
 StatusOr<Script> PlanCompiledJob(const std::shared_ptr<const Library>& library, const Options& options,
-                                 const PrecedentFinder& find_precedent = nullptr);
+                                 const PrecedentFinder& find_precedent = nullptr, const ScriptSetting& setting = {});
 
 }  // namespace weir

@@ -21,5 +21,7 @@ inline constexpr size_t kMaxColumns = 4096;
 inline constexpr size_t kMaxPlanColumns = 500'000;
 inline constexpr size_t kMaxGroupingSets = 4096;
 inline constexpr size_t kMaxOperators = 2000;
+// Of the SQL that a job carries. What is beyond is left out, and no error.
+inline constexpr size_t kMaxJobTextBytes = size_t{64} << 10;
 
 }  // namespace weir::sql

@@ -1,5 +1,6 @@
 #include "sql/script_planner.h"
 
+#include <algorithm>
 #include <utility>
 #include <variant>
 
@@ -11,6 +12,7 @@
 #include "sql/bind/constraints.h"
 #include "sql/catalog/table_edits.h"
 #include "sql/optimize/optimizer.h"
+#include "sql/parse/parser.h"
 #include "sql/physical/job_builder.h"
 #include "sql/show.h"
 
@@ -25,6 +27,18 @@ bool ChangesNames(const ast::Statement& statement) {
         return std::is_same_v<T, ast::Drop> || std::is_same_v<T, ast::Alter> || std::is_same_v<T, ast::Use>;
       },
       statement.node);
+}
+
+// Whether later statements can depend on it.
+bool Defines(const ast::Statement& statement) {
+  return !statement.explain && !std::holds_alternative<ast::QueryPtr>(statement.node) &&
+         !std::holds_alternative<ast::Inserts>(statement.node) && !std::holds_alternative<ast::Show>(statement.node);
+}
+
+// A job does not wait for the end of a table that it looks up.
+bool ReadsEndlessly(const NodePtr& node) {
+  const auto* scan = node->As<step::Scan>();
+  return scan != nullptr && !scan->bounded && scan->lookup == step::Scan::Lookup::kNone;
 }
 
 }  // namespace
@@ -57,15 +71,31 @@ Status ScriptPlanner::FollowPrecedent() {
   return options.Set(opt::kLocalTimeZone.key, precedent.time_zone).status();
 }
 
-Status ScriptPlanner::Plan(const ast::Statement& statement) {
+Status ScriptPlanner::Plan(const ast::Statement& statement, std::string_view shown) {
   explaining_ = statement.explain;
   if (explaining_ && jobs_ == Jobs::kOne)
     return NotSupported(statement.span, "EXPLAIN in a C++ job", "use `weir explain`");
   WEIR_RETURN_IF_ERROR(Refresh());
+  const size_t steps = script_.steps.size();
   WEIR_RETURN_IF_ERROR(std::visit([&](const auto& node) { return Run(node); }, statement.node));
+  if (script_.steps.size() > steps && HasJob(script_.steps.back()))
+    script_.steps.back().job->set_script(job_text_.With(shown));
+  if (Defines(statement)) job_text_.AddDefinition(shown);
   // Within one job, all uses of a table share its reader.
   if (ChangesNames(statement)) binder_.reset();
   TakeWarnings();
+  return OkStatus();
+}
+
+Status ScriptPlanner::PlanFile(std::string_view name, std::string_view text, const Variables& variables) {
+  const StatusOr<std::vector<ast::Statement>> statements =
+      ParseScript(SourceText::OfFile(std::string(name), text), variables);
+  if (!statements.ok()) return RenderError(statements.status(), name);
+  for (size_t index = 0; index < statements->size(); ++index) {
+    const ast::Statement& statement = (*statements)[index];
+    const Status planned = Plan(statement, ShownStatement(*statements, index));
+    if (!planned.ok()) return RenderError(At(statement.span, planned), name);
+  }
   return OkStatus();
 }
 
@@ -127,7 +157,7 @@ Status ScriptPlanner::Run(const ast::CreateTable& create) {
     }
     WEIR_RETURN_IF_ERROR(AddQueryColumns(create, fields, table));
   } else {
-    WEIR_RETURN_IF_ERROR(InferColumns(create.name, table, options_));
+    WEIR_RETURN_IF_ERROR(InferColumns(create.name, table, catalog_, options_));
   }
   const Catalog before = explaining_ ? catalog_ : Catalog();
   WEIR_RETURN_IF_ERROR(PutTable(create.name, create.temporary, std::move(table), create.replace));
@@ -219,6 +249,7 @@ Status ScriptPlanner::AddJob(bool only_explain) {
         fmt::format("{} has no effect, as the state that the job takes over was not split", opt::kSplitDistinct.key));
   }
   ScriptStep step{std::move(job.graph), std::exchange(result_type_, std::nullopt), roots[0]->traits.updating};
+  step.endless = std::ranges::any_of(InputsFirst(roots), ReadsEndlessly);
   if (only_explain) step = TextRows({"result"}, {{job.explanation}});
   step.explanation = std::move(job.explanation);
   return AddStep(std::move(step));

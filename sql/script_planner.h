@@ -6,6 +6,7 @@
 #include <string>
 
 #include "sql/bind/binder.h"
+#include "sql/job_text.h"
 #include "sql/script.h"
 
 namespace weir::sql {
@@ -22,7 +23,10 @@ class ScriptPlanner {
 
   // Comes before the first use of the context or the binder.
   Status Refresh();
-  Status Plan(const ast::Statement& statement);
+  // `shown` is as from ShownStatement, and goes into the text of jobs.
+  Status Plan(const ast::Statement& statement, std::string_view shown = {});
+  // All its statements. This error alone is rendered.
+  Status PlanFile(std::string_view name, std::string_view text, const Variables& variables);
   // For Jobs::kOne.
   void AddRoot(NodePtr root) { roots_.push_back(std::move(root)); }
   // Gives the steps since the last call. With Jobs::kMany, more statements may follow, also after an error.
@@ -64,6 +68,7 @@ class ScriptPlanner {
   Nodes roots_;
   std::optional<Type> result_type_;
   Script script_;
+  JobText job_text_;
   std::set<std::string> warned_;
 };
 

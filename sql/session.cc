@@ -18,8 +18,9 @@ constexpr std::string_view kOtherKeywords =
 
 class PlanningSession final : public SqlSession {
  public:
-  PlanningSession(const Options& options, PrecedentFinder find_precedent)
-      : planner_(options, sql::ScriptPlanner::Jobs::kMany, std::move(find_precedent)) {}
+  PlanningSession(const Options& options, sql::Variables variables, PrecedentFinder find_precedent)
+      : variables_(std::move(variables)),
+        planner_(options, sql::ScriptPlanner::Jobs::kMany, std::move(find_precedent)) {}
 
   Status Execute(std::string_view text, const std::string& file_name, const std::function<bool(Script)>& run) override {
     if (!file_name.empty()) {
@@ -27,12 +28,13 @@ class PlanningSession final : public SqlSession {
       next_line_ = 1;
     }
     const StatusOr<std::vector<sql::ast::Statement>> statements =
-        sql::ParseScript(sql::SourceText::OfFile(file_name_, text, next_line_));
+        sql::ParseScript(sql::SourceText::OfFile(file_name_, text, next_line_), variables_);
     if (!statements.ok()) return sql::RenderError(statements.status(), file_name_);
     next_line_ += std::ranges::count(text, '\n') + (text.ends_with('\n') ? 0 : 1);
-    for (const sql::ast::Statement& statement : *statements) {
+    for (size_t index = 0; index < statements->size(); ++index) {
+      const sql::ast::Statement& statement = (*statements)[index];
       sql::Catalog before = planner_.catalog();
-      if (const Status planned = planner_.Plan(statement); !planned.ok()) {
+      if (const Status planned = planner_.Plan(statement, sql::ShownStatement(*statements, index)); !planned.ok()) {
         planner_.catalog() = std::move(before);
         return sql::RenderError(sql::At(statement.span, planned), file_name_);
       }
@@ -59,13 +61,15 @@ class PlanningSession final : public SqlSession {
   // Where the next text stands, unless it names a file.
   std::string file_name_ = "<input>";
   uint32_t next_line_ = 1;
+  const sql::Variables variables_;
   sql::ScriptPlanner planner_;
 };
 
 }  // namespace
 
-std::unique_ptr<SqlSession> SqlSession::Make(const Options& options, PrecedentFinder find_precedent) {
-  return std::make_unique<PlanningSession>(options, std::move(find_precedent));
+std::unique_ptr<SqlSession> SqlSession::Make(const Options& options, sql::Variables variables,
+                                             PrecedentFinder find_precedent) {
+  return std::make_unique<PlanningSession>(options, std::move(variables), std::move(find_precedent));
 }
 
 }  // namespace weir

@@ -12,10 +12,11 @@
 namespace weir {
 
 // For one thread at a time. Sessions are independent, so a process may have any number. One keeps only the text of
-// the definitions that are in its catalog.
+// the definitions that are in its catalog, and a bounded amount for its jobs to show.
 class SqlSession {
  public:
-  static std::unique_ptr<SqlSession> Make(const Options& options, PrecedentFinder find_precedent = nullptr);
+  static std::unique_ptr<SqlSession> Make(const Options& options, sql::Variables variables,
+                                          PrecedentFinder find_precedent = nullptr);
   virtual ~SqlSession() = default;
 
   // Plans each statement in turn and gives it to `run`, until that returns false. An error is as those of

@@ -26,6 +26,11 @@ bool FlagOrEnvironment(const CLI::Option& flag, const char* variable, std::strin
   return true;
 }
 
+void AddRepeated(CLI::App& command, const std::string& flag, std::vector<std::string>& values, const std::string& form,
+                 const std::string& help) {
+  command.add_option(flag, values, help + "; may be repeated")->type_name(form)->allow_extra_args(false);
+}
+
 class CommandLine {
  public:
   CommandLine() {
@@ -54,6 +59,7 @@ class CommandLine {
 
     AddShell();
     AddScript(Add("explain", ExplainCommand, "Show the plan of a script", kExplainHelp));
+    AddTest();
     AddInquiry("list", ListCommand, "List a cluster's jobs", "Jobs that have ended are listed too.");
     AddInquiry("workers", WorkersCommand, "List a cluster's workers, with their slots and memory",
                "Add one with: weir-worker --coordinator HOST:PORT --slots N --data-dir DIR");
@@ -169,7 +175,7 @@ class CommandLine {
 
   void AddShell() {
     CLI::App& shell = Add("sql", SqlCommand, "Type SQL into a shell", kSqlHelp);
-    shell.add_option("-i,--init", arguments_.init_script, "A script to run first")->type_name("FILE");
+    AddScriptSetting(shell);
     AddParallelism(shell);
     AddSet(shell);
     AddFormat(shell, {"table", "csv", "json"});
@@ -178,13 +184,20 @@ class CommandLine {
     AddHttp(shell);
   }
 
+  void AddTest() {
+    CLI::App& test = Add("test", TestCommand, "Run a script on files, and compare its output", kTestHelp);
+    test.add_option("JOB", arguments_.job, "A SQL script, or - for standard input")->type_name("")->required();
+    AddRepeated(test, "--input", arguments_.inputs, "TABLE=FILE", "The rows of a source");
+    AddRepeated(test, "--expect", arguments_.expected, "TABLE=FILE", "The rows that a sink should be left with");
+    AddScriptSetting(test);
+    AddSet(test);
+  }
+
   void AddSetUp() {
     CLI::App& make =
         Add("credentials", CredentialsCommand, "Make a cluster's certificates and tokens", kCredentialsHelp);
     make.add_option("DIR", arguments_.new_directory, "A new directory")->type_name("")->required();
-    make.add_option("--host", arguments_.hosts, "A name or address that browsers or Prometheus use; may be repeated")
-        ->type_name("NAME")
-        ->allow_extra_args(false);
+    AddRepeated(make, "--host", arguments_.hosts, "NAME", "A name or address that browsers or Prometheus use");
 
     const auto complete = [this](const Arguments& /*arguments*/, Console& console) {
       return Conclude(console.Write(CompletionScript(shell_, Outline())), console);
@@ -232,6 +245,7 @@ class CommandLine {
     AddJobId(resume);
     AddScript(resume);
     resume.get_option("JOB")->required(false)->description("The job's edited script (default: the job as it was)");
+    for (const char* flag : {"--init", "--define"}) resume.get_option(flag)->needs("JOB");
 
     for (CLI::App* command : {&upgrade, &resume}) {
       command->get_option("-p")->description("Subtasks of each operator (default: as before)");
@@ -281,8 +295,14 @@ class CommandLine {
         ->type_name("")
         ->required();
     command.add_option("ARGS", arguments_.job_arguments, "For a C++ job, after --")->type_name("");
+    AddScriptSetting(command);
     AddParallelism(command);
     AddSet(command);
+  }
+
+  void AddScriptSetting(CLI::App& command) {
+    AddRepeated(command, "-i,--init", arguments_.init_files, "FILE", "A script to run first");
+    AddRepeated(command, "--define", arguments_.definitions, "NAME=VALUE", "The value of ${var:NAME}");
   }
 
   void AddParallelism(CLI::App& command) {
@@ -292,9 +312,7 @@ class CommandLine {
   }
 
   void AddSet(CLI::App& command) {
-    command.add_option("--set", arguments_.assignments, "An option from `weir options`; may be repeated")
-        ->type_name("KEY=VALUE")
-        ->allow_extra_args(false);
+    AddRepeated(command, "--set", arguments_.assignments, "KEY=VALUE", "An option from `weir options`");
   }
 
   void AddFormat(CLI::App& command, const std::vector<std::string>& formats) {

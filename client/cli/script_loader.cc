@@ -14,6 +14,7 @@
 #include "common/base/options/option_list.h"
 #include "common/base/strings.h"
 #include "common/base/time_zone.h"
+#include "common/base/utf8.h"
 #include "common/plugin/library.h"
 #include "common/storage/file_system.h"
 #include "sql/script_limits.h"
@@ -32,6 +33,33 @@ StatusOr<std::string> ReadToEnd(int descriptor, const std::string& path) {
     if (size > 0) text.append(buffer.data(), size);
   }
   return text;
+}
+
+StatusOr<std::string> ReadScript(const std::string& path) {
+  if (path == "-") return ReadToEnd(STDIN_FILENO, path);
+  if (path.ends_with(".jar"))
+    return Unsupported("{} is a JVM job, which is not supported; write it in SQL or C++", Quoted(path));
+  const int descriptor = open(path.c_str(), O_RDONLY | O_CLOEXEC);
+  if (descriptor < 0) return SystemError(errno, "open the script", path);
+  StatusOr<std::string> text = ReadToEnd(descriptor, path);
+  close(descriptor);
+  return text;
+}
+
+std::string FileNameOf(const std::string& path) { return path == "-" ? "<stdin>" : path; }
+
+// No message shows a value, which may be a secret.
+StatusOr<sql::Variables> ParseDefinitions(const std::vector<std::string>& definitions) {
+  sql::Variables variables;
+  for (const std::string& definition : definitions) {
+    const size_t sign = definition.find('=');
+    const std::string name = definition.substr(0, sign);
+    if (sign == std::string::npos || !sql::IsVariableName(name))
+      return InvalidArgument("--define takes NAME=VALUE, with a name of letters, digits, '_', '.' and '-'");
+    if (!IsValidUtf8(definition)) return InvalidArgument("the value of --define {} is not UTF-8", name);
+    variables[name] = definition.substr(sign + 1);
+  }
+  return variables;
 }
 
 Status ResolvePaths(Options& options) {
@@ -103,17 +131,6 @@ std::string LocalZoneName() {
   return fmt::format("GMT{}{:02}:{:02}", local.tm_gmtoff < 0 ? '-' : '+', minutes / 60, minutes % 60);
 }
 
-StatusOr<std::string> ReadScript(const std::string& path) {
-  if (path == "-") return ReadToEnd(STDIN_FILENO, path);
-  if (path.ends_with(".jar"))
-    return Unsupported("{} is a JVM job, which is not supported; write it in SQL or C++", Quoted(path));
-  const int descriptor = open(path.c_str(), O_RDONLY | O_CLOEXEC);
-  if (descriptor < 0) return SystemError(errno, "open the script", path);
-  StatusOr<std::string> text = ReadToEnd(descriptor, path);
-  close(descriptor);
-  return text;
-}
-
 std::optional<Options> LoadClientOptions(const Arguments& arguments, Console& console) {
   std::vector<std::string> notices;
   StatusOr<Options> options = LoadOptions("", arguments.assignments, notices);
@@ -121,6 +138,20 @@ std::optional<Options> LoadClientOptions(const Arguments& arguments, Console& co
   for (const std::string& notice : notices) console.Note(notice);
   if (const Status resolved = ResolvePaths(*options); !resolved.ok()) return Refuse(resolved, console);
   return *std::move(options);
+}
+
+std::optional<ScriptSetting> LoadScriptSetting(const Arguments& arguments, Console& console) {
+  StatusOr<sql::Variables> variables = ParseDefinitions(arguments.definitions);
+  if (!variables.ok()) return Refuse(variables.status(), console);
+  if (std::ranges::count(arguments.init_files, "-") + (arguments.job == "-" ? 1 : 0) > 1)
+    return Refuse(InvalidArgument("only one script can come from standard input"), console);
+  ScriptSetting setting = {.variables = *std::move(variables)};
+  for (const std::string& path : arguments.init_files) {
+    StatusOr<std::string> text = ReadScript(path);
+    if (!text.ok()) return Refuse(Annotate(text.status(), "--init"), console);
+    setting.init_files.push_back({FileNameOf(path), *std::move(text)});
+  }
+  return setting;
 }
 
 std::optional<LoadedScript> CompleteScript(Script script, const std::string& file_name, Console& console) {
@@ -146,21 +177,33 @@ void NoteIdleOptions(const LoadedScript& script, const Options& in_force, Consol
 }
 
 std::optional<LoadedScript> LoadScript(const Arguments& arguments, Console& console) {
+  return LoadScriptWith(nullptr, arguments, console);
+}
+
+std::optional<LoadedScript> LoadScriptWith(TableSubstitutes* substitutes, const Arguments& arguments,
+                                           Console& console) {
   const std::optional<Options> options = LoadClientOptions(arguments, console);
-  if (!options) return std::nullopt;
+  std::optional<ScriptSetting> setting = options ? LoadScriptSetting(arguments, console) : std::nullopt;
+  if (!setting) return std::nullopt;
+  setting->substitutes = substitutes;
   StatusOr<std::string> text = ReadScript(arguments.job);
   if (!text.ok()) return Refuse(text.status(), console);
-  const std::string file_name = arguments.job == "-" ? "<stdin>" : arguments.job;
+  const std::string file_name = FileNameOf(arguments.job);
   StatusOr<std::shared_ptr<const Library>> library = nullptr;
   if (arguments.job != "-" && (text->starts_with("\177ELF") || file_name.ends_with(".so"))) {
+    // Its own sources and sinks cannot be replaced.
+    if (substitutes != nullptr)
+      return Refuse(Unsupported("{} is a C++ job, which is tested with weir/testing.h", Quoted(file_name)), console);
     library = Library::Read(AbsolutePath(arguments.job), arguments.job_arguments, *options);
   } else if (!arguments.job_arguments.empty()) {
     library =
         InvalidArgument("{} was not expected: only a C++ job takes arguments", Quoted(arguments.job_arguments[0]));
   }
   if (!library.ok()) return Refuse(library.status(), console);
-  const auto plan = [library = *library, text = *text, file_name, options = *options](const PrecedentFinder& find) {
-    return library ? PlanCompiledJob(library, options, find) : PlanScript(text, file_name, options, find);
+  const auto plan = [library = *library, text = *text, file_name, options = *options,
+                     setting = *setting](const PrecedentFinder& find) {
+    return library ? PlanCompiledJob(library, options, find, setting)
+                   : PlanScript(text, file_name, options, find, setting);
   };
   StatusOr<Script> script = plan(nullptr);
   if (!script.ok()) {

@@ -24,12 +24,15 @@ struct LoadedScript {
 // Reports notices and warnings. If the script or the options are refused, reports why and gives nothing.
 std::optional<LoadedScript> LoadScript(const Arguments& arguments, Console& console);
 
+// The same with other tables in place of the script's, unless `substitutes` is null. It must outlive the result.
+std::optional<LoadedScript> LoadScriptWith(TableSubstitutes* substitutes, const Arguments& arguments, Console& console);
+
 // Replaces the steps by those that follow these precedents. Reports as LoadScript, but for what that has said.
 bool PlanAgain(LoadedScript& script, const PrecedentFinder& find_precedent, Console& console);
 
 // The steps of LoadScript, which report in the same way.
 std::optional<Options> LoadClientOptions(const Arguments& arguments, Console& console);
-StatusOr<std::string> ReadScript(const std::string& path);
+std::optional<ScriptSetting> LoadScriptSetting(const Arguments& arguments, Console& console);
 std::optional<LoadedScript> CompleteScript(Script script, const std::string& file_name, Console& console);
 
 // A name for this machine's zone that another machine understands, or failing that its present offset.

@@ -41,8 +41,12 @@ class ScriptRun {
       return Conclude(once, console_, ExitStatus::kRefused);
     for (size_t index = 0; index < steps_.size() && !stopped_; ++index) {
       const Status status = HasJob(steps_[index]) ? RunJob(index) : runner_.PrintAnswer(steps_[index]);
-      const bool refused = !any_ran_ && (absl::IsInvalidArgument(status) || absl::IsFailedPrecondition(status));
-      if (!status.ok()) return Conclude(status, console_, refused ? ExitStatus::kRefused : ExitStatus::kFailed);
+      if (status.ok()) continue;
+      const bool refused = !any_ran_ && (absl::IsInvalidArgument(status) || absl::IsFailedPrecondition(status) ||
+                                         absl::IsAlreadyExists(status));
+      const ExitStatus outcome = Conclude(status, console_, refused ? ExitStatus::kRefused : ExitStatus::kFailed);
+      if (!left_running_.empty()) console_.Note("the jobs that were started run on: " + JoinText(left_running_, ", "));
+      return outcome;
     }
     return ExitStatus::kDone;
   }
@@ -58,10 +62,19 @@ class ScriptRun {
     any_ran_ = true;
     const bool is_last = std::none_of(steps_.begin() + index + 1, steps_.end(), HasJob);
     if (config_.detached) {
-      WEIR_RETURN_IF_ERROR(Announce(step, job, is_last));
-      if (is_last) return OutcomeOf(job);
+      const bool waits = !is_last && !RunsBesideLaterJobs(step);
+      WEIR_RETURN_IF_ERROR(Announce(step, job, waits));
+      if (!waits && !job.ended()) left_running_.push_back(job.id());
+      if (!waits) return OutcomeOf(job);
     } else if (!config_.embedded) {
       console_.Note(fmt::format("submitted job {}", job.id()));
+    }
+    if (step.endless && !step.result_type && !is_last) {
+      console_.Note(
+          fmt::format("warning: the job {} never ends, so those after it wait for ever: put the INSERTs in one EXECUTE "
+                      "STATEMENT SET, or {}",
+                      Quoted(step.job->name()),
+                      config_.detached ? fmt::format("turn {} off", opt::kDmlSync.key) : "use `weir submit --detach`"));
     }
     WEIR_ASSIGN_OR_RETURN(job, runner_.Attend(step, job));
 
@@ -77,10 +90,10 @@ class ScriptRun {
     return OkStatus();
   }
 
-  Status Announce(const ScriptStep& step, const v1::JobStatus& job, bool is_last) {
+  Status Announce(const ScriptStep& step, const v1::JobStatus& job, bool waits) {
     WEIR_RETURN_IF_ERROR(console_.Write(job.id() + "\n"));
     if (step.result_type) console_.Note("warning: with --detach, the results of a query are dropped");
-    if (is_last) {
+    if (!waits) {
       JobReporter(console_, job, config_.embedded).Report(job);
     } else {
       console_.Note("the script's next job is submitted once this one has finished");
@@ -100,11 +113,14 @@ class ScriptRun {
   Console& console_;
   Interrupts& interrupts_;
   JobRunner runner_;
+  std::vector<std::string> left_running_;
   bool any_ran_ = false;
   bool stopped_ = false;
 };
 
 }  // namespace
+
+bool RunsBesideLaterJobs(const ScriptStep& step) { return step.endless && !step.options.Switch(opt::kDmlSync); }
 
 ExitStatus RunScript(const LoadedScript& script, const JobRunnerConfig& config, StateDirectory* state, Console& console,
                      Interrupts& interrupts) {

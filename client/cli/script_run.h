@@ -1,4 +1,4 @@
-// Runs the steps of a script, one after another.
+// Runs the steps of a script, one after another. A detached run does not wait for a job that never ends.
 #pragma once
 
 #include <memory>
@@ -9,6 +9,9 @@
 #include "client/local/local_cluster.h"
 
 namespace weir {
+
+// Whether a detached run goes on to the next step while this one's job runs.
+bool RunsBesideLaterJobs(const ScriptStep& step);
 
 // Reports what goes wrong. `state` may be null.
 ExitStatus RunScript(const LoadedScript& script, const JobRunnerConfig& config, StateDirectory* state, Console& console,

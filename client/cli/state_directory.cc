@@ -64,6 +64,7 @@ std::string StateDirectory::PlanPath(size_t step) const { return fmt::format("{}
 Status StateDirectory::RecordPlan(size_t step, v1::JobGraph plan) const {
   WEIR_ASSIGN_OR_RETURN(FileSystem* const files, FileSystem::For(path_));
   plan.clear_libraries();
+  plan.clear_script();
   RemoveSecrets(plan);
   return WriteStoredFile(*files, PlanPath(step), kPlanFormat, plan);
 }

@@ -41,6 +41,8 @@ class LocalCluster {
 
   // The coordinator's. It is of use in this process only.
   const std::string& address() const;
+  // It goes with the cluster.
+  const std::string& temporary_dir() const { return temporary_dir_; }
   // Empty if there is no dashboard.
   std::string dashboard_url() const;
 

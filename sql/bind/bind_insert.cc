@@ -16,11 +16,7 @@ namespace weir::sql {
 namespace {
 
 // A column that an INSERT gives a value.
-struct StoredColumn {
-  Field declared;
-  // What the sink calls it, and the type that it takes, if it is metadata.
-  std::optional<Field> metadata;
-};
+using StoredColumn = TableUse::Column;
 
 StatusOr<Field> WritableMetadata(const ast::ColumnDefinition& column, const Sink& sink) {
   const ast::Name key = column.metadata_key.value_or(column.name);
@@ -155,6 +151,11 @@ StatusOr<NodePtr> Binder::BindInsert(const ast::Insert& insert) {
   }
   for (const std::string& name : table.primary_key)
     write.primary_key.push_back(write.columns[*table.row_type.FindField(name)]);
+  if (TableSubstitutes* const substitutes = catalog_.substitutes()) {
+    std::vector<Field> fields;
+    for (const ColumnId id : write.columns) fields.push_back({columns().name(id), columns().type(id)});
+    table = substitutes->SubstituteFor({entry->database, table, stored, write.accepts}, Type::Row(std::move(fields)));
+  }
   write.table = std::move(table);
   return MakeNode(std::move(write), {MakeNode(std::move(calc), {query.node})}, {span});
 }

@@ -91,6 +91,24 @@ NodePtr MatchedChanges(step::Scan scan, const Source& source, const Origin& orig
   return Remembered(node, {node->traits.unstable.begin(), node->traits.unstable.end()}, scan.fields, origin);
 }
 
+// A substitute is read whole, and no clock has a say in its watermark.
+void Replace(const CatalogEntry& entry, const ColumnTable& columns, TableSubstitutes& substitutes, step::Scan& scan) {
+  TableUse use{entry.database, scan.table, {}, scan.change_mode, scan.bounded, scan.diffs};
+  auto metadata = scan.metadata.begin();
+  for (const ast::ColumnDefinition& column : entry.table()->schema.columns) {
+    if (column.kind == ColumnKind::kComputed) continue;
+    use.columns.push_back({{column.name.text, column.type}});
+    if (column.kind == ColumnKind::kPhysical) continue;
+    use.columns.back().metadata = {columns.name(*metadata), columns.type(*metadata)};
+    ++metadata;
+  }
+  scan.table = substitutes.SubstituteFor(std::move(use), scan.table.row_type);
+  scan.filtered_columns.clear();
+  scan.serves_keys = false;
+  scan.watermark_on_event = true;
+  scan.idle_timeout = 0;
+}
+
 }  // namespace
 
 StatusOr<TableSpec> SpecOf(const CatalogEntry& entry, std::span<const ast::Hint> hints) {
@@ -120,15 +138,18 @@ StatusOr<TableSpec> SpecOf(const CatalogEntry& entry, std::span<const ast::Hint>
   return spec;
 }
 
-Status InferColumns(const ast::Path& name, TableDefinition& table, const Options& session) {
+Status InferColumns(const ast::Path& name, TableDefinition& table, const Catalog& catalog, const Options& session) {
   std::vector<ast::ColumnDefinition>& columns = table.schema.columns;
   if (std::ranges::any_of(columns,
                           [](const ast::ColumnDefinition& column) { return column.kind != ColumnKind::kComputed; }))
     return OkStatus();
-  WEIR_ASSIGN_OR_RETURN(const TableSpec spec, SpecOf({.name = name.ToString(), .definition = table}, {}));
-  const StatusOr<std::optional<Type>> row_type = InferRowType(spec, session);
+  WEIR_ASSIGN_OR_RETURN(const TableSpec spec, SpecOf({.name = name.parts.back().text, .definition = table}, {}));
+  const std::string& database = name.parts.size() > 1 ? name.parts.end()[-2].text : catalog.current_database();
+  const StatusOr<std::optional<Type>> row_type = catalog.substitutes() != nullptr
+                                                     ? catalog.substitutes()->InferRowType(database, spec, session)
+                                                     : InferRowType(spec, session);
   if (!row_type.ok())
-    return At(name.span(), InvalidArgument("cannot infer the columns of table {}: {}", Quoted(spec.name),
+    return At(name.span(), InvalidArgument("cannot infer the columns of table {}: {}", Quoted(name.ToString()),
                                            Message(row_type.status())));
   if (!*row_type) return OkStatus();
   table.inferred = true;
@@ -181,7 +202,7 @@ StatusOr<BoundFrom> Binder::BindTableName(const ast::TableName& name, const Scop
   WEIR_ASSIGN_OR_RETURN(const TableSpec spec, SpecOf(*entry, name.hints));
   BoundTable& table = tables_[{entry, spec.options}];
   if (!table.node) {
-    WEIR_ASSIGN_OR_RETURN(table, BindScan(spec, *entry->table(), name.path.span()));
+    WEIR_ASSIGN_OR_RETURN(table, BindScan(spec, *entry, name.path.span()));
   }
   // Each use computes its own columns, so that filters and pruning reach down to the scan.
   NamedColumns named = table.columns;
@@ -193,7 +214,8 @@ StatusOr<BoundFrom> Binder::BindTableName(const ast::TableName& name, const Scop
   return BoundFrom{Project(table.node, std::move(items)), Scope::Of(std::move(qualifier), named, outer)};
 }
 
-StatusOr<Binder::BoundTable> Binder::BindScan(const TableSpec& spec, const TableDefinition& table, const Span& span) {
+StatusOr<Binder::BoundTable> Binder::BindScan(const TableSpec& spec, const CatalogEntry& entry, const Span& span) {
+  const TableDefinition& table = *entry.table();
   std::vector<std::string> warnings;
   const StatusOr<std::unique_ptr<Source>> source = MakeSource(spec, &warnings);
   if (!source.ok())
@@ -229,6 +251,7 @@ StatusOr<Binder::BoundTable> Binder::BindScan(const TableSpec& spec, const Table
                            Quoted(spec.name))});
   }
   scan.by_key = (may_repeat && !scan.primary_key.empty()) || scan.change_mode == ChangeMode::kUpsert;
+  if (catalog_.substitutes() != nullptr) Replace(entry, columns(), *catalog_.substitutes(), scan);
   bound.node = MatchedChanges(scan, **source, {span}, columns());
   return bound;
 }

@@ -79,7 +79,7 @@ class Binder {
   // bind_table.cc
   StatusOr<BoundFrom> BindTableName(const ast::TableName& name, const Scope* outer);
   StatusOr<BoundTable> BindColumns(const TableDefinition& table, const Source* source);
-  StatusOr<BoundTable> BindScan(const TableSpec& spec, const TableDefinition& table, const Span& span);
+  StatusOr<BoundTable> BindScan(const TableSpec& spec, const CatalogEntry& entry, const Span& span);
   Status BindWatermark(const ast::Watermark& watermark, BoundTable& table);
 
   const Catalog& catalog_;
@@ -102,7 +102,7 @@ Status ApplyColumnNames(std::span<const ast::Name> names, NamedColumns& columns)
 StatusOr<TableSpec> SpecOf(const CatalogEntry& entry, std::span<const ast::Hint> hints);
 
 // If the table declares no stored columns and its connector can tell them from the data, puts those first.
-Status InferColumns(const ast::Path& name, TableDefinition& table, const Options& session);
+Status InferColumns(const ast::Path& name, TableDefinition& table, const Catalog& catalog, const Options& session);
 
 // The last steps of a query: ORDER BY, OFFSET and LIMIT.
 NodePtr OrderAndLimit(NodePtr node, std::vector<SortKey> order, const ast::Query& query, Binder::Level level,

@@ -8,6 +8,7 @@
 
 #include "sql/catalog/functions.h"
 #include "sql/parse/ast.h"
+#include "sql/table_substitutes.h"
 
 namespace weir::sql {
 
@@ -79,6 +80,10 @@ class Catalog {
   Functions& functions() { return functions_; }
   const Functions& functions() const { return functions_; }
 
+  // Null unless its tables are to be replaced. It must outlive the catalog.
+  TableSubstitutes* substitutes() const { return substitutes_; }
+  void set_substitutes(TableSubstitutes* substitutes) { substitutes_ = substitutes; }
+
  private:
   // By name, and whether it is temporary.
   using Database = std::map<std::pair<std::string, bool>, CatalogEntry>;
@@ -90,6 +95,7 @@ class Catalog {
   std::string current_database_{kDefaultDatabase};
   std::map<std::string, Database> databases_;
   Functions functions_;
+  TableSubstitutes* substitutes_ = nullptr;
 };
 
 }  // namespace weir::sql

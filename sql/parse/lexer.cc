@@ -82,9 +82,17 @@ std::optional<std::string> DecodeBackslashEscapes(std::string_view text) {
   return out;
 }
 
+// As ReadNumber takes one, after a minus sign or none.
+bool IsNumber(std::string_view text) {
+  double value = 0;
+  const bool is_word = text.find_first_not_of("0123456789+-.eE") != std::string_view::npos;
+  return !text.empty() && !is_word && std::from_chars(text.data(), text.data() + text.size(), value).ptr == text.end();
+}
+
 class Lexer {
  public:
-  explicit Lexer(const SourceTextPtr& source) : source_(source), script_(source->text) {}
+  Lexer(const SourceTextPtr& source, const Variables* variables)
+      : source_(source), script_(source->text), variables_(variables) {}
 
   StatusOr<std::vector<Token>> Run() {
     Skip("\xEF\xBB\xBF");
@@ -120,6 +128,22 @@ class Lexer {
   void Emit(Token::Kind kind, std::string_view text) {
     tokens_.push_back({kind, {begin_, at_, source_}, std::string(text)});
   }
+  // With the values of the variables that `text` refers to.
+  Status EmitExpanded(Token::Kind kind, std::string_view text) {
+    Emit(kind, text);
+    if (variables_ == nullptr || text.find(kVariableOpening) == std::string_view::npos) return OkStatus();
+    Token& token = tokens_.back();
+    WEIR_ASSIGN_OR_RETURN(Expansion expansion, Expand(text, *variables_, token.span));
+    token.text = std::move(expansion.text);
+    token.as_option = std::move(expansion.as_option);
+    expanded_bytes_ += token.text.size();
+    if (expanded_bytes_ <= kMaxScriptBytes) return OkStatus();
+    return Error(fmt::format("its variables make the script larger than {} MB", kMaxScriptBytes >> 20));
+  }
+  Status EmitName(std::string_view text) {
+    WEIR_RETURN_IF_ERROR(EmitExpanded(Token::Kind::kQuotedName, text));
+    return tokens_.back().text.empty() ? Error("a name cannot be empty") : OkStatus();
+  }
   Status Error(std::string_view problem, std::string_view hint = {}) const {
     return SqlError({begin_, std::max(at_, begin_ + 1), source_}, problem, hint);
   }
@@ -146,9 +170,7 @@ class Lexer {
     const char upper = static_cast<char>(c & ~0x20);
     if (c == '\'' || c == '`') {
       WEIR_ASSIGN_OR_RETURN(const std::string text, ReadQuoted(false));
-      if (c == '`' && text.empty()) return Error("a name cannot be empty");
-      Emit(c == '`' ? Token::Kind::kQuotedName : Token::Kind::kString, text);
-      return OkStatus();
+      return c == '`' ? EmitName(text) : EmitExpanded(Token::Kind::kString, text);
     }
     if (upper == 'U' && Peek(1) == '&' && Peek(2) == '\'') return ReadUnicodeString();
     if (upper == 'X' && Peek(1) == '\'') return ReadBytes();
@@ -177,8 +199,7 @@ class Lexer {
 
   Status EmitDecoded(const std::optional<std::string>& text) {
     if (!text) return Error(fmt::format("malformed escape in {}", Quoted(Lexeme())));
-    Emit(Token::Kind::kString, *text);
-    return OkStatus();
+    return EmitExpanded(Token::Kind::kString, *text);
   }
 
   Status ReadUnicodeString() {
@@ -207,9 +228,10 @@ class Lexer {
   Status ReadBytes() {
     ++at_;
     WEIR_ASSIGN_OR_RETURN(const std::string digits, ReadQuoted(false));
-    const std::optional<std::string> bytes = HexToBytes(digits);
+    WEIR_RETURN_IF_ERROR(EmitExpanded(Token::Kind::kBytes, digits));
+    std::optional<std::string> bytes = HexToBytes(tokens_.back().text);
     if (!bytes) return Error(fmt::format("{} is not pairs of hexadecimal digits", Quoted(digits)));
-    Emit(Token::Kind::kBytes, *bytes);
+    tokens_.back().text = *std::move(bytes);
     return OkStatus();
   }
 
@@ -226,7 +248,13 @@ class Lexer {
   }
 
   Status ReadWord() {
-    SkipWhile([](char c) { return StartsWord(c) || IsDigit(c); });
+    bool has_reference = false;
+    while (StartsWord(Peek()) || IsDigit(Peek())) {
+      const bool is_reference = Sees(kVariableOpening);
+      at_ += is_reference ? std::max(SizeOfReference(script_.substr(at_)), kVariableOpening.size()) : 1;
+      has_reference |= is_reference;
+    }
+    if (has_reference) return SizeOfReference(Lexeme()) == Lexeme().size() ? EmitVariable() : EmitName(Lexeme());
     const bool starts_statement =
         tokens_.empty() || (tokens_.back().kind == Token::Kind::kSymbol && tokens_.back().text == ";");
     Emit(Token::Kind::kWord, ToUpper(Lexeme()));
@@ -234,19 +262,26 @@ class Lexer {
 
     WEIR_RETURN_IF_ERROR(SkipBlanksAndComments());
     if (Peek() == '\'' || Peek() == ';' || at_ == script_.size()) return OkStatus();
-    ReadBareText("=;\n");
+    WEIR_RETURN_IF_ERROR(ReadBareText("=;\n"));
     begin_ = at_;
     if (!Skip("=")) return OkStatus();
     Emit(Token::Kind::kSymbol, "=");
     SkipWhile(IsBlank);
-    if (Peek() != '\'') ReadBareText(";\n");
+    return Peek() == '\'' ? OkStatus() : ReadBareText(";\n");
+  }
+
+  Status EmitVariable() {
+    WEIR_RETURN_IF_ERROR(EmitExpanded(Token::Kind::kString, Lexeme()));
+    Token& token = tokens_.back();
+    token.is_variable = true;
+    if (IsNumber(token.text)) token.kind = Token::Kind::kNumber;
     return OkStatus();
   }
 
-  void ReadBareText(std::string_view stops) {
+  Status ReadBareText(std::string_view stops) {
     begin_ = at_;
     at_ = std::min(script_.find_first_of(stops, at_), script_.size());
-    Emit(Token::Kind::kString, TrimSpace(Lexeme()));
+    return EmitExpanded(Token::Kind::kString, TrimSpace(Lexeme()));
   }
 
   Status ReadSymbol() {
@@ -274,6 +309,8 @@ class Lexer {
 
   SourceTextPtr source_;
   std::string_view script_;
+  const Variables* variables_;
+  size_t expanded_bytes_ = 0;
   uint32_t begin_ = 0;
   uint32_t at_ = 0;
   bool in_hint_ = false;
@@ -284,15 +321,15 @@ class Lexer {
 
 }  // namespace
 
-StatusOr<std::vector<Token>> Tokenize(const SourceTextPtr& source) {
+StatusOr<std::vector<Token>> Tokenize(const SourceTextPtr& source, const Variables* variables) {
   if (source->text.size() > kMaxScriptBytes)
     return InvalidArgument("the script is larger than {} MB", kMaxScriptBytes >> 20);
-  return Lexer(source).Run();
+  return Lexer(source, variables).Run();
 }
 
 bool IsCutShort(std::string_view script) {
   if (script.size() > kMaxScriptBytes) return false;
-  Lexer lexer(SourceText::OfFile("", script));
+  Lexer lexer(SourceText::OfFile("", script), nullptr);
   const StatusOr<std::vector<Token>> tokens = lexer.Run();
   if (!tokens.ok()) return lexer.ran_off_end();
   std::string_view last = ";";

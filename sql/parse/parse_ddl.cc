@@ -172,7 +172,7 @@ std::vector<ast::Property> Parser::ParseProperties() {
   do {
     ast::Name key = ParseString();
     Expect("=");
-    properties.push_back({std::move(key), ParseString()});
+    properties.push_back({std::move(key), ParseOptionValue()});
   } while (Accept(","));
   if (!Accept(")")) FailExpected("',' or ')'");
   return properties;

@@ -135,7 +135,10 @@ ExprPtr BytesLiteral(std::string_view bytes) {
 ast::TermPtr Parser::ParseLiteral() {
   const uint32_t begin = Here();
   if (Peek().kind == Token::Kind::kNumber) return Literal(NumberLiteral(Next().text), begin);
-  if (Peek(1).kind == Token::Kind::kNumber && Accept("-")) return Literal(NumberLiteral("-" + Next().text), begin);
+  if (Peek(1).kind == Token::Kind::kNumber && !Peek(1).text.starts_with('-') && Accept("-"))
+    return Literal(NumberLiteral("-" + Next().text), begin);
+  if (Peek().is_variable && (EqualsIgnoreCase(Peek().text, "TRUE") || EqualsIgnoreCase(Peek().text, "FALSE")))
+    return Literal(MakeBoolean(EqualsIgnoreCase(Next().text, "TRUE")), begin);
   if (Peek().kind == Token::Kind::kBytes) return Literal(BytesLiteral(Next().text), begin);
   if (Peek(1).kind == Token::Kind::kString) AcceptAny({"_UTF8", "_UTF16", "_LATIN1", "N"});
   if (Peek().kind == Token::Kind::kString) {

@@ -194,7 +194,7 @@ std::vector<ast::Hint> Parser::ParseHints() {
   const auto parse_word = [&]() -> ast::Name {
     if (Peek().kind != Token::Kind::kString && Peek().kind != Token::Kind::kNumber) return ParseAnyName();
     const Token& token = Next();
-    return {token.text, token.span};
+    return {token.as_option.value_or(token.text), token.span};
   };
   while (Accept("/*+")) {
     do {

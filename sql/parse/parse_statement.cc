@@ -3,8 +3,8 @@
 
 namespace weir::sql {
 
-StatusOr<std::vector<ast::Statement>> ParseScript(const SourceTextPtr& source) {
-  WEIR_ASSIGN_OR_RETURN(std::vector<Token> tokens, Tokenize(source));
+StatusOr<std::vector<ast::Statement>> ParseScript(const SourceTextPtr& source, const Variables& variables) {
+  WEIR_ASSIGN_OR_RETURN(std::vector<Token> tokens, Tokenize(source, &variables));
   Parser parser(source, std::move(tokens));
   std::vector<ast::Statement> statements = parser.ParseStatements();
   WEIR_RETURN_IF_ERROR(parser.status());
@@ -125,7 +125,7 @@ ast::SetOption Parser::ParseSetOption(bool reset) {
   set.key = ParseString();
   if (!reset) {
     Expect("=");
-    set.value = ParseString();
+    set.value = ParseOptionValue();
   }
   return set;
 }

@@ -11,7 +11,7 @@
 namespace weir::sql {
 
 // The statements of a script, or its first syntax error.
-StatusOr<std::vector<ast::Statement>> ParseScript(const SourceTextPtr& source);
+StatusOr<std::vector<ast::Statement>> ParseScript(const SourceTextPtr& source, const Variables& variables);
 
 // One method for each rule of the grammar. The comments name the files that define them.
 class Parser : public TokenCursor {

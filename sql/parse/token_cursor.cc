@@ -104,14 +104,14 @@ ast::Name TokenCursor::ParseName(std::string_view what) {
     const std::string word = TextOf(Peek().span);
     Fail(SqlError(Peek().span, fmt::format("expected {}, found {}", what, Quoted(word)),
                   fmt::format("to use a reserved word as a name, put it in backticks: `{}`", word)));
-  } else if (!SeesName()) {
+  } else if (!SeesName() && !SeesNamingVariable()) {
     FailExpected(what);
   }
   return ParseAnyName();
 }
 
 ast::Name TokenCursor::ParseAnyName() {
-  if (!SeesName() && !IsReserved(Peek())) FailExpected("a name");
+  if (!SeesName() && !IsReserved(Peek()) && !SeesNamingVariable()) FailExpected("a name");
   const Token& token = Next();
   return {token.kind == Token::Kind::kWord ? TextOf(token.span) : token.text, token.span};
 }
@@ -133,14 +133,20 @@ std::vector<ast::Name> TokenCursor::ParseNameList() {
 }
 
 ast::Name TokenCursor::ParseString() {
-  if (Peek().kind != Token::Kind::kString) FailExpected("a string in single quotes");
+  if (Peek().kind != Token::Kind::kString && !Peek().is_variable) FailExpected("a string in single quotes");
   const Token& token = Next();
   return {token.text, token.span};
 }
 
+ast::Name TokenCursor::ParseOptionValue() {
+  const Token& token = Peek();
+  const ast::Name value = ParseString();
+  return {token.as_option.value_or(value.text), value.span};
+}
+
 int64_t TokenCursor::ParseCount(int64_t max) {
   const std::optional<int64_t> count = Peek().kind == Token::Kind::kNumber ? ToInteger(Peek().text) : std::nullopt;
-  if (!count || *count > max) {
+  if (!count || *count < 0 || *count > max) {
     FailExpected(max > INT32_MAX ? "a whole number" : fmt::format("a whole number up to {}", max));
     return 0;
   }
@@ -161,7 +167,10 @@ void TokenCursor::FailExpected(std::string_view what, std::initializer_list<std:
   if (!status_.ok()) return;
   const Token& token = Peek();
   const std::vector<std::string> candidates(keywords.begin(), keywords.end());
+  // The value of a variable may be a secret.
   const std::string found = AtEnd()                              ? "the end of the script"
+                            : token.is_variable                  ? "the value of " + TextOf(token.span)
+                            : token.as_option                    ? TextOf(token.span)
                             : token.kind == Token::Kind::kString ? "the string " + Quoted(token.text)
                                                                  : Quoted(TextOf(token.span));
   Fail(SqlError(token.span, fmt::format("expected {}, found {}", what, found),

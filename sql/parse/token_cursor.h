@@ -61,6 +61,8 @@ class TokenCursor {
   // (name, ...)
   std::vector<ast::Name> ParseNameList();
   ast::Name ParseString();
+  // A string in which references to secrets count.
+  ast::Name ParseOptionValue();
   int64_t ParseCount(int64_t max);
 
   int nesting() const { return nesting_; }
@@ -76,6 +78,9 @@ class TokenCursor {
   void Refuse(std::initializer_list<std::string_view> phrases, std::string_view hint = {});
 
  private:
+  // A variable outside quotes that can be a name. It is one only where nothing else can stand.
+  bool SeesNamingVariable() const { return Peek().is_variable && !Peek().text.empty(); }
+
   SourceTextPtr source_;
   std::vector<Token> tokens_;
   size_t at_ = 0;

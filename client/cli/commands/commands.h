@@ -26,6 +26,9 @@ struct Arguments {
   // The path of a script or of a compiled job, or "-". Empty if `resume` is given none.
   std::string job;
   std::vector<std::string> job_arguments;
+  std::vector<std::string> init_files;
+  // Each is NAME=VALUE.
+  std::vector<std::string> definitions;
   // A job's id, the beginning of one, or a job's name.
   std::string job_id;
   // For `apply`.
@@ -43,7 +46,9 @@ struct Arguments {
   bool names_cluster = false;
   bool detach = false;
   std::string http;
-  std::string init_script;
+  // For `test`. Each is TABLE=FILE.
+  std::vector<std::string> inputs;
+  std::vector<std::string> expected;
   // For `credentials`.
   std::string new_directory;
   std::vector<std::string> hosts;
@@ -85,6 +90,7 @@ Command ApplyCommand;
 Command CredentialsCommand;
 Command InspectCommand;
 Command SqlCommand;
+Command TestCommand;
 Command TopCommand;
 
 // In option_reference.cc.

@@ -8,6 +8,7 @@ inline constexpr const char* kOverview = R"(Try:
   echo "SELECT 6 * 7" | weir run -     a script from standard input
   weir submit -p 4 --detach job.sql    the same engine, on a cluster
   weir sql                             a shell
+  weir test --help                     how to check a script against files
   weir run --help                      more about one command
 
 Results go to standard output, and all else to standard error. The exit status is 0 when
@@ -24,7 +25,8 @@ Examples:
 
 inline constexpr const char* kSubmitHelp =
     R"(The job waits until the workers have a free slot for each unit of parallelism. Without
---detach, the client prints results as `run` does, and Ctrl-C ends the job.
+--detach, the client prints results as `run` does, and Ctrl-C ends the job. With it, all
+the script's endless jobs start, and each id is printed.
 
 Examples:
   weir submit -p 4 query.sql
@@ -35,6 +37,13 @@ inline constexpr const char* kExplainHelp =
 
 Example:
   weir explain examples/shop.sql)";
+
+inline constexpr const char* kTestHelp =
+    R"(It runs the script's INSERTs in this process, asks no server, and writes to no sink. A file is CSV or
+JSON. Rows are compared by value, in any order, once updates are folded. The exit status is 1 if they differ.
+
+Example:
+  weir test job.sql --input orders=orders.csv --expect totals=totals.csv)";
 
 inline constexpr const char* kInspectHelp =
     R"(It lists the operators and their tables, and verifies every checksum. No cluster is needed.

@@ -1,6 +1,7 @@
-// The commands that take a script. Its jobs run one after another.
+// The commands that run a script, or explain it.
 #include <algorithm>
 #include <optional>
+#include <set>
 
 #include "client/cli/commands/commands.h"
 #include "client/cli/precedents.h"
@@ -88,6 +89,51 @@ void ReportEdit(const StateDirectory& state, const LoadedScript& script, Coordin
   if (plan.ok() && std::ranges::any_of(plan->changes(), is_news)) console.NoteVerbatim(StatePlanAsText(*plan));
 }
 
+bool HasExplicitName(const v1::JobGraph& job) {
+  const auto name = job.options().find(std::string(opt::kJobName.key));
+  return name != job.options().end() && !name->second.empty();
+}
+
+// No two jobs run under one `pipeline.name`, so one that starts beside another of its name gets a number.
+void NumberNamesakes(LoadedScript& script) {
+  std::set<std::string> written;
+  for (const ScriptStep& step : script.steps) {
+    if (HasJob(step)) written.insert(step.job->name());
+  }
+  std::set<std::string> running;
+  for (ScriptStep& step : script.steps) {
+    if (!HasJob(step)) continue;
+    const std::string own = step.job->name();
+    std::string name = own;
+    for (int number = 2; running.contains(name) || (name != own && written.contains(name)); ++number)
+      name = fmt::format("{}-{}", own, number);
+    if (name != own) {
+      step.job->set_name(name);
+      (*step.job->mutable_options())[std::string(opt::kJobName.key)] = name;
+    }
+    if (RunsBesideLaterJobs(step) && HasExplicitName(*step.job)) running.insert(name);
+  }
+}
+
+// The coordinator would refuse a later job only once those before it have run again.
+Status CheckLaterNamesAreFree(const LoadedScript& script, CoordinatorClient& client) {
+  std::set<std::string> names;
+  bool is_first = true;
+  for (const ScriptStep& step : script.steps) {
+    if (HasJob(step) && !std::exchange(is_first, false) && HasExplicitName(*step.job)) names.insert(step.job->name());
+  }
+  if (names.empty()) return OkStatus();
+  WEIR_ASSIGN_OR_RETURN(const v1::ListJobsResponse known, client.ListJobs());
+  for (const v1::JobStatus& job : known.jobs()) {
+    if (job.ended() || !names.contains(job.name())) continue;
+    return InvalidArgument(
+        "job {} already runs under the name {}, so none of the script's jobs is submitted: end it, or give them "
+        "another {}",
+        job.id(), Quoted(job.name()), opt::kJobName.key);
+  }
+  return OkStatus();
+}
+
 }  // namespace
 
 ExitStatus RunCommand(const Arguments& arguments, Console& console) {
@@ -136,6 +182,9 @@ ExitStatus SubmitCommand(const Arguments& arguments, Console& console) {
   const auto no_job = [](size_t /*step*/) { return std::string(); };
   if (const Status planned = FollowPrecedents(*script, no_job, client, console); !planned.ok())
     return Conclude(planned, console, ExitStatusFor(planned));
+  if (arguments.detach) NumberNamesakes(*script);
+  if (const Status free = CheckLaterNamesAreFree(*script, client); !free.ok())
+    return Conclude(free, console, ExitStatusFor(free));
   Interrupts interrupts(console);
   const JobRunnerConfig config{
       .coordinators = *std::move(coordinators), .format = arguments.format, .detached = arguments.detach};

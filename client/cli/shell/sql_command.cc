@@ -64,22 +64,22 @@ std::vector<std::string> OptionKeys() {
 
 class SqlShell {
  public:
-  SqlShell(const Arguments& arguments, Options options, Console& console)
+  SqlShell(const Arguments& arguments, Options options, ScriptSetting setting, Console& console)
       : arguments_(arguments),
         options_(std::move(options)),
+        init_files_(std::move(setting.init_files)),
         console_(console),
-        session_(SqlSession::Make(
-            options_, [this](size_t /*step*/, const Options& in_force) { return PrecedentUnder(in_force); })),
+        session_(
+            SqlSession::Make(options_, std::move(setting.variables),
+                             [this](size_t /*step*/, const Options& in_force) { return PrecedentUnder(in_force); })),
         reader_(StatementReader::Make(Language())) {}
 
   ExitStatus Run() {
     Rearm();
     if (const Status connected = Connect(); !connected.ok())
       return Conclude(connected, console_, ExitStatusFor(connected));
-    if (const std::string& path = arguments_.init_script; !path.empty()) {
-      const StatusOr<std::string> text = ReadScript(path);
-      if (!text.ok()) return Conclude(text.status(), console_, ExitStatus::kRefused);
-      if (const ExitStatus outcome = Execute(*text, path); outcome != ExitStatus::kDone) return outcome;
+    for (const ScriptFile& file : init_files_) {
+      if (const ExitStatus outcome = Execute(file.text, file.name); outcome != ExitStatus::kDone) return outcome;
     }
     if (reader_->is_interactive()) {
       console_.NoteVerbatim(fmt::format("Weir SQL, {}. Type HELP for help, and QUIT to leave.",
@@ -170,6 +170,7 @@ class SqlShell {
 
   const Arguments& arguments_;
   const Options options_;
+  const std::vector<ScriptFile> init_files_;
   Console& console_;
   const std::unique_ptr<SqlSession> session_;
   const std::unique_ptr<StatementReader> reader_;
@@ -183,7 +184,9 @@ class SqlShell {
 
 ExitStatus SqlCommand(const Arguments& arguments, Console& console) {
   std::optional<Options> options = LoadClientOptions(arguments, console);
-  return options ? SqlShell(arguments, *std::move(options), console).Run() : ExitStatus::kRefused;
+  std::optional<ScriptSetting> setting = options ? LoadScriptSetting(arguments, console) : std::nullopt;
+  if (!setting) return ExitStatus::kRefused;
+  return SqlShell(arguments, *std::move(options), *std::move(setting), console).Run();
 }
 
 }  // namespace weir

@@ -71,6 +71,12 @@ def test_windows_agree_with_sql(library, case, sessions):
     assert result(library, case, f"--sessions={json.dumps(sessions)}") == expected
 
 
+def test_a_job_takes_init_files_and_variables(tmp_path):
+    (tmp_path / "init.sql").write_text("CREATE VIEW v AS SELECT half(${var:n}) AS h")
+    flags = ("--init", tmp_path / "init.sql", "--define=n=8")
+    assert result("tables", "script", "--sql=SELECT h + ${var:n} FROM v", flags=flags) == {(12,): 1}
+
+
 def test_interval_join():
     assert result("streams", "join") == Counter(
         (left, left + step) for left in range(COUNT) for step in (97, 194) if left + step < COUNT

@@ -1,0 +1,1 @@
+weir_library(weir_stand_in PRIVATE weir_connector weir_format)
