@@ -201,7 +201,8 @@ constinit const OptionSpec kResultMode{"sql-client.execution.result-mode", kChoi
     "On a terminal, `table` updates a result in place, and the others print each change.",
     0, 0, "table|changelog|tableau"};
 constinit const OptionSpec kDmlSync{"table.dml-sync", kSwitch, kClient, "false",
-    "Whether `weir sql` waits for an `INSERT` that runs on a cluster. Scripts and an embedded shell always wait."};
+    "Whether `weir sql` on a cluster waits for an `INSERT`, and `weir submit --detach` for an endless one that other "
+    "jobs follow."};
 
 constinit const OptionSpec kWorkerMemory{"worker.memory", kBytes, kWorker, "",
     "The memory that a worker shares out. By default, the limit of its cgroup, or else half of the machine's.",
