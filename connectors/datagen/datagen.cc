@@ -1,11 +1,12 @@
 // The connector 'datagen': a source of sequences and random values, at a steady rate.
 #include <algorithm>
 #include <cmath>
+#include <numeric>
 
 #include "common/base/bytes.h"
 #include "common/base/strings.h"
 #include "common/connector/connector.h"
-#include "common/connector/source.h"
+#include "common/connector/history.h"
 #include "common/connector/stored_form.h"
 #include "common/format/table_options.h"
 #include "connectors/datagen/field_generator.h"
@@ -41,14 +42,19 @@ struct RowProgression {
   uint64_t seed = 0;
   uint64_t next = 0;
   uint64_t stride = 1;
+  std::optional<uint64_t> until = {};
 
-  uint64_t RowsBelow(uint64_t end) const { return next < end ? ((end - next - 1) / stride) + 1 : 0; }
+  uint64_t RowsBelow(uint64_t end) const {
+    end = std::min(end, until.value_or(end));
+    return next < end ? ((end - next - 1) / stride) + 1 : 0;
+  }
 
   Split ToSplit(uint64_t end) const {
     v1::RowProgression stored;
     stored.set_seed(seed);
     stored.set_next(next);
     stored.set_stride(stride);
+    if (until) stored.set_until(*until);
     return {.id = fmt::format("{} of every {}", (next % stride) + 1, stride),
             .position = kPosition.Encode(stored),
             .weight = std::min(RowsBelow(end), (uint64_t{1} << 40) / stride)};
@@ -57,7 +63,8 @@ struct RowProgression {
   static StatusOr<RowProgression> FromSplit(const Split& split) {
     WEIR_ASSIGN_OR_RETURN(const v1::RowProgression stored, kPosition.Decode(split.position));
     if (stored.stride() == 0) return DataLoss("{} has no stride", kPosition.what);
-    return RowProgression{stored.seed(), stored.next(), stored.stride()};
+    return RowProgression{stored.seed(), stored.next(), stored.stride(),
+                          stored.has_until() ? std::optional(stored.until()) : std::nullopt};
   }
 };
 
@@ -85,19 +92,19 @@ class RowGenerator final : public SplitReader {
   StatusOr<ReadResult> Read(size_t max_rows) override {
     const auto now = static_cast<double>(SteadyMicros() - opened_at_);
     next_due_ = std::max(next_due_, now - kMaxCatchUpMicros);
-    const double due = std::floor((now - next_due_) / micros_per_row_) + 1;
+    const double due = rows_.until ? HUGE_VAL : std::floor((now - next_due_) / micros_per_row_) + 1;
     const uint64_t room = std::min<uint64_t>({max_rows, table_->max_batch_rows, rows_.RowsBelow(table_->end())});
     numbers_.resize(static_cast<size_t>(std::clamp(due, 0.0, static_cast<double>(room))));
     for (uint64_t& number : numbers_) number = std::exchange(rows_.next, rows_.next + rows_.stride);
     next_due_ += micros_per_row_ * static_cast<double>(numbers_.size());
 
-    ReadResult result = {.batch = {.size = numbers_.size()}, .ended = rows_.next >= table_->end()};
+    ReadResult result = {.batch = {.size = numbers_.size()}, .ended = rows_.RowsBelow(table_->end()) == 0};
     const FieldGenerator::Request request = {.numbers = numbers_, .seed = rows_.seed, .now = WallMillis()};
     for (const Field& field : read_type_.fields()) {
       const FieldGenerator& generator = table_->fields[table_->row_type.FindField(field.name).value()];
       result.batch.columns.push_back(generator.Generate(field.type, request));
     }
-    if (!result.ended && next_due_ > now) {
+    if (!result.ended && !rows_.until && next_due_ > now) {
       result.ready_at_us = opened_at_ + static_cast<int64_t>(std::max(std::ceil(next_due_), now + kPaceStepMicros));
     }
     return result;
@@ -161,6 +168,79 @@ class DatagenEnumerator final : public Enumerator {
   const uint32_t subtasks_;
 };
 
+bool TellsTime(const Type& type) {
+  const TypeId id = type.id();
+  return id == TypeId::kDate || id == TypeId::kTime || id == TypeId::kTimestamp || id == TypeId::kTimestampLtz ||
+         std::ranges::any_of(type.fields(), TellsTime, &Field::type);
+}
+
+class DatagenHistory final : public History {
+ public:
+  DatagenHistory(std::shared_ptr<const DatagenTable> table, const SourceTraits& traits)
+      : History(traits), table_(std::move(table)) {}
+
+  std::string OriginOf(const Enumeration& first) const override { return first.splits[0].position; }
+
+  Status CheckColumns(const Type& read_type) const override {
+    const auto field = std::ranges::find_if(read_type.fields(), TellsTime, &Field::type);
+    if (field == read_type.fields().end()) return OkStatus();
+    return FailedPrecondition("its column '{}' tells the time at which a row is made", field->name);
+  }
+
+  // A rescale may have cut the splits up in between, so these have a stride that fits those of both ends.
+  StatusOr<std::vector<Split>> SplitsOf(const Period& period, const EnumerationRequest& request) const override {
+    constexpr uint64_t kMostSplits = 1 << 16;
+    WEIR_ASSIGN_OR_RETURN(const Progressions after, ProgressionsOf(period.to));
+    if (period.origin.empty() && after.empty())
+      return FailedPrecondition("release 0.1 began the job, and did not store the seed of its values");
+    WEIR_ASSIGN_OR_RETURN(
+        const RowProgression seeded,
+        after.empty() ? RowProgression::FromSplit({.position = std::string(period.origin)}) : after[0]);
+    WEIR_ASSIGN_OR_RETURN(const Progressions before,
+                          period.from != nullptr ? ProgressionsOf(period.from) : Progressions(1));
+    uint64_t stride = request.subtasks;
+    for (const Progressions* all : {&before, &after}) {
+      for (const RowProgression& rows : *all) {
+        stride = std::lcm(stride, rows.stride);
+        if (stride > kMostSplits) return FailedPrecondition("rescales have cut it into too many splits");
+      }
+    }
+    std::vector<Split> splits;
+    for (uint64_t first = 0; first < stride; ++first) {
+      const uint64_t from = std::max(NextAmong(before, first), first);
+      const RowProgression rows = {seeded.seed, from + ((stride - ((from - first) % stride)) % stride), stride,
+                                   NextAmong(after, first)};
+      if (rows.RowsBelow(table_->end()) > 0) splits.push_back(rows.ToSplit(table_->end()));
+    }
+    return splits;
+  }
+
+  std::unique_ptr<Reader> MakeReader(const ReadRequest& request) const override {
+    return std::make_unique<DatagenReader>(table_, request.read_type);
+  }
+
+ private:
+  using Progressions = std::vector<RowProgression>;
+
+  static StatusOr<Progressions> ProgressionsOf(const Enumeration* stored) {
+    Progressions all;
+    if (stored == nullptr) return all;
+    for (const Split& split : stored->splits) {
+      WEIR_ASSIGN_OR_RETURN(all.emplace_back(), RowProgression::FromSplit(split));
+    }
+    return all;
+  }
+
+  // How far the split has come that had the row with this number.
+  uint64_t NextAmong(const Progressions& all, uint64_t number) const {
+    const auto found = std::ranges::find_if(
+        all, [&](const RowProgression& rows) { return rows.next % rows.stride == number % rows.stride; });
+    return found != all.end() ? found->next : table_->end();
+  }
+
+  const std::shared_ptr<const DatagenTable> table_;
+};
+
 class DatagenSource final : public Source {
  public:
   explicit DatagenSource(DatagenTable table)
@@ -172,9 +252,11 @@ class DatagenSource final : public Source {
   std::unique_ptr<Reader> MakeReader(const ReadRequest& request) const override {
     return std::make_unique<DatagenReader>(table_, request.read_type);
   }
+  const History* history() const override { return &history_; }
 
  private:
   const std::shared_ptr<const DatagenTable> table_;
+  const DatagenHistory history_{table_, traits()};
 };
 
 std::unique_ptr<Source> MakeDatagenSource(const TableSpec& table, TableOptions& options) {

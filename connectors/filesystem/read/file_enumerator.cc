@@ -25,7 +25,8 @@ class FileEnumerator final : public Enumerator {
     Enumeration first;
     std::vector<FileSplit> wanted;
     for (FileSplit& file : files)
-      IsWanted(file) ? wanted.push_back(std::move(file)) : first.splits.push_back(file.ToSplit());
+      IsWanted(*table_, request_.filters, file) ? wanted.push_back(std::move(file))
+                                                : first.splits.push_back(file.ToSplit());
     if (request_.any_order) wanted = CutIntoParts(table_, wanted, static_cast<int>(request_.subtasks));
     for (const FileSplit& file : wanted) first.splits.push_back(file.ToSplit());
     return first;
@@ -33,17 +34,13 @@ class FileEnumerator final : public Enumerator {
 
   StatusOr<Handout> Resume(Enumeration stored) override {
     WEIR_RETURN_IF_ERROR(MigrateOldPositions(*table_, stored));
-    if (!stored.state.empty()) {
-      WEIR_ASSIGN_OR_RETURN(const v1::FilePosition before, kFilePosition.Decode(stored.state));
-      if (!before.has_passed_over()) return PositionOfOtherTable();
-      for (const v1::FilePlace& place : before.passed_over().places())
-        stored.splits.push_back(FileSplit::FromProto(place).ToSplit());
-    }
+    WEIR_ASSIGN_OR_RETURN(const std::vector<FileSplit> passed_over, PassedOverFiles(stored));
+    for (const FileSplit& file : passed_over) stored.splits.push_back(file.ToSplit());
     Handout handout = {.last = true};
     v1::FilePosition state;
     for (Split& split : stored.splits) {
       WEIR_ASSIGN_OR_RETURN(const FileSplit file, FileSplit::FromSplit(split));
-      if (IsWanted(file)) {
+      if (IsWanted(*table_, request_.filters, file)) {
         handout.splits.push_back(std::move(split));
       } else {
         file.ToProto(state.mutable_passed_over()->add_places());
@@ -54,18 +51,6 @@ class FileEnumerator final : public Enumerator {
   }
 
  private:
-  // A value that does not fit its type is left for the reader to report.
-  [[nodiscard]] bool IsWanted(const FileSplit& file) const {
-    const Partitioning& partitioning = table_->partitioning;
-    const std::span<const Field> keys = partitioning.keys();
-    return std::ranges::all_of(request_.filters, [&](const ColumnFilter& filter) {
-      const size_t key = std::ranges::find(keys, filter.column, &Field::name) - keys.begin();
-      if (key == keys.size()) return true;
-      const StatusOr<ColumnPtr> value = partitioning.ParseValue(key, partitioning.ValuesOf(file.partition)[key], {});
-      return !value.ok() || filter.Passes(**value, 0);
-    });
-  }
-
   const std::shared_ptr<const FileTable> table_;
   const EnumerationRequest request_;
 };
@@ -75,6 +60,27 @@ class FileEnumerator final : public Enumerator {
 std::unique_ptr<Enumerator> MakeFileEnumerator(std::shared_ptr<const FileTable> table,
                                                const EnumerationRequest& request) {
   return std::make_unique<FileEnumerator>(std::move(table), request);
+}
+
+// A value that does not fit its type is left for the reader to report.
+bool IsWanted(const FileTable& table, std::span<const ColumnFilter> filters, const FileSplit& file) {
+  const Partitioning& partitioning = table.partitioning;
+  const std::span<const Field> keys = partitioning.keys();
+  return std::ranges::all_of(filters, [&](const ColumnFilter& filter) {
+    const size_t key = std::ranges::find(keys, filter.column, &Field::name) - keys.begin();
+    if (key == keys.size()) return true;
+    const StatusOr<ColumnPtr> value = partitioning.ParseValue(key, partitioning.ValuesOf(file.partition)[key], {});
+    return !value.ok() || filter.Passes(**value, 0);
+  });
+}
+
+StatusOr<std::vector<FileSplit>> PassedOverFiles(const Enumeration& stored) {
+  std::vector<FileSplit> files;
+  if (stored.state.empty()) return files;
+  WEIR_ASSIGN_OR_RETURN(const v1::FilePosition state, kFilePosition.Decode(stored.state));
+  if (!state.has_passed_over()) return PositionOfOtherTable();
+  for (const v1::FilePlace& place : state.passed_over().places()) files.push_back(FileSplit::FromProto(place));
+  return files;
 }
 
 std::vector<Split> SplitsOfLog(const std::vector<FileSplit>& files) {

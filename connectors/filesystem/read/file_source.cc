@@ -1,6 +1,7 @@
 #include "connectors/filesystem/read/file_source.h"
 
 #include "common/storage/local_file_system.h"
+#include "connectors/filesystem/history/file_history.h"
 #include "connectors/filesystem/read/file_enumerator.h"
 #include "connectors/filesystem/read/file_reader.h"
 #include "connectors/filesystem/watch/file_follower.h"
@@ -63,8 +64,11 @@ class FileSource final : public Source {
     return std::make_unique<PlainReader>(table_, request);
   }
 
+  [[nodiscard]] const History* history() const override { return history_.get(); }
+
  private:
   const std::shared_ptr<const FileTable> table_;
+  const std::unique_ptr<History> history_ = MakeFileHistory(table_, traits());
 };
 
 }  // namespace

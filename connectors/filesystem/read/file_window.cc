@@ -30,7 +30,7 @@ Status FileWindow::Extend() {
   is_dry_ = false;
   while (!is_last_ && !is_dry_ && capacity - size >= ByteStream::kMinRead) {
     const size_t room = std::min<uint64_t>(capacity - size, limit_ - offset() - size);
-    const StatusOr<size_t> count = stream_->Read({buffer.get() + size, room});
+    const StatusOr<size_t> count = room > 0 ? stream_->Read({buffer.get() + size, room}) : size_t{0};
     if (!count.ok()) {
       damage_ = count.status();
       break;

@@ -231,6 +231,7 @@ StatusOr<bool> FileTracker::TryHeir(uint64_t number, Found& found, bool may_be_s
   }
   if (found.claimed || (!likeness.holds_all() && !may_be_shorter)) return false;
   if (!likeness.holds_all()) {
+    known_.NoteLoss(file);
     file.place.offset = likeness.contents.end();
     file.place.mark = likeness.contents.mark();
   }
@@ -299,7 +300,8 @@ Status FileTracker::Miss(uint64_t number, Found* occupant, bool may_forget, std:
   if (!sighting.settled || file.unread || file.unfinished) return OkStatus();
   std::erase(handles_, handle);
   if (!may_forget) return OkStatus();
-  if (file.place.mark) departed_.push_back({std::move(file), SteadyMillis()});
+  if (file.place.offset > 0) known_.NoteLoss(file);
+  if (file.place.mark) departed_.push_back({number, std::move(file), SteadyMillis()});
   known_.files.erase(number);
   sightings_.erase(number);
   return OkStatus();
@@ -334,10 +336,11 @@ Status FileTracker::Recall(const std::vector<Found*>& founds) {
     if (!found->listed || !IsPacked(found->file.path)) continue;
     for (auto gone = departed_.begin(); gone != departed_.end() && !found->claimed; ++gone) {
       if (!IsEarlierName(gone->file.place.path, found->file.path)) continue;
-      const uint64_t number = known_.next_number++;
+      const uint64_t number = gone->number;
       known_.files[number] = gone->file;
       WEIR_ASSIGN_OR_RETURN(const bool is_heir, TryHeir(number, *found, /*may_be_shorter=*/false));
       if (is_heir) {
+        known_.losses -= gone->file.place.offset > 0 ? 1 : 0;
         departed_.erase(gone);
         break;
       }

@@ -85,6 +85,7 @@ class FileTracker {
   using Founds = std::deque<Found>;
 
   struct Departed {
+    uint64_t number = 0;
     KnownFile file;
     Millis at = 0;
   };

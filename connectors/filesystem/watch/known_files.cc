@@ -35,6 +35,8 @@ std::string KnownFiles::Encode() const {
   v1::KnownFiles& known = *position.mutable_known();
   known.set_started(started);
   known.set_next_number(next_number);
+  known.set_losses(losses);
+  known.set_last_loss(last_loss);
   for (const auto& [number, file] : files) ToProto(number, file, known.add_files());
   return kFilePosition.Encode(position);
 }
@@ -52,7 +54,10 @@ void KnownFiles::Amend(std::string& encoded, std::span<const uint64_t> numbers) 
 StatusOr<KnownFiles> KnownFiles::Decode(std::string_view bytes) {
   WEIR_ASSIGN_OR_RETURN(const v1::FilePosition position, kFilePosition.Decode(bytes));
   if (!position.has_known()) return PositionOfOtherTable();
-  KnownFiles known = {.started = position.known().started(), .next_number = position.known().next_number()};
+  KnownFiles known = {.started = position.known().started(),
+                      .next_number = position.known().next_number(),
+                      .losses = position.known().losses(),
+                      .last_loss = position.known().last_loss()};
   for (const v1::KnownFile& file : position.known().files()) known.files[file.number()] = FromProto(file);
   return known;
 }

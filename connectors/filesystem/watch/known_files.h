@@ -39,6 +39,14 @@ struct KnownFiles {
   uint64_t next_number = 0;
   // Numbered as they came.
   std::map<uint64_t, KnownFile> files;
+  // How often rows that were read have gone from the table, and the name of the latest file that they were in.
+  uint64_t losses = 0;
+  std::string last_loss;
+
+  void NoteLoss(const KnownFile& file) {
+    ++losses;
+    last_loss = file.place.path.substr(file.place.path.rfind('/') + 1);
+  }
 
   [[nodiscard]] std::string Encode() const;
   // Brings what either of these two gave up to date, if only the files with `numbers` have changed since. That is much

@@ -1,41 +1,12 @@
 
 #include "connectors/kafka/kafka.h"
 #include "connectors/kafka/read/partition_enumerator.h"
+#include "connectors/kafka/read/partition_history.h"
 #include "connectors/kafka/read/partition_reader.h"
 #include "connectors/kafka/read/record_decoder.h"
 
 namespace weir {
 namespace {
-
-class KafkaReader final : public Reader {
- public:
-  KafkaReader(std::shared_ptr<const KafkaTable> table, ReadRequest request)
-      : table_(std::move(table)), request_(std::move(request)) {}
-
-  StatusOr<std::unique_ptr<SplitReader>> Open(const Split& split) override {
-    if (!consumer_) {
-      WEIR_ASSIGN_OR_RETURN(consumer_, KafkaConsumer::Make(table_));
-    }
-    WEIR_ASSIGN_OR_RETURN(PartitionSplit partition, PartitionSplit::FromSplit(split));
-    return OpenPartitionReader(*consumer_, std::move(partition), request_);
-  }
-
-  void Acknowledge(std::span<const Split> splits) override {
-    if (!consumer_ || !table_->properties.commits_offsets()) return;
-    PartitionOffsets offsets;
-    for (const Split& split : splits) {
-      const StatusOr<PartitionSplit> partition = PartitionSplit::FromSplit(split);
-      if (partition.ok()) offsets[partition->place] = partition->next;
-    }
-    if (!offsets.empty()) consumer_->Commit(offsets);
-  }
-
- private:
-  const std::shared_ptr<const KafkaTable> table_;
-  const ReadRequest request_;
-  // Null while the subtask has had no partition.
-  std::unique_ptr<KafkaConsumer> consumer_;
-};
 
 class KafkaSource final : public Source {
  public:
@@ -52,11 +23,13 @@ class KafkaSource final : public Source {
     return MakePartitionEnumerator(table_);
   }
   std::unique_ptr<Reader> MakeReader(const ReadRequest& request) const override {
-    return std::make_unique<KafkaReader>(table_, request);
+    return MakeKafkaReader(table_, request, /*replays=*/false);
   }
+  const History* history() const override { return history_.get(); }
 
  private:
   const std::shared_ptr<const KafkaTable> table_;
+  const std::unique_ptr<History> history_ = MakePartitionHistory(table_, traits());
 };
 
 }  // namespace

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <array>
 
+#include "connectors/kafka/read/consumer.h"
 #include "connectors/kafka/read/record_decoder.h"
 
 namespace weir {
@@ -38,14 +39,15 @@ bool IsDamage(rd_kafka_resp_err_t code) {
 class PartitionReader final : public SplitReader {
  public:
   PartitionReader(KafkaConsumer& consumer, rd_kafka_topic_t* topic, PartitionSplit split,
-                  std::unique_ptr<RecordDecoder> decoder)
+                  std::unique_ptr<RecordDecoder> decoder, bool replays)
       : consumer_(consumer),
         client_(consumer_.client()),
         topic_(topic),
         queue_(rd_kafka_queue_new(client_.handle())),
         split_(std::move(split)),
         decoder_(std::move(decoder)),
-        patience_(kFirstContact) {}
+        patience_(kFirstContact),
+        replays_(replays) {}
 
   ~PartitionReader() override {
     rd_kafka_queue_cb_event_enable(queue_, nullptr, nullptr);
@@ -262,6 +264,7 @@ class PartitionReader final : public SplitReader {
 
   // Does what 'properties.auto.offset.reset' says of a position that the log does not have.
   Status Reset(std::string_view loss, const LogBounds& log, ReadResult& result) {
+    if (replays_) return FailedPrecondition("{}", loss);
     const std::string_view reset = consumer_.table().properties.offset_reset();
     if (reset == "none")
       return FailedPrecondition("{}; to go on with what is left, set 'properties.auto.offset.reset' = 'earliest'",
@@ -283,6 +286,7 @@ class PartitionReader final : public SplitReader {
   PartitionSplit split_;
   const std::unique_ptr<RecordDecoder> decoder_;
   const Patience patience_;
+  const bool replays_;
   std::function<void()> wake_;
 
   bool fetching_ = false;
@@ -306,15 +310,46 @@ class PartitionReader final : public SplitReader {
   size_t bytes_in_run_ = 0;
 };
 
+class KafkaReader final : public Reader {
+ public:
+  KafkaReader(std::shared_ptr<const KafkaTable> table, ReadRequest request, bool replays)
+      : table_(std::move(table)), request_(std::move(request)), replays_(replays) {}
+
+  StatusOr<std::unique_ptr<SplitReader>> Open(const Split& split) override {
+    if (!consumer_) {
+      WEIR_ASSIGN_OR_RETURN(consumer_, KafkaConsumer::Make(table_));
+    }
+    WEIR_ASSIGN_OR_RETURN(PartitionSplit partition, PartitionSplit::FromSplit(split));
+    WEIR_ASSIGN_OR_RETURN(rd_kafka_topic_t* const topic, consumer_->client().Topic(partition.place.topic));
+    WEIR_ASSIGN_OR_RETURN(auto decoder, RecordDecoder::Make(*table_, partition.place, request_));
+    // What was oldest when the position was stored says nothing of a topic that was made again since.
+    if (request_.restored && partition.from_earliest && partition.next < partition.stop) partition.next = 0;
+    return std::make_unique<PartitionReader>(*consumer_, topic, std::move(partition), std::move(decoder), replays_);
+  }
+
+  void Acknowledge(std::span<const Split> splits) override {
+    if (!consumer_ || !table_->properties.commits_offsets()) return;
+    PartitionOffsets offsets;
+    for (const Split& split : splits) {
+      const StatusOr<PartitionSplit> partition = PartitionSplit::FromSplit(split);
+      if (partition.ok()) offsets[partition->place] = partition->next;
+    }
+    if (!offsets.empty()) consumer_->Commit(offsets);
+  }
+
+ private:
+  const std::shared_ptr<const KafkaTable> table_;
+  const ReadRequest request_;
+  const bool replays_;
+  // Null while the subtask has had no partition.
+  std::unique_ptr<KafkaConsumer> consumer_;
+};
+
 }  // namespace
 
-StatusOr<std::unique_ptr<SplitReader>> OpenPartitionReader(KafkaConsumer& consumer, PartitionSplit split,
-                                                           const ReadRequest& request) {
-  WEIR_ASSIGN_OR_RETURN(rd_kafka_topic_t* const topic, consumer.client().Topic(split.place.topic));
-  WEIR_ASSIGN_OR_RETURN(auto decoder, RecordDecoder::Make(consumer.table(), split.place, request));
-  // What was oldest when the position was stored says nothing of a topic that was made again since.
-  if (request.restored && split.from_earliest && split.next < split.stop) split.next = 0;
-  return std::make_unique<PartitionReader>(consumer, topic, std::move(split), std::move(decoder));
+std::unique_ptr<Reader> MakeKafkaReader(std::shared_ptr<const KafkaTable> table, const ReadRequest& request,
+                                        bool replays) {
+  return std::make_unique<KafkaReader>(std::move(table), request, replays);
 }
 
 }  // namespace weir

@@ -2,13 +2,13 @@
 
 #include <memory>
 
-#include "connectors/kafka/read/consumer.h"
+#include "connectors/kafka/kafka_table.h"
 #include "connectors/kafka/read/kafka_split.h"
 
 namespace weir {
 
-// `consumer` must outlive the result.
-StatusOr<std::unique_ptr<SplitReader>> OpenPartitionReader(KafkaConsumer& consumer, PartitionSplit split,
-                                                           const ReadRequest& request);
+// One that `replays` history fails where offsets are gone, whatever 'properties.auto.offset.reset' says.
+std::unique_ptr<Reader> MakeKafkaReader(std::shared_ptr<const KafkaTable> table, const ReadRequest& request,
+                                        bool replays);
 
 }  // namespace weir
