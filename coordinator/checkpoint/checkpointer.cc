@@ -55,14 +55,14 @@ void Checkpointer::OnTaskEvent(Step& step, const PipelineRun& run, const v1::Tas
 bool Checkpointer::Advance(Step& step, const CheckpointDemand& demand) {
   if (!supervisor_.running()) return false;
   if (commit_deadline_) {
-    AwaitCommit(step, demand.hold);
+    AwaitCommit(step, demand.hold || (demand.pause && paused()));
     return false;
   }
   if (step.now >= tracker_.deadline()) TimeOut(step);
   if (!ledger_.settled()) return false;
   if (!tracker_.pending()) {
     const auto wants_one = [](const PipelineRun& run) { return run.running() && run.sources().wants_checkpoint(); };
-    if (std::ranges::any_of(execution().pipelines(), wants_one)) tracker_.Request();
+    if (demand.soon || std::ranges::any_of(execution().pipelines(), wants_one)) tracker_.Request();
     return TriggerIfDue(step, demand);
   }
   if (tracker_.pending()->waiting.empty()) {
@@ -85,12 +85,12 @@ Millis Checkpointer::NextDeadline() const {
 
 bool Checkpointer::TriggerIfDue(Step& step, const CheckpointDemand& demand) {
   if (!execution().any_running()) return false;
-  const bool finished = execution().all_finished();
+  const bool finished = execution().all_finished() && !ledger_.round();
   const bool moves = demand.move || slots_.must_move();
   const bool ends = demand.stop || ending_.stop_requested() || finished;
   if (!demand.savepoint && !moves && !ends && step.now < tracker_.due()) return false;
   // The job would stand still while a savepoint is copied, so a move comes after that.
-  const bool pauses = moves && !ends && !demand.savepoint && IsReadyToPause();
+  const bool pauses = moves && !ends && !demand.savepoint && (ledger_.round() || IsReadyToPause());
   if (pauses && !paused_at_) paused_at_ = step.now;
 
   const std::optional<uint64_t> id = ledger_.TakeCheckpointId();
@@ -98,7 +98,7 @@ bool Checkpointer::TriggerIfDue(Step& step, const CheckpointDemand& demand) {
   trigger_.set_checkpoint(*id);
   trigger_.set_last_completed(ledger_.newest_checkpoint());
   trigger_.set_last(ends || pauses);
-  trigger_.set_savepoint(demand.savepoint);
+  trigger_.set_savepoint(demand.savepoint || (pauses && demand.pause));
   trigger_.set_drain(demand.drain);
   tracker_.Begin(*id, trigger_.last(), execution().Trigger(step, trigger_), step.now);
   ledger_.NoteChange();
@@ -142,6 +142,8 @@ void Checkpointer::OnWritten(Step& step, const Status& status) {
   if (!active()) return;
   if (!status.ok()) return Fail(step, status);
   ledger_.AddCheckpoint(latest_id());
+  owes_rows_ = std::ranges::any_of(tracker_.pending()->metadata.states(), &v1::SubtaskState::owes_rows) ||
+               (owes_rows_ && !execution().all_take_part());
   if (trigger_.drain()) ledger_.Amend().set_drained(true);
   shown_until_published_ = ledger_.status().checkpoints();
   NoteCompleted(step, *tracker_.pending(), answered_at_, *ledger_.Report().mutable_checkpoints());
@@ -168,6 +170,10 @@ void Checkpointer::PublishIfSaved(Step& step) {
 
 bool Checkpointer::committed() const {
   return supervisor_.running() && commit_deadline_ && execution().all_committed();
+}
+
+bool Checkpointer::paused() const {
+  return committed() && trigger_.last() && trigger_.savepoint() && execution().all_take_part() && !final_state_;
 }
 
 void Checkpointer::AwaitCommit(Step& step, bool hold) {

@@ -27,6 +27,10 @@ struct CheckpointDemand {
   bool move = false;
   // The latest is needed as it is, so the job must not go on from its commit.
   bool hold = false;
+  // With `move`: the job stays paused() for as long as this is asked.
+  bool pause = false;
+  // An ordinary one, ahead of the interval.
+  bool soon = false;
 };
 
 class Checkpointer {
@@ -49,12 +53,17 @@ class Checkpointer {
 
   // Whether the job runs, and is not waiting for a commit.
   bool active() const { return supervisor_.running() && !commit_deadline_; }
-  // These three are about the latest checkpoint that was triggered.
+  // These are about the latest checkpoint that was triggered.
   uint64_t latest_id() const { return trigger_.checkpoint(); }
   // OK unless it has failed.
   const Status& failure() const { return failure_; }
   // Whether its commit was waited for, and is done.
   bool committed() const;
+  // Whether it is moreover a last one of all pipelines, in which no operator has anything left to emit, and the job's
+  // tasks are still there.
+  bool paused() const;
+  // Whether the latest that was written holds corrections.
+  bool owes_rows() const { return owes_rows_; }
   // What the job becomes if that checkpoint is its end.
   Ending::State final_state() const { return final_state_.value_or(v1::JobStatus::STOPPED); }
 
@@ -93,6 +102,7 @@ class Checkpointer {
   // Set while its commit is waited for.
   std::optional<Millis> commit_deadline_;
 
+  bool owes_rows_ = false;
   int last_checkpoint_failures_ = 0;
   // When a move stopped the job's rows.
   std::optional<Millis> paused_at_;

@@ -7,6 +7,7 @@
 #include "common/data/vertices.h"
 #include "common/plugin/library_store.h"
 #include "common/storage/local_file_system.h"
+#include "coordinator/backfill/handover.h"
 #include "coordinator/checkpoint/checkpoint_store.h"
 #include "coordinator/checkpoint/kept_checkpoint.h"
 #include "coordinator/checkpoint/savepoint_copies.h"
@@ -21,9 +22,11 @@ constexpr std::string_view kRecordSuffix = ".job";
 
 StorageResult PlanAttempt(const PrepareAttempt& request, v1::CheckpointMetadata checkpoint) {
   AttemptPlan plan{.checkpoint = checkpoint.id()};
-  WEIR_ASSIGN_OR_RETURN(plan.sources, ResumeSources(*request.graph, request.parallelism, checkpoint, request.drained));
+  WEIR_ASSIGN_OR_RETURN(plan.sources, ResumeSources(*request.graph, request.parallelism, checkpoint, request.drained,
+                                                    request.round.get()));
   for (v1::SubtaskState& state : *checkpoint.mutable_states()) {
     std::vector<v1::SubtaskState>& states = plan.states[state.operator_uid()];
+    state.clear_origin();
     states.push_back(std::move(state));
   }
   return plan;
@@ -57,6 +60,33 @@ void NamePredecessor(const v1::Predecessor& predecessor, const v1::JobGraph& gra
     const bool writes = op != graph.operators().end() && WritesOutput(*op);
     if (writes && !state.has_predecessor()) *state.mutable_predecessor() = predecessor;
   }
+}
+
+StorageResult MakeRound(const ReadRound& request, CheckpointStore& store) {
+  WEIR_ASSIGN_OR_RETURN(const v1::CheckpointMetadata checkpoint, store.Load(request.checkpoint));
+  WEIR_ASSIGN_OR_RETURN(Round round,
+                        RoundUpTo(*request.graph, checkpoint, *request.plan, request.number, request.last));
+  return AttemptPlan{.round = std::make_shared<const Round>(std::move(round))};
+}
+
+// The shadow stores those itself that have come with the new job.
+Status LendLibraries(const BackfillPlan& plan, CheckpointStore& store) {
+  for (const v1::Library& library : plan.shadow.libraries()) {
+    if (!library.content().empty()) continue;
+    WEIR_ASSIGN_OR_RETURN(const std::string content, FetchLibrary(store.files(), store.directory(), library));
+    WEIR_RETURN_IF_ERROR(StoreLibrary(store.files(), BackfillDirectory(store.directory()), content));
+  }
+  return OkStatus();
+}
+
+Status AddRebuiltStates(const RebuiltState& rebuilt, CheckpointStore& store, v1::CheckpointMetadata& start) {
+  CheckpointStore shadow(store.files(), BackfillDirectory(store.directory()), rebuilt.shadow_id);
+  WEIR_ASSIGN_OR_RETURN(v1::CheckpointMetadata last, shadow.Load(rebuilt.checkpoint));
+  WEIR_ASSIGN_OR_RETURN(v1::CheckpointMetadata taken, TakeRebuiltStates(*rebuilt.plan, std::move(last), start));
+  WEIR_RETURN_IF_ERROR(
+      ImportStateFiles({store.files(), shadow.directory()}, {store.files(), store.directory()}, taken));
+  start.mutable_states()->MergeFrom(taken.states());
+  return OkStatus();
 }
 
 StorageResult WithoutPlan(const Status& status) {
@@ -200,6 +230,7 @@ StatusOr<v1::CheckpointMetadata> JobStorage::Inherit(const PrepareAttempt& reque
     if (from.only_starts) return InheritStarts(*from.old_graph, old, *request.graph);
     WEIR_ASSIGN_OR_RETURN(start, InheritStates(*from.old_graph, std::move(old), from.committed, *request.graph));
     start.set_id(from.new_checkpoint);
+    if (from.rebuilt) WEIR_RETURN_IF_ERROR(AddRebuiltStates(*from.rebuilt, store, start));
     return start;
   }
   WEIR_ASSIGN_OR_RETURN(const StartingState savepoint, LoadSavepoint(from.savepoint));
@@ -224,6 +255,14 @@ Status JobStorage::Export(const WriteSavepoint& request, CheckpointStore& store)
   return ExportSavepoint({store.files(), store.directory()}, {*files, request.path}, std::move(savepoint));
 }
 
+Status JobStorage::CheckHistory(const std::string& job_id, const std::string& checkpoint_dir,
+                                const ReadRound& first) const {
+  WEIR_ASSIGN_OR_RETURN(FileSystem* const files, find_files_(checkpoint_dir));
+  CheckpointStore store(*files, checkpoint_dir, job_id);
+  WEIR_ASSIGN_OR_RETURN(const AttemptPlan read, MakeRound(first, store));
+  return weir::CheckHistory(first.plan->shadow, *read.round);
+}
+
 StorageResult JobStorage::Run(const StorageRequest& request) const {
   KeepPrivate(request.checkpoint_dir);
   const StorageRequest::Operation& operation = request.operation;
@@ -232,7 +271,7 @@ StorageResult JobStorage::Run(const StorageRequest& request) const {
       WEIR_ASSIGN_OR_RETURN(FileSystem* const files, find_files_(request.checkpoint_dir));
       WEIR_RETURN_IF_ERROR(StoreLibrary(*files, request.checkpoint_dir, content));
     }
-    return WithoutPlan(ReplaceRecord(request.job_id, &save->record));
+    return WithoutPlan(save->only_libraries ? OkStatus() : ReplaceRecord(request.job_id, &save->record));
   }
   if (std::holds_alternative<ForgetJob>(operation)) return WithoutPlan(ReplaceRecord(request.job_id, nullptr));
   if (const auto* make = std::get_if<MakeSavepointDirectory>(&operation)) {
@@ -250,6 +289,12 @@ StorageResult JobStorage::Run(const StorageRequest& request) const {
     return WithoutPlan(WriteWithCarriedStates(*write, store));
   if (const auto* save = std::get_if<WriteSavepoint>(&operation)) return WithoutPlan(Export(*save, store));
   if (const auto* sweep = std::get_if<SweepCheckpoints>(&operation)) return WithoutPlan(store.Sweep(sweep->retained));
+  if (const auto* read = std::get_if<ReadRound>(&operation)) {
+    if (read->number == 1) WEIR_RETURN_IF_ERROR(LendLibraries(*read->plan, store));
+    return MakeRound(*read, store);
+  }
+  if (std::holds_alternative<DiscardBackfill>(operation))
+    return WithoutPlan(files->Remove(BackfillDirectory(request.checkpoint_dir)));
   WEIR_CHECK(std::holds_alternative<DiscardCheckpoints>(operation));
   return WithoutPlan(store.Discard());
 }

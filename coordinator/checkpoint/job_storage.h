@@ -33,6 +33,8 @@ class JobStorage {
   StorageResult Run(const StorageRequest& request) const;
   // Also checks that its state files are there.
   StatusOr<StartingState> LoadSavepoint(const std::string& path) const;
+  // Whether a backfill could read all of that round. It changes nothing, and any thread may call it.
+  Status CheckHistory(const std::string& job_id, const std::string& checkpoint_dir, const ReadRound& first) const;
 
  private:
   // Adds to a kept checkpoint, which `path` led to, what its job's record tells.

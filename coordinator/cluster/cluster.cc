@@ -41,6 +41,8 @@ Status CheckSavepoint(const v1::OperationRequest::TakeSavepoint& savepoint) {
 Cluster::Cluster(ClusterConfig config) : config_(std::move(config)), workers_(config_.heartbeat_timeout) {}
 
 Status Cluster::Recover(Step& step, std::vector<v1::JobRecord> records, bool resume) {
+  constexpr Millis kWorkersReturn = 10'000;
+  if (!records.empty()) workers_return_until_ = step.now + kWorkersReturn;
   std::ranges::sort(records, {}, [](const v1::JobRecord& record) { return record.status().submitted_at_ms(); });
   for (v1::JobRecord& record : records) {
     StatusOr<JobConfig> config = ConfigOf(record.request(), config_.checkpoint_dir);
@@ -138,15 +140,18 @@ StatusOr<std::optional<JobVersion>> Cluster::VersionAfter(const Job& job, const 
   if (request.has_rescale()) {
     WEIR_ASSIGN_OR_RETURN(version, Rescaled(now, request.rescale().parallelism(), config_.checkpoint_dir));
   } else if (request.has_upgrade()) {
-    if (request.upgrade().backfill()) return InvalidArgument("this coordinator cannot backfill");
-    WEIR_ASSIGN_OR_RETURN(version, Upgraded(now, request.upgrade(), config_.options, config_.checkpoint_dir));
+    WEIR_ASSIGN_OR_RETURN(version, Upgraded(job.record(), request.upgrade(), config_.options, config_.checkpoint_dir));
     if (request.upgrade().declarative() && RunsTheSame(now, version)) return std::nullopt;
     if (version.request.graph().name() != now.graph().name())
       WEIR_RETURN_IF_ERROR(CheckNameIsFree(jobs_, version.request));
   } else {
     return InvalidArgument("the operation is unknown to this coordinator");
   }
-  WEIR_RETURN_IF_ERROR(CheckSlotsFor(job, version.config, workers_, jobs_));
+  // A shadow of its own will have gone when the operation's turn comes.
+  if (job.shadow()) return version;
+  WEIR_RETURN_IF_ERROR(CheckSlotsFor(job, version.config, workers_, WithShadows()));
+  if (version.backfill && !workers_return_until_)
+    WEIR_RETURN_IF_ERROR(CheckSlotForBackfill(job, workers_, WithShadows()));
   return version;
 }
 
@@ -155,7 +160,7 @@ bool Cluster::IsUpToDate(const Job& job, const v1::OperationRequest::Upgrade& up
   if (job.ended())
     return job.record().status().state() == v1::JobStatus::FINISHED && Repeats(now.graph(), upgrade.graph());
   if (job.operations().changes_job() || !job.operations().CheckOpenFor({}).ok()) return false;
-  const StatusOr<JobVersion> version = Upgraded(now, upgrade, config_.options, config_.checkpoint_dir);
+  const StatusOr<JobVersion> version = Upgraded(job.record(), upgrade, config_.options, config_.checkpoint_dir);
   return version.ok() && RunsTheSame(now, *version);
 }
 
@@ -178,15 +183,15 @@ void Cluster::OnWorkerMessage(Step& step, const std::string& worker, const v1::W
     pong.mutable_pong();
     step.actions.emplace_back(SendToWorker{worker, std::move(pong)});
     for (const v1::AttemptMetrics& metrics : message.heartbeat().attempts()) {
-      if (const auto job = Lookup(metrics.attempt().job_id())) job->OnMetrics(metrics);
+      if (const auto job = Addressee(metrics.attempt().job_id())) job->OnMetrics(metrics);
     }
   } else if (message.has_task_event()) {
     const v1::TaskEvent& event = message.task_event();
     const std::string& job_id = event.attempt().job_id();
-    if (const auto job = Lookup(job_id)) job->OnTaskEvent(step, event);
+    if (const auto job = Addressee(job_id)) job->OnTaskEvent(step, event);
     if (event.has_crashed()) Evict(step, worker, fmt::format("job {} crashed it", job_id), /*crashed=*/true);
   } else if (message.has_released()) {
-    if (const auto job = Lookup(message.released().attempt().job_id())) job->OnReleased(worker, message.released());
+    if (const auto job = Addressee(message.released().attempt().job_id())) job->OnReleased(worker, message.released());
   } else if (message.has_drain()) {
     Drain(step, worker);
   }
@@ -200,29 +205,30 @@ void Cluster::OnWorkerGone(Step& step, const std::string& worker) {
 
 void Cluster::OnStored(Step& step, const std::string& job_id, StorageResult result) {
   // A job awaits nothing once it has ended, and only then can it be forgotten or replaced.
-  const std::shared_ptr<Job> job = Lookup(job_id);
+  const std::shared_ptr<Job> job = Addressee(job_id);
   WEIR_CHECK(job != nullptr);
   job->OnStored(step, std::move(result));
   Advance(step);
 }
 
 void Cluster::OnEnumerated(Step& step, const SourceId& source, const StatusOr<Handout>& handout) {
-  const std::shared_ptr<Job> job = Lookup(source.attempt.job_id());
+  const std::shared_ptr<Job> job = Addressee(source.attempt.job_id());
   WEIR_CHECK(job != nullptr);
   job->OnEnumerated(step, source, handout);
   Advance(step);
 }
 
 void Cluster::Advance(Step& step) {
+  if (workers_return_until_ && step.now >= *workers_return_until_) workers_return_until_.reset();
   for (const std::string& worker : workers_.Silent(step.now)) {
     Evict(step, worker, fmt::format("it sent no heartbeat for {} ms", config_.heartbeat_timeout));
   }
-  for (const std::shared_ptr<Job>& job : jobs_) {
+  for (const std::shared_ptr<Job>& job : WithShadows()) {
     for (const std::string& worker : job->StuckWorkers(step.now)) {
       Evict(step, worker, fmt::format("it did not end the tasks of job {}", job->id()));
     }
   }
-  Schedule(step, workers_, jobs_);
+  Schedule(step, workers_, WithShadows());
   for (std::string& worker : workers_.TakeDrained()) {
     SendToWorker drained{.worker = std::move(worker)};
     drained.message.mutable_drained();
@@ -234,13 +240,29 @@ void Cluster::Advance(Step& step) {
 
 Millis Cluster::NextDeadline() const {
   Millis deadline = workers_.NextDeadline();
-  for (const std::shared_ptr<Job>& job : jobs_) deadline = std::min(deadline, job->NextDeadline());
+  for (const std::shared_ptr<Job>& job : WithShadows()) deadline = std::min(deadline, job->NextDeadline());
   return deadline;
 }
 
 std::shared_ptr<Job> Cluster::Lookup(const std::string& job_id) const {
   const auto found = std::ranges::find(jobs_, job_id, &Job::id);
   return found == jobs_.end() ? nullptr : *found;
+}
+
+std::shared_ptr<Job> Cluster::Addressee(const std::string& job_id) const {
+  for (const std::shared_ptr<Job>& job : jobs_) {
+    if (job->id() == job_id) return job;
+    if (std::shared_ptr<Job> shadow = job->shadow(); shadow && shadow->id() == job_id) return shadow;
+  }
+  return nullptr;
+}
+
+std::vector<std::shared_ptr<Job>> Cluster::WithShadows() const {
+  std::vector<std::shared_ptr<Job>> all = jobs_;
+  for (const std::shared_ptr<Job>& job : jobs_) {
+    if (std::shared_ptr<Job> shadow = job->shadow()) all.push_back(std::move(shadow));
+  }
+  return all;
 }
 
 StatusOr<std::shared_ptr<Job>> Cluster::Find(const std::string& reference) const {
@@ -260,7 +282,7 @@ v1::ListJobsResponse Cluster::ListJobs() const {
 void Cluster::Drain(Step& step, const std::string& worker) {
   if (!workers_.Drain(worker)) return;
   step.Log(LogLevel::kInfo, fmt::format("{} is draining", DescribeWorker(*workers_.Find(worker))));
-  for (const std::shared_ptr<Job>& job : jobs_) job->OnWorkerDraining(worker);
+  for (const std::shared_ptr<Job>& job : WithShadows()) job->OnWorkerDraining(worker);
 }
 
 void Cluster::Evict(Step& step, const std::string& worker, const std::string& reason, bool crashed) {
@@ -270,7 +292,7 @@ void Cluster::Evict(Step& step, const std::string& worker, const std::string& re
   step.Log(LogLevel::kInfo, std::string(Message(cause)));
   step.actions.emplace_back(DisconnectWorker{worker});
   workers_.Remove(worker);
-  for (const std::shared_ptr<Job>& job : jobs_) job->OnWorkerLost(step, worker, cause, crashed);
+  for (const std::shared_ptr<Job>& job : WithShadows()) job->OnWorkerLost(step, worker, cause, crashed);
 }
 
 void Cluster::TrimHistory(Step& step, bool resumable) {

@@ -58,6 +58,10 @@ class Cluster {
   StatusOr<std::shared_ptr<Job>> Find(const std::string& reference) const;
   // By its whole id alone. Null if there is none.
   std::shared_ptr<Job> Lookup(const std::string& job_id) const;
+  // The same for what workers and storage say, which may also be about the shadow of a backfill.
+  std::shared_ptr<Job> Addressee(const std::string& job_id) const;
+  // As Operations::NextVersion.
+  StatusOr<std::optional<JobVersion>> VersionAfter(const Job& job, const v1::OperationRequest& request) const;
   // Whether a declarative upgrade would leave the job as it is, or only repeat what it has finished.
   bool IsUpToDate(const Job& job, const v1::OperationRequest::Upgrade& upgrade) const;
   v1::ListJobsResponse ListJobs() const;
@@ -69,14 +73,16 @@ class Cluster {
   // In place of `ended`, unless that is null.
   StatusOr<std::shared_ptr<Job>> Add(Step& step, v1::JobRecord record, const std::shared_ptr<Job>& ended);
   Status Resume(Step& step, const std::shared_ptr<Job>& job, const v1::OperationRequest& request);
-  // As Operations::NextVersion.
-  StatusOr<std::optional<JobVersion>> VersionAfter(const Job& job, const v1::OperationRequest& request) const;
+  // The jobs, and after them their shadows.
+  std::vector<std::shared_ptr<Job>> WithShadows() const;
   void Drain(Step& step, const std::string& worker);
   void Evict(Step& step, const std::string& worker, const std::string& reason, bool crashed = false);
   void TrimHistory(Step& step, bool resumable);
 
   ClusterConfig config_;
   WorkerPool workers_;
+  // Set while the workers of the coordinator before may yet join, so that free slots tell nothing.
+  std::optional<Millis> workers_return_until_;
   // Oldest first, which is also their order in the queue for slots.
   std::vector<std::shared_ptr<Job>> jobs_;
 };

@@ -26,6 +26,7 @@ uint64_t UnpromisedSlots(const WorkerPool& workers, JobQueue jobs) {
 void AdvanceJob(Step& step, WorkerPool& workers, Job& job) {
   job.Advance(step);
   workers.GiveBack(job.id(), job.slots().TakeFreed());
+  if (const std::shared_ptr<Job> shadow = job.shadow()) workers.GiveBack(shadow->id(), shadow->slots().TakeFreed());
 }
 
 // Each elastic job may count on its least. Of the rest, fixed jobs that have run come first, then autoscaled ones,
@@ -59,9 +60,11 @@ void OfferSlots(Step& step, WorkerPool& workers, JobQueue jobs) {
   serve_fixed(/*has_run=*/true);
   for (const std::shared_ptr<Job>& job : jobs_of(Mode::kAutoscaled)) offer(*job, left);
   serve_fixed(/*has_run=*/false);
-  uint64_t sharers = std::ranges::distance(jobs_of(Mode::kReactive));
-  for (const std::shared_ptr<Job>& job : jobs_of(Mode::kReactive)) {
-    offer(*job, (left + sharers - 1) / sharers);
+  // A job that is advanced may change what its shadow claims.
+  std::vector<std::shared_ptr<Job>> reactive;
+  std::ranges::copy(jobs_of(Mode::kReactive), std::back_inserter(reactive));
+  for (uint64_t sharers = reactive.size(); const std::shared_ptr<Job>& job : reactive) {
+    if (job->slots().claimed() > 0) offer(*job, (left + sharers - 1) / sharers);
     --sharers;
   }
 }
@@ -100,6 +103,17 @@ Status CheckSlotsFor(const Job& job, const JobConfig& config, const WorkerPool& 
   if (needed <= job.slots().claimed() || needed <= held + free) return OkStatus();
   return FailedPrecondition("job {} would need {} slots, but it has {} and {} more {} free: start more workers first",
                             job.id(), needed, held, free, free == 1 ? "is" : "are");
+}
+
+Status CheckSlotForBackfill(const Job& job, const WorkerPool& workers, JobQueue jobs) {
+  const auto would_give_one_up = [](const std::shared_ptr<Job>& other) {
+    const ScalingConfig& scaling = other->config().scaling;
+    return scaling.mode == Mode::kReactive && other->slots().placement().size() > scaling.least;
+  };
+  if (UnpromisedSlots(workers, jobs) > job.slots().wanted() || std::ranges::any_of(jobs, would_give_one_up))
+    return OkStatus();
+  return FailedPrecondition("a backfill runs beside job {}, and no slot is free for it: start another worker first",
+                            job.id());
 }
 
 }  // namespace weir

@@ -19,4 +19,7 @@ void Schedule(Step& step, WorkerPool& workers, JobQueue jobs);
 // FailedPrecondition if `job` would stand still for want of slots, were it to pause and go on under `config`.
 Status CheckSlotsFor(const Job& job, const JobConfig& config, const WorkerPool& workers, JobQueue jobs);
 
+// FailedPrecondition unless a backfill could have a slot beside `job`.
+Status CheckSlotForBackfill(const Job& job, const WorkerPool& workers, JobQueue jobs);
+
 }  // namespace weir

@@ -13,6 +13,7 @@
 #include "common/data/edges.h"
 #include "common/data/vertices.h"
 #include "coordinator/evolution/change_logs.h"
+#include "coordinator/evolution/corrections.h"
 #include "coordinator/evolution/identity.h"
 #include "coordinator/evolution/verdict.h"
 #include "coordinator/evolution/zone_dependence.h"
@@ -132,20 +133,44 @@ void AllowWaitingRows(v1::SubtaskState& state) {
   }
 }
 
-// All rows come to one subtask, so it has seen any that is retracted, whatever the parallelism was.
-void GuardSink(v1::Operator& sink, v1::JobGraph& graph) {
-  sink.mutable_sink()->set_drops_unknown_retractions(true);
+// With no keys, all rows come to one subtask.
+void SpreadSink(v1::Operator& sink, const ColumnList& keys, v1::JobGraph& graph) {
   v1::Edge& edge = *sink.mutable_inputs(0);
   edge.set_partitioning(v1::Edge::HASH);
-  edge.clear_keys();
+  *edge.mutable_keys() = keys;
   if (graph.operators(static_cast<int>(edge.from())).vertex() == sink.vertex()) {
     std::string& chain = *graph.mutable_vertices(static_cast<int>(sink.vertex()))->mutable_name();
     const std::string link = " -> " + sink.name();
     if (const size_t at = chain.rfind(link); at != std::string::npos) chain.erase(at, link.size());
+    v1::Vertex own = graph.vertices(static_cast<int>(sink.vertex()));
+    own.set_name(sink.name());
     sink.set_vertex(graph.vertices_size());
-    graph.add_vertices()->set_name(sink.name());
+    *graph.add_vertices() = std::move(own);
   }
-  graph.mutable_vertices(static_cast<int>(sink.vertex()))->set_singleton(true);
+  if (keys.empty()) graph.mutable_vertices(static_cast<int>(sink.vertex()))->set_singleton(true);
+}
+
+bool TakesCorrectionsOf(const v1::Operator& old, const v1::Operator& heir) {
+  const std::optional<v1::CorrectionsSpec> spec = old.sink().has_corrections() ? CorrectionsFor(heir) : std::nullopt;
+  return spec && Differencer::Equals(*spec, old.sink().corrections()) &&
+         Differencer::Equals(old.output_type(), heir.output_type());
+}
+
+// `heir` may be null.
+Status HandOverCorrections(const v1::Operator& old, const v1::Operator* heir, bool allows_loss,
+                           v1::SubtaskState& state) {
+  if (heir == nullptr || (heir->sink().has_corrections() && TakesCorrectionsOf(old, *heir))) return OkStatus();
+  if (state.owes_rows() && !allows_loss) {
+    return FailedPrecondition(
+        "{} has yet to write the corrections of a backfill, which do not fit its new columns: let the job write them "
+        "first, or pass --allow-dropped-state",
+        old.name());
+  }
+  state.clear_owes_rows();
+  auto& tables = *state.mutable_tables();
+  const auto holds_them = [](const v1::StateTable& table) { return table.name().starts_with("corrections"); };
+  tables.erase(std::remove_if(tables.begin(), tables.end(), holds_them), tables.end());
+  return OkStatus();
 }
 
 bool KeepsStart(const v1::Operator& op) {
@@ -184,12 +209,21 @@ v1::Precedent PrecedentOf(const v1::JobGraph& graph) {
 
 Status FitToPredecessor(const v1::JobGraph& before, v1::JobGraph& after) {
   WEIR_ASSIGN_OR_RETURN(const std::vector<StateChange> changes, ChangesBetween(before, after));
-  std::set<std::string_view> guarded;
-  for (const StateChange& change : changes) {
-    if (change.guards_sink) guarded.insert(change.new_uid);
-  }
-  for (v1::Operator& op : *after.mutable_operators()) {
-    if (guarded.contains(op.uid())) GuardSink(op, after);
+  const OperatorsByUid old_operators = IndexByUid(before);
+  std::map<std::string_view, const StateChange*> by_uid;
+  for (const StateChange& change : changes) by_uid[change.new_uid] = &change;
+  for (int index = 0; index < after.operators_size(); ++index) {
+    v1::Operator& op = *after.mutable_operators(index);
+    if (!op.has_sink()) continue;
+    const StateChange& change = *by_uid.at(op.uid());
+    v1::SinkSpec& sink = *op.mutable_sink();
+    // With one subtask it has seen any row that is retracted, whatever the parallelism was.
+    const bool guards = change.guards_sink && !sink.has_corrections();
+    if (guards) sink.set_drops_unknown_retractions(true);
+    if (!change.old_uid.empty() && TakesCorrectionsOf(*old_operators.at(change.old_uid), op))
+      *sink.mutable_corrections() = old_operators.at(change.old_uid)->sink().corrections();
+    if (guards || (sink.has_corrections() && !IsSpreadBy(after, index, sink.corrections())))
+      SpreadSink(op, sink.corrections().keys(), after);
   }
   InheritUids(before, changes, after);
   return OkStatus();
@@ -207,23 +241,30 @@ bool ShareCheckpoints(const v1::JobGraph& before, const v1::JobGraph& after) {
 StatusOr<v1::StatePlan> PlanState(const v1::JobGraph& before, const v1::JobGraph& after) {
   WEIR_ASSIGN_OR_RETURN(const std::vector<StateChange> changes, ChangesBetween(before, after));
   v1::StatePlan plan;
-  for (const StateChange& change : changes) {
-    v1::StatePlan::Change& planned = *plan.add_changes();
-    planned.set_kind(KindInPlan(change.kind));
-    planned.set_operator_name(change.name);
-    planned.set_detail(change.detail);
-    planned.set_loses_state(change.loses_state);
-  }
+  for (const StateChange& change : changes) AddToPlan(change, plan);
   return plan;
 }
 
+v1::StatePlan::Change& AddToPlan(const StateChange& change, v1::StatePlan& plan) {
+  v1::StatePlan::Change& planned = *plan.add_changes();
+  planned.set_kind(KindInPlan(change.kind));
+  planned.set_operator_name(change.name);
+  planned.set_detail(change.detail);
+  planned.set_loses_state(change.loses_state);
+  return planned;
+}
+
 Status CheckStateFits(const v1::JobGraph& before, const v1::JobGraph& after) {
+  WEIR_ASSIGN_OR_RETURN(const v1::StatePlan plan, PlanState(before, after));
+  return CheckLosses(plan, after);
+}
+
+Status CheckLosses(const v1::StatePlan& plan, const v1::JobGraph& after) {
   WEIR_ASSIGN_OR_RETURN(const Options options, OptionsOf(after));
-  WEIR_ASSIGN_OR_RETURN(const std::vector<StateChange> changes, ChangesBetween(before, after));
   if (options.Switch(opt::kAllowDroppedState)) return OkStatus();
   std::string losses;
-  for (const StateChange& change : changes) {
-    if (change.loses_state) losses += fmt::format("{}: {} ", change.name, change.detail);
+  for (const v1::StatePlan::Change& change : plan.changes()) {
+    if (change.loses_state()) losses += fmt::format("{}: {} ", change.operator_name(), change.detail());
   }
   if (losses.empty()) return OkStatus();
   return InvalidArgument(
@@ -271,10 +312,10 @@ StatusOr<v1::CheckpointMetadata> InheritStates(const v1::JobGraph& before, v1::C
     const v1::Operator& old = *old_operators.at(state.operator_uid());
     const StateChange* change = kept.contains(old.uid()) ? kept.at(old.uid()) : nullptr;
     if (state.has_in_flight() && !keeps_shape) return MustRunFirst(old, "rows on their way to");
-    if (WritesOutput(old) && !state.items().empty()) {
-      const v1::Operator* heir = change != nullptr ? new_operators.at(change->new_uid) : nullptr;
-      WEIR_RETURN_IF_ERROR(HandOverOutput(old, heir, committed, state));
-    }
+    const v1::Operator* heir = change != nullptr ? new_operators.at(change->new_uid) : nullptr;
+    if (WritesOutput(old) && !state.items().empty()) WEIR_RETURN_IF_ERROR(HandOverOutput(old, heir, committed, state));
+    if (old.sink().has_corrections())
+      WEIR_RETURN_IF_ERROR(HandOverCorrections(old, heir, options.Switch(opt::kAllowDroppedState), state));
     if (change == nullptr && !state.has_in_flight()) continue;
     if (change != nullptr) {
       state.set_operator_uid(change->new_uid);

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "common/base/status.h"
+#include "coordinator/evolution/state_changes.h"
 #include "weir/v1/coordinator.pb.h"
 #include "weir/v1/savepoint.pb.h"
 
@@ -9,17 +10,21 @@ namespace weir {
 
 // What becomes of the state of `before`. InvalidArgument if that is ambiguous.
 StatusOr<v1::StatePlan> PlanState(const v1::JobGraph& before, const v1::JobGraph& after);
+v1::StatePlan::Change& AddToPlan(const StateChange& change, v1::StatePlan& plan);
 
 // How a job must be planned to fit the state of `graph`.
 v1::Precedent PrecedentOf(const v1::JobGraph& graph);
 
 // InvalidArgument if state would be lost or results would be wrong, and the options of `after` do not allow that.
 Status CheckStateFits(const v1::JobGraph& before, const v1::JobGraph& after);
+// The same for a plan that has been made.
+Status CheckLosses(const v1::StatePlan& plan, const v1::JobGraph& after);
 // The same, and also if no job can go on from the savepoint.
 Status CheckStateFits(const v1::Savepoint& savepoint, const v1::JobGraph& after);
 
 // Gives the operators of `after` the uids of their predecessors, and keeps its sinks from writing retractions of rows
-// that they never got. REQUIRES: Admit has passed it.
+// that they never got. Those that have or had `corrections` get their rows where those lie. REQUIRES: Admit has passed
+// it.
 Status FitToPredecessor(const v1::JobGraph& before, v1::JobGraph& after);
 
 // Whether the checkpoints of `before` serve `after` as they are, with nothing for InheritStates to do.

@@ -4,7 +4,7 @@
 
 #include "common/base/options/option_list.h"
 #include "common/checkpoint/savepoint.h"
-#include "coordinator/evolution/identity.h"
+#include "coordinator/backfill/backfill_plan.h"
 #include "coordinator/evolution/inheritance.h"
 
 namespace weir {
@@ -66,6 +66,31 @@ StatusOr<v1::JobGraph> AsItWas(const v1::JobRecord& record, const JobEdit& edit)
   return graph;
 }
 
+bool BackfillWouldKeepAll(const v1::JobGraph& before, const JobVersion& version) {
+  v1::JobGraph after = version.request.graph();
+  const auto plan = PlanBackfill(before, version.uncorrected, version.config.checkpoint_dir, after).value_or(nullptr);
+  return plan && std::ranges::none_of(plan->states.changes(), &v1::StatePlan::Change::loses_state);
+}
+
+Status TakeOverState(const v1::JobGraph& before, bool backfills, JobVersion& version) {
+  v1::JobGraph& after = *version.request.mutable_graph();
+  if (backfills) {
+    WEIR_ASSIGN_OR_RETURN(version.backfill,
+                          PlanBackfill(before, version.uncorrected, version.config.checkpoint_dir, after));
+  }
+  if (version.backfill) {
+    ForgetCorrected(version.backfill->corrected, version.uncorrected);
+    return CheckLosses(version.backfill->states, after);
+  }
+  if (Status fits = CheckStateFits(before, after); !fits.ok()) {
+    if (!BackfillWouldKeepAll(before, version)) return fits;
+    return InvalidArgument("{}, or --backfill to rebuild the state from the sources' history", Message(fits));
+  }
+  WEIR_RETURN_IF_ERROR(FitToPredecessor(before, after));
+  NoteUncorrected(before, after, version.uncorrected);
+  return OkStatus();
+}
+
 int64_t ParallelismOf(const v1::SubmitRequest& job) {
   if (job.parallelism() != 0) return job.parallelism();
   return OptionsOf(job.graph()).value_or(Options()).Integer(opt::kParallelism);
@@ -103,8 +128,9 @@ StatusOr<JobVersion> Rescaled(const v1::SubmitRequest& job, uint32_t parallelism
   return version;
 }
 
-StatusOr<JobVersion> Upgraded(const v1::SubmitRequest& job, const JobEdit& edit, const Options& defaults,
+StatusOr<JobVersion> Upgraded(const v1::JobRecord& record, const JobEdit& edit, const Options& defaults,
                               const std::string& default_dir) {
+  const v1::SubmitRequest& job = record.request();
   if (job.attached()) {
     return InvalidArgument(
         "a client is printing the job's results, so it cannot be upgraded: stop it, and submit the "
@@ -115,8 +141,8 @@ StatusOr<JobVersion> Upgraded(const v1::SubmitRequest& job, const JobEdit& edit,
   WEIR_ASSIGN_OR_RETURN(version.config, ConfigOf(version.request, default_dir));
   WEIR_ASSIGN_OR_RETURN(const JobConfig before, ConfigOf(job, default_dir));
   WEIR_RETURN_IF_ERROR(CheckFixedOptions(before, version.config));
-  WEIR_RETURN_IF_ERROR(CheckStateFits(job.graph(), version.request.graph()));
-  WEIR_RETURN_IF_ERROR(FitToPredecessor(job.graph(), *version.request.mutable_graph()));
+  version.uncorrected = record.uncorrected();
+  WEIR_RETURN_IF_ERROR(TakeOverState(job.graph(), edit.backfill(), version));
   WEIR_ASSIGN_OR_RETURN(version.config, ConfigOf(version.request, default_dir));
   return version;
 }
@@ -129,8 +155,11 @@ bool RunsTheSame(const v1::SubmitRequest& before, const JobVersion& after) {
 
 bool Repeats(const v1::JobGraph& finished, v1::JobGraph graph) {
   RemoveSecrets(graph);
-  if (finished.operators().empty() || !NameOperators(graph).ok() || !FitToPredecessor(finished, graph).ok())
-    return false;
+  v1::SubmitRequest request;
+  request.set_job_id("repeated");
+  *request.mutable_graph() = std::move(graph);
+  graph = Admit(std::move(request), Options()).value_or(v1::SubmitRequest()).graph();
+  if (finished.operators().empty() || !FitToPredecessor(finished, graph).ok()) return false;
   *graph.mutable_options() = finished.options();
   return Differencer::Equals(Essence(finished), Essence(std::move(graph)));
 }
@@ -172,6 +201,7 @@ StatusOr<v1::JobRecord> Resumed(v1::JobRecord record, v1::SubmitRequest request,
     }
     WEIR_RETURN_IF_ERROR(CheckStateFits(record.resumed_graph(), request.graph()));
     WEIR_RETURN_IF_ERROR(FitToPredecessor(record.resumed_graph(), *request.mutable_graph()));
+    NoteUncorrected(record.resumed_graph(), request.graph(), *record.mutable_uncorrected());
     if (record.stop_savepoint().empty() && ShareCheckpoints(record.resumed_graph(), request.graph()))
       record.clear_resumed_graph();
   } else if (record.retained().empty() || !after.savepoint.empty() || before.checkpoint_dir != after.checkpoint_dir) {

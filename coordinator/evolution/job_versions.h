@@ -14,8 +14,8 @@ using JobEdit = v1::OperationRequest::Upgrade;
 StatusOr<JobVersion> Rescaled(const v1::SubmitRequest& job, uint32_t parallelism, const std::string& default_dir);
 
 // Unless the edit is declarative, the job keeps the options that the new graph does not set, but for those that its
-// plan was made with.
-StatusOr<JobVersion> Upgraded(const v1::SubmitRequest& job, const JobEdit& edit, const Options& defaults,
+// plan was made with. If it asks for a backfill and there is something to rebuild, the version has a plan for that.
+StatusOr<JobVersion> Upgraded(const v1::JobRecord& record, const JobEdit& edit, const Options& defaults,
                               const std::string& default_dir);
 
 // Whether a job that has become `after` would run exactly as it does as `before`.

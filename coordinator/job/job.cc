@@ -10,6 +10,7 @@ namespace weir {
 Job::Job(Step& step, v1::JobRecord record, JobConfig config, Origin origin)
     : ledger_(std::move(record), std::move(config), /*stored=*/origin != Origin::kSubmitted),
       supervisor_(ledger_, ending_, slots_, /*fail_fast=*/origin == Origin::kSubmitted) {
+  Backfill::RemoveRemains(step, ledger_);
   v1::JobStatus& status = ledger_.Report();
   status.mutable_checkpoints()->set_directory(ledger_.config().checkpoint_dir);
   if (origin == Origin::kSubmitted) {
@@ -54,11 +55,25 @@ void Job::AdvanceParts(Step& step) {
     case Supervisor::Milestone::kNone: break;
   }
   AutoscaleIfDue(step.now);
-  if (checkpointer_.Advance(step, operations_.Demand())) operations_.OnSavepointTriggered();
+  if (checkpointer_.Advance(step, Demand())) operations_.OnSavepointTriggered();
 
   // A savepoint that is being copied is still wanted, and needs its checkpoint.
   const bool at_rest = supervisor_.execution() == nullptr && ledger_.awaited() != Ledger::Awaited::kSavepoint;
-  if (ending_.decided() && at_rest) RecordEnd(step);
+  if (ending_.decided() && at_rest && !operations_.backfills()) RecordEnd(step);
+}
+
+CheckpointDemand Job::Demand() const {
+  if (!ledger_.round()) return operations_.Demand();
+  const auto caught_up = [](const PipelineRun& run) { return run.sources().caught_up(); };
+  const bool is_over =
+      supervisor_.all_running() && std::ranges::all_of(supervisor_.execution()->pipelines(), caught_up);
+  return {.move = is_over, .pause = is_over && !slots_.must_move()};
+}
+
+void Job::Replay(Step& step, std::shared_ptr<const Round> round) {
+  ledger_.set_round(std::move(round));
+  if (supervisor_.has_tasks()) supervisor_.Release(step);
+  if (supervisor_.execution() == nullptr) supervisor_.OnNewVersion();
 }
 
 Millis Job::NextDeadline() const {
@@ -140,6 +155,7 @@ void Job::OnStored(Step& step, StorageResult result) {
     case Awaited::kSavepointDirectory: return operations_.OnSavepointDirectoryMade(step, result.status());
     case Awaited::kSavepoint: return operations_.OnSavepointCopied(step, result.status());
     case Awaited::kDiscard: return ending_.OnDiscarded(step, result.status());
+    case Awaited::kRound: return operations_.OnRoundRead(step, std::move(result));
     case Awaited::kNothing: WEIR_CHECK(false);
   }
 }
@@ -162,6 +178,7 @@ v1::JobStatus Job::Describe() const {
   if (!ending_.recorded()) {
     supervisor_.Describe(status);
     checkpointer_.Describe(status);
+    status.set_backfill(operations_.BackfillProgress());
   }
   if (const Status& error = ledger_.save_error(); !error.ok()) {
     status.set_waiting("waiting to store the job: " + ToFailure(error).message());

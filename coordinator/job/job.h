@@ -6,7 +6,7 @@
 //   SlotClaim      the slots that it wants and holds, and autoscaling
 //   Supervisor     its tasks: deployment, failures and restarts
 //   Checkpointer   checkpoints, from trigger to commit
-//   Operations     savepoints, rescales and upgrades
+//   Operations     savepoints, rescales and upgrades, with their backfills
 //
 // None has I/O, a thread or a clock (see step.h). Not thread-safe: the Shell's lock guards every job.
 #pragma once
@@ -57,6 +57,13 @@ class Job {
   SlotClaim& slots() { return slots_; }
   const SlotClaim& slots() const { return slots_; }
 
+  // Null unless a backfill of the job runs one.
+  std::shared_ptr<Job> shadow() const { return operations_.shadow(); }
+  // For that backfill. The first makes the job a shadow, and gives it its next round. REQUIRES: any before is over.
+  void Replay(Step& step, std::shared_ptr<const Round> round);
+  // Its newest checkpoint is at the end of that round.
+  bool has_replayed() const { return checkpointer_.paused(); }
+
   // From workers.
   void OnTaskEvent(Step& step, const v1::TaskEvent& event);
   void OnMetrics(const v1::AttemptMetrics& metrics) { supervisor_.OnMetrics(metrics); }
@@ -88,6 +95,7 @@ class Job {
 
  private:
   void AdvanceParts(Step& step);
+  CheckpointDemand Demand() const;
   void OnAttemptFailed(Step& step, const TaskFailure& failure);
   void AutoscaleIfDue(Millis now);
   void RecordEnd(Step& step);

@@ -2,16 +2,20 @@
 #pragma once
 
 #include <cstdint>
+#include <memory>
 #include <string>
 
 #include "common/base/options/options.h"
 #include "common/base/status.h"
 #include "coordinator/checkpoint/checkpoint_tracker.h"
 #include "coordinator/cluster/autoscaler.h"
+#include "coordinator/evolution/corrections.h"
 #include "coordinator/job/restart_policy.h"
 #include "weir/v1/coordinator.pb.h"
 
 namespace weir {
+
+struct BackfillPlan;
 
 struct JobConfig {
   // The slots that it asks for.
@@ -35,6 +39,10 @@ struct JobConfig {
 struct JobVersion {
   v1::SubmitRequest request;
   JobConfig config;
+  // The rest is for an upgrade.
+  EarlierVersions uncorrected = {};
+  // If not null, state is to be rebuilt first.
+  std::shared_ptr<const BackfillPlan> backfill = {};
 };
 
 // InvalidArgument unless the id of a job or an operation is safe in a path.

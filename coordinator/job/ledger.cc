@@ -53,9 +53,10 @@ void Ledger::SaveIfDue(Step& step) {
   revision_being_saved_ = revision_;
   // This reserves the next id. However that checkpoint ends, the record is saved before another begins.
   record_.set_highest_checkpoint(last_checkpoint_id_ + 1);
-  SaveJob save{record_, unsaved_libraries_};
+  SaveJob save{record_, unsaved_libraries_, /*only_libraries=*/round_ != nullptr};
   if (trial_) {
     *save.record.mutable_request() = trial_->version.request;
+    *save.record.mutable_uncorrected() = trial_->version.uncorrected;
     save.record.mutable_retained()->Assign(trial_->retained.begin(), trial_->retained.end());
     save.record.mutable_status()->set_name(trial_->version.request.graph().name());
   }
@@ -110,10 +111,11 @@ void Ledger::SetParallelism(uint32_t requested, uint32_t slots) {
   config_.parallelism = slots;
 }
 
-void Ledger::BeginTrial(JobVersion version) {
-  trial_ = Trial{.version = {record_.request(), config_},
+void Ledger::BeginTrial(JobVersion version, std::optional<RebuiltState> rebuilt) {
+  trial_ = Trial{.version = {record_.request(), config_, record_.uncorrected()},
                  .retained = {record_.retained().begin(), record_.retained().end()},
-                 .committed = committed_};
+                 .committed = committed_,
+                 .rebuilt = std::move(rebuilt)};
   record_.clear_retained();
   unsaved_libraries_ = TakeLibraries(*version.request.mutable_graph());
   Install(std::move(version));
@@ -128,6 +130,7 @@ void Ledger::GoBack() {
 
 void Ledger::Install(JobVersion version) {
   *Amend().mutable_request() = std::move(version.request);
+  *record_.mutable_uncorrected() = std::move(version.uncorrected);
   config_ = std::move(version.config);
   graph_ = std::make_shared<v1::JobGraph>(record_.request().graph());
   Report().set_name(graph_->name());
@@ -138,6 +141,7 @@ void Ledger::Close() {
   Amend().set_committed(committed_);
   if (record_.retained().empty() && record_.stop_savepoint().empty()) record_.clear_resumed_graph();
   if (status().resumable()) return;
+  record_.clear_uncorrected();
   v1::JobGraph& graph = *record_.mutable_request()->mutable_graph();
   if (status().state() != v1::JobStatus::FINISHED || !IsNamedExplicitly(graph)) graph.clear_operators();
   RemoveSecrets(graph);

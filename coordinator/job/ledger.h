@@ -18,7 +18,16 @@ namespace weir {
 class Ledger {
  public:
   // The one request to storage that a job can be waiting for.
-  enum class Awaited : uint8_t { kNothing, kSave, kPlan, kCheckpoint, kSavepointDirectory, kSavepoint, kDiscard };
+  enum class Awaited : uint8_t {
+    kNothing,
+    kSave,
+    kPlan,
+    kCheckpoint,
+    kSavepointDirectory,
+    kSavepoint,
+    kDiscard,
+    kRound
+  };
 
   // `stored` says that the record came from storage.
   Ledger(v1::JobRecord record, JobConfig config, bool stored);
@@ -75,6 +84,10 @@ class Ledger {
   // `slots` is what a job of the `requested` parallelism has a use for.
   void SetParallelism(uint32_t requested, uint32_t slots);
 
+  // Null unless the job is the shadow of a backfill: how far its next attempt reads.
+  const std::shared_ptr<const Round>& round() const { return round_; }
+  void set_round(std::shared_ptr<const Round> round) { round_ = std::move(round); }
+
   // An upgraded job is on trial until its first checkpoint. Until then the job is saved as it was before, and nothing
   // of the new one is committed, so going back is only a restart.
   struct Trial {
@@ -82,9 +95,11 @@ class Ledger {
     JobVersion version;
     std::vector<uint64_t> retained;
     bool committed = false;
+    // For the new job, after a backfill.
+    std::optional<RebuiltState> rebuilt;
   };
   const std::optional<Trial>& trial() const { return trial_; }
-  void BeginTrial(JobVersion version);
+  void BeginTrial(JobVersion version, std::optional<RebuiltState> rebuilt = std::nullopt);
   // REQUIRES: trial().
   void GoBack();
 
@@ -100,6 +115,7 @@ class Ledger {
   std::vector<std::string> unsaved_libraries_;
   std::shared_ptr<const v1::JobGraph> graph_;
   std::optional<Trial> trial_;
+  std::shared_ptr<const Round> round_;
   uint64_t last_checkpoint_id_;
   bool committed_;
 

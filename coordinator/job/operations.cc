@@ -97,6 +97,8 @@ const v1::Operation* Operations::OutcomeOf(const std::string& id) const {
 
 void Operations::Advance(Step& step) {
   FollowCheckpoints(step);
+  if (backfill_) FollowBackfill(step);
+  if (IsAt(Stage::kCorrecting)) FollowCorrections(step);
   if (queue_.empty() || ending_.decided()) return;
   if (IsAt(Stage::kQueued)) Begin(step);
   if (IsAt(Stage::kAwaitingCommit) && checkpointer_.committed() && ledger_.settled()) CopySavepoint(step);
@@ -105,20 +107,77 @@ void Operations::Advance(Step& step) {
       !supervisor_.execution()->winding_down()) {
     return End(step, OkStatus());
   }
-  if (step.now >= NextDeadline()) TimeOut(step);
+  if (step.now >= TimeOutAt()) TimeOut(step);
 }
 
 Millis Operations::NextDeadline() const {
+  const Millis look_at = IsAt(Stage::kCorrecting) ? queue_.front().look_at : kMaxTime;
+  return std::min({TimeOutAt(), look_at, backfill_ ? backfill_->NextDeadline() : kMaxTime});
+}
+
+Millis Operations::TimeOutAt() const {
   if (queue_.empty() || !queue_.front().deadline || ending_.decided()) return kMaxTime;
   return std::min(*queue_.front().deadline, slots_.starved_at());
 }
 
 void Operations::FollowCheckpoints(Step& step) {
-  if (IsAt(Stage::kOnTrial) && !ledger_.trial()) return End(step, OkStatus());
+  if (IsAt(Stage::kOnTrial) && !ledger_.trial()) {
+    if (!backfill_) return End(step, OkStatus());
+    queue_.front().stage = Stage::kCorrecting;
+    queue_.front().deadline.reset();
+    queue_.front().correcting_since = step.now;
+    ledger_.NoteChange();
+  }
   if (!IsAt(Stage::kAwaitingCommit)) return;
   if (!checkpointer_.failure().ok()) return End(step, checkpointer_.failure());
   // Its checkpoint will not be committed by all tasks, so a later one must serve.
   if (!supervisor_.all_running()) WaitIn(Stage::kAwaitingTrigger, step.now);
+}
+
+void Operations::FollowBackfill(Step& step) {
+  const auto rebuilding = std::ranges::find(queue_, Stage::kRebuilding, &Pending::stage);
+  const auto stops = [](const Pending& pending) { return pending.request.savepoint().stop(); };
+  if (ending_.decided()) {
+    backfill_->Close(ending_.TooLate());
+  } else if (rebuilding == queue_.end()) {
+    if (!IsAt(Stage::kAwaitingPause) && !IsAt(Stage::kOnTrial)) backfill_->Close();
+  } else if (ending_.stop_requested() || std::ranges::any_of(queue_, stops)) {
+    backfill_->Close(FailedPrecondition("the job is being stopped"));
+  } else if (IsAt(Stage::kRebuilding) && !backfill_->holds_job() && queue_.size() > 1 &&
+             queue_[1].request.has_savepoint()) {
+    // It may take hours, which a savepoint need not wait for.
+    std::swap(queue_[0], queue_[1]);
+  }
+  backfill_->Advance(step, /*may_pause=*/IsAt(Stage::kRebuilding));
+  if (backfill_->closed() && (IsAt(Stage::kRebuilding) || rebuilding == queue_.end() || ending_.decided())) {
+    const Status failure = backfill_->failure();
+    backfill_.reset();
+    ledger_.NoteChange();
+    if (!IsAt(Stage::kRebuilding)) return;
+    const bool goes_on = !ending_.decided() && !ending_.stop_requested() && std::ranges::none_of(queue_, stops);
+    End(step, Annotate(failure, goes_on ? "the backfill failed, so the old job goes on" : "the backfill was given up"));
+  } else if (IsAt(Stage::kRebuilding) && backfill_->rebuilt()) {
+    WaitIn(Stage::kAwaitingPause, step.now);
+  }
+}
+
+// The upgrade stands, so whatever else is asked of the job need not wait for its sinks.
+void Operations::FollowCorrections(Step& step) {
+  constexpr Millis kLeastPause = 100;
+  Pending& operation = queue_.front();
+  if (backfill_) return;
+  if (!checkpointer_.owes_rows() || queue_.size() > 1 || ending_.decided()) return End(step, OkStatus());
+  if (step.now >= operation.look_at) {
+    operation.look_at = kMaxTime;
+  } else if (!ledger_.record().retained().empty() && ledger_.newest_checkpoint() > operation.looked_at) {
+    operation.looked_at = ledger_.newest_checkpoint();
+    operation.look_at = step.now + std::max(kLeastPause, (step.now - operation.correcting_since) / 4);
+  }
+}
+
+std::string Operations::BackfillProgress() const {
+  if (IsAt(Stage::kCorrecting) || checkpointer_.owes_rows()) return "writing corrections";
+  return backfill_ ? backfill_->Progress() : "";
 }
 
 void Operations::Begin(Step& step) {
@@ -127,7 +186,7 @@ void Operations::Begin(Step& step) {
     // The job has yet to take its state over from the graph before.
     if (!operation.deadline) WaitIn(Stage::kQueued, step.now);
   } else if (!operation.request.has_savepoint()) {
-    BeginChange(step);
+    if (!backfill_) BeginChange(step);
   } else if (ledger_.settled()) {
     ledger_.Await(step, Ledger::Awaited::kSavepointDirectory,
                   MakeSavepointDirectory{operation.request.savepoint().directory()});
@@ -144,6 +203,13 @@ void Operations::BeginChange(Step& step) {
     return End(step, version.status());
   }
   operation.version = **std::move(version);
+  if (operation.version.backfill) {
+    operation.outcome.set_description("upgrade with a backfill");
+    operation.stage = Stage::kRebuilding;
+    operation.deadline.reset();
+    backfill_.emplace(ledger_, slots_, checkpointer_, operation.version, step.now);
+    return;
+  }
   if (operation.request.has_upgrade()) return WaitIn(Stage::kAwaitingPause, step.now);
   const uint32_t slots = operation.version.config.parallelism;
   operation.outcome.set_description(fmt::format("rescale from {} to {}", slots_.target(), slots));
@@ -158,6 +224,8 @@ void Operations::WaitIn(Stage stage, Millis now) {
 }
 
 CheckpointDemand Operations::Demand() const {
+  if (IsAt(Stage::kRebuilding)) return backfill_ ? backfill_->Demand() : CheckpointDemand();
+  if (IsAt(Stage::kCorrecting)) return {.soon = queue_.front().look_at == kMaxTime};
   if (IsAt(Stage::kAwaitingPause)) return {.move = true};
   if (IsAt(Stage::kAwaitingCommit) || IsAt(Stage::kCopying)) return {.hold = true};
   if (!IsAt(Stage::kAwaitingTrigger) || !supervisor_.all_running()) return {};
@@ -204,7 +272,7 @@ void Operations::BeginTrial() {
   Pending& operation = queue_.front();
   operation.stage = Stage::kOnTrial;
   operation.slots_before = slots_.target();
-  ledger_.BeginTrial(std::move(operation.version));
+  ledger_.BeginTrial(std::move(operation.version), backfill_ ? backfill_->rebuilt() : std::nullopt);
   slots_.OnNewVersion(ledger_.config().parallelism);
   supervisor_.OnNewVersion();
 }

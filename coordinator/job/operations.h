@@ -6,9 +6,11 @@
 #include <deque>
 #include <functional>
 #include <map>
+#include <memory>
 #include <optional>
 #include <string>
 
+#include "coordinator/backfill/backfill.h"
 #include "coordinator/checkpoint/checkpointer.h"
 #include "coordinator/cluster/slot_claim.h"
 #include "coordinator/job/ending.h"
@@ -49,6 +51,11 @@ class Operations {
   void OnSavepointTriggered();
   void OnSavepointDirectoryMade(Step& step, const Status& status);
   void OnSavepointCopied(Step& step, const Status& status);
+  // Whether a backfill has a shadow or files, so that the job cannot end yet.
+  bool backfills() const { return backfill_.has_value(); }
+  std::shared_ptr<Job> shadow() const { return backfill_ ? backfill_->shadow() : nullptr; }
+  std::string BackfillProgress() const;
+  void OnRoundRead(Step& step, StorageResult result) { backfill_->OnRoundRead(step, std::move(result)); }
   // An attempt runs, after a move that took `pause`.
   void OnRunning(Step& step, Millis pause);
   // Fails the upgrade that is on trial, and makes the job what it was before. REQUIRES: its tasks are gone.
@@ -70,9 +77,11 @@ class Operations {
     kAwaitingEnd,  // Only for a stop, which is over with the job.
     // A rescale.
     kMoving,
-    // An upgrade.
+    // An upgrade. It has the first and the last only with a backfill.
+    kRebuilding,
     kAwaitingPause,
     kOnTrial,
+    kCorrecting,
   };
   struct Pending {
     v1::OperationRequest request;
@@ -85,16 +94,24 @@ class Operations {
     v1::Operation outcome;
     // For an upgrade to go back to.
     uint32_t slots_before = 0;
+    // While it corrects sinks: since when, and when a checkpoint is to tell again whether they are done. It then
+    // waits for one after `looked_at`.
+    Millis correcting_since = 0;
+    Millis look_at = kMaxTime;
+    uint64_t looked_at = 0;
   };
 
   bool IsAt(Stage stage) const { return !queue_.empty() && queue_.front().stage == stage; }
   // These act on the first in line.
   void FollowCheckpoints(Step& step);
+  void FollowBackfill(Step& step);
+  void FollowCorrections(Step& step);
   void Begin(Step& step);
   void BeginChange(Step& step);
   void WaitIn(Stage stage, Millis now);
   void CopySavepoint(Step& step);
   void BeginTrial();
+  Millis TimeOutAt() const;
   void TimeOut(Step& step);
   void End(Step& step, const Status& status);
 
@@ -107,6 +124,8 @@ class Operations {
   Supervisor& supervisor_;
   const Checkpointer& checkpointer_;
   std::deque<Pending> queue_;
+  // It is there until its files are gone, which may be after its upgrade is over.
+  std::optional<Backfill> backfill_;
   // Those that the record no longer shows, for clients that have yet to look.
   std::deque<v1::Operation> older_outcomes_;
   // By id, the ledger's revision at which an outcome was recorded. Those that are saved may be missing.

@@ -19,7 +19,8 @@ std::optional<Inheritance> InheritanceOf(const Ledger& ledger) {
   if (const std::optional<Ledger::Trial>& trial = ledger.trial(); trial && !trial->retained.empty()) {
     return Inheritance{.old_graph = std::make_shared<v1::JobGraph>(trial->version.request.graph()),
                        .old_checkpoint = trial->retained.back(),
-                       .committed = trial->committed};
+                       .committed = trial->committed,
+                       .rebuilt = trial->rebuilt};
   }
   if (!ledger.config().savepoint.empty()) return Inheritance{.savepoint = ledger.config().savepoint};
   return std::nullopt;
@@ -63,7 +64,8 @@ void RestartCycle::Plan(Step& step, const std::shared_ptr<const v1::JobGraph>& g
   PrepareAttempt request{.graph = graph,
                          .parallelism = parallelism,
                          .inheritance = InheritanceOf(ledger_),
-                         .drained = ledger_.record().drained()};
+                         .drained = ledger_.record().drained(),
+                         .round = ledger_.round()};
   if (request.inheritance) {
     const std::optional<uint64_t> id = request.inheritance->only_starts ? 0 : ledger_.TakeCheckpointId();
     if (!id) return;

@@ -21,6 +21,8 @@
 
 namespace weir {
 
+struct BackfillPlan;
+
 // Dropped if the worker has gone.
 struct SendToWorker {
   std::string worker;
@@ -51,6 +53,15 @@ struct SaveJob {
   v1::JobRecord record;
   // The contents of libraries that it names. They are stored first.
   std::vector<std::string> libraries;
+  // For a backfill's shadow, which does not outlive the coordinator.
+  bool only_libraries = false;
+};
+
+// What the shadow of a backfill has made.
+struct RebuiltState {
+  std::shared_ptr<const BackfillPlan> plan;
+  std::string shadow_id;
+  uint64_t checkpoint = 0;
 };
 
 // State that was stored for another graph, from which a checkpoint is made for this one.
@@ -65,6 +76,8 @@ struct Inheritance {
   bool committed = false;
   // `old_checkpoint` only says where the sources began, so any graph fits it, and it stays checkpoint 0.
   bool only_starts = false;
+  // It takes the place of some of the old state.
+  std::optional<RebuiltState> rebuilt = {};
 };
 
 // Plans an attempt from a checkpoint, or from an inheritance. With neither, it first enumerates the
@@ -77,6 +90,18 @@ struct PrepareAttempt {
   std::optional<Inheritance> inheritance;
   // The sources get no splits.
   bool drained = false;
+  // Null but for a backfill's shadow.
+  std::shared_ptr<const Round> round = {};
+};
+
+// Makes a round of a backfill from one of the job's checkpoints. For the first, it also gives the shadow the job's
+// libraries.
+struct ReadRound {
+  std::shared_ptr<const BackfillPlan> plan;
+  std::shared_ptr<const v1::JobGraph> graph;
+  uint64_t checkpoint = 0;
+  uint32_t number = 0;
+  bool last = false;
 };
 
 struct WriteCheckpoint {
@@ -108,13 +133,16 @@ struct SweepCheckpoints {
 // Deletes the job's checkpoint directory.
 struct DiscardCheckpoints {};
 
+// Deletes that of the shadow within it.
+struct DiscardBackfill {};
+
 // Deletes the job's record.
 struct ForgetJob {};
 
 // A job's requests are carried out in order.
 struct StorageRequest {
   using Operation = std::variant<SaveJob, PrepareAttempt, WriteCheckpoint, MakeSavepointDirectory, WriteSavepoint,
-                                 SweepCheckpoints, DiscardCheckpoints, ForgetJob>;
+                                 SweepCheckpoints, DiscardCheckpoints, ForgetJob, ReadRound, DiscardBackfill>;
 
   std::string job_id;
   std::string checkpoint_dir;
@@ -128,9 +156,11 @@ struct AttemptPlan {
   // By the uid of their operator.
   std::map<std::string, std::vector<v1::SubtaskState>> states;
   SourceStarts sources;
+  // All that ReadRound gives.
+  std::shared_ptr<const Round> round = {};
 };
 
-// The plan is empty for all but PrepareAttempt.
+// The plan is empty for all but PrepareAttempt and ReadRound.
 using StorageResult = StatusOr<AttemptPlan>;
 
 using Action = std::variant<SendToWorker, DisconnectWorker, WriteLog, StorageRequest, EnumeratorTurn, RetireEnumerator>;

@@ -1,6 +1,7 @@
 #include "common/base/cancel.h"
 #include "common/base/options/option_list.h"
 #include "common/net/channel.h"
+#include "coordinator/backfill/backfill_plan.h"
 #include "coordinator/evolution/inheritance.h"
 #include "coordinator/evolution/job_versions.h"
 #include "coordinator/server/services.h"
@@ -209,16 +210,58 @@ class ClientService final : public v1::Coordinator::Service {
     upgrade.set_declarative(request.declarative());
     v1::StatePlan plan;
     v1::JobGraph before;
+    std::shared_ptr<Job> job;
+    std::shared_ptr<const BackfillPlan> backfill;
     {
       Shell::Access access(shell_);
-      WEIR_ASSIGN_OR_RETURN(const std::shared_ptr<Job> job, access.cluster().Find(request.job_id()));
+      WEIR_ASSIGN_OR_RETURN(job, access.cluster().Find(request.job_id()));
       plan.set_unchanged(request.declarative() && access.cluster().IsUpToDate(*job, upgrade));
       if (plan.unchanged() || (job->ended() && !HasState(job->record()))) return plan;
       before = GraphOfState(job->record());
+      if (request.backfill() && job->operations().CheckOpenFor({}).ok()) {
+        WEIR_ASSIGN_OR_RETURN(backfill, BackfillOf(access.cluster(), *job, std::move(upgrade)));
+      }
+    }
+    if (backfill) {
+      WEIR_RETURN_IF_ERROR(CheckHistory(*job, before, backfill));
+      return backfill->states;
     }
     // The job's end is being stored, and its plan has gone.
     if (before.operators().empty()) return plan;
     return weir::PlanState(before, request.graph());
+  }
+
+  // Null if there is nothing to rebuild. What would be lost is for the plan to show.
+  static StatusOr<std::shared_ptr<const BackfillPlan>> BackfillOf(const Cluster& cluster, const Job& job,
+                                                                  JobEdit edit) {
+    edit.set_backfill(true);
+    (*edit.mutable_graph()->mutable_options())[std::string(opt::kAllowDroppedState.key)] = "true";
+    v1::OperationRequest request;
+    *request.mutable_upgrade() = std::move(edit);
+    WEIR_ASSIGN_OR_RETURN(const std::optional<JobVersion> version, cluster.VersionAfter(job, request));
+    return version ? version->backfill : nullptr;
+  }
+
+  // As of the job's newest checkpoint, which a later one may replace while it is read. `graph` is the job's.
+  Status CheckHistory(const Job& job, const v1::JobGraph& graph, const std::shared_ptr<const BackfillPlan>& plan) {
+    ReadRound first = {
+        .plan = plan, .graph = std::make_shared<v1::JobGraph>(graph), .checkpoint = UINT64_MAX, .number = 1};
+    Status checked;
+    do {
+      std::string job_id;
+      std::string directory;
+      {
+        const Shell::Access access(shell_);
+        const v1::JobRecord& record = job.record();
+        const bool is_between_versions = record.has_resumed_graph() || job.operations().changes_job();
+        if (record.retained().empty() || is_between_versions) return OkStatus();
+        if (std::exchange(first.checkpoint, *record.retained().rbegin()) == *record.retained().rbegin()) break;
+        job_id = job.id();
+        directory = job.config().checkpoint_dir;
+      }
+      checked = shell_.storage().CheckHistory(job_id, directory, first);
+    } while (absl::IsDataLoss(checked) || absl::IsNotFound(checked));
+    return checked.ok() ? checked : FailedPrecondition("{}", Message(checked));
   }
 
   Status Watch(const grpc::ServerContext& context, const std::string& job_id, Millis interval,

@@ -12,6 +12,7 @@ Status ShuttingDown() { return Unavailable("the coordinator is shutting down"); 
 // Whether the request should no longer wait for a server. Records and savepoints matter whatever becomes of the job.
 bool IsOvertaken(const StorageRequest::Operation& operation, const v1::JobStatus& job) {
   if (std::holds_alternative<SaveJob>(operation) || std::holds_alternative<WriteSavepoint>(operation)) return false;
+  if (std::holds_alternative<DiscardBackfill>(operation)) return false;
   return job.state() == v1::JobStatus::CANCELLING || job.state() == v1::JobStatus::CANCELED ||
          (job.ended() && !std::holds_alternative<DiscardCheckpoints>(operation));
 }
@@ -83,8 +84,8 @@ void Shell::Perform(Action action) {
 
 void Shell::CancelOvertaken() {
   for (auto& [request, stop] : storing_) {
-    const StatusOr<std::shared_ptr<Job>> job = cluster_.Find(request->job_id);
-    if (closed_ || (job.ok() && IsOvertaken(request->operation, (*job)->record().status()))) stop.request_stop();
+    const std::shared_ptr<Job> job = cluster_.Addressee(request->job_id);
+    if (closed_ || (job && IsOvertaken(request->operation, job->record().status()))) stop.request_stop();
   }
 }
 

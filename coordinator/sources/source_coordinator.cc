@@ -50,13 +50,17 @@ SourceCoordinator::SourceCoordinator(v1::Attempt attempt, const v1::JobGraph& gr
       alignment_({workers_.begin(), workers_.end()}) {
   for (int index = 0; index < graph.operators_size(); ++index) {
     const v1::Operator& op = graph.operators(index);
+    const uint32_t subtasks = slots_.subtasks(op.vertex());
+    for (uint32_t subtask = 0; op.inputs().empty() && subtask < subtasks; ++subtask)
+      behind_.emplace(op.vertex(), subtask);
     if (!op.has_source()) continue;
     const SourceStart& start = starts.at(op.uid());
-    const uint32_t subtasks = slots_.subtasks(op.vertex());
     RunningSource source = {.uid = op.uid(),
                             .vertex = op.vertex(),
                             .ledger = {RulesOf(graph, index, start.traits), subtasks, start.highest_watermark},
-                            .enumerator = start.enumerator};
+                            .enumerator = start.enumerator,
+                            .round = start.round};
+    source.triggered.set_origin(start.origin);
     EndTurn(source, start.handout, now);
     sources_.emplace(index, std::move(source));
   }
@@ -77,7 +81,12 @@ std::vector<v1::ReaderOrders> SourceCoordinator::TakeOrders(uint32_t op) {
 
 std::vector<v1::ReaderOrders> SourceCoordinator::TakeFirstOrders() {
   std::vector<v1::ReaderOrders> all;
-  for (const auto& [op, source] : sources_) std::ranges::move(TakeOrders(op), std::back_inserter(all));
+  for (const auto& [op, source] : sources_) {
+    for (v1::ReaderOrders& orders : TakeOrders(op)) {
+      if (source.round) *orders.mutable_round() = *source.round;
+      all.push_back(std::move(orders));
+    }
+  }
   return all;
 }
 
@@ -94,6 +103,7 @@ void SourceCoordinator::OnTaskEvent(Step& step, const v1::TaskEvent& event) {
   const uint32_t vertex = event.task().vertex();
   const uint32_t subtask = event.task().subtask();
   if (stop_.stop_requested() || !slots_.HasTask(vertex, subtask)) return;
+  if (event.has_caught_up() || event.has_finished()) behind_.erase({vertex, subtask});
   if (const uint32_t op = event.reader_report().operator_index(); event.has_reader_report() && sources_.contains(op)) {
     sources_.at(op).ledger.OnReport(subtask, event.reader_report());
     SendOrders(step, op);

@@ -3,6 +3,8 @@
 #include <cstdint>
 #include <map>
 #include <memory>
+#include <optional>
+#include <set>
 #include <stop_token>
 #include <string>
 #include <vector>
@@ -40,6 +42,9 @@ class SourceCoordinator {
   void Advance(Step& step);
   [[nodiscard]] Millis NextDeadline() const;
 
+  // In a backfill: whether every source has ended its round.
+  [[nodiscard]] bool caught_up() const { return behind_.empty(); }
+
   [[nodiscard]] bool wants_checkpoint() const;
   // It must come in the step that sends the trigger.
   void OnTrigger(uint64_t checkpoint);
@@ -61,6 +66,8 @@ class SourceCoordinator {
     std::shared_ptr<Enumerator> enumerator;
     // After its last turn.
     std::string state;
+    // As in SourceStart.
+    std::optional<v1::ReaderOrders::Round> round;
     // Its fields of the first subtask's state, as of the last trigger.
     v1::SubtaskState triggered;
     bool has_turn = false;
@@ -83,6 +90,8 @@ class SourceCoordinator {
   SlotMap slots_;
   // By the index of their operators.
   std::map<uint32_t, RunningSource> sources_;
+  // The vertices and subtasks of the tasks without inputs that have neither caught up nor finished.
+  std::set<std::pair<uint32_t, uint32_t>> behind_;
   AlignmentRelay alignment_;
   std::stop_source stop_;
 };

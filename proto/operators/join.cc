@@ -4,6 +4,8 @@
 namespace weir {
 namespace {
 
+constexpr std::string_view kTableOfTheMoment = "processing time, as it looks up its table as that is at the moment";
+
 OperatorTraits TraitsOfAnyJoin(const v1::JoinCondition& condition, Retention retention) {
   Facet keys = KeysFacet(condition.left_keys()).Columns(condition.right_keys(), 1);
   for (const bool null_safe : condition.null_safe()) keys.Constant(null_safe);
@@ -38,6 +40,7 @@ OperatorTraits IntervalJoinTraits(const v1::Operator& op) {
   Facet& interval = traits.facets.emplace_back("interval").Constant(spec.lower_ms()).Constant(spec.upper_ms());
   if (!spec.processing_time()) interval.Column(spec.left_time()).Column(spec.right_time(), 1);
   traits.time = {.waits = true};
+  traits.edit.goes_by = ClockIf(spec.processing_time());
   return traits;
 }
 
@@ -69,6 +72,7 @@ OperatorTraits LookupJoinTraits(const v1::Operator& op) {
   traits.facets.push_back(Facet("way of looking up").Constant(spec.broadcast()).Constant(spec.remembers_matches()));
   traits.output.keeps_origin = true;
   traits.edit.holds_lookup_table = true;
+  traits.edit.goes_by = kTableOfTheMoment;
   if (spec.remembers_matches()) {
     traits.edit.is_keyed_by_rows = true;
     return traits;
@@ -96,7 +100,7 @@ OperatorTraits KeyLookupJoinTraits(const v1::Operator& op) {
                      .rest_depends_on = table,
                      .keeps_origin = true},
           .time = kTimeless,
-          .edit = {.is_keyed_by_rows = true}};
+          .edit = {.is_keyed_by_rows = true, .goes_by = kTableOfTheMoment}};
 }
 
 }  // namespace weir

@@ -17,7 +17,9 @@ OperatorTraits MatchTraits(const v1::Operator& op) {
           .also_encoded = ColumnsOfOrder(spec.order()),
           .facets = {KeysFacet(spec.keys()), Facet("order").Order(spec.order()), pattern},
           .output = {.copies = spec.keys(), .rest = OutputTraits::Rest::kByName},
-          .time = {.waits = !spec.order().empty(), .holds_back = true}};
+          .time = {.waits = !spec.order().empty(), .holds_back = true},
+          .edit = {.goes_by = ClockIf(spec.order().empty() && spec.within_ms() != 0),
+                   .also_computes = spec.SerializeAsString()}};
 }
 
 }  // namespace weir

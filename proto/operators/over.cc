@@ -20,7 +20,9 @@ OperatorTraits OverTraits(const v1::Operator& op) {
           .facets = {KeysFacet(spec.keys()), Facet("order").Order(spec.order()).Constant(spec.order_kind()),
                      Facet("frame").Constant(spec.frame().SerializeAsString()), functions},
           .output = {.first = OutputTraits::First::kInput},
-          .time = {.waits = spec.order_kind() == v1::OverSpec::EVENT_TIME}};
+          .time = {.waits = spec.order_kind() == v1::OverSpec::EVENT_TIME},
+          .edit = {.goes_by = ClockIf(spec.order_kind() == v1::OverSpec::PROCESSING_TIME && !spec.frame().rows() &&
+                                      spec.frame().has_lower())}};
 }
 
 }  // namespace weir

@@ -7,6 +7,7 @@
 
 #include <cstdint>
 #include <optional>
+#include <string>
 #include <string_view>
 #include <vector>
 
@@ -137,6 +138,11 @@ struct EditTraits {
   bool meets_earlier_rows = false;
   // It holds or shares the table on its second input, whose source sends each row once.
   bool holds_lookup_table = false;
+  // What its results depend on beside its rows and their watermarks, so that history would give others. It completes
+  // "it goes by ...".
+  std::string_view goes_by;
+  // Whatever else decides its results, and may change while its state stays.
+  std::string also_computes;
   // Tells it from a twin whose state means the same.
   std::string_view variety;
   // Constants that decide which rows it emits. They may change while the state stays, and `judge_limits` then says what
@@ -192,6 +198,8 @@ OperatorTraits ValuesTraits(const v1::Operator& op);
 inline Facet KeysFacet(const ColumnList& keys) { return Facet("keys").Columns(keys); }
 ColumnList ColumnsOfOrder(const google::protobuf::RepeatedPtrField<v1::SortKey>& order);
 inline bool TakesRetractions(const v1::Operator& op) { return !op.inputs().empty() && op.inputs(0).updating(); }
+
+inline std::string_view ClockIf(bool uses_it) { return uses_it ? "processing time" : ""; }
 
 inline constexpr TimeTraits kTimeless = {.heeds = TimeTraits::Heeds::kNoRows};
 

@@ -12,7 +12,9 @@ OperatorTraits UserTraits(const v1::Operator& op) {
           .facets = {Facet("uid").Constant(op.uid())},
           .output = {.rest = OutputTraits::Rest::kByNameAlone, .keeps_origin = op.inputs_size() == 1 && keys.empty()},
           .time = {.owns_watermarks = spec.owns_watermarks()},
-          .edit = {.holds_data = !keys.empty() || spec.keeps_state(), .migrates_itself = true}};
+          .edit = {.holds_data = !keys.empty() || spec.keeps_state(),
+                   .migrates_itself = true,
+                   .goes_by = "code of its own, which may read the clock"}};
 }
 
 }  // namespace weir

@@ -10,7 +10,8 @@ OperatorTraits WindowAssignTraits(const v1::Operator& op) {
           .keys = spec.keys(),
           .facets = {KeysFacet(spec.keys()), window},
           .output = {.first = OutputTraits::First::kInput, .rest_depends_on = window, .keeps_origin = true},
-          .time = {.assigns = &spec.window(), .waits = true}};
+          .time = {.assigns = &spec.window(), .waits = true},
+          .edit = {.goes_by = ClockIf(spec.window().processing_time())}};
 }
 
 OperatorTraits WindowAggregateTraits(const v1::Operator& op) {
@@ -23,7 +24,8 @@ OperatorTraits WindowAggregateTraits(const v1::Operator& op) {
           .facets = {KeysFacet(spec.keys()), Facet("window").Window(spec.window())},
           .calls = &spec.calls(),
           .output = {.copies = spec.keys()},
-          .time = {.assigns = &spec.window(), .waits = true, .closes_windows = true, .emits_none_late = true}};
+          .time = {.assigns = &spec.window(), .waits = true, .closes_windows = true, .emits_none_late = true},
+          .edit = {.goes_by = ClockIf(spec.window().processing_time())}};
 }
 
 }  // namespace weir

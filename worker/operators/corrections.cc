@@ -131,30 +131,18 @@ class OwedRows {
 
 class Collector final : public Operator {
  public:
-  Collector(const OperatorContext& context, OwedRows owed) : context_(context), owed_(std::move(owed)) {}
+  explicit Collector(OwedRows owed) : owed_(std::move(owed)) {}
 
   Status Process(int input, const Batch& batch, Output& /*out*/) override {
-    if (input == 0) return owed_.Add(batch);
-    return owed_.Subtract(owed_.are_upserts() ? KeysAlone(input, batch) : batch);
+    return input == 0 ? owed_.Add(batch) : owed_.Subtract(batch);
   }
 
  private:
-  // In the columns of the sink, of which the others are NULL.
-  [[nodiscard]] Batch KeysAlone(int input, const Batch& batch) const {
-    Batch wide = {.size = batch.size};
-    for (const Field& field : context_.output_type.fields())
-      wide.columns.push_back(Column::MakeNulls(field.type, batch.size));
-    const auto& keys = context_.spec.corrections().keys();
-    for (int i = 0; i < keys.size(); ++i) wide.columns[keys[i]] = batch.columns[context_.spec.inputs(input).keys(i)];
-    return wide;
-  }
-
-  const OperatorContext& context_;
   OwedRows owed_;
 };
 
-// Until a checkpoint of its attempt is complete, the job may yet go back to the version before the backfill, so it
-// writes nothing. It then writes what it owes between the batches of its input.
+// A job on trial may yet go back to the version before the backfill, so it writes nothing until a checkpoint of its
+// attempt is complete. It then writes what it owes between the batches of its input.
 class CorrectedSink final : public Operator {
  public:
   CorrectedSink(OperatorContext& context, std::unique_ptr<Operator> sink, OwedRows owed)
@@ -213,23 +201,19 @@ class CorrectedSink final : public Operator {
   std::unique_ptr<Operator> sink_;
   OwedRows owed_;
   uint64_t first_checkpoint_ = UINT64_MAX;
-  bool may_write_ = false;
+  bool may_write_ = !context_.untried;
 };
 
 }  // namespace
 
 OperatorOr MakeCorrections(OperatorContext& context) {
-  const v1::CorrectionsSpec& spec = context.spec.corrections();
   WEIR_RETURN_IF_ERROR(context.CheckOutput(context.input_types[0].fields()));
-  WEIR_ASSIGN_OR_RETURN(OwedRows owed, OwedRows::Make(context, spec));
-  WEIR_ASSIGN_OR_RETURN(const Type key, context.ColumnsType(0, SpanOf(spec.keys())));
-  for (int input = 1; input < context.spec.inputs_size(); ++input) {
-    WEIR_ASSIGN_OR_RETURN(const Type own_key, context.ColumnsType(input, SpanOf(context.spec.inputs(input).keys())));
-    const bool fits = owed.are_upserts() ? KeepsEncoding(own_key, key)
-                                         : KeepsEncoding(context.input_types[input], context.output_type);
-    if (!fits) return InvalidArgument("malformed job graph: an earlier version's rows do not fit the sink");
+  for (const Type& input : context.input_types) {
+    if (!KeepsEncoding(input, context.output_type))
+      return InvalidArgument("malformed job graph: an earlier version's rows do not fit the sink");
   }
-  return std::make_unique<Collector>(context, std::move(owed));
+  WEIR_ASSIGN_OR_RETURN(OwedRows owed, OwedRows::Make(context, context.spec.corrections()));
+  return std::make_unique<Collector>(std::move(owed));
 }
 
 OperatorOr WithCorrections(OperatorContext& context, std::unique_ptr<Operator> sink) {

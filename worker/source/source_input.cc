@@ -6,6 +6,7 @@
 #include "common/base/utf8.h"
 #include "common/net/channel.h"
 #include "worker/operators/versions/table_operator.h"
+#include "worker/source/backfill_round.h"
 #include "worker/source/crash_drill.h"
 #include "worker/source/enumerator_link.h"
 #include "worker/source/row_watermarks.h"
@@ -45,6 +46,8 @@ class SourceInput final : public TaskInput {
     if (orders.has_failure()) return FromFailure(orders.failure());
     if (orders.idle() != enumerator_.idle()) head_.HideWatermark(orders.idle());
     enumerator_.Note(orders);
+    if (orders.has_round()) round_.emplace(orders.round(), spec_.replays());
+    expects_rows_ |= orders.has_round() && spec_.replays();
     for (const v1::Split& given : orders.splits()) {
       Split split = SplitFromProto(given);
       highest_watermark_ = std::max(highest_watermark_, split.watermark);
@@ -69,6 +72,7 @@ class SourceInput final : public TaskInput {
     const int64_t now = SteadyMicros();
     splits_.WakeUp(now);
     if (now >= metrics_due_us_ || splits_.empty()) PublishMetrics(now);
+    if (round_ && round_->is_over()) return round_->Step(head_, alignment_);
     if (IsExhausted()) {
       WEIR_RETURN_IF_ERROR(operator_->EndVersion(head_));
       ended_ = true;
@@ -86,7 +90,8 @@ class SourceInput final : public TaskInput {
     const Millis lowest = splits_.LowestWatermark(now);
     enumerator_.Report(lowest, highest_watermark_, works, now);
     if (watermarks_ && !enumerator_.idle()) WEIR_RETURN_IF_ERROR(AdvanceTime(lowest));
-    if (head_.FindPaused() != nullptr) return Progress{};
+    if (round_ && enumerator_.complete() && splits_.HasCaughtUp()) round_->OnCaughtUp(!splits_.empty());
+    if (head_.FindPaused() != nullptr || (round_ && round_->is_over())) return Progress{};
     const bool was_idle = std::exchange(said_idle_, IsIdle(now));
     if (said_idle_ && !was_idle) return Progress{Kind::kBecameIdle};
     if (works) return Progress{};
@@ -99,6 +104,7 @@ class SourceInput final : public TaskInput {
     for (const auto& [number, cursor] : splits_.cursors())
       SplitToProto(splits.emplace_back(cursor.Remaining()), state.add_splits());
     for (const Split& split : enumerator_.unanswered()) SplitToProto(split, state.add_splits());
+    if (round_) return round_->Snapshot(state);
     table_->OnBarrier(checkpoint, std::move(splits));
   }
 
@@ -120,7 +126,13 @@ class SourceInput final : public TaskInput {
     Millis& split_watermark_;
   };
 
-  [[nodiscard]] bool IsExhausted() const { return splits_.empty() && enumerator_.last() && !operator_->gives_out(); }
+  [[nodiscard]] bool IsExhausted() const {
+    return splits_.empty() && enumerator_.last() && !operator_->gives_out() && (!round_ || round_->may_end());
+  }
+
+  [[nodiscard]] Millis WatermarkLimit() const {
+    return std::min(enumerator_.WatermarkLimit(), round_ ? round_->watermark_limit() : kMaxTime);
+  }
 
   bool MustPause(const Cursor& next) {
     if (alignment_.MustPause()) return true;
@@ -162,6 +174,7 @@ class SourceInput final : public TaskInput {
   void End(Cursor& cursor) {
     Split split = splits_.Remove(cursor);
     split.ended = true;
+    if (round_) round_->OnEnded(split);
     enumerator_.last() ? table_->OnEnded(std::move(split)) : enumerator_.Return(std::move(split));
   }
 
@@ -175,7 +188,7 @@ class SourceInput final : public TaskInput {
 
   Status Emit(const Batch& batch, Millis& split_watermark) {
     if (watermarks_) {
-      const Millis others = std::min(splits_.LowestWatermark(SteadyMicros()), enumerator_.WatermarkLimit());
+      const Millis others = std::min(splits_.LowestWatermark(SteadyMicros()), WatermarkLimit());
       WEIR_RETURN_IF_ERROR(watermarks_->Emit(batch, split_watermark, operator_->gives_out() ? kMinTime : others));
       highest_watermark_ = std::max(highest_watermark_, split_watermark);
     } else {
@@ -191,6 +204,7 @@ class SourceInput final : public TaskInput {
   Status AdvanceTime(Millis lowest) {
     Millis watermark = std::min(lowest, enumerator_.WatermarkLimit());
     if (watermark == kMaxTime) watermark = std::max(highest_watermark_, enumerator_.highest_watermark());
+    watermark = std::min(watermark, WatermarkLimit());
     // Receivers take a watermark as a sign of life.
     if (watermark > context_.watermark) said_idle_ = false;
     return head_.AdvanceTo(watermark);
@@ -236,6 +250,8 @@ class SourceInput final : public TaskInput {
   const std::unique_ptr<SourceTable> table_;
   SplitSchedule splits_;
   EnumeratorLink enumerator_;
+  // Only in a backfill.
+  std::optional<BackfillRound> round_;
   // The ids of the splits that are yet to be given back.
   std::deque<std::string> recalls_;
   std::unique_ptr<TableOperator> operator_;

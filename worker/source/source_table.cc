@@ -2,6 +2,7 @@
 
 #include "common/base/strings.h"
 #include "common/connector/connector.h"
+#include "common/connector/history.h"
 #include "common/data/type_proto.h"
 
 namespace weir {
@@ -25,10 +26,14 @@ StatusOr<std::unique_ptr<SourceTable>> SourceTable::Open(Stage& head) {
   std::unique_ptr<SourceTable> opened(new SourceTable(head));
   WEIR_ASSIGN_OR_RETURN(const TableSpec table, TableFromProto(head.context().spec.source().table()));
   WEIR_ASSIGN_OR_RETURN(opened->source_, MakeSource(table));
+  const History* const history = head.context().spec.source().replays() ? opened->source_->history() : nullptr;
+  if (history == nullptr && head.context().spec.source().replays())
+    return InvalidArgument("malformed job graph: this source has no history");
+  opened->traits_ = history != nullptr ? &history->traits() : &opened->source_->traits();
   if (opened->traits().serial && head.context().parallelism != 1)
     return InvalidArgument("malformed job graph: this source must be a singleton");
   WEIR_ASSIGN_OR_RETURN(const ReadRequest request, RequestOf(head.context()));
-  opened->reader_ = opened->source_->MakeReader(request);
+  opened->reader_ = history != nullptr ? history->MakeReader(request) : opened->source_->MakeReader(request);
   if (const std::optional<int64_t> limit = ToInteger(TrimSpace(table.Option(kMaxLagRows)))) opened->max_lag_ = *limit;
   return opened;
 }

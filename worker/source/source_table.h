@@ -14,7 +14,7 @@ class SourceTable {
  public:
   static StatusOr<std::unique_ptr<SourceTable>> Open(Stage& head);
 
-  [[nodiscard]] const SourceTraits& traits() const { return source_->traits(); }
+  [[nodiscard]] const SourceTraits& traits() const { return *traits_; }
   [[nodiscard]] Reader& reader() { return *reader_; }
 
   // Follows each read. It sheds load if the table asks for that and the split is too far behind. `lag` is the split's
@@ -31,6 +31,7 @@ class SourceTable {
 
   Stage& head_;
   std::unique_ptr<Source> source_;
+  const SourceTraits* traits_ = nullptr;
   std::unique_ptr<Reader> reader_;
 
   uint64_t max_lag_ = UINT64_MAX;
