@@ -161,6 +161,7 @@ class CsvDecoder final : public Decoder {
         if (!options_.ignore_errors) return ComplainOfWidth(fields.size());
         ++input.bad_rows;
         if (fields.size() > width) return OkStatus();
+        ++input.bad_fields;
       }
     }
     for (const uint32_t field : spare_fields_) {
@@ -179,6 +180,7 @@ class CsvDecoder final : public Decoder {
       column.cell.out->Clear(row);
       if (!options_.ignore_errors) return ComplainOfValue(column, field, input);
       ++input.bad_rows;
+      ++input.bad_fields;
     }
     at_first_row_ = false;
     if (out_.HasKey(row)) [[likely]]
@@ -294,7 +296,7 @@ class CsvMessageDecoder final : public PaddedMessageDecoder {
     if (message.empty()) message = kEmptyLine;
     DecodeInput input = {.next = message.data(), .end = message.data() + message.size(), .last = true};
     Status status = lines_.Decode(input, SIZE_MAX);
-    CountBadRows(input.bad_rows);
+    CountBadRows(input.bad_rows, input.bad_fields);
     return status;
   }
 

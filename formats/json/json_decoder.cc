@@ -33,6 +33,7 @@ class JsonRecords {
     return after == nullptr || out_.HasKey(row) ? after : scanner_.Fail(p, p, out_.NullKeyError(row));
   }
   uint64_t TakeBadValues() { return rows_.TakeBadValues(); }
+  void ListAbsentFields(AbsentFields& fields) { rows_.ListAbsentFields(fields); }
 
   // The scanner's fault, as an error of Decoder::Decode.
   [[nodiscard]] Status Error() const {
@@ -68,6 +69,7 @@ class JsonDecoder final : public Decoder {
       if (after != nullptr) [[likely]] {
         input.next = after;
         input.bad_rows += bad_values;
+        input.bad_fields += bad_values;
         continue;
       }
       out_.Truncate(size);
@@ -79,6 +81,7 @@ class JsonDecoder final : public Decoder {
   }
 
   std::string state() const override { return {static_cast<char>(place_)}; }
+  void ListAbsentFields(AbsentFields& fields) override { records_.ListAbsentFields(fields); }
 
  private:
   const char* Record(const char* p) {
@@ -170,6 +173,8 @@ class JsonMessageDecoder final : public PaddedMessageDecoder {
                      const MakeJsonEnvelope& make_envelope)
       : PaddedMessageDecoder(out, options.ignore_errors), records_(out, scanner_, options, zone, make_envelope) {}
 
+  void ListAbsentFields(AbsentFields& fields) override { records_.ListAbsentFields(fields); }
+
  private:
   Status DecodePadded(std::string_view message) override {
     // In a change log, an empty message is a tombstone.
@@ -179,7 +184,8 @@ class JsonMessageDecoder final : public PaddedMessageDecoder {
     do {
       p = *p == '[' ? scanner_.ForEach(p, [this](const char* element) { return Record(element); }) : Record(p);
     } while (p != nullptr && (p = JsonScanner::SkipSpace(p)) != end);
-    CountBadRows(records_.TakeBadValues());
+    const uint64_t bad_values = records_.TakeBadValues();
+    CountBadRows(bad_values, bad_values);
     return p != nullptr ? OkStatus() : records_.Error();
   }
 

@@ -66,7 +66,7 @@ std::shared_ptr<const Format> MakeJsonFormat(const FormatSpec& spec, TableOption
     options.Reject(spec.name + ".fail-on-missing-field",
                    fmt::format("cannot be combined with '{}.ignore-parse-errors'", spec.name));
   }
-  if (spec.inferred) json.read.inferred_type = spec.row_type;
+  if (spec.inferred) json.read.inferred_type = std::exchange(json.read.declared_type, std::nullopt);
   json.read.style.exact = spec.inferred;
   return std::make_shared<JsonFormat>(spec.row_type, std::move(json));
 }
@@ -90,7 +90,8 @@ std::vector<DeclaredOption> JsonOptionsAnd(std::initializer_list<DeclaredOption>
 
 JsonOptions ReadJsonOptions(const std::string& format, const Type& row_type, TableOptions& options) {
   options.Fail(CheckJsonType(row_type));
-  JsonOptions json = {.read = {.cure = CureForBadRecord(format)}, .write = {.format = format}};
+  JsonOptions json = {.read = {.cure = CureForBadRecord(format), .declared_type = row_type},
+                      .write = {.format = format}};
   json.read.ignore_errors = IgnoresParseErrors(format, options);
   // Readers take both standards.
   if (options.Choice(format + ".timestamp-format.standard") != "SQL") {

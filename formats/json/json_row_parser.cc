@@ -12,6 +12,7 @@ namespace {
 
 // Objects that serve as maps would otherwise teach us keys without end.
 constexpr size_t kMaxUnreadKeys = 512;
+constexpr size_t kLongestUnreadKey = 128;
 
 // Which quick way there is to parse a value.
 enum class Shortcut : uint8_t { kNone, kInteger, kText, kTimestamp, kRow };
@@ -95,6 +96,8 @@ struct JsonRowParser::Member {
   // The number of the last object that had it.
   uint64_t seen_in = 0;
   std::string name;
+  // For a field that no object has had: as in AbsentField.
+  std::string nearest;
 };
 
 struct JsonRowParser::Node {
@@ -114,6 +117,8 @@ struct JsonRowParser::Node {
   std::deque<Member> members;
   absl::flat_hash_map<std::string_view, Member*> members_by_name;
   Member any_other_member;
+  // How many members there were when the nearest names were chosen.
+  size_t compared = 0;
   // Of a MAP: where the current one has each key.
   absl::flat_hash_map<std::string_view, uint32_t> entries;
 
@@ -122,6 +127,17 @@ struct JsonRowParser::Node {
     members_by_name[member.name] = &member;
     return member;
   }
+
+  void ChooseNearestNames(const Type& declared) {
+    if (std::exchange(compared, members.size()) == members.size()) return;
+    std::vector<std::string> undeclared;
+    for (const Member& member : members) {
+      if (member.node == nullptr && !declared.FindField(member.name)) undeclared.push_back(member.name);
+    }
+    for (Member& member : members) {
+      if (member.node != nullptr && member.seen_in == 0) member.nearest = Nearest(member.name, undeclared).value_or("");
+    }
+  }
 };
 
 JsonRowParser::JsonRowParser(ColumnFiller& row, JsonScanner& scanner, const JsonReadOptions& options,
@@ -129,7 +145,8 @@ JsonRowParser::JsonRowParser(ColumnFiller& row, JsonScanner& scanner, const Json
     : scanner_(scanner),
       ignore_errors_(options.ignore_errors),
       fail_on_missing_field_(options.fail_on_missing_field),
-      root_(Plan(row, "", options.style, zone)) {
+      root_(Plan(row, "", options.style, zone)),
+      declared_type_(options.declared_type) {
   if (options.inferred_type && !ignore_errors_) CloseWholeRows(*root_, *options.inferred_type);
 }
 
@@ -160,6 +177,26 @@ void JsonRowParser::CloseWholeRows(Node& node, const Type& inferred) {
   for (size_t i = 0; i < node.children.size(); ++i) {
     const std::optional<size_t> field = is_row ? inferred.FindField(read.fields()[i].name) : i;
     if (field) CloseWholeRows(*node.children[i], inferred.child(*field));
+  }
+}
+
+void JsonRowParser::ListAbsentFields(AbsentFields& fields) {
+  const size_t others = fields.size();
+  if (declared_type_) ListAbsentFields(*root_, *declared_type_, fields);
+  if (fields.size() == others) declared_type_.reset();
+}
+
+void JsonRowParser::ListAbsentFields(Node& node, const Type& declared, AbsentFields& fields) {
+  const Type& read = node.out->type();
+  const bool is_row = read.id() == TypeId::kRow;
+  for (size_t i = 0; i < node.children.size(); ++i) {
+    if (is_row && node.members[i].seen_in == 0) {
+      node.ChooseNearestNames(declared);
+      fields.push_back({node.children[i]->path, node.objects > 0, node.members[i].nearest});
+    }
+    if (node.children[i]->children.empty()) continue;
+    const std::optional<size_t> field = is_row ? declared.FindField(read.fields()[i].name) : i;
+    if (field) ListAbsentFields(*node.children[i], declared.child(*field), fields);
   }
 }
 
@@ -259,7 +296,7 @@ const char* JsonRowParser::LearnKey(const char* p, bool first, Node& node, Guess
     const std::string path = fmt::format("{}{}{}", node.path, node.path.empty() ? "" : ".", name);
     return scanner_.Fail(value, value, fmt::format("the field {} is not among the inferred columns", Quoted(path)),
                          std::string(kCureForInference));
-  } else if (node.members.size() < node.children.size() + kMaxUnreadKeys && name.size() < Guess::kMaxSize) {
+  } else if (node.members.size() < node.children.size() + kMaxUnreadKeys && name.size() <= kLongestUnreadKey) {
     guess.member = &node.AddMember(name, nullptr);
   } else {
     guess.member = &node.any_other_member;

@@ -13,6 +13,7 @@
 
 #include "common/base/time_zone.h"
 #include "common/data/json_scanner.h"
+#include "common/format/absent_fields.h"
 #include "common/format/batch_filler.h"
 #include "formats/text/text_value.h"
 
@@ -26,6 +27,8 @@ struct JsonReadOptions {
   TextStyle style = {};
   // The table's row type, if it was inferred. Where all of a ROW is read, a member that it lacks is then bad.
   std::optional<Type> inferred_type = {};
+  // The table's row type, if the user declared it.
+  std::optional<Type> declared_type = {};
 };
 
 // The spellings of one producer, beyond JSON's own.
@@ -53,6 +56,8 @@ class JsonRowParser {
 
   // How many values became NULL under ignore_errors, since the last call.
   uint64_t TakeBadValues() { return std::exchange(bad_values_, 0); }
+  // Appends those of a declared type. Parsing does no work for this.
+  void ListAbsentFields(AbsentFields& fields);
 
  private:
   struct Node;
@@ -61,6 +66,7 @@ class JsonRowParser {
 
   static std::unique_ptr<Node> Plan(ColumnFiller& out, std::string path, const TextStyle& style, const TimeZone& zone);
   static void CloseWholeRows(Node& node, const Type& inferred);
+  static void ListAbsentFields(Node& node, const Type& declared, AbsentFields& fields);
   const char* Object(const char* p, Node& node, size_t row);
   const char* LearnKey(const char* p, bool first, Node& node, Guess& guess);
   const char* CheckMissing(const char* start, const char* after, const Node& node);
@@ -77,6 +83,8 @@ class JsonRowParser {
   bool fail_on_missing_field_;
   uint64_t bad_values_ = 0;
   std::unique_ptr<Node> root_;
+  // Until every field has been seen.
+  std::optional<Type> declared_type_;
   JsonDialect* dialect_ = nullptr;
   std::string respelled_;
   std::string scratch_;

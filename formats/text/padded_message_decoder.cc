@@ -18,11 +18,13 @@ PaddedMessageDecoder::PaddedMessageDecoder(BatchFiller& out, bool ignore_errors,
 Status PaddedMessageDecoder::Decode(std::string_view message) {
   const size_t size = out_.size();
   const uint64_t bad_rows = bad_rows_;
+  const uint64_t bad_fields = bad_fields_;
   Status status = CopyAndDecode(message);
   if (status.ok()) [[likely]]
     return status;
   out_.Truncate(size);
   bad_rows_ = bad_rows;
+  bad_fields_ = bad_fields;
   if (!ignore_errors_ || !absl::IsInvalidArgument(status)) return status;
   ++bad_rows_;
   return OkStatus();

@@ -16,6 +16,7 @@ class PaddedMessageDecoder : public MessageDecoder {
  public:
   Status Decode(std::string_view message) final;
   uint64_t TakeBadRows() final { return std::exchange(bad_rows_, 0); }
+  uint64_t TakeBadFields() final { return std::exchange(bad_fields_, 0); }
 
  protected:
   // `charset` is that of the messages, or empty if they are taken as they are.
@@ -26,7 +27,11 @@ class PaddedMessageDecoder : public MessageDecoder {
   virtual Status DecodePadded(std::string_view message) = 0;
 
   BatchFiller& out() { return out_; }
-  void CountBadRows(uint64_t count) { bad_rows_ += count; }
+  // `fields` are among `count`.
+  void CountBadRows(uint64_t count, uint64_t fields) {
+    bad_rows_ += count;
+    bad_fields_ += fields;
+  }
 
  private:
   Status CopyAndDecode(std::string_view message);
@@ -35,6 +40,7 @@ class PaddedMessageDecoder : public MessageDecoder {
   BatchFiller& out_;
   bool ignore_errors_;
   uint64_t bad_rows_ = 0;
+  uint64_t bad_fields_ = 0;
   // Messages lie end to end in a block, each over the padding of the one before.
   std::shared_ptr<const void> block_;
   char* next_ = nullptr;

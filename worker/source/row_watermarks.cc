@@ -2,9 +2,28 @@
 
 #include <algorithm>
 
+#include "common/base/strings.h"
+#include "common/base/utf8.h"
+#include "common/data/far_ahead.h"
 #include "worker/operators/rows/change_times.h"
+#include "worker/operators/rows/row_text.h"
 
 namespace weir {
+namespace {
+
+// Its time, and the first few of its other columns.
+std::string NamedRowText(const Batch& batch, size_t row, const OperatorContext& source) {
+  constexpr uint32_t kShownColumns = 8;
+  std::vector<std::string> parts;
+  for (uint32_t column = 0; column < batch.columns.size(); ++column) {
+    if (column >= kShownColumns && column != source.spec.source().time_column()) continue;
+    parts.push_back(fmt::format("{} = {}", source.output_type.fields()[column].name,
+                                RowText(batch, row, {&column, 1}, source.eval.zone)));
+  }
+  return RepairUtf8(fmt::format("({})", JoinText(parts, ", ")));
+}
+
+}  // namespace
 
 StatusOr<RowWatermarks> RowWatermarks::Make(Stage& head, const Type& output, WatermarkNeed need) {
   const v1::SourceSpec& spec = head.context().spec.source();
@@ -39,8 +58,35 @@ Status RowWatermarks::Emit(const Batch& batch, Millis& own, Millis others) {
     if (!column.IsNull(row) && batch.change(row) != Change::kUpdateBefore)
       reached = std::max(reached, MillisAt(column, row));
   }
+  if (reached > own && reached > WallMillis() + kFarAhead) FindLeap(batch, column, own);
   own = reached;
   return head_->Process(0, batch.Slice(first, batch.size - first));
+}
+
+// The rows that only follow it there are not to blame.
+void RowWatermarks::FindLeap(const Batch& batch, const Column& marks, Millis from) {
+  const Millis far = WallMillis() + kFarAhead;
+  std::optional<size_t> found;
+  for (size_t row = 0; row < batch.size; ++row) {
+    if (marks.IsNull(row) || batch.change(row) == Change::kUpdateBefore) continue;
+    const Millis to = MillisAt(marks, row);
+    if (to > far && (from <= far || to > from + kFarAhead)) found = row;
+    from = std::max(from, to);
+  }
+  if (!found || (leap_ && MillisAt(marks, *found) <= leap_->watermark())) return;
+  leap_.emplace();
+  leap_->set_row(NamedRowText(batch, *found, head_->context()));
+  leap_->set_watermark(MillisAt(marks, *found));
+  leap_lacks_origin_ = true;
+}
+
+void RowWatermarks::NameOrigin(std::string_view split) {
+  if (std::exchange(leap_lacks_origin_, false) && leap_ && !split.empty())
+    leap_->mutable_row()->append(" of " + RepairUtf8(split));
+}
+
+void RowWatermarks::Describe(v1::OperatorMetrics& metrics) const {
+  if (leap_) *metrics.mutable_leap() = *leap_;
 }
 
 // Whether the row must be told of a watermark that is news. The first half of an update asks for the second.

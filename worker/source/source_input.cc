@@ -6,6 +6,7 @@
 #include "common/base/utf8.h"
 #include "common/net/channel.h"
 #include "worker/operators/versions/table_operator.h"
+#include "worker/source/absent_field_list.h"
 #include "worker/source/backfill_round.h"
 #include "worker/source/crash_drill.h"
 #include "worker/source/enumerator_link.h"
@@ -165,6 +166,8 @@ class SourceInput final : public TaskInput {
     for (const std::string& warning : result.warnings) head_.Warn(RepairUtf8(warning));
     SplitOutput out(*this, cursor.split.watermark);
     WEIR_RETURN_IF_ERROR(head_.Call([&] { return operator_->Take(result, out); }));
+    absent_fields_.Note(result);
+    if (watermarks_) watermarks_->NameOrigin(cursor.split.name);
     WEIR_RETURN_IF_ERROR(table_->KeepUp(*cursor.reader, result.ended, cursor.lag));
     result.ended ? End(cursor) : splits_.EndRead(cursor, result);
     if (watermarks_) alignment_.Report(splits_.BusyWatermark(), result.batch.size);
@@ -220,7 +223,10 @@ class SourceInput final : public TaskInput {
   }
 
   [[nodiscard]] int64_t NextEventUs(int64_t now) const {
-    return std::min(splits_.NextEventUs(now), QuietUntilUs() > now ? QuietUntilUs() : INT64_MAX);
+    // What the last rows have shown is published before a long rest.
+    const bool has_news = last_rows_us_ > metrics_due_us_ - kMetricsIntervalUs;
+    return std::min({splits_.NextEventUs(now), QuietUntilUs() > now ? QuietUntilUs() : INT64_MAX,
+                     has_news ? metrics_due_us_ : INT64_MAX});
   }
 
   void PublishMetrics(int64_t now) {
@@ -230,6 +236,8 @@ class SourceInput final : public TaskInput {
     if (watermarks_ && highest_watermark_ != kMinTime) metrics.set_leading_watermark(highest_watermark_);
     if (watermarks_ && !IsIdle(now) && !enumerator_.last() && splits_.empty()) BlameTable(now, metrics);
     if (watermarks_) splits_.DescribeLaggard(now, metrics);
+    if (watermarks_) watermarks_->Describe(metrics);
+    absent_fields_.Describe(metrics);
     head_.ReportSplits(std::move(metrics));
   }
 
@@ -257,6 +265,7 @@ class SourceInput final : public TaskInput {
   std::unique_ptr<TableOperator> operator_;
   // Absent if the table has no watermark.
   std::optional<RowWatermarks> watermarks_;
+  AbsentFieldList absent_fields_;
 
   // Of any of its splits so far.
   Millis highest_watermark_ = kMinTime;

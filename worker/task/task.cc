@@ -299,6 +299,7 @@ Status Task::Checkpoint(const Barrier& barrier, InFlightLog overtaken) {
     // In case the notice was lost.
     if (barrier.last_completed != 0) WEIR_RETURN_IF_ERROR(stage->Commit(barrier.last_completed));
     WEIR_ASSIGN_OR_RETURN(capture.uploads.emplace_back(), stage->Snapshot(barrier, *ack.add_states()));
+    stage->Report(*ack.add_metrics());
   }
   for (v1::SubtaskState& state : *ack.mutable_states()) state.set_ending(head.ending() && !state.finished());
   input_->Snapshot(barrier.checkpoint, *ack.mutable_states(0));

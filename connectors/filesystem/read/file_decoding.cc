@@ -53,6 +53,7 @@ class StreamDecoding final : public FileDecoding {
       if (needs_bytes_ && window_.is_last()) rows.rest = Rest::kNone;
     } while (needs_bytes_ && rows.rest == Rest::kMore && offset() - start < kMaxBytesPerRead);
     rows.batch = filler_.Finish();
+    if (rows.batch.size > 0) decoder_->ListAbsentFields(rows.absent_fields);
     return rows;
   }
 
@@ -77,6 +78,7 @@ class StreamDecoding final : public FileDecoding {
     WEIR_RETURN_IF_ERROR(status);
     if (!decoded.empty()) last_byte_ = decoded.back();
     rows.bad_rows += input.bad_rows;
+    rows.bad_fields += input.bad_fields;
     if (table_.keeps_dead_letters) AddDeadLetters(decoded, rejected, rows.dead_letters);
     return OkStatus();
   }

@@ -24,8 +24,11 @@ struct DecodedRows {
   };
 
   Batch batch;
+  // As in ReadResult.
   uint64_t bad_rows = 0;
   std::vector<DeadLetter> dead_letters;
+  uint64_t bad_fields = 0;
+  AbsentFields absent_fields;
   Rest rest = Rest::kMore;
 };
 

@@ -59,6 +59,8 @@ class DecodingReader final : public FileReader {
     result.batch = WithConstants(std::move(rows->batch));
     result.bad_rows = rows->bad_rows;
     result.dead_letters = std::move(rows->dead_letters);
+    result.bad_fields = rows->bad_fields;
+    result.absent_fields = std::move(rows->absent_fields);
     result.ended = rows->rest == DecodedRows::Rest::kNone;
     if (rows->rest == DecodedRows::Rest::kNoneYet) result.ready_at_us = SteadyMicros();
     if (result.ended) WEIR_RETURN_IF_ERROR(CheckUnchanged());

@@ -207,7 +207,12 @@ Status RecordDecoder::Refuse(const rd_kafka_message_t& message, bool for_key, co
 }
 
 void RecordDecoder::Finish(ReadResult& result) {
-  result.bad_rows += value_.decoder->TakeBadRows() + (key_.decoder ? key_.decoder->TakeBadRows() : 0);
+  for (MessageDecoder* decoder : {key_.decoder.get(), value_.decoder.get()}) {
+    if (decoder == nullptr) continue;
+    result.bad_rows += decoder->TakeBadRows();
+    result.bad_fields += decoder->TakeBadFields();
+    if (rows() > 0) decoder->ListAbsentFields(result.absent_fields);
+  }
   if (rows() == 0) {
     // Until they finish, fillers keep the bytes of the messages that gave no row.
     value_.rows->Finish();

@@ -130,7 +130,10 @@ class IntervalJoin final : public Operator {
         const int64_t matches = joiner_.probe_matches(row);
         const Millis expiry = own.ExpiryOf(times_[row]);
         if (!can_match || expiry <= now) {
-          if (can_match && matches == 0 && times_[row] < now) context_.dropped.Late(side, batch, row);
+          if (can_match && matches == 0 && times_[row] < now) {
+            context_.dropped.Late(side, batch, row);
+            if (joiner_.shape().ShowsAlone(side, 0)) context_.dropped.NoteUnmatched();
+          }
           WEIR_RETURN_IF_ERROR(joiner_.EmitAlone(side, rows_[row], matches, out));
           continue;
         }

@@ -111,8 +111,10 @@ class TemporalJoin final : public Operator {
     const auto after = maps_[row].UpperBound(OrderedBytes(times_[row]));
     if (after != maps_[row].begin()) return (*std::prev(after))->value();
     // Its version may have been pruned.
-    if (times_[row] < context_.settled_watermark && !IsRetraction(input.change(row)))
+    if (times_[row] < context_.settled_watermark && !IsRetraction(input.change(row))) {
       context_.dropped.Late(kLeftSide, input, row);
+      if (joiner_.shape().ShowsAlone(kLeftSide, 0)) context_.dropped.NoteUnmatched();
+    }
     return {};
   }
 

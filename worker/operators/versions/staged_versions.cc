@@ -52,7 +52,7 @@ StatusOr<StagedVersions> StagedVersions::Make(OperatorContext& context, const Ty
 Status StagedVersions::TakeIn(const ReadResult& read) {
   if (read.begins_version) WEIR_RETURN_IF_ERROR(DropVersion());
   if (read.batch.size > 0) WEIR_RETURN_IF_ERROR(copy_ != nullptr ? copy_->Stage(read.batch) : rows_.Push(read.batch));
-  context_->dropped.Bad({.bad_rows = read.bad_rows});
+  context_->dropped.Bad({.bad_rows = read.bad_rows, .bad_fields = read.bad_fields});
   if (!read.dead_letters.empty()) WEIR_RETURN_IF_ERROR(letters_.Push(LettersToBatch(read.dead_letters)));
   return read.ends_version ? SetNextBucket(0) : OkStatus();
 }
