@@ -134,6 +134,7 @@ void Checkpointer::Write(Step& step) {
   for (const PipelineRun& run : execution().pipelines()) run.sources().AddStates(write.metadata);
   write.metadata.set_job_id(ledger_.id());
   write.metadata.set_completed_at_ms(step.wall);
+  supervisor_.OnCheckpointTaken(latest_id());
   ledger_.Await(step, Ledger::Awaited::kCheckpoint, std::move(write));
 }
 
@@ -144,6 +145,7 @@ void Checkpointer::OnWritten(Step& step, const Status& status) {
   ledger_.AddCheckpoint(latest_id());
   owes_rows_ = std::ranges::any_of(tracker_.pending()->metadata.states(), &v1::SubtaskState::owes_rows) ||
                (owes_rows_ && !execution().all_take_part());
+  supervisor_.OnCheckpointListed(step);
   if (trigger_.drain()) ledger_.Amend().set_drained(true);
   shown_until_published_ = ledger_.status().checkpoints();
   NoteCompleted(step, *tracker_.pending(), answered_at_, *ledger_.Report().mutable_checkpoints());

@@ -40,6 +40,8 @@ void AddTo(v1::OperatorStatus& sum, const v1::SubtaskStatus& subtask) {
   sum.set_rows_out_per_second(sum.rows_out_per_second() + subtask.rows_out_per_second());
   sum.set_late_rows(sum.late_rows() + part.late_rows());
   sum.set_bad_rows(sum.bad_rows() + part.bad_rows());
+  sum.set_unmatched_late_rows(sum.unmatched_late_rows() + part.unmatched_late_rows());
+  sum.set_bad_fields(sum.bad_fields() + part.bad_fields());
   sum.set_shed_rows(sum.shed_rows() + part.shed_rows());
   if (part.has_lag_rows()) sum.set_lag_rows(sum.lag_rows() + part.lag_rows());
   sum.set_state_entries(sum.state_entries() + part.state_entries());
@@ -52,15 +54,12 @@ void AddTo(v1::OperatorStatus& sum, const v1::SubtaskStatus& subtask) {
   // The end of time counts only once all subtasks have reached it.
   if (part.watermark() == kMaxTime && sum.subtasks_size() > 1) return;
   if (sum.watermark() == kMaxTime) sum.clear_watermark();
-  if (part.has_watermark() && (!sum.has_watermark() || part.watermark() < sum.watermark())) {
+  if (part.has_watermark() && (!sum.has_watermark() || part.watermark() < sum.watermark()))
     sum.set_watermark(part.watermark());
-    if (part.has_watermark_lag_ms()) sum.set_watermark_lag_ms(part.watermark_lag_ms());
-  }
 }
 
 // Each source counts alike, as their weights are in different units.
 void DescribeReading(const v1::JobGraph& graph, v1::JobStatus& status) {
-  uint64_t rows = 0;
   double rate = 0;
   double shares = 0;
   int sources = 0;
@@ -69,7 +68,6 @@ void DescribeReading(const v1::JobGraph& graph, v1::JobStatus& status) {
     const v1::Operator& spec = graph.operators(index);
     if (!StartsStream(spec)) continue;
     const v1::OperatorStatus& op = status.operators(index);
-    rows += op.rows_out();
     rate += op.rows_out_per_second();
     if (!spec.has_source()) continue;
     double weight = 0;
@@ -82,7 +80,6 @@ void DescribeReading(const v1::JobGraph& graph, v1::JobStatus& status) {
     bounded &= weight > 0;
     if (weight > 0) shares += std::max(0.0, 1 - (left / weight));
   }
-  status.set_rows_read(rows);
   status.set_rows_read_per_second(rate);
   status.clear_input_read();
   if (bounded && sources > 0) status.set_input_read(shares / sources);
@@ -205,10 +202,12 @@ void JobMetrics::Describe(const v1::JobGraph& graph, v1::JobStatus& status) cons
   status.clear_operators();
   for (const v1::Operator& op : graph.operators()) {
     v1::OperatorStatus& sum = *status.add_operators();
+    sum.set_number(status.operators_size());
     sum.set_uid(op.uid());
     sum.set_name(op.name());
     sum.set_vertex(op.vertex());
     sum.set_set_aside_path(op.set_aside_path());
+    sum.set_dead_letter_path(op.dead_letter_path());
     sum.set_parallelism(SubtasksOf(graph.vertices(op.vertex()), status.parallelism()));
     for (const v1::Edge& edge : op.inputs()) {
       v1::OperatorStatus::Input& input = *sum.add_inputs();
@@ -216,7 +215,7 @@ void JobMetrics::Describe(const v1::JobGraph& graph, v1::JobStatus& status) cons
       input.set_partitioning(edge.partitioning());
     }
   }
-  const bool runs = status.state() == v1::JobStatus::RUNNING || status.state() == v1::JobStatus::STOPPING;
+  const bool runs = Runs(status);
   for (const auto& [task, sample] : tasks_) {
     for (int position = 0; position < sample.totals.operators_size(); ++position) {
       const v1::OperatorMetrics& part = sample.totals.operators(position);

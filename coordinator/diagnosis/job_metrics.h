@@ -10,6 +10,11 @@
 
 namespace weir {
 
+// Whether rows flow, so that rates and shares of time are of the present.
+inline bool Runs(const v1::JobStatus& status) {
+  return status.state() == v1::JobStatus::RUNNING || status.state() == v1::JobStatus::STOPPING;
+}
+
 // The latest metrics of one attempt's tasks.
 class JobMetrics {
  public:
@@ -20,7 +25,7 @@ class JobMetrics {
   void Forget(const TaskSet& tasks);
   JobLoad Load(const v1::JobGraph& graph) const;
   uint64_t StateMemoryBytes() const;
-  // Replaces status.operators, and what the job has read. Rates are 0 unless `status` says that it runs.
+  // Replaces status.operators, and how the job's reading goes. Rates are 0 unless `status` says that it runs.
   void Describe(const v1::JobGraph& graph, v1::JobStatus& status) const;
 
  private:

@@ -5,12 +5,24 @@
 #include "common/net/channel.h"
 
 namespace weir {
+namespace {
+
+constexpr Millis kTotalsInterval = 250;
+
+}  // namespace
 
 Supervisor::Supervisor(Ledger& ledger, Ending& ending, SlotClaim& slots, bool fail_fast)
-    : ledger_(ledger), ending_(ending), slots_(slots), cycle_(ledger), judge_(ledger, fail_fast) {}
+    : ledger_(ledger),
+      ending_(ending),
+      slots_(slots),
+      cycle_(ledger),
+      judge_(ledger, fail_fast),
+      totals_(ledger.status()) {}
 
 Supervisor::Milestone Supervisor::Advance(Step& step) {
+  wall_ = step.wall;
   if (!execution_) return AdvanceToDeployment(step);
+  if (has_new_metrics_ && step.now >= update_totals_at_) UpdateTotals(step);
   for (PipelineRun& run : execution_->pipelines()) {
     if (restarts_pipelines()) AdvancePipeline(step, run);
   }
@@ -18,6 +30,8 @@ Supervisor::Milestone Supervisor::Advance(Step& step) {
   execution_->Advance(step);
 
   if (execution_->released()) {
+    UpdateTotals(step);
+    *ledger_.Report().mutable_tally() = totals_.tally();
     execution_.reset();
     GiveUpSlots();
   } else if (execution_->CheckStarted()) {
@@ -52,7 +66,7 @@ void Supervisor::OnPlanned(Step& step, StorageResult plan) {
   if (!cycle_.awaits_plan()) return;
   const Status planned = cycle_.OnPlanned(std::move(plan));
   if (planned.ok()) {
-    metrics_ = {};
+    ForgetMetrics();
   } else if (ledger_.trial() || !judge_.FallBack(step, planned)) {
     GiveUpSlots();
     cycle_.OnFailure({planned});
@@ -88,6 +102,7 @@ const PipelineRun* Supervisor::OnTaskEvent(Step& step, const v1::TaskEvent& even
                   .may_be_echo = !IsPermanent(cause),
                   .while_restoring = before == PipelineRun::Phase::kDeploying});
   } else {
+    if (event.has_ack()) totals_.OnAck(event.ack());
     run->OnTaskEvent(step, event);
   }
   if (run->phase() != before) ledger_.NoteChange();
@@ -101,6 +116,7 @@ void Supervisor::OnEnumerated(Step& step, const SourceId& source, const StatusOr
 void Supervisor::OnMetrics(const v1::AttemptMetrics& metrics) {
   const PipelineRun* run = execution_ ? execution_->Find(metrics.attempt()) : nullptr;
   if (run == nullptr || !run->has_tasks()) return;
+  has_new_metrics_ = true;
   if (metrics_.Update(run->InTermsOfJob(metrics), /*over=*/false)) ledger_.NoteChange();
 }
 
@@ -117,6 +133,32 @@ void Supervisor::OnWorkerLost(Step& step, const std::string& worker, const TaskF
   if (!execution_) return GiveUpSlots();
   execution_->OnWorkerLost(worker);
   Fail(step, failure);
+}
+
+void Supervisor::UpdateTotals(Step& step) {
+  has_new_metrics_ = false;
+  update_totals_at_ = step.now + kTotalsInterval;
+  v1::JobStatus status = ledger_.status();
+  metrics_.Describe(*ledger_.graph(), status);
+  totals_.Update(*ledger_.graph(), step.wall, status);
+  // The next coordinator must know that more has been shown than it finds.
+  if (totals_.tally().rising() && !ledger_.status().tally().rising())
+    *ledger_.Amend().mutable_status()->mutable_tally() = totals_.tally();
+}
+
+void Supervisor::ForgetMetrics() {
+  metrics_ = {};
+  totals_.Restart();
+}
+
+void Supervisor::OnCheckpointTaken(uint64_t id) {
+  totals_.OnCheckpointTaken(*ledger_.graph(), id, execution_->CarriedOperators());
+}
+
+void Supervisor::OnCheckpointListed(Step& step) {
+  totals_.OnCheckpointListed(*ledger_.graph());
+  UpdateTotals(step);
+  *ledger_.Report().mutable_tally() = totals_.tally();
 }
 
 void Supervisor::OnCheckpointCompleted(uint64_t id) {
@@ -183,6 +225,7 @@ void Supervisor::FailPipeline(Step& step, PipelineRun& run, const TaskFailure& f
 
 void Supervisor::AdvancePipeline(Step& step, PipelineRun& run) {
   if (run.released()) {
+    UpdateTotals(step);
     const TaskFailure failure = *run.restart().TakeFailure();
     if (IsPermanent(failure.cause)) return Fail(step, failure);
     const Status allowed = BackOff(step, run.restart(), failure, fmt::format("the pipeline of {} alone: ", run.name()));
@@ -193,13 +236,14 @@ void Supervisor::AdvancePipeline(Step& step, PipelineRun& run) {
   const std::optional<Launch> launch = run.restart().Advance(step, run.pipeline().graph, slots_.placement().size());
   if (!launch) return;
   metrics_.Forget(run.tasks());
+  for (const v1::Operator& op : run.pipeline().graph->operators()) totals_.Restart(op.uid());
   slots_.RestartAutoscaler(step.now);
   run.Deploy(step, execution_->site(), *launch);
 }
 
 void Supervisor::OnNewVersion() {
   judge_.OnNewVersion();
-  metrics_ = {};
+  ForgetMetrics();
   cycle_.BackOffUntil(kMinTime);
   GiveUpSlots();
 }
@@ -218,6 +262,8 @@ void Supervisor::Close(Step& step) {
 
 void Supervisor::Describe(v1::JobStatus& status) const {
   metrics_.Describe(*ledger_.graph(), status);
+  JobTotals(totals_).Update(*ledger_.graph(), wall_, status);
+  MeasureLags(wall_, status);
   if (!running()) return;
   for (const PipelineRun& run : execution_->pipelines()) {
     if (run.phase() != PipelineRun::Phase::kRunning) status.set_waiting("restarting the pipeline of " + run.name());

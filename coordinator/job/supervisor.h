@@ -10,6 +10,7 @@
 
 #include "coordinator/cluster/slot_claim.h"
 #include "coordinator/diagnosis/job_metrics.h"
+#include "coordinator/diagnosis/job_totals.h"
 #include "coordinator/job/ending.h"
 #include "coordinator/job/execution.h"
 #include "coordinator/job/ledger.h"
@@ -50,6 +51,9 @@ class Supervisor {
   void OnMetrics(const v1::AttemptMetrics& metrics);
   void OnReleased(const std::string& worker, const v1::AttemptMetrics& metrics);
   void OnWorkerLost(Step& step, const std::string& worker, const TaskFailure& failure);
+  // A checkpoint is being written, is listed in the record that is about to be saved, and is complete.
+  void OnCheckpointTaken(uint64_t id);
+  void OnCheckpointListed(Step& step);
   void OnCheckpointCompleted(uint64_t id);
 
   // Ends all tasks and gives up the slots. Unless the job is ending, it then starts again. REQUIRES: has_tasks().
@@ -67,13 +71,16 @@ class Supervisor {
   // Frees the job's slots, and tells workers to drop their copies of its state.
   void Close(Step& step);
 
-  // Adds the operators' metrics, and any pipeline that is down.
+  // Adds the operators' metrics and totals, and any pipeline that is down.
   void Describe(v1::JobStatus& status) const;
 
  private:
   Milestone AdvanceToDeployment(Step& step);
   void Deploy(Step& step, const Launch& launch);
   void GiveUpSlots();
+  // Brings the totals up to date with the tasks' metrics, which must come before those are forgotten.
+  void UpdateTotals(Step& step);
+  void ForgetMetrics();
   // OK if `cycle` may go on. `subject` begins the report of the restart.
   Status BackOff(Step& step, RestartCycle& cycle, const TaskFailure& failure, std::string_view subject);
 
@@ -92,6 +99,12 @@ class Supervisor {
   // Workers that may hold local copies of the job's state.
   std::set<std::string> hosts_;
   JobMetrics metrics_;
+  JobTotals totals_;
+  // There are metrics that the totals lack. Workers' heartbeats are many, so these wait until the time has come.
+  bool has_new_metrics_ = false;
+  Millis update_totals_at_ = kMinTime;
+  // Of the latest Advance.
+  Millis wall_ = 0;
   ResultRelay results_;
 };
 

@@ -7,7 +7,8 @@
 
 namespace weir {
 
-// A coordinator's /metrics. Jobs that have ended are only counted. A standby has neither jobs nor workers.
+// A coordinator's /metrics. Jobs that have ended are only counted, unless they failed. A standby has neither jobs nor
+// workers.
 std::string ClusterAsPrometheus(bool leads, std::span<const v1::JobStatus> jobs,
                                 const v1::ListWorkersResponse& workers);
 

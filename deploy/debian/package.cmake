@@ -16,6 +16,7 @@ endforeach()
 install(FILES /usr/share/doc/nlohmann-json3-dev/copyright DESTINATION share/doc/weir RENAME copyright.nlohmann-json
   OPTIONAL ${only_packaged})
 install(DIRECTORY docs examples DESTINATION share/doc/weir ${only_packaged} PATTERN __pycache__ EXCLUDE)
+install(DIRECTORY deploy/prometheus DESTINATION share/weir ${only_packaged})
 install(DIRECTORY proto/weir DESTINATION share/weir/proto ${only_packaged})
 
 set(CPACK_GENERATOR DEB)

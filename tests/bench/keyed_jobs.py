@@ -7,7 +7,7 @@ from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Any
 
-from tests.support.programs import Cluster, rows_read, sequence_table, set_flags, wait_until
+from tests.support.programs import Cluster, in_attempt, rows_read, sequence_table, set_flags, wait_until
 from tests.support.s3 import S3
 
 ROW_BYTES = 250
@@ -83,7 +83,7 @@ def await_checkpoints(cluster: Cluster, job: str, count: int) -> Any:
 
 
 def rows_written(status: Any) -> int:
-    return int(status["operators"][-1]["rows_in"])
+    return in_attempt(status, -1, "rows_in")
 
 
 def await_rows(cluster: Cluster, job: str, attempt: int) -> float:

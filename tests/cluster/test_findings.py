@@ -38,6 +38,24 @@ def test_a_slow_sink_is_the_bottleneck_and_not_what_it_is_chained_to(cluster):
     await_no_finding(cluster, job)
 
 
+def test_several_slow_sinks_in_one_task_are_all_named(cluster, db):
+    cluster.start_worker("a")
+    body = "BEGIN PERFORM pg_sleep(0.05); RETURN NULL; END"
+    db.run(f"CREATE FUNCTION dawdle() RETURNS trigger AS '{body}' LANGUAGE plpgsql")
+    names, script = ("a", "b", "c"), sequence_table("t", None)
+    for name in names:
+        db.run(f"CREATE TABLE {name} (id BIGINT)")
+        db.run(f"CREATE TRIGGER slow AFTER INSERT ON {name} EXECUTE FUNCTION dawdle()")
+        script += db.table(name, "id BIGINT", {"sink.delivery-guarantee": "at-least-once"})
+    inserts = "".join(f"INSERT INTO {name} TABLE t;" for name in names)
+    job = cluster.submit(f"{script} EXECUTE STATEMENT SET BEGIN {inserts} END", 1)
+    findings = cluster.await_status(job, lambda status: len(status["findings"]) == len(names), "all sinks")["findings"]
+    sinks = {f"Sink({name})" for name in names}
+    assert {(finding["kind"], finding["operator"]) for finding in findings} == {("BOTTLENECK", sink) for sink in sinks}
+    assert all(sink in finding["message"] for sink in sinks for finding in findings)
+    cluster.ask("cancel", job)
+
+
 def test_a_costly_expression_is_the_bottleneck(cluster):
     cluster.start_worker("a")
     script = sequence_table("t", None) + "SELECT id FROM t WHERE SHA512(REPEAT(CAST(id AS STRING), 200)) = 'never'"
@@ -60,13 +78,20 @@ def test_skew_names_the_subtask_and_its_key(cluster):
 
 
 def test_a_quiet_file_stalls_the_watermark(cluster, tmp_path):
-    cluster.start_worker("a", 2)
+    cluster.start_worker("a", 4)
     (tmp_path / "logs").mkdir()
     (tmp_path / "logs/ahead.csv").write_text("1000\n90000\n")
     (tmp_path / "logs/quiet.csv").write_text("2000\n")
     following = "'source.monitor-interval' = '50ms', 'source.on-change' = 'append'"
-    job = cluster.submit(file_table("t", f"id BIGINT, {TIMED}", tmp_path / "logs", more=following) + PER_SECOND)
+    table = file_table("t", f"id BIGINT, {TIMED}", tmp_path / "logs", more=following)
+    # The plan keeps the watermark for a partitioned sink, though this one has no use for it.
+    parts = file_table("parts", "ts TIMESTAMP_LTZ(3), id BIGINT", tmp_path / "parts")
+    copy = parts.replace(") WITH", ") PARTITIONED BY (id) WITH") + "INSERT INTO parts SELECT ts, id FROM t"
+    timeless = cluster.submit(table + copy)
+    cluster.await_status(timeless, lambda status: status["rows_read"] == 3, "the rows")
+    job = cluster.submit(table + PER_SECOND)
     finding = cluster.await_finding(job, "WATERMARK_STALLED")
+    assert cluster.ask("status", timeless)["findings"] == []
     assert finding["operator"].startswith("Source")
     assert "quiet.csv" in finding["message"] and "ahead.csv" not in finding["message"]
     assert "table.exec.source.idle-timeout" in finding["message"]
@@ -148,6 +173,65 @@ def test_bad_rows(cluster, tmp_path):
     [finding] = cluster.await_end(cluster.submit(table + "SELECT * FROM t"))["findings"]
     assert finding["kind"] == "BAD_ROWS" and finding["operator"].startswith("Source")
     assert "1 bad row," in finding["message"] and f"{tmp_path}/dead" in finding["message"]
+
+
+def test_a_restart_loop_names_its_cause(cluster, tmp_path):
+    cluster.start_worker("a")
+    # A file in the place of a partition's directory fails each commit.
+    (tmp_path / "parts").mkdir()
+    (tmp_path / "parts/part=1").touch()
+    parts = file_table("parts", "id BIGINT, part INT", tmp_path / "parts")
+    script = sequence_table("t", None, 100) + parts.replace(") WITH", ") PARTITIONED BY (part) WITH")
+    options = {
+        "execution.checkpointing.interval": "50ms",
+        "restart-strategy.type": "fixed-delay",
+        "restart-strategy.fixed-delay.attempts": 1000,
+        "restart-strategy.fixed-delay.delay": "50ms",
+    }
+    job = cluster.submit(script + "INSERT INTO parts SELECT id, 1 FROM t", 1, options)
+    finding = cluster.await_finding(job, "RESTART_LOOP")
+    assert finding["operator"] == "Sink(parts)" and "part=1" in finding["message"]
+
+
+def test_a_watermark_far_ahead_names_its_row_even_after_a_restart(cluster, tmp_path):
+    worker = cluster.start_worker("a")
+    year_2100 = 4_102_444_800_000
+    (tmp_path / "t.csv").write_text(f"1000,early\n{year_2100},culprit\n{year_2100 + 1},follower\n")
+    following = "'source.monitor-interval' = '50ms', 'source.on-change' = 'append'"
+    table = file_table("t", f"id BIGINT, who STRING, {TIMED}", tmp_path / "t.csv", more=following)
+    job = cluster.submit(table + PER_SECOND + ", who", 1)
+    [finding] = cluster.await_status(job, lambda status: "the row" in str(status["findings"]), "the row")["findings"]
+    assert finding["kind"] == "WATERMARK_AHEAD"
+    assert all(part in finding["message"] for part in ("2100-01-01", "who = culprit", "t.csv"))
+    cluster.ask("savepoint", job, tmp_path / "savepoints")
+    worker.kill()
+    cluster.start_worker("b")
+    cluster.await_status(job, lambda status: status["attempt"] == 2 and status["operators"][0]["subtasks"], "a restart")
+    assert "who = culprit" in cluster.await_finding(job, "WATERMARK_AHEAD")["message"]
+
+
+def test_a_json_field_is_missing_until_any_record_has_it(cluster, tmp_path):
+    cluster.start_worker("a", 2)
+    (tmp_path / "in").mkdir()
+    (tmp_path / "in/a.json").write_text('{"userId": 1, "bid": {"prize": 2}, "note": null, "rates": 1, "gone": null}\n')
+    (tmp_path / "in/b.json").write_text('{"userId": 2, "rare": 1}\n')
+    columns = "user_id INT, bid ROW<price INT>, note STRING, rare INT, rate INT, rates INT, gone ROW<x INT>, unread INT"
+    following = "'source.monitor-interval' = '50ms', 'source.on-change' = 'append'"
+    table = file_table("t", columns, tmp_path / "in", "json", following)
+    job = cluster.submit(table + "SELECT user_id, bid.price, note, rare, rate, gone.x FROM t")
+
+    def names(status):
+        return [re.findall("'(.*?)'", finding["message"]) for finding in status["findings"]]
+
+    expected = [["user_id", "userId", "bid.price", "prize", "rate"]]
+    cluster.await_status(job, lambda status: names(status) == expected, "the fields")
+    append(tmp_path / "in/b.json", '{"user_id": 3, "bid": {"price": null}, "rate": 1}\n')
+    await_no_finding(cluster, job)
+    cluster.ask("rescale", job, 1)
+    append(tmp_path / "in/a.json", "{}\n")
+    cluster.await_status(job, lambda status: status["rows_read"] == 4, "the last row")
+    cluster.ask("stop", job)
+    assert cluster.ask("status", job)["findings"] == []
 
 
 def test_healthy_jobs_have_no_findings_and_quiet_logs(cluster):

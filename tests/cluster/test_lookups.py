@@ -7,7 +7,7 @@ from collections import Counter
 import pytest
 
 from tests.support.live_job import LiveJob, append, save
-from tests.support.programs import ROOT, SLOWDOWN, file_table, query, sequence_table, wait_until, weir
+from tests.support.programs import ROOT, SLOWDOWN, file_table, in_attempt, query, sequence_table, wait_until, weir
 
 KEYED = "id BIGINT PRIMARY KEY NOT ENFORCED, name STRING"
 WATCH = "'source.monitor-interval' = '50 ms'"
@@ -78,7 +78,7 @@ def test_a_table_that_was_read_once_is_restored_without_its_file(cluster, tmp_pa
     cluster.await_status(job, lambda s: s["checkpoints"]["completed"] > status["checkpoints"]["completed"] + 1, "one")
     (tmp_path / "t").unlink()
     cluster.worker_of(job).kill()
-    cluster.await_status(job, lambda s: s["attempt"] == 2 and s["operators"] and s["operators"][-1]["rows_in"], "rows")
+    cluster.await_status(job, lambda s: s["attempt"] == 2 and in_attempt(s, -1, "rows_in"), "rows")
 
 
 @pytest.mark.parametrize("hint", HINTS)

@@ -3,29 +3,17 @@
 import json
 import os
 import re
-import shutil
 import subprocess
 import sys
 
 from tests.support import grpc_client
 from tests.support.programs import PATIENCE, ROOT, Cluster, file_table, rows_read, sequence_table
-from tests.support.servers import CACHE
+from tests.support.prometheus import promtool
 from tests.support.web import fetch
 
 TIMED = "k AS id % 50, ts AS TO_TIMESTAMP_LTZ(id, 3), WATERMARK FOR ts AS ts"
 COUNTING = sequence_table("t", None, 5000, TIMED) + "SELECT k, COUNT(*) FROM t GROUP BY k"
 OFTEN = {"execution.checkpointing.interval": "100ms"}
-
-
-def promtool():
-    """Debian has it only with the server, which installing would start."""
-    home = CACHE / "prometheus"
-    program = shutil.which("promtool") or home / "usr/bin/promtool"
-    if not os.path.exists(program):
-        home.mkdir(parents=True, exist_ok=True)
-        subprocess.run(["apt-get", "download", "-qq", "prometheus"], cwd=home, check=True)
-        subprocess.run(["dpkg-deb", "-x", max(home.glob("*.deb")), home], check=True)
-    return program
 
 
 def samples(page, name):

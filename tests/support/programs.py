@@ -211,4 +211,9 @@ class Cluster:
 
 def rows_read(status: Any) -> int:
     """By the job's first source, in its latest attempt."""
-    return int(status["operators"][0]["rows_out"]) if status["operators"] else 0
+    return in_attempt(status, 0, "rows_out")
+
+
+def in_attempt(status: Any, operator: int, count: str) -> int:
+    """An operator's count in the latest attempt alone."""
+    return sum(subtask[count] for subtask in status["operators"][operator]["subtasks"]) if status["operators"] else 0

@@ -65,9 +65,9 @@ class Top {
     std::string page = Heading(workers) + JobTable(size);
     if (chosen_.empty()) return page;
     WEIR_ASSIGN_OR_RETURN(const v1::JobStatus job, client_.GetJob(chosen_));
-    for (const std::string& note : {job.waiting(), job.failure().message()})
+    for (const std::string& note : {job.waiting(), job.backfill(), job.failure().message()})
       page += note.empty() ? "" : Printable(note) + "\n";
-    for (const v1::Finding& finding : job.findings()) page += FindingAsText(finding, 2, size.columns);
+    for (const v1::Finding& finding : job.findings()) page += FindingAsText(job, finding, 2, size.columns);
     return page + "\n" + OperatorsAsText(job, size.columns);
   }
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "common/data/vertices.h"
+#include "common/net/reports/row_fates.h"
 
 namespace weir {
 
@@ -63,18 +64,17 @@ void JobReporter::ReportRestarts(const v1::JobStatus& status) {
 
 // A job that drops rows all day says so at the first, at each tenfold, and at its end.
 void JobReporter::ReportDroppedRows(const v1::JobStatus& status) {
-  const auto report = [&](const v1::OperatorStatus& op, uint64_t count, uint64_t& reported, std::string_view verb,
-                          std::string_view kind) {
-    if (count <= reported || (!status.ended() && count < reported * 10)) return;
-    reported = count;
-    console_.Note(fmt::format("warning: {} {} {} {} {}{}{}", op.name(), verb, count, kind, count == 1 ? "row" : "rows",
-                              status.ended() ? "" : " so far",
-                              op.set_aside_path().empty() ? "" : "; see " + op.set_aside_path()));
-  };
   for (const v1::OperatorStatus& op : status.operators()) {
-    report(op, op.late_rows(), late_rows_[op.uid()], "dropped", "late");
-    report(op, op.bad_rows(), bad_rows_[op.uid()], "met", "bad");
-    report(op, op.shed_rows(), shed_rows_[op.uid()], "shed", "old");
+    const std::vector<RowFate> fates = FatesOf(op);
+    std::vector<uint64_t>& reported = reported_rows_[op.uid()];
+    reported.resize(fates.size());
+    for (size_t i = 0; i < fates.size(); ++i) {
+      const RowFate& fate = fates[i];
+      if (fate.count <= reported[i] || (!status.ended() && fate.count < reported[i] * 10)) continue;
+      reported[i] = fate.count;
+      console_.Note(fmt::format("warning: {} {}{}{}{}", op.name(), fate.AsDeed(), status.ended() ? "" : " so far",
+                                fate.path.empty() ? "" : "; see ", fate.path));
+    }
   }
 }
 

@@ -5,6 +5,7 @@
 #include <map>
 #include <set>
 #include <string>
+#include <vector>
 
 #include "client/cli/render/console.h"
 #include "weir/v1/coordinator.pb.h"
@@ -32,10 +33,8 @@ class JobReporter {
   uint32_t known_attempt_;
   uint32_t reported_attempt_;
   uint64_t failed_checkpoints_;
-  // The counts that were last reported, by operator.
-  std::map<std::string, uint64_t> late_rows_;
-  std::map<std::string, uint64_t> bad_rows_;
-  std::map<std::string, uint64_t> shed_rows_;
+  // The counts that were last reported, by operator, in the order of FatesOf.
+  std::map<std::string, std::vector<uint64_t>> reported_rows_;
   // Those of the last status, with their times.
   std::set<std::pair<int64_t, std::string>> warnings_;
 };

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "client/cli/coordinator_client.h"
+#include "client/cli/render/status_text.h"
 #include "common/base/cancel.h"
 #include "common/base/quantities.h"
 #include "common/base/strings.h"
@@ -16,25 +17,12 @@ std::string ReadText(const v1::JobStatus& job) {
   return fmt::format("{} {} read", CountText(job.rows_read()), job.rows_read() == 1 ? "row" : "rows");
 }
 
-// Such as "3 late". Empty if there are none.
-std::vector<std::string> DroppedRows(const v1::JobStatus& job) {
-  using Op = v1::OperatorStatus;
-  std::vector<std::string> parts;
-  for (const auto& [rows_of, kind] :
-       {std::pair(&Op::late_rows, "late"), std::pair(&Op::bad_rows, "bad"), std::pair(&Op::shed_rows, "shed")}) {
-    uint64_t count = 0;
-    for (const Op& op : job.operators()) count += (op.*rows_of)();
-    if (count > 0) parts.push_back(fmt::format("{} {}", CountText(count), kind));
-  }
-  return parts;
-}
-
 std::string ProgressOf(const v1::JobStatus& job, Millis now) {
   if (job.state() != v1::JobStatus::RUNNING) return ToLower(v1::JobStatus::State_Name(job.state()));
   std::vector<std::string> parts = {ElapsedText(std::max<Millis>(now - job.submitted_at_ms(), 1000)), ReadText(job),
                                     RateText(job.rows_read_per_second()) + " rows/s"};
   if (job.has_input_read()) parts.push_back(ShareText(job.input_read()) + " of the input");
-  for (std::string& dropped : DroppedRows(job)) parts.push_back(std::move(dropped));
+  for (std::string& rows : TroubledRowsOf(job)) parts.push_back(std::move(rows));
   for (const v1::Finding& finding : job.findings()) {
     if (finding.kind() == v1::Finding::LATE_ROWS || finding.kind() == v1::Finding::BAD_ROWS) continue;
     parts.push_back(fmt::format("{} {}", v1::Finding::Kind_Name(finding.kind()), finding.operator_name()));
@@ -55,20 +43,17 @@ ProgressLine::ProgressLine(std::vector<std::string> coordinators, std::string jo
             console.ShowProgress("");
           }) {}
 
-bool HasDroppedRows(const v1::JobStatus& job) { return !DroppedRows(job).empty(); }
+bool HasDroppedRows(const v1::JobStatus& job) { return !TroubledRowsOf(job).empty(); }
 
 std::string SummaryOf(const v1::JobStatus& job) {
   const Millis elapsed = std::max<Millis>(job.ended_at_ms() - job.submitted_at_ms(), 1);
   std::string text = fmt::format("{} after {}: {}", ToLower(v1::JobStatus::State_Name(job.state())),
                                  ElapsedText(elapsed), ReadText(job));
-  // Counts begin anew with each attempt.
-  if (job.attempt() > 1) {
-    text += " since the job last started";
-  } else if (elapsed >= 1000) {
+  // A job that has been down did not read all the while.
+  if (job.attempt() == 1 && elapsed >= 1000)
     text += fmt::format(", {} a second", RateText(static_cast<double>(job.rows_read()) * 1000 / elapsed));
-  }
-  const std::vector<std::string> dropped = DroppedRows(job);
-  return text + (dropped.empty() ? "; none dropped" : "; " + JoinText(dropped, ", "));
+  const std::vector<std::string> troubled = TroubledRowsOf(job);
+  return text + (troubled.empty() ? "; none dropped" : "; " + JoinText(troubled, ", "));
 }
 
 }  // namespace weir

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <string>
+#include <vector>
 
 #include "common/base/clock.h"
 #include "weir/v1/coordinator.pb.h"
@@ -19,7 +20,10 @@ std::string WorkersAsText(const v1::ListWorkersResponse& workers);
 // A table of the columns that fit in `width` cells.
 std::string OperatorsAsText(const v1::JobStatus& job, size_t width = SIZE_MAX);
 // Wrapped to `width`, after `indent` spaces on all lines but the first.
-std::string FindingAsText(const v1::Finding& finding, size_t indent, size_t width);
+std::string FindingAsText(const v1::JobStatus& job, const v1::Finding& finding, size_t indent, size_t width);
+
+// What became of late, bad and shed rows, such as "3 late rows dropped". Empty if there are none.
+std::vector<std::string> TroubledRowsOf(const v1::JobStatus& job);
 
 // One line, without its end.
 std::string OperationAsText(const v1::Operation& operation);

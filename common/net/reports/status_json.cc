@@ -24,6 +24,8 @@ Json WithMetrics(Json object, const Totals& totals, const Recent& recent) {
        {"rows_out_per_second", JsonFraction(recent.rows_out_per_second())},
        {"late_rows", totals.late_rows()},
        {"bad_rows", totals.bad_rows()},
+       {"unmatched_late_rows", totals.unmatched_late_rows()},
+       {"bad_fields", totals.bad_fields()},
        {"shed_rows", totals.shed_rows()},
        {"lag_rows", NullUnless(totals.has_lag_rows(), totals.lag_rows())},
        {"watermark", NullUnless(totals.has_watermark() && totals.watermark() != kMinTime, totals.watermark())},
@@ -58,6 +60,9 @@ Json InputObject(const v1::OperatorStatus::Input& input) {
 
 Json OperatorObject(const v1::OperatorStatus& op) {
   return WithMetrics({{"uid", op.uid()},
+                      {"dropped_rows", op.dropped_rows()},
+                      {"late_rows_set_aside", op.late_rows_set_aside()},
+                      {"bad_rows_set_aside", op.bad_rows_set_aside()},
                       {"name", op.name()},
                       {"vertex", op.vertex()},
                       {"parallelism", op.parallelism()},
@@ -118,7 +123,8 @@ Json OperationObject(const v1::Operation& operation) {
           {"description", operation.description()},
           {"failure", TextOrNull(operation.failure().message())},
           {"savepoint", TextOrNull(operation.savepoint())},
-          {"pause_ms", NullUnless(operation.pause_ms() != 0, operation.pause_ms())}};
+          {"pause_ms", NullUnless(operation.pause_ms() != 0, operation.pause_ms())},
+          {"unchanged", operation.unchanged()}};
 }
 
 Json StateChangeObject(const v1::StatePlan::Change& change) {
@@ -133,11 +139,14 @@ Json JobSummary(const v1::JobStatus& job) {
           {"name", job.name()},
           {"state", v1::JobStatus::State_Name(job.state())},
           {"ended", job.ended()},
+          {"resumable", job.resumable()},
+          {"backfill", TextOrNull(job.backfill())},
           {"waiting", TextOrNull(job.waiting())},
           {"failure", TextOrNull(job.failure().message())},
           {"findings", JsonArrayOf(job.findings(), FindingObject)},
           {"rows_read", job.rows_read()},
           {"rows_read_per_second", JsonFraction(job.rows_read_per_second())},
+          {"dropped_rows", job.dropped_rows()},
           {"input_read", NullUnless(job.has_input_read(), JsonFraction(job.input_read()))},
           {"parallelism", job.parallelism()},
           {"attempt", job.attempt()},
@@ -172,6 +181,8 @@ Json WorkerObject(const v1::WorkerStatus& worker) {
 Json JobObject(const v1::JobStatus& job) {
   Json object = JobSummary(job);
   object["operators"] = JsonArrayOf(job.operators(), OperatorObject);
+  // The records of release 0.1 have no numbers.
+  for (int index = 0; index < job.operators_size(); ++index) object["operators"][index]["number"] = index + 1;
   return object;
 }
 
@@ -192,6 +203,7 @@ std::string WorkersAsJson(const v1::ListWorkersResponse& workers) {
 std::string OperationAsJson(const v1::Operation* operation, const v1::StatePlan* plan) {
   Json object = operation != nullptr ? OperationObject(*operation) : Json::object();
   if (plan != nullptr) object["plan"] = JsonArrayOf(plan->changes(), StateChangeObject);
+  if (plan != nullptr && operation == nullptr) object["unchanged"] = plan->unchanged();
   return LineOf(object);
 }
 

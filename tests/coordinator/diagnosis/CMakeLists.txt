@@ -1,0 +1,1 @@
+weir_test(diagnosis_test SOURCES diagnosis_test.cc PRIVATE weir_connectors weir_coordinator)
