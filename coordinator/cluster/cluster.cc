@@ -274,6 +274,7 @@ v1::ListJobsResponse Cluster::ListJobs() const {
   for (const std::shared_ptr<Job>& job : jobs_) {
     v1::JobStatus& status = *response.add_jobs() = job->Describe();
     status.clear_operators();
+    status.clear_tally();
     status.mutable_checkpoints()->clear_history();
   }
   return response;

@@ -7,6 +7,6 @@
 namespace weir {
 
 // Replaces status.findings. REQUIRES: status.operators are those of `graph`.
-void Diagnose(const v1::JobGraph& graph, v1::JobStatus& status, Millis wall = WallMillis());
+void Diagnose(const v1::JobGraph& graph, v1::JobStatus& status, Millis wall);
 
 }  // namespace weir

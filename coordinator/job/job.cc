@@ -114,7 +114,7 @@ void Job::RecordEnd(Step& step) {
   checkpointer_.Close();
   ending_.Record(step);
   supervisor_.Describe(ledger_.Report());
-  Diagnose(*ledger_.graph(), ledger_.Report());
+  Diagnose(*ledger_.graph(), ledger_.Report(), step.wall);
   supervisor_.Close(step);
   ledger_.Close();
 }
@@ -168,9 +168,12 @@ void Job::OnSaved(Step& step, const Status& status) {
   if (supervisor_.execution() == nullptr) ledger_.RetrySaveAt(step.now);
 }
 
-v1::JobStatus Job::Describe() const {
+v1::JobStatus Job::Describe(Millis wall) const {
   v1::JobStatus status = ledger_.status();
-  if (ended()) return status;
+  if (ended()) {
+    MeasureLags(wall, status);
+    return status;
+  }
   ending_.Conceal(status);
   for (const v1::Deploy::Slot& slot : slots_.placement()) status.add_workers(slot.worker_id());
   status.set_waiting(slots_.shortage());
@@ -183,7 +186,8 @@ v1::JobStatus Job::Describe() const {
   if (const Status& error = ledger_.save_error(); !error.ok()) {
     status.set_waiting("waiting to store the job: " + ToFailure(error).message());
   }
-  if (!ending_.recorded()) Diagnose(*ledger_.graph(), status);
+  MeasureLags(wall, status);
+  if (!ending_.recorded()) Diagnose(*ledger_.graph(), status, wall);
   return status;
 }
 

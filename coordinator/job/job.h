@@ -81,7 +81,8 @@ class Job {
     supervisor_.OnEnumerated(step, source, handout);
   }
 
-  v1::JobStatus Describe() const;
+  // Lags and findings are as of `wall`, as they change with no event.
+  v1::JobStatus Describe(Millis wall = WallMillis()) const;
   // Rises whenever Describe() changes in more than metrics.
   uint64_t revision() const { return ledger_.revision(); }
   const std::string& id() const { return ledger_.id(); }

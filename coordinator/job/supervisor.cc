@@ -263,7 +263,6 @@ void Supervisor::Close(Step& step) {
 void Supervisor::Describe(v1::JobStatus& status) const {
   metrics_.Describe(*ledger_.graph(), status);
   JobTotals(totals_).Update(*ledger_.graph(), wall_, status);
-  MeasureLags(wall_, status);
   if (!running()) return;
   for (const PipelineRun& run : execution_->pipelines()) {
     if (run.phase() != PipelineRun::Phase::kRunning) status.set_waiting("restarting the pipeline of " + run.name());
