@@ -4,6 +4,7 @@
 #include <array>
 
 #include "common/base/strings.h"
+#include "common/connector/output_items.h"
 #include "common/connector/sink.h"
 #include "common/connector/source.h"
 #include "common/data/type_proto.h"
@@ -120,10 +121,8 @@ StatusOr<std::unique_ptr<Sink>> MakeSink(const TableSpec& table, std::vector<std
 }
 
 StatusOr<std::unique_ptr<Sink>> MakeSinkOfLines(const std::string& directory) {
-  for (const Connector& connector : RegisteredConnectors()) {
-    if (connector.table_of_lines != nullptr) return MakeSink(connector.table_of_lines(directory));
-  }
-  return Unsupported("no connector of this program can write to '{}'", directory);
+  WEIR_ASSIGN_OR_RETURN(const TableSpec table, TableOfLines(directory));
+  return MakeSink(table);
 }
 
 StatusOr<std::optional<Type>> InferRowType(const TableSpec& table, const Options& session) {

@@ -2,11 +2,13 @@
 
 #include <nlohmann/json.hpp>
 
+#include "common/base/bytes.h"
 #include "common/base/json.h"
 #include "common/base/strings.h"
 #include "common/base/utf8.h"
 #include "common/data/scalar_text.h"
 #include "common/format/json_writer.h"
+#include "common/storage/file_system.h"
 
 namespace weir {
 namespace {
@@ -50,8 +52,8 @@ std::string RowForPeople(const Column& row, const TimeZone& zone) {
     const Column& column = row.child(i);
     std::string value;
     WriteValue(column, 0, zone, value);
-    if (value.size() > kLongestValue) value = value.substr(0, kLongestValue) + "...";
     const bool is_text = column.type().is_text() && !column.IsNull(0);
+    if (!is_text && value.size() > kLongestValue) value = value.substr(0, kLongestValue) + "...";
     text += fmt::format("{} = {}", row.type().fields()[i].name, is_text ? Quoted(value) : RepairUtf8(value));
   }
   return text;
@@ -79,9 +81,27 @@ std::string LineOf(const DeadLetter& letter, std::string_view step, const TimeZo
   return DumpJson(line);
 }
 
-Status UnwantedRow(const DeadLetter& letter, std::string_view cure, const TimeZone& zone) {
-  return InvalidArgument("{}; the row is ({}); {}, or set '{}' to put such rows aside", letter.reason,
-                         RowForPeople(*letter.row, zone), cure, kDeadLetterPath);
+Status UnwantedRow(const DeadLetter& letter, const TimeZone& zone) {
+  return InvalidArgument("{}; the row is ({}); to put such rows aside, set '{}'", letter.reason,
+                         RowForPeople(*letter.row, zone), kDeadLetterPath);
+}
+
+Status PublishLetters(std::string_view directory, const SinkContext& context, std::string_view step,
+                      std::string_view name, std::span<const DeadLetter> letters) {
+  const std::string path =
+      fmt::format("{}/part-{:016x}-{}", directory, HashBytes(context.job_id + '\0' + context.operator_uid), name);
+  WEIR_ASSIGN_OR_RETURN(FileSystem* const files, FileSystem::For(path));
+  if (letters.empty()) return files->Remove(path);
+  std::string lines;
+  for (const DeadLetter& letter : letters) lines += LineOf(letter, step, context.zone) + '\n';
+  WEIR_RETURN_IF_ERROR(files->MakeDirectory(std::string(directory)));
+  return files->WriteAtomically(path, lines);
+}
+
+Status RefusedRows::Add(DeadLetter letter) {
+  if (!are_kept_) return UnwantedRow(letter, zone_);
+  letters_.push_back(std::move(letter));
+  return OkStatus();
 }
 
 }  // namespace weir

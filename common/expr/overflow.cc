@@ -8,7 +8,7 @@ namespace {
 std::string_view UsualCure(const Type& type) {
   if (type.id() == TypeId::kBigInt) return "CAST an argument to DECIMAL(38, 0)";
   if (type.is_integer()) return "CAST an argument to BIGINT";
-  if (type.id() == TypeId::kDecimal) return "CAST an argument to DOUBLE";
+  if (type.id() == TypeId::kDecimal) return "CAST an argument to DOUBLE, which starts an aggregate of it anew";
   return "filter such values out";
 }
 

@@ -135,7 +135,6 @@ void ReadScanOptions(KafkaTable& table, TableOptions& options) {
   table.stop = ReadOffsetChoice("scan.bounded.", table.topics, options);
   table.discovery_interval = options.Duration("scan.topic-partition-discovery.interval").value();
   table.keeps_dead_letters = options.Has(kDeadLetterPath);
-  if (options.Text(kDeadLetterPath) == "") options.Reject(kDeadLetterPath, "must name a directory");
 }
 
 void ReadSinkOptions(KafkaTable& table, TableOptions& options) {

@@ -13,6 +13,7 @@
 #include "common/base/secrets.h"
 #include "common/base/strings.h"
 #include "common/base/utf8.h"
+#include "connectors/postgres/outage.h"
 #include "connectors/postgres/url.h"
 
 namespace weir::jdbc {
@@ -23,8 +24,11 @@ constexpr int kCancelCheckMillis = 50;
 constexpr size_t kLongestReason = 1000;
 
 // What SQLSTATEs begin with: a lost connection, a conflict or a deadlock, lack of resources, a shutdown or a timeout, a
-// failing disk, a lock that is not free, and a server that has become a standby.
-constexpr auto kPassingStates = std::to_array<std::string_view>({"08", "40", "53", "57", "58", "55P03", "25006"});
+// failing disk, and a lock that is not free.
+constexpr auto kPassingStates = std::to_array<std::string_view>({"08", "40", "53", "57", "58", "55P03"});
+constexpr std::string_view kReadOnly = "25006";
+constexpr std::string_view kNoSuchTable = "42P01";
+constexpr std::string_view kNoSuchSchema = "3F000";
 
 std::string OnOneLine(std::string_view text) {
   std::vector<std::string> lines;
@@ -48,6 +52,8 @@ Status ErrorOf(PGconn* handle, const PGresult* result) {
   const std::string reason =
       OnOneLine(fmt::format("{} (SQLSTATE {})\n{}", field(PG_DIAG_MESSAGE_PRIMARY).substr(0, kLongestReason / 2), state,
                             field(PG_DIAG_MESSAGE_DETAIL)));
+  if (state == kReadOnly) return ReadOnlyServer(reason);
+  if (state == kNoSuchTable || state == kNoSuchSchema) return MissingTable(reason);
   const bool may_pass = field(PG_DIAG_SEVERITY_NONLOCALIZED) != "ERROR" ||
                         std::ranges::any_of(kPassingStates, [&](auto start) { return state.starts_with(start); });
   return may_pass ? Unavailable("{}", reason) : FailedPrecondition("{}", reason);
@@ -149,6 +155,14 @@ Status Connection::InTransaction(const std::function<Status()>& work) {
   Status done = work();
   if (done.ok()) return Execute("COMMIT");
   Execute("ROLLBACK").IgnoreError();
+  return done;
+}
+
+Status Connection::InSavepoint(const std::function<Status()>& work) {
+  WEIR_RETURN_IF_ERROR(Execute("SAVEPOINT trial"));
+  Status done = work();
+  if (!done.ok()) WEIR_RETURN_IF_ERROR(Execute("ROLLBACK TO trial"));
+  WEIR_RETURN_IF_ERROR(Execute("RELEASE trial"));
   return done;
 }
 

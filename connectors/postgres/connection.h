@@ -53,6 +53,8 @@ class Connection {
   }
   // Commits what `work` does, or else rolls it back.
   Status InTransaction(const std::function<Status()>& work);
+  // After a failure, the open transaction goes on as if `work` had not run.
+  Status InSavepoint(const std::function<Status()>& work);
   // Of the server's process.
   int process_id() const;
 
@@ -70,6 +72,8 @@ class Connection {
 };
 
 inline constexpr std::string_view kForeignKeyViolation = "23503";
+// Of an ON CONFLICT.
+inline constexpr std::string_view kNoFittingIndex = "42P10";
 
 // Whether it is the server's error of that SQLSTATE.
 bool HasState(const Status& status, std::string_view state);

@@ -21,7 +21,7 @@ std::vector<DeclaredOption> JdbcOptions() {
       Text("password", "That user's password.").Secret(),
       Text("driver", "No other is supported.").Default(jdbc::kDriver),
       Duration("connection.max-retry-timeout",
-               "How long a sink or a lookup tries to connect again before the job restarts.")
+               "How long a job waits for [a server or a table that is away](postgresql.md#connecting).")
           .Default("60 s"),
 
       Text("scan.partition.column",

@@ -4,6 +4,7 @@
 #include <array>
 
 #include "common/base/strings.h"
+#include "connectors/postgres/outage.h"
 #include "connectors/postgres/text_array.h"
 
 namespace weir::jdbc {
@@ -106,7 +107,7 @@ StatusOr<Relation> Relation::Load(Connection& connection, const Table& table) {
   WEIR_ASSIGN_OR_RETURN(const Answer found,
                         connection.Run(kFindRelation, std::array{table.exact_name, table.folded_name}));
   if (found.rows() == 0) {
-    return NotFound("the database has no such table or view; create it, or write 'table-name' as SCHEMA.TABLE");
+    return MissingTable("the database has no such table or view; create it, or write 'table-name' as SCHEMA.TABLE");
   }
   Relation relation = RelationOf(found);
   bool key_serves = found.IsTrue(0, 3);

@@ -5,6 +5,7 @@
 #include <optional>
 
 #include "connectors/postgres/connection.h"
+#include "connectors/postgres/outage.h"
 
 namespace weir::jdbc {
 
@@ -14,13 +15,16 @@ class Session {
   using Work = std::function<Status(Connection&)>;
 
   // `table` must outlive it. Each new connection begins with `prepare`.
-  Session(const Table& table, const TimeZone& zone, Work prepare)
-      : table_(table), zone_(zone), prepare_(std::move(prepare)) {}
+  Session(const Table& table, const TimeZone& zone, Warn warn, Work prepare)
+      : table_(table), zone_(zone), warn_(std::move(warn)), prepare_(std::move(prepare)) {}
 
-  // Tries once, as the first contact of that attempt of the job.
+  // The first contact of an attempt of the job: see AtFirstContact. It tries once to reach the server. These two
+  // outlast an outage of the table.
   Status Open(bool untried);
   // While `work` gives Unavailable, repeats it on a new connection, at most `retries` times.
   Status Run(int64_t retries, const Work& work);
+  // The same, for work that is part of other work, or can be given up.
+  Status Try(int64_t retries, const Work& work);
   // Ends the connection and its transaction. Run makes another.
   void Close() { connection_.reset(); }
 
@@ -29,6 +33,7 @@ class Session {
 
   const Table& table_;
   TimeZone zone_;
+  Warn warn_;
   Work prepare_;
   std::optional<Connection> connection_;
 };

@@ -158,6 +158,7 @@ std::shared_ptr<const Table> ReadTable(const TableSpec& spec, TableOptions& opti
   ReadName(options, *table);
   ReadColumns(spec, options, *table);
   ReadScan(options, *table);
+  table->keeps_dead_letters = options.Has(kDeadLetterPath);
 
   ReadCache(options, table->lookup);
   table->lookup.miss_attempts = options.Integer(kLookupMissAttempts).value();

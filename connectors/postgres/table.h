@@ -32,6 +32,7 @@ struct Table {
   std::optional<std::string> user;
   std::optional<std::string> password;
   Millis reconnect_timeout = 0;
+  bool keeps_dead_letters = false;
 
   // As written, and as SQL, first exactly and then with its unquoted parts in lower case.
   std::string name;

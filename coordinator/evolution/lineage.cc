@@ -4,6 +4,7 @@
 
 #include "common/data/edges.h"
 #include "common/expr/aggregates/call.h"
+#include "common/expr/expr.h"
 #include "coordinator/evolution/zone_dependence.h"
 
 namespace weir {
@@ -116,6 +117,25 @@ std::optional<Type> DeclaredBy(const v1::JobGraph& job, const v1::Table& table) 
   return std::ranges::all_of(before.fields(), remains) ? std::optional(before) : std::nullopt;
 }
 
+bool TakesUpdates(const v1::Operator& op) { return std::ranges::any_of(op.inputs(), &v1::Edge::updating); }
+
+bool SetsUpdatesAside(const v1::Operator& op) {
+  return !op.dead_letter_path().empty() && TakesUpdates(op) && !op.has_normalize();
+}
+
+std::unique_ptr<Hindsight> HindsightOf(const v1::JobGraph& graph) {
+  Tracer tracer(graph);
+  tracer.TraceAll(/*marked=*/true);
+  auto hindsight = std::make_unique<Hindsight>();
+  TermPool scratch(tracer.pool().zone());
+  for (const Term& term : tracer.pool().terms()) hindsight->Note(term, scratch);
+  for (size_t index = 0; index < tracer.size(); ++index) {
+    const v1::SourceSpec& source = tracer.op(index).source();
+    if (source.has_watermark()) hindsight->NoteEventTime(*scratch.At(tracer[index].columns, source.time_column()));
+  }
+  return hindsight;
+}
+
 }  // namespace
 
 Status CheckTraceable(const v1::JobGraph& graph) {
@@ -129,8 +149,14 @@ Status CheckTraceable(const v1::JobGraph& graph) {
 }
 
 Tracer::Tracer(const v1::JobGraph& graph, const v1::JobGraph* predecessor)
-    : graph_(graph), predecessor_(predecessor), pool_(ZoneOf(graph)) {
+    : graph_(graph),
+      predecessor_(predecessor),
+      failures_filter_(
+          std::ranges::any_of((predecessor != nullptr ? *predecessor : graph).operators(), SetsUpdatesAside)),
+      pool_(ZoneOf(graph)) {
   for (const v1::Operator& op : graph.operators()) traits_.push_back(TraitsOf(op));
+  if (predecessor != nullptr && !failures_filter_) hindsight_ = HindsightOf(*predecessor);
+  pool_.set_hindsight(hindsight_.get());
 }
 
 uint64_t Lineage::identity() const {
@@ -192,13 +218,17 @@ void Tracer::TraceFilters(size_t index, Lineage& lineage) const {
   const Terms all = Concatenated(lineage.inputs);
   const auto add_filter = [&](const v1::Expression& filter, const Terms& row) {
     std::set<uint64_t> parts = filter.nodes().empty() ? std::set<uint64_t>() : ConjunctsOf(*pool_.Of(filter, row));
+    std::erase_if(parts, [&](uint64_t part) { return hindsight_ && hindsight_->Enforced(part); });
     for (const uint64_t part : parts) lineage.input_filters += part;
     return parts;
   };
   std::set<uint64_t> own;
   if (traits.filter != nullptr) own = add_filter(*traits.filter, all);
   if (traits.selects_by) own.insert(MeaningOfFacet(*traits.selects_by, lineage.inputs, pool_));
-  if (std::ranges::any_of(op(index).inputs(), &v1::Edge::updating)) lineage.retraction_filters.merge(own);
+  if (TakesUpdates(op(index))) {
+    lineage.retraction_filters.merge(own);
+    if (failures_filter_ && op(index).has_calc()) lineage.retraction_filters.merge(FallibleTermsOf(index, all));
+  }
   if (traits.join != nullptr) {
     // A join with one input finds the right columns itself, so they are only in its output.
     lineage.residual = add_filter(traits.join->residual(), lineage.inputs.size() == 1 ? lineage.columns : all);
@@ -206,6 +236,20 @@ void Tracer::TraceFilters(size_t index, Lineage& lineage) const {
   }
   if (traits.edit.limits) lineage.input_filters += MeaningOfFacet(*traits.edit.limits, lineage.inputs, pool_);
   lineage.filters = lineage.has_state() && !traits.edit.only_mends_changes ? 0 : lineage.input_filters;
+}
+
+// TRY_CAST has the meaning of CAST, but is not among them.
+std::set<uint64_t> Tracer::FallibleTermsOf(size_t index, const Terms& row) const {
+  const v1::CalcSpec& calc = op(index).calc();
+  const Type input = TypeOrNull(op(op(index).inputs(0).from()).output_type());
+  std::set<uint64_t> fallible;
+  const auto add = [&](const v1::Expression& expression) {
+    const ExprPtr bound = ExprFromProto(expression, input).value_or(nullptr);
+    if (!bound || CanFail(*bound)) fallible.insert(Digest::Of("fallible", pool_.Of(expression, row)->meaning));
+  };
+  if (calc.has_filter()) add(calc.filter());
+  std::ranges::for_each(calc.projections(), add);
+  return fallible;
 }
 
 bool Tracer::TakesMark(size_t index) const {
@@ -222,6 +266,7 @@ void Tracer::TraceAll(bool marked) {
 Terms Tracer::ColumnsOf(size_t index, std::span<const Terms> inputs) const {
   const v1::Operator& spec = op(index);
   const OperatorTraits& traits = traits_[index];
+  pool_.set_can_be_retracted(spec.inputs().empty() || TakesUpdates(spec));
   // Behind a combiner, `inputs` are those of the combiner, and so are the keys.
   const bool is_combined = !spec.inputs().empty() && InputOf(index, 0) != spec.inputs(0).from();
   const uint64_t self = traits.output.rest == OutputTraits::Rest::kByNameAlone

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <memory>
 #include <set>
 #include <span>
 #include <string>
@@ -9,6 +10,7 @@
 #include <vector>
 
 #include "common/base/status.h"
+#include "coordinator/evolution/hindsight.h"
 #include "coordinator/evolution/terms.h"
 #include "proto/operators/traits.h"
 
@@ -47,7 +49,7 @@ Status CheckTraceable(const v1::JobGraph& graph);
 // Traces the operators of one job in order. REQUIRES: CheckTraceable has passed the graph, which outlives this.
 class Tracer {
  public:
-  // With `predecessor`, the columns of tables know what that job declared.
+  // With `predecessor`, the columns of tables know what that job declared, and what is mended means what it did.
   explicit Tracer(const v1::JobGraph& graph, const v1::JobGraph* predecessor = nullptr);
 
   const v1::JobGraph& graph() const { return graph_; }
@@ -75,9 +77,14 @@ class Tracer {
  private:
   Terms ReadColumns(const v1::SourceSpec& spec) const;
   void TraceFilters(size_t index, Lineage& lineage) const;
+  std::set<uint64_t> FallibleTermsOf(size_t index, const Terms& row) const;
 
   const v1::JobGraph& graph_;
   const v1::JobGraph* predecessor_;
+  // The job before the edit sets aside rows that can be retracted. So what can fail on those is a filter, and it does
+  // not follow that earlier rows have passed.
+  bool failures_filter_;
+  std::unique_ptr<Hindsight> hindsight_;
   // Adding a term changes no other.
   mutable TermPool pool_;
   std::vector<OperatorTraits> traits_;

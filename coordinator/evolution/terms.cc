@@ -7,6 +7,7 @@
 #include "common/data/type_proto.h"
 #include "common/data/wire.h"
 #include "common/expr/evaluator.h"
+#include "coordinator/evolution/hindsight.h"
 #include "coordinator/evolution/zone_dependence.h"
 
 namespace weir {
@@ -23,14 +24,8 @@ uint64_t FamilyOf(const Type& type) {
 // Whether the call gives its first argument as it is.
 bool ChangesNoValue(std::string_view function, const Terms& arguments, const Type& type) {
   if (arguments.empty()) return false;
-  return function == "$NOT_NULL" || function == "$FITS" ||
+  return function == "$NOT_NULL" || function == "$UNLESS" || function == "$FITS" ||
          (function.ends_with("CAST") && !type.is_nested() && KeepsEncoding(arguments[0]->type, type));
-}
-
-// Null if the bytes are not one value of the type.
-ColumnPtr LiteralValue(std::string_view bytes, const Type& type) {
-  const StatusOr<Batch> batch = DecodeBatch(bytes, Type::Row({{"value", type}}));
-  return batch.ok() && batch->size == 1 ? batch->columns[0] : nullptr;
 }
 
 // The name of the field that FIELD(row, index) takes. Its index changes when the query reads other fields.
@@ -143,6 +138,8 @@ const Term* TermPool::Call(const std::string& function, Terms arguments, const T
     call.meaning = digest.value();
   }
   call.arguments = std::move(arguments);
+  if (const Term* before = hindsight_ != nullptr ? hindsight_->Unmended(call, can_be_retracted_, *this) : nullptr)
+    call.meaning = before->meaning;
   return Add(std::move(call));
 }
 
@@ -225,6 +222,11 @@ std::optional<v1::Expression> Express(const Term& term, const Terms& row) {
   const ExprPtr bound = writer.Bind();
   if (!bound || !IsDeterministic(*bound) || CanFail(*bound)) return std::nullopt;
   return writer.expression();
+}
+
+ColumnPtr LiteralValue(std::string_view bytes, const Type& type) {
+  const StatusOr<Batch> batch = DecodeBatch(bytes, Type::Row({{"value", type}}));
+  return batch.ok() && batch->size == 1 ? batch->columns[0] : nullptr;
 }
 
 Type TypeOrNull(const v1::Type& proto) { return TypeFromProto(proto).value_or(Type()); }

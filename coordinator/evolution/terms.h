@@ -62,6 +62,8 @@ struct Term {
 
 using Terms = std::vector<const Term*>;
 
+class Hindsight;
+
 // Owns the terms of one job. A job graph can come from any client, so what is malformed gives a term that equals no
 // other.
 class TermPool {
@@ -71,11 +73,19 @@ class TermPool {
 
   const std::string& zone() const { return zone_; }
 
+  // In the order in which they were made. Adding one moves no other.
+  const std::deque<Term>& terms() const { return terms_; }
+  // From now on, a call that mends one of the job before the edit has the meaning of that. `hindsight` must outlive it.
+  void set_hindsight(const Hindsight* hindsight) { hindsight_ = hindsight; }
+  // Of the rows that the next calls are for.
+  void set_can_be_retracted(bool can_be_retracted) { can_be_retracted_ = can_be_retracted; }
+
   const Term* Add(Term term) { return &terms_.emplace_back(std::move(term)); }
   // A value that cannot be computed from others, such as a table's column or an aggregate's result.
   const Term* Opaque(uint64_t meaning, const Type& type);
   const Term* Literal(const ColumnPtr& value);
   const Term* Null(const Type& type) { return Literal(Column::MakeNulls(type, 1)); }
+  const Term* Call(const std::string& function, Terms arguments, const Type& type);
   const Term* At(const Terms& row, uint32_t column);
   const Term* Of(const v1::Expression& expression, const Terms& row);
   const Term* Outdated(const Term* term);
@@ -88,13 +98,14 @@ class TermPool {
   const Term* ForEarlierRows(const Term* term, int depth, Replacements& done);
   const Term* Of(const v1::Expression::Node& node, const Terms& earlier, const Terms& row);
   const Term* Literal(std::string bytes, const Type& type);
-  const Term* Call(const std::string& function, Terms arguments, const Type& type);
   const Term* UserCall(const v1::UserFunction& function, Terms arguments, const Type& type);
   const Term* Unknown() { return Opaque(Digest::Of("unknown", terms_.size(), this_pool()), Type()); }
   uint64_t this_pool() const { return reinterpret_cast<uintptr_t>(this); }
 
   std::string zone_;
   std::deque<Term> terms_;
+  const Hindsight* hindsight_ = nullptr;
+  bool can_be_retracted_ = true;
 };
 
 uint64_t MeaningOf(const Terms& terms);
@@ -104,6 +115,9 @@ std::set<uint64_t> ConjunctsOf(const Term& condition);
 // An expression for `term` over a row whose columns are `row`, if they suffice, and it always gives the same and never
 // fails.
 std::optional<v1::Expression> Express(const Term& term, const Terms& row);
+
+// Null if the bytes, as in Term::text, are not one value of the type.
+ColumnPtr LiteralValue(std::string_view bytes, const Type& type);
 
 // The type, or that of NULL if the message is malformed.
 Type TypeOrNull(const v1::Type& proto);

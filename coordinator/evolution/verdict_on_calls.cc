@@ -18,6 +18,9 @@ struct KnownCall {
   uint64_t meaning;
   // A ROW.
   Type arguments;
+  // Each is null if it has none.
+  const Term* first_argument;
+  const Term* filter;
   // As in SQL.
   std::string text;
 };
@@ -31,6 +34,8 @@ std::vector<KnownCall> KnownCalls(const OperatorTraits& op, const Terms& input, 
     for (const uint32_t column : call.arguments()) names.push_back(arguments.emplace_back(field(column)).name);
     calls.push_back(
         {&call, MeaningOfCall(call, input, pool), Type::Row(std::move(arguments)),
+         call.arguments().empty() ? nullptr : pool.At(input, call.arguments(0)),
+         call.has_filter() ? pool.At(input, call.filter()) : nullptr,
          fmt::format("{}({}{}){}", NameOf(call), call.distinct() ? "DISTINCT " : "",
                      names.empty() ? "*" : JoinText(names, ", "), call.has_filter() ? " FILTER (...)" : "")});
   }
@@ -65,6 +70,16 @@ bool SkipsEarlierRows(const KnownCall& call, const InputChange& change, TermPool
   };
   if (call.spec->has_filter() && is(call.spec->filter(), MakeBoolean(false))) return true;
   return function->required_arguments > 0 && !call.spec->arguments().empty() && is(call.spec->arguments(0), nullptr);
+}
+
+// Whether it is the same sum of integers as a DECIMAL, which is the cure for an overflow. Workers convert its state.
+bool Widens(const KnownCall& old, const KnownCall& call) {
+  const auto is_sum = [&](const KnownCall& known) {
+    return known.spec->function() == old.spec->function() && !known.spec->distinct() && known.first_argument != nullptr;
+  };
+  const auto filter_of = [](const KnownCall& known) { return known.filter != nullptr ? known.filter->meaning : 0; };
+  return (old.spec->function() == "SUM" || old.spec->function().ends_with("SUM0")) && is_sum(old) && is_sum(call) &&
+         filter_of(old) == filter_of(call) && IsWidened(*old.first_argument, *call.first_argument);
 }
 
 bool CountsAllRows(const KnownCall& call) {
@@ -121,7 +136,7 @@ Terms JudgeAggregateCalls(const OperatorTraits& before, const OperatorTraits& af
   for (size_t i = 0; i < new_calls.size(); ++i) {
     const KnownCall& call = new_calls[i];
     const auto continues = [&](const KnownCall& old) {
-      return old.meaning == call.meaning && KeepsEncoding(old.arguments, call.arguments);
+      return (old.meaning == call.meaning && KeepsEncoding(old.arguments, call.arguments)) || Widens(old, call);
     };
     const size_t old = i < old_calls.size() && continues(old_calls[i])
                            ? i
@@ -129,6 +144,10 @@ Terms JudgeAggregateCalls(const OperatorTraits& before, const OperatorTraits& af
     moves |= old != i || old == old_calls.size();
     if (old < old_calls.size()) {
       is_taken[old] = true;
+      if (Widens(old_calls[old], call)) {
+        moves = true;
+        verdict.notes.push_back(old_calls[old].text + " goes on as a DECIMAL.");
+      }
       calls.add_origins(static_cast<int32_t>(old));
     } else if (CountsAllRows(call)) {
       calls.add_origins(CallChange::ROW_COUNT);

@@ -30,6 +30,9 @@ void JudgeConditions(const OperatorChange& change, Verdict& verdict) {
       verdict.retracts_unknown_rows = true;
     }
   }
+  // Rows that wait for a table which every subtask had are not where their keys are. No column changes for them.
+  if (change.before.lookup_join().broadcast() && !change.after.lookup_join().broadcast())
+    verdict.migration.add_rows()->set_expects_no_rows(true);
   const bool limits_changed = JudgeLimits(change, verdict);
   if (change.emits_retractions && was.residual != is.residual) {
     verdict.Warn("Its condition changed, so a pair that only one of the two passes is retracted wrongly or never.");

@@ -7,6 +7,7 @@
 #include "formats/avro/inference.h"
 #include "formats/avro/record_reader.h"
 #include "formats/avro/type_mapping.h"
+#include "formats/text/row_encoders.h"
 
 namespace weir::avro {
 namespace {
@@ -229,8 +230,8 @@ class ContainerReader final : public BulkReader {
 
 class ContainerEncoder final : public Encoder {
  public:
-  ContainerEncoder(const Schema& schema, RecordWriter writer, const Codec& codec)
-      : writer_(std::move(writer)), codec_(codec), header_(kMagic), sync_(RandomHex(kSyncSize)) {
+  ContainerEncoder(const Schema& schema, const RecordWriter& writer, const Codec& codec)
+      : writer_(writer), codec_(codec), header_(kMagic), sync_(RandomHex(kSyncSize)) {
     WriteLong(2, header_);
     WriteSized("avro.schema", header_);
     WriteSized(schema.text(), header_);
@@ -246,13 +247,12 @@ class ContainerEncoder final : public Encoder {
     // As in Java.
     constexpr size_t kBlockBytes = 64'000;
     size_t count = 0;
-    do {
-      writer_.Write(batch, rows[count++], records_);
+    while (writer_.Write(batch, rows[count], records_)) {
       ++held_rows_;
       if (records_.size() >= kBlockBytes || out.size() + records_.size() >= max_bytes) WEIR_RETURN_IF_ERROR(Flush(out));
-    } while (count < rows.size() && out.size() < max_bytes);
-    WEIR_RETURN_IF_ERROR(writer_.status());
-    return count;
+      if (++count == rows.size() || out.size() >= max_bytes) break;
+    }
+    return writer_.OutcomeOf(count);
   }
 
   size_t held_bytes() const override { return records_.size(); }
@@ -268,7 +268,7 @@ class ContainerEncoder final : public Encoder {
   }
 
  private:
-  RecordWriter writer_;
+  WholeRowWriter<RecordWriter> writer_;
   const Codec& codec_;
   std::string header_;
   std::string sync_;

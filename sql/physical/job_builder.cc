@@ -16,8 +16,10 @@
 #include "common/connector/connector.h"
 #include "common/data/edges.h"
 #include "common/data/type_proto.h"
+#include "common/data/vertices.h"
 #include "common/expr/aggregate.h"
 #include "proto/operators/traits.h"
+#include "sql/physical/dead_letters.h"
 #include "sql/physical/describe.h"
 #include "sql/physical/specs.h"
 #include "sql/script_limits.h"
@@ -140,7 +142,12 @@ class JobBuilder {
     return OkStatus();
   }
 
-  PlannedJob Finish() {
+  StatusOr<PlannedJob> Finish() {
+    WEIR_RETURN_IF_ERROR(AssignDeadLetterPaths(context_.options, graph_));
+    for (int index = 0; index < graph_.operators_size(); ++index) {
+      if (const std::string_view path = DeadLetterPathOf(graph_.operators(index)); !path.empty())
+        explanations_[index] += fmt::format("      dead letters: {}\n", path);
+    }
     const Millis interval = CheckpointIntervalOf(graph_, context_.options);
     for (const auto& [index, guarantee] : guarantees_)
       explanations_[index] +=
@@ -154,7 +161,7 @@ class JobBuilder {
       const std::string limit = width == 1 ? " (one subtask)" : fmt::format(" (at most {} subtasks)", width);
       text += fmt::format("Task {}{}\n{}", vertex + 1, width != kJobWidth ? limit : "", tasks[vertex]);
     }
-    return {std::move(graph_), std::move(text)};
+    return PlannedJob{std::move(graph_), std::move(text)};
   }
 
  private:
@@ -193,7 +200,7 @@ class JobBuilder {
     // So that its precedent tells a batch plan in which nothing else has to wait.
     if (op.has_final_result()) op.set_final_only(context_.holds_results_back());
     if (op.has_normalize()) op.mutable_normalize()->set_repeats(has_ttl_);
-    op.set_set_aside_path(scan != nullptr ? scan->table.Option(kDeadLetterPath) : LateRowsPath(node));
+    if (scan == nullptr && !op.has_sink()) op.set_set_aside_path(LateRowsPath(node));
     TypeToProto(RowTypeOf(node.outputs, columns_), op.mutable_output_type());
     if (node.traits.updating && !node.traits.unmatched && context_.options.Switch(opt::kDrillCheckRetractions)) {
       ColumnIds stable = node.outputs;
@@ -228,9 +235,8 @@ class JobBuilder {
   }
 
   Status CompleteSink(const TableSpec& table, uint32_t index) {
-    v1::Operator& op = *graph_.mutable_operators(static_cast<int>(index));
+    const v1::Operator& op = graph_.operators(static_cast<int>(index));
     WEIR_ASSIGN_OR_RETURN(const std::unique_ptr<Sink> sink, MakeSink(table));
-    if (sink->sets_rows_aside()) op.set_set_aside_path(table.Option(kDeadLetterPath));
     guarantees_[index] = sink->guarantee(op.inputs(0).updating());
     return OkStatus();
   }

@@ -32,7 +32,7 @@ class CommittersTest : public ::testing::Test {
     op.add_inputs();
     TableToProto(table_, op.mutable_sink()->mutable_table());
     for (uint32_t subtask = 0; subtask < parallelism; ++subtask) plan_.add_slots();
-    committers_.emplace(plan_, std::vector<const v1::Operator*>{&op}, TimeZone(),
+    committers_.emplace(plan_, std::vector<Committers::Writer>{{.op = &op}}, TimeZone(),
                         [this](v1::TaskEvent event) { events_.push_back(std::move(event)); });
     committers_->Start([] { return OkStatus(); });
     ASSERT_TRUE(TakeEvents().at(0).has_recovered());

@@ -90,7 +90,7 @@ bool ExpectRoundTrip(const Type& type, const OptionValues& options, const Batch&
   const std::shared_ptr<const Format> format = Must(FormatOf(type, options, FormatUse{}));
   const std::unique_ptr<Encoder> encoder = Must(format->MakeEncoder());
   std::string file(encoder->header());
-  if (!encoder->Encode(batch, EveryRow(batch), SIZE_MAX, file).ok()) return false;
+  if (encoder->Encode(batch, EveryRow(batch), SIZE_MAX, file).value_or(0) < batch.size) return false;
   EXPECT_OK(encoder->Flush(file));
   BatchFiller filler(type);
   const StatusOr<Batch> read =

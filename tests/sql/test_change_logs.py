@@ -5,6 +5,7 @@ from collections import Counter
 
 import pytest
 
+from tests.support.letters import values_set_aside
 from tests.support.live_job import LiveJob, append
 from tests.support.programs import failure, file_table, query, weir
 
@@ -90,6 +91,13 @@ def test_computed_column_sees_the_value_that_was_left_out(log):
 def test_value_that_was_never_read_is_an_error(log):
     message = failure(log([event("u", after={"k": 7, "v": UNAVAILABLE})]) + "SELECT * FROM log")
     assert "key '7' leaves out the column 'v'" in message and "REPLICA IDENTITY FULL" in message
+
+
+def test_value_that_was_never_read_may_be_set_aside(log, tmp_path):
+    events = [insert(1, "a"), *(event("u", after={"k": k, "v": UNAVAILABLE}) for k in (7, 1, 7)), insert(2, "b")]
+    script = f"SET 'dead-letter.path' = '{tmp_path}/dead';" + log(events) + "SELECT k, v FROM log"
+    assert query(script) == {(1, "a"): 1, (2, "b"): 1}
+    assert values_set_aside(tmp_path / "dead", "k") == [7, 7]
 
 
 def test_rows_of_a_change_log_outlive_a_time_to_live(tmp_path, log):

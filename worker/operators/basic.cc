@@ -4,6 +4,7 @@
 #include "common/data/wire.h"
 #include "worker/memory/heap_share.h"
 #include "worker/operators/corrections.h"
+#include "worker/operators/failed_rows.h"
 #include "worker/operators/registry.h"
 #include "worker/operators/upserts.h"
 #include "worker/operators/written_rows.h"
@@ -13,16 +14,20 @@ namespace {
 
 class CalcOperator final : public Operator {
  public:
-  explicit CalcOperator(std::vector<std::unique_ptr<Evaluator>> variants) : variants_(std::move(variants)) {}
+  CalcOperator(OperatorContext& context, std::vector<std::unique_ptr<Evaluator>> variants)
+      : context_(context), variants_(std::move(variants)) {}
 
   Status Process(int /*input*/, const Batch& batch, Output& out) override {
     for (const std::unique_ptr<Evaluator>& variant : variants_) {
-      WEIR_RETURN_IF_ERROR(variant->EvaluateInParts(batch, [&](const Batch& result) { return out.Emit(result); }));
+      WEIR_RETURN_IF_ERROR(variant->EvaluateInParts(
+          batch, [&](const Batch& result) { return out.Emit(result); },
+          SetsAside(context_, context_.input_types[0], batch)));
     }
     return OkStatus();
   }
 
  private:
+  OperatorContext& context_;
   // Several for an Expand.
   std::vector<std::unique_ptr<Evaluator>> variants_;
 };
@@ -47,7 +52,11 @@ class SinkOperator final : public Operator {
     return known.size == 0 ? OkStatus() : Write(known);
   }
   Millis NextWakeUp() const override { return writer_->NextWakeUp(); }
-  Status WakeUp(Millis /*now*/, Output& /*out*/) override { return writer_->WakeUp(); }
+  Status WakeUp(Millis /*now*/, Output& /*out*/) override {
+    WEIR_RETURN_IF_ERROR(writer_->WakeUp());
+    DropDeadLetters();
+    return OkStatus();
+  }
   Status Flush(Output& /*out*/) override {
     if (upserts_) WEIR_RETURN_IF_ERROR(upserts_->Flush());
     DropDeadLetters();
@@ -55,7 +64,9 @@ class SinkOperator final : public Operator {
   }
   Status AdvanceTo(Millis watermark, Output& /*out*/) override { return writer_->AdvanceWatermark(watermark); }
   StatusOr<std::vector<std::string>> Prepare(uint64_t checkpoint, bool last) override {
-    return writer_->Prepare(checkpoint, last);
+    StatusOr<SinkItems> items = writer_->Prepare(checkpoint, last);
+    DropDeadLetters();
+    return items;
   }
   Status Commit(uint64_t checkpoint) override { return writer_->OnCompleted(checkpoint); }
 
@@ -146,7 +157,7 @@ OperatorOr MakeCalc(OperatorContext& context) {
   WEIR_ASSIGN_OR_RETURN(variants[0], CompileProtos(spec.has_filter() ? &spec.filter() : nullptr, spec.projections(),
                                                    context.input_types[0], context.eval, &output));
   WEIR_RETURN_IF_ERROR(context.CheckOutput(output.fields()));
-  return std::make_unique<CalcOperator>(std::move(variants));
+  return std::make_unique<CalcOperator>(context, std::move(variants));
 }
 
 OperatorOr MakeExpand(OperatorContext& context) {
@@ -157,7 +168,7 @@ OperatorOr MakeExpand(OperatorContext& context) {
                           CompileProtos(nullptr, variant.expressions(), context.input_types[0], context.eval, &output));
     WEIR_RETURN_IF_ERROR(context.CheckOutput(output.fields()));
   }
-  return std::make_unique<CalcOperator>(std::move(variants));
+  return std::make_unique<CalcOperator>(context, std::move(variants));
 }
 
 OperatorOr MakeUnion(OperatorContext& context) {
@@ -177,6 +188,7 @@ OperatorOr MakeSinkOperator(OperatorContext& context) {
   WEIR_ASSIGN_OR_RETURN(std::unique_ptr<Sink> sink, MakeSink(table));
   WriteRequest request = context.ForSink();
   WEIR_ASSIGN_OR_RETURN(request.metadata, WrittenMetadata(context, table, *sink));
+  OfferDeadLetterPath(context.spec, [&context](uint64_t rows) { context.dropped.Bad({.bad_rows = rows}); }, request);
   std::optional<WrittenRows> written;
   if (context.spec.sink().drops_unknown_retractions()) {
     WEIR_ASSIGN_OR_RETURN(written, WrittenRows::Make(context));

@@ -3,15 +3,18 @@
 #include <algorithm>
 #include <exception>
 #include <iterator>
+#include <optional>
 #include <utility>
 
 #include "common/base/cancel.h"
 #include "common/base/log.h"
+#include "common/base/options/option_list.h"
 #include "common/connector/at_once.h"
 #include "common/connector/connector.h"
+#include "common/connector/output_items.h"
 #include "common/data/vertices.h"
 #include "common/net/channel.h"
-#include "worker/task/set_aside_files.h"
+#include "worker/operators/failed_rows.h"
 
 namespace weir {
 namespace {
@@ -21,26 +24,39 @@ void AddTagged(std::string_view tag, const SinkItems& items, google::protobuf::R
 }
 
 // Items from another job's checkpoint are recovered as that job would, since its receipts tell what was published.
-// Any others are all held over.
-StatusOr<Recovery> RecoverForPredecessor(const v1::CheckpointMetadata& restored, const Sink& sink, SinkContext context,
-                                         SinkItems items) {
+// Nothing if the operator's are this job's own.
+std::optional<SinkContext> AsPredecessor(const v1::CheckpointMetadata& restored, SinkContext context) {
   const auto state = std::ranges::find_if(restored.states(), [&](const v1::SubtaskState& candidate) {
     return candidate.operator_uid() == context.operator_uid && candidate.has_predecessor();
   });
-  if (state == restored.states().end()) return Recovery{.held_over = std::move(items)};
+  if (state == restored.states().end()) return std::nullopt;
   context.job_id = state->predecessor().job_id();
   context.checkpoint_dir = state->predecessor().checkpoint_dir();
   context.attempt = state->predecessor().attempt();
-  // None of its writers follows.
+  return context;
+}
+
+// With a committer that no writer follows. If the sink needs none, all items are held over.
+StatusOr<Recovery> RecoverAlone(const Sink& sink, SinkContext context, SinkItems items) {
   context.parallelism = 0;
   WEIR_ASSIGN_OR_RETURN(const std::unique_ptr<Committer> committer, sink.OpenCommitter(context));
   return committer ? committer->Recover(items) : Recovery{.held_over = std::move(items)};
 }
 
+// `context` is that of the operator which carries it.
+Status CommitAlone(const v1::LeftOutput& left, SinkContext context) {
+  context.operator_uid = left.operator_uid();
+  context.updating = false;
+  WEIR_ASSIGN_OR_RETURN(const TableSpec table, TableFromProto(left.table()));
+  WEIR_ASSIGN_OR_RETURN(const std::unique_ptr<Sink> sink, MakeSink(table));
+  WEIR_ASSIGN_OR_RETURN(const Recovery rest,
+                        RecoverAlone(*sink, std::move(context), {left.items().begin(), left.items().end()}));
+  return rest.handed_back.empty() ? OkStatus() : FailedPrecondition("table '{}' refuses some of it", table.name);
+}
+
 }  // namespace
 
-Committers::Committers(const v1::Deploy& plan, std::vector<const v1::Operator*> writers, const TimeZone& zone,
-                       Report report)
+Committers::Committers(const v1::Deploy& plan, std::vector<Writer> writers, const TimeZone& zone, Report report)
     : plan_(plan), writers_(std::move(writers)), zone_(zone), report_(std::move(report)) {}
 
 Committers::~Committers() { Cancel(); }
@@ -71,34 +87,67 @@ void Committers::Start(std::function<Status()> check) {
   Post([this, check = std::move(check)] { return check().ok() ? Recover() : OkStatus(); });
 }
 
-Status Committers::AddOutlets(const v1::Operator& op) {
-  if (!op.set_aside_path().empty()) {
-    WEIR_ASSIGN_OR_RETURN(std::unique_ptr<Sink> files, MakeSinkOfLines(op.set_aside_path()));
-    outlets_.push_back({&op, std::move(files), SetAsideFiles::TagOf(op)});
+SinkContext Committers::ContextOf(const Writer& writer) const {
+  const v1::Operator& op = *writer.op;
+  return {.job_id = plan_.attempt().job_id(),
+          .operator_uid = op.uid(),
+          .attempt = plan_.attempt().number(),
+          .parallelism = SubtasksOf(plan_.graph().vertices(op.vertex()), plan_.slots_size()),
+          .zone = zone_,
+          .checkpoint_dir = plan_.checkpoint_dir(),
+          .updating = op.has_sink() && op.inputs(0).updating(),
+          .untried = plan_.attempt().number() <= 1 || plan_.on_trial(),
+          .warn = writer.warn};
+}
+
+Status Committers::AddOutlets(const Writer& writer) {
+  const v1::Operator& op = *writer.op;
+  SinkContext context = ContextOf(writer);
+  for (const SetAsidePlace& place : SetAsidePlacesOf(op)) {
+    WEIR_ASSIGN_OR_RETURN(std::unique_ptr<Sink> files, MakeSinkOfLines(std::string(place.path)));
+    outlets_.push_back({&op, context, std::move(files), place.tag});
   }
   if (!op.has_sink()) return OkStatus();
   WEIR_ASSIGN_OR_RETURN(const TableSpec table, TableFromProto(op.sink().table()));
   WEIR_ASSIGN_OR_RETURN(std::unique_ptr<Sink> sink, MakeSink(table));
-  outlets_.push_back({&op, std::move(sink), ""});
+  OfferDeadLetterPath(op, writer.count_refused, context);
+  outlets_.push_back({&op, context, std::move(sink), ""});
+  return OkStatus();
+}
+
+Status Committers::CommitLeftOutput(const Writer& writer) const {
+  const SinkContext own = ContextOf(writer);
+  const bool may_lose = Options::From(plan_.graph().options()).value_or(Options()).Switch(opt::kAllowDroppedState);
+  for (const v1::SubtaskState& state : plan_.restore().states()) {
+    if (state.operator_uid() != writer.op->uid()) continue;
+    for (const std::string_view item : state.items()) {
+      if (!item.starts_with(kLeftOutputTag)) continue;
+      WEIR_ASSIGN_OR_RETURN(const v1::LeftOutput left, kLeftOutput.Decode(item.substr(kLeftOutputTag.size())));
+      const Status done = CommitAlone(left, AsPredecessor(plan_.restore(), own).value_or(own));
+      if (done.ok()) continue;
+      const std::string cause = fmt::format("cannot commit what the job wrote before its edit: {}", Message(done));
+      if (!may_lose || !IsPermanent(done))
+        return {done.code(), cause + "; to go on without those rows, pass --allow-dropped-state"};
+      writer.warn(cause);
+    }
+  }
   return OkStatus();
 }
 
 Status Committers::Recover() {
-  for (const v1::Operator* op : writers_) WEIR_RETURN_IF_ERROR(Annotate(AddOutlets(*op), op->name()));
+  for (const Writer& writer : writers_) {
+    culprit_ = writer.op->vertex();
+    // First, as a successor in the same directory would take its files for leftovers.
+    WEIR_RETURN_IF_ERROR(CommitLeftOutput(writer));
+    WEIR_RETURN_IF_ERROR(Annotate(AddOutlets(writer), writer.op->name()));
+  }
   for (const v1::SubtaskState& state : plan_.restore().states()) Give(state.operator_uid(), state.items());
   WEIR_RETURN_IF_ERROR(ForEachOutlet([&](Outlet& outlet) -> Status {
-    const v1::Operator& op = *outlet.op;
-    const SinkContext context = {.job_id = plan_.attempt().job_id(),
-                                 .operator_uid = op.uid(),
-                                 .attempt = plan_.attempt().number(),
-                                 .parallelism = SubtasksOf(plan_.graph().vertices(op.vertex()), plan_.slots_size()),
-                                 .zone = zone_,
-                                 .checkpoint_dir = plan_.checkpoint_dir(),
-                                 .updating = op.has_sink() && op.inputs(0).updating(),
-                                 .untried = plan_.attempt().number() <= 1 || plan_.on_trial()};
-    WEIR_ASSIGN_OR_RETURN(const Recovery rest,
-                          RecoverForPredecessor(plan_.restore(), *outlet.sink, context, std::move(outlet.given)));
-    WEIR_ASSIGN_OR_RETURN(outlet.committer, outlet.sink->OpenCommitter(context));
+    Recovery rest = {.held_over = std::move(outlet.given)};
+    if (const std::optional<SinkContext> earlier = AsPredecessor(plan_.restore(), outlet.context)) {
+      WEIR_ASSIGN_OR_RETURN(rest, RecoverAlone(*outlet.sink, *earlier, std::move(rest.held_over)));
+    }
+    WEIR_ASSIGN_OR_RETURN(outlet.committer, outlet.sink->OpenCommitter(outlet.context));
     WEIR_ASSIGN_OR_RETURN(outlet.left, outlet.committer ? outlet.committer->Recover(rest.held_over)
                                                         : Recovery{.handed_back = rest.held_over});
     std::ranges::copy(rest.handed_back, std::back_inserter(outlet.left.handed_back));
@@ -132,6 +181,7 @@ Status Committers::Commit(const v1::CheckpointComplete& notice) {
 
 void Committers::Give(const std::string& uid, const google::protobuf::RepeatedPtrField<std::string>& items) {
   for (const std::string& item : items) {
+    if (item.starts_with(kLeftOutputTag)) continue;
     const auto owner = std::ranges::find_if(
         outlets_, [&](const Outlet& outlet) { return outlet.op->uid() == uid && item.starts_with(outlet.tag); });
     if (owner != outlets_.end()) owner->given.push_back(item.substr(owner->tag.size()));

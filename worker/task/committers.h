@@ -27,10 +27,15 @@ namespace weir {
 class Committers {
  public:
   using Report = std::function<void(v1::TaskEvent)>;
+  // An operator that it commits for, and the ways to the status of its first subtask.
+  struct Writer {
+    const v1::Operator* op;
+    std::function<void(std::string)> warn;
+    std::function<void(uint64_t)> count_refused;
+  };
 
-  // `plan` must outlive it. `writers` are those of its operators that it commits for. `report` is the way to the
-  // coordinator.
-  Committers(const v1::Deploy& plan, std::vector<const v1::Operator*> writers, const TimeZone& zone, Report report);
+  // `plan` must outlive it. `report` is the way to the coordinator.
+  Committers(const v1::Deploy& plan, std::vector<Writer> writers, const TimeZone& zone, Report report);
   ~Committers();
 
   // If `check` passes, recovers, and reports CommittersRecovered.
@@ -48,6 +53,7 @@ class Committers {
   // A sink, or the set-aside files of an operator.
   struct Outlet {
     const v1::Operator* op;
+    SinkContext context;
     std::unique_ptr<Sink> sink;
     // What its items begin with in a checkpoint.
     std::string_view tag;
@@ -59,7 +65,10 @@ class Committers {
 
   void Post(std::function<Status()> work);
   Status Recover();
-  Status AddOutlets(const v1::Operator& op);
+  SinkContext ContextOf(const Writer& writer) const;
+  Status AddOutlets(const Writer& writer);
+  // Commits the LeftOutput among the operator's items.
+  Status CommitLeftOutput(const Writer& writer) const;
   Status Commit(const v1::CheckpointComplete& notice);
   // Shares out the items of one operator among its outlets.
   void Give(const std::string& uid, const google::protobuf::RepeatedPtrField<std::string>& items);
@@ -67,7 +76,7 @@ class Committers {
   void SendAcks();
 
   const v1::Deploy& plan_;
-  const std::vector<const v1::Operator*> writers_;
+  const std::vector<Writer> writers_;
   const TimeZone zone_;
   const Report report_;
   std::stop_source cancel_;

@@ -210,9 +210,11 @@ void Deployment::Connect(int index, int input) {
 }
 
 void Deployment::AddCommitters() {
-  std::vector<const v1::Operator*> writers;
-  for (const v1::Operator& op : plan_.graph().operators()) {
-    if (WritesOutput(op) && IsHere(op, 0)) writers.push_back(&op);
+  std::vector<Committers::Writer> writers;
+  for (const auto& [place, stage] : stages_) {
+    const v1::Operator& op = stage->context().spec;
+    if (place.second != 0 || !WritesOutput(op)) continue;
+    writers.push_back({&op, stage->context().warn, std::bind_front(&Stage::CountRefused, stage)});
   }
   if (writers.empty()) return;
   committers_.emplace(plan_, std::move(writers), zone_,

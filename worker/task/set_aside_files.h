@@ -1,10 +1,11 @@
-// Writes the lines of DroppedRows to an operator's set_aside_path, exactly once.
+// Writes the lines of an operator's DroppedRows to its directories, exactly once.
 #pragma once
 
 #include <memory>
 #include <string>
 #include <vector>
 
+#include "common/connector/output_items.h"
 #include "common/connector/sink.h"
 #include "worker/operators/operator.h"
 
@@ -12,20 +13,23 @@ namespace weir {
 
 class SetAsideFiles {
  public:
-  // What the items of an operator's files begin with, so that they are told from those of a sink.
-  static std::string_view TagOf(const v1::Operator& op) { return op.has_sink() ? "set aside:" : ""; }
-  // REQUIRES: the operator's committers have recovered. That of its files hands nothing back.
+  // Null if the operator has no directory. REQUIRES: its committers have recovered. Those of files hand nothing back.
   static StatusOr<std::unique_ptr<SetAsideFiles>> Open(const OperatorContext& context);
 
-  Status Write(const std::vector<std::string>& lines);
+  // Takes the lines that `dropped` has.
+  Status Write(DroppedRows& dropped);
   // As SinkWriter's Prepare and OnCompleted.
   StatusOr<std::vector<std::string>> Prepare(uint64_t checkpoint, bool closing);
-  Status Commit(uint64_t checkpoint) { return writer_->OnCompleted(checkpoint); }
+  Status Commit(uint64_t checkpoint);
 
  private:
-  std::string_view tag_;
-  std::unique_ptr<Sink> sink_;
-  std::unique_ptr<SinkWriter> writer_;
+  struct Outlet {
+    SetAsidePlace place;
+    std::unique_ptr<Sink> sink = {};
+    std::unique_ptr<SinkWriter> writer = {};
+  };
+
+  std::vector<Outlet> outlets_;
 };
 
 }  // namespace weir

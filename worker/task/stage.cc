@@ -46,10 +46,8 @@ Status Stage::Open(const v1::CheckpointMetadata* checkpoint, bool replays) {
   if (context_.await_committers) {
     WEIR_ASSIGN_OR_RETURN(context_.restored_items, context_.await_committers());
   }
-  if (!context_.spec.set_aside_path().empty()) {
-    WEIR_ASSIGN_OR_RETURN(set_aside_, SetAsideFiles::Open(context_));
-    context_.dropped.Keep(context_);
-  }
+  WEIR_ASSIGN_OR_RETURN(set_aside_, SetAsideFiles::Open(context_));
+  if (set_aside_) context_.dropped.Keep(context_);
   // After a restore, what was added before is not known.
   if (context_.spec.has_retraction_check() && checkpoint == nullptr) {
     WEIR_ASSIGN_OR_RETURN(retractions_, RetractionCheck::Make(context_));
@@ -116,7 +114,10 @@ Status Stage::PassOn(const Batch& batch) {
   out_.Count(batch);
   if (retractions_) WEIR_RETURN_IF_ERROR(retractions_->Pass(batch));
   for (const std::unique_ptr<Router>& router : routers_) WEIR_RETURN_IF_ERROR(router->Route(batch));
-  for (Stage* successor : successors_) WEIR_RETURN_IF_ERROR(successor->Process(0, batch));
+  for (Stage* successor : successors_) {
+    successor->context_.replays = context_.replays;
+    WEIR_RETURN_IF_ERROR(successor->Process(0, batch));
+  }
   return OkStatus();
 }
 
@@ -268,8 +269,7 @@ StatusOr<StateBackend::Upload> Stage::Snapshot(const Barrier& barrier, v1::Subta
 Status Stage::Settle(const Status& status) {
   Status settled = status.ok() && !stopped_ ? state_->Maintain() : status;
   if (settled.ok()) settled = SettleMemory();
-  if (settled.ok() && set_aside_) settled = set_aside_->Write(context_.dropped.TakeLateLines());
-  if (settled.ok() && set_aside_) settled = set_aside_->Write(context_.dropped.TakeBadLines());
+  if (settled.ok() && set_aside_) settled = set_aside_->Write(context_.dropped);
   if (!settled.ok() && blame_ == nullptr) blame_ = this;
   constexpr auto kRelaxed = std::memory_order_relaxed;
   late_rows_.store(context_.dropped.late(), kRelaxed);
@@ -320,7 +320,7 @@ void Stage::Report(v1::OperatorMetrics& metrics) const {
   metrics.set_bytes_out(out_.bytes());
   metrics.set_own_us(stopwatch_.total_us());
   metrics.set_late_rows(late_rows_);
-  metrics.set_bad_rows(bad_rows_);
+  metrics.set_bad_rows(bad_rows_ + refused_at_commit_);
   metrics.set_unmatched_late_rows(unmatched_late_rows_);
   metrics.set_bad_fields(bad_fields_);
   metrics.set_shed_rows(shed_rows_);

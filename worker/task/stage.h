@@ -57,6 +57,8 @@ class Stage final : public Output {
 
   // Shows the text in the job's status and the log.
   void Warn(std::string text);
+  // For a sink: rows that its committer has set aside. As with Warn, any thread may call it.
+  void CountRefused(uint64_t rows) { refused_at_commit_ += rows; }
   // For a source: the rows that wait to be read now, and more rows that it has skipped to catch up.
   void ReportLag(uint64_t rows) { lag_rows_ = static_cast<int64_t>(std::min<uint64_t>(rows, INT64_MAX)); }
   void CountShed(uint64_t rows) { shed_rows_ += rows; }
@@ -160,6 +162,7 @@ class Stage final : public Output {
   std::atomic<uint64_t> bad_rows_ = 0;
   std::atomic<uint64_t> unmatched_late_rows_ = 0;
   std::atomic<uint64_t> bad_fields_ = 0;
+  std::atomic<uint64_t> refused_at_commit_ = 0;
   std::atomic<uint64_t> shed_rows_ = 0;
   // Negative while it is unknown.
   std::atomic<int64_t> lag_rows_ = -1;

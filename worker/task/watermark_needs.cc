@@ -3,6 +3,7 @@
 #include <numeric>
 
 #include "common/data/edges.h"
+#include "common/data/vertices.h"
 #include "proto/operators/traits.h"
 
 namespace weir {
@@ -27,7 +28,7 @@ WatermarkNeed NeedOfWindow(const v1::Window& window) {
 // Of the operator itself.
 WatermarkNeed NeedOf(const v1::Operator& op, const TimeTraits& time) {
   // A late row is kept with the watermark that it met.
-  const bool keeps_late_rows = !op.set_aside_path().empty() && !op.has_sink();
+  const bool keeps_late_rows = !LateRowsPathOf(op).empty();
   if (time.assigns != nullptr) {
     const Millis step = (keeps_late_rows ? kForLateRows : NeedOfWindow(*time.assigns)).step;
     // A change may take back a row of any age.

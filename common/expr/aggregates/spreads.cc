@@ -16,7 +16,7 @@ class ExactSpreadFold final : public AdditiveFold {
         scale_(call.argument.scale()),
         square_scale_(std::min(2 * scale_, std::max(scale_, 12))),
         call_(std::move(call)) {
-    call_.cure = "CAST its argument to DOUBLE";
+    call_.cure = "CAST its argument to DOUBLE, which starts it anew";
   }
 
   std::vector<Type> StateTypes() const override {

@@ -74,6 +74,8 @@ Status PlaceError(const Status& error, std::string_view path, ByteStream& stream
                          std::string(std::ranges::count_if(before, StartsCharacter), ' '), message.substr(cure + 1));
 }
 
+uint64_t LineAt(ByteStream& stream, uint64_t offset) { return FindPlace(stream, offset).line; }
+
 Status PlaceBinaryError(const Status& error, std::string_view path, uint64_t offset) {
   const std::string_view message = Message(error);
   const size_t cure = message.rfind('\n');

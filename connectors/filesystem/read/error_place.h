@@ -12,7 +12,10 @@ namespace weir {
 // `stream` up to there, so that good rows never pay for counting lines.
 Status PlaceError(const Status& error, std::string_view path, ByteStream& stream, uint64_t offset);
 
-// The same for a file that has no lines to show.
+// The line of the byte at `offset`. It reads the unused `stream` up to there.
+uint64_t LineAt(ByteStream& stream, uint64_t offset);
+
+// As PlaceError, for a file that has no lines to show.
 Status PlaceBinaryError(const Status& error, std::string_view path, uint64_t offset);
 
 }  // namespace weir

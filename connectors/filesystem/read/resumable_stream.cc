@@ -31,7 +31,7 @@ StatusOr<std::unique_ptr<ResumableStream>> ResumableStream::Open(std::shared_ptr
 Status ResumableStream::OpenSource() {
   WEIR_ASSIGN_OR_RETURN(std::unique_ptr<ByteStream> source, OpenByteStream(handle_, path_, charset_, growing_));
   WEIR_ASSIGN_OR_RETURN(const bool is_long_enough, source->Skip(source_offset_));
-  if (!is_long_enough) return DataLoss("'{}' has become shorter while it was read; start the job anew", path_);
+  if (!is_long_enough) return DataLoss("'{}' has become shorter while it was read; put it back as it was", path_);
   source_ = std::move(source);
   return OkStatus();
 }

@@ -11,13 +11,14 @@ namespace {
 
 class FileSinkWriter final : public SinkWriter {
  public:
-  FileSinkWriter(const FileTable& table, const WriteRequest& request)
+  FileSinkWriter(const FileTable& table, const Type& row_type, const WriteRequest& request)
       : table_(table),
         staging_(table, request),
         partitions_(table),
-        parts_(table, staging_, partitions_, request.subtask) {}
+        parts_(table, staging_, partitions_, row_type, request) {}
 
   Status Write(const Batch& batch) override { return parts_.Write(batch); }
+  std::vector<DeadLetter> TakeDeadLetters() override { return parts_.refused().Take(); }
 
   Status AdvanceWatermark(Millis watermark) override {
     watermark_ = watermark;
@@ -58,9 +59,11 @@ class FileSinkWriter final : public SinkWriter {
 
 class FileSink final : public Sink {
  public:
-  explicit FileSink(std::shared_ptr<const FileTable> table) : table_(std::move(table)) {}
+  FileSink(std::shared_ptr<const FileTable> table, Type row_type)
+      : table_(std::move(table)), row_type_(std::move(row_type)) {}
 
   ChangeMode change_mode() const override { return table_->change_mode(); }
+  bool sets_rows_aside() const override { return true; }
 
   SinkGuarantee guarantee(bool /*updating*/) const override {
     return {.promise = "exactly once",
@@ -70,7 +73,7 @@ class FileSink final : public Sink {
 
   StatusOr<std::unique_ptr<SinkWriter>> OpenWriter(const WriteRequest& request) const override {
     WEIR_RETURN_IF_ERROR(MakeDirectory(request));
-    return std::make_unique<FileSinkWriter>(*table_, request);
+    return std::make_unique<FileSinkWriter>(*table_, row_type_, request);
   }
 
   StatusOr<std::unique_ptr<Committer>> OpenCommitter(const SinkContext& context) const override {
@@ -94,6 +97,7 @@ class FileSink final : public Sink {
   }
 
   std::shared_ptr<const FileTable> table_;
+  Type row_type_;
 };
 
 }  // namespace
@@ -107,7 +111,7 @@ std::unique_ptr<Sink> MakeFileSink(const TableSpec& table, TableOptions& options
     options.Reject("sink.rolling-policy.file-size", "is too large for S3 to copy at a commit; use at most '4gb'");
   }
   if (options.status().ok() && files->format) options.Fail(files->format->MakeEncoder().status());
-  return std::make_unique<FileSink>(std::move(files));
+  return std::make_unique<FileSink>(std::move(files), table.row_type);
 }
 
 }  // namespace weir

@@ -23,8 +23,13 @@ bool SameValue(const Column& column, size_t a, size_t b) {
 }  // namespace
 
 PartWriter::PartWriter(const FileTable& table, const StagingArea& staging, WaitingPartitions& partitions,
-                       uint32_t subtask)
-    : table_(table), staging_(staging), partitions_(partitions), name_(NewWriterName(subtask)) {}
+                       const Type& row_type, const WriteRequest& request)
+    : table_(table),
+      staging_(staging),
+      partitions_(partitions),
+      name_(NewWriterName(request.subtask)),
+      row_type_(row_type),
+      refused_(request) {}
 
 PartWriter::~PartWriter() {
   for (const std::string& name : unprepared_) table_.files->Remove(staging_.PathOf(name)).IgnoreError();
@@ -34,7 +39,7 @@ Status PartWriter::Write(const Batch& batch) {
   WEIR_RETURN_IF_ERROR(Distribute(batch));
   const Batch stored = batch.Select(table_.partitioning.stored_columns());
   const Millis now = SteadyMillis();
-  for (Part* part : in_batch_) WEIR_RETURN_IF_ERROR(Append(*part, stored, now));
+  for (Part* part : in_batch_) WEIR_RETURN_IF_ERROR(Append(*part, batch, stored, now));
   return LimitMemory();
 }
 
@@ -43,9 +48,13 @@ Status PartWriter::Distribute(const Batch& batch) {
   const std::span<const uint32_t> keys = table_.partitioning.key_columns();
   Part* part = nullptr;
   for (uint32_t row = 0; row < batch.size; ++row) {
-    if (row == 0 ||
+    if (part == nullptr ||
         !std::ranges::all_of(keys, [&](uint32_t key) { return SameValue(batch.column(key), row - 1, row); })) {
-      WEIR_RETURN_IF_ERROR(table_.partitioning.DirectoryOf(batch, row, directory_));
+      if (const Status named = table_.partitioning.DirectoryOf(batch, row, directory_); !named.ok()) {
+        WEIR_RETURN_IF_ERROR(Refuse(batch, row, named));
+        part = nullptr;
+        continue;
+      }
       part = &PartFor(directory_);
       if (part->rows.empty()) in_batch_.push_back(part);
     }
@@ -60,16 +69,24 @@ PartWriter::Part& PartWriter::PartFor(const std::string& partition) {
   return *part;
 }
 
-Status PartWriter::Append(Part& part, const Batch& stored, Millis now) {
+Status PartWriter::Append(Part& part, const Batch& batch, const Batch& stored, Millis now) {
   WEIR_RETURN_IF_ERROR(partitions_.Touch(part.partition));
   if (IsOld(part, now)) WEIR_RETURN_IF_ERROR(Roll(part));
   part.last_row = now;
   for (Rows rows = part.rows; !rows.empty();) {
-    if (part.empty()) WEIR_RETURN_IF_ERROR(StartFile(part, now));
+    const bool starts_file = part.empty();
+    if (starts_file) WEIR_RETURN_IF_ERROR(StartFile(part, now));
     const size_t room = table_.rolling.file_bytes - part.staged.size();
-    WEIR_ASSIGN_OR_RETURN(const size_t count,
-                          part.encoder->Encode(stored, rows, std::min(room, kWriteBytes), part.unwritten));
-    rows = rows.subspan(count);
+    const StatusOr<size_t> count = part.encoder->Encode(stored, rows, std::min(room, kWriteBytes), part.unwritten);
+    if (!count.ok()) {
+      WEIR_RETURN_IF_ERROR(Refuse(batch, rows.front(), count.status()));
+      rows = rows.subspan(1);
+      if (!starts_file) continue;
+      part.encoder.reset();
+      part.unwritten.clear();
+      continue;
+    }
+    rows = rows.subspan(*count);
     Recount(part);
     if (part.unwritten.size() >= room) {
       WEIR_RETURN_IF_ERROR(Roll(part));
@@ -79,6 +96,11 @@ Status PartWriter::Append(Part& part, const Batch& stored, Millis now) {
   }
   part.rows.clear();
   return OkStatus();
+}
+
+Status PartWriter::Refuse(const Batch& batch, uint32_t row, const Status& error) {
+  if (!absl::IsInvalidArgument(error)) return error;
+  return refused_.Add(LetterOfRow(row_type_, batch, row, std::string(Message(error))));
 }
 
 bool PartWriter::IsOld(const Part& part, Millis now) const {

@@ -8,6 +8,7 @@
 #include <string>
 #include <vector>
 
+#include "common/connector/dead_letters.h"
 #include "connectors/filesystem/file_table.h"
 #include "connectors/filesystem/write/staging_area.h"
 #include "connectors/filesystem/write/waiting_partitions.h"
@@ -19,7 +20,8 @@ namespace weir {
 class PartWriter {
  public:
   // The references must outlive it.
-  PartWriter(const FileTable& table, const StagingArea& staging, WaitingPartitions& partitions, uint32_t subtask);
+  PartWriter(const FileTable& table, const StagingArea& staging, WaitingPartitions& partitions, const Type& row_type,
+             const WriteRequest& request);
   PartWriter(const PartWriter&) = delete;
   PartWriter& operator=(const PartWriter&) = delete;
   // Removes the files that Flush never returned, as no checkpoint can name them.
@@ -29,6 +31,8 @@ class PartWriter {
   const std::string& name() const { return name_; }
 
   Status Write(const Batch& batch);
+  // The rows that the format or the partitioning cannot hold.
+  RefusedRows& refused() { return refused_; }
 
   // Makes all rows durable. Returns the files that were closed since the last call, and those that
   // stay open, which a file does only if the rolling policy wants it, its partition is not due, it needs no footer, and
@@ -57,7 +61,9 @@ class PartWriter {
 
   Status Distribute(const Batch& batch);
   Part& PartFor(const std::string& partition);
-  Status Append(Part& part, const Batch& stored, Millis now);
+  // `stored` has the columns of `batch` that files hold.
+  Status Append(Part& part, const Batch& batch, const Batch& stored, Millis now);
+  Status Refuse(const Batch& batch, uint32_t row, const Status& error);
   bool IsOld(const Part& part, Millis now) const;
   Status StartFile(Part& part, Millis now);
   void Recount(Part& part);
@@ -78,6 +84,8 @@ class PartWriter {
   const StagingArea& staging_;
   WaitingPartitions& partitions_;
   const std::string name_;
+  const Type row_type_;
+  RefusedRows refused_;
   uint64_t files_made_ = 0;
   absl::flat_hash_map<std::string, std::unique_ptr<Part>> parts_;
   std::vector<Part*> in_batch_;

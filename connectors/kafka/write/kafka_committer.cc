@@ -87,7 +87,7 @@ class Replay {
 
   StatusOr<bool> HoldsDeadLetters(std::string_view records) {
     if (!table_.keeps_dead_letters) return false;
-    RecordScreen screen(table_, producer_);
+    RecordScreen screen(table_, producer_, /*deletes_instead=*/false);
     WEIR_RETURN_IF_ERROR(
         ForEachPart(records, [&](std::span<const KafkaRecord> part) { return screen.Pass(part).status(); }));
     return !screen.TakeDeadLetters().empty();

@@ -55,7 +55,8 @@ class KafkaSink final : public Sink {
   [[nodiscard]] StatusOr<std::unique_ptr<SinkWriter>> OpenWriter(const WriteRequest& request) const override {
     WEIR_ASSIGN_OR_RETURN(auto encoder, RecordEncoder::Make(table_, request.metadata));
     const std::string id = table_.exactly_once ? TransactionalId(table_, request, request.subtask) : "";
-    StatusOr<std::unique_ptr<KafkaProducer>> producer = KafkaProducer::Open(table_, {request.subtask, id});
+    StatusOr<std::unique_ptr<KafkaProducer>> producer =
+        KafkaProducer::Open(table_, {request.subtask, id, request.untried});
     WEIR_RETURN_IF_ERROR(AtFirstContact(producer.status(), request.untried));
     if (table_.topics.names.size() == 1) WEIR_RETURN_IF_ERROR((*producer)->RulesOf(table_.topics.names[0]).status());
 
@@ -67,7 +68,7 @@ class KafkaSink final : public Sink {
       marker = own->pending(0).sequence() - 1;
     std::unique_ptr<RecordWriter> writer =
         table_.exactly_once ? MakeTransactionalWriter(table_, request, std::move(encoder), *std::move(producer), marker)
-                            : std::make_unique<DirectWriter>(table_, std::move(encoder), *std::move(producer));
+                            : std::make_unique<DirectWriter>(table_, request, std::move(encoder), *std::move(producer));
     for (const TransactionLog& log : unsent) WEIR_RETURN_IF_ERROR(WriteAnew(log, *writer));
     return writer;
   }

@@ -138,9 +138,11 @@ StatusOr<KafkaProducer::Topic*> KafkaProducer::FindTopic(std::string_view name) 
 }
 
 Status KafkaProducer::AwaitTopic(const std::string& name) {
-  // A broker calls a topic unknown while it creates it, too.
-  constexpr int kMostDenials = 250;
-  int denials = 0;
+  // A broker calls a topic unknown while it creates it, too. The longer wait ends before `patience_` does.
+  constexpr Millis kShortWait = 5000;
+  constexpr Millis kLongWait = 50'000;
+  const bool is_first = std::exchange(identity_.untried, false);
+  const Millis give_up_at = SteadyMillis() + (is_first ? kShortWait : kLongWait);
   std::unique_ptr<KafkaClient> creator;
   return client_->Persist(fmt::format("write to topic '{}'", name), patience_, [&](int timeout) -> Status {
     WEIR_ASSIGN_OR_RETURN(rd_kafka_topic_t * topic, client_->Topic(name));
@@ -151,9 +153,10 @@ Status KafkaProducer::AwaitTopic(const std::string& name) {
                             KafkaClient::Make(table_.properties, {.defaults = {{"allow.auto.create.topics", "true"}}}));
     }
     WEIR_ASSIGN_OR_RETURN(topic, creator->Topic(name));
-    if (AskAbout(*creator, topic, timeout) == RD_KAFKA_RESP_ERR_TOPIC_AUTHORIZATION_FAILED)
+    const bool is_denied = AskAbout(*creator, topic, timeout) == RD_KAFKA_RESP_ERR_TOPIC_AUTHORIZATION_FAILED;
+    if (SteadyMillis() < give_up_at && !(is_denied && is_first)) return client_->Error(code);
+    if (is_denied)
       return NotFound("there is no such topic; create it, or grant this user Create on it, or correct 'topic'");
-    if (++denials < kMostDenials) return client_->Error(code);
     return NotFound("there is no such topic, and the broker does not create it; create it, or correct 'topic'");
   });
 }

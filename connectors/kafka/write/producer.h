@@ -21,6 +21,8 @@ class KafkaProducer {
     uint32_t subtask = 0;
     // Empty without transactions.
     std::string transactional_id;
+    // As in SinkContext. Any other waits for a topic that is missing.
+    bool untried = false;
   };
 
   // Checks within seconds that the cluster answers and lets this client in. Ends the open transaction of any earlier
@@ -72,7 +74,7 @@ class KafkaProducer {
   Status MarkAndCommit(const TopicNames& marker_topics, int64_t marker, std::string_view action);
 
   const KafkaTable& table_;
-  const Identity identity_;
+  Identity identity_;
   const Patience patience_;
   std::unique_ptr<KafkaClient> client_;
   size_t max_message_bytes_ = 0;

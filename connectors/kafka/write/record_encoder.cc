@@ -14,10 +14,7 @@ std::vector<Field> WritableKafkaMetadata() {
 
 StatusOr<std::unique_ptr<RecordEncoder>> RecordEncoder::Make(const KafkaTable& table, std::span<const Field> metadata) {
   std::unique_ptr<RecordEncoder> made(new RecordEncoder(table));
-  WEIR_ASSIGN_OR_RETURN(made->value_encoder_, table.value.format->MakeMessageEncoder());
-  if (table.key.format) {
-    WEIR_ASSIGN_OR_RETURN(made->key_encoder_, table.key.format->MakeMessageEncoder());
-  }
+  WEIR_RETURN_IF_ERROR(made->MakeEncoders());
   size_t column = table.row_type.fields().size();
   for (const Field& field : metadata) {
     if (field.name == "topic") made->topic_column_ = column;
@@ -29,9 +26,20 @@ StatusOr<std::unique_ptr<RecordEncoder>> RecordEncoder::Make(const KafkaTable& t
   return InvalidArgument("a table of several topics needs a column `topic` STRING METADATA to say where a row goes");
 }
 
+Status RecordEncoder::MakeEncoders() {
+  WEIR_ASSIGN_OR_RETURN(value_encoder_, table_.value.format->MakeMessageEncoder());
+  if (table_.key.format) {
+    WEIR_ASSIGN_OR_RETURN(key_encoder_, table_.key.format->MakeMessageEncoder());
+  }
+  return OkStatus();
+}
+
 StatusOr<std::span<const KafkaRecord>> RecordEncoder::Encode(const Batch& batch) {
   records_.assign(batch.size, {table_.topics.names.size() == 1 ? std::string_view(table_.topics.names[0]) : ""});
-  WEIR_RETURN_IF_ERROR(AddKeysAndValues(batch));
+  if (Status encoded = AddKeysAndValues(batch); !encoded.ok()) {
+    WEIR_RETURN_IF_ERROR(MakeEncoders());
+    return encoded;
+  }
   if (topic_column_) WEIR_RETURN_IF_ERROR(AddTopics(batch.column(*topic_column_)));
   if (timestamp_column_) WEIR_RETURN_IF_ERROR(AddTimestamps(batch.column(*timestamp_column_)));
   if (headers_column_) WEIR_RETURN_IF_ERROR(AddHeaders(batch.column(*headers_column_)));

@@ -18,11 +18,13 @@ class RecordEncoder {
   // `table` must outlive it. `metadata` follows the table's columns.
   static StatusOr<std::unique_ptr<RecordEncoder>> Make(const KafkaTable& table, std::span<const Field> metadata);
 
-  // The result lasts as long as `batch`, and until the next call.
+  // The result lasts as long as `batch`, and until the next call. After InvalidArgument, which is the fault of a row,
+  // it can go on.
   StatusOr<std::span<const KafkaRecord>> Encode(const Batch& batch);
 
  private:
   explicit RecordEncoder(const KafkaTable& table) : table_(table) {}
+  Status MakeEncoders();
   Status AddKeysAndValues(const Batch& batch);
   Status AddTopics(const Column& topics);
   Status AddTimestamps(const Column& times);

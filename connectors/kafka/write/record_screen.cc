@@ -71,6 +71,8 @@ StatusOr<std::span<const KafkaRecord>> RecordScreen::Pass(std::span<const KafkaR
     dead_letters_.push_back(LetterOf(record, std::move(objection->cause)));
     passed_.insert(passed_.end(), unsorted, &record);
     unsorted = &record + 1;
+    const KafkaRecord deletion = {.topic = topic, .key = record.key};
+    if (deletes_instead_ && !ObjectionTo(deletion, rules, producer_bytes, now)) passed_.push_back(deletion);
   }
   if (unsorted == records.data()) return records;
   passed_.insert(passed_.end(), unsorted, records.data() + records.size());

@@ -2,9 +2,9 @@
 
 #include <memory>
 #include <span>
-#include <utility>
 #include <vector>
 
+#include "common/connector/dead_letters.h"
 #include "common/connector/sink.h"
 #include "connectors/kafka/write/producer.h"
 #include "connectors/kafka/write/record_encoder.h"
@@ -16,29 +16,28 @@ namespace weir {
 class RecordWriter : public SinkWriter {
  public:
   // `table` must outlive it.
-  RecordWriter(const KafkaTable& table, std::unique_ptr<RecordEncoder> encoder, std::unique_ptr<KafkaProducer> producer)
-      : encoder_(std::move(encoder)), producer_(std::move(producer)), screen_(table, *producer_) {}
+  RecordWriter(const KafkaTable& table, const WriteRequest& request, std::unique_ptr<RecordEncoder> encoder,
+               std::unique_ptr<KafkaProducer> producer);
 
-  Status Write(const Batch& batch) final {
-    WEIR_ASSIGN_OR_RETURN(const std::span<const KafkaRecord> records, encoder_->Encode(batch));
-    return WriteRecords(records);
-  }
-
-  Status WriteRecords(std::span<const KafkaRecord> records) {
-    WEIR_ASSIGN_OR_RETURN(records, screen_.Pass(records));
-    return Add(records);
-  }
-
-  std::vector<DeadLetter> TakeDeadLetters() final { return screen_.TakeDeadLetters(); }
+  Status Write(const Batch& batch) final;
+  Status WriteRecords(std::span<const KafkaRecord> records);
+  std::vector<DeadLetter> TakeDeadLetters() final;
 
  protected:
   virtual Status Add(std::span<const KafkaRecord> records) = 0;
   KafkaProducer& producer() { return *producer_; }
 
  private:
+  // For a batch with rows of which no message can be made.
+  Status WriteEncodable(const Batch& batch);
+
+  // The table's columns, and then the metadata.
+  const Type row_type_;
+  const bool deletes_instead_;
   const std::unique_ptr<RecordEncoder> encoder_;
   const std::unique_ptr<KafkaProducer> producer_;
   RecordScreen screen_;
+  RefusedRows refused_;
 };
 
 }  // namespace weir

@@ -18,7 +18,7 @@ class TransactionalWriter final : public RecordWriter {
  public:
   TransactionalWriter(const KafkaTable& table, const WriteRequest& request, std::unique_ptr<RecordEncoder> encoder,
                       std::unique_ptr<KafkaProducer> producer, std::optional<int64_t> marker)
-      : RecordWriter(table, std::move(encoder), std::move(producer)), files_(request), marker_(marker) {
+      : RecordWriter(table, request, std::move(encoder), std::move(producer)), files_(request), marker_(marker) {
     log_.set_subtask(request.subtask);
     log_.set_id(TransactionalId(table, request, request.subtask));
   }

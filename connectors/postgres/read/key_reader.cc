@@ -2,6 +2,7 @@
 
 #include <numeric>
 #include <optional>
+#include <set>
 
 #include "common/base/strings.h"
 #include "connectors/postgres/big_endian.h"
@@ -32,7 +33,7 @@ class TableKeyReader final : public KeyReader {
   TableKeyReader(const Table& table, LookupRequest request)
       : table_(table),
         request_(std::move(request)),
-        session_(table, request_.zone, [this](Connection& connection) { return Prepare(connection); }) {}
+        session_(table, request_.zone, request_.warn, [this](Connection& connection) { return Prepare(connection); }) {}
 
   Status Open() {
     WEIR_RETURN_IF_ERROR(Failed(session_.Open(request_.untried)));
@@ -88,13 +89,22 @@ class TableKeyReader final : public KeyReader {
       parameters.push_back(std::move(values).Finish());
     }
     WEIR_ASSIGN_OR_RETURN(const Answer answer, connection.Run(sql_, parameters));
-    WEIR_ASSIGN_OR_RETURN(found.rows, rows_->Read(answer));
-    found.keys.resize(found.rows.size);
-    for (size_t row = 0; row < found.rows.size; ++row) {
+    std::set<size_t> bad_rows;
+    std::function<void(size_t, DeadLetter)> set_aside;
+    if (table_.keeps_dead_letters) {
+      set_aside = [&](size_t row, DeadLetter letter) {
+        bad_rows.insert(row);
+        found.dead_letters.push_back(std::move(letter));
+      };
+    }
+    WEIR_ASSIGN_OR_RETURN(found.rows, rows_->Read(answer, set_aside));
+    found.keys.reserve(found.rows.size);
+    for (size_t row = 0; row < answer.rows(); ++row) {
+      if (bad_rows.contains(row)) continue;
       ByteReader bytes(answer.Value(row, rows_->expressions().size()));
       const uint64_t number = static_cast<uint64_t>(TakeInt64(bytes)) - 1;
       if (number >= asked_.size()) return FailedPrecondition("the server answered for a key that was not asked for");
-      found.keys[row] = asked_[number];
+      found.keys.push_back(asked_[number]);
     }
     return OkStatus();
   }

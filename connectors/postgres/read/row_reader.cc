@@ -4,6 +4,7 @@
 #include <bit>
 
 #include "common/base/strings.h"
+#include "common/connector/dead_letters.h"
 #include "common/data/calendar.h"
 #include "common/data/decimal.h"
 #include "common/data/scalar_text.h"
@@ -129,10 +130,10 @@ class ValueReader {
   const TimeZone& zone_;
 };
 
-Status ReadColumn(const Answer& answer, size_t index, const ValueReader& reader, Column& out) {
-  const size_t rows = answer.rows();
-  out.Reserve(rows);
-  for (size_t row = 0; row < rows; ++row) {
+Status ReadValues(const Answer& answer, size_t index, size_t first, size_t count, const ValueReader& reader,
+                  Column& out) {
+  out.Reserve(count);
+  for (size_t row = first; row < first + count; ++row) {
     const std::string_view value = answer.Value(row, index);
     if (!value.empty() || !answer.IsNull(row, index)) {
       WEIR_RETURN_IF_ERROR(reader.Append(value, out));
@@ -177,17 +178,45 @@ StatusOr<RowReader> RowReader::Make(const Relation& relation, const Type& row_ty
   return reader;
 }
 
-StatusOr<Batch> RowReader::Read(const Answer& answer) const {
-  Batch batch = {.size = answer.rows()};
+StatusOr<ColumnPtr> RowReader::ReadColumn(const Answer& answer, size_t index, size_t first, size_t count) const {
+  const auto& [name, type] = row_type_.fields()[index];
+  MutableColumnPtr column = Column::Make(type);
+  const Status read = ReadValues(answer, index, first, count, ValueReader(attributes_[index], zone_), *column);
+  if (read.ok()) return column;
+  return InvalidArgument("column {} is declared {}, but {}", Quoted(name), type.ToString(), Message(read));
+}
+
+StatusOr<Batch> RowReader::ReadRows(const Answer& answer, size_t first, size_t count) const {
+  Batch batch = {.size = count};
   for (size_t i = 0; i < attributes_.size(); ++i) {
-    const auto& [name, type] = row_type_.fields()[i];
-    MutableColumnPtr column = Column::Make(type);
-    if (const Status read = ReadColumn(answer, i, ValueReader(attributes_[i], zone_), *column); !read.ok()) {
-      return InvalidArgument("column {} is declared {}, but {}", Quoted(name), type.ToString(), Message(read));
-    }
-    batch.columns.push_back(std::move(column));
+    WEIR_ASSIGN_OR_RETURN(batch.columns.emplace_back(), ReadColumn(answer, i, first, count));
   }
   return batch;
+}
+
+DeadLetter RowReader::LetterOf(const Answer& answer, size_t row, const Status& error) const {
+  std::vector<ColumnPtr> values;
+  values.reserve(attributes_.size());
+  for (size_t i = 0; i < attributes_.size(); ++i)
+    values.push_back(ReadColumn(answer, i, row, 1).value_or(Column::MakeNulls(row_type_.child(i), 1)));
+  return {.reason = std::string(Message(error)), .row = Column::MakeNested(row_type_, 1, std::move(values))};
+}
+
+StatusOr<Batch> RowReader::Read(const Answer& answer, const std::function<void(size_t, DeadLetter)>& bad) const {
+  StatusOr<Batch> all = ReadRows(answer, 0, answer.rows());
+  if (all.ok()) return all;
+  BatchBuilder good(row_type_);
+  for (size_t row = 0; row < answer.rows(); ++row) {
+    const StatusOr<Batch> one = ReadRows(answer, row, 1);
+    if (one.ok()) {
+      good.AppendBatch(*one);
+    } else if (bad) {
+      bad(row, LetterOf(answer, row, one.status()));
+    } else {
+      return UnwantedRow(LetterOf(answer, row, one.status()), zone_);
+    }
+  }
+  return good.Finish();
 }
 
 }  // namespace weir::jdbc

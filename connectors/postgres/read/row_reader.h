@@ -1,10 +1,12 @@
 // From the rows of an answer to columns.
 #pragma once
 
+#include <functional>
 #include <string>
 #include <vector>
 
 #include "common/base/time_zone.h"
+#include "common/connector/table.h"
 #include "common/data/batch.h"
 #include "connectors/postgres/relation.h"
 
@@ -19,11 +21,17 @@ class RowReader {
 
   // What to SELECT from the relation `t`.
   const std::vector<std::string>& expressions() const { return expressions_; }
-  // InvalidArgument, by column, for a value that its type cannot hold. REQUIRES: the rows begin with `expressions`.
-  StatusOr<Batch> Read(const Answer& answer) const;
+  // REQUIRES: the rows begin with `expressions`. A row with a value that its type cannot hold is InvalidArgument, by
+  // column, unless `bad` is given. It is then left out, and `bad` hears its number.
+  StatusOr<Batch> Read(const Answer& answer, const std::function<void(size_t, DeadLetter)>& bad) const;
 
  private:
   RowReader() = default;
+
+  StatusOr<ColumnPtr> ReadColumn(const Answer& answer, size_t index, size_t first, size_t count) const;
+  StatusOr<Batch> ReadRows(const Answer& answer, size_t first, size_t count) const;
+  // What cannot be read is NULL in it.
+  DeadLetter LetterOf(const Answer& answer, size_t row, const Status& error) const;
 
   Type row_type_;
   TimeZone zone_;

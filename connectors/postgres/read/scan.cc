@@ -5,6 +5,7 @@
 #include "common/base/bytes.h"
 #include "common/base/strings.h"
 #include "common/connector/stored_form.h"
+#include "connectors/postgres/outage.h"
 #include "connectors/postgres/read/row_reader.h"
 #include "connectors/postgres/relation.h"
 #include "connectors/postgres/text_array.h"
@@ -93,7 +94,8 @@ class RangeReader final : public SplitReader {
     }
     const std::string order = JoinText(sorted, ", ");
     if (std::exchange(*position_.mutable_order(), order) != order && position_.rows() > 0) {
-      return FailedPrecondition("its key or its columns changed in the middle of the scan; start the job anew");
+      return FailedPrecondition(
+          "its key or its columns changed in the middle of the scan; undo that until the scan has ended");
     }
     if (position_.in_server_spelling()) WEIR_RETURN_IF_ERROR(RespellLast());
     WEIR_ASSIGN_OR_RETURN(const std::string condition, Condition());
@@ -147,8 +149,16 @@ class RangeReader final : public SplitReader {
     ReadResult result = {.pace = ReadResult::Pace::kIncomplete, .ended = answer.rows() < count};
     result.begins_version = is_one_version_ && !std::exchange(has_begun_, true);
     result.ends_version = is_one_version_ && result.ended;
+    std::function<void(size_t, DeadLetter)> set_aside;
+    if (table_.keeps_dead_letters)
+      set_aside = [&](size_t /*row*/, DeadLetter letter) { letters_.push_back(std::move(letter)); };
+    if (answer.rows() > 0) {
+      WEIR_ASSIGN_OR_RETURN(result.batch, rows_.Read(answer, set_aside));
+    }
+    // A version that has not ended starts over after a restore.
+    if (!is_one_version_ || result.ended) result.dead_letters = std::exchange(letters_, {});
+    result.bad_rows = result.dead_letters.size();
     if (answer.rows() == 0) return result;
-    WEIR_ASSIGN_OR_RETURN(result.batch, rows_.Read(answer));
     if (!is_one_version_) position_.set_rows(position_.rows() + answer.rows());
     position_.clear_last();
     for (size_t i = 0; i < order_.size(); ++i) {
@@ -168,6 +178,7 @@ class RangeReader final : public SplitReader {
   // rows until it has them all.
   bool is_one_version_;
   bool has_begun_ = false;
+  std::vector<DeadLetter> letters_;
   // As many as the last rows suggest will fit a batch.
   size_t fetch_rows_ = kFirstFetchRows;
 };
@@ -177,7 +188,14 @@ class ScanReader final : public Reader {
   ScanReader(std::shared_ptr<const Table> table, ReadRequest request)
       : table_(std::move(table)), request_(std::move(request)) {}
 
-  StatusOr<std::unique_ptr<SplitReader>> Open(const Split& split) override { return Named(*table_, OpenRange(split)); }
+  StatusOr<std::unique_ptr<SplitReader>> Open(const Split& split) override {
+    StatusOr<std::unique_ptr<SplitReader>> range;
+    // The enumerator has seen the table when the job began.
+    const Status opened =
+        OutlastOutage(*table_, /*untried=*/false, {}, [&] { return (range = OpenRange(split)).status(); });
+    if (!opened.ok()) range = opened;
+    return Named(*table_, std::move(range));
+  }
 
  private:
   StatusOr<std::unique_ptr<SplitReader>> OpenRange(const Split& split) {

@@ -1,8 +1,9 @@
 // Writes a table without a key. Rows wait among the PendingRows, which alone make it exact. They are also inserted
-// ahead of their checkpoint, in a transaction that stays open for it, so that a row which the server refuses fails the
-// job before a checkpoint holds it. That transaction may be lost or given up at any time.
+// ahead of their checkpoint, in a transaction that stays open for it, so that a row which the server refuses is
+// found before a checkpoint holds it. That transaction may be lost or given up at any time.
 #include <numeric>
 
+#include "connectors/postgres/write/refusals.h"
 #include "connectors/postgres/write/stored_forms.h"
 #include "connectors/postgres/write/table_writer.h"
 
@@ -29,7 +30,7 @@ class AppendWriter final : public TableWriter {
   StatusOr<SinkItems> Prepare(uint64_t checkpoint, bool /*closing*/) override {
     WEIR_RETURN_IF_ERROR(FlushBuffer());
     WEIR_RETURN_IF_ERROR(SendAhead());
-    gave_way_ = false;
+    gave_way_ = sifts_ = false;
     const v1::PostgresSinkItem item = PrepareParcels(checkpoint);
     return item.parcels().empty() ? SinkItems() : SinkItems{kSinkItem.Encode(item)};
   }
@@ -44,8 +45,10 @@ class AppendWriter final : public TableWriter {
     if (sent() > 0 && !link().RunOnce(lift_limit).ok()) GiveUp();
     return link().Run([&](Connection& connection) {
       if (sent() == 0) return link().Settle(connection, due);
-      WEIR_RETURN_IF_ERROR(link().FinishInserts(connection, due, std::exchange(sent_, 0)));
-      return link().pending().Remove(due);
+      const Status finished = link().FinishInserts(connection, due, std::exchange(sent_, 0));
+      if (!IsRefusal(finished)) return finished.ok() ? link().pending().Remove(due) : finished;
+      WEIR_RETURN_IF_ERROR(connection.Execute("ROLLBACK"));
+      return link().Settle(connection, due);
     });
   }
 
@@ -58,9 +61,19 @@ class AppendWriter final : public TableWriter {
     std::vector<uint32_t> all(batch.size);
     std::iota(all.begin(), all.end(), 0);
     const ChangeFile file = {.shape = rows().shape(), .changes = rows().ChangesOf(batch, {}, all)};
-    if (!defers()) return link().Run([&](Connection& connection) { return rows().Apply(connection, file.changes); });
+    if (!defers()) return link().Run([&](Connection& connection) { return InsertNow(connection, file.changes); });
     WEIR_RETURN_IF_ERROR(Defer(file));
     return gave_way_ ? OkStatus() : SendAhead();
+  }
+
+  Status InsertNow(Connection& connection, const Changes& changes) {
+    Status inserted = rows().Apply(connection, changes);
+    if (!IsRefusal(inserted)) return inserted;
+    RefusedRows refused(link().context());
+    WEIR_RETURN_IF_ERROR(
+        connection.InTransaction([&] { return link().ApplyTaken(connection, {&changes, 1}, refused).status(); }));
+    SetAside(refused);
+    return OkStatus();
   }
 
   Status SendAhead() {
@@ -69,6 +82,11 @@ class AppendWriter final : public TableWriter {
     bool is_blocked = false;
     WEIR_RETURN_IF_ERROR(link().Run([&](Connection& connection) {
       Status status = InsertUncommitted(connection, own.subspan(sent()));
+      if (IsRefusal(status) && !std::exchange(sifts_, true)) {
+        sent_ = 0;
+        WEIR_RETURN_IF_ERROR(connection.Execute("ROLLBACK"));
+        status = InsertUncommitted(connection, own);
+      }
       is_blocked = HasState(status, kLockNotAvailable);
       return is_blocked ? OkStatus() : status;
     }));
@@ -84,8 +102,22 @@ class AppendWriter final : public TableWriter {
       WEIR_RETURN_IF_ERROR(connection.Execute("BEGIN"));
       WEIR_RETURN_IF_ERROR(connection.Execute(kLimitWaits));
     }
+    if (sifts_) {
+      for (const Parcel& parcel : unsent) WEIR_RETURN_IF_ERROR(InsertTaken(connection, parcel));
+      return OkStatus();
+    }
     WEIR_RETURN_IF_ERROR(link().pending().Send(connection, rows(), unsent));
     return connection.Execute("SET CONSTRAINTS ALL IMMEDIATE");
+  }
+
+  // No checkpoint holds the parcel yet, so it can be written again without the rows that are refused.
+  Status InsertTaken(Connection& connection, const Parcel& parcel) {
+    WEIR_ASSIGN_OR_RETURN(const Changes changes, link().pending().Load(rows(), parcel));
+    RefusedRows refused(link().context());
+    WEIR_ASSIGN_OR_RETURN(const std::vector<RowChange> taken, link().ApplyTaken(connection, {&changes, 1}, refused));
+    WEIR_RETURN_IF_ERROR(link().pending().Add(parcel, {.shape = rows().shape(), .changes = LastChanges(taken, {})}));
+    SetAside(refused);
+    return OkStatus();
   }
 
   Status GiveWayIfAsked() {
@@ -111,6 +143,8 @@ class AppendWriter final : public TableWriter {
   Millis check_at_ = 0;
   // Since the last barrier. Then nothing is sent ahead until the next.
   bool gave_way_ = false;
+  // A row was refused since the last barrier, so each parcel is searched for more.
+  bool sifts_ = false;
 };
 
 }  // namespace

@@ -12,22 +12,19 @@
 namespace weir::jdbc {
 namespace {
 
-using TextRow = std::vector<std::optional<std::string_view>>;
-
-std::vector<TextRow> RowsOf(const std::vector<std::string>& columns) {
-  std::vector<TextRow> rows;
+void AddRows(const std::vector<std::string>& columns, bool deletes, std::vector<RowChange>& rows) {
+  const size_t first = rows.size();
   for (const std::string& column : columns) {
     const auto elements = ElementsOf(column);
-    rows.resize(elements.size());
-    for (size_t row = 0; row < rows.size(); ++row) rows[row].push_back(elements[row]);
+    rows.resize(first + elements.size(), {.deletes = deletes});
+    for (size_t row = 0; row < elements.size(); ++row) rows[first + row].values.push_back(elements[row]);
   }
-  return rows;
 }
 
-std::vector<std::string> ColumnsInReverse(const std::vector<TextRow>& rows) {
-  std::vector<TextArray> arrays(rows.empty() ? 0 : rows[0].size());
-  for (const TextRow& row : std::views::reverse(rows)) {
-    for (size_t i = 0; i < arrays.size(); ++i) arrays[i].AddOrNull(row[i]);
+std::vector<std::string> ColumnsInReverse(const std::vector<const RowChange*>& rows) {
+  std::vector<TextArray> arrays(rows.empty() ? 0 : rows[0]->values.size());
+  for (const RowChange* row : std::views::reverse(rows)) {
+    for (size_t i = 0; i < arrays.size(); ++i) arrays[i].AddOrNull(row->values[i]);
   }
   return Finished(std::move(arrays));
 }
@@ -45,21 +42,34 @@ std::vector<std::string> TakeList(ByteReader& reader) {
 
 }  // namespace
 
-Changes LastChanges(std::span<const Changes> all, std::span<const uint32_t> key) {
+std::string RowChange::KeyText(std::span<const uint32_t> key) const {
+  std::string texts;
+  for (size_t i = 0; i < key.size(); ++i) PutSized(texts, values[deletes ? i : key[i]].value_or(""));
+  return texts;
+}
+
+RowChange RowChange::AsDelete(std::span<const uint32_t> key) const {
+  if (deletes) return *this;
+  RowChange deletion = {.deletes = true};
+  for (const uint32_t column : key) deletion.values.push_back(values[column]);
+  return deletion;
+}
+
+std::vector<RowChange> RowChangesOf(std::span<const Changes> all) {
+  std::vector<RowChange> rows;
+  for (const Changes& changes : all) {
+    AddRows(changes.deleted_keys, /*deletes=*/true, rows);
+    AddRows(changes.written_rows, /*deletes=*/false, rows);
+  }
+  return rows;
+}
+
+Changes LastChanges(std::span<const RowChange> all, std::span<const uint32_t> key) {
   absl::flat_hash_set<std::string> seen;
-  const auto keep_unseen = [&](const std::vector<std::string>& columns, bool are_keys, std::vector<TextRow>& kept) {
-    std::vector<TextRow> rows = RowsOf(columns);
-    for (TextRow& row : std::views::reverse(rows)) {
-      std::string texts;
-      for (size_t i = 0; i < key.size(); ++i) PutSized(texts, row[are_keys ? i : key[i]].value_or(""));
-      if (seen.insert(std::move(texts)).second) kept.push_back(std::move(row));
-    }
-  };
-  std::vector<TextRow> deleted;
-  std::vector<TextRow> written;
-  for (const Changes& changes : std::views::reverse(all)) {
-    keep_unseen(changes.written_rows, /*are_keys=*/false, written);
-    keep_unseen(changes.deleted_keys, /*are_keys=*/true, deleted);
+  std::vector<const RowChange*> deleted;
+  std::vector<const RowChange*> written;
+  for (const RowChange& change : std::views::reverse(all)) {
+    if (key.empty() || seen.insert(change.KeyText(key)).second) (change.deletes ? deleted : written).push_back(&change);
   }
   return {ColumnsInReverse(deleted), ColumnsInReverse(written)};
 }

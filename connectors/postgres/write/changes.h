@@ -5,6 +5,7 @@
 #include <optional>
 #include <span>
 #include <string>
+#include <string_view>
 #include <vector>
 
 namespace weir::jdbc {
@@ -16,8 +17,20 @@ struct Changes {
   std::vector<std::string> written_rows;
 };
 
-// The last change of each key in `all`, in their order. `key` indexes the written columns.
-Changes LastChanges(std::span<const Changes> all, std::span<const uint32_t> key);
+// One of those. Here and below, `key` indexes the written columns.
+struct RowChange {
+  std::string KeyText(std::span<const uint32_t> key) const;
+  RowChange AsDelete(std::span<const uint32_t> key) const;
+
+  bool deletes = false;
+  // For a delete, only those of the key.
+  std::vector<std::optional<std::string_view>> values;
+};
+
+// In order. They point into `all`.
+std::vector<RowChange> RowChangesOf(std::span<const Changes> all);
+// The last change of each key, in their order. With no key, all of them.
+Changes LastChanges(std::span<const RowChange> all, std::span<const uint32_t> key);
 
 struct ChangeFile {
   // In version 1, values are spelled by the server's own settings, and there is no `read_at`.

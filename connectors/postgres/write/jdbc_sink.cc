@@ -13,6 +13,8 @@ class JdbcSink final : public Sink {
 
   ChangeMode change_mode() const override { return table_->is_keyed() ? ChangeMode::kUpsert : ChangeMode::kInsertOnly; }
 
+  bool sets_rows_aside() const override { return true; }
+
   SinkGuarantee guarantee(bool /*updating*/) const override {
     constexpr Millis kCheckpointInterval = 1000;
     if (table_->is_exact && !table_->is_keyed()) {

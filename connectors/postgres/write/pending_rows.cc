@@ -145,18 +145,23 @@ StatusOr<std::vector<Parcel>> PendingRows::NotLanded(Connection& connection, Par
   return left;
 }
 
+StatusOr<Changes> PendingRows::Load(const RowWriter& rows, const Parcel& parcel) const {
+  const std::string path = PathOf(parcel);
+  WEIR_ASSIGN_OR_RETURN(const std::string bytes, files_.ReadAll(path));
+  std::optional<ChangeFile> file = ChangeFile::Decode(bytes);
+  if (!file) return DataLoss("'{}' is damaged or of an unknown version, and holds rows that the table lacks", path);
+  if (file->shape != rows.shape()) {
+    return FailedPrecondition(
+        "they are for another table or other columns; let the job run again as it was, and edit it then");
+  }
+  return std::move(file->changes);
+}
+
 Status PendingRows::Send(Connection& connection, const RowWriter& rows, Parcels parcels) const {
   return rows.ApplyAll(connection, [&](const std::function<Status(Changes)>& apply) {
     for (const Parcel& parcel : parcels) {
-      const std::string path = PathOf(parcel);
-      WEIR_ASSIGN_OR_RETURN(const std::string bytes, files_.ReadAll(path));
-      std::optional<ChangeFile> file = ChangeFile::Decode(bytes);
-      if (!file) return DataLoss("'{}' is damaged or of an unknown version, and holds rows that the table lacks", path);
-      if (file->shape != rows.shape()) {
-        return FailedPrecondition(
-            "they are for another table or other columns; let the job run again as it was, and edit it then");
-      }
-      WEIR_RETURN_IF_ERROR(apply(std::move(file->changes)));
+      WEIR_ASSIGN_OR_RETURN(Changes changes, Load(rows, parcel));
+      WEIR_RETURN_IF_ERROR(apply(std::move(changes)));
     }
     return OkStatus();
   });

@@ -50,6 +50,7 @@ class PendingRows {
 
   // Those that are not in the table. REQUIRES: the connections that may have committed them have been ended.
   StatusOr<std::vector<Parcel>> NotLanded(Connection& connection, Parcels parcels) const;
+  StatusOr<Changes> Load(const RowWriter& rows, const Parcel& parcel) const;
   // In the open transaction.
   Status Send(Connection& connection, const RowWriter& rows, Parcels parcels) const;
   // `transaction` is 0 if they are known to have landed.

@@ -17,15 +17,6 @@ void CopyRow(const Answer& answer, size_t row, size_t first, size_t count, std::
   for (size_t i = 0; i < count; ++i) arrays[i].AddOrNull(answer.ValueOrNull(row, first + i));
 }
 
-// After a failure, the transaction goes on as if `work` had not run.
-Status InSavepoint(Connection& connection, const std::function<Status()>& work) {
-  WEIR_RETURN_IF_ERROR(connection.Execute("SAVEPOINT trial"));
-  Status done = work();
-  if (!done.ok()) WEIR_RETURN_IF_ERROR(connection.Execute("ROLLBACK TO trial"));
-  WEIR_RETURN_IF_ERROR(connection.Execute("RELEASE trial"));
-  return done;
-}
-
 }  // namespace
 
 bool IsConflict(const Status& status) { return HasState(status, "23505") || HasState(status, "23P01"); }
@@ -40,13 +31,13 @@ StatusOr<RowWriter> RowWriter::Make(Connection& connection, const Table& table, 
 
   const Status planned =
       connection.Execute("EXPLAIN " + writer.sql_.insert, Finished(std::vector<TextArray>(writer.attributes_.size())));
-  // The code of an ON CONFLICT that fits no index.
-  if (HasState(planned, "42P10")) {
+  if (HasState(planned, kNoFittingIndex)) {
     std::vector<std::string> names;
     names.reserve(table.primary_key.size());
     for (const uint32_t column : table.primary_key) names.push_back(writer.attributes_[column].name);
-    return FailedPrecondition("it needs a primary key or a unique index on ({}), which is the declared PRIMARY KEY",
-                              JoinText(names, ", "));
+    return FailedPrecondition(
+        "it needs a primary key or a unique index on ({}), which is the declared PRIMARY KEY (SQLSTATE {})",
+        JoinText(names, ", "), kNoFittingIndex);
   }
   WEIR_RETURN_IF_ERROR(planned);
   return writer;
@@ -93,9 +84,9 @@ Status RowWriter::ApplyBy(const std::string& erase, Connection& connection, cons
 
 // The server checks a unique index row by row, so two rows cannot swap their values in one statement.
 Status RowWriter::WriteAmongRivals(Connection& connection, const std::vector<std::string>& rows) const {
-  Status plain = InSavepoint(connection, [&] { return connection.Execute(sql_.insert, rows); });
+  Status plain = connection.InSavepoint([&] { return connection.Execute(sql_.insert, rows); });
   if (!IsConflict(plain) || sql_.make_way.empty()) return plain;
-  const Status second = InSavepoint(connection, [&] {
+  const Status second = connection.InSavepoint([&] {
     WEIR_RETURN_IF_ERROR(connection.Execute(sql_.make_way, rows));
     return connection.Execute(sql_.insert, rows);
   });
@@ -113,11 +104,9 @@ Status RowWriter::ApplyAllBy(const std::string& erase, Connection& connection, c
     rest.push_back(std::move(changes));
     return OkStatus();
   }));
-  Status applied = ApplyBy(erase, connection, LastChanges(rest, table_->primary_key));
+  Status applied = ApplyBy(erase, connection, LastChanges(RowChangesOf(rest), table_->primary_key));
   if (!IsConflict(applied)) return applied;
-  return FailedPrecondition(
-      "{}; remove the row that has the value, or if rows only trade values, make the constraint DEFERRABLE",
-      Message(applied));
+  return FailedPrecondition("{}; {}", Message(applied), kCureForConflict);
 }
 
 StatusOr<ChangeFile> RowWriter::ReadBack(Connection& connection, const Batch& batch, Rows rows) const {

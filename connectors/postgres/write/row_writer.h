@@ -15,6 +15,8 @@ namespace weir::jdbc {
 
 // Whether a row was refused for a value that another row has in a unique index or an exclusion constraint.
 bool IsConflict(const Status& status);
+inline constexpr std::string_view kCureForConflict =
+    "remove the row that has the value, or if rows only trade values, make the constraint DEFERRABLE";
 
 // What takes a connection REQUIRES that a transaction is open on it, but for Make.
 class RowWriter {
@@ -27,6 +29,9 @@ class RowWriter {
 
   // Equal for writers that understand each other's Changes.
   uint64_t shape() const;
+  const Table& table() const { return *table_; }
+  // Of the declared columns.
+  const std::vector<Attribute>& attributes() const { return attributes_; }
   const Relation& relation() const { return relation_; }
   bool has_rival_rows() const { return sql_.has_rival_rows; }
 

@@ -5,6 +5,7 @@
 #include <optional>
 #include <string>
 
+#include "common/connector/dead_letters.h"
 #include "common/connector/sink.h"
 #include "connectors/postgres/session.h"
 #include "connectors/postgres/write/fence.h"
@@ -25,7 +26,7 @@ class TableLink {
   Status Connect();
   // On a new connection again, while it may pass.
   Status Run(const Session::Work& work) { return Failed(session_.Run(table_.sink_retries, work)); }
-  Status RunOnce(const Session::Work& work) { return session_.Run(0, work); }
+  Status RunOnce(const Session::Work& work) { return session_.Try(0, work); }
   // Ends the open transaction, if there is one.
   void Disconnect() { session_.Close(); }
   Status Failed(const Status& status) const { return Annotate(status, "cannot write " + table_.Describe()); }
@@ -35,7 +36,12 @@ class TableLink {
   // For a table without a key: commits the open transaction, which holds the first `sent` parcels already.
   Status FinishInserts(Connection& connection, Parcels parcels, size_t sent);
 
+  // In the open transaction, makes the changes that the server takes, and gives those. The others go to `refused`.
+  StatusOr<std::vector<RowChange>> ApplyTaken(Connection& connection, std::span<const Changes> all,
+                                              RefusedRows& refused) const;
+
   const Table& table() const { return table_; }
+  const SinkContext& context() const { return context_; }
   // The sink's own, beside the checkpoints.
   const std::string& directory() const { return directory_; }
   PendingRows& pending() { return pending_; }
@@ -47,10 +53,13 @@ class TableLink {
  private:
   // Commits the parcels, and leaves their receipt.
   Status Land(Connection& connection, Parcels parcels);
+  // The same, without the rows that the server refuses.
+  Status LandTaken(Connection& connection, Parcels parcels);
+  Status SendTaken(Connection& connection, Parcels parcels);
   StatusOr<uint64_t> DurableTransactionId(Connection& connection);
 
   const Table& table_;
-  const bool untried_;
+  const SinkContext context_;
   const std::string directory_;
   Fence fence_;
   PendingRows pending_;

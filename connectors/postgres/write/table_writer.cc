@@ -1,6 +1,7 @@
 #include "connectors/postgres/write/table_writer.h"
 
 #include <algorithm>
+#include <iterator>
 #include <numeric>
 
 namespace weir::jdbc {
@@ -32,6 +33,8 @@ Status TableWriter::FlushBuffer() {
   flush_at_ = kMaxTime;
   return buffer_.size() == 0 ? OkStatus() : Flush(buffer_.Finish());
 }
+
+void TableWriter::SetAside(RefusedRows& rows) { std::ranges::move(rows.Take(), std::back_inserter(letters_)); }
 
 Status TableWriter::Defer(const ChangeFile& file) {
   WEIR_RETURN_IF_ERROR(link_.pending().Add(next_, file));

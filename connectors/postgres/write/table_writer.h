@@ -2,6 +2,7 @@
 #pragma once
 
 #include <memory>
+#include <utility>
 #include <vector>
 
 #include "common/connector/sink.h"
@@ -17,6 +18,7 @@ class TableWriter : public SinkWriter {
   Status Write(const Batch& batch) override;
   Millis NextWakeUp() const override { return flush_at_; }
   Status WakeUp() override { return FlushBuffer(); }
+  std::vector<DeadLetter> TakeDeadLetters() override { return std::exchange(letters_, {}); }
 
  protected:
   // The arguments are those of TableLink.
@@ -38,6 +40,9 @@ class TableWriter : public SinkWriter {
   // Forgets those that the checkpoint covers, and gives them.
   std::vector<Parcel> TakeCovered(uint64_t checkpoint);
 
+  // Work may be repeated, so it gathers its refusals apart, and hands them over once it has succeeded.
+  void SetAside(RefusedRows& rows);
+
   TableLink& link() { return link_; }
   const TableLink& link() const { return link_; }
   const Table& table() const { return link_.table(); }
@@ -46,6 +51,7 @@ class TableWriter : public SinkWriter {
  private:
   TableLink link_;
   Parcel next_;
+  std::vector<DeadLetter> letters_;
   std::vector<Parcel> parcels_;
   // The checkpoints that were prepared and may still complete.
   std::vector<int64_t> prepared_;

@@ -7,6 +7,7 @@
 
 #include "common/base/log.h"
 #include "common/data/encoding.h"
+#include "connectors/postgres/write/refusals.h"
 #include "connectors/postgres/write/stored_forms.h"
 #include "connectors/postgres/write/table_writer.h"
 #include "connectors/postgres/write/undo_log.h"
@@ -108,15 +109,72 @@ class UpsertWriter final : public TableWriter {
   }
 
   Status Flush(const Batch& batch) override {
+    Status made = Make(batch);
+    if (!IsRefusal(made)) return made;
+    Batch taken;
+    WEIR_RETURN_IF_ERROR(link().Run([&](Connection& connection) { return LeaveOutRefused(connection, batch, taken); }));
+    if (taken.size == 0) return OkStatus();
+    made = Make(taken);
+    // What still stands in the way is for the commit to judge.
+    return IsRefusal(made) ? Postpone(taken) : made;
+  }
+
+  Status Make(const Batch& batch) {
     ChooseRows(batch);
-    const ChangeFile file = {.shape = rows().shape(), .changes = rows().ChangesOf(batch, deleted_, written_)};
+    const Changes changes = rows().ChangesOf(batch, deleted_, written_);
     if (!defers()) {
-      Status made = link().Run([&](Connection& connection) { return MakeUndoably(connection, batch, file.changes); });
-      // A change that frees the value may be still to come, but not after the next barrier.
-      if (!IsConflict(made) || !rows().has_rival_rows()) return made;
+      Status made = link().Run([&](Connection& connection) { return MakeUndoably(connection, batch, changes); });
+      if (!MayPass(made)) return made;
     }
-    WEIR_RETURN_IF_ERROR(link().Run([&](Connection& connection) { return Rehearse(connection, file.changes); }));
-    return Defer(file);
+    WEIR_RETURN_IF_ERROR(link().Run([&](Connection& connection) { return Rehearse(connection, changes); }));
+    return Postpone(batch);
+  }
+
+  // A change that frees the value may be still to come, but not after the next barrier.
+  bool MayPass(const Status& error) const {
+    return defers() ? IsClash(error) : IsConflict(error) && rows().has_rival_rows();
+  }
+
+  // REQUIRES: its rows are chosen.
+  Status Postpone(const Batch& batch) {
+    // If the commit sets an insert aside, the one before it counts.
+    if (table().keeps_dead_letters && !link().context().updating) {
+      written_.resize(batch.size);
+      std::iota(written_.begin(), written_.end(), 0);
+    }
+    return Defer({.shape = rows().shape(), .changes = rows().ChangesOf(batch, deleted_, written_)});
+  }
+
+  // Tries the rows, and takes that back. `taken` becomes the batch without those that are refused for good.
+  Status LeaveOutRefused(Connection& connection, const Batch& batch, Batch& taken) {
+    std::vector<uint32_t> all(batch.size);
+    std::iota(all.begin(), all.end(), 0);
+    const Changes texts = rows().ChangesOf(batch, {}, all);
+    std::vector<RowChange> changes = RowChangesOf({&texts, 1});
+    for (const uint32_t row : all) {
+      if (IsRetraction(batch.change(row))) changes[row] = changes[row].AsDelete(table().primary_key);
+    }
+    WEIR_RETURN_IF_ERROR(connection.Execute("BEGIN"));
+    WEIR_ASSIGN_OR_RETURN(const std::vector<Refusal> refusals,
+                          ApplyWhatIsTaken(connection, rows(), changes, link().context().updating));
+    RefusedRows refused(link().context());
+    taken = batch;
+    for (const Refusal& refusal : refusals) {
+      if (MayPass(refusal.error)) continue;
+      WEIR_ASSIGN_OR_RETURN(const DeadLetter sent, LetterOf(connection, rows(), changes[refusal.index], refusal.error));
+      WEIR_RETURN_IF_ERROR(refused.Add(LetterOfRow(table().row_type, batch, refusal.index, sent.reason)));
+      if (refusal.is_deleted) {
+        taken.changes.resize(batch.size);
+        taken.changes[refusal.index] = Change::kDelete;
+      } else {
+        all[refusal.index] = kNullRow;
+      }
+    }
+    WEIR_RETURN_IF_ERROR(connection.Execute("ROLLBACK"));
+    SetAside(refused);
+    std::erase(all, kNullRow);
+    taken = taken.Take(all);
+    return OkStatus();
   }
 
   Status MakeUndoably(Connection& connection, const Batch& batch, const Changes& changes) {
@@ -138,7 +196,7 @@ class UpsertWriter final : public TableWriter {
     WEIR_RETURN_IF_ERROR(connection.Execute("BEGIN"));
     Status tried = rows().Apply(connection, changes);
     WEIR_RETURN_IF_ERROR(connection.Execute("ROLLBACK"));
-    return IsConflict(tried) || HasState(tried, kForeignKeyViolation) ? OkStatus() : tried;
+    return IsClash(tried) ? OkStatus() : tried;
   }
 
   bool always_defers_ = false;

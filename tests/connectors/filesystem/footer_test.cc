@@ -140,7 +140,7 @@ class FooterTest : public ::testing::Test {
 TEST_F(FooterTest, EachCheckpointFinishesTheFileThoughItIsYoung) {
   const StagingArea staging(*table_, {.job_id = "job", .operator_uid = "sink", .attempt = 1});
   WaitingPartitions partitions(*table_);
-  PartWriter writer(*table_, staging, partitions, /*subtask=*/0);
+  PartWriter writer(*table_, staging, partitions, type_, {});
   for (int checkpoint = 1; checkpoint <= 2; ++checkpoint) {
     ASSERT_OK(writer.Write(BatchOf(type_, {"7", "8"})));
     ASSERT_OK(writer.Write(BatchOf(type_, {"9"})));

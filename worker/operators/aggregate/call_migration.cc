@@ -6,6 +6,7 @@
 
 #include "common/checkpoint/stored_types.h"
 #include "common/data/type_proto.h"
+#include "common/expr/aggregates/additive.h"
 #include "worker/operators/aggregate/calls.h"
 #include "worker/operators/rows/row_bytes.h"
 #include "worker/operators/rows/row_finder.h"
@@ -41,6 +42,14 @@ Status CopyEntries(StoredTables::Entries entries, const StoredTables::Put& put) 
   return OkStatus();
 }
 
+// From the state of a SUM of integers to that of decimals, which starts at zero.
+void WidenSums(const Column& sums, const Column& carries, const SplitSum& wide) {
+  for (uint32_t group = 0; group < sums.size(); ++group) {
+    wide.high[group] = carries.at<int64_t>(group);
+    wide.Add(group, sums.at<int64_t>(group), 1);
+  }
+}
+
 // See StoredTables::ValueConverter.
 struct GroupConverter {
   Status Convert(std::span<StateEntry> entries) {
@@ -53,6 +62,12 @@ struct GroupConverter {
     std::vector<ColumnPtr> columns = Shared(empty);
     for (size_t i = 0; i < columns.size(); ++i) {
       if (sources[i]) columns[i] = old.columns[*sources[i]];
+    }
+    for (size_t i = 1; i + 1 < columns.size(); ++i) {
+      if (columns[i]->layout() == after.child(i).layout()) continue;
+      WidenSums(*columns[i], *columns[i + 1], SplitSum(empty, i));
+      columns[i] = empty[i];
+      columns[i + 1] = empty[i + 1];
     }
     ByteRows rows;
     EncodeRows(columns, old.size, rows);

@@ -3,10 +3,12 @@
 #include <algorithm>
 #include <array>
 #include <map>
+#include <numeric>
 #include <utility>
 
 #include "common/base/strings.h"
 #include "common/format/change_metadata.h"
+#include "worker/operators/failed_rows.h"
 #include "worker/operators/rows/row_bytes.h"
 #include "worker/operators/rows/row_text.h"
 
@@ -101,7 +103,7 @@ bool MarkedLog::HasGaps(const Batch& changes) {
   return whole == nullptr || std::find(whole, whole + changes.size, false) != whole + changes.size;
 }
 
-Status MarkedLog::FillGaps(Batch& changes, const std::function<std::string_view(size_t row)>& stored) const {
+StatusOr<bool> MarkedLog::FillGaps(Batch& changes, const std::function<std::string_view(size_t row)>& stored) const {
   Keys keys(context_->key_group_count);
   keys.Encode(changes, key_columns_);
   DistinctKeys distinct(context_->key_group_count);
@@ -119,6 +121,7 @@ Status MarkedLog::FillGaps(Batch& changes, const std::function<std::string_view(
 
   // For each column with a gap, the row that has each value.
   std::map<size_t, std::vector<uint32_t>> sources;
+  std::vector<uint32_t> unfilled;
   const Column& gaps = MarkOf(changes, kUnchanged);
   for (uint32_t row = 0; row < changes.size; ++row) {
     const bool deletes = IsRetraction(changes.change(row));
@@ -131,7 +134,12 @@ Status MarkedLog::FillGaps(Batch& changes, const std::function<std::string_view(
       // A value that is left out is never NULL. A stored one is, if an edit has added the column since.
       const bool known =
           previous < changes.size || (previous != kNullRow && !before.column(*column).IsNull(previous - changes.size));
-      if (!known) return MissingRow(changes, row, name);
+      if (!known) {
+        WEIR_RETURN_IF_ERROR(SetAside(changes, row, name));
+        unfilled.push_back(row);
+        last_rows[distinct.ids()[row]] = previous;
+        break;
+      }
       std::vector<uint32_t>& from = sources[*column];
       while (from.size() < changes.size) from.push_back(from.size());
       from[row] = previous < changes.size ? from[previous] : previous;
@@ -143,14 +151,23 @@ Status MarkedLog::FillGaps(Batch& changes, const std::function<std::string_view(
     both->AppendRange(before.column(column), 0, before.size);
     changes.columns[column] = both->Take(from);
   }
-  return OkStatus();
+  if (unfilled.empty()) return true;
+  std::vector<uint32_t> rest(changes.size);
+  std::iota(rest.begin(), rest.end(), 0);
+  EraseAt(unfilled, rest);
+  changes = changes.Take(rest);
+  return false;
 }
 
-Status MarkedLog::MissingRow(const Batch& changes, size_t row, std::string_view column) const {
-  return InvalidArgument(
+Status MarkedLog::SetAside(const Batch& changes, size_t row, std::string_view column) const {
+  std::string reason = fmt::format(
       "the change of the key {} leaves out the column {}, and no earlier value of it has been read; read the log "
-      "from its snapshot on, or give the database's table REPLICA IDENTITY FULL",
+      "from its snapshot on, or give the database's table REPLICA IDENTITY FULL for the changes to come",
       Quoted(RowText(changes, row, key_columns_, context_->eval.zone)), Quoted(column));
+  std::vector<uint32_t> own(changes.columns.size() - kMarks);
+  std::iota(own.begin(), own.end(), 0);
+  return SetAsideOrFail(*context_,
+                        LetterOfRow(SelectFields(row_type_, own), changes.Select(own), row, std::move(reason)));
 }
 
 }  // namespace weir

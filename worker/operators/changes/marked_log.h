@@ -35,14 +35,14 @@ class MarkedLog {
   // Whether any change leaves out columns that it did not touch.
   static bool HasGaps(const Batch& changes);
   // Takes those from the key's row before. stored(row) gives the encoded row that its key had before the batch, or
-  // nothing. InvalidArgument if there is none.
-  Status FillGaps(Batch& changes, const std::function<std::string_view(size_t row)>& stored) const;
+  // nothing. If there is none, the change is an error, or is set aside and taken out. Gives whether all are left.
+  StatusOr<bool> FillGaps(Batch& changes, const std::function<std::string_view(size_t row)>& stored) const;
 
  private:
   MarkedLog(OperatorContext& context, Type row_type, std::span<const uint32_t> keys, ValueState& table);
 
   Status NoteTruncation(std::string_view position);
-  Status MissingRow(const Batch& changes, size_t row, std::string_view column) const;
+  Status SetAside(const Batch& changes, size_t row, std::string_view column) const;
 
   OperatorContext* context_;
   Type row_type_;

@@ -45,8 +45,9 @@ class Normalize final : public Operator {
     distinct_.Build(keys_);
     WEIR_RETURN_IF_ERROR(table_.Find(distinct_.keys(), Access::kWrite, handles_));
     if (log_ && MarkedLog::HasGaps(batch)) {
-      WEIR_RETURN_IF_ERROR(
-          log_->FillGaps(batch, [&](size_t row) { return RowOf(handles_[distinct_.ids()[row]].value()); }));
+      const auto stored = [&](size_t row) { return RowOf(handles_[distinct_.ids()[row]].value()); };
+      WEIR_ASSIGN_OR_RETURN(const bool is_whole, log_->FillGaps(batch, stored));
+      if (!is_whole) return batch.size == 0 ? OkStatus() : Apply(std::move(batch), out);
     }
     const std::span<const ColumnPtr> columns = batch.columns;
     const size_t marks = log_ ? MarkedLog::kMarks : 0;

@@ -12,14 +12,16 @@ namespace {
 
 class KeyLookupJoin final : public Operator {
  public:
-  explicit KeyLookupJoin(const OperatorContext& context) : table_(context), keys_(context.key_group_count) {}
+  explicit KeyLookupJoin(OperatorContext& context) : table_(context), keys_(context.key_group_count) {}
 
-  Status Open(OperatorContext as_join) {
-    WEIR_ASSIGN_OR_RETURN(as_join.input_types.emplace_back(), table_.Compile());
-    const v1::JoinCondition& condition = as_join.spec.key_lookup_join().condition();
-    WEIR_ASSIGN_OR_RETURN(joiner_, PairJoiner::Make(as_join, condition, PairJoiner::Alone::kProbing));
-    if (as_join.spec.inputs(0).updating()) {
-      WEIR_ASSIGN_OR_RETURN(met_, MetRows::Make(as_join, joiner_->shape().key_type()));
+  // The table counts as a second input from here on.
+  Status Open(OperatorContext& context) {
+    WEIR_ASSIGN_OR_RETURN(const Type right, table_.Compile());
+    context.input_types.push_back(right);
+    const v1::JoinCondition& condition = context.spec.key_lookup_join().condition();
+    WEIR_ASSIGN_OR_RETURN(joiner_, PairJoiner::Make(context, condition, PairJoiner::Alone::kProbing));
+    if (context.spec.inputs(0).updating()) {
+      WEIR_ASSIGN_OR_RETURN(met_, MetRows::Make(context, joiner_->shape().key_type()));
     }
     return table_.Connect(joiner_->shape());
   }

@@ -7,6 +7,7 @@
 #include "common/connector/connector.h"
 #include "common/data/type_proto.h"
 #include "worker/memory/memory_account.h"
+#include "worker/operators/failed_rows.h"
 #include "worker/operators/rows/packed_rows.h"
 
 namespace weir {
@@ -21,7 +22,12 @@ StatusOr<Type> KeyedTable::Compile() {
   }
   Type output;
   WEIR_ASSIGN_OR_RETURN(project_, CompileProtos(nullptr, spec.projections(), read_type_, context_.eval, &output));
-  return output;
+  // They have their names from the join's last columns.
+  const std::span<const Field> named = context_.output_type.fields();
+  std::vector<Field> fields(output.fields().begin(), output.fields().end());
+  for (size_t i = 1; i <= std::min(fields.size(), named.size()); ++i)
+    fields[fields.size() - i].name = named[named.size() - i].name;
+  return Type::Row(std::move(fields));
 }
 
 Status KeyedTable::Connect(const JoinShape& shape) {
@@ -85,12 +91,19 @@ void KeyedTable::TrimCache() {
 Status KeyedTable::Fetch(const Batch& left) {
   std::vector<uint32_t> order(missing_.size());
   std::ranges::transform(missing_, order.begin(), [&](uint32_t key) { return distinct_.first_rows()[key]; });
-  WEIR_ASSIGN_OR_RETURN(const FoundRows found, reader_->Find(left.Select(shape_->keys(kLeftSide)).Take(order)));
+  WEIR_ASSIGN_OR_RETURN(FoundRows found, reader_->Find(left.Select(shape_->keys(kLeftSide)).Take(order)));
+  for (DeadLetter& letter : found.dead_letters) WEIR_RETURN_IF_ERROR(SetAsideOrFail(context_, std::move(letter)));
   if (found.rows.size > 0) {
-    WEIR_ASSIGN_OR_RETURN(const Batch right, project_->Evaluate(found.rows));
+    std::vector<uint32_t> failed;
+    const auto set_aside = [&](const RowFailure& failure) {
+      failed.push_back(failure.row);
+      return SetsAside(context_, read_type_, found.rows)(failure);
+    };
+    WEIR_ASSIGN_OR_RETURN(const Batch right, project_->Evaluate(found.rows, set_aside));
+    EraseAt(failed, found.keys);
     EncodeRows(right.columns, right.size, rows_);
   }
-  order.resize(found.rows.size);
+  order.resize(found.keys.size());
   std::iota(order.begin(), order.end(), 0);
   std::ranges::sort(order, {}, [&](uint32_t row) { return std::pair(found.keys[row], row); });
 

@@ -16,7 +16,7 @@ namespace weir {
 class KeyedTable {
  public:
   // `context` must outlive it.
-  explicit KeyedTable(const OperatorContext& context) : context_(context), distinct_(context.key_group_count) {}
+  explicit KeyedTable(OperatorContext& context) : context_(context), distinct_(context.key_group_count) {}
 
   // Gives the type of the right side.
   StatusOr<Type> Compile();
@@ -34,7 +34,7 @@ class KeyedTable {
   // Asks for the `missing_` keys, and leaves there those that have no rows.
   Status Fetch(const Batch& left);
 
-  const OperatorContext& context_;
+  OperatorContext& context_;
   const JoinShape* shape_ = nullptr;
   std::unique_ptr<Source> source_;
   Type read_type_;

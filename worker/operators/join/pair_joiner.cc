@@ -5,6 +5,7 @@
 #include <set>
 
 #include "common/base/cancel.h"
+#include "worker/operators/failed_rows.h"
 #include "worker/operators/rows/row_bytes.h"
 
 namespace weir {
@@ -24,11 +25,22 @@ Batch SideBySide(int probing_side, const Batch& probe, Rows probe_rows, const Ba
   return pairs;
 }
 
+// As `SELECT *` names them: id, id0.
+Type WithUniqueNames(const Type& row) {
+  std::vector<Field> fields(row.fields().begin(), row.fields().end());
+  std::set<std::string> taken;
+  for (Field& field : fields) {
+    const std::string name = field.name;
+    for (int suffix = 0; !taken.insert(field.name).second; ++suffix) field.name = name + std::to_string(suffix);
+  }
+  return Type::Row(std::move(fields));
+}
+
 int64_t StoredMatchesOf(const StoredRow& row) { return LoadOrdered(row.item->value().data()); }
 
 }  // namespace
 
-StatusOr<PairJoiner> PairJoiner::Make(const OperatorContext& context, const v1::JoinCondition& condition, Alone alone) {
+StatusOr<PairJoiner> PairJoiner::Make(OperatorContext& context, const v1::JoinCondition& condition, Alone alone) {
   WEIR_ASSIGN_OR_RETURN(JoinShape shape, JoinShape::Make(context, condition));
   std::optional<Residual> residual;
   if (condition.has_residual()) {
@@ -39,17 +51,16 @@ StatusOr<PairJoiner> PairJoiner::Make(const OperatorContext& context, const v1::
 
 StatusOr<PairJoiner::Residual> PairJoiner::CompileResidual(const OperatorContext& context,
                                                            const v1::Expression& condition) {
-  const Type pair = PairType(context);
+  const Type pair = WithUniqueNames(PairType(context));
   const size_t left_width = context.input_types[kLeftSide].fields().size();
   std::set<uint32_t> read;
   for (const v1::Expression::Node& node : condition.nodes()) {
     if (node.has_column()) read.insert(node.column());
   }
-  Residual residual;
-  std::vector<Field> fields;
+  Residual residual = {.pair = pair};
   for (const uint32_t column : read) {
     if (column >= pair.fields().size()) return InvalidArgument("the inputs of a join have no column {}", column);
-    fields.push_back(pair.fields()[column]);
+    residual.fields.push_back(pair.fields()[column]);
     const bool is_left = column < left_width;
     residual.columns[is_left ? kLeftSide : kRightSide].push_back(is_left ? column : column - left_width);
   }
@@ -60,13 +71,14 @@ StatusOr<PairJoiner::Residual> PairJoiner::CompileResidual(const OperatorContext
   }
   Type result;
   WEIR_ASSIGN_OR_RETURN(residual.evaluator,
-                        CompileProtos(nullptr, projections, Type::Row(std::move(fields)), context.eval, &result));
+                        CompileProtos(nullptr, projections, Type::Row(residual.fields), context.eval, &result));
   if (result.child(0).layout() != Layout::kBool) return InvalidArgument("a join condition must be BOOLEAN");
   return residual;
 }
 
-PairJoiner::PairJoiner(const OperatorContext& context, JoinShape shape, Alone alone, std::optional<Residual> residual)
-    : shape_(std::move(shape)),
+PairJoiner::PairJoiner(OperatorContext& context, JoinShape shape, Alone alone, std::optional<Residual> residual)
+    : context_(&context),
+      shape_(std::move(shape)),
       alone_(alone),
       residual_(std::move(residual)),
       row_types_(context.input_types),
@@ -150,7 +162,14 @@ Status PairJoiner::JoinCandidates() {
 Status PairJoiner::DropFailedCandidates() {
   const Batch pairs = SideBySide(side_, probe_->Select(residual_->columns[side_]), candidate_probes_,
                                  DecodedBlock().Select(residual_->columns[1 - side_]), candidate_stored_);
-  WEIR_ASSIGN_OR_RETURN(const Batch verdicts, residual_->evaluator->Evaluate(pairs));
+  std::vector<uint32_t> failed;
+  const auto set_aside = [&](const RowFailure& failure) {
+    failed.push_back(failure.row);
+    return SetPairAside(failure);
+  };
+  WEIR_ASSIGN_OR_RETURN(const Batch verdicts, residual_->evaluator->Evaluate(pairs, set_aside));
+  EraseAt(failed, candidate_probes_);
+  EraseAt(failed, candidate_stored_);
   TrueRows(verdicts.column(0), matching_);
   for (size_t i = 0; i < matching_.size(); ++i) {
     candidate_probes_[i] = candidate_probes_[matching_[i]];
@@ -159,6 +178,13 @@ Status PairJoiner::DropFailedCandidates() {
   candidate_probes_.resize(matching_.size());
   candidate_stored_.resize(matching_.size());
   return OkStatus();
+}
+
+Status PairJoiner::SetPairAside(const RowFailure& failure) {
+  const uint32_t probing = candidate_probes_[failure.row];
+  Batch pair = SideBySide(side_, *probe_, {&probing, 1}, DecodedBlock(), {&candidate_stored_[failure.row], 1});
+  pair.changes = {probe_->change(probing)};
+  return SetAsideOrFail(*context_, LetterOfRow(residual_->pair, pair, 0, ReasonOf(failure, residual_->fields)));
 }
 
 void PairJoiner::StartTallies() {

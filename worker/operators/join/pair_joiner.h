@@ -40,7 +40,7 @@ class PairJoiner {
     kAll,
   };
 
-  static StatusOr<PairJoiner> Make(const OperatorContext& context, const v1::JoinCondition& condition, Alone alone);
+  static StatusOr<PairJoiner> Make(OperatorContext& context, const v1::JoinCondition& condition, Alone alone);
 
   const JoinShape& shape() const { return shape_; }
 
@@ -104,6 +104,9 @@ class PairJoiner {
     // Over the columns that it reads of the left side, and then of the right.
     std::unique_ptr<Evaluator> evaluator;
     std::array<std::vector<uint32_t>, 2> columns;
+    // Those columns, and the ROW of a whole pair. No two have one name.
+    std::vector<Field> fields;
+    Type pair;
   };
 
   // Of a row of the block.
@@ -115,13 +118,14 @@ class PairJoiner {
 
   static StatusOr<Residual> CompileResidual(const OperatorContext& context, const v1::Expression& condition);
 
-  PairJoiner(const OperatorContext& context, JoinShape shape, Alone alone, std::optional<Residual> residual);
+  PairJoiner(OperatorContext& context, JoinShape shape, Alone alone, std::optional<Residual> residual);
 
   void CloseUpTo(uint32_t end) {
     while (closes_rows_ && first_open_row_ < end) closing_.push_back(first_open_row_++);
   }
   const Batch& DecodedBlock();
   Status DropFailedCandidates();
+  Status SetPairAside(const RowFailure& failure);
   void StartTallies();
   void CountMatch(uint32_t row, uint32_t stored);
   void ShowIfAlone(uint32_t row);
@@ -132,6 +136,7 @@ class PairJoiner {
     return alone_rows_.Add(out, change, shape_.padding_before(side), row, shape_.padding_after(side));
   }
 
+  OperatorContext* context_;
   JoinShape shape_;
   Alone alone_;
   std::optional<Residual> residual_;

@@ -4,6 +4,8 @@
 #include <numeric>
 
 #include "common/base/cancel.h"
+#include "common/expr/aggregates/call.h"
+#include "worker/operators/failed_rows.h"
 
 namespace weir {
 namespace {
@@ -64,12 +66,12 @@ PartialMatch PartialMatch::Extended(size_t variable) const {
   return longer;
 }
 
-StatusOr<Pattern> Pattern::Make(const OperatorContext& context) {
+StatusOr<Pattern> Pattern::Make(OperatorContext& context) {
   const v1::MatchSpec& spec = context.spec.match();
   const auto variable_count = static_cast<uint32_t>(spec.variables_size());
   if (spec.skip_variable() >= variable_count)
     return InvalidArgument("malformed job graph: the pattern lacks a variable");
-  Pattern pattern(spec);
+  Pattern pattern(context);
   pattern.reach_ = 1;
   std::vector<Field> fields;
   for (const Reference& reference : spec.references()) {
@@ -78,10 +80,10 @@ StatusOr<Pattern> Pattern::Make(const OperatorContext& context) {
                                                             /*retracts=*/false, context.eval.wraps));
       const Type type = call.function.result;
       pattern.aggregates_.emplace(fields.size(), std::move(call));
-      fields.push_back({"", type});
+      fields.push_back({NameOf(reference.aggregate()) + "(...)", type});
     } else {
       WEIR_ASSIGN_OR_RETURN(const Type type, context.ColumnType(0, reference.column()));
-      fields.push_back({"", type.WithNullable(true)});
+      fields.push_back({context.input_types[0].fields()[reference.column()].name, type.WithNullable(true)});
       pattern.reach_ = std::max(*pattern.reach_, std::min<uint32_t>(reference.offset(), INT32_MAX) + 1);
     }
   }
@@ -192,13 +194,26 @@ StatusOr<ColumnPtr> Pattern::Resolve(uint32_t index, MatchRows& rows,
 }
 
 StatusOr<Batch> Pattern::Evaluate(const Expressions& expressions, MatchRows& rows,
-                                  std::span<const PartialMatch* const> matches) const {
-  // The columns that these expressions do not read stay null.
-  Batch references{.size = matches.size(), .columns = std::vector<ColumnPtr>(spec_->references_size())};
+                                  std::vector<const PartialMatch*>& matches,
+                                  uint32_t (PartialMatch::*blame)() const) const {
+  Batch references{.size = matches.size()};
   for (const uint32_t index : expressions.references) {
-    WEIR_ASSIGN_OR_RETURN(references.columns[index], Resolve(index, rows, matches));
+    WEIR_ASSIGN_OR_RETURN(const ColumnPtr column, Resolve(index, rows, matches));
+    // It also stands in for the columns before it that these expressions do not read.
+    references.columns.resize(index + 1, column);
   }
-  return expressions.evaluator->Evaluate(references);
+  std::vector<uint32_t> failed;
+  std::set<uint32_t> blamed;
+  const auto set_aside = [&](const RowFailure& failure) {
+    failed.push_back(failure.row);
+    const uint32_t row = rows.RowAt((matches[failure.row]->*blame)());
+    if (!blamed.insert(row).second) return OkStatus();
+    return SetAsideOrFail(*context_, LetterOfRow(context_->input_types[0], rows.loaded(), row,
+                                                 ReasonOf(failure, reference_type_.fields())));
+  };
+  StatusOr<Batch> results = expressions.evaluator->Evaluate(references, set_aside);
+  EraseAt(failed, matches);
+  return results;
 }
 
 Status Pattern::Test(MatchRows& rows, std::span<const PartialMatch> matches, std::vector<uint8_t>& passed) {
@@ -210,7 +225,8 @@ Status Pattern::Test(MatchRows& rows, std::span<const PartialMatch> matches, std
       if (match.current() == variable) tested.push_back(&match);
     }
     if (tested.empty() || !conditions_[variable].evaluator) continue;
-    WEIR_ASSIGN_OR_RETURN(const Batch result, Evaluate(conditions_[variable], rows, tested));
+    for (const PartialMatch* match : tested) passed[match - matches.data()] = 0;
+    WEIR_ASSIGN_OR_RETURN(const Batch result, Evaluate(conditions_[variable], rows, tested, &PartialMatch::last));
     for (size_t i = 0; i < tested.size(); ++i)
       passed[tested[i] - matches.data()] = !result.column(0).IsNull(i) && result.column(0).at<bool>(i) ? 1 : 0;
   }
@@ -219,12 +235,12 @@ Status Pattern::Test(MatchRows& rows, std::span<const PartialMatch> matches, std
 
 StatusOr<Batch> Pattern::Measure(MatchRows& rows, std::span<const PartialMatch> matches) {
   std::vector<const PartialMatch*> all;
-  std::vector<uint32_t> first_rows;
-  for (const PartialMatch& match : matches) {
-    all.push_back(&match);
-    first_rows.push_back(rows.RowAt(match.first()));
-  }
-  WEIR_ASSIGN_OR_RETURN(const Batch measures, Evaluate(measures_, rows, all));
+  all.reserve(matches.size());
+  for (const PartialMatch& match : matches) all.push_back(&match);
+  WEIR_ASSIGN_OR_RETURN(const Batch measures, Evaluate(measures_, rows, all, &PartialMatch::first));
+  std::vector<uint32_t> first_rows(all.size());
+  std::ranges::transform(all, first_rows.begin(),
+                         [&](const PartialMatch* match) { return rows.RowAt(match->first()); });
   Batch output = rows.loaded().Select(SpanOf(spec_->keys())).Take(first_rows);
   output.columns.insert(output.columns.end(), measures.columns.begin(), measures.columns.end());
   return output;

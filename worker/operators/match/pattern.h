@@ -20,6 +20,7 @@ namespace weir {
 // The rows of a match follow one another, so it is where the rows of each variable begin.
 struct PartialMatch {
   uint32_t first() const { return starts[0]; }
+  uint32_t last() const { return end - 1; }
   // The variable that has its last row.
   size_t current() const { return starts.size() - 1; }
   Range RowsOf(size_t variable) const;
@@ -34,8 +35,8 @@ struct PartialMatch {
 
 class Pattern {
  public:
-  // Checks the operator's output too.
-  static StatusOr<Pattern> Make(const OperatorContext& context);
+  // Checks the operator's output too. `context` must outlive it.
+  static StatusOr<Pattern> Make(OperatorContext& context);
 
   // The variables that the next row may be mapped to are from `first` up to `end`.
   std::pair<size_t, size_t> NextVariables(const PartialMatch& match) const;
@@ -66,14 +67,16 @@ class Pattern {
     std::set<uint32_t> references;
   };
 
-  explicit Pattern(const v1::MatchSpec& spec) : spec_(&spec) {}
+  explicit Pattern(OperatorContext& context) : context_(&context), spec_(&context.spec.match()) {}
 
   StatusOr<Expressions> Compile(const google::protobuf::RepeatedPtrField<v1::Expression>& expressions,
                                 const EvalContext& context, Type& result) const;
-  StatusOr<Batch> Evaluate(const Expressions& expressions, MatchRows& rows,
-                           std::span<const PartialMatch* const> matches) const;
+  // Takes out of `matches` those for which an expression fails, and sets aside the row that `blame` gives for each.
+  StatusOr<Batch> Evaluate(const Expressions& expressions, MatchRows& rows, std::vector<const PartialMatch*>& matches,
+                           uint32_t (PartialMatch::*blame)() const) const;
   StatusOr<ColumnPtr> Resolve(uint32_t index, MatchRows& rows, std::span<const PartialMatch* const> matches) const;
 
+  OperatorContext* context_;
   const v1::MatchSpec* spec_;
   Type reference_type_;
   // By the index of the reference.

@@ -84,6 +84,12 @@ Status RefuseRows(StoredTables::Entries /*entries*/) {
       "first, or pass --allow-dropped-state to give them NULL");
 }
 
+Status RefuseMisplacedRows(StoredTables::Entries /*entries*/) {
+  return FailedPrecondition(
+      "rows wait in it for a table to be read, which the new job spreads by key: let the old job finish reading first, "
+      "with more memory if need be, or pass --allow-dropped-state, with which they may miss their matches");
+}
+
 bool HasCall(const v1::Expression& column) {
   return std::ranges::any_of(column.nodes(), &v1::Expression::Node::has_call);
 }
@@ -122,8 +128,9 @@ Status MigrateStoredRows(StoredTables& tables, const v1::StateMigration::RowChan
   for (const StoredTable& table : std::vector(tables.all())) {
     const std::optional<RowFinder> finder = RowFinder::For(table.layout);
     if (!finder || table.layout.input != change.input()) continue;
-    if (change.expects_no_rows()) WEIR_RETURN_IF_ERROR(tables.Scan(table.name, RefuseRows));
-    WEIR_RETURN_IF_ERROR(MigrateTable(tables, table, *finder, change, eval));
+    if (change.expects_no_rows())
+      WEIR_RETURN_IF_ERROR(tables.Scan(table.name, change.has_after() ? RefuseRows : RefuseMisplacedRows));
+    if (change.has_after()) WEIR_RETURN_IF_ERROR(MigrateTable(tables, table, *finder, change, eval));
   }
   return OkStatus();
 }

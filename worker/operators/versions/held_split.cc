@@ -17,7 +17,8 @@ StatusOr<HeldSplit> HeldSplit::Make(OperatorContext& context, const Type& row_ty
   const Phase phase = IsStored(context) ? Phase::kGivingOut : Phase::kEmpty;
   StatusOr<RowQueue> rows = RowQueue::Make(context, kHeldRowsTable, row_type, /*input=*/0);
   if (absl::IsFailedPrecondition(rows.status())) {
-    return FailedPrecondition("the columns that are read changed in the middle of the scan; start the job anew");
+    return FailedPrecondition(
+        "the columns that are read changed in the middle of the scan; undo that until it has ended");
   }
   WEIR_RETURN_IF_ERROR(rows.status());
   WEIR_ASSIGN_OR_RETURN(

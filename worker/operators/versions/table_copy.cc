@@ -111,10 +111,12 @@ Status TableCopy::ApplyRows(Batch changes, Output& out) {
   WEIR_RETURN_IF_ERROR(maps.Find(buckets_, Access::kAppend));
   WEIR_RETURN_IF_ERROR(rows_->FetchItems(maps.all(), keys_.bytes()));
   if (log_ && MarkedLog::HasGaps(changes)) {
-    WEIR_RETURN_IF_ERROR(log_->FillGaps(changes, [&](size_t row) {
+    const auto stored = [&](size_t row) {
       const StateMap::Iterator old = maps[row].Find(keys_[row]);
       return old == maps[row].end() ? "" : RowOf(*old);
-    }));
+    };
+    WEIR_ASSIGN_OR_RETURN(const bool is_whole, log_->FillGaps(changes, stored));
+    if (!is_whole) return changes.size == 0 ? OkStatus() : ApplyRows(std::move(changes), out);
     EncodeRows(changes.columns, changes.size, encoded_);
   }
   for (size_t row = 0; row < changes.size; ++row) {

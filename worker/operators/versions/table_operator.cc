@@ -2,6 +2,7 @@
 
 #include "common/data/edges.h"
 #include "common/data/type_proto.h"
+#include "worker/operators/failed_rows.h"
 
 namespace weir {
 
@@ -84,7 +85,10 @@ Status TableOperator::EndVersion(Output& out) {
 Status TableOperator::WakeUp(Millis /*now*/, Output& out) {
   if (replays()) {
     OutputTo emit([&](const Batch& rows) { return Emit(rows, out); });
-    return copy_->Read(replay_bucket_, emit);
+    context_.replays = true;
+    Status sent = copy_->Read(replay_bucket_, emit);
+    context_.replays = false;
+    return sent;
   }
   if (gives_held_rows()) {
     WEIR_ASSIGN_OR_RETURN(const Batch rows, held_->GiveOut());
@@ -104,7 +108,8 @@ Status TableOperator::GiveOutStaged(Output& out) {
 Status TableOperator::Emit(const Batch& rows, Output& out) {
   if (rows.size == 0) return OkStatus();
   version_is_open_ = true;
-  return project_->EvaluateInParts(rows, [&](const Batch& projected) { return out.Emit(projected); });
+  return project_->EvaluateInParts(
+      rows, [&](const Batch& projected) { return out.Emit(projected); }, SetsAside(context_, read_type_, rows));
 }
 
 }  // namespace weir
