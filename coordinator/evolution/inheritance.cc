@@ -9,12 +9,12 @@
 #include "common/base/options/option_list.h"
 #include "common/base/strings.h"
 #include "common/connector/connector.h"
-#include "common/connector/sink.h"
 #include "common/data/edges.h"
 #include "common/data/vertices.h"
 #include "coordinator/evolution/change_logs.h"
 #include "coordinator/evolution/corrections.h"
 #include "coordinator/evolution/identity.h"
+#include "coordinator/evolution/pending_output.h"
 #include "coordinator/evolution/verdict.h"
 #include "coordinator/evolution/zone_dependence.h"
 #include "coordinator/job/job_config.h"
@@ -46,44 +46,6 @@ v1::StatePlan::Change::Kind KindInPlan(StateChange::Kind kind) {
     case StateChange::Kind::kDropped: break;
   }
   return v1::StatePlan::Change::DROPPED;
-}
-
-Status ForgetOutput(const v1::Operator& op, v1::SubtaskState& state) {
-  const auto prepared = std::exchange(*state.mutable_items(), {});
-  if (!op.has_sink() || prepared.empty()) return OkStatus();
-  WEIR_ASSIGN_OR_RETURN(const TableSpec table, TableFromProto(op.sink().table()));
-  WEIR_ASSIGN_OR_RETURN(const std::unique_ptr<Sink> sink, MakeSink(table));
-  for (const std::string& item : prepared) {
-    WEIR_ASSIGN_OR_RETURN(std::string rest, sink->AfterCommit(item));
-    if (!rest.empty()) state.add_items(std::move(rest));
-  }
-  return OkStatus();
-}
-
-Status MustRunFirst(const v1::Operator& op, std::string_view what) {
-  return FailedPrecondition(
-      "the job is not running, and its last checkpoint holds {} {}, which the new job cannot take over: let the job "
-      "run again first",
-      what, op.name());
-}
-
-// A writer finds its pending output by its uid. One with other options, such as a corrected address, is given only what
-// may still need a commit. `heir` may be null.
-Status HandOverOutput(const v1::Operator& old, const v1::Operator* heir, bool committed, v1::SubtaskState& state) {
-  const auto options = [](const v1::Operator& op) {
-    v1::Table table = op.sink().table();
-    RemoveSecrets(table);
-    return TableSpec{.options = {table.options().begin(), table.options().end()}};
-  };
-  const bool can_read = heir != nullptr &&
-                        (old.set_aside_path().empty() || heir->set_aside_path() == old.set_aside_path()) &&
-                        options(*heir).Option("connector") == options(old).Option("connector");
-  if (can_read && heir->uid() == old.uid() && (!committed || options(*heir).options == options(old).options)) {
-    return OkStatus();
-  }
-  if (!committed) return MustRunFirst(old, "output of");
-  if (!can_read) state.clear_items();
-  return ForgetOutput(old, state);
 }
 
 // An operator that has finished keeps no state, so it must not count as finished if rows can still reach it.
@@ -306,6 +268,7 @@ StatusOr<v1::CheckpointMetadata> InheritStates(const v1::JobGraph& before, v1::C
   const bool keeps_shape = KeepsShape(before, after, changes);
   WEIR_ASSIGN_OR_RETURN(const Options options, OptionsOf(after));
 
+  OutputHandover output(committed, options.Switch(opt::kAllowDroppedState));
   v1::CheckpointMetadata inherited;
   for (v1::SubtaskState& state : *checkpoint.mutable_states()) {
     if (!old_operators.contains(state.operator_uid())) continue;
@@ -313,7 +276,7 @@ StatusOr<v1::CheckpointMetadata> InheritStates(const v1::JobGraph& before, v1::C
     const StateChange* change = kept.contains(old.uid()) ? kept.at(old.uid()) : nullptr;
     if (state.has_in_flight() && !keeps_shape) return MustRunFirst(old, "rows on their way to");
     const v1::Operator* heir = change != nullptr ? new_operators.at(change->new_uid) : nullptr;
-    if (WritesOutput(old) && !state.items().empty()) WEIR_RETURN_IF_ERROR(HandOverOutput(old, heir, committed, state));
+    if (WritesOutput(old) && !state.items().empty()) WEIR_RETURN_IF_ERROR(output.Take(old, heir, state));
     if (old.sink().has_corrections())
       WEIR_RETURN_IF_ERROR(HandOverCorrections(old, heir, options.Switch(opt::kAllowDroppedState), state));
     if (change == nullptr && !state.has_in_flight()) continue;
@@ -326,6 +289,7 @@ StatusOr<v1::CheckpointMetadata> InheritStates(const v1::JobGraph& before, v1::C
     state.clear_uploaded_bytes();
     *inherited.add_states() = std::move(state);
   }
+  WEIR_RETURN_IF_ERROR(output.Finish(after, inherited));
   ReopenFinished(after, inherited);
   return inherited;
 }

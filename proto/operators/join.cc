@@ -69,7 +69,7 @@ OperatorTraits LookupJoinTraits(const v1::Operator& op) {
   OperatorTraits traits =
       TraitsOfAnyJoin(spec.condition(), spec.remembers_matches() ? Retention::kTimeToLive : Retention::kInput);
   traits.advice_on_growth.reset();
-  traits.facets.push_back(Facet("way of looking up").Constant(spec.broadcast()).Constant(spec.remembers_matches()));
+  traits.facets.push_back(Facet("way of looking up").Constant(spec.remembers_matches()));
   traits.output.keeps_origin = true;
   traits.edit.holds_lookup_table = true;
   traits.edit.goes_by = kTableOfTheMoment;

@@ -7,6 +7,7 @@
 #include "common/data/far_ahead.h"
 #include "worker/operators/rows/change_times.h"
 #include "worker/operators/rows/row_text.h"
+#include "worker/source/untimed_rows.h"
 
 namespace weir {
 namespace {
@@ -39,9 +40,13 @@ StatusOr<RowWatermarks> RowWatermarks::Make(Stage& head, const Type& output, Wat
 }
 
 Status RowWatermarks::Emit(const Batch& batch, Millis& own, Millis others) {
-  WEIR_RETURN_IF_ERROR(ChangeTimes(batch, head_->context().spec.source().time_column(), times_));
-  WEIR_ASSIGN_OR_RETURN(const Batch marks, watermark_->Evaluate(batch));
-  const Column& column = marks.column(0);
+  const Status timed = ChangeTimes(batch, head_->context().spec.source().time_column(), times_);
+  const StatusOr<Batch> marks = timed.ok() ? watermark_->Evaluate(batch) : timed;
+  if (!marks.ok()) [[unlikely]] {
+    WEIR_ASSIGN_OR_RETURN(const Batch rest, WithoutUntimedRows(head_->context(), *watermark_, batch));
+    return rest.size < batch.size ? Emit(rest, own, others) : marks.status();
+  }
+  const Column& column = marks->column(0);
   const bool exact = need_.step != 0;
   Millis news = exact ? need_.NextAfter(head_->context().watermark) : kMaxTime;
   Millis reached = own;

@@ -46,6 +46,12 @@ class DecodingReader final : public FileReader {
       warnings_.push_back(fmt::format("'{}' was replaced, and is read on from byte {}, up to which it is the same",
                                       file_.path, file_.offset));
     }
+    // Lines were not counted before an edit gave the table its dead letters.
+    if (table_->keeps_dead_letters && request.restored && file_.line == 1 && file_.offset > 0 &&
+        table_->format->as_stream() != nullptr) {
+      WEIR_ASSIGN_OR_RETURN(const std::unique_ptr<ByteStream> again, OpenStream());
+      file_.line = LineAt(*again, file_.offset);
+    }
     window_.emplace(stream_, std::move(hasher), file_.end, access_.growing);
     WEIR_ASSIGN_OR_RETURN(decoding_, StartDecoding({*table_, file_, *access_.file, *window_, std::move(decoded_type),
                                                     std::move(decoded_metadata), request.zone, request.filters}));
