@@ -4,7 +4,8 @@ from collections import Counter
 
 import pytest
 
-from tests.support.chaos import CLUSTER_OPTIONS, FAULTS, JOB_OPTIONS, Changes, Chaos, StandbyChaos
+from tests.cluster import changing_job
+from tests.support.chaos import CLUSTER_OPTIONS, FAULTS, JOB_OPTIONS, Changes, Chaos, Deploys, StandbyChaos
 from tests.support.network import Namespaces, Network, can_partition
 from tests.support.programs import SLOWDOWN, Cluster, committed_lines, file_table, sequence_table
 from tests.support.standbys import SHORT_LEASE, StandbyCluster
@@ -70,3 +71,20 @@ def test_files_hold_every_row_exactly_once_with_standbys_and_changes(tmp_path):
         fault_count = max(FAULTS, 12)
         count = RATE * (fault_count * SLOWDOWN // 2 + 5)
         run_to_its_end(StandbyChaos(cluster, seed=1), tmp_path, count, options, fault_count, changes=True)
+
+
+def test_files_hold_every_row_exactly_once_through_applies_resumes_and_backfills(tmp_path):
+    def script_of(edition):
+        """Each edition has its windows rebuilt, though they come out the same."""
+        edited = f"(SELECT * FROM numbers WHERE id <> {-1 - edition})"
+        return changing_job.script(tmp_path, f"CREATE VIEW edited AS {edited};").replace(
+            "TABLE numbers,", "TABLE edited,"
+        )
+
+    with Cluster(tmp_path / "cluster", CLUSTER_OPTIONS) as cluster:
+        chaos = Chaos(cluster, seed=1)
+        deploys = Deploys(chaos, script_of)
+        faults = chaos.torment(deploys.job, max(FAULTS, len(chaos.weights)))
+        deploys.finish()
+        print(f"{dict(faults)}, {cluster.ask('status', deploys.job)['attempt']} attempts")
+        changing_job.drain_and_check(cluster, deploys.job, tmp_path)

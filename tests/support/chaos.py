@@ -9,9 +9,10 @@ import subprocess
 import time
 from collections import Counter
 from collections.abc import Callable, Iterator
+from typing import Any
 
 from tests.support.network import Namespaces
-from tests.support.programs import PATIENCE, SLOWDOWN, WEIR, Cluster, Daemon, wait_until
+from tests.support.programs import PATIENCE, SLOWDOWN, WEIR, Cluster, Daemon, set_flags, wait_until
 from tests.support.standbys import StandbyCluster, epoch_led
 
 FAULTS = int(os.environ.get("WEIR_CHAOS_FAULTS", "8"))
@@ -191,3 +192,73 @@ class Changes:
         self.finish()
         tries = (cluster.run(name, self.job, argument) for _ in range(5))
         assert any(done.returncode == 0 for done in tries), cluster.ask("status", self.job)
+
+
+class Deploys:
+    """What a pipeline of deployments does to a job, as faults of a Chaos. The job leaves one slot for backfills."""
+
+    NAME = "tormented"
+
+    def __init__(self, chaos: Chaos, script_of: Callable[[int], str]) -> None:
+        """Starts the job. `script_of` gives its text for the number of a backfill."""
+        self.chaos, self.script_of = chaos, script_of
+        self.edition = 0
+        self.options = JOB_OPTIONS | {
+            "execution.checkpointing.externalized-checkpoint-retention": "RETAIN_ON_CANCELLATION"
+        }
+        self.under_way: list[subprocess.Popen[str]] = []
+        self.finish()
+        self.job = chaos.cluster.ask("status", self.NAME)["id"]
+        chaos.weights = dict.fromkeys([*chaos.weights, self.apply, self.resume, self.kill_backfill, self.backfill], 1)
+
+    def apply(self) -> None:
+        """Two at once, of another option."""
+        self.finish()
+        self.options |= {"execution.checkpointing.timeout": f"{self.chaos.random.randrange(600, 6000)}s"}
+        self._begin()
+        self._begin()
+
+    def resume(self) -> None:
+        """The job ends in the middle of whatever was under way."""
+        cluster = self.chaos.cluster
+        assert cluster.run("cancel", self.job).returncode == 0
+        resumed = cluster.run("resume", self.job)
+        # An `apply` may have been quicker.
+        assert resumed.returncode == 0 or not cluster.ask("status", self.job)["ended"], resumed.stderr
+
+    def backfill(self) -> None:
+        """The next fault meets it in a later round, at the switch, or among its corrections."""
+        self.finish()
+        self.edition += 1
+        command = self._begin()
+
+        def has_read(status: Any) -> bool:
+            return command.poll() is not None or not (status["backfill"] or "waiting").startswith("waiting")
+
+        self.chaos.cluster.await_status(self.job, has_read, "the backfill to begin")
+
+    def kill_backfill(self) -> None:
+        self.backfill()
+        self.chaos.random.choice([self.chaos.kill_worker, self.chaos.kill_coordinator])()
+
+    def finish(self) -> None:
+        """Returns once the job runs the latest edition. A command that met a fault may have failed, but must end."""
+        while self.under_way:
+            self.under_way.pop().communicate(timeout=PATIENCE)
+        for _ in range(5):
+            wait_until(lambda: len(self.chaos.cluster.ask("workers")) == 3, "the workers")
+            command = self._begin()
+            errors = self.under_way.pop().communicate(timeout=PATIENCE)[1]
+            if command.returncode == 0:
+                return
+        raise AssertionError(errors)
+
+    def _begin(self) -> subprocess.Popen[str]:
+        cluster = self.chaos.cluster
+        path = cluster.home / f"edition-{self.edition}.sql"
+        if not path.exists():
+            path.write_text(self.script_of(self.edition))
+        flags = ["--backfill", "--coordinator", cluster.address, "-p", "2", *set_flags(self.options)]
+        words = [WEIR, "apply", *flags, self.NAME, str(path)]
+        self.under_way.append(subprocess.Popen(words, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, text=True))
+        return self.under_way[-1]
