@@ -14,6 +14,10 @@ namespace {
 
 // The job pauses for about as long as the round before the last has taken.
 constexpr Millis kShortRound = 3000;
+// It also pauses after a round of this length, if further ones would hardly be shorter.
+constexpr Millis kBearableRound = 30'000;
+// Of longer ones in a row that are not, as the job may only be working off a backlog.
+constexpr int kMostRoundsWithoutGain = 3;
 // Nobody waits for the shadow's checkpoints, which only bound what a failure costs.
 constexpr Millis kLeastCheckpointInterval = 5000;
 
@@ -144,8 +148,13 @@ void Backfill::OnRoundOver(Step& step, bool may_pause) {
     return Enter(Phase::kRebuilt);
   }
   const Millis time = step.now - round_began_at_;
-  // If it gains little on the job, no later switch would be quicker.
-  const bool has_caught_up = time < kShortRound || time > std::exchange(previous_round_time_, time) / 5 * 4;
+  const bool gains = time < std::exchange(previous_round_time_, time) / 5 * 4;
+  const bool has_caught_up = time < (gains ? kShortRound : kBearableRound);
+  rounds_without_gain_ = gains || has_caught_up ? 0 : rounds_without_gain_ + 1;
+  if (rounds_without_gain_ == kMostRoundsWithoutGain) {
+    return Close(Unavailable("it does not catch up with the job, which would pause for {}: give it more slots",
+                             ElapsedText(time)));
+  }
   // Corrections from the backfill before would be lost.
   AskForCheckpoint(has_caught_up && may_pause && !checkpointer_.owes_rows());
 }

@@ -81,6 +81,7 @@ class Backfill {
   uint32_t restarts_ = 0;
   Millis round_began_at_ = 0;
   Millis previous_round_time_ = kMaxTime;
+  int rounds_without_gain_ = 0;
 
   std::optional<RebuiltState> rebuilt_;
   Status failure_;

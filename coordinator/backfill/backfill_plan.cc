@@ -227,6 +227,8 @@ class Planner {
     if (!old || !KeepsRows(sink.sink())) return;
     const Wait was = WaitBefore(before_, *old);
     const Wait is = WaitBefore(after_, index);
+    if (was == Wait::kSumsUp)
+      change.detail += " Those are the windows that end after the watermark, whatever the old ones were.";
     change.loses_state = (was == Wait::kNone && is == Wait::kHoldsRow) || (was != Wait::kNone && is == Wait::kNone);
     if (!change.loses_state) return;
     change.detail =
