@@ -11,7 +11,17 @@ from tests.cluster.test_spilled_chaos import written_table
 from tests.support.chaos import CLUSTER_OPTIONS
 from tests.support.kafka import UPSERTS
 from tests.support.live_job import append, save
-from tests.support.programs import PATIENCE, SLOWDOWN, WEIR, Cluster, committed_lines, file_table, wait_until
+from tests.support.programs import (
+    PATIENCE,
+    SLOWDOWN,
+    WEIR,
+    Cluster,
+    committed_lines,
+    file_table,
+    query,
+    wait_until,
+    weir,
+)
 
 OPTIONS = {
     "pipeline.name": "job",
@@ -249,10 +259,10 @@ def test_a_table_loses_the_keys_of_all_earlier_versions_through_savepoints_and_f
     save(tmp_path / "factors.csv", "0,1\n1,0\n2,1\n")
     numbers = Numbers(cluster, tmp_path, 100)
 
-    def script(query):
+    def script(select):
         tables = db.table("totals", "k BIGINT PRIMARY KEY NOT ENFORCED, total BIGINT")
         tables += file_table("factors", "k BIGINT, factor BIGINT", tmp_path / "factors.csv")
-        return numbers.script(tables, f"INSERT INTO totals {query}")
+        return numbers.script(tables, f"INSERT INTO totals {select}")
 
     def check(expected):
         numbers.add(100)
@@ -280,3 +290,50 @@ def test_a_table_loses_the_keys_of_all_earlier_versions_through_savepoints_and_f
         GROUP BY window_start, window_end"""
     succeeded(backfill(cluster, script(windows)))
     check(lambda ids: sums(ids, lambda number: number // 100 * 100 + 1000))
+
+
+def test_a_sink_gets_no_correction_from_a_job_that_fails_on_trial(cluster, db, tmp_path):
+    db.run("CREATE TABLE totals (k bigint PRIMARY KEY, total bigint)")
+    cluster.start_worker("a", 3)
+    numbers = Numbers(cluster, tmp_path, 100)
+
+    def script(modulus, more_columns="", more_values="", *inserts):
+        tables = db.table("totals", f"k BIGINT PRIMARY KEY NOT ENFORCED, total BIGINT {more_columns}")
+        tables += db.table("nowhere", "id BIGINT", {"url": f"{db.url}_missing"})
+        totals = f"INSERT INTO totals SELECT id % {modulus}, SUM(id) {more_values} FROM numbers GROUP BY id % {modulus}"
+        return numbers.script(tables, totals, *inserts)
+
+    numbers.start(script(3))
+    failed = backfill(cluster, script(2, "", "", "INSERT INTO nowhere SELECT id FROM numbers"))
+    assert "the new job did not start, so the old one goes on" in failed.stderr
+    numbers.add(100)
+    db.await_rows("totals", *sums(range(200), lambda number: number % 3))
+    assert_nothing_is_left(cluster, slots_in_use=2)
+
+    # The sink's state is of its old columns.
+    succeeded(backfill(cluster, script(2)))
+    db.run("ALTER TABLE totals ADD n bigint")
+    succeeded(cluster.run("upgrade", "--allow-dropped-state", "job", "-", script=script(2, ", n BIGINT", ", COUNT(*)")))
+    numbers.add(100)
+    db.await_rows("totals", (0, sum(range(0, 300, 2)), 150), (1, sum(range(1, 300, 2)), 150))
+    assert "damaged" not in succeeded(weir("inspect", succeeded(cluster.run("savepoint", "job")).splitlines()[0]))
+
+
+def test_a_log_of_any_query_becomes_that_of_a_fresh_run(cluster, tmp_path):
+    """The job takes all slots, and gives some up for each backfill."""
+    queries = [
+        "SELECT id % 7, COUNT(DISTINCT id / 3) FROM numbers GROUP BY id % 7",
+        "SELECT n, id FROM (SELECT *, ROW_NUMBER() OVER (ORDER BY id % 11, id) AS n FROM numbers) WHERE n < 9",
+        """SELECT a.id / 5, MAX(b.id) FROM numbers a JOIN numbers b
+           ON a.id % 4 = b.id % 4 AND b.ts BETWEEN a.ts - INTERVAL '0.02' SECOND AND a.ts GROUP BY a.id / 5""",
+        "SELECT id, n FROM numbers LEFT JOIN (SELECT id / 50 k, COUNT(*) n FROM numbers GROUP BY id / 50) ON id = k",
+    ]
+    cluster.start_worker("a", 3)
+    numbers = Numbers(cluster, tmp_path, 120)
+    log = file_table("totals", "k BIGINT, n BIGINT", tmp_path / "totals", "debezium-json")
+    log += "SET 'scheduler-mode' = 'reactive';"
+    numbers.start(numbers.script(log, "INSERT INTO totals SELECT id, id FROM numbers"))
+    for text in queries:
+        succeeded(backfill(cluster, numbers.script(log, f"INSERT INTO totals {text}")))
+        numbers.add(120)
+        numbers.await_log(query(file_table("numbers", TIMED, tmp_path / "in") + text))
