@@ -16,7 +16,9 @@ namespace {
 constexpr Millis kShortRound = 3000;
 // It also pauses after a round of this length, if further ones would hardly be shorter.
 constexpr Millis kBearableRound = 30'000;
-// Of longer ones in a row that are not, as the job may only be working off a backlog.
+// A last round that takes longer is stuck, as when a server is away.
+constexpr Millis kLongestPause = 4 * kBearableRound;
+// Of long rounds in a row that are hardly shorter, as the job may only be working off a backlog.
 constexpr int kMostRoundsWithoutGain = 3;
 // Nobody waits for the shadow's checkpoints, which only bound what a failure costs.
 constexpr Millis kLeastCheckpointInterval = 5000;
@@ -95,13 +97,19 @@ void Backfill::WatchShadow(Step& step) {
       lacks_slots ? std::min(give_up_at_, SaturatingAdd(step.now, ledger_.config().checkpoints.timeout)) : kMaxTime;
   // The job does not wait for a shadow that is in trouble, and has gone on if it was in trouble itself.
   const bool has_gone_on = phase_ > Phase::kAwaitingCheckpoint && !checkpointer_.paused();
-  if (last_ && (has_gone_on || lacks_slots || shadow.restarts() != restarts_)) {
+  if (last_ && (has_gone_on || lacks_slots || shadow.restarts() != restarts_ || step.now >= PauseEnd())) {
     last_ = false;
     ledger_.NoteChange();
   }
 }
 
-Millis Backfill::NextDeadline() const { return phase_ < Phase::kRebuilt ? give_up_at_ : kMaxTime; }
+Millis Backfill::PauseEnd() const {
+  return last_ && phase_ == Phase::kReplaying ? round_began_at_ + kLongestPause : kMaxTime;
+}
+
+Millis Backfill::NextDeadline() const {
+  return phase_ < Phase::kRebuilt ? std::min(give_up_at_, PauseEnd()) : kMaxTime;
+}
 
 CheckpointDemand Backfill::Demand() const {
   if (last_ && phase_ < Phase::kRebuilt) return {.move = true, .pause = true};
@@ -181,7 +189,10 @@ std::string Backfill::Progress() const {
     const v1::Operator& op = plan_->shadow.operators(index);
     if (op.has_source() && !op.uid().starts_with(kEarlierVersionPrefix)) rows += shadow.operators(index).rows_out();
   }
-  return fmt::format("rebuilding state: {} rows read, in round {}", CountText(rows), round_);
+  std::string progress = fmt::format("rebuilding state: {} rows read, in round {}", CountText(rows), round_);
+  if (shadow.recent_restarts().empty()) return progress;
+  return fmt::format("{}, after {} restart(s), the latest as {}", progress, shadow.restarts(),
+                     shadow.recent_restarts().rbegin()->cause());
 }
 
 }  // namespace weir

@@ -57,6 +57,7 @@ class Backfill {
   void StartShadow(Step& step, std::shared_ptr<const Round> round);
   void WatchShadow(Step& step);
   void OnRoundOver(Step& step, bool may_pause);
+  [[nodiscard]] Millis PauseEnd() const;
   void Enter(Phase phase);
 
   Ledger& ledger_;

@@ -132,6 +132,9 @@ Status HandOverCorrections(const v1::Operator& old, const v1::Operator* heir, bo
   auto& tables = *state.mutable_tables();
   const auto holds_them = [](const v1::StateTable& table) { return table.name().starts_with("corrections"); };
   tables.erase(std::remove_if(tables.begin(), tables.end(), holds_them), tables.end());
+  // Files of which no table has a segment would be taken for those of release 0.1.
+  if (std::ranges::all_of(tables, [](const v1::StateTable& table) { return table.segments().empty(); }))
+    state.clear_files();
   return OkStatus();
 }
 
