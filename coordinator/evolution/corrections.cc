@@ -29,7 +29,8 @@ std::vector<Field> ColumnsOfSink(const v1::Operator& sink) {
   std::vector<Field> columns(input.fields().begin(), input.fields().end());
   for (size_t column = 0; column < columns.size(); ++column) {
     std::string& name = columns[column].name;
-    name = column < table.fields().size() ? "column " + table.fields()[column].name : "metadata " + name;
+    name = column < table.fields().size() ? fmt::format("column {}", table.fields()[column].name)
+                                          : fmt::format("metadata {}", name);
   }
   return columns;
 }

@@ -151,7 +151,7 @@ class ClientService final : public v1::Coordinator::Service {
       WEIR_ASSIGN_OR_RETURN(const std::shared_ptr<Job> job, access.cluster().Find(reference));
       if (job->ended()) path = job->record().stop_savepoint();
     }
-    const Status found = path.empty() ? OkStatus() : SavepointAt(path).status();
+    Status found = path.empty() ? OkStatus() : SavepointAt(path).status();
     if (found.ok()) return found;
     return InvalidArgument(
         "the job stopped at a savepoint that cannot be read; put it back, or submit the job with --from-savepoint: {}",

@@ -108,8 +108,8 @@ class FileHistoryTest : public ::testing::Test {
     const std::unique_ptr<Committer> committer = Must(sink->OpenCommitter(context));
     ASSERT_OK(committer->Recover({}).status());
     const std::unique_ptr<SinkWriter> writer = Must(sink->OpenWriter({context}));
-    std::vector<std::string> rows;
-    for (size_t id = 0; id < kRows; ++id) rows.push_back(fmt::format("{}, a note of some length about {}", id, id));
+    std::vector<std::string> rows(kRows);
+    for (size_t id = 0; id < kRows; ++id) rows[id] = fmt::format("{}, a note of some length about {}", id, id);
     ASSERT_OK(writer->Write(BatchOf(RowType(), rows)));
     ASSERT_OK(committer->Commit(Must(writer->Prepare(1, /*closing=*/true))).status());
   }
