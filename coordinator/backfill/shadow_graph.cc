@@ -24,8 +24,11 @@ class ShadowBuilder {
       if (!operators[index]) continue;
       v1::Operator& op = *shadow_.mutable_operators(static_cast<int>(places[index]));
       op.set_uid(prefix + op.uid());
-      if (!op.set_aside_path().empty()) op.set_set_aside_path(set_aside_path_);
-      if (!op.dead_letter_path().empty()) op.set_dead_letter_path(set_aside_path_);
+      if (version.may_fail)
+        *(op.has_source() ? op.mutable_set_aside_path() : op.mutable_dead_letter_path()) = set_aside_path_;
+      for (std::string* path : {op.mutable_set_aside_path(), op.mutable_dead_letter_path()}) {
+        if (!path->empty()) *path = set_aside_path_;
+      }
       if (!op.has_source() || !version.sources.contains(index)) continue;
       plan_.replayed[op.uid()] = version.sources.at(index);
       op.mutable_source()->set_replays(true);

@@ -269,9 +269,12 @@ def test_a_table_loses_the_keys_of_all_earlier_versions_through_savepoints_and_f
         numbers.await_copies()
         db.await_rows("totals", *expected(range(numbers.count)))
 
-    numbers.start(script("SELECT id % 10, SUM(id) FROM numbers GROUP BY id % 10"))
+    # It would fail on a row that comes after its time.
+    numbers.start(script("SELECT id % 10, SUM(id) FROM numbers WHERE 1 / (id - 150) < 2 GROUP BY id % 10"))
     by_five = script("SELECT id % 5, SUM(id) FROM numbers GROUP BY id % 5")
     succeeded(cluster.run("upgrade", "--allow-dropped-state", "job", "-", script=by_five))
+    numbers.add(100)
+    numbers.await_copies()
     succeeded(backfill(cluster, by_five))
     check(lambda ids: sums(ids, lambda number: number % 5))
 
