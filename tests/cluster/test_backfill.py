@@ -340,3 +340,20 @@ def test_a_log_of_any_query_becomes_that_of_a_fresh_run(cluster, tmp_path):
         succeeded(backfill(cluster, numbers.script(log, f"INSERT INTO totals {text}")))
         numbers.add(120)
         numbers.await_log(query(file_table("numbers", TIMED, tmp_path / "in") + text))
+
+
+def test_it_brings_back_the_rows_that_were_set_aside_and_writes_no_letter_twice(cluster, tmp_path):
+    cluster.start_worker("a", 3)
+    numbers = Numbers(cluster, tmp_path, 100)
+
+    def script(divisor):
+        letters = f"'dead-letter.path' = '{tmp_path / 'letters'}'"
+        log = file_table("totals", "k BIGINT, n BIGINT", tmp_path / "totals", "debezium-json", letters)
+        chosen = f"numbers WHERE COALESCE(id / {divisor}, 0) >= 0"
+        return numbers.script(log, f"INSERT INTO totals SELECT id % 2, COUNT(*) FROM {chosen} GROUP BY id % 2")
+
+    numbers.start(script("(id % 10)"))
+    numbers.await_log({(0, 40): 1, (1, 50): 1})
+    succeeded(backfill(cluster, script("NULLIF(id % 10, 0)")))
+    numbers.await_log({(0, 50): 1, (1, 50): 1})
+    assert len(committed_lines(tmp_path / "letters")) == 10
