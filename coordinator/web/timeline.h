@@ -5,7 +5,6 @@
 #include <deque>
 #include <map>
 #include <optional>
-#include <span>
 #include <string>
 
 #include "common/base/clock.h"
@@ -19,23 +18,30 @@ class Timeline {
  public:
   static constexpr Millis kInterval = 2000;
 
+  struct Point {
+    // `job` describes `graph`.
+    static Point Of(Millis now, const v1::JobGraph& graph, const v1::JobStatus& job);
+
+    Millis at = 0;
+    double rows_read_per_second = 0;
+    double rows_written_per_second = 0;
+    bool has_event_time = false;
+    // Absent while a split that has given no row keeps event time from beginning, as the lag then has no bound.
+    std::optional<Millis> watermark_lag;
+    // How long such a split has been quiet, or one that a finding blames.
+    std::optional<Millis> stalled_for;
+    uint64_t state_memory_bytes = 0;
+    uint64_t state_disk_bytes = 0;
+  };
+  // By the job's id. One that has ended has no new point, and keeps those that it has.
+  using Latest = std::map<std::string, std::optional<Point>>;
+
   // Forgets the jobs that are not among these.
-  void Record(Millis now, std::span<const v1::JobStatus> jobs);
+  void Record(const Latest& latest);
   // An array of points, oldest first.
   std::string AsJson(const std::string& job_id) const;
 
  private:
-  struct Point {
-    Millis at = 0;
-    double rows_read_per_second = 0;
-    double rows_written_per_second = 0;
-    std::optional<Millis> watermark_lag;
-    uint64_t state_memory_bytes = 0;
-    uint64_t state_disk_bytes = 0;
-  };
-
-  static Point PointOf(Millis now, const v1::JobStatus& job);
-
   mutable Mutex mutex_;
   std::map<std::string, std::deque<Point>> jobs_ ABSL_GUARDED_BY(mutex_);
 };

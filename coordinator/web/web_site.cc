@@ -18,10 +18,14 @@
 namespace weir {
 namespace {
 
+int HttpStatusOf(const Status& error) {
+  if (absl::IsNotFound(error)) return 404;
+  return absl::IsUnavailable(error) ? 503 : 400;
+}
+
 HttpReply JsonReply(StatusOr<std::string> json) {
   if (json.ok()) return {200, "application/json", *std::move(json)};
-  return {absl::IsNotFound(json.status()) ? 404 : 503, "application/json",
-          DumpJson({{"error", Message(json.status())}})};
+  return {HttpStatusOf(json.status()), "application/json", DumpJson({{"error", Message(json.status())}})};
 }
 
 std::vector<v1::JobStatus> DescribeJobs(const Cluster& cluster) {
@@ -29,6 +33,15 @@ std::vector<v1::JobStatus> DescribeJobs(const Cluster& cluster) {
   jobs.reserve(cluster.jobs().size());
   for (const std::shared_ptr<Job>& job : cluster.jobs()) jobs.push_back(job->Describe());
   return jobs;
+}
+
+Timeline::Latest MeasureJobs(const Cluster& cluster, Millis wall) {
+  Timeline::Latest latest;
+  for (const std::shared_ptr<Job>& job : cluster.jobs()) {
+    std::optional<Timeline::Point>& point = latest[job->id()];
+    if (!job->ended()) point = Timeline::Point::Of(wall, job->record().request().graph(), job->Describe());
+  }
+  return latest;
 }
 
 class CoordinatorSite final : public WebSite {
@@ -56,6 +69,15 @@ class CoordinatorSite final : public WebSite {
     return answer;
   }
 
+  // The same for the job that `name` stands for.
+  template <typename T, typename Read>
+  StatusOr<T> AskJob(std::string_view name, const Read& read) {
+    return Ask<T>([&](const Cluster& cluster, Millis /*now*/) -> StatusOr<T> {
+      WEIR_ASSIGN_OR_RETURN(const std::shared_ptr<Job> job, cluster.Find(std::string(name)));
+      return read(*job);
+    });
+  }
+
   StatusOr<std::vector<v1::JobStatus>> Jobs() {
     return Ask<std::vector<v1::JobStatus>>(
         [](const Cluster& cluster, Millis /*now*/) { return DescribeJobs(cluster); });
@@ -65,8 +87,9 @@ class CoordinatorSite final : public WebSite {
   }
 
   void Record(const std::stop_token& stop) {
+    const auto measure = [](const Cluster& cluster, Millis /*now*/) { return MeasureJobs(cluster, WallMillis()); };
     while (PauseFor(Timeline::kInterval, stop))
-      timeline_.Record(WallMillis(), Jobs().value_or(std::vector<v1::JobStatus>()));
+      timeline_.Record(Ask<Timeline::Latest>(measure).value_or(Timeline::Latest()));
   }
 
   std::optional<HttpReply> Get(std::string_view path) {
@@ -85,6 +108,7 @@ class CoordinatorSite final : public WebSite {
   }
 
   StatusOr<std::string> Api(const std::vector<std::string_view>& parts) {
+    if (parts.size() == 1 && parts[0] == "clock") return DumpJson({{"now_ms", WallMillis()}});
     if (parts.size() == 1 && parts[0] == "workers") {
       WEIR_ASSIGN_OR_RETURN(const v1::ListWorkersResponse workers, Workers());
       return WorkersAsJson(workers);
@@ -95,15 +119,20 @@ class CoordinatorSite final : public WebSite {
       return JobsAsJson(jobs);
     }
     if (parts.size() == 2 && parts[0] == "jobs") {
-      const auto describe = [&](const Cluster& cluster, Millis /*now*/) -> StatusOr<v1::JobStatus> {
-        WEIR_ASSIGN_OR_RETURN(const std::shared_ptr<Job> job, cluster.Find(std::string(parts[1])));
-        return job->Describe();
-      };
-      WEIR_ASSIGN_OR_RETURN(const v1::JobStatus job, Ask<v1::JobStatus>(describe));
+      const auto describe = [](const Job& job) { return job.Describe(); };
+      WEIR_ASSIGN_OR_RETURN(const v1::JobStatus job, AskJob<v1::JobStatus>(parts[1], describe));
       return JobAsJson(job);
     }
-    if (parts.size() == 3 && parts[0] == "jobs" && parts[2] == "timeline")
-      return timeline_.AsJson(std::string(parts[1]));
+    if (parts.size() == 3 && parts[0] == "jobs" && parts[2] == "timeline") {
+      const auto id_of = [](const Job& job) { return job.id(); };
+      WEIR_ASSIGN_OR_RETURN(const std::string id, AskJob<std::string>(parts[1], id_of));
+      return timeline_.AsJson(id);
+    }
+    if (parts.size() == 3 && parts[0] == "jobs" && parts[2] == "script") {
+      const auto script_of = [](const Job& job) { return job.record().request().graph().script(); };
+      WEIR_ASSIGN_OR_RETURN(const std::string script, AskJob<std::string>(parts[1], script_of));
+      return DumpJson({{"script", TextOrNull(script)}});
+    }
     return NotFound("there is no such route");
   }
 

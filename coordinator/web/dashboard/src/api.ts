@@ -1,5 +1,4 @@
-// The coordinator's JSON, as far as the pages use it, and the way to keep it fresh.
-import { useEffect, useState } from "preact/hooks";
+// The coordinator's JSON, as far as the pages use it.
 
 export interface Metrics {
   rows_in: number;
@@ -20,11 +19,14 @@ export interface Metrics {
 
 export interface Subtask extends Metrics {
   subtask: number;
+  watermark_held_by: string | null;
   hot_keys: { key: string; share: number }[];
 }
 
 export interface Operator extends Metrics {
   uid: string;
+  number: number;
+  dropped_rows: number;
   name: string;
   parallelism: number;
   inputs: { from: number; partitioning: string }[];
@@ -57,13 +59,17 @@ export interface JobSummary {
   name: string;
   state: string;
   ended: boolean;
+  resumable: boolean;
   waiting: string | null;
+  backfill: string | null;
   failure: string | null;
   findings: Finding[];
   rows_read: number;
   rows_read_per_second: number;
+  dropped_rows: number;
   input_read: number | null;
   parallelism: number;
+  attempt: number;
   restarts: number;
   recent_restarts: { at_ms: number; cause: string }[];
   operations: { at_ms: number; description: string; failure: string | null }[];
@@ -80,7 +86,9 @@ export interface Point {
   at_ms: number;
   rows_read_per_second: number;
   rows_written_per_second: number;
+  has_event_time: boolean;
   watermark_lag_ms: number | null;
+  stalled_for_ms: number | null;
   state_memory_bytes: number;
   state_disk_bytes: number;
 }
@@ -98,42 +106,29 @@ export interface Worker {
   network_bytes_limit: number;
 }
 
-/** After an error, `data` is the last that came. */
-export interface Polled<T> {
-  data?: T;
-  error?: string;
-}
+/** Whether its tasks are at work. A job that stops goes on until its last checkpoint. */
+export const runs = (job: JobSummary): boolean => job.state === "RUNNING" || job.state === "STOPPING";
 
-const pollIntervalMs = 1000;
+export const age = (job: JobSummary, now: number): number =>
+  Math.max((job.ended_at_ms ?? now) - job.submitted_at_ms, 0);
 
-async function load<T>(route: string): Promise<Polled<T>> {
-  try {
-    // A relative URL would inherit a password in the page's address, which fetch refuses.
-    const response = await fetch(new URL(`api/${route}`, location.origin + location.pathname));
-    if (response.ok) return { data: (await response.json()) as T };
-    const isJson = response.headers.get("Content-Type") === "application/json";
-    return { error: isJson ? ((await response.json()) as { error: string }).error : await response.text() };
-  } catch {
-    return { error: "The coordinator does not answer. Trying again…" };
+/** The coordinator has answered, but with an error. */
+export class Refusal extends Error {}
+
+const longestWaitMs = 20_000;
+
+export async function get<T>(route: string): Promise<T> {
+  // A relative URL would inherit a password in the page's address, which fetch refuses.
+  const url = new URL(`api/${route}`, location.origin + location.pathname);
+  const response = await fetch(url, { signal: AbortSignal.timeout(longestWaitMs) });
+  if (response.ok) return (await response.json()) as T;
+  const type = response.headers.get("Content-Type") ?? "";
+  if (type === "application/json") {
+    const { error } = (await response.json()) as { error: string };
+    throw new Refusal(response.status === 503 ? `${error}. The jobs are shown at the leader's --http port` : error);
   }
-}
-
-export function usePolled<T>(route: string): Polled<T> {
-  const [polled, setPolled] = useState<Polled<T>>({});
-  useEffect(() => {
-    let timer: number | undefined;
-    let wanted = true;
-    const poll = async (): Promise<void> => {
-      const { data, error } = await load<T>(route);
-      if (!wanted) return;
-      setPolled((before) => ({ data: data ?? before.data, error }));
-      timer = window.setTimeout(poll, pollIntervalMs);
-    };
-    void poll();
-    return () => {
-      wanted = false;
-      clearTimeout(timer);
-    };
-  }, [route]);
-  return polled;
+  // Anything else but plain text is a proxy's page.
+  throw new Refusal(
+    type.startsWith("text/plain") ? await response.text() : `the answer was HTTP status ${response.status}`,
+  );
 }

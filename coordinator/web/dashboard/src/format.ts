@@ -1,12 +1,23 @@
-// Numbers, as people read them.
+// Numbers and times, as people read them. All times are in UTC, as in the daemons' logs.
 
 const compact = new Intl.NumberFormat("en", { notation: "compact", maximumSignificantDigits: 3 });
 
 export const count = (value: number): string => Math.round(value).toLocaleString("en");
 export const brief = (value: number): string => compact.format(value);
 export const share = (value: number): string => `${Math.round(value * 100)}%`;
-export const clock = (ms: number): string => new Date(ms).toLocaleTimeString("en-GB");
-export const moment = (ms: number): string => new Date(ms).toLocaleString("sv");
+export const inWords = (constant: string): string => constant.toLowerCase().replaceAll("_", " ");
+
+export function sentence(text: string): string {
+  const trimmed = text.trim();
+  return trimmed.charAt(0).toUpperCase() + trimmed.slice(1) + (/[.?]$/.test(trimmed) ? "" : ".");
+}
+
+const dateAndTime = (ms: number): string => new Date(ms).toISOString().slice(0, -5).replace("T", " ");
+
+/** For an axis, whose chart names the zone. */
+export const tick = (ms: number): string => dateAndTime(ms).slice(-8);
+export const clock = (ms: number): string => `${tick(ms)} UTC`;
+export const moment = (ms: number): string => `${dateAndTime(ms)} UTC`;
 
 export function size(bytes: number): string {
   const units = ["B", "kB", "MB", "GB", "TB"];
@@ -25,9 +36,7 @@ export function duration(ms: number): string {
   return `${Number((ms / length).toFixed(Math.abs(ms) < 10 * length ? 1 : 0))} ${unit}`;
 }
 
-/** In UTC, which leaves the wall-clock time of a TIMESTAMP column as it is. */
 export function watermark(ms: number | null): string {
   if (ms === null) return "";
-  const date = new Date(ms);
-  return Number.isNaN(date.getTime()) ? "end" : date.toISOString().slice(0, -5).replace("T", " ");
+  return Number.isNaN(new Date(ms).getTime()) ? "end" : moment(ms);
 }

@@ -1,14 +1,24 @@
 import { type JSX, render } from "preact";
-import { useEffect, useState } from "preact/hooks";
+import { useLayoutEffect, useState } from "preact/hooks";
 
 import { JobPage } from "./job_page";
 import { JobsPage, WorkersPage } from "./list_pages";
 
+/** The parts of the address after "#/". */
+function route(): string[] {
+  try {
+    return location.hash.slice(2).split("/").map(decodeURIComponent);
+  } catch {
+    return [];
+  }
+}
+
 function App(): JSX.Element {
-  const [hash, setHash] = useState(location.hash);
-  useEffect(() => addEventListener("hashchange", () => setHash(location.hash)), []);
-  const jobId = /^#\/jobs\/([a-z0-9-]+)$/.exec(hash)?.[1];
-  const onWorkers = hash === "#/workers";
+  const [visits, setVisits] = useState(0);
+  useLayoutEffect(() => addEventListener("hashchange", () => setVisits((before) => before + 1)), []);
+  const [section, job, operator] = route();
+  const onWorkers = section === "workers";
+  const list = onWorkers ? <WorkersPage /> : <JobsPage />;
   return (
     <>
       <nav>
@@ -22,9 +32,10 @@ function App(): JSX.Element {
           Workers
         </a>
       </nav>
-      <main>{jobId ? <JobPage key={jobId} id={jobId} /> : onWorkers ? <WorkersPage /> : <JobsPage />}</main>
+      <main key={visits}>{section === "jobs" && job ? <JobPage id={job} operator={operator} /> : list}</main>
     </>
   );
 }
 
+history.scrollRestoration = "manual";
 render(<App />, document.body);
