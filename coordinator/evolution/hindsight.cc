@@ -25,9 +25,13 @@ std::optional<Int128> NumberIn(const Term& term) {
 
 // Without the casts that change no number.
 const Term& Plain(const Term& term) {
-  if (!IsCall(term, "CAST", 1)) return term;
-  const Type& from = term.arguments[0]->type;
-  return IsExact(from) && IsExact(term.type) && from.scale() <= term.type.scale() ? Plain(*term.arguments[0]) : term;
+  const Term* plain = &term;
+  while (IsCall(*plain, "CAST", 1)) {
+    const Type& from = plain->arguments[0]->type;
+    if (!IsExact(from) || !IsExact(plain->type) || from.scale() > plain->type.scale()) break;
+    plain = plain->arguments[0];
+  }
+  return *plain;
 }
 
 // The other side of a comparison with 0, or null.

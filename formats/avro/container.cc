@@ -230,8 +230,8 @@ class ContainerReader final : public BulkReader {
 
 class ContainerEncoder final : public Encoder {
  public:
-  ContainerEncoder(const Schema& schema, const RecordWriter& writer, const Codec& codec)
-      : writer_(writer), codec_(codec), header_(kMagic), sync_(RandomHex(kSyncSize)) {
+  ContainerEncoder(const Schema& schema, RecordWriter writer, const Codec& codec)
+      : writer_(std::move(writer)), codec_(codec), header_(kMagic), sync_(RandomHex(kSyncSize)) {
     WriteLong(2, header_);
     WriteSized("avro.schema", header_);
     WriteSized(schema.text(), header_);

@@ -16,7 +16,7 @@ namespace weir {
 template <typename Writer>
 class WholeRowWriter {
  public:
-  explicit WholeRowWriter(const Writer& writer) : unused_(writer), writer_(writer) {}
+  explicit WholeRowWriter(Writer writer) : unused_(writer), writer_(std::move(writer)) {}
 
   // If false, nothing is appended, and it can go on.
   bool Write(const Batch& batch, size_t row, std::string& out) {
@@ -41,7 +41,7 @@ class WholeRowWriter {
 template <typename Writer>
 class LineEncoder final : public Encoder {
  public:
-  explicit LineEncoder(const Writer& writer) : writer_(writer) {}
+  explicit LineEncoder(Writer writer) : writer_(std::move(writer)) {}
 
   StatusOr<size_t> Encode(const Batch& batch, Rows rows, size_t max_bytes, std::string& out) override {
     size_t count = 0;

@@ -260,6 +260,21 @@ def test_pending_output_is_committed_where_it_was_bound(job, name):
     assert values_set_aside(before / "dead") == [0, 4] and not list(before.rglob(".*"))
 
 
+def test_a_directory_that_is_out_of_reach_is_left_for_another(job):
+    def script(directory):
+        table = file_table("copy", "id INT", directory / "out")
+        return f"""SET 'restart-strategy.type' = 'none'; SET 'dead-letter.path' = '{directory}/dead';
+            {job.source()} {table} INSERT INTO copy SELECT id + 1 FROM t"""
+
+    job.start(script(job.home / "old"))
+    (job.home / "old").rename(job.home / "moved")
+    (job.home / "old").touch()
+    job.add(row(6))
+    job.await_failure("/old/")
+    job.resume(script(job.home / "new"))
+    job.await_output(lambda: committed_lines(job.home / "new"), ["7"])
+
+
 def test_offsets_lost_to_retention(job, kafka):
     def script(options):
         table = kafka.table("messages", "id INT", topic, options)

@@ -126,7 +126,7 @@ Status Committers::CommitLeftOutput(const Writer& writer) const {
       const Status done = CommitAlone(left, AsPredecessor(plan_.restore(), own).value_or(own));
       if (done.ok()) continue;
       const std::string cause = fmt::format("cannot commit what the job wrote before its edit: {}", Message(done));
-      if (!may_lose || !IsPermanent(done))
+      if (!may_lose || IsCancelled())
         return {done.code(), cause + "; to go on without those rows, pass --allow-dropped-state"};
       writer.warn(cause);
     }

@@ -15,7 +15,10 @@ using Items = std::vector<v1::FileSinkItem>;
 class FileCommitter final : public Committer {
  public:
   FileCommitter(const FileTable& table, const SinkContext& context)
-      : table_(table), staging_(table, context), publisher_(*table.files, staging_, context.checkpoint_dir) {}
+      : table_(table),
+        staging_(table, context),
+        publisher_(*table.files, staging_, context.checkpoint_dir),
+        has_writers_(context.parallelism > 0) {}
 
   StatusOr<Recovery> Recover(std::span<const std::string> stored) override {
     WEIR_ASSIGN_OR_RETURN(Items items, kFileSinkItem.DecodeAll(stored));
@@ -27,7 +30,8 @@ class FileCommitter final : public Committer {
     }
     std::erase_if(items, is_elsewhere);
     WEIR_RETURN_IF_ERROR(ForEachAtOnce(items.size(), [&](size_t i) { return publisher_.Recover(items[i]); }));
-    WEIR_RETURN_IF_ERROR(staging_.RemoveLeftovers());
+    // A job may have left the directory because that is out of reach.
+    if (Status removed = staging_.RemoveLeftovers(); !removed.ok() && has_writers_) return removed;
     // The job may have been edited, so the clocks of the new writers decide.
     WEIR_ASSIGN_OR_RETURN(SinkItems held_over, MarkPartitions(items, kMinTime));
     return Recovery{.held_over = std::move(held_over)};
@@ -82,6 +86,7 @@ class FileCommitter final : public Committer {
   const FileTable& table_;
   const StagingArea staging_;
   FilePublisher publisher_;
+  const bool has_writers_;
 };
 
 }  // namespace

@@ -77,7 +77,7 @@ class FileSink final : public Sink {
   }
 
   StatusOr<std::unique_ptr<Committer>> OpenCommitter(const SinkContext& context) const override {
-    WEIR_RETURN_IF_ERROR(MakeDirectory(context));
+    if (context.parallelism > 0) WEIR_RETURN_IF_ERROR(MakeDirectory(context));
     return MakeFileCommitter(*table_, context);
   }
 

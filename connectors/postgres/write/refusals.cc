@@ -171,7 +171,7 @@ bool IsTooLong(const Attribute& attribute, std::string_view text) {
 
 StatusOr<bool> Causes(Connection& connection, const Attribute& attribute, std::string_view text, const Status& error) {
   if (HasState(error, kTooLong)) return IsTooLong(attribute, text);
-  const Status cast = connection.InSavepoint(
+  Status cast = connection.InSavepoint(
       [&] { return connection.Execute("SELECT $1::text::" + attribute.full_type, std::array{std::string(text)}); });
   if (!cast.ok() && !IsPermanent(cast)) return cast;
   return Message(cast) == Message(error);
