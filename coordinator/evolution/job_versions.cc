@@ -91,6 +91,21 @@ Status TakeOverState(const v1::JobGraph& before, bool backfills, JobVersion& ver
   return OkStatus();
 }
 
+// What a sink has written before the first checkpoint is undone under its uid.
+void KeepUidsOfSinks(const v1::JobGraph& before, v1::JobGraph& after) {
+  const auto has = [](const v1::JobGraph& graph, const std::string& uid) {
+    return std::ranges::count(graph.operators(), uid, &v1::Operator::uid) > 0;
+  };
+  for (v1::Operator& op : *after.mutable_operators()) {
+    if (!op.has_sink() || has(before, op.uid())) continue;
+    const auto old = std::ranges::find_if(before.operators(), [&](const v1::Operator& candidate) {
+      return candidate.has_sink() && candidate.sink().table().name() == op.sink().table().name() &&
+             !has(after, candidate.uid());
+    });
+    if (old != before.operators().end()) op.set_uid(old->uid());
+  }
+}
+
 int64_t ParallelismOf(const v1::SubmitRequest& job) {
   if (job.parallelism() != 0) return job.parallelism();
   return OptionsOf(job.graph()).value_or(Options()).Integer(opt::kParallelism);
@@ -207,6 +222,8 @@ StatusOr<v1::JobRecord> Resumed(v1::JobRecord record, v1::SubmitRequest request,
   } else if (record.retained().empty() || !after.savepoint.empty() || before.checkpoint_dir != after.checkpoint_dir) {
     record.clear_retained();
     record.clear_resumed_graph();
+  } else {
+    KeepUidsOfSinks(record.resumed_graph(), *request.mutable_graph());
   }
   *record.mutable_request() = std::move(request);
   return record;
