@@ -112,7 +112,8 @@ def test_a_file_that_failed_the_job_at_once_can_be_mended(cluster, tmp_path, mor
     source.write_text("1\ntwo\n3\n")
     tables = file_table("numbers", "n INT", source.parent, more=more) + file_table("files", "n INT", tmp_path / "files")
     cluster.start_worker("a")
-    job = cluster.submit(tables + "INSERT INTO files SELECT n FROM numbers;", 1, {"execution.checkpointing.interval": "1h"})
+    hourly = {"execution.checkpointing.interval": "1h"}
+    job = cluster.submit(tables + "INSERT INTO files SELECT n FROM numbers;", 1, hourly)
     assert cluster.await_end(job)["state"] == "FAILED"
     source.write_text("1\n2\n3\n")
     succeeds(cluster, "resume", job, "--set=execution.checkpointing.interval=50ms")
