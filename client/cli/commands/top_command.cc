@@ -165,11 +165,12 @@ Status ShowTop(const Arguments& arguments, Console& console) {
   WEIR_ASSIGN_OR_RETURN(std::vector<std::string> coordinators, ParseCoordinators(arguments.coordinators));
   Interrupts interrupts(console);
   CoordinatorClient client(std::move(coordinators), console, interrupts.token());
-  if (!arguments.job_id.empty()) WEIR_RETURN_IF_ERROR(client.GetJob(arguments.job_id).status());
-  Top top(client, arguments.job_id);
+  WEIR_ASSIGN_OR_RETURN(const v1::JobStatus chosen,
+                        arguments.job_id.empty() ? v1::JobStatus() : client.GetJob(arguments.job_id));
+  Top top(client, chosen.id());
   const bool json = arguments.format == OutputFormat::kJson;
   WEIR_ASSIGN_OR_RETURN(const std::string first,
-                        json ? RunningJobsAsJson(client, arguments.job_id) : top.Page({SIZE_MAX, SIZE_MAX}));
+                        json ? RunningJobsAsJson(client, chosen.id()) : top.Page({SIZE_MAX, SIZE_MAX}));
   return console.Screen() && !json ? Watch(top, console, interrupts) : console.Write(first);
 }
 
