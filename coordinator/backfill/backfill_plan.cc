@@ -177,7 +177,7 @@ class Planner {
           "makes them one.";
       return OkStatus();
     }
-    change.detail = "It gets every row of the new result, and deletes of the keys that this no longer has.";
+    change.detail = "It gets every row of the new result, but no deletes, as the job has written no table of its name.";
     for (size_t age = 1; age < versions.size(); ++age) {
       for (const uint32_t own : SinksOf(versions[age].graph, sink.sink().table().name())) {
         const v1::Table& written = versions[age].graph.operators(static_cast<int>(own)).sink().table();
@@ -185,6 +185,8 @@ class Planner {
         const std::string obstacle = ObstacleToReplay(versions[age], own, sink);
         if (obstacle.empty()) {
           versions[age].sinks.emplace_back(own, index);
+          if (!change.loses_state)
+            change.detail = "It gets every row of the new result, and deletes of the keys that this no longer has.";
         } else if (!std::exchange(change.loses_state, true)) {
           change.detail = fmt::format(
               "It gets every row of the new result, but keeps the keys that only {} has written, which cannot be run "

@@ -75,7 +75,7 @@ StatusOr<Round> RoundUpTo(const v1::JobGraph& job, const v1::CheckpointMetadata&
       continue;
     }
     const auto running = std::ranges::find(job.operators(), plan.replayed.at(op.uid()), &v1::Operator::uid);
-    WEIR_CHECK(running != job.operators().end());
+    if (running == job.operators().end()) return FailedPrecondition("the job no longer reads {}", op.name());
     WEIR_ASSIGN_OR_RETURN(const std::optional<Enumeration> stored, StoredEnumeration(checkpoint, *running));
     source.origin = StoredOrigin(checkpoint, *running);
     source.goal.set_round(number);

@@ -89,6 +89,15 @@ Status AddRebuiltStates(const RebuiltState& rebuilt, CheckpointStore& store, v1:
   return OkStatus();
 }
 
+Status RemoveAllButLibraries(FileSystem& files, const std::string& directory) {
+  if (absl::IsNotFound(files.Stat(directory + "/libraries").status())) return files.Remove(directory);
+  WEIR_ASSIGN_OR_RETURN(const std::vector<FileInfo> entries, files.List(directory));
+  for (const FileInfo& entry : entries) {
+    if (entry.name != "libraries") WEIR_RETURN_IF_ERROR(files.Remove(directory + "/" + entry.name));
+  }
+  return OkStatus();
+}
+
 StorageResult WithoutPlan(const Status& status) {
   WEIR_RETURN_IF_ERROR(status);
   return AttemptPlan{};
@@ -295,7 +304,8 @@ StorageResult JobStorage::Run(const StorageRequest& request) const {
   }
   if (std::holds_alternative<DiscardBackfill>(operation))
     return WithoutPlan(files->Remove(BackfillDirectory(request.checkpoint_dir)));
-  WEIR_CHECK(std::holds_alternative<DiscardCheckpoints>(operation));
+  if (std::get<DiscardCheckpoints>(operation).keeps_libraries)
+    return WithoutPlan(RemoveAllButLibraries(*files, request.checkpoint_dir));
   return WithoutPlan(store.Discard());
 }
 

@@ -21,12 +21,30 @@ bool IsRepeatOf(const v1::JobStatus& known, const v1::JobGraph& graph) {
   });
 }
 
-Status CheckResumable(const Job& job) {
+// Whether `other` has gone on from where `job` ended, and was not given up.
+bool Succeeds(const Job& other, const Job& job) {
+  const v1::JobStatus& status = other.record().status();
+  const bool came_to_nothing =
+      status.state() == v1::JobStatus::CANCELED || (other.ended() && status.checkpoints().completed() == 0);
+  if (came_to_nothing || status.submitted_at_ms() < job.record().status().ended_at_ms()) return false;
+  const std::string& stop = job.record().stop_savepoint();
+  return (other.config().savepoint + '/').starts_with((stop.empty() ? job.config().checkpoint_dir : stop) + '/');
+}
+
+Status CheckResumable(const Job& job, JobQueue jobs) {
   const v1::JobStatus& status = job.record().status();
   if (!job.ended()) return FailedPrecondition("job {} has not ended: `weir upgrade` changes it", job.id());
-  if (status.resumable()) return OkStatus();
-  return FailedPrecondition("job {} has ended as {}, and has left nothing to go on from", job.id(),
-                            v1::JobStatus::State_Name(status.state()));
+  if (!status.resumable()) {
+    return FailedPrecondition("job {} has ended as {}, and has left nothing to go on from", job.id(),
+                              v1::JobStatus::State_Name(status.state()));
+  }
+  const auto successor = std::ranges::find_if(jobs, [&](const auto& other) { return Succeeds(*other, job); });
+  if (successor == jobs.end()) return OkStatus();
+  return FailedPrecondition(
+      "job {} has gone on from where job {} ended, so both would write the same rows: cancel that one first, or if "
+      "they "
+      "write elsewhere, submit this one with --from-savepoint too",
+      (*successor)->id(), job.id());
 }
 
 Status CheckSavepoint(const v1::OperationRequest::TakeSavepoint& savepoint) {
@@ -88,7 +106,7 @@ StatusOr<std::shared_ptr<Job>> Cluster::Add(Step& step, v1::JobRecord record, co
 
 Status Cluster::Resume(Step& step, const std::shared_ptr<Job>& job, const v1::OperationRequest& request) {
   const v1::JobRecord& before = job->record();
-  WEIR_RETURN_IF_ERROR(CheckResumable(*job));
+  WEIR_RETURN_IF_ERROR(CheckResumable(*job, jobs_));
   WEIR_RETURN_IF_ERROR(CheckLibraries(request.resume().graph()));
   WEIR_ASSIGN_OR_RETURN(v1::SubmitRequest edited,
                         ResumeRequest(before, request.resume(), config_.options, config_.checkpoint_dir));
@@ -144,6 +162,8 @@ StatusOr<std::optional<JobVersion>> Cluster::VersionAfter(const Job& job, const 
     if (request.upgrade().declarative() && RunsTheSame(now, version)) return std::nullopt;
     if (version.request.graph().name() != now.graph().name())
       WEIR_RETURN_IF_ERROR(CheckNameIsFree(jobs_, version.request));
+    // Slots are counted once it runs again.
+    if (job.ended()) return version;
   } else {
     return InvalidArgument("the operation is unknown to this coordinator");
   }

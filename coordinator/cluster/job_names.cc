@@ -1,5 +1,6 @@
 #include "coordinator/cluster/job_names.h"
 
+#include <algorithm>
 #include <vector>
 
 #include "common/base/strings.h"
@@ -52,7 +53,8 @@ Status CheckNameIsFree(JobQueue jobs, const v1::SubmitRequest& request) {
         "job {} already runs under the name {}: change it with `weir apply`, or give the new job another pipeline.name",
         job->id(), Quoted(name)));
   }
-  if (!request.has_follows()) return OkStatus();
+  const bool is_known = std::ranges::count(jobs, request.job_id(), &Job::id) > 0;
+  if (is_known || !request.has_follows()) return OkStatus();
   WEIR_ASSIGN_OR_RETURN(const std::shared_ptr<Job> named, JobNamed(jobs, name));
   if ((named ? named->id() : "") == request.follows()) return OkStatus();
   return absl::AlreadyExistsError(fmt::format("the name {} has meanwhile passed to another job", Quoted(name)));

@@ -15,7 +15,7 @@ StatusOr<std::shared_ptr<Job>> JobNamed(JobQueue jobs, const std::string& name);
 // By its id, else its name, else the beginning of its id. NotFound unless there is exactly one.
 StatusOr<std::shared_ptr<Job>> JobReferredTo(JobQueue jobs, const std::string& reference);
 
-// AlreadyExists if a job that has not ended was given this name, or if the request `follows` another job than the one
+// AlreadyExists if a job that has not ended was given this name, or if a new job `follows` another job than the one
 // that the name stands for.
 Status CheckNameIsFree(JobQueue jobs, const v1::SubmitRequest& request);
 

@@ -77,6 +77,25 @@ bool KeepsShape(const v1::JobGraph& before, const v1::JobGraph& after, const std
          std::ranges::equal(before.operators(), after.operators(), is_alike);
 }
 
+// Whether they can whatever else has changed, as their receiver goes on as it was.
+bool KeepsInputs(const v1::JobGraph& before, const v1::Operator& old, const v1::JobGraph& after,
+                 const v1::Operator& heir, const StateChange& change) {
+  const auto is_alike = [&](const v1::Edge& a, const v1::Edge& b) {
+    const v1::Operator& sender = after.operators(static_cast<int>(b.from()));
+    return sender.vertex() != heir.vertex() && a.partitioning() == b.partitioning() && a.updating() == b.updating() &&
+           a.has_to_all() == b.has_to_all() && std::ranges::equal(a.keys(), b.keys()) &&
+           Differencer::Equals(before.operators(static_cast<int>(a.from())).output_type(), sender.output_type());
+  };
+  return change.kind == StateChange::Kind::kKept && std::ranges::equal(old.inputs(), heir.inputs(), is_alike);
+}
+
+Status RowsInFlightDoNotFit(const v1::Operator& receiver) {
+  return FailedPrecondition(
+      "the job is not running, and its last checkpoint holds rows on their way to {}, which the new job cannot take "
+      "over: let the job run again first, with only its fault mended, or with a dead-letter.path",
+      receiver.name());
+}
+
 // Release 0.1 stored neither the TTL of a table nor the time of a snapshot, which a change of the TTL needs.
 void CompleteTtls(const v1::Operator& old, const v1::Operator& heir, Millis completed_at, v1::SubtaskState& state) {
   constexpr Millis kUnknownTtl = -1;
@@ -277,8 +296,9 @@ StatusOr<v1::CheckpointMetadata> InheritStates(const v1::JobGraph& before, v1::C
     if (!old_operators.contains(state.operator_uid())) continue;
     const v1::Operator& old = *old_operators.at(state.operator_uid());
     const StateChange* change = kept.contains(old.uid()) ? kept.at(old.uid()) : nullptr;
-    if (state.has_in_flight() && !keeps_shape) return MustRunFirst(old, "rows on their way to");
     const v1::Operator* heir = change != nullptr ? new_operators.at(change->new_uid) : nullptr;
+    if (state.has_in_flight() && !keeps_shape && (heir == nullptr || !KeepsInputs(before, old, after, *heir, *change)))
+      return RowsInFlightDoNotFit(old);
     if (WritesOutput(old) && !state.items().empty()) WEIR_RETURN_IF_ERROR(output.Take(old, heir, state));
     if (old.sink().has_corrections())
       WEIR_RETURN_IF_ERROR(HandOverCorrections(old, heir, options.Switch(opt::kAllowDroppedState), state));

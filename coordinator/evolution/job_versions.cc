@@ -6,6 +6,7 @@
 #include "common/checkpoint/savepoint.h"
 #include "coordinator/backfill/backfill_plan.h"
 #include "coordinator/evolution/inheritance.h"
+#include "coordinator/evolution/zone_dependence.h"
 
 namespace weir {
 namespace {
@@ -38,10 +39,11 @@ StatusOr<v1::SubmitRequest> Edited(const v1::SubmitRequest& job, const v1::JobGr
   WEIR_ASSIGN_OR_RETURN(const Options old_options, OptionsOf(job.graph()));
   WEIR_ASSIGN_OR_RETURN(const Options new_options, OptionsOf(graph));
   v1::SubmitRequest request = job;
-  request.clear_follows();
+  if (edit.declarative()) request.set_follows(job.job_id());
   v1::JobGraph& edited = *request.mutable_graph() = graph;
   for (const OptionSpec* option : AllOptions()) {
-    if (!Outlives(edit, *option) || !old_options.Has(*option) || new_options.Has(*option)) continue;
+    const bool is_pinned = option == &opt::kJobName && job.has_follows();
+    if (!Outlives(edit, *option) || !old_options.Has(*option) || (new_options.Has(*option) && !is_pinned)) continue;
     (*edited.mutable_options())[std::string(option->key)] = old_options.values().find(option->key)->second;
     if (option == &opt::kJobName) edited.set_name(job.graph().name());
   }
@@ -54,8 +56,8 @@ StatusOr<v1::SubmitRequest> Edited(const v1::SubmitRequest& job, const v1::JobGr
 // The job's own graph, with the options of the edit.
 StatusOr<v1::JobGraph> AsItWas(const v1::JobRecord& record, const JobEdit& edit) {
   v1::JobGraph graph = HasState(record) ? GraphOfState(record) : record.request().graph();
-  if (graph.operators().empty() || (!graph.libraries().empty() && record.retained().empty()))
-    return InvalidArgument("the job's code went with its checkpoints: give it again, as in `weir resume ID JOB`");
+  if (graph.operators().empty())
+    return InvalidArgument("the job's plan was not kept: give it again, as in `weir resume ID JOB`");
   WEIR_ASSIGN_OR_RETURN(const Options options, OptionsOf(edit.graph()));
   for (const OptionSpec* option : AllOptions()) {
     if (!options.Has(*option)) continue;
@@ -163,6 +165,7 @@ StatusOr<JobVersion> Upgraded(const v1::JobRecord& record, const JobEdit& edit, 
 }
 
 bool RunsTheSame(const v1::SubmitRequest& before, const JobVersion& after) {
+  if (after.backfill) return false;
   const bool scales_itself = after.config.scaling.mode != ScalingConfig::Mode::kFixed;
   if (!scales_itself && ParallelismOf(before) != ParallelismOf(after.request)) return false;
   return Differencer::Equals(Essence(before.graph()), Essence(after.request.graph()));
@@ -175,6 +178,7 @@ bool Repeats(const v1::JobGraph& finished, v1::JobGraph graph) {
   *request.mutable_graph() = std::move(graph);
   graph = Admit(std::move(request), Options()).value_or(v1::SubmitRequest()).graph();
   if (finished.operators().empty() || !FitToPredecessor(finished, graph).ok()) return false;
+  if (ZoneOf(finished) != ZoneOf(graph)) return false;
   *graph.mutable_options() = finished.options();
   return Differencer::Equals(Essence(finished), Essence(std::move(graph)));
 }

@@ -56,13 +56,6 @@ Status ForgetOutput(const v1::Operator& op, v1::SubtaskState& state) {
   return OkStatus();
 }
 
-Status MustRunFirst(const v1::Operator& op, std::string_view what) {
-  return FailedPrecondition(
-      "the job is not running, and its last checkpoint holds {} {}, which the new job cannot take over: let the job "
-      "run again first",
-      what, op.name());
-}
-
 Status OutputHandover::Take(const v1::Operator& old, const v1::Operator* heir, v1::SubtaskState& state) {
   const std::vector<SetAsidePlace> places = SetAsidePlacesOf(old);
   if (state.has_predecessor()) predecessor_ = state.predecessor();
@@ -100,7 +93,10 @@ Status OutputHandover::TakeOwn(const v1::Operator& old, const v1::Operator* heir
   } else if (!may_lose_) {
     // A checkpoint holds no secret.
     if (continues) return OkStatus();
-    return FailedPrecondition("{}, or pass --allow-dropped-state", Message(MustRunFirst(old, "output of")));
+    return FailedPrecondition(
+        "the job is not running, and its last checkpoint holds output of {}, which the new job cannot take over: let "
+        "the job run again first, or pass --allow-dropped-state",
+        old.name());
   }
   if (!can_read) state.clear_items();
   return ForgetOutput(old, state);

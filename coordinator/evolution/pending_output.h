@@ -14,9 +14,6 @@ namespace weir {
 // Leaves of the operator's items what still counts once they are committed.
 Status ForgetOutput(const v1::Operator& op, v1::SubtaskState& state);
 
-// For an edit that the checkpoint of a job which is not running stands in the way of. `what` comes before the operator.
-Status MustRunFirst(const v1::Operator& op, std::string_view what);
-
 // A sink that goes on writing to the same place commits its own pending output, with its new options, such as a
 // corrected address. Any other becomes LeftOutput, which is committed as its writer would have done it.
 class OutputHandover {

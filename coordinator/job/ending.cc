@@ -50,7 +50,7 @@ void Ending::EndAsFound(Step& step) {
     MarkEnded(ledger_.Report(), v1::JobStatus::STOPPED, step.wall, /*resumable=*/true);
   } else if (ledger_.record().retained().empty()) {
     // The coordinator before may have died between recording the end and cleaning up.
-    ledger_.CleanUp(step, DiscardCheckpoints{});
+    ledger_.CleanUp(step, DiscardCheckpoints{.keeps_libraries = ledger_.status().resumable()});
   }
 }
 
@@ -97,7 +97,7 @@ void Ending::Advance(Step& step) {
   }
   if (phase_ != Phase::kRecording || !ledger_.settled()) return;
   if (!ledger_.record().retained().empty()) return End(step);
-  ledger_.Await(step, Ledger::Awaited::kDiscard, DiscardCheckpoints{});
+  ledger_.Await(step, Ledger::Awaited::kDiscard, DiscardCheckpoints{.keeps_libraries = ledger_.status().resumable()});
   phase_ = Phase::kDiscarding;
 }
 

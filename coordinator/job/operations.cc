@@ -312,7 +312,7 @@ void Operations::TimeOut(Step& step) {
   // The new parallelism stands even if the job must wait for it.
   if (IsAt(Stage::kMoving)) return End(step, OkStatus());
   const Status cause = step.now >= slots_.starved_at()
-                           ? Unavailable("the job is {}", slots_.shortage())
+                           ? Unavailable("the job is {}; start more workers, or rescale it", slots_.shortage())
                            : Unavailable("the job was not ready within {} ms ({})",
                                          ledger_.config().checkpoints.timeout, opt::kCheckpointTimeout.key);
   if (!IsAt(Stage::kOnTrial)) return End(step, cause);

@@ -131,7 +131,10 @@ struct SweepCheckpoints {
 };
 
 // Deletes the job's checkpoint directory.
-struct DiscardCheckpoints {};
+struct DiscardCheckpoints {
+  // For a job that can be resumed.
+  bool keeps_libraries = false;
+};
 
 // Deletes that of the shadow within it.
 struct DiscardBackfill {};

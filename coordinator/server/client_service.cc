@@ -162,7 +162,12 @@ class ClientService final : public v1::Coordinator::Service {
   std::optional<v1::Precedent> PrecedentOfJob(const std::string& job_id) {
     Shell::Access access(shell_);
     const std::shared_ptr<Job> job = access.cluster().Lookup(job_id);
-    if (!job || (job->ended() && !HasState(job->record()))) return std::nullopt;
+    if (!job) return std::nullopt;
+    // One that has finished keeps its plan only for `weir apply` to compare with.
+    const bool has_finished = job->record().status().state() == v1::JobStatus::FINISHED;
+    const bool has_precedent =
+        has_finished ? !GraphOfState(job->record()).operators().empty() : HasState(job->record());
+    if (job->ended() && !has_precedent) return std::nullopt;
     return PrecedentOf(GraphOfState(job->record()));
   }
 
@@ -208,6 +213,7 @@ class ClientService final : public v1::Coordinator::Service {
     *upgrade.mutable_graph() = request.graph();
     upgrade.set_parallelism(request.parallelism());
     upgrade.set_declarative(request.declarative());
+    upgrade.set_backfill(request.backfill());
     v1::StatePlan plan;
     v1::JobGraph before;
     std::shared_ptr<Job> job;
@@ -218,7 +224,8 @@ class ClientService final : public v1::Coordinator::Service {
       plan.set_unchanged(request.declarative() && access.cluster().IsUpToDate(*job, upgrade));
       if (plan.unchanged() || (job->ended() && !HasState(job->record()))) return plan;
       before = GraphOfState(job->record());
-      if (request.backfill() && job->operations().CheckOpenFor({}).ok()) {
+      if (request.backfill() && (job->ended() || job->operations().CheckOpenFor({}).ok())) {
+        before = job->record().request().graph();
         WEIR_ASSIGN_OR_RETURN(backfill, BackfillOf(access.cluster(), *job, std::move(upgrade)));
       }
     }
@@ -234,7 +241,6 @@ class ClientService final : public v1::Coordinator::Service {
   // Null if there is nothing to rebuild. What would be lost is for the plan to show.
   static StatusOr<std::shared_ptr<const BackfillPlan>> BackfillOf(const Cluster& cluster, const Job& job,
                                                                   JobEdit edit) {
-    edit.set_backfill(true);
     (*edit.mutable_graph()->mutable_options())[std::string(opt::kAllowDroppedState.key)] = "true";
     v1::OperationRequest request;
     *request.mutable_upgrade() = std::move(edit);

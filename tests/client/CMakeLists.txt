@@ -1,1 +1,1 @@
-weir_test(result_journal_test SOURCES result_journal_test.cc PRIVATE weir_cli)
+weir_test(result_journal_test SOURCES result_journal_test.cc PRIVATE weir_cli weir_connectors)

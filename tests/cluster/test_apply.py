@@ -4,6 +4,7 @@ import json
 from concurrent.futures import ThreadPoolExecutor
 
 from tests.cluster.changing_job import OPTIONS, await_rows, drain_and_check, script
+from tests.support.postgresql import followed
 from tests.support.programs import committed_lines, file_table, sequence_table, set_flags
 
 SPARE = "CREATE TABLE spare (n BIGINT) WITH ('connector' = 'blackhole');"
@@ -45,8 +46,6 @@ def test_each_change_is_made_once(cluster, tmp_path):
     assert race(cluster, *[second] * 3) == ["nothing"] * 2 + ["resume"]
     assert len(cluster.ask("list")) == 1
     drain_and_check(cluster, job, tmp_path)
-    again = cluster.run("apply", "orders", "-", script=second)
-    assert again.returncode == 2 and "stopped for good" in again.stderr
 
 
 def test_a_script_that_cannot_start_or_loses_state_leaves_the_job_alone(cluster, tmp_path):
@@ -83,12 +82,43 @@ def test_a_savepoint_serves_the_first_time_and_a_cancelled_job_starts_anew(clust
     flags = ["--from-savepoint", cluster.ask("stop", old)["savepoint"]]
     job = apply(cluster, script(tmp_path), *flags)["job"]
     assert apply(cluster, script(tmp_path), *flags)["action"] == "nothing"
+    assert job in cluster.run("resume", old).stderr, "both would write the same rows"
+    cluster.run("upgrade", job, "-", "--set=pipeline.name=renamed", script=script(tmp_path))
+    assert cluster.ask("status", job)["name"] == "orders"
     drain_and_check(cluster, job, tmp_path)
+    again = cluster.run("apply", "orders", "-", *flags, script=script(tmp_path))
+    assert again.returncode == 2 and "stopped for good" in again.stderr
 
     other = script(tmp_path / "other")
     cancelled = cluster.run("apply", "other", "-", script=other).stdout
     cluster.ask("cancel", "other")
     assert cluster.run("apply", "other", "-", script=other).stdout not in ("", cancelled)
+
+
+def test_a_failed_job_that_kept_no_checkpoint_is_not_begun_again(cluster, tmp_path):
+    tables = sequence_table("numbers", None, 1000) + file_table("files", "n BIGINT", tmp_path / "files")
+    text = tables + "INSERT INTO files SELECT 1 / (id - 700) FROM numbers;"
+    cluster.start_worker("a", 2)
+    apply(cluster, text, "--set=execution.checkpointing.externalized-checkpoint-retention=NO_EXTERNALIZED_CHECKPOINTS")
+    assert cluster.await_end("orders")["checkpoints"]["completed"] > 0
+    again = cluster.run("apply", "orders", "-", script=text)
+    assert again.returncode == 2 and "kept no checkpoint" in again.stderr
+
+
+def test_a_stopped_job_is_backfilled_once_it_runs(cluster, tmp_path, db):
+    db.run("CREATE TABLE sums (k BIGINT PRIMARY KEY, total BIGINT)")
+    source = followed(tmp_path / "lines.csv", "1\n2\n3\n")
+
+    def job(least):
+        sink = db.table("sums", "k BIGINT, total BIGINT, PRIMARY KEY (k) NOT ENFORCED")
+        return f"{source}{sink}INSERT INTO sums SELECT k % 2, SUM(k) FROM lines WHERE k > {least} GROUP BY k % 2;"
+
+    cluster.start_worker("a", 4)
+    apply(cluster, job(0))
+    db.await_rows("sums", (0, 2), (1, 4))
+    cluster.ask("stop", "orders")
+    assert [apply(cluster, job(2), "--backfill")["action"] for _ in range(2)] == ["upgrade", "nothing"]
+    db.await_rows("sums", (1, 3))
 
 
 def test_many_commands_at_once_wait_their_turn(cluster, tmp_path):

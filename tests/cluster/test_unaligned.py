@@ -90,6 +90,15 @@ def test_overtaken_rows_restore_at_any_parallelism(start_weir, tmp_path):
     assert_exact(tmp_path)
 
 
+def test_overtaken_rows_survive_an_edit_that_leaves_their_receivers_alone(start_weir, tmp_path):
+    crash_while_braked(start_weir, tmp_path, 2)
+    spare = "CREATE TABLE spare (id BIGINT) WITH ('connector' = 'blackhole'); EXECUTE STATEMENT SET BEGIN"
+    edited = braked_job(tmp_path).replace("EXECUTE STATEMENT SET BEGIN", f"{spare} INSERT INTO spare VALUES (1);")
+    process = start_weir(edited, "run", "--from-savepoint", tmp_path / "job", "-p", 3, stdout=subprocess.DEVNULL)
+    assert process.wait(PATIENCE) == 0, process.stderr.read()
+    assert_exact(tmp_path)
+
+
 @pytest.mark.parametrize("damage", ["missing", "changed"])
 def test_damaged_file_of_overtaken_rows_is_named(start_weir, tmp_path, damage):
     crash_while_braked(start_weir, tmp_path, 2)

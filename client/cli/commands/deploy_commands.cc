@@ -115,27 +115,35 @@ class Application {
     const bool has_state = !job.ended() || (job.resumable() && HasRun(job));
     const bool names_savepoint = has_state && options.erase(std::string(opt::kSavepointPath.key)) > 0;
     if (names_savepoint) console_.Note(fmt::format("job {} has its own state, so the savepoint is not used", job.id()));
-    edit.set_backfill(arguments_.backfill && !job.ended());
     WEIR_ASSIGN_OR_RETURN(plan_, client_.PlanState(job.id(), edit));
     if (plan_.unchanged()) return Report(kNothing, job.id());
     if (job.ended() && !job.resumable()) return Submit(job, edit);
+    if (job.state() == v1::JobStatus::FAILED && Rebuilds()) {
+      return InvalidArgument(
+          "job {} has failed, and a backfill needs it to run: take it on with `weir resume`, with only its fault "
+          "mended, and then apply this script again",
+          job.id());
+    }
     if (arguments_.dry_run) return Report(job.ended() ? kResume : kUpgrade, job.id());
     console_.NoteVerbatim(StatePlanAsText(plan_));
     return job.ended() ? ResumeWith(job, std::move(edit)) : UpgradeTo(job, std::move(edit));
   }
+
+  bool Rebuilds() const { return std::ranges::count(plan_.changes(), Change::REBUILT, &Change::kind) > 0; }
 
   static bool HasRun(const v1::JobStatus& job) {
     return job.checkpoints().completed() > 0 || job.restored_checkpoint() > 0;
   }
 
   Status Submit(const v1::JobStatus& last, const Edit& edit) {
-    const bool has_savepoint = edit.graph().options().contains(std::string(opt::kSavepointPath.key));
-    if (last.state() == v1::JobStatus::STOPPED && !has_savepoint) {
+    if (last.state() == v1::JobStatus::STOPPED || (last.state() == v1::JobStatus::FAILED && HasRun(last))) {
       return InvalidArgument(
-          "job {} was stopped for good, and a new one would write its output again: if that is wanted, start it with "
-          "`weir submit --detach --set {}=NAME`",
-          last.id(), opt::kJobName.key);
+          "job {} has {}, and a new one would write its output again: if that is wanted, start it with `weir submit "
+          "--detach --set {}=NAME`",
+          last.id(), last.state() == v1::JobStatus::STOPPED ? "stopped for good" : "failed and kept no checkpoint",
+          opt::kJobName.key);
     }
+    const bool has_savepoint = edit.graph().options().contains(std::string(opt::kSavepointPath.key));
     if (has_savepoint) {
       WEIR_ASSIGN_OR_RETURN(plan_, client_.PlanState("", edit.graph()));
     }
@@ -152,14 +160,12 @@ class Application {
   }
 
   Status ResumeWith(const v1::JobStatus& job, Edit edit) {
-    const auto is_kept = [](const Change& change) { return change.kind() == Change::KEPT && !change.loses_state(); };
-    const bool backfills = arguments_.backfill && !std::ranges::all_of(plan_.changes(), is_kept);
+    const bool backfills = Rebuilds();
     if (backfills) console_.Note("a backfill needs the job to run, so it first goes on as it was");
     WEIR_RETURN_IF_ERROR(Resume(client_, job, backfills ? Edit() : edit).status());
     acted_ = true;
     WEIR_RETURN_IF_ERROR(AwaitStart(client_, job, console_));
     if (!backfills) return Report(kResume, job.id());
-    edit.set_backfill(true);
     return UpgradeTo(job, std::move(edit));
   }
 
