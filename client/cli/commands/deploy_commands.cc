@@ -193,8 +193,8 @@ class Application {
     if (arguments_.dry_run) NoteLoss(plan_, console_);
     if (arguments_.format != OutputFormat::kJson)
       return console_.Write(arguments_.dry_run ? StatePlanAsText(plan_) : job_id + "\n");
-    Json report = {{"action", action.name}, {"job", TextOrNull(job_id)}};
-    report.update(Json::parse(OperationAsJson(nullptr, &plan_)));
+    const Json plan = Json::parse(OperationAsJson(nullptr, &plan_))["plan"];
+    const Json report = {{"action", action.name}, {"job", TextOrNull(job_id)}, {"plan", plan}};
     return console_.Write(DumpJson(report) + "\n");
   }
 
