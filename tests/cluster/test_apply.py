@@ -36,7 +36,7 @@ def test_each_change_is_made_once(cluster, tmp_path):
     assert retry.returncode == 2 and job in retry.stderr
 
     second = edited(tmp_path, "id")
-    assert "new" in [change["kind"] for change in apply(cluster, second, "--dry-run")["plan"]]
+    assert "new" in [change["change"] for change in apply(cluster, second, "--dry-run")["plan"]]
     assert cluster.ask("status", job)["attempt"] == 1
     assert race(cluster, *[second] * 4) == ["nothing"] * 3 + ["upgrade"]
     assert race(cluster, edited(tmp_path, "id + 1"), edited(tmp_path, "id + 2")) == ["upgrade"] * 2
