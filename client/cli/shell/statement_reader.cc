@@ -12,6 +12,7 @@
 #include <cwchar>
 #include <filesystem>
 #include <set>
+#include <utility>
 
 #include "client/cli/shell/keyboard.h"
 #include "common/base/strings.h"
