@@ -215,6 +215,13 @@ class Planner {
           sink.name(), obstacle);
     }
     running.sinks.emplace_back(*old, index);
+    if (const std::string name = FindOrderDependent(before_, FeedOf(before_, *old)); !name.empty()) {
+      change.loses_state = true;
+      change.detail = fmt::format(
+          "{} can give other rows when the history is read in another order, so the log may get retractions of rows "
+          "that it never had. A table of another name gets the new result exactly.",
+          name);
+    }
     return OkStatus();
   }
 

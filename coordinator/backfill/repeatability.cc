@@ -76,6 +76,21 @@ std::string LackOfHistory(const v1::SourceSpec& spec) {
   return std::string(Message(source->history()->CheckColumns(TypeOrNull(spec.read_type()))));
 }
 
+bool DependsOnOrder(const v1::AggregateCall& call) {
+  const std::string& name = call.function();
+  if (name == "COUNT" || name == "MIN" || name == "MAX") return false;
+  const TypeId result = TypeOrNull(call.result_type()).id();
+  return (name != "SUM" && name != "AVG") || result == TypeId::kFloat || result == TypeId::kDouble;
+}
+
+// By which rows are late, how ties fall, or how values are gathered.
+bool DependsOnOrder(const v1::Operator& op) {
+  if (op.has_group_aggregate())
+    return std::ranges::any_of(op.group_aggregate().calls(), [](const auto& call) { return DependsOnOrder(call); });
+  return TraitsOf(op).has_state() && !op.inputs().empty() && !op.has_sink() && !op.has_join() &&
+         !TraitsOf(op).edit.only_mends_changes;
+}
+
 }  // namespace
 
 std::string FindUnrepeatable(const v1::JobGraph& graph, const OperatorSet& operators, const OperatorSet& replayed) {
@@ -92,6 +107,13 @@ std::string FindUnrepeatable(const v1::JobGraph& graph, const OperatorSet& opera
       return fmt::format("{} goes by {}, which gives another value each time", op.name(), call);
     if (const std::string lack = op.has_source() && replayed[index] ? LackOfHistory(op.source()) : ""; !lack.empty())
       return fmt::format("{} cannot be read again, as {}", op.name(), lack);
+  }
+  return "";
+}
+
+std::string FindOrderDependent(const v1::JobGraph& graph, const OperatorSet& operators) {
+  for (int index = 0; index < graph.operators_size(); ++index) {
+    if (operators[index] && DependsOnOrder(graph.operators(index))) return graph.operators(index).name();
   }
   return "";
 }

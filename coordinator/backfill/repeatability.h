@@ -11,4 +11,8 @@ namespace weir {
 // also be able to give their history.
 std::string FindUnrepeatable(const v1::JobGraph& graph, const OperatorSet& operators, const OperatorSet& replayed);
 
+// The name of the first of `operators` whose result can depend on the order in which splits meet, which a replay does
+// not keep. Empty if there is none.
+std::string FindOrderDependent(const v1::JobGraph& graph, const OperatorSet& operators);
+
 }  // namespace weir

@@ -337,7 +337,12 @@ def test_a_log_of_any_query_becomes_that_of_a_fresh_run(cluster, tmp_path):
     log += "SET 'scheduler-mode' = 'reactive';"
     numbers.start(numbers.script(log, "INSERT INTO totals SELECT id, id FROM numbers"))
     for text in queries:
-        succeeded(backfill(cluster, numbers.script(log, f"INSERT INTO totals {text}")))
+        script = numbers.script(log, f"INSERT INTO totals {text}")
+        done = backfill(cluster, script)
+        # The planner cannot know that these rows have no ties.
+        if "read in another order" in done.stderr:
+            done = backfill(cluster, script, "--allow-dropped-state")
+        succeeded(done)
         numbers.add(120)
         numbers.await_log(query(file_table("numbers", TIMED, tmp_path / "in") + text))
 

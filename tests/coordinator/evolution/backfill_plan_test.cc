@@ -62,6 +62,16 @@ std::vector<std::string> Edit(const std::string& before, const std::string& afte
   return Outcome(GraphOf(before), GraphOf(after));
 }
 
+TEST(BackfillPlanTest, ALogWhoseOldRowsDependOnTheirOrderIsCorrectedOnlyIfAllowed) {
+  const v1::JobGraph after = GraphOf("INSERT INTO log TABLE some_sums");
+  const auto warns = ::testing::Contains(HasSubstr("in another order"));
+  EXPECT_THAT(Outcome(GraphOf("INSERT INTO log TABLE sums"), after), ::testing::Not(warns));
+  for (const char* query : {"SELECT k, CAST(SUM(CAST(v AS DOUBLE)) AS BIGINT) FROM t GROUP BY k",
+                            "SELECT k, LAST_VALUE(v) FROM t GROUP BY k", "SELECT k, v FROM t ORDER BY v LIMIT 3"}) {
+    EXPECT_THAT(Outcome(GraphOf(fmt::format("INSERT INTO log {}", query)), after), warns) << query;
+  }
+}
+
 TEST(BackfillPlanTest, RebuildsNothingThatHistoryWouldLeaveAsItIs) {
   EXPECT_THAT(Edit("INSERT INTO keyed TABLE sums", "INSERT INTO keyed SELECT k, SUM(v) AS total FROM t GROUP BY k"),
               IsEmpty());
