@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "common/base/options/option_list.h"
 #include "common/base/strings.h"
 #include "common/connector/connector.h"
 #include "coordinator/backfill/repeatability.h"
@@ -221,6 +222,11 @@ class Planner {
           "{} can give other rows when the history is read in another order, so the log may get retractions of rows "
           "that it never had. A table of another name gets the new result exactly.",
           name);
+    } else if (before_.options().contains(std::string(opt::kSavepointPath.key))) {
+      change.loses_state = true;
+      change.detail =
+          "The job began from a savepoint. If another query wrote the log before that, it may get retractions of rows "
+          "that it never had. A table of another name gets the new result exactly.";
     }
     return OkStatus();
   }

@@ -70,6 +70,9 @@ TEST(BackfillPlanTest, ALogWhoseOldRowsDependOnTheirOrderIsCorrectedOnlyIfAllowe
                             "SELECT k, LAST_VALUE(v) FROM t GROUP BY k", "SELECT k, v FROM t ORDER BY v LIMIT 3"}) {
     EXPECT_THAT(Outcome(GraphOf(fmt::format("INSERT INTO log {}", query)), after), warns) << query;
   }
+  v1::JobGraph restored = GraphOf("INSERT INTO log TABLE sums");
+  (*restored.mutable_options())["execution.state-recovery.path"] = "/savepoint";
+  EXPECT_THAT(Outcome(restored, after), ::testing::Contains(HasSubstr("began from a savepoint")));
 }
 
 TEST(BackfillPlanTest, RebuildsNothingThatHistoryWouldLeaveAsItIs) {
